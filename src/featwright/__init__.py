@@ -1,0 +1,22 @@
+"""Feature engineering for tables: leak-free, explained features, a model and an honest score."""
+
+# Names are imported on first use, so that `import featwright` and `featwright --help` are instant.
+import importlib as _importlib
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from featwright.api import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        if not name.startswith("__") or name == "__all__":
+            api = _importlib.import_module("featwright.api")
+            globals().update({public: getattr(api, public) for public in api.__all__}, __all__=api.__all__)
+        if name in globals():
+            return globals()[name]
+        raise AttributeError(f"module 'featwright' has no attribute {name!r}")
+
+    def __dir__():
+        return __getattr__("__all__")

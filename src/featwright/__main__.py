@@ -1,0 +1,5 @@
+import sys
+
+from featwright.cli import main
+
+sys.exit(main())

@@ -1,0 +1,39 @@
+"""The `featwright` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import typer
+
+from featwright.cli.commands import app
+from featwright.errors import FeatwrightError, FeatwrightWarning
+
+
+def _say(prefix: str, message: object) -> None:
+    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(str(message).split()))
+    print(f"{prefix}: {line}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Bad input ends in one plain line and a non-zero exit, never in a traceback."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        with warnings.catch_warnings(action="default", category=FeatwrightWarning):
+            warnings.showwarning = lambda message, *_, **__: _say("Note", message)
+            return int(app(arguments, prog_name="featwright", standalone_mode=False) or 0)
+    except FeatwrightError as error:
+        _say("Error", error)
+        return 1
+    except typer.TyperException as error:
+        _say("Error", getattr(error, "format_message", error.__str__)())
+        return 2
+    except (KeyboardInterrupt, typer.Abort):
+        _say("Stopped", "nothing was written.")
+        return 130
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1

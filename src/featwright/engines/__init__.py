@@ -1,0 +1,1 @@
+"""Engines execute plans. The Polars engine also answers the statistics that fit them."""

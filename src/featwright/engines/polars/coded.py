@@ -1,0 +1,136 @@
+"""Columns held as a code for each row and a short list of levels.
+
+Hashing text is the dearest thing that most recipes do. A coded column is hashed once; after that
+every function of it runs on its levels, and grouping and look-ups are indexing.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featwright.expr import LookupTable
+from featwright.expr.nodes import key_rows
+from featwright.expr.series import text_codes
+
+_PROBE_ROWS = 4_000
+_FEW_KEYS = 2_000  # up to here a dict finds keys sooner than a join, whatever the table's size
+
+
+@dataclass(eq=False)
+class Coded:
+    """Levels may repeat, and some may be in no row."""
+
+    codes: np.ndarray
+    levels: pl.Series
+
+    def decode(self) -> pl.Series:
+        levels = self.levels
+        if levels.dtype.is_numeric() and not levels.has_nulls():
+            array = levels.to_numpy()
+            if array.dtype == np.int8 and np.count_nonzero(array) == 1 == array.max():  # a dummy
+                return pl.Series((self.codes == int(array.argmax())).view(np.int8))
+        return levels.gather(pl.Series(self.codes))
+
+    @functools.cached_property
+    def distinct(self) -> Coded:
+        """The same column with each level once."""
+        if self.levels.n_unique() == len(self.levels):
+            return Coded(self.codes, self.levels)
+        merged = encode(self.levels)
+        return Coded(merged.codes.take(self.codes), merged.levels)
+
+
+# A Series of one value stands for that value in every row.
+Value = pl.Series | Coded
+
+
+def decode(value: Value) -> pl.Series:
+    return value.decode() if isinstance(value, Coded) else value
+
+
+def encode(values: pl.Series) -> Coded:
+    """The column with each level once."""
+    if values.dtype == pl.Boolean:
+        codes, levels = values.cast(pl.UInt32), pl.Series([False, True])
+    elif isinstance(values.dtype, pl.Enum):
+        codes, levels = values.to_physical().cast(pl.UInt32), values.dtype.categories
+    elif values.dtype == pl.String:
+        codes, levels = text_codes(values)
+    else:
+        codes, levels = _small_range(values) or _hashed(values)
+    if codes.has_nulls():
+        codes, levels = codes.fill_null(len(levels)), levels.clone().extend_constant(None, 1)
+    return Coded(codes.to_numpy(), levels)
+
+
+def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
+    """Whole numbers that lie close together are their own codes."""
+    low, high = values.min(), values.max()
+    if not (isinstance(low, int | float) and isinstance(high, int | float)):
+        return None
+    if high - low > max(len(values) // 2, 256) or abs(high) > 2**52 or low % 1 or high % 1:
+        return None
+    whole = values.cast(pl.Int64)
+    if values.dtype.is_float() and not (whole.cast(pl.Float64) == values).all():
+        return None
+    levels = pl.Series(np.arange(int(low), int(high) + 1)).cast(values.dtype)
+    return (whole - int(low) if low else whole).cast(pl.UInt32), levels
+
+
+def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    levels = values.drop_nulls().unique()
+    positions = pl.Series(np.arange(len(levels), dtype=np.uint32))
+    return values.replace_strict(levels, positions, default=None, return_dtype=pl.UInt32), levels
+
+
+def encode_if_repetitive(text: pl.Series) -> Value:
+    """Coding names or ids would cost more than it saves."""
+    if len(text) <= _PROBE_ROWS:
+        return encode(text) if len(text) > 1 else text
+    probe = text.gather_every(len(text) // _PROBE_ROWS)
+    # With k equally common levels, a probe of m rows has about m * m / 2k repeats.
+    repeats = len(probe) - probe.n_unique()
+    return encode(text) if repeats * len(text) > 2 * len(probe) ** 2 or 2 * repeats > len(probe) else text
+
+
+@dataclass(eq=False)
+class Keys:
+    """One code for each row's combination of several columns; `levels` has a Series for each."""
+
+    codes: np.ndarray
+    levels: list[pl.Series]
+
+    @classmethod
+    def of(cls, columns: Sequence[Coded]) -> Keys:
+        codes, levels = columns[0].codes, [columns[0].levels]
+        for column in columns[1:]:
+            width, size = len(column.levels), len(column.levels) * len(levels[0])
+            if size <= max(len(codes) // 2, 256):
+                codes, pairs = codes * np.uint32(width) + column.codes, np.arange(size)
+            else:
+                combined = encode(pl.Series(codes.astype(np.int64) * width + column.codes))
+                codes, pairs = combined.codes, combined.levels.to_numpy()
+            earlier, latest = (pl.Series(part) for part in np.divmod(pairs, max(width, 1)))
+            levels = [*(level.gather(earlier) for level in levels), column.levels.gather(latest)]
+        return cls(codes, levels)
+
+    def positions_in(self, table: LookupTable) -> pl.Series:
+        """For each level, its row in the table or a gap."""
+        if len(self.levels[0]) <= _FEW_KEYS:
+            return pl.Series(list(map(table.positions.get, key_rows(self.levels))), dtype=pl.UInt32)
+        asked, known = {}, {}
+        for i, (level, key) in enumerate(zip(self.levels, table.keys, strict=True)):
+            if level.dtype != key.dtype:
+                dtype = pl.Int128 if level.dtype.is_integer() and key.dtype.is_integer() else pl.Float64
+                level, key = level.cast(dtype), key.cast(dtype)
+            asked[str(i)], known[str(i)] = level, key
+        rows = pl.LazyFrame(known).with_row_index("position")
+        joined = pl.LazyFrame(asked).join(
+            rows, on=list(asked), how="left", nulls_equal=True, maintain_order="left"
+        )
+        return joined.select("position").collect(engine="in-memory").to_series()

@@ -1,0 +1,149 @@
+"""Answers to the statistics that steps ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeGuard
+
+import numpy as np
+import polars as pl
+
+from featwright.expr.reading import read_column
+from featwright.engines.polars.coded import Coded, Keys, Value
+from featwright.engines.polars.evaluation import Evaluator
+from featwright.engines.polars.threads import each
+from featwright.expr import Expr, Input
+from featwright.expr.nodes import ROW_NUMBER
+from featwright.expr.series import finite
+from featwright.expr.types import typed
+from featwright.plan.stats import Groups, Present, Request, Sample, Stat
+
+# Written for a Series and for an expression alike.
+_AGGREGATES: dict[str, Callable[[Any], Any]] = {
+    "count": lambda x: x.count(),
+    "distinct": lambda x: x.drop_nulls().n_unique(),
+    "sum": lambda x: x.sum(),
+    "mean": lambda x: x.mean(),
+    "std": lambda x: x.std(ddof=0),
+    "min": lambda x: x.min(),
+    "max": lambda x: x.max(),
+    "median": lambda x: x.median(),
+    "mode": lambda x: x.drop_nulls().mode().min(),
+}
+
+
+def answer(evaluator: Evaluator, requests: Sequence[Request], kept: Expr | None = None) -> list[Any]:
+    """One pass: whatever the requests share is computed once. `kept` marks the rows that count."""
+    nodes = list(dict.fromkeys(node for request in requests for node in _expressions(request)))
+    nodes += [] if kept is None else [kept]
+    values = dict(zip(nodes, evaluator.values(nodes), strict=True))
+    rows = _Pass(evaluator, values, None if kept is None else evaluator.full(values[kept]))
+    return each(rows.answer, requests, evaluator.rows)
+
+
+def _expressions(request: Request) -> Sequence[Expr]:
+    if isinstance(request, Groups):
+        return [*request.keys, *(stat.x for stat in request.stats.values() if stat.x is not None)]
+    if isinstance(request, Sample):
+        return [x for x in request.columns if not _is_given(x)]
+    return () if request.x is None else (request.x,)
+
+
+def _is_given(x: Expr) -> TypeGuard[Input]:
+    return isinstance(x, Input) and x is not ROW_NUMBER
+
+
+class _Pass:
+    def __init__(self, evaluator: Evaluator, values: dict[Expr, Value], kept: pl.Series | None) -> None:
+        self.evaluator, self.values, self.kept = evaluator, values, kept
+        self.mask = None if kept is None else kept.to_numpy()
+        self.rows = evaluator.rows if kept is None else int(kept.sum())
+
+    def answer(self, request: Request) -> Any:
+        if isinstance(request, Stat):
+            return self.stat(request)
+        if isinstance(request, Groups):
+            return self.groups(request)
+        return self.sample(request) if isinstance(request, Sample) else self.present(request)
+
+    def column(self, x: Expr, trimmed_too: bool = False) -> pl.Series:
+        column = self.evaluator.full(self.values[x])
+        return column if self.kept is None or trimmed_too else column.filter(self.kept)
+
+    def stat(self, stat: Stat) -> Any:
+        if stat.x is None:
+            return self.rows
+        if stat.how in ("mode", "distinct") and isinstance(self.values[stat.x], Coded):
+            counts = self.groups(Groups([stat.x])).drop_nulls()
+            if stat.how == "distinct":
+                return len(counts)
+            return typed(counts["key0"][counts["rows"].arg_max() or 0])[0] if len(counts) else None
+        column = self.column(stat.x)
+        if stat.how == "quantiles":
+            found: Any = column.quantile(list(stat.levels), "linear") if stat.levels else []
+            return [typed(value)[0] for value in found or [None] * len(stat.levels)]
+        return typed(_AGGREGATES[stat.how](column))[0]
+
+    def groups(self, request: Groups) -> pl.DataFrame:
+        keys = self.evaluator.keys(tuple(request.keys), [self.values[key] for key in request.keys])
+        codes = keys.codes if self.mask is None or request.trimmed_too else keys.codes[self.mask]
+        totals = _Totals(codes, keys)
+        columns = {f"key{i}": level for i, level in enumerate(keys.levels)}
+        for name, stat in request.stats.items():
+            if stat.x is None:
+                columns[name] = pl.Series(totals.rows)
+            else:
+                columns[name] = totals.of(self.column(stat.x, request.trimmed_too), stat.how)
+        frame = pl.DataFrame(columns)
+        if not totals.rows.all():
+            frame = frame.filter(pl.Series(totals.rows > 0))
+        return frame.sort(frame.columns[: len(keys.levels)], nulls_last=True)
+
+    def sample(self, request: Sample) -> list[pl.Series]:
+        positions = None if self.mask is None else np.flatnonzero(self.mask)
+        if self.rows > request.rows:
+            rng = np.random.default_rng(request.seed)
+            drawn = np.sort(rng.choice(self.rows, request.rows, replace=False, shuffle=False))
+            positions = drawn if positions is None else positions[drawn]
+        return [self.at(x, positions) for x in request.columns]
+
+    def at(self, x: Expr, positions: np.ndarray | None) -> pl.Series:
+        value = self.evaluator.inputs[x] if _is_given(x) else self.values[x]
+        if isinstance(value, Coded):
+            return (value if positions is None else Coded(value.codes[positions], value.levels)).decode()
+        column = self.evaluator.full(value) if positions is None else self.evaluator.full(value).gather(positions)
+        return read_column(column, x.type)[0] if _is_given(x) else column
+
+    def present(self, request: Present) -> set[str | None]:
+        value = self.values[request.x]
+        text = value.levels if isinstance(value, Coded) else value
+        if len(text) > len(request.words):
+            text = text.filter(text.is_in(list(request.words)) | text.is_null()).unique()
+        return {word for word in text.to_list() if word is None or word in request.words}
+
+
+class _Totals:
+    """Statistics for each level of a key. Counts and sums need no hashing, and come out the same every time."""
+
+    def __init__(self, codes: np.ndarray, keys: Keys) -> None:
+        self.codes, self.size = codes.astype(np.intp), len(keys.levels[0])
+        self.rows = np.bincount(self.codes, minlength=self.size)
+
+    def of(self, values: pl.Series, how: str) -> pl.Series:
+        if how == "count":
+            return pl.Series(self.count(values))
+        if how in ("sum", "mean"):
+            numbers = values.cast(pl.Float64)
+            weights = (numbers.fill_null(0.0) if numbers.has_nulls() else numbers).to_numpy()
+            sums = np.bincount(self.codes, weights, minlength=self.size)
+            with np.errstate(all="ignore"):
+                return finite(pl.Series(sums if how == "sum" else sums / self.count(values)))
+        frame = pl.LazyFrame({"code": self.codes, "x": values})
+        found = frame.group_by("code").agg(_AGGREGATES[how](pl.col("x"))).collect(engine="in-memory")
+        column = found["x"].clear(self.size).scatter(found["code"], found["x"])
+        return finite(column) if column.dtype.is_float() else column
+
+    def count(self, values: pl.Series) -> np.ndarray:
+        if not values.has_nulls():
+            return self.rows
+        return self.rows - np.bincount(self.codes[values.is_null().to_numpy()], minlength=self.size)

@@ -1,0 +1,83 @@
+"""Everything Featwright raises or warns about, and the wording that its messages share."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+
+
+class FeatwrightError(ValueError):
+    """The root of every error. Its message is one line that names the cause."""
+
+
+class ColumnError(FeatwrightError):
+    """A column is absent, named twice, or of a type that the work can't use."""
+
+
+class ParameterError(FeatwrightError):
+    """An argument, option, formula or pattern is wrong."""
+
+
+class DataError(FeatwrightError):
+    """The rows don't allow the work: there are none, say, or they hold one class."""
+
+
+class FileError(FeatwrightError):
+    """A file can't be read or written."""
+
+
+class NotFittedError(FeatwrightError, AttributeError):
+    """A transformer was used before `fit`."""
+
+
+class FeatwrightWarning(UserWarning):
+    """A notice: the work went on with a defined result, which the user should know about."""
+
+
+def notify(message: str) -> None:
+    """Warn, pointing at the first caller outside this package."""
+    package, frame, level = os.path.dirname(__file__), sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FeatwrightWarning, stacklevel=level)
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """`'a', 'b' and 3 more`."""
+    shown = [repr(item) for item in items]
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return joined(shown)
+
+
+def joined(words: Iterable[str]) -> str:
+    """`a, b and c`."""
+    *first, last = list(words) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def nearest(word: object, known: Iterable[str]) -> str:
+    """` Did you mean 'Age'?`, or nothing where no known word is close."""
+    by_lower_case = {option.lower(): option for option in known}
+    close = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+
+
+def no_such_columns(absent: Iterable[str], known: Iterable[str], where: str = "The table") -> ColumnError:
+    absent, known = list(absent), list(known)
+    hint = nearest(absent[0], known) or (f" It has {listed(known)}." if known else "")
+    return ColumnError(f"{where} has no column{'s' * (len(absent) > 1)} {listed(absent)}.{hint}")
+
+
+def no_such_choice(what: str, value: object, choices: Iterable[str]) -> ParameterError:
+    choices = list(choices)
+    allowed = ", ".join(map(repr, choices))
+    return ParameterError(f"{what} must be one of {allowed}, not {value!r}.{nearest(value, choices)}")

@@ -1,0 +1,35 @@
+"""The expression tree, its operators, and formulas as text."""
+
+from featwright.expr.nodes import (
+    Call,
+    Column,
+    Const,
+    Expr,
+    Feature,
+    Input,
+    Lookup,
+    LookupTable,
+    call,
+    coalesce,
+    lookup,
+    walk,
+    where,
+)
+from featwright.expr.types import Type
+
+__all__ = [
+    "Call",
+    "Column",
+    "Const",
+    "Expr",
+    "Feature",
+    "Input",
+    "Lookup",
+    "LookupTable",
+    "Type",
+    "call",
+    "coalesce",
+    "lookup",
+    "walk",
+    "where",
+]

@@ -1,0 +1,96 @@
+"""Dates and times read from text. A zone or an offset is ignored: features come from local time."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from typing import Literal
+
+import polars as pl
+
+from featwright.expr.conversions import SPACES
+from featwright.expr.series import by_distinct_text, first_present
+
+# How 01/02/2020 is read. With no order, only a date that can mean one day is read.
+Order = Literal["dmy", "mdy"]
+
+EPOCH = dt.datetime(1970, 1, 1)
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+).split()  # fmt: skip
+_MONTHS = {name[:size]: i for i, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, len(name))}
+_CLOCK_START = r"[T ][0-9]{1,2}:[0-9]"
+_FIND_CLOCK = re.compile(_CLOCK_START).search
+_PART = r"([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+_DAY = re.compile(rf"{_WEEKDAY}{_PART}[-/., ]{{1,2}}{_PART}[-/., ]{{1,2}}([0-9]{{1,4}})[,.]?")
+_COMPACT_DAY = re.compile(r"((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})")
+_CLOCK = re.compile(
+    r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)?"
+    r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?"
+)
+_ISO_TIME = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
+
+
+def _day(year: str, month: str, day: str) -> dt.datetime | None:
+    if not (year.isdigit() and day.isdigit() and len(year) in (2, 4)):
+        return None
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    try:
+        return dt.datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+    except ValueError:
+        return None
+
+
+def read_day(text: str, order: Order | None) -> dt.datetime | None:
+    text = text.strip(SPACES).lower()
+    match = text.isascii() and (_DAY.fullmatch(text) or _COMPACT_DAY.fullmatch(text))
+    if not match:
+        return None
+    a, b, c = match.groups()
+    if a.isdigit() and len(a) == 4:
+        return _day(a, b, c)
+    day_first, month_first = _day(c, b, a), _day(c, a, b)
+    if order and a.isdigit() and b.isdigit():
+        return day_first if order == "dmy" else month_first
+    return None if day_first and month_first and day_first != month_first else day_first or month_first
+
+
+def read_clock(text: str) -> dt.timedelta | None:
+    match = _CLOCK.fullmatch(text.strip(SPACES).lower())
+    if not match:
+        return None
+    hour, minute, second = (int(part or 0) for part in match.groups()[:3])
+    fraction, half = match.groups()[3:]
+    if hour > (12 if half else 23) or minute > 59 or second > 59:
+        return None
+    if half:
+        hour = hour % 12 + 12 * (half == "p")
+    return dt.timedelta(0, hour * 3600 + minute * 60 + second, int((fraction or "").ljust(6, "0")[:6]))
+
+
+def to_date(text: str, order: Order | None = None) -> dt.datetime | None:
+    text = text.strip(SPACES)
+    start = _FIND_CLOCK(text)
+    if not start:
+        return read_day(text, order)
+    day, clock = read_day(text[: start.start()], order), read_clock(text[start.start() + 1 :])
+    return None if day is None or clock is None else day + clock
+
+
+def to_dates(text: pl.Series, order: Order | None = None) -> pl.Series:
+    """Timestamps rarely repeat but their days and clock times do, so each half is read by itself."""
+    if text.head(20).str.contains(_ISO_TIME).all() and text.str.contains(_ISO_TIME).all():
+        spaced = text.str.replace("T", " ", literal=True)
+        return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    text = text.str.strip_chars(SPACES)
+    start = text.str.find(_CLOCK_START)
+    day_text = first_present(text.str.slice(0, pl.lit(start)), text)
+    days = by_distinct_text(lambda day: read_day(day, order), day_text, pl.Datetime("us"))
+    clock_text = text.str.slice(pl.lit(start + 1)).fill_null("0:00")
+    return days + by_distinct_text(read_clock, clock_text, pl.Duration("us"))
+
+
+def clock_seconds(text: str) -> float | None:
+    clock = read_clock(text)
+    return None if clock is None else clock.total_seconds()

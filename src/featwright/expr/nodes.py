@@ -1,0 +1,304 @@
+"""The nodes of an expression, and the constructors that check their types.
+
+Nodes are compared by identity, and one node may serve several others.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from featwright.errors import ColumnError, ParameterError, nearest
+from featwright.expr.conversions import to_boolean, to_integer, to_number, to_text
+from featwright.expr.operators import OPERATORS, Operator, Wanted
+from featwright.expr.types import DTYPES, NUMERIC, Type, type_of_dtype, typed
+
+
+class Expr:
+    """A value for each row. Python's operators build larger expressions; equality is `.eq`."""
+
+    __slots__ = ("args", "out_of_fold", "type")
+
+    def __init__(self, type: Type, args: tuple[Expr, ...] = ()) -> None:
+        self.type: Type = type
+        self.args = args
+        # Whether training rows get another value here than later rows would.
+        self.out_of_fold: bool = any([arg.out_of_fold for arg in args])  # noqa: C419 (a list is quicker)
+
+    def __add__(self, other: Any) -> Expr:
+        return call("add", self, other)
+
+    def __radd__(self, other: Any) -> Expr:
+        return call("add", other, self)
+
+    def __sub__(self, other: Any) -> Expr:
+        return call("sub", self, other)
+
+    def __rsub__(self, other: Any) -> Expr:
+        return call("sub", other, self)
+
+    def __mul__(self, other: Any) -> Expr:
+        return call("mul", self, other)
+
+    def __rmul__(self, other: Any) -> Expr:
+        return call("mul", other, self)
+
+    def __truediv__(self, other: Any) -> Expr:
+        return call("div", self, other)
+
+    def __rtruediv__(self, other: Any) -> Expr:
+        return call("div", other, self)
+
+    def __mod__(self, other: Any) -> Expr:
+        return call("mod", self, other)
+
+    def __pow__(self, other: Any) -> Expr:
+        return call("pow", self, other)
+
+    def __neg__(self) -> Expr:
+        return call("neg", self)
+
+    def __lt__(self, other: Any) -> Expr:
+        return call("lt", self, other)
+
+    def __le__(self, other: Any) -> Expr:
+        return call("le", self, other)
+
+    def __gt__(self, other: Any) -> Expr:
+        return call("gt", self, other)
+
+    def __ge__(self, other: Any) -> Expr:
+        return call("ge", self, other)
+
+    def __and__(self, other: Any) -> Expr:
+        return call("and", self, other)
+
+    def __or__(self, other: Any) -> Expr:
+        return call("or", self, other)
+
+    def __invert__(self) -> Expr:
+        return call("not", self)
+
+    def eq(self, other: Any) -> Expr:
+        return call("eq", self, other)
+
+    def is_in(self, values: Iterable[Any]) -> Expr:
+        return call("in", self, list(values))
+
+    def is_missing(self) -> Expr:
+        return call("missing", self)
+
+
+class Const(Expr):
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any, type: Type | None = None) -> None:
+        """`type` is for a gap, which has none of its own."""
+        self.value, found = typed(value)
+        if found == "other":
+            raise ParameterError(f"{value!r} is not a number, text, a boolean or a date.")
+        super().__init__(type if type and self.value is None else found)
+
+
+class Call(Expr):
+    __slots__ = ("operator", "options", "prepared")
+
+    def __init__(self, operator: Operator, type: Type, args: tuple[Expr, ...], options: Sequence[Any]) -> None:
+        super().__init__(type, args)
+        self.operator = operator
+        self.options = options
+        self.prepared = [check(o) for check, o in zip(operator.options, options, strict=True)] if options else ()
+
+
+class LookupTable:
+    """Learnt values by key. The keys are the first columns, and a gap is a key like any other."""
+
+    def __init__(self, frame: pl.DataFrame, keys: int) -> None:
+        columns = frame.get_columns()
+        self.keys, self.values = columns[:keys], columns[keys:]
+
+    def __len__(self) -> int:
+        return len(self.keys[0])
+
+    @functools.cached_property
+    def positions(self) -> dict[Any, int]:
+        return {key: position for position, key in enumerate(key_rows(self.keys))}
+
+
+def key_rows(columns: Sequence[pl.Series]) -> Iterable[Any]:
+    """Each row's key: a value for one column, a tuple for several."""
+    lists = [column.to_list() for column in columns]
+    return lists[0] if len(lists) == 1 else zip(*lists, strict=True)
+
+
+class Lookup(Expr):
+    """One of a table's value columns at the row's key (`args`). An unseen key gives a gap."""
+
+    __slots__ = ("column", "table")
+
+    def __init__(self, keys: Sequence[Expr], table: LookupTable, column: int = 0) -> None:
+        super().__init__(type_of_dtype(table.values[column].dtype), tuple(keys))
+        self.table, self.column = table, column
+
+
+class Column(Expr):
+    """An expression with a name."""
+
+    __slots__ = ("name",)
+    name: str
+
+
+class Input(Column):
+    """A column of the user's table, read as the type that it had in training."""
+
+    __slots__ = ()
+
+    def __init__(self, name: str, type: Type) -> None:
+        super().__init__(type)
+        self.name = name
+
+
+# A training row's position. It may settle folds and the order of levels, but is never part of a plan.
+ROW_NUMBER = Input("row number", "integer")
+
+
+class Feature(Column):
+    """A column that a step made. `training` stands in for its expression on the training rows."""
+
+    __slots__ = ("learnt", "sentence", "step", "training")
+
+    def __init__(
+        self, name: str, expr: Expr, step: str, sentence: str, learnt: Mapping[str, Any], training: Expr | None = None
+    ) -> None:
+        super().__init__(expr.type, (expr,))
+        self.name, self.step, self.sentence, self.learnt, self.training = name, step, sentence, learnt, training
+        self.out_of_fold |= training is not None
+
+
+def arguments(node: Expr, training: bool) -> tuple[Expr, ...]:
+    if training and type(node) is Feature and node.training is not None:
+        return (node.training,)
+    return node.args
+
+
+def walk(roots: Iterable[Expr], training: bool = False, known: Container[Expr] = ()) -> list[Expr]:
+    """Each node once, after its arguments, leaving out the known ones. No depth overflows the stack."""
+    order: list[Expr] = []
+    seen = set()
+    stack = [(root, False) for root in roots][::-1]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            order.append(node)
+        elif node not in seen and node not in known:
+            seen.add(node)
+            stack.append((node, True))
+            stack += [(arg, False) for arg in arguments(node, training)[::-1]]
+    return order
+
+
+_HOLDS = {"text": "text", "date": "dates", "boolean": "booleans", "other": "values of an unsupported type"}
+
+
+def described(x: Expr) -> str:
+    """`'Name' holds text`, for messages."""
+    if isinstance(x, Const):
+        return f"{x.value!r} is {'a number' if x.type in NUMERIC else x.type}"
+    return f"{repr(x.name) if isinstance(x, Column) else 'an argument'} holds {_HOLDS.get(x.type, 'numbers')}"
+
+
+def _convert(x: Expr, wanted: Wanted, name: str) -> Expr:
+    if x.type == wanted or (wanted == "any" and x.type != "other"):
+        return x
+    if isinstance(x, Const) and x.value is None:
+        return Const(None, wanted) if wanted in DTYPES else x  # type: ignore[arg-type]
+    if wanted == "number" and x.type in ("integer", "boolean"):
+        return Const(float(x.value)) if isinstance(x, Const) else call("number", x)
+    if wanted == "text" and x.type != "other":
+        return call("text", x)
+    if wanted == "boolean" and x.type in NUMERIC:
+        return call("ne", x, 0)
+    if wanted == "date" and x.type == "text" and isinstance(x, Const):
+        return call("date", x)
+    if wanted == "scalar" and x.type not in ("date", "other"):
+        return x
+    raise ColumnError(f"{name}() needs a {wanted.replace('any', 'plain')} value, but {described(x)}.")
+
+
+def _common_type(args: Sequence[Expr], name: str) -> Type:
+    present = [x for x in args if not (isinstance(x, Const) and x.value is None)] or args
+    types = {x.type for x in present}
+    if len(types) == 1 and "other" not in types:
+        return present[0].type
+    if types <= {"number", "integer", "boolean"}:
+        return "number"
+    if types == {"date", "text"}:
+        return "date"
+    raise ColumnError(f"{name}() needs values of one type, but {' and '.join(map(described, present))}.")
+
+
+def as_value_of(value: Any, type: Type) -> Any:
+    """A value that a user typed, as a column of that type holds it. None if it can't."""
+    value, found = typed(value)
+    if value is None or found == type:
+        return value
+    convert = {"number": to_number, "integer": to_integer, "text": to_text, "boolean": to_boolean}.get(type)
+    return convert(value) if convert and found != "other" and (found != "date" or type == "text") else None
+
+
+def call(name: str, *given: Any) -> Expr:
+    """An operator applied to its arguments (expressions or plain values) and then its options."""
+    operator = OPERATORS.get(name)
+    if operator is None:
+        raise ParameterError(f"There is no function {name!r}.{nearest(name, OPERATORS)}")
+    takes, most = operator.takes, len(operator.takes) + len(operator.options)
+    if operator.variadic and len(given) > most:
+        takes += takes[-1:] * (len(given) - most)
+    elif len(given) != most:
+        if not 0 < most - len(given) <= len(operator.defaults):
+            raise ParameterError(f"{name}() takes {most} argument{'s' * (most > 1)}, not {len(given)}.")
+        given += operator.defaults[len(given) - most :]
+    args = [x if isinstance(x, Expr) else Const(x) for x in given[: len(takes)]]
+    options, gives = given[len(takes) :], operator.gives
+    if "alike" in takes:
+        alike = _common_type([x for x, wanted in zip(args, takes, strict=True) if wanted == "alike"], name)
+        takes = tuple(alike if wanted == "alike" else wanted for wanted in takes)
+        gives = alike if gives == "alike" else gives
+    converted = tuple([x if x.type == w else _convert(x, w, name) for x, w in zip(args, takes, strict=True)])
+    if name == "in":
+        options = (_members(options[0], converted[0]),)
+    elif name == "clip" and all(type(o) in (int, float) for o in options) and options[0] > options[1]:
+        raise ParameterError(f"clip() needs the lower bound first, not {options}.")
+    assert gives != "alike"
+    node = Call(operator, gives, converted, options)
+    if name == "interpolate" and not len(options[0]) == len(options[1]) > 0:
+        raise ParameterError("interpolate() needs two lists of the same length.")
+    return node
+
+
+def _members(values: Any, x: Expr) -> list[Any]:
+    if not isinstance(values, list):
+        raise ParameterError(f"'in' needs a list of values, not {values!r}.")
+    members = [as_value_of(value, x.type) for value in values]
+    if None in members:
+        raise ColumnError(f"{values[members.index(None)]!r} can't be among the values: {described(x)}.")
+    return members
+
+
+def where(condition: Any, then: Any, otherwise: Any) -> Expr:
+    return call("if", condition, then, otherwise)
+
+
+def coalesce(first: Any, *others: Any) -> Expr:
+    """The first value that is not a gap."""
+    result: Expr = functools.reduce(lambda a, b: call("coalesce", a, b), others, first)
+    return result
+
+
+def lookup(keys: Sequence[Expr], table: pl.DataFrame, default: Any = None) -> Expr:
+    """The last column of `table` at the row's key, which its other columns hold; else the default."""
+    found = Lookup(keys, LookupTable(table, len(keys)))
+    return found if default is None else coalesce(found, default)

@@ -1,0 +1,306 @@
+"""The table of operators: for each, its meaning, its Python form and its Polars form.
+
+Two rules hold unless an entry says otherwise: a gap in gives a gap out, and a result that is not a
+finite number (a zero divisor, the log of 0, an overflow) is a gap. Arithmetic is in 64-bit floats.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ParameterError, no_such_choice
+from featwright.expr import conversions, dates, hashing, series
+from featwright.expr.conversions import SPACES
+from featwright.expr.patterns import non_empty_pattern, pattern
+from featwright.expr.series import Form, by_expression, by_numpy
+from featwright.expr.types import Type
+
+# "alike" arguments are brought to one type. A "scalar" is anything but a date.
+Wanted = Type | Literal["alike", "scalar", "any"]
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    meaning: str
+    takes: tuple[Wanted, ...]
+    gives: Type | Literal["alike"]
+    # A function, or a template whose {0}, {1}, ... are the arguments and then the options.
+    python: str | Callable[..., Any]
+    polars: Form
+    # Options are fixed values that follow the arguments. Each function checks one and prepares it.
+    options: tuple[Callable[[Any], Any], ...] = ()
+    defaults: tuple[Any, ...] = ()  # for the last options
+    variadic: bool = False  # the last argument may repeat
+    sees_gaps: bool = False  # the Python form is called with gaps too
+    partial: bool = False  # the result may fail to be finite
+
+
+def _choice(*choices: str | None) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if value not in choices:
+            raise no_such_choice("The option", value, filter(None, choices))
+        return value
+
+    return check
+
+
+def _of_type(kind: type, described: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if type(value) is not kind:
+            raise ParameterError(f"Expected {described}, not {value!r}.")
+        return value
+
+    return check
+
+
+_whole, _words = _of_type(int, "a whole number"), _of_type(str, "text")
+
+
+def _power_of_ten(digits: Any) -> float:
+    if not 0 <= _whole(digits) <= 15:
+        raise ParameterError(f"Digits must be from 0 to 15, not {digits}.")
+    return float(10**digits)
+
+
+def _hash_size(size: Any) -> int:
+    if not 0 < _whole(size) <= hashing.PRIME:
+        raise ParameterError(f"A hash's size must be from 1 to {hashing.PRIME}, not {size}.")
+    return int(size)
+
+
+def _real(value: Any) -> float:
+    if type(value) not in (int, float) or not abs(value) < 1e308:
+        raise ParameterError(f"Expected a finite number, not {value!r}.")
+    return float(value)
+
+
+def _bound(open_end: float) -> Callable[[Any], float]:
+    return lambda value: open_end if value is None else _real(value)
+
+
+def _numbers(values: Any) -> list[float]:
+    return [_real(value) for value in _of_type(list, "a list of numbers")(values)]
+
+
+def _edges(values: Any) -> list[float]:
+    edges = _numbers(values)
+    if any(a >= b for a, b in itertools.pairwise(edges)):
+        raise ParameterError(f"Edges must increase, and {edges} don't.")
+    return edges
+
+
+def _box_cox(log: Any, power: float, expm1: Callable[[Any], Any]) -> Any:
+    return expm1(power * log) / power if power else log
+
+
+def _box_cox_column(x: np.ndarray, power: float) -> Any:
+    return _box_cox(np.log(np.where(x > 0, x, np.nan)), power, np.expm1)
+
+
+def _yeo_johnson(x: float, power: float) -> float:
+    size: float = _box_cox(math.log1p(abs(x)), power if x >= 0 else 2 - power, math.expm1)
+    return math.copysign(size, x)
+
+
+def _yeo_johnson_column(x: np.ndarray, power: float) -> Any:
+    log, negative = np.log1p(np.abs(x)), x < 0
+    if not negative.any():
+        return _box_cox(log, power, np.expm1)
+    return np.where(negative, -_box_cox(log, 2 - power, np.expm1), _box_cox(log, power, np.expm1))
+
+
+def _power_column(base: np.ndarray, exponent: np.ndarray) -> Any:
+    # NumPy takes 1 ** NaN and NaN ** 0 for 1.
+    return np.power(base, exponent) + (base * 0 + exponent * 0)
+
+
+def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:
+    above = bisect_right(xs, x)
+    if above in (0, len(xs)):
+        return ys[-1 if above else 0]
+    slope = (ys[above] - ys[above - 1]) / (xs[above] - xs[above - 1])
+    return slope * (x - xs[above - 1]) + ys[above - 1]
+
+
+def _maths(name: str, meaning: str, python: Any, column: Callable[..., Any], arity: int = 1) -> Operator:
+    return Operator(name, meaning, ("number",) * arity, "number", python, by_numpy(column), partial=True)
+
+
+def _arithmetic(name: str, symbol: str, polars: Form) -> Operator:
+    takes: tuple[Wanted, ...] = ("number", "number")
+    return Operator(name, f"a {symbol} b", takes, "number", f"{{0}} {symbol} {{1}}", polars, partial=True)
+
+
+def _extreme(name: str, meaning: str, python: Any, pairwise: Any) -> Operator:
+    form = by_numpy(lambda *columns: functools.reduce(pairwise, columns))
+    return Operator(name, meaning, ("number", "number"), "number", python, form, variadic=True, partial=True)
+
+
+def _comparison(name: str, symbol: str) -> Operator:
+    meaning = f"a {symbol} b. Text is compared by code point."
+    return Operator(name, meaning, ("alike", "alike"), "boolean", f"{{0}} {symbol} {{1}}", getattr(operator, name))
+
+
+def _calendar(name: str, meaning: str, python: str, polars: Form) -> Operator:
+    return Operator(name, meaning, ("date",), "integer", python, lambda x: polars(x.dt).cast(pl.Int32))
+
+
+_NUMBERS = (
+    _arithmetic("add", "+", operator.add),
+    _arithmetic("sub", "-", operator.sub),
+    _arithmetic("mul", "*", operator.mul),
+    _arithmetic("div", "/", by_numpy(np.divide)),
+    _maths("mod", "a % b, with the sign of b: -1 % 5 is 4", "{0} % {1}", np.mod, arity=2),
+    _maths("pow", "a ** b", math.pow, _power_column, arity=2),
+    Operator("neg", "-x", ("number",), "number", "-{0}", lambda x: x * -1.0),
+    Operator("abs", "The size of x", ("number",), "number", abs, pl.Series.abs),
+    Operator("floor", "The whole number at or below x", ("number",), "number", "{0} // 1", pl.Series.floor),
+    replace(
+        _maths("round", "x to some digits, halves to even", "round({0} * {1}, 0) / {1}", lambda x, k: np.rint(x * k) / k),
+        options=(_power_of_ten,), defaults=(0,),
+    ),
+    Operator(
+        "int", "floor(x) as an integer; a gap beyond 64 bits", ("number",), "integer",
+        "int({0} // 1) if abs({0}) < 9e18 else None",
+        lambda x: x.floor().set(x.abs() >= 9e18, None).cast(pl.Int64),
+    ),
+    _maths("sqrt", "The square root", math.sqrt, np.sqrt),
+    _maths("log", "The natural logarithm", math.log, np.log),
+    _maths("log1p", "log(1 + x)", math.log1p, np.log1p),
+    _maths("exp", "e ** x", math.exp, np.exp),
+    _maths("sin", "The sine of radians", math.sin, np.sin),
+    _maths("cos", "The cosine of radians", math.cos, np.cos),
+    _maths("asin", "The inverse sine", math.asin, np.arcsin),
+    _maths("asinh", "The inverse hyperbolic sine", math.asinh, np.arcsinh),
+    replace(
+        _maths("boxcox", "Box-Cox with a given power, for x > 0",
+               lambda x, power: _box_cox(math.log(x), power, math.expm1), _box_cox_column),
+        options=(_real,),
+    ),
+    replace(_maths("yeojohnson", "Yeo-Johnson with a given power", _yeo_johnson, _yeo_johnson_column), options=(_real,)),
+    _extreme("min", "The least argument", min, np.minimum),
+    _extreme("max", "The greatest argument", max, np.maximum),
+    Operator(
+        "clip", "x, held between two given bounds; None is no bound", ("number",), "number",
+        "{1} if {0} < {1} else {2} if {0} > {2} else {0}",
+        lambda x, low, high: pl.Series(x.to_numpy().clip(low, high), nan_to_null=x.has_nulls()),
+        options=(_bound(-math.inf), _bound(math.inf)),
+    ),
+    replace(
+        _maths("interpolate", "The line through given points, level beyond the first and last", _interpolate,
+               lambda x, xs, ys: np.interp(x, xs, ys) + x * 0),
+        options=(_edges, _numbers),
+    ),
+    Operator(
+        "bin", "The number of given edges below x (at or below, if closed on the left)", ("number",), "integer",
+        lambda x, edges, closed: (bisect_left if closed == "right" else bisect_right)(edges, x), series.bin_codes,
+        options=(_edges, _choice("right", "left")), defaults=("right",),
+    ),
+    Operator(
+        "hash", "From values (gaps too), a seed and a size: a whole number below the size that looks random",
+        ("scalar",), "integer", hashing.hash_values, hashing.hash_columns,
+        options=(_whole, _hash_size), variadic=True, sees_gaps=True,
+    ),
+)  # fmt: skip
+
+_LOGIC = (
+    *map(_comparison, ("eq", "ne", "lt", "le", "gt", "ge"), ("==", "!=", "<", "<=", ">", ">=")),
+    Operator(
+        "and", "False if either is false, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
+        "False if {1} is False else {0} and {1} if {0} is not None else None", operator.and_, sees_gaps=True,
+    ),
+    Operator(
+        "or", "True if either is true, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
+        "True if {0} or {1} else None if {0} is None else {1}", operator.or_, sees_gaps=True,
+    ),
+    Operator("not", "The opposite", ("boolean",), "boolean", "not {0}", operator.invert),
+    Operator(
+        "in", "Whether x is one of the given values", ("scalar",), "boolean", "{0} in {1}", series.among,
+        options=(frozenset,),
+    ),
+    Operator("missing", "Whether x is a gap", ("any",), "boolean", "{0} is None", pl.Series.is_null, sees_gaps=True),
+    Operator(
+        "if", "a if c else b. A gap as the condition gives b.", ("boolean", "alike", "alike"), "alike",
+        "{1} if {0} else {2}", series.choose, sees_gaps=True,
+    ),
+    Operator(
+        "coalesce", "a, or b where a is a gap", ("alike", "alike"), "alike",
+        "{1} if {0} is None else {0}", series.first_present, sees_gaps=True,
+    ),
+    Operator(
+        "flag", "1 if the condition is true; 0 if it is false or a gap", ("boolean",), "integer", "1 if {0} else 0",
+        lambda c: (c.fill_null(False) if c.has_nulls() else c).cast(pl.Int8), sees_gaps=True,
+    ),
+)  # fmt: skip
+
+_TEXT = (
+    Operator(
+        "number", "x as a number: true is 1, and text that is not a plain decimal is a gap", ("scalar",), "number",
+        conversions.to_number, conversions.to_numbers,
+    ),
+    Operator(
+        "text", "x as text: 1.0 is '1', and a date is ISO", ("any",), "text", conversions.to_text, conversions.to_texts,
+    ),
+    Operator("length", "The number of characters", ("text",), "integer", len, lambda x: x.str.len_chars().cast(pl.Int32)),
+    Operator("lower", "In lower case", ("text",), "text", str.lower, lambda x: x.str.to_lowercase()),
+    Operator(
+        "trim", "Without spaces, tabs and line breaks at either end", ("text",), "text",
+        lambda x: x.strip(SPACES), lambda x: x.str.strip_chars(SPACES),
+    ),
+    Operator(
+        "concat", "The texts joined", ("text", "text"), "text", lambda *parts: "".join(parts),
+        by_expression(lambda *parts: pl.concat_str(parts)), variadic=True,
+    ),
+    Operator(
+        "extract", "A pattern's first group, or its whole match. No match and empty text are gaps.", ("text",), "text",
+        "{1}.extract({0})", lambda x, p: p.extract_all_rows(x), options=(pattern,),
+    ),
+    Operator(
+        "matches", "Whether a pattern occurs", ("text",), "boolean",
+        "{1}.matches({0})", lambda x, p: x.str.contains(p.for_polars), options=(pattern,),
+    ),
+    Operator(
+        "count", "How often a pattern occurs", ("text",), "integer", "{1}.count({0})",
+        lambda x, p: x.str.count_matches(p.for_polars).cast(pl.Int32), options=(non_empty_pattern,),
+    ),
+    Operator(
+        "replace", "Each match of a pattern replaced by fixed text", ("text",), "text", "{1}.replace({0}, {2})",
+        lambda x, p, new: x.str.replace_all(p.for_polars, new.replace("$", "$$")), options=(non_empty_pattern, _words),
+    ),
+)  # fmt: skip
+
+_DATES = (
+    Operator(
+        "date", "Text as a date. 01/02/2020 needs the order, 'dmy' or 'mdy'.", ("text",), "date",
+        dates.to_date, dates.to_dates, options=(_choice(None, "dmy", "mdy"),), defaults=(None,),
+    ),
+    Operator(
+        "clock", "A time of day in text, as seconds since midnight", ("text",), "number",
+        dates.clock_seconds, lambda x: series.by_distinct_text(dates.clock_seconds, x, pl.Float64()),
+    ),
+    Operator(
+        "seconds", "Seconds since 1970-01-01 00:00, by the local clock", ("date",), "number",
+        lambda x: (x - dates.EPOCH) // dates.EPOCH.resolution / 1e6,
+        lambda x: pl.Series(x.to_physical().to_numpy() / 1e6, nan_to_null=x.has_nulls()),
+    ),
+    *(
+        _calendar(part, f"The {part} of a date", f"{{0}}.{part}", operator.methodcaller(part))
+        for part in ("year", "month", "day", "hour", "minute", "second")
+    ),
+    _calendar("weekday", "0 for Monday to 6 for Sunday", "{0}.weekday()", lambda x: x.weekday() - 1),
+    _calendar("week", "The ISO week, 1 to 53", "{0}.isocalendar()[1]", lambda x: x.week()),
+    _calendar("day_of_year", "1 to 366", "{0}.timetuple().tm_yday", lambda x: x.ordinal_day()),
+)  # fmt: skip
+
+OPERATORS = {entry.name: entry for entry in (*_NUMBERS, *_LOGIC, *_TEXT, *_DATES)}

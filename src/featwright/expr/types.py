@@ -1,0 +1,66 @@
+"""The six types of value, and how Python's and Polars' own types map to them."""
+
+from __future__ import annotations
+
+import datetime as dt
+import decimal
+import math
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+# An integer is a number that was whole in training; a fraction that comes later is kept.
+# A date is a local wall-clock time. "other" (lists, binary, ...) can only pass through.
+Type = Literal["number", "integer", "text", "boolean", "date", "other"]
+
+NUMERIC: tuple[Type, ...] = ("number", "integer")
+DTYPES: dict[Type, pl.DataType] = {
+    "number": pl.Float64(),
+    "integer": pl.Int64(),
+    "text": pl.String(),
+    "boolean": pl.Boolean(),
+    "date": pl.Datetime("us"),
+}
+INTEGER_LIMIT = 2**63
+
+# How files and other libraries spell a gap. In a column of text these may be real categories.
+MISSING_WORDS = frozenset(
+    {"", "?", "-", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
+)
+
+
+def type_of_dtype(dtype: pl.DataType) -> Type:
+    if dtype.is_float():
+        return "number"
+    if dtype.is_integer():
+        return "integer"
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return "text"
+    if isinstance(dtype, pl.Boolean):
+        return "boolean"
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "date"
+    return "number" if isinstance(dtype, pl.Decimal | pl.Null) else "other"
+
+
+def typed(value: Any) -> tuple[Any, Type]:
+    """A value from anywhere as a plain one, with its type. Every kind of gap becomes None."""
+    if isinstance(value, str):
+        return str(value), "text"
+    if isinstance(value, bool | np.bool_):
+        return bool(value), "boolean"
+    if isinstance(value, int | np.integer) and -INTEGER_LIMIT <= value < INTEGER_LIMIT:
+        return int(value), "integer"
+    if isinstance(value, float | int | np.floating | np.integer | decimal.Decimal):
+        number = float(decimal.Decimal(value) if isinstance(value, int) else value)
+        return (number if math.isfinite(number) else None), "number"
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None, "number"
+    if isinstance(value, np.datetime64):
+        return typed(value.astype("datetime64[us]").item())
+    if isinstance(value, dt.datetime):
+        return dt.datetime.combine(value.date(), value.time()), "date"
+    if isinstance(value, dt.date):
+        return dt.datetime.combine(value, dt.time()), "date"
+    return value, "other"

@@ -1,0 +1,60 @@
+"""Each row's fold, for encodings and for scores alike. A fold is an expression, so no pass can shift it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import DataError, counted, listed
+from featwright.expr import Column, Expr, call, lookup
+from featwright.expr.hashing import PRIME, hash_columns
+from featwright.fitting.reading import as_moment
+from featwright.fitting.tasks import Task, together
+from featwright.plan import stats
+
+
+@dataclass(frozen=True)
+class Folds:
+    of_row: Expr
+    # learns_from[a, b] says whether rows of fold a may be encoded or predicted from rows of fold b.
+    learns_from: np.ndarray
+
+    def crossed_with(self, other: Folds) -> Folds:
+        """Folds that keep the rules of both."""
+        of_row = call("int", self.of_row * len(other.learns_from) + other.of_row)
+        return Folds(of_row, np.kron(self.learns_from, other.learns_from))
+
+
+def hashed_folds(unit: Sequence[Expr], count: int, seed: int) -> Folds:
+    """For many small units, where chance alone makes the folds even."""
+    return Folds(call("hash", *unit, seed, count), ~np.eye(count, dtype=bool))
+
+
+def dealt_folds(unit: Sequence[Expr], count: int, seed: int, strata: Expr | None = None) -> Task[Folds]:
+    """Rows with the same unit stay together. Units are dealt out like cards: by class, largest first."""
+    wanted = {"rows": stats.rows()} | ({} if strata is None else {"stratum": stats.mean(strata)})
+    units = yield stats.Groups(unit, wanted, trimmed_too=True)
+    keys = units.get_columns()[: len(unit)]
+    stratum = np.zeros(len(units)) if strata is None else units["stratum"].round().to_numpy()
+    order = np.lexsort([hash_columns(*keys, seed, PRIME).to_numpy(), -units["rows"].to_numpy(), stratum])
+    count = min(count, len(units))
+    table = pl.DataFrame([*keys, pl.Series("fold", np.argsort(order) % count)])
+    return Folds(lookup(unit, table), ~np.eye(count, dtype=bool))
+
+
+def forward_folds(time: Sequence[Column], count: int) -> Task[Folds]:
+    """Spans of time with about as many rows each. Ties stay together, and a span learns from earlier ones."""
+    keys = yield from together(map(as_moment, time))
+    moments = yield stats.Groups(keys, trimmed_too=True)
+    rows, names = moments["rows"].to_numpy(), listed(x.name for x in time)
+    if undated := rows.sum() - moments.drop_nulls()["rows"].sum():
+        raise DataError(f"The time ({names}) is missing in {counted(undated, 'row')}, so they can't be ordered.")
+    if len(moments) < 2:
+        raise DataError(f"The time ({names}) is the same in every row, so there is nothing earlier to learn from.")
+    middle = (np.cumsum(rows) - rows / 2) / rows.sum()
+    spans, span = np.unique((middle * count).astype(np.int64), return_inverse=True)
+    table = moments.drop("rows").with_columns(fold=span)
+    return Folds(lookup(keys, table), np.tri(len(spans), k=-1, dtype=bool))

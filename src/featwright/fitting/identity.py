@@ -1,0 +1,70 @@
+"""Which columns tell rows apart. Folds and random draws hash these, so row order plays no part."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featwright.engines.polars.coded import encode
+from featwright.expr import Expr, Input, call
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+
+_SAMPLE_ROWS = 5_000
+_MOST_COLUMNS = 16
+
+
+@dataclass(frozen=True)
+class Identity:
+    columns: list[Expr]
+    # Whether equal rows are copies of one record. In a table of a few categories they are equal by chance,
+    # and keeping them in one fold would leave each category nothing to be learnt from.
+    equal_rows_are_copies: bool
+
+
+def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Task[Identity]:
+    """As few columns as tell a sample's rows apart as well as all columns do."""
+    usable = sorted((x for x in inputs if x.type != "other"), key=lambda x: (x.type == "text", x.name))
+    sample = yield stats.Sample([*usable, *([] if target is None else [target])], _SAMPLE_ROWS)
+    hashable = {x: call("seconds", x) if x.type == "date" else x for x in usable}
+    codes = {}
+    for x, values in zip(usable, sample, strict=False):
+        if values.n_unique() == len(values):
+            return Identity([hashable[x]], equal_rows_are_copies=True)
+        codes[x] = _codes(values)
+    if not codes:
+        return Identity([], equal_rows_are_copies=False)
+    agreement = {x: _agreement(column) for x, column in codes.items()}
+    chosen: list[Expr] = []
+    joint, agree = np.zeros(len(sample[0]), np.int64), 1.0
+    for x in sorted(codes, key=agreement.__getitem__):
+        finer = _crossed(joint, codes[x])
+        if _agreement(finer) < agree:
+            joint, agree = finer, _agreement(finer)
+            chosen.append(hashable[x])
+        if agree == 0 or len(chosen) == _MOST_COLUMNS:
+            break
+    twins_by_chance = rows * float(np.prod(list(agreement.values())))
+    copies = twins_by_chance < 0.1
+    if copies and target is not None and rows * agree > 0.25:
+        # Related columns, such as a town and its postcode, also make twins. Copies share their target.
+        outcome = _codes(sample[-1])
+        copies = _agreement(_crossed(joint, outcome)) / agree > (1 + _agreement(outcome)) / 2
+    return Identity(chosen, copies and bool(chosen))
+
+
+def _codes(values: pl.Series) -> np.ndarray:
+    return encode(values.to_physical()).codes.astype(np.int64)
+
+
+def _crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.unique(a * (b.max() + 1) + b, return_inverse=True)[1]
+
+
+def _agreement(codes: np.ndarray) -> float:
+    """The chance that two different rows have the same code."""
+    counts = np.bincount(codes)
+    return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))

@@ -1,0 +1,129 @@
+"""Steps fitted in order, in as few passes as their needs allow.
+
+A step starts ahead of its turn, on the table as it stands. If it then reaches for a column that an
+earlier step may still change, it is started again later. Edits are always applied in order.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from featwright.errors import ColumnError, FeatwrightError
+from featwright.expr import Column, Feature
+from featwright.fitting.parameters import check_arguments
+from featwright.fitting.table import Edit, NotYet, Output, Table
+from featwright.fitting.tasks import Task, as_task
+from featwright.fitting.training import Training
+
+_MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
+
+
+@runtime_checkable
+class Learner(Protocol):
+    def edit(self, table: Table) -> Task[Edit] | Edit:
+        """Learn, and say how the table changes."""
+
+    def changes(self) -> Collection[str] | None:
+        """The existing columns that the edit may replace or drop. None if unknown, or if it trims rows."""
+
+
+class _Job:
+    def __init__(self, step: Learner, number: int | None, training: Training) -> None:
+        self.step, self.name, self.table = step, type(step).__name__, Table(training)
+        self.title = f"{self.name} (step {number})" if number else self.name
+        self.task: Task[Edit] | None = None
+        self.requests: Any = None
+        self.edit: Edit | None = None
+        with self.named_errors():
+            check_arguments(step)
+        self.changes = step.changes()
+
+    @contextlib.contextmanager
+    def named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except FeatwrightError as error:
+            raise type(error)(f"{self.title}: {error}") from None
+
+    def advance(self, answers: Any = None) -> None:
+        try:
+            with self.named_errors():
+                self.task = self.task or as_task(self.step.edit(self.table))
+                self.requests = self.task.send(answers)
+        except StopIteration as stop:
+            self.task, self.edit = None, stop.value
+        except NotYet:
+            self.task = None
+
+
+def fit_steps(steps: Sequence[Learner], training: Training) -> list[Learner]:
+    """Leaves the result in `training.columns`. Returns the steps, with any that stood for others expanded."""
+    jobs = deque(_Job(step, i if len(steps) > 1 else None, training) for i, step in enumerate(steps, 1))
+    fitted = []
+    while jobs:
+        job = jobs[0]
+        job.table.unsettled = None
+        if job.task is None and job.edit is None:
+            job.advance()
+        if job.edit is None:
+            running = _start_what_can(jobs)
+            for other, answers in zip(running, training.ask([j.requests for j in running]), strict=True):
+                other.advance(answers)
+            continue
+        jobs.popleft()
+        if job.edit.steps is None:
+            with job.named_errors():
+                _apply(job.edit, job.name, training)
+            fitted.append(job.step)
+        else:
+            jobs.extendleft(_Job(step, None, training) for step in reversed(job.edit.steps))
+    return fitted
+
+
+def _start_what_can(jobs: Iterable[_Job]) -> list[_Job]:
+    running: list[_Job] = []
+    unsettled: frozenset[str] = frozenset()
+    waiting = 0
+    for job in jobs:
+        if running:
+            job.table.unsettled = unsettled
+        if job.task is None and job.edit is None:
+            job.advance()
+        if job.task is not None:
+            running.append(job)
+        waiting += job.task is None and job.edit is None
+        if job.changes is None or waiting > _MOST_WAITING:
+            break
+        unsettled = unsettled.union(job.changes)
+    return running
+
+
+def _apply(edit: Edit, step: str, training: Training) -> None:
+    columns = training.columns
+    # A name is free again only for the column that held it, so no name ever changes its meaning.
+    taken = set(columns) if training.y is None else {*columns, training.y.name}
+
+    def feature(output: Output, instead_of: str | None = None) -> Feature:
+        name = output.name
+        if name != instead_of and name in taken:
+            if output.named_by_user:
+                raise ColumnError(f"There is already a column named {name!r}. Choose another name.")
+            name = next(free for i in range(2, len(taken) + 3) if (free := f"{output.name}_{i}") not in taken)
+        taken.add(name)
+        if output.keep is not None:
+            keeps.append(output.keep)
+        return Feature(name, output.expr, step, output.sentence, output.learnt, output.training)
+
+    keeps: list[Any] = []
+    made = {name: [feature(output, name) for output in outputs] for name, outputs in edit.replaced.items()}
+    if all(len(new) == 1 and new[0].name == name for name, new in made.items()):
+        columns.update((name, new[0]) for name, new in made.items())
+    else:
+        ordered: list[Column] = [new for name, old in columns.items() for new in made.get(name, [old])]
+        training.columns = columns = {column.name: column for column in ordered}
+    columns.update((new.name, new) for new in map(feature, edit.added))
+    if keeps:
+        training.trim(keeps)

@@ -1,0 +1,82 @@
+"""The target, and the task that it sets."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from featwright.expr.reading import read_column
+from featwright.errors import DataError, listed
+from featwright.expr import Expr, Input, call, lookup
+from featwright.expr.types import NUMERIC, type_of_dtype
+
+TaskName = Literal["binary", "multiclass", "regression"]
+# "classification" leaves it to the data whether there are two classes or more.
+TaskChoice = Literal["binary", "multiclass", "regression", "classification"]
+
+_MOST_NUMBERED_CLASSES = 12
+_MOST_CLASSES = 1_000
+_ROWS_PER_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Target:
+    column: Input
+    task: TaskName
+    labels: list[Any]  # sorted; none for regression
+
+    @classmethod
+    def of(cls, raw: pl.Series, task: TaskChoice | None = None) -> Target:
+        """Text and booleans are classes. So are two distinct numbers, and a few repeated whole ones."""
+        name, type_ = raw.name, type_of_dtype(raw.dtype)
+        if type_ in ("date", "other"):
+            raise DataError(f"The target {name!r} holds {raw.dtype} values. It must hold numbers or labels.")
+        if task == "regression" and type_ == "text":
+            if read_column(raw, "number")[1]:
+                raise DataError(f"Regression needs numbers, but the target {name!r} holds text.")
+            type_ = "number"
+        column, values = Input(name, type_), read_column(raw, type_)[0].drop_nulls()
+        if values.is_empty():
+            raise DataError(f"The target {name!r} has no values.")
+        if task == "regression" or (task is None and type_ in NUMERIC and _is_quantity(values)):
+            return cls(column, "regression", [])
+        labels = values.unique().sort().to_list()
+        if task == "binary" and len(labels) > 2:
+            raise DataError(f"A binary task needs two classes, but the target {name!r} has {listed(labels)}.")
+        if len(labels) > _MOST_CLASSES:
+            raise DataError(f"The target {name!r} has {len(labels):,} different values: too many for classes.")
+        return cls(column, "binary" if len(labels) <= 2 else "multiclass", labels)
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @functools.cached_property
+    def code(self) -> Expr:
+        """The number itself, or the position of the row's class among the labels."""
+        if self.task == "regression":
+            return call("number", self.column)
+        return lookup([self.column], pl.DataFrame({"label": self.labels, "code": range(len(self.labels))}))
+
+    @functools.cached_property
+    def outcomes(self) -> dict[Any, Expr]:
+        """What can be averaged: the number (under None), or 0/1 for the last of two classes or each of many."""
+        if self.task == "regression":
+            return {None: call("number", self.column)}
+        labels = self.labels if self.task == "multiclass" else self.labels[-1:]
+        if labels == [0] and self.column.type != "text":  # nothing but zeros is a rate of 0, not of 1
+            labels = [True if self.column.type == "boolean" else 1]
+        return {label: call("number", self.column.eq(label)) for label in labels}
+
+
+def _is_quantity(values: pl.Series) -> bool:
+    if values.head(1_000).n_unique() > _MOST_NUMBERED_CLASSES:
+        return True
+    levels = values.unique()
+    if len(levels) <= 2:
+        return len(levels) == 1 and levels[0] not in (0, 1)
+    few = len(levels) <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_PER_CLASS)
+    return not few or bool((levels % 1 != 0).any())

@@ -1,0 +1,123 @@
+"""One fit's training table: its columns so far, and what is hidden beside them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from featwright.engines.polars import Evaluator, answer
+from featwright.errors import DataError, ParameterError, listed, no_such_columns
+from featwright.expr import Column, Expr, Input, call
+from featwright.expr.hashing import PRIME
+from featwright.expr.nodes import ROW_NUMBER
+from featwright.expr.types import type_of_dtype
+from featwright.fitting.folds import Folds, dealt_folds, forward_folds, hashed_folds
+from featwright.fitting.identity import Identity, find_identity
+from featwright.fitting.target import Target, TaskChoice
+from featwright.fitting.tasks import Result, Task, flatten, shaped_like
+from featwright.tables.frames import Frame
+
+Names = str | Sequence[str] | None
+
+_ROWS_TO_HASH = 500  # with fewer, hashed folds can be badly uneven
+_SPANS_PER_FOLD = 4  # the first span has nothing to learn from, so it should be short
+
+
+@dataclass(frozen=True)
+class Settings:
+    group: Names = None
+    time: Names = None
+    task: TaskChoice | None = None
+    folds: int = 5
+    seed: int = 0
+
+
+def as_names(names: Names) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+class Training:
+    def __init__(self, frame: Frame, y: pl.Series | None, settings: Settings) -> None:
+        if not frame.rows:
+            raise DataError("The table has no rows to learn from.")
+        self.rows, self.y, self.settings = frame.rows, y, settings
+        self.inputs = {name: Input(name, type_of_dtype(column.dtype)) for name, column in frame.columns.items()}
+        self.columns: dict[str, Column] = dict(self.inputs)
+        self.kept: Expr | None = None
+        self.hidden: list[Expr] = []
+        self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
+        self.group, self.time = self._named(settings.group), self._named(settings.time)
+
+    def _named(self, names: Names) -> list[Input]:
+        if absent := [name for name in as_names(names) if name not in self.inputs]:
+            raise no_such_columns(absent, self.inputs)
+        return [self.inputs[name] for name in as_names(names)]
+
+    def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
+        """One pass over the rows."""
+        self.settle()
+        answers = answer(self.engine, flatten(requests), None if trimmed_too else self.kept)
+        return shaped_like(requests, iter(answers))
+
+    def settle(self) -> None:
+        self.engine.keep([*self.columns.values(), *self.hidden])
+
+    def run(self, task: Task[Result]) -> Result:
+        """Work that is done once for all steps, on all rows."""
+        answers = None
+        try:
+            while True:
+                answers = self.ask(task.send(answers), trimmed_too=True)
+        except StopIteration as stop:
+            result: Result = stop.value
+            return result
+
+    def trim(self, keeps: list[Expr]) -> None:
+        self.kept = functools.reduce(Expr.__and__, keeps if self.kept is None else [self.kept, *keeps])
+        self.hidden.append(self.kept)
+        self.settle()
+        if not self.engine.columns([self.kept])[0].any():
+            raise DataError("Every row was trimmed.")
+
+    @functools.cached_property
+    def target(self) -> Target:
+        if self.y is None:
+            raise ParameterError("It learns from the target, so pass y to fit.")
+        target = Target.of(self.y, self.settings.task)
+        self.engine.inputs[target.column] = self.y
+        return target
+
+    @functools.cached_property
+    def identity(self) -> Identity:
+        target = None if self.y is None else self.target.column
+        return self.run(find_identity(list(self.inputs.values()), target, self.rows))
+
+    def identity_without(self, columns: Collection[Input]) -> Identity:
+        return self.run(find_identity([x for x in self.inputs.values() if x not in columns], None, self.rows))
+
+    @functools.cached_property
+    def folds(self) -> Folds:
+        """For encodings. They take no account of classes, so that no row's target can move its fold."""
+        folds = self.make_folds(self.settings.folds, spans=self.settings.folds * _SPANS_PER_FOLD)
+        self.hidden.append(folds.of_row)
+        return folds
+
+    def make_folds(self, count: int, spans: int, strata: Expr | None = None) -> Folds:
+        seed = self.settings.seed
+        forward = self.run(forward_folds(self.time, spans)) if self.time else None
+        if self.group:
+            keys = [call("seconds", x) if x.type == "date" else x for x in self.group]
+            grouped = self.run(dealt_folds(keys, count, seed, strata))
+            if len(grouped.learns_from) < 2:
+                raise DataError(f"All rows are in one group ({listed(x.name for x in self.group)}).")
+            return forward.crossed_with(grouped) if forward else grouped
+        if forward:
+            return forward
+        unit = self.identity.columns if self.identity.equal_rows_are_copies else [ROW_NUMBER]
+        if strata is None and self.rows > _ROWS_TO_HASH:
+            return hashed_folds(unit, count, seed)
+        return self.run(dealt_folds([call("hash", *unit, seed, PRIME)], count, seed, strata))

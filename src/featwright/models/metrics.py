@@ -1,0 +1,138 @@
+"""Metrics. Each is first bound to the predictions and then takes row weights, so that a bootstrap is cheap."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from featwright.models.base import Problem
+
+Weighted = Callable[[np.ndarray], float]
+
+_RESAMPLES = 400
+_TINY = 1e-15
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    meaning: str
+    for_classes: bool
+    higher_is_better: bool
+    bind: Callable[[np.ndarray, np.ndarray, Problem], Weighted]
+
+    def score(self, y: np.ndarray, predicted: np.ndarray, problem: Problem) -> float:
+        with np.errstate(all="ignore"):
+            return self.bind(y, predicted, problem)(np.ones(len(y)))
+
+
+def _mean_of(values: np.ndarray) -> Weighted:
+    return lambda weights: float(values @ weights / weights.sum())
+
+
+def _surprise(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.asarray(-np.log(np.maximum(predicted[np.arange(len(y)), y], _TINY)))
+
+
+def loss(y: np.ndarray, predicted: np.ndarray) -> float:
+    """What models minimise: log loss, or squared error."""
+    return float(np.mean((y - predicted) ** 2 if predicted.ndim == 1 else _surprise(y, predicted)))
+
+
+def _rmse(y: np.ndarray, predicted: np.ndarray, _: Problem) -> Weighted:
+    mean_square = _mean_of((y - predicted) ** 2)
+    return lambda weights: float(np.sqrt(mean_square(weights)))
+
+
+def _r2(y: np.ndarray, predicted: np.ndarray, _: Problem) -> Weighted:
+    error, mean, square = _mean_of((y - predicted) ** 2), _mean_of(y - y.mean()), _mean_of((y - y.mean()) ** 2)
+    return lambda weights: float(1 - np.divide(error(weights), square(weights) - mean(weights) ** 2))
+
+
+def _roc_auc(y: np.ndarray, predicted: np.ndarray, problem: Problem) -> Weighted:
+    """With more than two classes, the mean of each against the rest."""
+    classes = [problem.positive] if problem.classes == 2 else range(problem.classes)
+    ranked = [(np.unique(predicted[:, k], return_inverse=True)[1], y == k) for k in classes]
+
+    def weighted(weights: np.ndarray) -> float:
+        areas = []
+        for rank, hit in ranked:
+            hits, misses = np.bincount(rank, weights * hit), np.bincount(rank, weights * ~hit)
+            if hits.any() and misses.any():
+                areas.append(hits @ (misses.cumsum() - misses / 2) / (hits.sum() * misses.sum()))
+        return float(np.mean(areas)) if areas else np.nan
+
+    return weighted
+
+
+def _from_counts(
+    formula: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray | float],
+) -> Callable[[np.ndarray, np.ndarray, Problem], Weighted]:
+    """From each class's right, true and predicted counts. A value for each class is averaged over them."""
+
+    def bind(y: np.ndarray, predicted: np.ndarray, problem: Problem) -> Weighted:
+        said, k = predicted.argmax(axis=1), problem.classes
+        cell = y * k + said
+
+        def weighted(weights: np.ndarray) -> float:
+            confusion = np.bincount(cell, weights, k * k).reshape(k, k)
+            true, claimed = confusion.sum(axis=1), confusion.sum(axis=0)
+            value = np.nan_to_num(formula(confusion.diagonal(), true, claimed))
+            if np.ndim(value) == 0:
+                return float(value)
+            return float(value[problem.positive] if k == 2 else value[true + claimed > 0].mean())
+
+        return weighted
+
+    return bind
+
+
+def _mcc(right: np.ndarray, true: np.ndarray, claimed: np.ndarray) -> float:
+    rows = true.sum()
+    spread = np.sqrt((rows**2 - claimed @ claimed) * (rows**2 - true @ true))
+    return float((right.sum() * rows - true @ claimed) / spread) if spread else 0.0
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", "Accuracy", "the share of rows predicted rightly", True, True,
+               _from_counts(lambda right, true, _: right.sum() / true.sum())),
+        Metric("roc_auc", "ROC AUC", "how well rows are ranked: 0.5 is chance, 1 is perfect", True, True, _roc_auc),
+        Metric("mcc", "MCC", "agreement with the truth: 0 is chance, 1 is perfect", True, True, _from_counts(_mcc)),
+        Metric("f1", "F1", "the balance of precision and recall: 1 is perfect", True, True,
+               _from_counts(lambda right, true, claimed: 2 * right / (true + claimed))),
+        Metric("precision", "Precision", "of the rows said to be in a class, the share that are", True, True,
+               _from_counts(lambda right, _, claimed: right / claimed)),
+        Metric("recall", "Recall", "of the rows in a class, the share that are found", True, True,
+               _from_counts(lambda right, true, _: right / true)),
+        Metric("log_loss", "Log loss", "the error of the probabilities: lower is better", True, False,
+               lambda y, predicted, _: _mean_of(_surprise(y, predicted))),
+        Metric("rmse", "RMSE", "the typical error, with large ones counting more", False, False, _rmse),
+        Metric("mae", "MAE", "the average error", False, False, lambda y, predicted, _: _mean_of(np.abs(y - predicted))),
+        Metric("r2", "R²", "the share of the target's variation that is explained", False, True, _r2),
+    )
+}  # fmt: skip
+
+
+def metrics_for(problem: Problem) -> dict[str, Metric]:
+    return {name: metric for name, metric in METRICS.items() if metric.for_classes == bool(problem.classes)}
+
+
+def intervals(
+    metrics: Iterable[Metric], y: np.ndarray, predicted: np.ndarray, problem: Problem, units: np.ndarray
+) -> dict[str, list[float]]:
+    """95% bootstrap intervals. Rows of one unit, such as a group, are drawn together."""
+    rng, count = np.random.default_rng(problem.seed), units.max() + 1
+    bound = {metric.name: metric.bind(y, predicted, problem) for metric in metrics}
+    draws: dict[str, list[float]] = {name: [] for name in bound}
+    with np.errstate(all="ignore"):
+        for _ in range(_RESAMPLES):
+            weights = np.bincount(rng.integers(count, size=count), minlength=count)[units].astype(float)
+            for name, weighted in bound.items():
+                draws[name].append(weighted(weights))
+    finite = {name: [value for value in values if np.isfinite(value)] for name, values in draws.items()}
+    return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in finite.items() if values}

@@ -1,0 +1,5 @@
+"""The fitted result, which is what is saved, explained and executed, and the statistics that fit it."""
+
+from featwright.plan.plan import Aliases, Plan
+
+__all__ = ["Aliases", "Plan"]

@@ -1,0 +1,44 @@
+"""A plan in words: each output's formula, sentence and sources, and what was learnt for it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from featwright.expr import Column, Feature, Input, walk
+from featwright.expr.printing import formulas, shown
+from featwright.plan.plan import Plan
+
+_COLUMNS = {
+    "feature": pl.String,
+    "formula": pl.String,
+    "sentence": pl.String,
+    "sources": pl.List(pl.String),
+    "learnt": pl.String,
+}
+
+
+def describe(plan: Plan) -> pl.DataFrame:
+    formula = formulas(plan.outputs)
+    position = {name: i for i, name in enumerate(plan.training_columns)}
+    rows = []
+    for column in plan.outputs:
+        lineage = walk([column])
+        features = [node for node in lineage if isinstance(node, Feature)]
+        sources = sorted((node.name for node in lineage if isinstance(node, Input)), key=position.__getitem__)
+        sentence = " ".join(dict.fromkeys(feature.sentence for feature in features))
+        learnt = "; ".join(_learnt(feature, column) for feature in features if feature.learnt)
+        rows.append((column.name, formula[column], sentence or f"{column.name} is as given.", sources, learnt))
+    return pl.DataFrame(rows, schema=_COLUMNS, orient="row")
+
+
+def _learnt(feature: Feature, output: Column) -> str:
+    subject = feature.step if feature.name == output.name else f"{feature.step} of {feature.name}"
+    return f"{subject}: {', '.join(f'{what} = {_value(value)}' for what, value in feature.learnt.items())}"
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {shown(item)}' for key, item in value.items())}}}"
+    return shown(value)

@@ -1,0 +1,119 @@
+"""A plan as JSON's own types, and back. Nodes stand in a flat list and refer to earlier ones by position."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import polars as pl
+
+from featwright.errors import ParameterError
+from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, Type, call
+from featwright.expr.types import typed
+from featwright.plan.plan import Plan
+
+_TABLE_DTYPES = {
+    str(dtype): dtype
+    for dtype in (pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt64, pl.String, pl.Boolean)
+}
+
+
+def value_to_data(value: Any) -> Any:
+    """Tag what JSON lacks: dates, infinities, and mappings whose keys aren't all text."""
+    if isinstance(value, Mapping):
+        return {"pairs": [[value_to_data(key), value_to_data(item)] for key, item in value.items()]}
+    if isinstance(value, float) and math.isinf(value):
+        return {"infinity": 1 if value > 0 else -1}
+    if isinstance(value, list | tuple | range):
+        return [value_to_data(item) for item in value]
+    plain, type_ = typed(value)
+    if type_ == "other":
+        raise ParameterError(f"{value!r} can't be saved: it is not plain data.")
+    return {"date": plain.isoformat()} if type_ == "date" else plain
+
+
+def value_from_data(data: Any) -> Any:
+    match data:
+        case {"pairs": pairs}:
+            return {value_from_data(key): value_from_data(item) for key, item in pairs}
+        case {"infinity": sign}:
+            return sign * math.inf
+        case {"date": text}:
+            return dt.datetime.fromisoformat(text)
+        case list():
+            return [value_from_data(item) for item in data]
+    return data
+
+
+def plan_to_data(plan: Plan) -> dict[str, Any]:
+    position = {node: i for i, node in enumerate(plan.nodes)}
+    tables = {node.table: None for node in plan.nodes if isinstance(node, Lookup)}
+    table_position = {table: i for i, table in enumerate(tables)}
+
+    def entry(node: Expr) -> dict[str, Any]:
+        args = [position[arg] for arg in node.args]
+        if isinstance(node, Input):
+            aliases = [list(pair) for pair in plan.aliases.get(node.name, {}).items()]
+            return {"input": node.name, "type": node.type} | ({"aliases": aliases} if aliases else {})
+        if isinstance(node, Const):
+            return {"const": value_to_data(node.value), "type": node.type}
+        if isinstance(node, Call):
+            return {"op": node.operator.name, "args": args, "options": value_to_data(list(node.options))}
+        if isinstance(node, Lookup):
+            return {"lookup": table_position[node.table], "column": node.column, "args": args}
+        assert isinstance(node, Feature)
+        learnt = {what: value_to_data(value) for what, value in node.learnt.items()}
+        return {"feature": node.name, "args": args, "step": node.step, "sentence": node.sentence, "learnt": learnt}
+
+    return {
+        "training_columns": list(plan.training_columns),
+        "outputs": [position[column] for column in plan.outputs],
+        "nodes": [entry(node) for node in plan.nodes],
+        "tables": [
+            {"keys": list(map(_column_to_data, table.keys)), "values": list(map(_column_to_data, table.values))}
+            for table in tables
+        ],
+    }
+
+
+def plan_from_data(data: Mapping[str, Any]) -> Plan:
+    """Every node goes through its constructor's checks, so edited data can't make an ill-formed plan."""
+    tables = [
+        LookupTable(pl.DataFrame(map(_column_from_data, table["keys"] + table["values"])), len(table["keys"]))
+        for table in data["tables"]
+    ]
+    nodes: dict[int, Expr] = {}
+    aliases = {}
+    for position, entry in enumerate(data["nodes"]):
+        args = [nodes[i] for i in entry.get("args", ())]
+        match entry:
+            case {"input": str(name), "type": type_} if type_ in get_args(Type):
+                nodes[position] = Input(name, type_)
+                aliases[name] = dict(entry.get("aliases", ()))
+            case {"const": value, "type": type_} if type_ in get_args(Type):
+                nodes[position] = Const(value_from_data(value), type_)
+            case {"op": str(name), "options": list(options)}:
+                nodes[position] = call(name, *args, *value_from_data(options))
+            case {"lookup": int(table), "column": int(column)} if len(args) == len(tables[table].keys):
+                nodes[position] = Lookup(args, tables[table], column)
+            case {"feature": str(name), "step": str(step), "sentence": str(sentence), "learnt": dict(learnt)}:
+                learnt = {what: value_from_data(value) for what, value in learnt.items()}
+                nodes[position] = Feature(name, args[0], step, sentence, learnt)
+            case _:
+                raise ValueError(f"node {position} is not understood")
+    outputs = [node for i in data["outputs"] if isinstance(node := nodes[i], Column)]
+    plan = Plan(list(data["training_columns"]), outputs, aliases)
+    if len(set(plan.names)) < len(data["outputs"]) or not aliases.keys() <= set(plan.training_columns):
+        raise ValueError("its columns don't fit together")
+    return plan
+
+
+def _column_to_data(column: pl.Series) -> dict[str, Any]:
+    dtype = str(column.dtype) if str(column.dtype) in _TABLE_DTYPES else "Int64"
+    return {"name": column.name, "dtype": dtype, "data": column.to_list()}
+
+
+def _column_from_data(data: Mapping[str, Any]) -> pl.Series:
+    return pl.Series(data["name"], data["data"], dtype=_TABLE_DTYPES[data["dtype"]])

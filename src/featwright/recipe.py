@@ -1,0 +1,92 @@
+"""A list of steps, fitted as one."""
+
+from __future__ import annotations
+
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY
+from typing import Any
+
+from featwright.errors import ParameterError
+from featwright.fitting.parameters import Seed, Several
+from featwright.fitting.table import Edit, Table
+from featwright.fitting.target import TaskChoice
+from featwright.fitting.training import Names, Settings, as_names
+from featwright.fitting.transformer import Transformer
+from featwright.plan import Plan
+from featwright.steps.storage import read_recipe, save_recipe
+from featwright.tables.writing import PathLike
+
+
+class Composite(Transformer):
+    """Something that stands for a list of steps. Inside another recipe, it takes that one's settings."""
+
+    _: KW_ONLY
+    group: Names = None
+    time: Names = None
+    task: TaskChoice | None = None
+    folds: Several = 5
+    seed: Seed = 0
+
+    def _settings(self) -> Settings:
+        return Settings(self.group, self.time, self.task, int(self.folds), int(self.seed))
+
+    def _check_settings(self, table: Table) -> None:
+        """Ignoring an inner recipe's group or time would leak."""
+        for name, columns in (("group", table.group), ("time", table.time)):
+            own = getattr(self, name)
+            if own is not None and as_names(own) != [x.name for x in columns]:
+                raise ParameterError(f"Its {name} is {own!r}. Give that to the outermost recipe too.")
+
+    def _adopt(self, plan: Plan, steps: Sequence[Any]) -> None:
+        super()._adopt(plan, steps)
+        # Copies, so that what is saved with the plan is what made it, whatever is edited later.
+        self._fitted = [copy.copy(step) for step in steps], self._settings()
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted recipe as JSON. It holds category values and statistics for each key."""
+        plan = self.plan_
+        save_recipe(path, *self._fitted, plan)
+
+    def _as_recipe(self) -> Recipe:
+        plan = self.plan_
+        return Recipe.fitted(*self._fitted, plan)
+
+
+class Recipe(Composite):
+    """Steps applied in order, each to the previous one's output. Other columns pass through.
+
+    `group` names the columns whose rows must stay in one fold, such as a person's. With `time`, folds
+    run forward only. `task` overrides what the target's values suggest. `folds` is for encodings.
+    """
+
+    steps: Sequence[Transformer] = ()
+
+    @classmethod
+    def fitted(cls, steps: Sequence[Any], settings: Settings, plan: Plan) -> Recipe:
+        recipe = cls([copy.copy(step) for step in steps], **vars(settings))
+        recipe._adopt(plan, steps)
+        return recipe
+
+    @classmethod
+    def load(cls, path: PathLike) -> Recipe:
+        return cls.fitted(*read_recipe(path))
+
+    def edit(self, table: Table) -> Edit:
+        self._check_settings(table)
+        return Edit(steps=self.steps)
+
+    def _steps(self) -> Sequence[Transformer]:
+        return self.steps
+
+    def _parts(self) -> Mapping[str, Transformer]:
+        """Named as scikit-learn's make_pipeline would, for searches over `impute__method` and the like."""
+        steps = [s for s in self.steps if isinstance(s, Transformer)] if isinstance(self.steps, Sequence) else []
+        names = [type(step).__name__.lower() for step in steps]
+        total, seen = Counter(names), Counter[str]()
+        parts = {}
+        for name, step in zip(names, steps, strict=True):
+            seen[name] += 1
+            parts[name if total[name] == 1 else f"{name}-{seen[name]}"] = step
+        return parts

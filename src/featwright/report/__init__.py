@@ -1,0 +1,1 @@
+"""Results as people read them. Everything here only renders what was computed elsewhere."""

@@ -1,0 +1,45 @@
+"""A progress bar, shown only where standard error is a terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+
+class Progress:
+    def __init__(self, show: Callable[[str, int, int | None], None] | None = None) -> None:
+        self._show = show
+        self._total: int | None = None
+        self._started, self._stage = 0, ""
+
+    def expect(self, steps: int) -> None:
+        self._total = steps
+
+    def stage(self, name: str) -> None:
+        self._stage = f"{name}: "
+
+    def step(self, doing: str) -> None:
+        if self._show:
+            self._show(self._stage + doing[0].lower() + doing[1:], self._started, self._total)
+        self._started += 1
+
+
+@contextlib.contextmanager
+def showing_progress() -> Iterator[Progress]:
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield Progress()
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.SpinnerColumn(),
+        rich.BarColumn(24),
+        rich.TaskProgressColumn(),
+        rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.description}", markup=False),
+    )
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield Progress(lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total))

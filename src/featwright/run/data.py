@@ -1,0 +1,184 @@
+"""The user's table and options, settled into features, a target and folds."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, nearest, no_such_columns
+from featwright.expr import Type
+from featwright.expr.conversions import to_text
+from featwright.expr.nodes import as_value_of
+from featwright.expr.reading import read_column
+from featwright.expr.types import type_of_dtype
+from featwright.fitting.target import Target
+from featwright.fitting.training import as_names
+from featwright.models import Problem
+from featwright.run.options import Options
+from featwright.tables.frames import Frame, to_frame
+from featwright.tables.kinds import kind_of, named_like_an_id
+from featwright.tables.reading import read
+
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The target as the user knows it, and as the numbers that models see."""
+
+    name: str
+    type: Type
+    labels: list[Any]  # sorted; none for regression
+    spellings: list[Any]  # the labels as the training file wrote them, such as TRUE
+
+    def encode(self, raw: pl.Series) -> np.ndarray:
+        """Numbers or class codes, with NaN where there is no target."""
+        values = read_column(raw, self.type if self.labels else "number")[0]
+        if not self.labels:
+            return values.to_numpy()
+        codes = values.replace_strict(self.labels, range(len(self.labels)), default=None, return_dtype=pl.Float64)
+        if len(unknown := values.filter(codes.is_null()).drop_nulls().unique()):
+            raise DataError(f"{self.name!r} has classes that the training rows lack: {listed(unknown.sort())}.")
+        return codes.to_numpy()
+
+
+@dataclass(frozen=True)
+class Data:
+    X: pl.DataFrame
+    y: np.ndarray
+    outcome: Outcome
+    problem: Problem
+    id: str | None
+    unused: dict[str, str]  # columns that are no features, and why
+    rows_without_target: int
+    digest: str
+
+    def target_series(self, rows: np.ndarray) -> pl.Series:
+        """With the user's own labels, which the features' names and sentences then use."""
+        y, name = self.y[rows], self.outcome.name
+        return pl.Series(name, self.outcome.labels).gather(y) if self.outcome.labels else pl.Series(name, y)
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def open_table(source: Any, reading: Mapping[str, Any], types: Mapping[str, Type] | None = None) -> Frame:
+    return to_frame(read(source, types=types, **reading) if is_path(source) else source)
+
+
+def resolve_names(options: Options, columns: Collection[str]) -> Options:
+    """`survived` finds `Survived`, and `a,b` is two names unless it is one."""
+
+    def one(name: str, option: str) -> str:
+        alike = [column for column in columns if column.casefold() == name.strip().casefold()]
+        if name not in columns and len(alike) != 1:
+            raise ColumnError(f"{option}: {no_such_columns([name], columns)}")
+        return name if name in columns else alike[0]
+
+    def several(option: str) -> list[str] | None:
+        given = getattr(options, option)
+        names = [part for name in as_names(given) for part in ([name] if name in columns else name.split(","))]
+        return None if given is None else [one(name, option) for name in names]
+
+    lists: dict[str, Any] = {option: several(option) for option in ("use", "drop", "group", "time")}
+    options = dataclasses.replace(
+        options, target=one(options.target, "target"), id=options.id and one(options.id, "id"), **lists
+    )
+    if options.target in (options.id, *as_names(options.group), *as_names(options.time)):
+        raise ParameterError(f"{options.target!r} is the target, so it can't be the id, the group or the time.")
+    return options
+
+
+def settle(frame: Frame, options: Options, written: pl.Series | None, test_columns: Collection[str] | None) -> Data:
+    """`written` is the target as its file spells it."""
+    if not frame.rows:
+        raise DataError("The table has a header but no rows.")
+    columns = dict(frame.columns)
+    raw = columns.pop(options.target).alias(options.target)
+    outcome = _outcome(raw, written, options)
+    y = outcome.encode(raw)
+    known = ~np.isnan(y)
+    if known.sum() < _FEWEST_ROWS:
+        raise DataError(f"Training needs {_FEWEST_ROWS} rows with a target, and there are {known.sum()}.")
+    if np.ptp(y[known]) == 0:
+        what, value = ("class", outcome.spellings[0]) if outcome.labels else ("value", raw.drop_nulls()[0])
+        raise DataError(f"The target {raw.name!r} has one {what} only ({value!r}), so there is nothing to learn.")
+    X = Frame(columns, frame.rows).to_polars().filter(pl.Series(known))
+    id_ = options.id or _id_column(X, options)
+    unused = {name: why for name in columns if (why := _why_unused(name, id_, options, test_columns))}
+    if len(unused) == len(columns):
+        raise DataError(f"There is no column to predict {raw.name!r} from" + (
+            f": {listed(unused)} can't be used ({', '.join(dict.fromkeys(unused.values()))})." if unused else "."
+        ))  # fmt: skip
+    problem = Problem(len(outcome.labels), _positive(outcome, options.positive), int(options.seed))
+    y = y[known].astype(np.int64) if outcome.labels else y[known]
+    return Data(X, y, outcome, problem, id_, unused, int((~known).sum()), _digest(frame))
+
+
+def _outcome(raw: pl.Series, written: pl.Series | None, options: Options) -> Outcome:
+    if type_of_dtype(raw.dtype) == "text" and options.task is None:
+        numbers, lost = read_column(raw, "number")
+        if lost and numbers.n_unique() > 20 * lost:
+            example = raw.filter(numbers.is_null() & raw.is_not_null())[0]
+            raise DataError(f"The target {raw.name!r} holds numbers, but also text such as {example!r}.")
+    target = Target.of(raw, options.task)
+    labels, rows = target.labels, raw.count()
+    if len(labels) > max(rows / 2, 2):
+        raise DataError(f"The target {raw.name!r} has {len(labels):,} classes in {counted(rows, 'row')}: too many.")
+    spellings = labels
+    if written is not None and target.column.type == "boolean":
+        spellings = [written.filter(raw == label).mode().min() for label in labels]
+    return Outcome(raw.name, target.column.type, labels, spellings)
+
+
+def _positive(outcome: Outcome, given: Any) -> int:
+    if given is None:
+        return 1
+    if len(outcome.labels) != 2:
+        raise ParameterError("positive is for a target with two classes.")
+    label = as_value_of(given, outcome.type)
+    if label not in outcome.labels:
+        known = [to_text(spelling) for spelling in outcome.spellings]
+        raise ParameterError(f"positive is {given!r}, but the classes are {listed(known)}.{nearest(given, known)}")
+    return outcome.labels.index(label)
+
+
+def _id_column(X: pl.DataFrame, options: Options) -> str | None:
+    """A column that the user asked for is a feature, and so is the only column."""
+    asked = {*as_names(options.use), *as_names(options.time)}
+    ids = [
+        column.name
+        for position, column in enumerate(X.get_columns())
+        if X.width > 1 and column.name not in asked and kind_of(column.name, column, first=not position) == "id"
+    ]
+    return max(ids, key=named_like_an_id, default=None)
+
+
+def _why_unused(name: str, id_: str | None, options: Options, test_columns: Collection[str] | None) -> str | None:
+    if name == id_:
+        return "the id"
+    if name in as_names(options.group):
+        return "the group"
+    if name in as_names(options.drop) or (options.use is not None and name not in options.use):
+        return "as asked"
+    return "not in the test table" if test_columns is not None and name not in test_columns else None
+
+
+def _digest(frame: Frame) -> str:
+    """Of the values, not of a file's bytes. Polars' own hashes change between its versions."""
+    digest = hashlib.sha256()
+    for name, column in frame.columns.items():
+        digest.update(f"{name}\0".encode())
+        if column.dtype.is_numeric():
+            digest.update(column.cast(pl.Float64).to_numpy().tobytes())
+        elif type_of_dtype(column.dtype) != "other":
+            digest.update(column.cast(pl.String).fill_null("\1").str.join("\0").item().encode())
+    return digest.hexdigest()

@@ -1,0 +1,78 @@
+"""Rows to learn from and rows to be judged on, by the same rules as the folds of encodings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featwright.expr import Expr
+from featwright.fitting.training import Settings, Training, as_names
+from featwright.run.data import Data
+from featwright.run.options import Options
+from featwright.tables.frames import Frame, to_frame
+
+_SLICES = 100  # a held-out fraction is met to the nearest hundredth
+
+
+@dataclass(frozen=True)
+class Split:
+    learn: np.ndarray
+    held: np.ndarray
+
+
+class Splitter:
+    """Splits some rows of the data. Groups and copies of a row stay together, and time runs forward."""
+
+    def __init__(self, data: Data, rows: np.ndarray, options: Options) -> None:
+        self.rows = rows
+        needed = {*as_names(options.group), *as_names(options.time)}
+        # Rows that differ in their id alone are copies.
+        columns = to_frame(data.X[rows]).columns
+        columns = {name: column for name, column in columns.items() if name in needed or name not in data.unused}
+        settings = Settings(options.group, options.time, data.problem.task, seed=int(options.seed))
+        self.training = Training(Frame(columns, len(rows)), data.target_series(rows), settings)
+        self.strata = self.training.target.code if data.problem.classes else None
+
+    def folds(self, count: int) -> list[Split]:
+        fold, learns_from = self._assign(count, spans=count + 1)
+        return [
+            Split(self.rows[learn], self.rows[fold == held])
+            for held in self._judged(np.unique(fold), count)
+            if (learn := learns_from[held][fold]).any()
+        ]
+
+    def hold_out(self, fraction: float) -> list[Split]:
+        """The last rows in time, or else a random part."""
+        if self.training.time and self.training.group:
+            return self.folds(max(round(1 / fraction), 2))[-1:]
+        fold, learns_from = self._assign(_SLICES, spans=_SLICES)
+        if self.training.time:
+            last = np.searchsorted(np.bincount(fold).cumsum(), (1 - fraction) * len(fold))
+            held = fold > min(int(last), len(learns_from) - 2)
+        else:  # dealt in turn, so every nth slice has its share of each class
+            slices = np.arange(len(learns_from))
+            held = (np.floor((slices + 1) * fraction + 1e-9) > np.floor(slices * fraction + 1e-9))[fold]
+            held = held if 0 < held.sum() < len(held) else fold == 0
+        return [Split(self.rows[~held], self.rows[held])]
+
+    def units(self) -> np.ndarray:
+        """A code that rows share if they are not independent of each other."""
+        training = self.training
+        identity = training.identity
+        columns: list[Expr] = [*training.group] or (identity.columns if identity.equal_rows_are_copies else [])
+        if not columns:
+            return np.arange(len(self.rows))
+        values = pl.DataFrame({str(i): column for i, column in enumerate(training.engine.columns(columns))})
+        return values.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()
+
+    def _assign(self, count: int, spans: int) -> tuple[np.ndarray, np.ndarray]:
+        folds = self.training.make_folds(count, spans, self.strata)
+        return self.training.engine.columns([folds.of_row])[0].to_numpy(), folds.learns_from
+
+    def _judged(self, present: np.ndarray, count: int) -> np.ndarray:
+        """With both groups and time there is a fold for each pair; one for each span is enough."""
+        if not (self.training.group and self.training.time) or len(present) <= count + 1:
+            return present
+        return present[:: -(count + 1)][::-1]

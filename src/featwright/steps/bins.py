@@ -1,0 +1,131 @@
+"""Bins."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ParameterError, counted
+from featwright.expr import Column, Expr, call, lookup
+from featwright.expr.printing import shown
+from featwright.fitting.parameters import Several
+from featwright.fitting.reading import as_number
+from featwright.fitting.selectors import Columns, numeric
+from featwright.fitting.table import Output, Table
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.steps.base import ColumnStep, Outputs
+from featwright.steps.edges import separating
+
+_SAMPLE_ROWS = 50_000
+_SMALLEST_LEAF = 0.05
+_HOW = {
+    "quantile": "with about as many rows each",
+    "width": "of equal width",
+    "edges": "at given edges",
+    "kmeans": "round its clusters",
+    "tree": "where the target changes most",
+}
+
+
+class Bin(ColumnStep):
+    """Cut numbers into bins. The first and the last are open-ended, and a gap stays a gap.
+
+    - `auto`: `edges` if they are given, else `quantile`.
+    - `quantile`, `width`: `bins` with equal counts or of equal width. Ties may leave fewer.
+    - `edges`: at the given `edges`.
+    - `kmeans`: halfway between the centres of `bins` clusters.
+    - `tree`: at a decision tree's splits for the target, with at least 5% of the rows in each bin.
+
+    `output` is `codes` (0, 1, ...), `labels` (such as "(18, 30]", or the given `labels`) or `dummies`.
+    A value on an edge goes to the lower bin, unless `closed="left"`.
+    """
+
+    columns: Columns = numeric()
+    method: Literal["auto", "quantile", "width", "edges", "kmeans", "tree"] = "auto"
+    _: KW_ONLY
+    bins: Several = 5
+    edges: Sequence[float] | None = None
+    closed: Literal["right", "left"] = "right"
+    output: Literal["codes", "labels", "dummies"] = "codes"
+    labels: Sequence[str] | None = None
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        method = self.method if self.method != "auto" else "quantile" if self.edges is None else "edges"
+        self.only_for(method, edges=["edges"])
+        value = yield from as_number(x)
+        if method != "edges":
+            edges = yield from self._learn_edges(value, method, table)
+        elif self.edges is None:
+            raise ParameterError("The method 'edges' needs edges.")
+        else:
+            edges = [float(edge) for edge in self.edges if math.isfinite(edge)]
+        code, learnt = call("bin", value, edges, self.closed), {"edges": edges}
+        sentence = f"{x.name} is cut into {counted(len(edges) + 1, 'bin')} {_HOW[method]}."
+        if self.output == "codes" and self.labels is None:
+            return Output(code, sentence, learnt)
+        labels = self._labels(edges)
+        if self.output == "dummies":
+            return [
+                Output(call("flag", code.eq(i)), f"1 where {x.name} is in the bin {label}.", learnt, tag=tag)
+                for i, label in enumerate(labels)
+                for tag in [str(i) if self.labels is None else label]
+            ]
+        return Output(lookup([code], pl.DataFrame({"code": range(len(labels)), "label": labels})), sentence, learnt)
+
+    def _learn_edges(self, x: Expr, method: str, table: Table) -> Task[list[float]]:
+        shares = np.linspace(0, 1, self.bins + 1)
+        if method == "quantile":
+            low, *edges, high = yield stats.quantiles(x, shares.tolist())
+            return separating(edges, low, high, self.closed)
+        low, high = yield stats.minimum(x), stats.maximum(x)
+        if low == high:
+            return []
+        if method == "width":
+            return separating((low + (high - low) * shares[1:-1]).tolist(), low, high, self.closed)
+        outcome = table.target.code if method == "tree" else x
+        sample = yield stats.Sample([x, outcome], _SAMPLE_ROWS, table.seed)
+        values, y = pl.DataFrame({"x": sample[0], "y": sample[1]}).drop_nulls().cast(pl.Float64).to_numpy().T
+        if len(np.unique(values)) < 2:
+            return []
+        edges = _cluster_edges(values, self.bins) if method == "kmeans" else _tree_edges(values, y, self.bins, table)
+        return separating(edges, low, high, self.closed)
+
+    def _labels(self, edges: list[float]) -> list[str]:
+        if self.labels is not None:
+            if len(self.labels) != len(edges) + 1:
+                raise ParameterError(f"There are {counted(len(self.labels), 'label')} for {len(edges) + 1} bins.")
+            return [str(label) for label in self.labels]
+        ends = [shown(round(edge, 8) if abs(edge) < 1e-8 < edges[-1] - edges[0] else edge) for edge in edges]
+        if len(set(ends)) < len(ends):
+            ends = [repr(edge) for edge in edges]
+        template = "({}, {}]" if self.closed == "right" else "[{}, {})"
+        return [template.format(a, b) for a, b in itertools.pairwise(["-inf", *ends, "inf"])]
+
+
+def _cluster_edges(values: np.ndarray, bins: int) -> list[float]:
+    from sklearn.cluster import KMeans
+
+    distinct = np.unique(values)
+    centres = distinct
+    if len(distinct) > bins:
+        start = distinct[0] + (distinct[-1] - distinct[0]) * (np.arange(bins) + 0.5) / bins
+        fitted = KMeans(bins, init=start[:, None], n_init=1).fit(values[:, None])
+        centres = np.sort(fitted.cluster_centers_[:, 0])
+    return [float(a + b) / 2 for a, b in itertools.pairwise(centres)]
+
+
+def _tree_edges(values: np.ndarray, y: np.ndarray, bins: int, table: Table) -> list[float]:
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    # The tree works in 32 bits, where large numbers run together. Their ranks don't.
+    distinct, ranks = np.unique(values, return_inverse=True)
+    kind = DecisionTreeRegressor if table.target.task == "regression" else DecisionTreeClassifier
+    tree = kind(max_leaf_nodes=bins, min_samples_leaf=_SMALLEST_LEAF, random_state=0).fit(ranks[:, None], y).tree_
+    return [float(distinct[int(cut)] + distinct[int(cut) + 1]) / 2 for cut in tree.threshold[tree.feature >= 0]]

@@ -1,0 +1,170 @@
+"""Categories, encoded without the target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY
+from typing import Any, Literal
+
+import polars as pl
+
+from featwright.errors import ColumnError, ParameterError, counted, listed
+from featwright.expr import Column, Expr, call, lookup, where
+from featwright.expr.conversions import to_text
+from featwright.expr.nodes import ROW_NUMBER, as_value_of, described
+from featwright.expr.printing import shown
+from featwright.expr.types import DTYPES
+from featwright.fitting.parameters import Count, Share
+from featwright.fitting.selectors import Columns, categorical
+from featwright.fitting.table import Output, Table
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.steps.base import ColumnStep, Outputs
+from featwright.steps.target import encode_with_target
+
+
+def commonest(counts: pl.DataFrame, min_count: float = 1, most: int | None = None) -> pl.DataFrame:
+    """The levels that are common enough, still in sorted order. Of equally common ones, the first win."""
+    if min_count > 1:
+        counts = counts.filter(counts["rows"] >= min_count)
+    if most is None or len(counts) <= most:
+        return counts
+    return counts.filter(counts["rows"].rank("ordinal", descending=True) <= most)
+
+
+def given_levels(values: Sequence[Any], key: Expr) -> pl.Series:
+    """Levels that a user typed, as the column holds them: 1 finds "1"."""
+    levels = [as_value_of(value, key.type) for value in values]
+    if unusable := [value for value, level in zip(values, levels, strict=True) if level is None and value is not None]:
+        raise ColumnError(f"{listed(unusable)} can't be among the values: {described(key)}.")
+    if len(set(levels)) < len(levels):
+        raise ParameterError(f"A value is given twice among {listed(values)}.")
+    fractions = any(isinstance(level, float) for level in levels)
+    return pl.Series("key0", levels, pl.Float64 if fractions else DTYPES[key.type], strict=False)
+
+
+class OneHot(ColumnStep):
+    """A 0/1 column for each level, named like `Port_S`. Gaps in training get `<column>_missing`.
+
+    Only the `max_levels` commonest levels with `min_count` rows get one, or else the given `levels`.
+    Any other value, and any new one, has 0 in all. `drop_first` leaves out the first level.
+    """
+
+    columns: Columns = categorical()
+    _: KW_ONLY
+    drop_first: bool = False
+    max_levels: Count = 100
+    min_count: Count = 1
+    levels: Sequence[Any] | None = None
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        key = table.key(x)
+        if self.levels is None:
+            counts = yield stats.Groups([key])
+            kept = commonest(counts, self.min_count, self.max_levels)
+            levels, learnt = kept["key0"].to_list(), {"levels": len(kept), "left out": len(counts) - len(kept)}
+        else:
+            levels, learnt = given_levels(self.levels, key).to_list(), {}
+        return [
+            Output(call("flag", key.is_missing()), f"1 where {x.name} is missing.", learnt, tag="missing")
+            if level is None
+            else Output(call("flag", key.eq(level)), f"1 where {x.name} is {shown(level)}.", learnt, tag=to_text(level))
+            for level in levels[self.drop_first :]
+        ]
+
+
+class Ordinal(ColumnStep):
+    """An integer code for each level, from 0. A gap stays a gap, and a new level gets `unseen`.
+
+    - `sorted`: in sorted order, or in the given `order`: a list, or a list for each column by name.
+    - `first_seen`: in the order of the training rows.
+    - `count`: the commonest first.
+    - `target`: by the target's mean, lowest first; out of fold for training rows.
+    """
+
+    columns: Columns = categorical()
+    method: Literal["sorted", "first_seen", "count", "target"] = "sorted"
+    _: KW_ONLY
+    order: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None
+    unseen: int | None = -1
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        self.only_for(self.method, order=["sorted"])
+        if self.method == "target":
+            return (yield from encode_with_target([x], table, "rank", "auto"))
+        key = table.key(x)
+        order = self.order.get(x.name) if isinstance(self.order, Mapping) else self.order
+        if order is not None:
+            levels, how = given_levels(order, key), "in a given order"
+        elif self.method == "first_seen":
+            first = yield stats.Groups([key], {"first": stats.minimum(ROW_NUMBER)})
+            levels, how = first.sort("first")["key0"].drop_nulls(), "in order of appearance"
+        else:
+            counts = yield stats.Groups([key])
+            if self.method == "count":
+                counts = counts.sort("rows", descending=True, maintain_order=True)
+            levels = counts["key0"].drop_nulls()
+            how = "in sorted order" if self.method == "sorted" else "with the commonest first"
+        code = lookup([key], pl.DataFrame({"key0": levels, "code": pl.int_range(len(levels), eager=True)}), self.unseen)
+        if self.unseen is not None and not levels.has_nulls():
+            code = where(key.is_missing(), None, code)
+        learnt = {"levels": len(levels), "first": levels.head(8).to_list()}
+        return Output(code, f"The values of {x.name} are numbered from 0, {how}.", learnt)
+
+
+class CountEncode(ColumnStep):
+    """How often the value occurs in training, as a `count` or as a `share` of the rows. A new value gets 0."""
+
+    columns: Columns = categorical()
+    method: Literal["count", "share"] = "count"
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        key = table.key(x)
+        counts = yield stats.Groups([key], {self.method: stats.rows()})
+        if self.method == "share":
+            counts = counts.with_columns(share=counts["share"].to_numpy() / counts["share"].sum())
+        how = "number" if self.method == "count" else "share"
+        sentence = f"The {how} of training rows with the same {x.name}."
+        return Output(lookup([key], counts, 0), sentence, {"levels": len(counts)})
+
+
+class GroupRare(ColumnStep):
+    """Merge the rare levels, and any new one. A gap stays a gap.
+
+    A level is rare below `min_count` rows or `min_share` of the rows, or outside the `max_levels`
+    commonest. With none of these given, it is rare below 1% of the rows.
+
+    - `label`: they become `label`.
+    - `commonest`: they become the commonest level.
+    - `flag`: the column stays, and `<column>_rare` marks them.
+    """
+
+    columns: Columns = categorical()
+    method: Literal["label", "commonest", "flag"] = "label"
+    _: KW_ONLY
+    min_count: Count | None = None
+    min_share: Share | None = None
+    max_levels: Count | None = None
+    label: str = "Rare"
+
+    @property
+    def adds(self) -> bool:
+        return self.method == "flag"
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        key = table.key(x)
+        counts = yield stats.Groups([key])
+        share = 0.01 if self.min_count is self.min_share is self.max_levels is None else self.min_share or 0
+        least = max(self.min_count or 1, share * counts["rows"].sum() - 1e-9)
+        counts = counts.drop_nulls()
+        common = commonest(counts, least, self.max_levels)["key0"].to_list()
+        rare, learnt = ~key.is_in(common), {"common": len(common), "rare": len(counts) - len(common)}
+        which = f"{x.name} is not among its {counted(len(common), 'common value')}"
+        if self.method == "flag":
+            return Output(call("flag", rare), f"1 where {which}.", learnt, tag="rare")
+        label: Any = self.label
+        if self.method == "commonest":
+            label = next(iter(commonest(counts, most=1)["key0"]), None)
+        elif key.type != "text":
+            key = call("text", key)
+        return Output(where(rare, label, key), f"Where {which}, it becomes {shown(label)}.", learnt)

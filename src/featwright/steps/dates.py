@@ -1,0 +1,87 @@
+"""Dates and times."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY
+from typing import Literal
+
+from featwright.expr import Column, Expr, call
+from featwright.expr.dates import Order
+from featwright.expr.printing import shown
+from featwright.fitting.reading import as_date
+from featwright.fitting.selectors import Columns, dates
+from featwright.fitting.table import Output, Table
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.steps.base import AddingStep, Outputs
+
+Part = Literal[
+    "year", "semester", "quarter", "month", "week", "day", "day_of_year", "weekday", "weekend",
+    "hour", "minute", "second", "elapsed",
+]  # fmt: skip
+
+_SECONDS_A_DAY = 86_400
+_DERIVED: dict[str, Callable[[Expr], Expr]] = {
+    "semester": lambda date: call("int", (call("month", date) + 5) / 6),
+    "quarter": lambda date: call("int", (call("month", date) + 2) / 3),
+    "weekend": lambda date: call("int", call("weekday", date) >= 5),
+}
+_MEANINGS = {
+    "semester": "half of the year (1 or 2)",
+    "week": "ISO week",
+    "day": "day of the month",
+    "day_of_year": "day of the year",
+    "weekday": "day of the week (Monday is 0)",
+}
+_PERIODS = {
+    "semester": 2, "quarter": 4, "month": 12, "week": 52.18, "day": 31, "day_of_year": 365.25, "weekday": 7,
+    "hour": 24, "minute": 60, "second": 60,
+}  # fmt: skip
+
+
+class DateParts(AddingStep):
+    """Add parts of a date, by its local clock, named like `when_month`.
+
+    `parts` are `year`, `semester`, `quarter`, `month`, `week`, `day`, `day_of_year`, `weekday` (Monday
+    is 0), `weekend`, `hour`, `minute`, `second` and `elapsed` (days since the first date of training).
+    The default is year, month, day and weekday, and the hour if training has times.
+
+    `cyclical=True` gives each part that wraps round as a sine and a cosine. For dates in text, whether
+    the day or the month comes first is learnt from all training rows, or set by `order` ("dmy", "mdy").
+    """
+
+    columns: Columns = dates()
+    parts: Part | Sequence[Part] | None = None
+    _: KW_ONLY
+    cyclical: bool = False
+    order: Order | None = None
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        date = yield from as_date(x, self.order)
+        parts: Sequence[str] = [self.parts] if isinstance(self.parts, str) else self.parts or ()
+        if self.parts is None:
+            timed = yield stats.maximum(call("hour", date))
+            parts = ["year", "month", "day", "weekday", *(["hour"] if timed else [])]
+        outputs = []
+        for part in dict.fromkeys(parts):
+            if part == "elapsed":
+                first = (yield stats.minimum(date)) or "1970-01-01"
+                days = (call("seconds", date) - call("seconds", first)) / _SECONDS_A_DAY
+                outputs.append(Output(days, f"Days from {shown(first)} to {x.name}.", {"first": first}, tag=part))
+            else:
+                outputs += self._part(x.name, date, part)
+        return outputs
+
+    def _part(self, name: str, date: Expr, part: str) -> list[Output]:
+        value = _DERIVED[part](date) if part in _DERIVED else call(part, date)
+        what = f"{_MEANINGS.get(part, part)} of {name}"
+        if not (self.cyclical and part in _PERIODS):
+            sentence = f"1 where {name} is a Saturday or a Sunday." if part == "weekend" else f"The {what}."
+            return [Output(value, sentence, tag=part)]
+        angle = value * (2 * math.pi / _PERIODS[part])
+        return [
+            Output(call(wave, angle), f"The {what}, as the {word} of its place in the cycle.", tag=f"{part}_{wave}")
+            for wave, word in (("sin", "sine"), ("cos", "cosine"))
+        ]

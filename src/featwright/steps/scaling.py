@@ -1,0 +1,77 @@
+"""Scaling."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY
+from typing import Literal
+
+from featwright.errors import ParameterError
+from featwright.expr import Column, Expr
+from featwright.expr.printing import shown
+from featwright.fitting.reading import as_number
+from featwright.fitting.selectors import Columns, numeric
+from featwright.fitting.table import Output, Table
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.steps.base import ColumnStep, Outputs
+
+# For each method, the names of what is taken away and of what is divided by.
+_TERMS = {
+    "standard": ("mean", "standard deviation"),
+    "minmax": ("minimum", "range"),
+    "robust": ("median", "interquartile range"),
+    "maxabs": (None, "largest size"),
+    "mean": ("mean", "range"),
+}
+
+
+class Scale(ColumnStep):
+    """Shift and divide, to put numbers on a common scale.
+
+    - `standard`: mean 0 and standard deviation 1; that of a population, or with `sample=True` of a sample.
+    - `minmax`: from 0 to 1, or over `between`.
+    - `robust`: by the median and the interquartile range.
+    - `maxabs`: by the largest absolute value, so that zeros stay zeros.
+    - `mean`: by the mean and the range.
+
+    A column with no spread is shifted but not divided.
+    """
+
+    columns: Columns = numeric()
+    method: Literal["standard", "minmax", "robust", "maxabs", "mean"] = "standard"
+    _: KW_ONLY
+    sample: bool = False
+    between: tuple[float, float] | None = None
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        self.only_for(self.method, sample=["standard"], between=["minmax"])
+        value = yield from as_number(x)
+        centre, spread = yield from self._centre_and_spread(value)
+        centre = centre or 0.0
+        if not spread or spread < 1e-13 * abs(centre):  # a constant's spread may be rounding error
+            spread = 1.0
+        scaled = (value - centre if centre else value) / spread
+        shift, divisor = _TERMS[self.method]
+        less = f"less its {shift}, " if shift else ""
+        sentence = f"{x.name} is scaled: {less}over its {divisor}"
+        if self.between is not None:
+            low, high = self.between
+            if low >= high:
+                raise ParameterError(f"between needs the lower end first, not {self.between}.")
+            scaled, sentence = scaled * (high - low) + low, f"{sentence}, to run from {shown(low)} to {shown(high)}"
+        return Output(scaled, f"{sentence}.", ({shift: centre} if shift else {}) | {divisor: spread})
+
+    def _centre_and_spread(self, x: Expr) -> Task[tuple[float | None, float | None]]:
+        if self.method == "standard":
+            mean, sd = yield stats.mean(x), stats.std(x)
+            count = (yield stats.count(x)) if self.sample and sd else 0
+            return mean, sd * (count / (count - 1)) ** 0.5 if count > 1 else sd
+        if self.method == "robust":
+            low, median, high = yield stats.quantiles(x, [0.25, 0.5, 0.75])
+            return median, None if low is None or high is None else high - low
+        low, high, mean = yield stats.minimum(x), stats.maximum(x), stats.mean(x)
+        if low is None:
+            return None, None
+        if self.method == "maxabs":
+            return None, max(-low, high)
+        return low if self.method == "minmax" else mean, high - low

@@ -1,0 +1,82 @@
+"""A recipe as a file: its steps, so that it can be edited and refitted, and its plan, so that it runs."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from featwright.errors import ParameterError, nearest
+from featwright.fitting.schedule import Learner
+from featwright.fitting.selectors import Selector
+from featwright.fitting.table import Edit, Table
+from featwright.fitting.training import Settings
+from featwright.plan import Plan
+from featwright.plan.storage import plan_from_data, plan_to_data, value_from_data, value_to_data
+from featwright.steps.base import STEPS, Step
+from featwright.tables.documents import open_document, write_document
+from featwright.tables.writing import PathLike
+
+
+class Undefined(Step, abstract=True):
+    """A user's own step in a saved recipe, where its class isn't defined. The plan runs without it."""
+
+    data: Mapping[str, Any]
+
+    def edit(self, table: Table) -> Edit:
+        raise ParameterError(f"To refit this recipe, define its step {self.data['step']!r} before loading it.")
+
+
+def save_recipe(path: PathLike, steps: Sequence[Learner], settings: Settings, plan: Plan) -> None:
+    content = {
+        "settings": {key: _to_data(value) for key, value in dataclasses.asdict(settings).items()},
+        "steps": [_step_to_data(step) for step in steps],
+    }
+    write_document("recipe", content | plan_to_data(plan), path)
+
+
+def read_recipe(path: PathLike) -> tuple[list[Step], Settings, Plan]:
+    with open_document("recipe", path) as data:
+        steps = [
+            make_step(entry["step"], {key: _from_data(value) for key, value in entry["arguments"].items()})
+            if entry["step"] in STEPS
+            else Undefined(entry)
+            for entry in data["steps"]
+        ]
+        return steps, Settings(**data["settings"]), plan_from_data(data)
+
+
+def make_step(name: str, arguments: Mapping[str, Any]) -> Step:
+    if name not in STEPS:
+        raise ParameterError(f"There is no step {name!r}.{nearest(name, STEPS)}")
+    fields = {field.name: field for field in dataclasses.fields(STEPS[name])}
+    for key in arguments.keys() - fields.keys():
+        raise ParameterError(f"{name} has no argument {key!r}.{nearest(key, fields)}")
+    for key, field in fields.items():
+        if key not in arguments and field.default is field.default_factory is dataclasses.MISSING:
+            raise ParameterError(f"{name} needs the argument {key!r}.")
+    return STEPS[name](**arguments)
+
+
+def _step_to_data(step: Any) -> Mapping[str, Any]:
+    if isinstance(step, Undefined):
+        return step.data
+    arguments = {key: _to_data(value) for key, value in step.get_params(deep=False).items()}
+    return {"step": type(step).__name__, "arguments": arguments}
+
+
+def _to_data(value: Any) -> Any:
+    if isinstance(value, Selector):
+        return {"selector": value.kind, "of": _to_data(value.args)}
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1:
+        return [_to_data(item) for item in value]
+    return value_to_data(value)
+
+
+def _from_data(data: Any) -> Any:
+    match data:
+        case {"selector": kind, "of": args}:
+            return Selector(kind, tuple(_from_data(args)))
+        case list():
+            return [_from_data(item) for item in data]
+    return value_from_data(data)

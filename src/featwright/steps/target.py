@@ -1,0 +1,189 @@
+"""Target encodings. A training row is encoded from other folds alone: their sums, prior and smoothing."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ParameterError, joined
+from featwright.expr import Column, Expr, Lookup, LookupTable, coalesce
+from featwright.expr.conversions import to_text
+from featwright.expr.printing import shown
+from featwright.fitting.parameters import Size
+from featwright.fitting.selectors import Columns, categorical
+from featwright.fitting.table import Edit, Output, Table
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.steps.base import ColumnStep, Outputs
+
+_SMOOTHING_LIMITS = (0.5, 300.0)
+_USUAL_SMOOTHING = 10.0
+_MEANING = {
+    "mean": "The {0}",
+    "ratio": "The odds, p / (1 - p), of the {0}",
+    "log_odds": "The log odds of the {0}",
+    "woe": "The weight of evidence (log odds less the overall log odds) of the {0}",
+    "rank": "The rank, from 0, of the {0}",
+}
+
+
+class TargetEncode(ColumnStep):
+    """Replace each level by what the target is like in its training rows.
+
+    - `mean`: the target's mean, or the rate of a class: the last of two, or each of many.
+    - `ratio`, `log_odds`: p / (1 - p) of that rate, and its logarithm.
+    - `woe`: the weight of evidence, which is the log odds less the overall log odds.
+
+    `smoothing` is the number of average rows mixed into each level; `auto` learns it from how much
+    the levels really differ. A new level gets the overall value. With `cross=True`, the columns stay
+    and their combination is encoded, as `name` or `<a>_x_<b>`.
+
+    `fit_transform` encodes each training row from other folds, which follow the recipe's `group` and
+    `time`. With `time`, the earliest rows have nothing to be encoded from, and are missing.
+    """
+
+    columns: Columns = categorical()
+    method: Literal["mean", "ratio", "log_odds", "woe"] = "mean"
+    _: KW_ONLY
+    smoothing: Literal["auto"] | Size = "auto"
+    cross: bool = False
+    name: str | None = None
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        return encode_with_target([x], table, self.method, self.smoothing)
+
+    def edit(self, table: Table) -> Task[Edit]:
+        if not self.cross:
+            if self.name is not None:
+                raise ParameterError("name goes with cross=True. To keep the columns, give a suffix.")
+            return (yield from super().edit(table))
+        columns = table.select(self.columns)
+        outputs = (yield from encode_with_target(columns, table, self.method, self.smoothing)) if columns else []
+        for output in outputs:
+            output.named_by_user = self.name is not None
+        return Edit(added=self.named(outputs, self.name or "_x_".join(x.name for x in columns)))
+
+    def changes(self) -> Collection[str] | None:
+        return () if self.cross else super().changes()
+
+
+@dataclass
+class Sums:
+    """For each key: its rows with a target, and their sum. `squares` is the sum of squares over all keys."""
+
+    count: np.ndarray
+    total: np.ndarray
+    squares: float
+
+    @property
+    def prior(self) -> float:
+        return float(self.total.sum() / self.count.sum()) if self.count.any() else np.nan
+
+    def smoothing(self) -> float:
+        """Variance within levels over variance between them, as a one-way analysis of variance gives them."""
+        seen = self.count > 0
+        count, total = self.count[seen], self.total[seen]
+        rows, levels = count.sum(), len(count)
+        if levels < 2 or rows - levels < 2:
+            return _USUAL_SMOOTHING
+        explained = float((total**2 / count).sum())
+        within = max(self.squares - explained, 0.0) / (rows - levels)
+        excess = explained - total.sum() ** 2 / rows - (levels - 1) * within
+        between = excess / (rows - (count**2).sum() / rows)
+        return float(np.clip(within / between, *_SMOOTHING_LIMITS)) if between > 0 else _SMOOTHING_LIMITS[1]
+
+    def encoded(self, method: str, smoothing: float) -> np.ndarray:
+        """A value for each key, and last the value for a new one."""
+        prior = self.prior
+        weight = np.append(self.count + smoothing, self.count.sum())
+        total = np.append(self.total + smoothing * prior, self.total.sum())
+        weight, total = np.where(weight > 0, weight, weight[-1]), np.where(weight > 0, total, total[-1])
+        with np.errstate(invalid="ignore"):
+            mean: np.ndarray = total / weight
+        if method == "mean" or np.isnan(prior):
+            return mean
+        if method == "rank":
+            return np.searchsorted(np.sort(mean[:-1][self.count > 0]), mean).astype(float)
+        half = 0.5 * ((mean <= 0) | (mean >= 1))  # half a row of each class keeps pure levels finite
+        odds: np.ndarray = (total + half) / (weight - total + half)
+        return odds if method == "ratio" else np.log(odds / (odds[-1] if method == "woe" else 1))
+
+
+class FoldedSums:
+    """Sums by key and fold, from which those of any set of folds follow."""
+
+    def __init__(self, cells: pl.DataFrame, keys: int, learns_from: np.ndarray) -> None:
+        self.cells, self.keys, self.learns_from = cells, keys, learns_from
+        columns = cells.get_columns()
+        changed = [key.ne_missing(key.shift()).to_numpy() for key in columns[:keys]]
+        first = np.logical_or.reduce([*changed, np.arange(len(cells)) == 0])
+        self.key, self.fold = first.cumsum() - 1, columns[keys].to_numpy()
+        self.levels = cells[:, :keys].filter(pl.Series(first))
+
+    def sums(self, outcome: int, fold: int | None = None) -> Sums:
+        """Of all rows, or of those that a fold may learn from."""
+        use = 1.0 if fold is None else self.learns_from[fold][self.fold]
+        count, total = (
+            np.bincount(self.key, self.cells[name].fill_null(0).to_numpy() * use) for name in ("count", f"sum{outcome}")
+        )
+        squares = (self.cells["squares"].fill_null(0).to_numpy() * use).sum() if "squares" in self.cells else total.sum()
+        return Sums(count, total, float(squares))
+
+
+def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) -> Task[FoldedSums]:
+    """Trimmed rows add nothing, but their keys are there, as they need values too."""
+    folds, outcomes = table.folds, [table.if_kept(outcome) for outcome in outcomes]
+    wanted = {"count": stats.count(outcomes[0])} | {f"sum{i}": stats.total(y) for i, y in enumerate(outcomes)}
+    if table.target.task == "regression":
+        wanted["squares"] = stats.total(outcomes[0] * outcomes[0])
+    cells = yield stats.Groups([*keys, folds.of_row], wanted, trimmed_too=True)
+    return FoldedSums(cells, len(keys), folds.learns_from)
+
+
+def encode_with_target(
+    columns: Sequence[Column], table: Table, method: str, smoothing: float | Literal["auto"]
+) -> Task[list[Output]]:
+    keys, target = [table.key(x, of_target=True) for x in columns], table.target
+    if target.task == "regression" and method not in ("mean", "rank"):
+        raise ParameterError(f"The method {method!r} needs classes, but the target {target.name!r} is a quantity.")
+    outcomes = target.outcomes
+    folded = yield from folded_sums(keys, list(outcomes.values()), table)
+    in_fold = [np.flatnonzero(folded.fold == fold) for fold in range(len(folded.learns_from))]
+    final: dict[str, pl.Series] = {}
+    out_of_fold: dict[str, pl.Series] = {}
+    learnt: list[dict[str, Any]] = []
+    for i, label in enumerate(outcomes):
+        name = f"target_{method}" if label is None else f"target_{method}_{to_text(label)}"
+        values = np.empty(len(folded.cells))
+        for fold, cells in enumerate(in_fold):
+            if len(cells):
+                sums = folded.sums(i, fold)
+                weight = sums.smoothing() if smoothing == "auto" else smoothing
+                values[cells] = sums.encoded(method, weight)[folded.key[cells]]
+        sums = folded.sums(i)
+        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.count > 0
+        encoded = sums.encoded(method, weight)
+        final[name] = pl.Series(encoded[:-1][seen], nan_to_null=True)
+        out_of_fold[name] = pl.Series(values, nan_to_null=True)
+        learnt.append({"levels": int(seen.sum()), "smoothing": weight, "overall": float(encoded[-1])})
+    saved = LookupTable(folded.levels.filter(pl.Series(seen)).with_columns(**final), len(keys))
+    by_fold = LookupTable(folded.cells[:, : len(keys) + 1].with_columns(**out_of_fold), len(keys) + 1)
+    same = f"among training rows with the same {joined(x.name for x in columns)}"
+    return [
+        Output(
+            coalesce(Lookup(keys, saved, i), learnt[i]["overall"]),
+            f"{_MEANING[method].format(_outcome_name(target.name, label))} {same}.",
+            learnt[i],
+            tag=to_text(label) if len(outcomes) > 1 else None,
+            training=Lookup([*keys, table.folds.of_row], by_fold, i),
+        )
+        for i, label in enumerate(outcomes)
+    ]
+
+
+def _outcome_name(target: str, label: Any) -> str:
+    return f"mean of {target}" if label is None else f"rate of {target} = {shown(label)}"

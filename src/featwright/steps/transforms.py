@@ -1,0 +1,89 @@
+"""Changes of shape: logs, powers, ranks and quantiles."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+
+from featwright.errors import ParameterError
+from featwright.expr import Column, Expr, call
+from featwright.expr.printing import shown
+from featwright.fitting.reading import as_number
+from featwright.fitting.selectors import Columns, numeric
+from featwright.fitting.table import Output, Table
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.steps.base import ColumnStep, Outputs
+from featwright.steps.edges import nudged
+from featwright.steps.powers import likeliest_power
+
+_FIXED = {
+    "log": ("log", "its natural logarithm (missing at 0 and below)"),
+    "log1p": ("log1p", "the logarithm of 1 plus it (missing at -1 and below)"),
+    "sqrt": ("sqrt", "its square root (missing below 0)"),
+    "exp": ("exp", "e to the power of it"),
+    "arcsinh": ("asinh", "its inverse hyperbolic sine, which is like a logarithm that takes 0 and below"),
+}
+_POWER_ROWS = 50_000
+_QUANTILES = 1_000
+
+
+class Transform(ColumnStep):
+    """Change a number's distribution. A value outside the function's domain becomes a gap.
+
+    - `log`, `log1p`, `sqrt`, `reciprocal`, `exp`, `arcsinh`, and `power` with a given `power`.
+    - `boxcox` (above 0 only) and `yeojohnson`: the power that makes the column most nearly normal, learnt
+      from at most 50,000 rows, unless `power` gives it.
+    - `rank`: the dense rank among the training values, from 1. A new value takes the next lower rank.
+    - `uniform`, `normal`: the value's quantile, from 0 to 1 or as a standard normal score.
+    """
+
+    columns: Columns = numeric()
+    method: Literal[
+        "yeojohnson", "boxcox", "log", "log1p", "sqrt", "reciprocal", "exp", "arcsinh", "power",
+        "rank", "uniform", "normal",
+    ] = "yeojohnson"  # fmt: skip
+    _: KW_ONLY
+    power: float | None = None
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        self.only_for(self.method, power=["power", "boxcox", "yeojohnson"])
+        value, start = (yield from as_number(x)), f"{x.name} is replaced by"
+        if self.method in _FIXED:
+            function, meaning = _FIXED[self.method]
+            return Output(call(function, value), f"{start} {meaning}.")
+        if self.method == "reciprocal":
+            return Output(1 / value, f"{start} 1 over it (missing at 0).")
+        if self.method == "power":
+            if self.power is None:
+                raise ParameterError("The method 'power' needs a power.")
+            return Output(value**self.power, f"{x.name} is raised to the power {shown(self.power)}.")
+        if self.method == "rank":
+            seen = (yield stats.Groups([value]))["key0"].drop_nulls().cast(float).to_numpy()
+            rank = call("bin", value, nudged(seen, -1).tolist())
+            return Output(rank, f"{start} its rank among the values of training.", {"values": len(seen)})
+        if self.method in ("uniform", "normal"):
+            return (yield from self._by_quantile(value, start))
+        power = self.power
+        if power is None:
+            (sample,) = yield stats.Sample([value], _POWER_ROWS, table.seed)
+            power = likeliest_power(sample.drop_nulls().cast(float).to_numpy(), self.method)
+        name = "Box-Cox transform (missing at 0 and below)" if self.method == "boxcox" else "Yeo-Johnson transform"
+        sentence = f"{start} its {name} with power {shown(power)}, which makes it more nearly normal."
+        return Output(call(self.method, value, float(power)), sentence, {"power": power})
+
+    def _by_quantile(self, x: Expr, start: str) -> Task[Output]:
+        count = min((yield stats.count(x)), _QUANTILES)
+        levels = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
+        points = np.array((yield stats.quantiles(x, levels.tolist())), dtype=float)
+        # Tied values share the middle of their quantiles.
+        xs, tie = np.unique(np.nan_to_num(points), return_inverse=True)
+        ys = (np.bincount(tie, levels) / np.bincount(tie)).tolist()
+        if self.method == "normal":
+            tail = 0.5 / max(count, 1)
+            ys = [NormalDist().inv_cdf(min(max(level, tail), 1 - tail)) for level in ys]
+        what = "its quantile in training" if self.method == "uniform" else "the normal score of its quantile"
+        return Output(call("interpolate", x, xs.tolist(), ys), f"{start} {what}.", {"points": len(xs)})

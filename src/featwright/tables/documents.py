@@ -1,0 +1,69 @@
+"""Featwright's own JSON files: each names its kind and the version of its format."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from featwright import __version__
+from featwright.errors import FileError
+from featwright.tables.writing import PathLike, replacing
+
+FORMAT_VERSIONS = {"recipe": 1, "run": 1}
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def _spread(value: Any) -> str:
+    """A list of objects gets a line for each, which keeps files readable and their diffs small."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(f"  {_compact(item)}" for item in value) + "\n ]"
+    return _compact(value)
+
+
+def write_json(content: Mapping[str, Any], path: PathLike) -> None:
+    lines = ",\n".join(f" {_compact(key)}: {_spread(value)}" for key, value in content.items())
+    with replacing(path) as scratch:
+        scratch.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+
+
+def write_document(kind: str, content: Mapping[str, Any], path: PathLike) -> None:
+    header = {"format": f"featwright {kind}", "version": FORMAT_VERSIONS[kind], "written_by": __version__}
+    write_json(header | dict(content), path)
+
+
+@contextlib.contextmanager
+def reading_saved(path: PathLike, kind: str) -> Iterator[None]:
+    """Whatever a damaged or edited file breaks inside the block is reported as that."""
+    try:
+        yield
+    except FileError:
+        raise
+    except OSError as error:
+        raise FileError(f"Can't read {error.filename or path}: {error.strerror}.") from None
+    except (
+        ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, pl.exceptions.PolarsError
+    ) as error:  # fmt: skip
+        reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise FileError(f"{path} is damaged, or is not a Featwright {kind} ({reason[:200]}).") from None
+
+
+@contextlib.contextmanager
+def open_document(kind: str, path: PathLike) -> Iterator[dict[str, Any]]:
+    with reading_saved(path, kind):
+        content = json.loads(Path(path).expanduser().read_bytes())
+        if not isinstance(content, dict) or content.get("format") != f"featwright {kind}":
+            raise FileError(f"{path} is not a Featwright {kind}.")
+        if content["version"] > FORMAT_VERSIONS[kind]:
+            raise FileError(
+                f"{path} was saved by a newer Featwright ({content.get('written_by')}, format "
+                f"{content['version']}). This is {__version__}: upgrade to open it."
+            )
+        yield content

@@ -1,0 +1,201 @@
+"""Any library's table as Polars columns, and results as the kind of table that came in."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns
+from featwright.expr.conversions import to_text
+from featwright.expr.types import DTYPES, typed
+
+Library = Literal["polars", "lazy", "pandas", "arrow", "numpy"]
+
+
+@dataclass
+class Frame:
+    """Columns are kept apart, by name: Polars would read some names, such as `*`, as patterns."""
+
+    columns: dict[str, pl.Series]
+    rows: int
+    library: Library = "polars"
+    original: Any = None
+
+    def to_polars(self) -> pl.DataFrame:
+        return pl.DataFrame(self.columns) if self.columns else pl.DataFrame(height=self.rows)
+
+    def like(self, columns: Mapping[str, pl.Series], library: Library | None = None) -> Any:
+        """These columns, for the same rows, in this frame's library."""
+        library = library or self.library
+        if library == "pandas":
+            return self._to_pandas(columns)
+        frame = Frame(dict(columns), self.rows).to_polars()
+        if library == "lazy":
+            return frame.lazy()
+        if library == "numpy":
+            return frame.to_numpy() if columns else np.empty((self.rows, 0))
+        return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if library == "arrow" else frame
+
+    def _to_pandas(self, columns: Mapping[str, pl.Series]) -> Any:
+        import pandas as pd
+
+        source = self.original if self.library == "pandas" else None
+        position = {} if source is None else {str(label): i for i, label in enumerate(source.columns)}
+        index = pd.RangeIndex(self.rows) if source is None else source.index
+        arrays = {}
+        for name, column in columns.items():
+            if name in position and column is self.columns.get(name):
+                arrays[name] = source.iloc[:, position[name]]  # untouched: it keeps its dtype
+            elif column.dtype.is_numeric():
+                arrays[name] = column.to_numpy(writable=True)
+            else:
+                arrays[name] = column.to_pandas().set_axis(index)
+        return pd.DataFrame(arrays, index=index, copy=False)
+
+
+def _is(value: Any, module: str, *classes: str) -> bool:
+    """Without importing the library: a value can't be of one that was never loaded."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+
+
+def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[str] = ()) -> Frame:
+    """`only` limits the columns that are converted. `names` are for an array that has just so many columns."""
+    if isinstance(table, pl.LazyFrame):
+        return Frame(**vars(to_frame(table.collect())) | {"library": "lazy"})
+    if isinstance(table, pl.DataFrame):
+        columns = {c.name: _from_values(c.to_list()) if c.dtype == pl.Object else c for c in table.get_columns()}
+        return Frame(columns, table.height)
+    if _is(table, "pandas", "DataFrame"):
+        labels = _unique([str(label) for label in table.columns])
+        columns = {
+            name: _from_pandas(column)
+            for name, (_, column) in zip(labels, table.items(), strict=True)
+            if only is None or name in only
+        }
+        return Frame(columns, len(table), "pandas", table)
+    if _is(table, "pyarrow", "Table", "RecordBatch"):
+        labels = _unique(table.column_names)
+        return Frame(dict(zip(labels, map(pl.Series, table.columns), strict=True)), len(table), "arrow", table)
+    if isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
+        table = {name: [row.get(name) for row in table] for name in {key: None for row in table for key in row}}
+    if isinstance(table, Mapping):
+        columns = {str(name): to_column(values, f"Column {name!r}") for name, values in table.items()}
+        if len(lengths := {len(column) for column in columns.values()}) > 1:
+            raise DataError(f"The columns differ in length: {listed(sorted(lengths))}.")
+        return Frame(columns, min(lengths, default=0))
+    array = np.array(table, dtype=object) if isinstance(table, list) else table
+    if isinstance(array, np.ndarray) and array.ndim == 2:
+        names = names if len(names) == array.shape[1] else [f"x{i}" for i in range(array.shape[1])]
+        return Frame({name: _from_numpy(array[:, i]) for i, name in enumerate(names)}, len(array), "numpy", array)
+    hint = " To open a file, use featwright.read(path)." if isinstance(table, str) else ""
+    raise ParameterError(
+        f"Expected a table (Polars, pandas, Arrow or a 2-D array), not a {type(table).__name__}.{hint}"
+    )
+
+
+def column_names(table: Any) -> list[str]:
+    if _is(table, "pandas", "DataFrame"):
+        return [str(label) for label in table.columns]
+    return list(to_frame(table).columns)
+
+
+def to_column(values: Any, what: str) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return _from_values(values.to_list()) if values.dtype == pl.Object else values
+    if _is(values, "pandas", "Series"):
+        return _from_pandas(values)
+    if _is(values, "pyarrow", "Array", "ChunkedArray"):
+        return pl.Series(values)
+    if isinstance(values, list | tuple | range):
+        return _from_values(values)
+    if isinstance(values, np.ndarray) and values.ndim == 1:
+        return _from_numpy(values)
+    if getattr(values, "shape", ())[1:] == (1,):
+        return next(iter(to_frame(values).columns.values()))
+    if _is(values, "pandas", "Index", "Categorical"):
+        return _from_values(list(values))
+    raise ParameterError(f"{what} must be one column of values, not a {type(values).__name__}.")
+
+
+def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
+    """The frame without the target, and the target. `y` is a column's name, or values for each row."""
+    if y is None:
+        return frame, None
+    columns = dict(frame.columns)
+    if isinstance(y, str):
+        if y not in columns:
+            raise no_such_columns([y], columns)
+        name, target = y, columns.pop(y)
+    else:
+        name, target = str(getattr(y, "name", None) or ""), to_column(y, "y")
+        if len(target) != frame.rows:
+            raise DataError(f"X has {counted(frame.rows, 'row')}, but y has {counted(len(target), 'value')}.")
+        both_pandas = frame.library == "pandas" and _is(y, "pandas", "Series", "DataFrame")
+        if both_pandas and not frame.original.index.equals(y.index):
+            raise DataError("X and y have different indexes, so their rows may not belong together.")
+        if name in columns and columns[name].equals(target):  # left in by mistake, it would be a perfect leak
+            del columns[name]
+    return Frame(columns, frame.rows, frame.library, frame.original), target.alias(name or "target")
+
+
+def filter_rows(values: Any, keep: pl.Series) -> Any:
+    """The marked rows of a table or column, in its own library."""
+    if isinstance(values, pl.DataFrame | pl.LazyFrame | pl.Series):
+        return values.filter(keep)
+    if _is(values, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+        return values.filter(keep.to_arrow())
+    if isinstance(values, list | tuple | range):
+        return [value for value, kept in zip(values, keep, strict=True) if kept]
+    return values[keep.to_numpy()]
+
+
+def _unique(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ColumnError(f"More than one column is named {listed(repeated)}.")
+    return names
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return _from_numpy(column.to_numpy())
+    if dtype.name == "category":
+        # Whatever its values, the user has called this column a category.
+        levels = [to_text(typed(level)[0]) for level in dtype.categories]
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return pl.Series(levels, dtype=pl.Enum(list(dict.fromkeys(levels)))).gather(codes)
+    if dtype.name == "object" and sys.modules["pandas"].api.types.infer_dtype(column) != "string":
+        return _from_values(column.tolist())
+    if dtype.name.startswith(("Sparse", "period", "interval")):
+        return _from_values(column.tolist())
+    return pl.from_pandas(column)
+
+
+def _from_numpy(array: np.ndarray) -> pl.Series:
+    if array.dtype.kind == "O":
+        return _from_values(array.tolist())
+    if array.dtype.kind == "M":
+        array = array.astype("datetime64[us]")
+    return pl.Series("", np.ascontiguousarray(array), nan_to_null=array.dtype.kind == "f")
+
+
+def _from_values(values: Sequence[Any]) -> pl.Series:
+    """Python objects of any mix: numbers if all are, otherwise text."""
+    pairs = [typed(value) for value in values]
+    types = {type_ for value, type_ in pairs if value is not None}
+    plain = [value for value, _ in pairs]
+    if types == {"other"} and all(value is None or isinstance(value, list | dict | bytes) for value in plain):
+        return pl.Series(plain, strict=False)
+    if types <= {"number", "integer", "boolean"} and len(types) != 1:
+        return pl.Series([None if value is None else float(value) for value in plain], dtype=pl.Float64)
+    if len(types) == 1 and types != {"other"}:
+        return pl.Series(plain, dtype=DTYPES[types.pop()])
+    return pl.Series([None if value is None else to_text(value) for value in plain], dtype=pl.String)

@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import featwright as fw
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("FEATWRIGHT_EXAMPLES", "200")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real tables, which the repository doesn't hold."""
+    folder = Path(os.environ.get("FEATWRIGHT_DATA", ROOT.parent / "shared" / "data")).resolve()
+    if not (folder / "manifest.json").exists():
+        pytest.skip(f"no real tables in {folder}: set FEATWRIGHT_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def titanic(data):
+    return fw.read(data / "titanic" / "train.csv")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI nothing may be skipped."""
+    report = yield
+    if report.skipped and os.environ.get("FEATWRIGHT_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped, which CI doesn't allow: {report.longrepr}"
+    return report

@@ -1,0 +1,30 @@
+import math
+
+import polars as pl
+
+
+def same(a, b, tolerance=1e-9):
+    if isinstance(a, float) or isinstance(b, float):
+        return a is not None and b is not None and math.isclose(a, b, rel_tol=tolerance, abs_tol=1e-12)
+    return a == b and isinstance(a, bool) == isinstance(b, bool)
+
+
+def assert_rows_equal(got, expected):
+    assert len(got) == len(expected)
+    for position, (a, b) in enumerate(zip(got, expected, strict=True)):
+        assert list(a) == list(b)
+        assert not {name: (position, a[name], b[name]) for name in a if not same(a[name], b[name])}
+
+
+def on_both_engines(fitted, table):
+    """The Polars engine's output, once the row engine has been seen to agree."""
+    batch = fitted.transform(table)
+    assert_rows_equal([fitted.transform_row(row) for row in table.to_dicts()], batch.to_dicts())
+    return batch
+
+
+def applied(step, train, new=None, y=None):
+    """A step fitted on one dict of columns and applied to another, as a dict of lists."""
+    fitted = step.fit(pl.DataFrame(train, strict=False), y)
+    table = pl.DataFrame(train if new is None else new, strict=False)
+    return on_both_engines(fitted, table).to_dict(as_series=False)

@@ -1,0 +1,288 @@
+"""The contract of every step. A step is tested here by being defined: each of its methods is a case."""
+
+import copy
+import dataclasses
+import datetime as dt
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from helpers import assert_rows_equal, on_both_engines
+from polars.testing import assert_frame_equal
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+import featwright as fw
+from featwright.fitting.parameters import annotations, choices
+from featwright.steps import STEPS
+
+ROWS = 120
+# What a step can't do without: by step, and by step and method.
+NEEDS = {
+    "Derive": {"formulas": {"ratio": "amount / size", "big": "1 if amount > 3 and size != 2 else 0"}},
+    "Drop": {"columns": ["size"]},
+    "Keep": {"columns": ["amount", "colour"]},
+    "Extract": {"columns": "colour", "pattern": "^(.e)"},
+    "GroupStat": {"columns": "amount", "by": "colour"},
+    ("Bin", "edges"): {"edges": [1, 2.5]},
+    ("Outliers", "bounds"): {"lower": 1, "upper": 4},
+    ("Transform", "power"): {"power": 1.5},
+}
+# Arguments other than the method that take another path.
+VARIANTS = {
+    "Bin": [{"closed": "left", "output": "labels"}, {"output": "dummies"}],
+    "DateParts": [{"parts": choices(annotations(fw.DateParts)["parts"]), "cyclical": True}, {"columns": "day"}],
+    "GroupRare": [{"max_levels": 2}, {"columns": "size", "min_count": 25}],
+    "GroupStat": [{"relative": "ratio"}, {"relative": "difference", "by": ["colour", "size"]}],
+    "Impute": [{"by": ["colour", "size"], "indicator": True}, {"columns": "when"}, {"suffix": "_filled"}],
+    "OneHot": [{"drop_first": True, "max_levels": 3}, {"columns": ["size", "when"]}],
+    "Outliers": [{"action": action, "factor": 0.5} for action in ("missing", "flag", "trim")],
+    "Scale": [{"method": "minmax", "between": (-1, 1)}, {"sample": True}],
+    "TargetEncode": [{"columns": ["colour", "size"], "cross": True}, {"smoothing": 0, "method": "log_odds"}],
+}
+NUMBERS_ONLY = {("Impute", method) for method in ("mean", "median", "tail", "range", "regression")}
+
+
+def cases():
+    for name, cls in STEPS.items():
+        if not cls.__module__.startswith("featwright."):
+            continue
+        needs = NEEDS.get(name, {})
+        for method in choices(annotations(cls).get("method")) or [None]:
+            arguments = needs | NEEDS.get((name, method), {}) | ({"method": method} if method else {})
+            if (name, method) in NUMBERS_ONLY:
+                arguments["columns"] = fw.numeric()
+            yield pytest.param(cls(**arguments), id=f"{name}-{method}" if method else name)
+        for variant in VARIANTS.get(name, ()):
+            yield pytest.param(cls(**needs | variant), id=f"{name}-{'-'.join(variant)}")
+    for model in ("trees", "linear"):
+        yield pytest.param(fw.AutoFeatures(model), id=f"AutoFeatures-{model}")
+
+
+@pytest.fixture(params=list(cases()))
+def step(request):
+    return copy.deepcopy(request.param)
+
+
+def make_table(seed, rows=ROWS):
+    rng = np.random.default_rng(seed)
+
+    def with_gaps(values):
+        return [None if rng.random() < 0.1 else value for value in list(values)]
+
+    when = [dt.datetime(2020, 1, 1) + dt.timedelta(hours=int(h)) for h in rng.integers(0, 9000, rows)]
+    return pl.DataFrame(
+        {
+            "amount": with_gaps(rng.lognormal(1, 0.8, rows).tolist()),
+            "change": rng.normal(0, 5, rows),
+            "size": with_gaps(rng.integers(0, 5, rows).tolist()),
+            "colour": with_gaps(rng.choice(["red", "green", "blue", "teal 2"], rows, p=[0.5, 0.3, 0.15, 0.05]).tolist()),
+            "member": with_gaps((rng.random(rows) < 0.4).tolist()),
+            "when": with_gaps(when),
+            "day": with_gaps(f"{moment:%d/%m/%Y}" for moment in when),
+        }
+    )
+
+
+TRAIN = make_table(0)
+Y = (TRAIN["change"] + 4 * (TRAIN["colour"] == "red").fill_null(False) > 2).cast(pl.Int64).alias("y")
+STRANGE = pl.DataFrame(
+    {
+        "amount": [0.0, -1.0, 1e300, -1e300, math.inf, math.nan, None],
+        "change": [0.0, 1e-300, -1e308, 1e308, -math.inf, 7.0, None],
+        "size": [-3, 99, 2**40, 0, 1, 2, None],
+        "colour": ["new", "", "RED", "NA", "é\n'\"", "red", None],
+        "member": [True, False, None, True, False, True, None],
+        "when": [dt.datetime(1900, 1, 1), dt.datetime(2200, 12, 31, 23, 59, 59), *[None] * 5],
+        "day": ["31/12/1999", "2020-02-29", "31/02/2020", "soon", "", "1/2/2021 5:00 PM", None],
+    }
+)
+NEW = pl.concat([make_table(1, 15), STRANGE])
+
+
+def assert_finite(table):
+    assert not [c.name for c in table.get_columns() if c.dtype.is_float() and not c.is_finite().all()]
+
+
+def test_every_step_is_public():
+    own = [name for name, cls in STEPS.items() if cls.__module__.startswith("featwright.")]
+    assert [name for name in own if getattr(fw, name, None) is not STEPS[name]] == []
+    assert [name for name in own if not STEPS[name].__doc__.splitlines()[0].endswith(".")] == []
+
+
+def test_unseen_and_extreme_values_give_finite_output_alike_on_both_engines(step):
+    trained = step.fit_transform(TRAIN, Y)
+    result = on_both_engines(step, NEW)
+    assert result.columns == trained.columns
+    assert (len(trained), len(result)) == (ROWS, len(NEW))
+    assert_finite(trained)
+    assert_finite(result)
+
+
+def test_a_row_alone_equals_the_row_in_a_batch(step):
+    step.fit(TRAIN, Y)
+    alone = pl.concat([step.transform(NEW[i]) for i in range(len(NEW))])
+    assert_frame_equal(alone, step.transform(NEW), check_exact=True)
+
+
+def test_a_row_in_a_large_batch_equals_the_row_in_a_small_one(step):
+    """Large tables take other paths: threads, joins, and text that is not coded."""
+    step.fit(TRAIN, Y)
+    filler = NEW.sample(50_000, with_replacement=True, seed=0)
+    filler = filler.with_columns(colour=pl.format("c{}", pl.row_index()), size=pl.row_index().cast(pl.Int64) * 7)
+    assert_frame_equal(step.transform(pl.concat([NEW, filler])).head(len(NEW)), step.transform(NEW), check_exact=True)
+
+
+def test_fit_transform_is_transform_except_out_of_fold(step):
+    trained, later = step.fit_transform(TRAIN, Y), step.transform(TRAIN)
+    out_of_fold = [column.name for column in step.plan_.outputs if column.out_of_fold]
+    assert_frame_equal(trained.drop(out_of_fold), later.drop(out_of_fold))
+    assert not [name for name in out_of_fold if trained[name].equals(later[name]) and later[name].n_unique() > 4]
+
+
+def test_same_input_gives_the_same_output(step):
+    assert_frame_equal(clone(step).fit_transform(TRAIN, Y), step.fit_transform(TRAIN, Y), check_exact=True)
+
+
+def test_a_missing_column_is_named(step):
+    step.fit(TRAIN, Y)
+    needed = step.plan_.inputs[0].name
+    with pytest.raises(fw.ColumnError, match=needed):
+        step.transform(NEW.drop(needed))
+    with pytest.raises(fw.ColumnError, match=needed):
+        step.transform_row(NEW.drop(needed).row(0, named=True))
+
+
+def test_an_unknown_name_is_an_error_with_the_nearest_spelling(step):
+    if "columns" in step.get_params():
+        step.set_params(columns=["amuont"])
+    elif isinstance(step, fw.Derive):
+        step.set_params(formulas={"twice": "2 * amuont"})
+    else:
+        step.set_params(group="amuont")
+    with pytest.raises(fw.ColumnError, match="'amuont'. Did you mean 'amount'"):
+        step.fit(TRAIN, Y)
+
+
+def test_order_of_columns_and_extra_columns_do_not_matter(step):
+    step.fit(TRAIN, Y)
+    shuffled = NEW.select(NEW.columns[::-1]).with_columns(extra=1)
+    assert_frame_equal(step.transform(shuffled), step.transform(NEW))
+
+
+def test_an_empty_selection_does_nothing(step):
+    nothing = {"columns": fw.matches("no such name")} if "columns" in step.get_params() else {}
+    step.set_params(**{"formulas": {}} if isinstance(step, fw.Derive) else nothing)
+    if isinstance(step, fw.Keep | fw.AutoFeatures):
+        assert step.fit_transform(TRAIN.select(nothing=pl.repeat(1, ROWS)), Y).shape == (ROWS, 0)
+    else:
+        assert_frame_equal(step.fit_transform(TRAIN, Y), TRAIN)
+
+
+def test_zero_rows(step):
+    with pytest.raises(fw.DataError, match="no rows"):
+        step.fit(TRAIN.clear(), Y.clear())
+    step.fit(TRAIN, Y)
+    assert_frame_equal(step.transform(NEW.clear()), step.transform(NEW).clear())
+
+
+@pytest.mark.filterwarnings("ignore:.*day first or month first")
+@pytest.mark.parametrize("shape", ["one row", "all null", "constant"])
+def test_degenerate_training_tables(step, shape):
+    first = TRAIN.drop_nulls().head(1)
+    train = {"one row": first, "all null": TRAIN.clear(ROWS), "constant": pl.concat([first] * ROWS)}[shape]
+    if shape != "all null" and getattr(step, "action", None) == "trim":
+        assert len(step.prepare(train, Y.head(len(train)))[0]) == len(train)
+    trained = step.fit_transform(train, Y.head(len(train)))
+    result = on_both_engines(step, NEW) if trained.width else step.transform(NEW)
+    assert result.columns == trained.columns
+    assert (len(trained), len(result)) == (len(train), len(NEW))
+    assert_finite(trained)
+    assert_finite(result)
+
+
+def test_bad_arguments_are_named(step):
+    for field in dataclasses.fields(step):
+        with pytest.raises(fw.ParameterError, match=f"{field.name}|not a number, text"):
+            clone(step).set_params(**{field.name: object()}).fit(TRAIN, Y)
+    if method := getattr(step, "method", None):
+        with pytest.raises(fw.ParameterError, match=f"^{type(step).__name__}: method .* Did you mean '{method}'"):
+            step.set_params(method=method + "x").fit(TRAIN, Y)
+
+
+def test_use_before_fit_is_an_error(step):
+    for use in (step.transform, step.transform_row):
+        with pytest.raises(fw.NotFittedError):
+            use(TRAIN)
+
+
+def test_each_kind_of_frame_comes_back_with_the_same_values_and_is_left_unchanged(step):
+    expected = clone(step).fit_transform(TRAIN, Y)
+    pandas = TRAIN.to_pandas().set_axis(range(1000, 1000 - ROWS, -1))
+    for given, equal in [(TRAIN, pl.DataFrame.equals), (pandas, pd.DataFrame.equals), (TRAIN.to_arrow(), pa.Table.equals)]:
+        before, arguments = copy.deepcopy(given), repr(step)
+        result = step.fit_transform(given, Y.to_numpy())
+        assert type(result) is type(step.transform(given)) is type(given)
+        assert_rows_equal(pl.DataFrame(result).to_dicts(), expected.to_dicts())
+        assert equal(given, before)
+        assert repr(step) == arguments
+    assert step.transform(pandas).index.equals(pandas.index)
+    assert_frame_equal(step.transform(TRAIN.lazy()).collect(), step.transform(TRAIN))
+
+
+def test_save_and_load(step, tmp_path):
+    step.fit(TRAIN, Y).save(tmp_path / "recipe.json")
+    loaded = fw.load(tmp_path / "recipe.json")
+    assert_frame_equal(on_both_engines(loaded, NEW), step.transform(NEW), check_exact=True)
+    assert_frame_equal(loaded.describe(), step.describe())
+    loaded.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == (tmp_path / "recipe.json").read_bytes()
+    assert_frame_equal(loaded.fit(TRAIN, Y).transform(NEW), step.transform(NEW))
+
+
+def test_every_output_is_described(step):
+    described = step.fit(TRAIN, Y).describe()
+    assert described["feature"].to_list() == step.transform(NEW).columns == list(step.get_feature_names_out())
+    for row in described.iter_rows(named=True):
+        assert row["formula"]
+        assert row["sentence"].endswith(".")
+        assert set() < set(row["sources"]) <= set(TRAIN.columns)
+
+
+def test_names_stay_unique_and_nothing_is_overwritten(step):
+    made = [name for name in clone(step).fit_transform(TRAIN, Y).columns if name not in TRAIN.columns]
+    crowded = TRAIN.with_columns(pl.lit([7]).alias(name) for name in made)
+    if isinstance(step, fw.Derive):
+        with pytest.raises(fw.ColumnError, match="already a column named"):
+            step.fit(crowded, Y)
+        return
+    result = step.fit_transform(crowded, Y)
+    assert len(set(step.get_feature_names_out())) == len(step.get_feature_names_out())
+    assert all(result[name].equals(crowded[name]) for name in made if name in result.columns)
+    assert len([name for name in result.columns if name not in crowded.columns]) == len(made)
+
+
+def test_scikit_learn(step):
+    X, y = TRAIN.to_pandas(), Y.to_numpy()
+    expected = step.fit_transform(X, y)
+    assert repr(clone(step)) == repr(step)
+    assert not clone(step).__sklearn_is_fitted__()
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(step)).transform(X), step.transform(X))
+
+    by_column = ColumnTransformer([("step", clone(step), list(X))], verbose_feature_names_out=False)
+    pd.testing.assert_frame_equal(by_column.set_output(transform="pandas").fit_transform(X, y), expected)
+    assert list(by_column.get_feature_names_out()) == list(expected)
+
+    numbers = fw.Recipe([fw.Keep(fw.numeric()), fw.Derive({"one": "1"})])
+    pipeline = Pipeline([("step", step), ("numbers", numbers), ("tree", DecisionTreeClassifier(random_state=0))])
+    name, value = next(iter(step.get_params().items()))
+    grid = {f"step__{name}": [value], "tree__max_depth": [2]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, y)
+    assert search.predict(X).shape == (ROWS,)
