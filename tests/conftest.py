@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+# The tests run in several processes, whose libraries must not each take every core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +46,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("FEATWRIGHT_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Skipped, which CI doesn't allow: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def ferry(tmp_path_factory):
+    """The made-up example: the paths of its training file and of its new rows."""
+    folder = tmp_path_factory.mktemp("ferry")
+    subprocess.run([sys.executable, ROOT / "examples" / "make_ferry_table.py", folder], check=True)
+    return folder / "made_up_bookings.csv", folder / "made_up_new_bookings.csv"

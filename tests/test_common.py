@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import featwright as fw
-from featwright.fitting.parameters import annotations, choices
+from featwright.fitting.parameters import argument_types, choices
 from featwright.steps import STEPS
 
 ROWS = 120
@@ -38,7 +38,10 @@ NEEDS = {
 # Arguments other than the method that take another path.
 VARIANTS = {
     "Bin": [{"closed": "left", "output": "labels"}, {"output": "dummies"}],
-    "DateParts": [{"parts": choices(annotations(fw.DateParts)["parts"]), "cyclical": True}, {"columns": "day"}],
+    "DateParts": [
+        {"parts": choices(argument_types(fw.DateParts)["parts"]), "cyclical": True},
+        {"columns": "day"},
+    ],
     "GroupRare": [{"max_levels": 2}, {"columns": "size", "min_count": 25}],
     "GroupStat": [{"relative": "ratio"}, {"relative": "difference", "by": ["colour", "size"]}],
     "Impute": [{"by": ["colour", "size"], "indicator": True}, {"columns": "when"}, {"suffix": "_filled"}],
@@ -55,7 +58,7 @@ def cases():
         if not cls.__module__.startswith("featwright."):
             continue
         needs = NEEDS.get(name, {})
-        for method in choices(annotations(cls).get("method")) or [None]:
+        for method in choices(argument_types(cls).get("method")) or [None]:
             arguments = needs | NEEDS.get((name, method), {}) | ({"method": method} if method else {})
             if (name, method) in NUMBERS_ONLY:
                 arguments["columns"] = fw.numeric()
@@ -83,7 +86,9 @@ def make_table(seed, rows=ROWS):
             "amount": with_gaps(rng.lognormal(1, 0.8, rows).tolist()),
             "change": rng.normal(0, 5, rows),
             "size": with_gaps(rng.integers(0, 5, rows).tolist()),
-            "colour": with_gaps(rng.choice(["red", "green", "blue", "teal 2"], rows, p=[0.5, 0.3, 0.15, 0.05]).tolist()),
+            "colour": with_gaps(
+                rng.choice(["red", "green", "blue", "teal 2"], rows, p=[0.5, 0.3, 0.15, 0.05]).tolist()
+            ),
             "member": with_gaps((rng.random(rows) < 0.4).tolist()),
             "when": with_gaps(when),
             "day": with_gaps(f"{moment:%d/%m/%Y}" for moment in when),
@@ -92,7 +97,7 @@ def make_table(seed, rows=ROWS):
 
 
 TRAIN = make_table(0)
-Y = (TRAIN["change"] + 4 * (TRAIN["colour"] == "red").fill_null(False) > 2).cast(pl.Int64).alias("y")
+Y = (TRAIN["change"] + 4 * (TRAIN["colour"] == "red").fill_null(False).cast(int) > 2).cast(pl.Int64).alias("y")
 STRANGE = pl.DataFrame(
     {
         "amount": [0.0, -1.0, 1e300, -1e300, math.inf, math.nan, None],
@@ -167,7 +172,7 @@ def test_an_unknown_name_is_an_error_with_the_nearest_spelling(step):
         step.set_params(formulas={"twice": "2 * amuont"})
     else:
         step.set_params(group="amuont")
-    with pytest.raises(fw.ColumnError, match="'amuont'. Did you mean 'amount'"):
+    with pytest.raises(fw.ColumnError, match=r"'amuont'\. Did you mean 'amount'"):
         step.fit(TRAIN, Y)
 
 
@@ -210,7 +215,7 @@ def test_degenerate_training_tables(step, shape):
 
 def test_bad_arguments_are_named(step):
     for field in dataclasses.fields(step):
-        with pytest.raises(fw.ParameterError, match=f"{field.name}|not a number, text"):
+        with pytest.raises(fw.ParameterError, match=f"{field.name} must be"):
             clone(step).set_params(**{field.name: object()}).fit(TRAIN, Y)
     if method := getattr(step, "method", None):
         with pytest.raises(fw.ParameterError, match=f"^{type(step).__name__}: method .* Did you mean '{method}'"):
@@ -226,7 +231,11 @@ def test_use_before_fit_is_an_error(step):
 def test_each_kind_of_frame_comes_back_with_the_same_values_and_is_left_unchanged(step):
     expected = clone(step).fit_transform(TRAIN, Y)
     pandas = TRAIN.to_pandas().set_axis(range(1000, 1000 - ROWS, -1))
-    for given, equal in [(TRAIN, pl.DataFrame.equals), (pandas, pd.DataFrame.equals), (TRAIN.to_arrow(), pa.Table.equals)]:
+    for given, equal in [
+        (TRAIN, pl.DataFrame.equals),
+        (pandas, pd.DataFrame.equals),
+        (TRAIN.to_arrow(), pa.Table.equals),
+    ]:
         before, arguments = copy.deepcopy(given), repr(step)
         result = step.fit_transform(given, Y.to_numpy())
         assert type(result) is type(step.transform(given)) is type(given)
@@ -265,8 +274,9 @@ def test_names_stay_unique_and_nothing_is_overwritten(step):
         return
     result = step.fit_transform(crowded, Y)
     assert len(set(step.get_feature_names_out())) == len(step.get_feature_names_out())
-    assert all(result[name].equals(crowded[name]) for name in made if name in result.columns)
-    assert len([name for name in result.columns if name not in crowded.columns]) == len(made)
+    if isinstance(step, fw.Step):  # AutoFeatures drops the lists, which frees their names
+        assert all(result[name].equals(crowded[name]) for name in made)
+        assert len([name for name in result.columns if name not in crowded.columns]) == len(made)
 
 
 def test_scikit_learn(step):

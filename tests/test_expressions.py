@@ -15,8 +15,8 @@ from featwright.expr.operators import OPERATORS
 NUMBERS = st.sampled_from([0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 2.5, -1.5, 49.0, 1e-5, 1e-300, 1e18, 1e308, -1e308])
 INTEGERS = st.sampled_from([0, 1, -1, 2, 7, 49, 300, -(2**40)])
 TEXTS = st.sampled_from(
-    ["", " ", "a", "A b", "é", "ΑΣ", "007", "7", " 1.50 ", "1e3", "1_0", "inf", "٣", "x\ny", "a-b.c", "12:30", "1:05 pm",
-     "2020-02-29", "01/02/2020", "13/02/2020 23:59:58", "2020-01-01T23:30:00-05:00", "3 Mar 21", "é 1:00"]
+    ["", " ", "a", "A b", "é", "ΑΣ", "007", "7", " 1.50 ", "1e3", "1_0", "inf", "٣", "x\ny", "a-b.c", "12:30",
+     "1:05 pm", "2020-02-29", "01/02/2020", "13/02/2020 23:59:58", "2020-01-01T23:30:00-05:00", "3 Mar 21", "é 1:00"]
 ) | st.text("ab1 .-:/$\\", max_size=6)  # fmt: skip
 MOMENTS = st.datetimes(dt.datetime(1700, 1, 1), dt.datetime(2300, 1, 1))
 COLUMNS = {
@@ -30,13 +30,30 @@ COLUMNS = {
     "d": (MOMENTS, pl.Datetime("us")),
 }
 SCHEMA = {name: dtype for name, (_, dtype) in COLUMNS.items()}
-TABLES = st.lists(st.fixed_dictionaries({name: st.none() | c[0] for name, c in COLUMNS.items()}), min_size=1, max_size=6)
-PATTERNS = [r"\w+", r"(\d)", r"^(a*)b?", r"[^\W\d]", r"\b[a-c]\b", r"[.&&-]", r"(?i)A|é", r"\s", r"\pL$", r"[[:alpha:]]"]
+TABLES = st.lists(
+    st.fixed_dictionaries({name: st.none() | c[0] for name, c in COLUMNS.items()}), min_size=1, max_size=6
+)
+PATTERNS = [
+    r"\w+",
+    r"(\d)",
+    r"^(a*)b?",
+    r"[^\W\d]",
+    r"\b[a-c]\b",
+    r"[.&&-]",
+    r"(?i)A|é",
+    r"\s",
+    r"\pL$",
+    r"[[:alpha:]]",
+]
 
 # Functions whose last bits may differ between libraries stay at the top, where nothing can magnify that.
-INEXACT = ["{n} ** {n}", "boxcox({n}, 0.3)", "boxcox({n}, 0)", "yeojohnson({n}, -0.5)", "yeojohnson({n}, 2)"] + [
-    f"{name}({{n}})" for name in ("log", "log1p", "exp", "sin", "cos", "asin", "asinh")
-]
+INEXACT = [
+    "{n} ** {n}",
+    "boxcox({n}, 0.3)",
+    "boxcox({n}, 0)",
+    "yeojohnson({n}, -0.5)",
+    "yeojohnson({n}, 2)",
+] + [f"{name}({{n}})" for name in ("log", "log1p", "exp", "sin", "cos", "asin", "asinh")]
 TEMPLATES = {
     "n": [
         *(f"({{n}} {symbol} {{n}})" for symbol in ("+", "-", "*", "/", "%", "//")),
@@ -104,7 +121,9 @@ def test_the_engines_agree_on_each_operator_at_the_edges(template):
         "b": [True, False, None],
         "d": [dt.datetime(2020, 12, 31, 23, 59, 58, 5), dt.datetime(1969, 1, 5), None],
     }
-    table = pl.DataFrame({n: pl.Series(v).sample(250, with_replacement=True, seed=len(v) + ord(n)) for n, v in columns.items()})
+    table = pl.DataFrame(
+        {n: pl.Series(v).sample(250, with_replacement=True, seed=len(v) + ord(n)) for n, v in columns.items()}
+    )
     table = table.with_columns(pl.col("x", "s", "b", "d").reverse().name.suffix("2"))
     formula = template.replace("{n}", "x", 1).replace("{n}", "x2", 1).replace("{n}", "i")
     for kind in "sbd":

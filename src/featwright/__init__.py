@@ -3,7 +3,7 @@
 # Names are imported on first use, so that `import featwright` and `featwright --help` are instant.
 import importlib as _importlib
 
-__version__ = "0.1.0"
+from featwright.version import __version__ as __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from featwright.errors import ParameterError
-from featwright.fitting.parameters import Seed, Several
+from featwright.fitting.parameters import Seed, Several, check_arguments
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training import Names, Settings, as_names
@@ -30,6 +30,7 @@ class Composite(Transformer):
     seed: Seed = 0
 
     def _settings(self) -> Settings:
+        check_arguments(self)
         return Settings(self.group, self.time, self.task, int(self.folds), int(self.seed))
 
     def _check_settings(self, table: Table) -> None:
@@ -76,9 +77,6 @@ class Recipe(Composite):
     def edit(self, table: Table) -> Edit:
         self._check_settings(table)
         return Edit(steps=self.steps)
-
-    def _steps(self) -> Sequence[Transformer]:
-        return self.steps
 
     def _parts(self) -> Mapping[str, Transformer]:
         """Named as scikit-learn's make_pipeline would, for searches over `impute__method` and the like."""

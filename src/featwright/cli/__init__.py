@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import warnings
@@ -21,6 +22,8 @@ def _say(prefix: str, message: object) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Bad input ends in one plain line and a non-zero exit, never in a traceback."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a column name's letters
     try:
         with warnings.catch_warnings(action="default", category=FeatwrightWarning):
             warnings.showwarning = lambda message, *_, **__: _say("Note", message)

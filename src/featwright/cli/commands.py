@@ -141,7 +141,7 @@ def _write(table: "pl.DataFrame", out: str | None) -> None:
     from featwright.tables.writing import write
 
     if out is None or out == "-":
-        sys.stdout.write(table.write_csv())
+        sys.stdout.buffer.write(table.write_csv().encode())
     else:
         write(table, out)
         print(f"Wrote {len(table):,} row{'s' * (len(table) != 1)} to {out}.", file=sys.stderr)

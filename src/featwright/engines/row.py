@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from featwright.expr.reading import notify_unreadable, passes_untouched, read_value
 from featwright.errors import ParameterError, no_such_columns
 from featwright.expr import Call, Const, Expr, Input, Lookup
+from featwright.expr.reading import notify_unreadable, passes_untouched, read_value
 from featwright.plan import Plan
 
 RowFunction = Callable[[Mapping[str, Any]], dict[str, Any]]
@@ -53,8 +53,8 @@ class _Compiler:
         self.lines = ["try:", *(fetch or ["    pass"]), "except (LookupError, TypeError):"]
         self.lines += [f"    raise {self.bind(self.refusal)}(row) from None", "unreadable = {}"]
         raw = {node: f"raw{i}" for i, node in enumerate(self.plan.inputs)}
-        for node in self.plan.inputs:
-            self.input(node, raw[node])
+        for given, name in raw.items():
+            self.input(given, name)
         self.lines.append(f"if unreadable: {self.bind(notify_unreadable)}(unreadable)")
         for node in self.plan.nodes:
             if node not in self.variable:

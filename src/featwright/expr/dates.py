@@ -16,8 +16,9 @@ Order = Literal["dmy", "mdy"]
 
 EPOCH = dt.datetime(1970, 1, 1)
 _MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-).split()  # fmt: skip
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
 _MONTHS = {name[:size]: i for i, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, len(name))}
 _CLOCK_START = r"[T ][0-9]{1,2}:[0-9]"
 _FIND_CLOCK = re.compile(_CLOCK_START).search

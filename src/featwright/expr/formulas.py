@@ -73,7 +73,7 @@ class _Parser:
                 return call("floor", self.expression(left) / self.expression(right))
             case ast.BinOp(left, op, right) if type(op) in _BINARY:
                 return self.arithmetic(_BINARY[type(op)], self.expression(left), self.expression(right))
-            case ast.BinOp(op=op) | ast.UnaryOp(op=op) if type(op) in _HINTS:  # type: ignore[assignment]
+            case ast.BinOp(op=op) | ast.UnaryOp(op=op) if type(op) in _HINTS:
                 raise ParameterError(f"Write {_HINTS[type(op)]!r} in {self.shown(node)}.")
             case ast.BoolOp(op, values):
                 join = functools.partial(call, "and" if isinstance(op, ast.And) else "or")

@@ -171,10 +171,22 @@ class Feature(Column):
     __slots__ = ("learnt", "sentence", "step", "training")
 
     def __init__(
-        self, name: str, expr: Expr, step: str, sentence: str, learnt: Mapping[str, Any], training: Expr | None = None
+        self,
+        name: str,
+        expr: Expr,
+        step: str,
+        sentence: str,
+        learnt: Mapping[str, Any],
+        training: Expr | None = None,
     ) -> None:
         super().__init__(expr.type, (expr,))
-        self.name, self.step, self.sentence, self.learnt, self.training = name, step, sentence, learnt, training
+        self.name, self.step, self.sentence, self.learnt, self.training = (
+            name,
+            step,
+            sentence,
+            learnt,
+            training,
+        )
         self.out_of_fold |= training is not None
 
 
@@ -214,7 +226,7 @@ def _convert(x: Expr, wanted: Wanted, name: str) -> Expr:
     if x.type == wanted or (wanted == "any" and x.type != "other"):
         return x
     if isinstance(x, Const) and x.value is None:
-        return Const(None, wanted) if wanted in DTYPES else x  # type: ignore[arg-type]
+        return Const(None, wanted) if wanted in DTYPES else x
     if wanted == "number" and x.type in ("integer", "boolean"):
         return Const(float(x.value)) if isinstance(x, Const) else call("number", x)
     if wanted == "text" and x.type != "other":

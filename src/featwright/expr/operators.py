@@ -134,7 +134,8 @@ def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:
 
 
 def _maths(name: str, meaning: str, python: Any, column: Callable[..., Any], arity: int = 1) -> Operator:
-    return Operator(name, meaning, ("number",) * arity, "number", python, by_numpy(column), partial=True)
+    takes: tuple[Wanted, ...] = ("number",)
+    return Operator(name, meaning, takes * arity, "number", python, by_numpy(column), partial=True)
 
 
 def _arithmetic(name: str, symbol: str, polars: Form) -> Operator:
@@ -167,7 +168,8 @@ _NUMBERS = (
     Operator("abs", "The size of x", ("number",), "number", abs, pl.Series.abs),
     Operator("floor", "The whole number at or below x", ("number",), "number", "{0} // 1", pl.Series.floor),
     replace(
-        _maths("round", "x to some digits, halves to even", "round({0} * {1}, 0) / {1}", lambda x, k: np.rint(x * k) / k),
+        _maths("round", "x to some digits, halves to even", "round({0} * {1}, 0) / {1}",
+               lambda x, k: np.rint(x * k) / k),
         options=(_power_of_ten,), defaults=(0,),
     ),
     Operator(
@@ -188,7 +190,9 @@ _NUMBERS = (
                lambda x, power: _box_cox(math.log(x), power, math.expm1), _box_cox_column),
         options=(_real,),
     ),
-    replace(_maths("yeojohnson", "Yeo-Johnson with a given power", _yeo_johnson, _yeo_johnson_column), options=(_real,)),
+    replace(
+        _maths("yeojohnson", "Yeo-Johnson with a given power", _yeo_johnson, _yeo_johnson_column), options=(_real,),
+    ),
     _extreme("min", "The least argument", min, np.minimum),
     _extreme("max", "The greatest argument", max, np.maximum),
     Operator(
@@ -252,7 +256,9 @@ _TEXT = (
     Operator(
         "text", "x as text: 1.0 is '1', and a date is ISO", ("any",), "text", conversions.to_text, conversions.to_texts,
     ),
-    Operator("length", "The number of characters", ("text",), "integer", len, lambda x: x.str.len_chars().cast(pl.Int32)),
+    Operator(
+        "length", "The number of characters", ("text",), "integer", len, lambda x: x.str.len_chars().cast(pl.Int32),
+    ),
     Operator("lower", "In lower case", ("text",), "text", str.lower, lambda x: x.str.to_lowercase()),
     Operator(
         "trim", "Without spaces, tabs and line breaks at either end", ("text",), "text",

@@ -8,6 +8,7 @@ from typing import Any
 
 from featwright.expr.conversions import to_text
 from featwright.expr.nodes import Call, Column, Const, Expr, Feature, Lookup, walk
+from featwright.expr.types import NUMERIC
 
 _LONGEST_INLINED = 240
 _LONGEST_LIST = 8
@@ -77,7 +78,7 @@ def _print(node: Expr, args: list[_Printed]) -> _Printed:
     if node.operator.defaults and tuple(options[-len(node.operator.defaults) :]) == node.operator.defaults:
         del options[-len(node.operator.defaults) :]
     parts = args + [(shown(option), _ATOM) for option in options]
-    if name == "number" and node.args[0].type != "text":
+    if name == "number" and node.args[0].type in NUMERIC:
         return args[0]
     if name in _INFIX:
         symbol, binding = _INFIX[name]

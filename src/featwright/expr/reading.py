@@ -42,7 +42,7 @@ def read_column(raw: pl.Series, wanted: Type) -> tuple[pl.Series, int]:
     if wanted == "other":
         return raw, 0
     found = type_of_dtype(raw.dtype)
-    values = _plain(raw, found)
+    values = _plain(raw.alias("") if raw.name else raw, found)
     if found == wanted:
         return values, 0
     sources, _, convert = _CONVERSIONS[wanted]

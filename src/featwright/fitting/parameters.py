@@ -33,17 +33,24 @@ Size = Annotated[float, Between(0)]
 Share = Annotated[float, Between(0, 1)]
 Seed = Annotated[int, Between(0, 2**31 - 1)]
 
-_NOUNS = {int: "a whole number", float: "a number", str: "text", bool: "True or False", types.NoneType: "None"}
+_NOUNS = {
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    bool: "True or False",
+    types.NoneType: "None",
+}
 
 
 @functools.cache
-def annotations(cls: type) -> dict[str, Any]:
+def argument_types(cls: type) -> dict[str, Any]:
     hints = typing.get_type_hints(cls, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
 
 
 def check_arguments(owner: Any) -> None:
-    for name, hint in annotations(type(owner)).items():  # type: ignore[arg-type]
+    cls: type = type(owner)
+    for name, hint in argument_types(cls).items():
         value = getattr(owner, name)
         if not _fits(value, hint):
             suggestion = nearest(value, choices(hint)) if isinstance(value, str) else ""

@@ -72,7 +72,7 @@ def as_moment(x: Column) -> Task[Expr]:
     """A number that grows with time, from dates, numbers or times of day, stored in any way."""
     if x.type == "text":
         readings = [call("number", x), call("clock", x)]
-        lost = yield [stats.count(_lost(x, reading)) for reading in readings]
+        lost: list[int] = yield [stats.count(_lost(x, reading)) for reading in readings]
         if 0 in lost:
             return readings[lost.index(0)]
     if x.type in (*NUMERIC, "boolean"):

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, Protocol
 
 from featwright.errors import ColumnError, FeatwrightError
 from featwright.expr import Column, Feature
@@ -21,7 +21,6 @@ from featwright.fitting.training import Training
 _MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
 
 
-@runtime_checkable
 class Learner(Protocol):
     def edit(self, table: Table) -> Task[Edit] | Edit:
         """Learn, and say how the table changes."""
@@ -31,7 +30,7 @@ class Learner(Protocol):
 
 
 class _Job:
-    def __init__(self, step: Learner, number: int | None, training: Training) -> None:
+    def __init__(self, step: Learner, number: int, training: Training) -> None:
         self.step, self.name, self.table = step, type(step).__name__, Table(training)
         self.title = f"{self.name} (step {number})" if number else self.name
         self.task: Task[Edit] | None = None
@@ -59,9 +58,9 @@ class _Job:
             self.task = None
 
 
-def fit_steps(steps: Sequence[Learner], training: Training) -> list[Learner]:
-    """Leaves the result in `training.columns`. Returns the steps, with any that stood for others expanded."""
-    jobs = deque(_Job(step, i if len(steps) > 1 else None, training) for i, step in enumerate(steps, 1))
+def fit_steps(whole: Learner, training: Training) -> list[Learner]:
+    """Leaves the result in `training.columns`. Returns the steps that the whole came to stand for."""
+    jobs = deque([_Job(whole, 0, training)])
     fitted = []
     while jobs:
         job = jobs[0]
@@ -79,7 +78,8 @@ def fit_steps(steps: Sequence[Learner], training: Training) -> list[Learner]:
                 _apply(job.edit, job.name, training)
             fitted.append(job.step)
         else:
-            jobs.extendleft(_Job(step, None, training) for step in reversed(job.edit.steps))
+            numbered = enumerate(job.edit.steps, 1)
+            jobs.extendleft([_Job(step, i * (job.step is whole), training) for i, step in numbered][::-1])
     return fitted
 
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import polars as pl
 
-from featwright.expr.reading import read_column
 from featwright.errors import DataError, listed
 from featwright.expr import Expr, Input, call, lookup
+from featwright.expr.reading import read_column
 from featwright.expr.types import NUMERIC, type_of_dtype
 
 TaskName = Literal["binary", "multiclass", "regression"]
@@ -30,7 +30,7 @@ class Target:
 
     @classmethod
     def of(cls, raw: pl.Series, task: TaskChoice | None = None) -> Target:
-        """Text and booleans are classes. So are two distinct numbers, and a few repeated whole ones."""
+        """Text and booleans are classes. So are whole numbers, if there are two, or a few that repeat."""
         name, type_ = raw.name, type_of_dtype(raw.dtype)
         if type_ in ("date", "other"):
             raise DataError(f"The target {name!r} holds {raw.dtype} values. It must hold numbers or labels.")
@@ -76,7 +76,7 @@ def _is_quantity(values: pl.Series) -> bool:
     if values.head(1_000).n_unique() > _MOST_NUMBERED_CLASSES:
         return True
     levels = values.unique()
-    if len(levels) <= 2:
-        return len(levels) == 1 and levels[0] not in (0, 1)
-    few = len(levels) <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_PER_CLASS)
+    if len(levels) == 1:
+        return levels[0] not in (0, 1)
+    few = len(levels) == 2 or len(levels) <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_PER_CLASS)
     return not few or bool((levels % 1 != 0).any())

@@ -88,7 +88,7 @@ class Training:
         if self.y is None:
             raise ParameterError("It learns from the target, so pass y to fit.")
         target = Target.of(self.y, self.settings.task)
-        self.engine.inputs[target.column] = self.y
+        self.engine.inputs[target.column] = self.y.alias("")
         return target
 
     @functools.cached_property

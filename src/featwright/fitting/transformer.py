@@ -14,7 +14,6 @@ from featwright.engines.polars import execute
 from featwright.engines.row import RowFunction, compile_row
 from featwright.errors import NotFittedError, ParameterError, nearest, no_such_choice, no_such_columns
 from featwright.expr import Input, walk
-from featwright.fitting.parameters import check_arguments
 from featwright.fitting.schedule import Learner, fit_steps
 from featwright.fitting.spellings import learn_aliases
 from featwright.fitting.table import Edit, Table
@@ -41,9 +40,6 @@ class Transformer:
 
     def _settings(self) -> Settings:
         return Settings()
-
-    def _steps(self) -> Sequence[Learner]:
-        return [self]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is a series, an array, or the name of a column of X."""
@@ -91,11 +87,8 @@ class Transformer:
 
     def _fit(self, X: Any, y: Any) -> tuple[Frame, Training]:
         frame, target = split_target(to_frame(X), y)
-        steps = self._steps()
-        if not (isinstance(steps, list) and steps == [self]):  # a step's errors get its name when it is fitted
-            check_arguments(self)
         training = Training(frame, target, self._settings())
-        fitted = fit_steps(steps, training)
+        fitted = fit_steps(self, training)
         outputs = list(training.columns.values())
         used = {arg: None for node in walk(outputs) for arg in node.args if isinstance(arg, Input)}
         text = [x for x in used if x.type == "text"]

@@ -64,7 +64,10 @@ def _path(X: np.ndarray, y: np.ndarray, problem: Problem, penalties: Sequence[fl
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, Ridge
 
-    logistic, present = LogisticRegression(max_iter=300, warm_start=True), np.unique(y if problem.classes else []).astype(int)
+    logistic, present = (
+        LogisticRegression(max_iter=300, warm_start=True),
+        np.unique(y if problem.classes else []).astype(int),
+    )
     for penalty in penalties:
         if not problem.classes:
             ridge = Ridge(penalty).fit(X, y)

@@ -48,7 +48,11 @@ def _rmse(y: np.ndarray, predicted: np.ndarray, _: Problem) -> Weighted:
 
 
 def _r2(y: np.ndarray, predicted: np.ndarray, _: Problem) -> Weighted:
-    error, mean, square = _mean_of((y - predicted) ** 2), _mean_of(y - y.mean()), _mean_of((y - y.mean()) ** 2)
+    error, mean, square = (
+        _mean_of((y - predicted) ** 2),
+        _mean_of(y - y.mean()),
+        _mean_of((y - y.mean()) ** 2),
+    )
     return lambda weights: float(1 - np.divide(error(weights), square(weights) - mean(weights) ** 2))
 
 
@@ -112,7 +116,8 @@ METRICS = {
         Metric("log_loss", "Log loss", "the error of the probabilities: lower is better", True, False,
                lambda y, predicted, _: _mean_of(_surprise(y, predicted))),
         Metric("rmse", "RMSE", "the typical error, with large ones counting more", False, False, _rmse),
-        Metric("mae", "MAE", "the average error", False, False, lambda y, predicted, _: _mean_of(np.abs(y - predicted))),
+        Metric("mae", "MAE", "the average error", False, False,
+               lambda y, predicted, _: _mean_of(np.abs(y - predicted))),
         Metric("r2", "R²", "the share of the target's variation that is explained", False, True, _r2),
     )
 }  # fmt: skip

@@ -10,7 +10,7 @@ from featwright.expr import Column, Feature, Input, walk
 from featwright.expr.printing import formulas, shown
 from featwright.plan.plan import Plan
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     "feature": pl.String,
     "formula": pl.String,
     "sentence": pl.String,

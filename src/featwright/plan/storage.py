@@ -15,8 +15,7 @@ from featwright.expr.types import typed
 from featwright.plan.plan import Plan
 
 _TABLE_DTYPES = {
-    str(dtype): dtype
-    for dtype in (pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt64, pl.String, pl.Boolean)
+    str(dtype): dtype for dtype in (pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt64, pl.String, pl.Boolean)
 }
 
 
@@ -65,14 +64,23 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
             return {"lookup": table_position[node.table], "column": node.column, "args": args}
         assert isinstance(node, Feature)
         learnt = {what: value_to_data(value) for what, value in node.learnt.items()}
-        return {"feature": node.name, "args": args, "step": node.step, "sentence": node.sentence, "learnt": learnt}
+        return {
+            "feature": node.name,
+            "args": args,
+            "step": node.step,
+            "sentence": node.sentence,
+            "learnt": learnt,
+        }
 
     return {
         "training_columns": list(plan.training_columns),
         "outputs": [position[column] for column in plan.outputs],
         "nodes": [entry(node) for node in plan.nodes],
         "tables": [
-            {"keys": list(map(_column_to_data, table.keys)), "values": list(map(_column_to_data, table.values))}
+            {
+                "keys": list(map(_column_to_data, table.keys)),
+                "values": list(map(_column_to_data, table.values)),
+            }
             for table in tables
         ],
     }

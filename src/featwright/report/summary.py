@@ -22,7 +22,9 @@ def printable(text: str) -> str:
 def _figure(value: float, metric: str) -> str:
     if metric == "accuracy":
         return f"{value:.1%}"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if metric not in ("rmse", "mae") else f"{value:.4g}"
+    return (
+        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if metric not in ("rmse", "mae") else f"{value:.4g}"
+    )
 
 
 def summary(run: Mapping[str, Any], models: Mapping[str, str], metrics: Mapping[str, tuple[str, str]]) -> str:
@@ -39,7 +41,10 @@ def summary(run: Mapping[str, Any], models: Mapping[str, str], metrics: Mapping[
         lines.append(f"Not used: {joined(left_out)}.")
     best, *others = (models[row["model"]] for row in run["leaderboard"])
     lines.append(f"Chose {best}" + (f", which did better than {joined(others)}." if others else "."))
-    lines += ["", f"What to expect on new rows, measured on {counted(run['scored_rows'], 'row')} that it had not seen"]
+    lines += [
+        "",
+        f"What to expect on new rows, measured on {counted(run['scored_rows'], 'row')} that it had not seen",
+    ]
     lines[-1] += f" ({run['scored_by']}):"
     headline = ["accuracy", "roc_auc"] if labels else ["mae", "r2"]
     for name in dict.fromkeys([*headline, run["metric"]]):
@@ -54,8 +59,8 @@ def summary(run: Mapping[str, Any], models: Mapping[str, str], metrics: Mapping[
 def _against_guessing(run: Mapping[str, Any]) -> str:
     baseline = run["baseline"]
     if run["labels"]:
-        loss = "log_loss"
-        said = f"Always guessing the commonest class would be right {_figure(baseline['accuracy'], 'accuracy')} of the time."
+        loss, right = "log_loss", _figure(baseline["accuracy"], "accuracy")
+        said = f"Always guessing the commonest class would be right {right} of the time."
     else:
         loss, said = "rmse", f"Always guessing the average would be off by {_figure(baseline['mae'], 'mae')}."
     if run["score"][loss] > 0.99 * baseline[loss]:
@@ -67,7 +72,10 @@ def explanation(features: pl.DataFrame) -> str:
     """`features` is what `describe` gives."""
     blocks = []
     for row in features.iter_rows(named=True):
-        lines = [row["feature"], textwrap.fill(row["sentence"], _WIDTH, initial_indent="  ", subsequent_indent="  ")]
+        lines = [
+            row["feature"],
+            textwrap.fill(row["sentence"], _WIDTH, initial_indent="  ", subsequent_indent="  "),
+        ]
         lines += [f"  formula: {row['formula']}", f"  from:    {', '.join(row['sources']) or 'no column'}"]
         lines += [f"  learnt:  {row['learnt']}"] if row["learnt"] else []
         blocks.append("\n".join(lines))

@@ -12,7 +12,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, nearest, no_such_columns
+from featwright.errors import (
+    ColumnError,
+    DataError,
+    ParameterError,
+    counted,
+    listed,
+    nearest,
+    no_such_columns,
+)
 from featwright.expr import Type
 from featwright.expr.conversions import to_text
 from featwright.expr.nodes import as_value_of
@@ -24,7 +32,7 @@ from featwright.models import Problem
 from featwright.run.options import Options
 from featwright.tables.frames import Frame, to_frame
 from featwright.tables.kinds import kind_of, named_like_an_id
-from featwright.tables.reading import read
+from featwright.tables.reading import read, same_name
 
 _FEWEST_ROWS = 10
 
@@ -63,7 +71,7 @@ class Data:
     def target_series(self, rows: np.ndarray) -> pl.Series:
         """With the user's own labels, which the features' names and sentences then use."""
         y, name = self.y[rows], self.outcome.name
-        return pl.Series(name, self.outcome.labels).gather(y) if self.outcome.labels else pl.Series(name, y)
+        return (pl.Series(self.outcome.labels).gather(y) if self.outcome.labels else pl.Series(y)).alias(name)
 
 
 def is_path(source: Any) -> bool:
@@ -78,10 +86,9 @@ def resolve_names(options: Options, columns: Collection[str]) -> Options:
     """`survived` finds `Survived`, and `a,b` is two names unless it is one."""
 
     def one(name: str, option: str) -> str:
-        alike = [column for column in columns if column.casefold() == name.strip().casefold()]
-        if name not in columns and len(alike) != 1:
+        if (found := same_name(name, columns)) is None:
             raise ColumnError(f"{option}: {no_such_columns([name], columns)}")
-        return name if name in columns else alike[0]
+        return found
 
     def several(option: str) -> list[str] | None:
         given = getattr(options, option)
@@ -102,7 +109,7 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
     if not frame.rows:
         raise DataError("The table has a header but no rows.")
     columns = dict(frame.columns)
-    raw = columns.pop(options.target).alias(options.target)
+    raw = columns.pop(options.target)
     outcome = _outcome(raw, written, options)
     y = outcome.encode(raw)
     known = ~np.isnan(y)
@@ -110,12 +117,12 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
         raise DataError(f"Training needs {_FEWEST_ROWS} rows with a target, and there are {known.sum()}.")
     if np.ptp(y[known]) == 0:
         what, value = ("class", outcome.spellings[0]) if outcome.labels else ("value", raw.drop_nulls()[0])
-        raise DataError(f"The target {raw.name!r} has one {what} only ({value!r}), so there is nothing to learn.")
+        raise DataError(f"The target {options.target!r} has one {what} only ({value!r}), so there is nothing to learn.")
     X = Frame(columns, frame.rows).to_polars().filter(pl.Series(known))
     id_ = options.id or _id_column(X, options)
     unused = {name: why for name in columns if (why := _why_unused(name, id_, options, test_columns))}
     if len(unused) == len(columns):
-        raise DataError(f"There is no column to predict {raw.name!r} from" + (
+        raise DataError(f"There is no column to predict {options.target!r} from" + (
             f": {listed(unused)} can't be used ({', '.join(dict.fromkeys(unused.values()))})." if unused else "."
         ))  # fmt: skip
     problem = Problem(len(outcome.labels), _positive(outcome, options.positive), int(options.seed))
@@ -128,15 +135,17 @@ def _outcome(raw: pl.Series, written: pl.Series | None, options: Options) -> Out
         numbers, lost = read_column(raw, "number")
         if lost and numbers.n_unique() > 20 * lost:
             example = raw.filter(numbers.is_null() & raw.is_not_null())[0]
-            raise DataError(f"The target {raw.name!r} holds numbers, but also text such as {example!r}.")
-    target = Target.of(raw, options.task)
+            raise DataError(f"The target {options.target!r} holds numbers, but also text such as {example!r}.")
+    target = Target.of(raw.alias(options.target), options.task)
     labels, rows = target.labels, raw.count()
     if len(labels) > max(rows / 2, 2):
-        raise DataError(f"The target {raw.name!r} has {len(labels):,} classes in {counted(rows, 'row')}: too many.")
+        raise DataError(
+            f"The target {options.target!r} has {len(labels):,} classes in {counted(rows, 'row')}: too many."
+        )
     spellings = labels
     if written is not None and target.column.type == "boolean":
         spellings = [written.filter(raw == label).mode().min() for label in labels]
-    return Outcome(raw.name, target.column.type, labels, spellings)
+    return Outcome(options.target, target.column.type, labels, spellings)
 
 
 def _positive(outcome: Outcome, given: Any) -> int:

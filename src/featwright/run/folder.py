@@ -14,7 +14,13 @@ from featwright.tables.documents import open_document
 from featwright.tables.writing import PathLike, check_not_input, scratch_beside, writing_to
 
 MANIFEST, RECIPE, METRICS, PREDICTIONS = "run.json", "recipe.json", "metrics.json", "predictions.csv"
-_OUR_NAMES = (RECIPE, METRICS, PREDICTIONS, *dict.fromkeys(family.file for family in FAMILIES.values()), MANIFEST)
+_OUR_NAMES = (
+    RECIPE,
+    METRICS,
+    PREDICTIONS,
+    *dict.fromkeys(family.file for family in FAMILIES.values()),
+    MANIFEST,
+)
 
 
 def checksum(path: Path) -> str:

@@ -103,7 +103,7 @@ class Run:
 
     def _labelled(self, predicted: np.ndarray, labels: list[Any]) -> pl.Series:
         name = self.outcome.name
-        return pl.Series(name, labels).gather(predicted.argmax(axis=1)) if labels else pl.Series(name, predicted)
+        return (pl.Series(labels).gather(predicted.argmax(axis=1)) if labels else pl.Series(predicted)).alias(name)
 
     def _need_classes(self) -> None:
         if not self.labels:
@@ -145,7 +145,14 @@ class Run:
                     raise FileError(f"{folder / name} has changed since the run was saved. Train it again.")
             model = family.load((folder / family.file).read_text(encoding="utf-8"))
             metrics = json.loads((folder / METRICS).read_bytes())
-            return cls(Recipe.load(folder / RECIPE), model, family, Outcome(**manifest["target"]), manifest["id"], metrics)
+            return cls(
+                Recipe.load(folder / RECIPE),
+                model,
+                family,
+                Outcome(**manifest["target"]),
+                manifest["id"],
+                metrics,
+            )
 
 
 def _existing(path: PathLike) -> Path:

@@ -23,7 +23,7 @@ from featwright.errors import (
 )
 from featwright.expr import Type
 from featwright.expr.types import type_of_dtype
-from featwright.fitting.parameters import annotations, check_arguments
+from featwright.fitting.parameters import argument_types, check_arguments
 from featwright.fitting.training import as_names
 from featwright.fitting.transformer import Transformer
 from featwright.models import FAMILIES
@@ -58,13 +58,13 @@ def train(
     `test`. The other keywords are those of `featwright train`: task, metric, positive, id, use, drop,
     group, time, folds, validation, models, recipe and seed.
     """
-    for keyword in keywords.keys() - annotations(Options).keys():
-        raise ParameterError(f"train has no keyword {keyword!r}.{nearest(keyword, annotations(Options))}")
+    for keyword in keywords.keys() - argument_types(Options).keys():
+        raise ParameterError(f"train has no keyword {keyword!r}.{nearest(keyword, argument_types(Options))}")
     options = Options(target=target, **keywords)
     check_arguments(options)
     if out is not None:
         check_folder(out, [p for p in (table, test, options.validation, options.recipe) if is_path(p)])
-    reading = {"separator": separator, "encoding": encoding, "decimal": decimal}
+    reading: dict[str, Any] = {"separator": separator, "encoding": encoding, "decimal": decimal}
     own_steps, options = _own_steps(options)
     frame = open_table(table, reading)
     options = resolve_names(options, frame.columns)
@@ -93,7 +93,14 @@ def train(
             progress.stage("Final model")
             ranking = procedure.compare(rows, int(options.folds))
         fitted = procedure.refit(rows, ranking)
-    run = Run(fitted.recipe, fitted.model, ranking[0].family, data.outcome, data.id, _metrics(procedure, fitted, scores))
+    run = Run(
+        fitted.recipe,
+        fitted.model,
+        ranking[0].family,
+        data.outcome,
+        data.id,
+        _metrics(procedure, fitted, scores),
+    )
     if test is not None:
         run.test_predictions = run.predictions(test, **reading)
     if out is not None:
@@ -192,7 +199,11 @@ def _metrics(procedure: Procedure, fitted: Fitted, scores: dict[str, Any]) -> di
         **scores,
         "model": fitted.ranking[0].family.name,
         "leaderboard": [
-            {"model": c.family.name, metric: c.score if np.isfinite(c.score) else None, "settings": c.settings}
+            {
+                "model": c.family.name,
+                metric: c.score if np.isfinite(c.score) else None,
+                "settings": c.settings,
+            }
             for c in fitted.ranking
         ],
         "rows": len(data.y),

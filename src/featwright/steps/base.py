@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import field
+from typing import Any
 
 from featwright.errors import ParameterError
 from featwright.expr import Column
@@ -58,7 +59,7 @@ class ColumnStep(Step, abstract=True):
 
     def edit(self, table: Table) -> Task[Edit]:
         columns = table.select(self.columns)
-        results = yield from together(as_task(self.learn(x, table)) for x in columns)
+        results: list[Any] = yield from together(as_task(self.learn(x, table)) for x in columns)
         edit = Edit()
         for x, result in zip(columns, results, strict=True):
             outputs = self.named(result if isinstance(result, list) else [result], x.name)

@@ -62,13 +62,21 @@ class OneHot(ColumnStep):
         if self.levels is None:
             counts = yield stats.Groups([key])
             kept = commonest(counts, self.min_count, self.max_levels)
-            levels, learnt = kept["key0"].to_list(), {"levels": len(kept), "left out": len(counts) - len(kept)}
+            levels, learnt = (
+                kept["key0"].to_list(),
+                {"levels": len(kept), "left out": len(counts) - len(kept)},
+            )
         else:
             levels, learnt = given_levels(self.levels, key).to_list(), {}
         return [
             Output(call("flag", key.is_missing()), f"1 where {x.name} is missing.", learnt, tag="missing")
             if level is None
-            else Output(call("flag", key.eq(level)), f"1 where {x.name} is {shown(level)}.", learnt, tag=to_text(level))
+            else Output(
+                call("flag", key.eq(level)),
+                f"1 where {x.name} is {shown(level)}.",
+                learnt,
+                tag=to_text(level),
+            )
             for level in levels[self.drop_first :]
         ]
 

@@ -16,7 +16,12 @@ from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import AddingStep, Outputs, Step
 
-_WORDS = {"std": "standard deviation", "min": "minimum", "max": "maximum", "distinct": "number of different values"}
+_WORDS = {
+    "std": "standard deviation",
+    "min": "minimum",
+    "max": "maximum",
+    "distinct": "number of different values",
+}
 
 
 class Derive(Step):

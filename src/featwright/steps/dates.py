@@ -82,6 +82,10 @@ class DateParts(AddingStep):
             return [Output(value, sentence, tag=part)]
         angle = value * (2 * math.pi / _PERIODS[part])
         return [
-            Output(call(wave, angle), f"The {what}, as the {word} of its place in the cycle.", tag=f"{part}_{wave}")
+            Output(
+                call(wave, angle),
+                f"The {what}, as the {word} of its place in the cycle.",
+                tag=f"{part}_{wave}",
+            )
             for wave, word in (("sin", "sine"), ("cos", "cosine"))
         ]

@@ -55,6 +55,8 @@ class Impute(ColumnStep):
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         method = self.method
+        if (self.value is not None and typed(self.value)[0] is None) or typed(self.value)[1] == "other":
+            raise ParameterError(f"value must be a number, text, a boolean or a date, not {self.value!r}.")
         if method == "auto":
             method = "constant" if self.value is not None else "median" if x.type in NUMERIC else "mode"
         self.only_for(method, value=["constant"], by=["mean", "median", "mode"], using=["regression"])
@@ -77,13 +79,15 @@ class Impute(ColumnStep):
     def _constant(self, name: str, x: Expr, asked: bool) -> Output:
         value = self.value
         if value is None:
-            value = {"text": _NEW_CATEGORY, "boolean": _NEW_CATEGORY if asked else False, "date": "1970-01-01"}.get(x.type, 0)
+            value = {
+                "text": _NEW_CATEGORY,
+                "boolean": _NEW_CATEGORY if asked else False,
+                "date": "1970-01-01",
+            }.get(x.type, 0)
         if x.type != "date":
             if as_value_of(value, x.type) is None or (isinstance(value, str) and x.type in NUMERIC):
                 x = call("text", x)  # a new category among numbers or booleans makes them all categories
             value = as_value_of(value, x.type)
-        if typed(value)[0] is None:
-            raise ParameterError(f"value can't be {self.value!r}.")
         why = "" if asked else ", as it had no value in training"
         return Output(coalesce(x, value), f"Gaps in {name} are filled with {shown(value)}{why}.", {"value": value})
 

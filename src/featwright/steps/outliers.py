@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import polars as pl
 
-from featwright.expr.reading import read_column
 from featwright.errors import ParameterError, no_such_columns
 from featwright.expr import Column, Expr, Feature, Input, call, walk, where
 from featwright.expr.printing import shown
+from featwright.expr.reading import read_column
 from featwright.fitting.parameters import Share, Size
 from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
@@ -25,7 +25,13 @@ from featwright.tables.frames import to_frame
 _FACTORS = {"iqr": 1.5, "zscore": 3.0, "mad": 3.29}
 _MAD_OF_NORMAL = 0.6744897501960817
 _Bounds = tuple[float | None, float | None]
-_LISTING = {"row": pl.Int64, "column": pl.String, "value": pl.Float64, "lower": pl.Float64, "upper": pl.Float64}
+_LISTING = {
+    "row": pl.Int64,
+    "column": pl.String,
+    "value": pl.Float64,
+    "lower": pl.Float64,
+    "upper": pl.Float64,
+}
 
 
 class Outliers(ColumnStep):
@@ -118,5 +124,7 @@ class Outliers(ColumnStep):
                 rows = pl.DataFrame({"value": read_column(columns[source.name], "number")[0]}).with_row_index("row")
                 bounds = {end: pl.lit(bound, pl.Float64) for end, bound in feature.learnt.items()}
                 rows = rows.filter((pl.col("value") < bounds["lower"]) | (pl.col("value") > bounds["upper"]))
-                found.append(rows.select(pl.col("row").cast(pl.Int64), column=pl.lit(source.name), value="value", **bounds))
+                found.append(
+                    rows.select(pl.col("row").cast(pl.Int64), column=pl.lit(source.name), value="value", **bounds)
+                )
         return pl.concat(found)

@@ -42,7 +42,11 @@ def _box_cox(logs: np.ndarray, power: float) -> np.ndarray:
 def _safe_powers(logs: np.ndarray) -> tuple[float, float]:
     low, high = -_LARGEST_POWER, _LARGEST_POWER
     if len(logs):
-        limits = [(_LARGEST_EXPONENT, logs.max()), (_LARGEST_EXPONENT, logs.min()), (_SMALLEST_EXPONENT, logs.mean())]
+        limits = [
+            (_LARGEST_EXPONENT, logs.max()),
+            (_LARGEST_EXPONENT, logs.min()),
+            (_SMALLEST_EXPONENT, logs.mean()),
+        ]
         for power in (float(exponent / log) for exponent, log in limits if abs(log) > 1e-9):
             low, high = (low, min(high, power)) if power > 0 else (max(low, power), high)
     return low, high

@@ -58,7 +58,10 @@ class Scale(ColumnStep):
             low, high = self.between
             if low >= high:
                 raise ParameterError(f"between needs the lower end first, not {self.between}.")
-            scaled, sentence = scaled * (high - low) + low, f"{sentence}, to run from {shown(low)} to {shown(high)}"
+            scaled, sentence = (
+                scaled * (high - low) + low,
+                f"{sentence}, to run from {shown(low)} to {shown(high)}",
+            )
         return Output(scaled, f"{sentence}.", ({shift: centre} if shift else {}) | {divisor: spread})
 
     def _centre_and_spread(self, x: Expr) -> Task[tuple[float | None, float | None]]:

@@ -130,7 +130,9 @@ class FoldedSums:
         count, total = (
             np.bincount(self.key, self.cells[name].fill_null(0).to_numpy() * use) for name in ("count", f"sum{outcome}")
         )
-        squares = (self.cells["squares"].fill_null(0).to_numpy() * use).sum() if "squares" in self.cells else total.sum()
+        squares = (
+            (self.cells["squares"].fill_null(0).to_numpy() * use).sum() if "squares" in self.cells else total.sum()
+        )
         return Sums(count, total, float(squares))
 
 

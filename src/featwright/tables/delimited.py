@@ -13,9 +13,12 @@ import polars as pl
 
 from featwright.errors import DataError, FileError, ParameterError
 from featwright.expr.conversions import SPACES, to_number
+from featwright.expr.types import MISSING_WORDS
 
 _SEPARATORS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t|]*\r?\n', re.IGNORECASE)
+_UNIT = re.compile(r"[(\[][^0-9.,].{0,20}[)\]]|[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?[²³]?|[%°$€£-][CF]?")
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 _HEAD_CHARACTERS = 500_000
 _HEAD_RECORDS = 200
 _Record = tuple[int, list[str]]  # the line on which it starts, from 1, and its fields
@@ -28,6 +31,8 @@ def read_delimited(text: str, separator: str | None) -> tuple[pl.DataFrame, str]
         raise ParameterError(f"The separator must be one character, not {separator!r}.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.startswith("```"):  # pasted from Markdown
+        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     if declared := _DECLARATION.match(text):
         separator, text = separator or declared[1], "\n" + text[declared.end() :]
     heads = {candidate: _head(text, candidate) for candidate in separator or _SEPARATORS}
@@ -124,11 +129,30 @@ def _regular(text: str, separator: str, width: int, first_line: int) -> str:
     return out.getvalue()
 
 
+def _without_notes(cells: pl.DataFrame) -> pl.DataFrame:
+    """Without a row of units under the header, or of totals at the end. Neither is a row of data."""
+    if len(cells) < 3:
+        return cells
+    units = [(column[0], column[1:20].drop_nulls()) for column in cells.get_columns() if column[0] is not None]
+    if len(units) > 1 and all(_is_unit(unit, below) for unit, below in units):
+        cells = cells[1:]
+    label, *others = [value for value in cells.row(-1) if value is not None]
+    if _TOTAL.fullmatch(label) and all(re.search("[0-9]", value) for value in others):
+        named_once = not any((column[:-1] == label).any() for column in cells.get_columns())
+        cells = cells[:-1] if named_once else cells
+    return cells
+
+
+def _is_unit(text: str, below: pl.Series) -> bool:
+    numbers = len(below) and all(to_number(value.replace(",", ".")) is not None for value in below)
+    return bool(_UNIT.fullmatch(text) and (numbers or text[0] in "([") and text not in MISSING_WORDS - {"-"})
+
+
 def _named(cells: pl.DataFrame, header: list[str]) -> pl.DataFrame:
     cells = cells.select(pl.all().str.strip_chars(SPACES).replace("", None))
     empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if len(header) > 1:
-        cells = cells.filter(~empty)
+        cells = _without_notes(cells.filter(~empty))
     else:  # in a single column an empty line is a gap, unless nothing follows
         cells = cells.head(max((~empty).arg_true().to_list()[-1:], default=-1) + 1)
     columns: dict[str, pl.Series] = {}

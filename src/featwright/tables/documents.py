@@ -10,9 +10,9 @@ from typing import Any
 
 import polars as pl
 
-from featwright import __version__
 from featwright.errors import FileError
 from featwright.tables.writing import PathLike, replacing
+from featwright.version import __version__
 
 FORMAT_VERSIONS = {"recipe": 1, "run": 1}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -20,22 +20,26 @@ Library = Literal["polars", "lazy", "pandas", "arrow", "numpy"]
 
 @dataclass
 class Frame:
-    """Columns are kept apart, by name: Polars would read some names, such as `*`, as patterns."""
+    """Columns are kept apart, and nameless: Polars would read some names, such as `^x$`, as patterns."""
 
     columns: dict[str, pl.Series]
     rows: int
     library: Library = "polars"
     original: Any = None
 
+    def __post_init__(self) -> None:
+        self.columns = {name: column.alias("") if column.name else column for name, column in self.columns.items()}
+
     def to_polars(self) -> pl.DataFrame:
-        return pl.DataFrame(self.columns) if self.columns else pl.DataFrame(height=self.rows)
+        frame: pl.DataFrame = self.like(self.columns, "polars")
+        return frame
 
     def like(self, columns: Mapping[str, pl.Series], library: Library | None = None) -> Any:
         """These columns, for the same rows, in this frame's library."""
         library = library or self.library
         if library == "pandas":
             return self._to_pandas(columns)
-        frame = Frame(dict(columns), self.rows).to_polars()
+        frame = pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=self.rows)
         if library == "lazy":
             return frame.lazy()
         if library == "numpy":
@@ -45,7 +49,7 @@ class Frame:
     def _to_pandas(self, columns: Mapping[str, pl.Series]) -> Any:
         import pandas as pd
 
-        source = self.original if self.library == "pandas" else None
+        source: Any = self.original if self.library == "pandas" else None
         position = {} if source is None else {str(label): i for i, label in enumerate(source.columns)}
         index = pd.RangeIndex(self.rows) if source is None else source.index
         arrays = {}
@@ -55,7 +59,7 @@ class Frame:
             elif column.dtype.is_numeric():
                 arrays[name] = column.to_numpy(writable=True)
             else:
-                arrays[name] = column.to_pandas().set_axis(index)
+                arrays[name] = column.alias("").to_pandas().set_axis(index)
         return pd.DataFrame(arrays, index=index, copy=False)
 
 
@@ -68,7 +72,7 @@ def _is(value: Any, module: str, *classes: str) -> bool:
 def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[str] = ()) -> Frame:
     """`only` limits the columns that are converted. `names` are for an array that has just so many columns."""
     if isinstance(table, pl.LazyFrame):
-        return Frame(**vars(to_frame(table.collect())) | {"library": "lazy"})
+        return replace(to_frame(table.collect()), library="lazy")
     if isinstance(table, pl.DataFrame):
         columns = {c.name: _from_values(c.to_list()) if c.dtype == pl.Object else c for c in table.get_columns()}
         return Frame(columns, table.height)
@@ -176,7 +180,7 @@ def _from_pandas(column: Any) -> pl.Series:
         return _from_values(column.tolist())
     if dtype.name.startswith(("Sparse", "period", "interval")):
         return _from_values(column.tolist())
-    return pl.from_pandas(column)
+    return pl.Series("", column.rename(None), nan_to_null=True)
 
 
 def _from_numpy(array: np.ndarray) -> pl.Series:

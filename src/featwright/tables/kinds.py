@@ -7,9 +7,9 @@ from typing import Literal
 
 import polars as pl
 
-from featwright.expr.reading import read_column
 from featwright.expr.conversions import SPACES, to_numbers
 from featwright.expr.dates import to_dates
+from featwright.expr.reading import read_column
 from featwright.expr.types import MISSING_WORDS, type_of_dtype
 
 Kind = Literal["number", "category", "date", "id", "text", "constant", "other"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -45,13 +45,31 @@ def read(
     data = _bytes_of(file)
     try:
         if read_typed := _TYPED_FORMATS.get(file.suffix.lower()):
-            return read_typed(io.BytesIO(data))
+            return _with_known_names(read_typed(io.BytesIO(data)), types or {})
         text, found = read_delimited(_decoded(data, encoding), separator)
-        return settle_types(text, found, decimal, types or {})
+        return settle_types(_with_known_names(text, types or {}), found, decimal, types or {})
     except FeatwrightError as error:
         raise type(error)(f"{path}: {error}") from None
     except pl.exceptions.PolarsError as error:
         raise FileError(f"Can't read {path}: {str(error).splitlines()[0]}") from None
+
+
+def _with_known_names(table: pl.DataFrame, known: Collection[str]) -> pl.DataFrame:
+    """`Home Town` is `home_town`, where that can mean nothing else."""
+    absent = set(known) - set(table.columns)
+    others = [name for name in table.columns if name not in known]
+    found = {name: match for name in absent if (match := same_name(name, others))}
+    return table.rename({old: new for new, old in found.items() if same_name(old, absent) == new})
+
+
+def same_name(name: str, names: Collection[str]) -> str | None:
+    """The one name that differs from it at most in letter case, spaces and underscores."""
+
+    def bare(text: str) -> str:
+        return "".join(text.replace("_", " ").casefold().split())
+
+    alike = [other for other in names if bare(other) == bare(name)]
+    return name if name in names else alike[0] if len(alike) == 1 else None
 
 
 def _bytes_of(file: Path) -> bytes:

@@ -8,7 +8,9 @@ import polars as pl
 
 from featwright.errors import DataError
 from featwright.expr import Type
+from featwright.expr.series import finite
 from featwright.expr.types import MISSING_WORDS, NUMERIC
+from featwright.tables.frames import Frame
 
 _MISSING = sorted(
     MISSING_WORDS | {"na", "Na", "N.A.", "n.a.", "NAN", "Null", "NONE", "none", "--", ".", "\u2013", "\u2014"}
@@ -24,7 +26,7 @@ _WITH_MARK = {
 
 
 def settle_types(table: pl.DataFrame, separator: str, decimal: str | None, known: Mapping[str, Type]) -> pl.DataFrame:
-    columns = {column.name: column for column in table.get_columns()}
+    columns = Frame({column.name: column for column in table.get_columns()}, len(table)).columns
     numbers = {}
     for name, column in columns.items():
         if known.get(name, "number") not in (*NUMERIC, "boolean") or column.null_count() == len(column):
@@ -36,7 +38,7 @@ def settle_types(table: pl.DataFrame, separator: str, decimal: str | None, known
     # One file has one decimal mark, so the columns that show it settle those that could have either.
     shown = {mark for number in numbers.values() if len(number.marks) == 1 for mark in number.marks}
     file_mark = decimal or (shown.pop() if len(shown) == 1 else "." if separator != ";" else None)
-    return pl.DataFrame(columns | {name: number.read(file_mark) for name, number in numbers.items()})
+    return pl.DataFrame(columns | {name: number.read(name, file_mark) for name, number in numbers.items()})
 
 
 def _booleans(column: pl.Series) -> pl.Series | None:
@@ -73,7 +75,7 @@ class _Numerals:
             either = text.head(100).str.contains(_WITH_MARK[","]).all() and text.str.contains(_WITH_MARK[","]).all()
             return cls(text, [".", ","] if either else ["."])
         percent = text.str.ends_with("%").fill_null(False)
-        digits = text.str.replace("\u2212", "-", literal=True).str.replace(r"\s?%$", "")
+        digits = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True).str.replace(r"\s?%$", "")
         digits = digits.str.replace(_CURRENCY, "${1}${2}").str.replace(r"^\(([0-9.,\s]+)\)$", "-${1}")
         misfits = {
             mark: (~(digits.str.contains(pattern) & digits.str.contains("[0-9]"))).sum()
@@ -84,13 +86,13 @@ class _Numerals:
             return None
         return cls(digits, [mark for mark in misfits if misfits[mark] == fewest], percent if percent.any() else None)
 
-    def read(self, file_mark: str | None) -> pl.Series:
+    def read(self, name: str, file_mark: str | None) -> pl.Series:
         marked = self.digits.str.contains("[.,]") if len(self.marks) > 1 else None
         if marked is not None and not file_mark and marked.any():
             example = self.digits.filter(marked)[0]
             if "," in example:
                 raise DataError(
-                    f"In {self.digits.name!r}, {example} may have a decimal comma or a thousands separator. "
+                    f"In {name!r}, {example} may have a decimal comma or a thousands separator. "
                     "Say which mark is the decimal one, with --decimal."
                 )
         mark = self.marks[0] if len(self.marks) == 1 else file_mark or "."
@@ -108,7 +110,9 @@ class _Numerals:
             return whole
         if plain.head(100).str.contains(r"^[0-9]+$").all() and plain.str.contains(r"^[0-9]+$").all():
             return plain  # ids too long for an integer: as floats they would lose digits
-        return plain.cast(pl.Float64).fill_nan(None)
+        numbers = finite(plain.cast(pl.Float64))
+        exactly_whole = (numbers == numbers.floor()).all() and (numbers.abs() <= 2**53).all()
+        return numbers.cast(pl.Int64) if exactly_whole else numbers
 
 
 def _all_plain(text: pl.Series) -> bool:

@@ -130,7 +130,5 @@ class Keys:
                 level, key = level.cast(dtype), key.cast(dtype)
             asked[str(i)], known[str(i)] = level, key
         rows = pl.LazyFrame(known).with_row_index("position")
-        joined = pl.LazyFrame(asked).join(
-            rows, on=list(asked), how="left", nulls_equal=True, maintain_order="left"
-        )
+        joined = pl.LazyFrame(asked).join(rows, on=list(asked), how="left", nulls_equal=True, maintain_order="left")
         return joined.select("position").collect(engine="in-memory").to_series()

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.expr.reading import notify_unreadable, passes_untouched, read_column
 from featwright.engines.polars.coded import Coded, Keys, Value, decode, encode, encode_if_repetitive
 from featwright.engines.polars.threads import each
 from featwright.expr import Call, Const, Expr, Input, Lookup, walk
 from featwright.expr.nodes import ROW_NUMBER, arguments
+from featwright.expr.reading import notify_unreadable, passes_untouched, read_column
 from featwright.expr.series import finite
 from featwright.expr.types import DTYPES
 from featwright.plan import Aliases, Plan

@@ -8,12 +8,12 @@ from typing import Any, TypeGuard
 import numpy as np
 import polars as pl
 
-from featwright.expr.reading import read_column
 from featwright.engines.polars.coded import Coded, Keys, Value
 from featwright.engines.polars.evaluation import Evaluator
 from featwright.engines.polars.threads import each
 from featwright.expr import Expr, Input
 from featwright.expr.nodes import ROW_NUMBER
+from featwright.expr.reading import read_column
 from featwright.expr.series import finite
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Stat

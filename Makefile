@@ -1,0 +1,35 @@
+# Every target sets up what it needs, in .venv. Another interpreter: make PYTHON=python3.13 test
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint clean
+
+demo: $(VENV)/.product
+	$(BIN)/python examples/make_ferry_table.py demo
+	$(BIN)/featwright train demo/made_up_bookings.csv --target no_show \
+		--test demo/made_up_new_bookings.csv --out demo/run
+
+test: $(VENV)/.tools
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf $(VENV) demo dist
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Featwright needs Python 3.11 or newer.")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+$(VENV)/.tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@ $(VENV)/.product
