@@ -1,5 +1,6 @@
 """The contract of every step. A step is tested here by being defined: each of its methods is a case."""
 
+import contextlib
 import copy
 import dataclasses
 import datetime as dt
@@ -31,6 +32,13 @@ NEEDS = {
     "Keep": {"columns": ["amount", "colour"]},
     "Extract": {"columns": "colour", "pattern": "^(.e)"},
     "GroupStat": {"columns": "amount", "by": "colour"},
+    "Recode": {"columns": "colour", "mapping": {"red": "warm", None: "none", "blue": None}},
+    "IsIn": {"columns": "size", "values": [1, "2"]},
+    "Split": {"columns": "day", "separator": "/"},
+    "DateDiff": {"columns": "when", "since": "day"},
+    "Distance": {"columns": ["amount", "change"], "to": ["size", 2.5]},
+    "LocalTarget": {"columns": ["amount", "change"], "levels": 3, "rotations": 2},
+    ("Prune", "shift"): {"against": "other.parquet"},
     ("Bin", "edges"): {"edges": [1, 2.5]},
     ("Outliers", "bounds"): {"lower": 1, "upper": 4},
     ("Transform", "power"): {"power": 1.5},
@@ -41,7 +49,12 @@ VARIANTS = {
     "DateParts": [
         {"parts": choices(argument_types(fw.DateParts)["parts"]), "cyclical": True},
         {"columns": "day"},
+        {"columns": ["when", "day"], "zone": "Asia/Tokyo"},
     ],
+    "DateDiff": [{"since": dt.date(2020, 5, 1), "unit": "weeks"}],
+    "HashEncode": [{"output": "codes"}],
+    "ReadNumber": [{"units": {"kg": 1000, "g": 1}}],
+    "Recode": [{"columns": "size", "mapping": {0: "none", 1: "one"}, "other": "more"}],
     "GroupRare": [{"max_levels": 2}, {"columns": "size", "min_count": 25}],
     "GroupStat": [{"relative": "ratio"}, {"relative": "difference", "by": ["colour", "size"]}],
     "Impute": [{"by": ["colour", "size"], "indicator": True}, {"columns": "when"}, {"suffix": "_filled"}],
@@ -72,6 +85,13 @@ def cases():
 @pytest.fixture(params=list(cases()))
 def step(request):
     return copy.deepcopy(request.param)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _beside_another_table(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("common")):
+        make_table(2).with_columns(pl.col("change") + 9).write_parquet("other.parquet")
+        yield
 
 
 def make_table(seed, rows=ROWS):

@@ -62,21 +62,25 @@ TEMPLATES = {
         "day_of_year({d})", "seconds({d})", "({d} - {d})", "round({n}, 2)", "min({n}, {n})", "max({n}, {n}, {n})",
         "clip({n}, -1, 2)", "clip({n}, None, 0)", "bin({n}, [0, 1, 49])", "bin({n}, [0, 1], 'left')", "bin({n}, [])",
         "interpolate({n}, [-1, 0, 7], [5, 1, 2])", "interpolate({n}, [1], [5])", "hash({n}, {s}, {b}, 3, 1000)",
-        "number({s})", "number({b})", "length({s})", r"count({s}, '\w')", "clock({s})", "flag({b})",
+        "number({s})", "number({b})", "length({s})", r"count({s}, '\w')", "clock({s})",
+        "offset({s})", "flag({b})",
         "({n} if {b} else {n})", "coalesce({n}, {n})", "coalesce({n}, None, {n})",
     ],
     "b": [
         *(f"({{{t}}} {symbol} {{{t}}})" for symbol in ("==", "!=", "<", "<=", ">", ">=") for t in "nsdb"),
         "({b} and {b})", "({b} or {b})", "(not {b})", "({n} in [0, 1, 2.5])", "({n} in [300])", "({b} in [True])",
         "({s} not in ['a', '7'])", "({s} in [])", "missing({n})", "({s} is None)", "({b} if {b} else {b})",
-        "coalesce({b}, {b})", *(f"matches({{s}}, '{p}')" for p in PATTERNS),
+        "coalesce({b}, {b})", "contains({s}, '.')", *(f"matches({{s}}, '{p}')" for p in PATTERNS),
     ],
     "s": [
         "text({n})", "text({b})", "text({d})", "lower({s})", "trim({s})", "({s} + {s})", "concat({s}, {n}, {s})",
         r"replace({s}, '[a.]+', '$1\2')", "({s} if {b} else {s})", "coalesce({s}, {s})",
-        *(f"extract({{s}}, '{p}')" for p in PATTERNS),
+        "part({s}, ' ', 1)", "part({s}, '-', 3)", *(f"extract({{s}}, '{p}')" for p in PATTERNS),
     ],
-    "d": ["date({s})", "date({s}, 'dmy')", "date({s}, 'mdy')", "coalesce({d}, {d})", "({d} if {b} else {d})"],
+    "d": [
+        "date({s})", "date({s}, 'dmy')", "date({s}, 'mdy')", "coalesce({d}, {d})", "({d} if {b} else {d})",
+        "shift({d}, {n})", "zone({d}, 'America/New_York', 'Asia/Kolkata')",
+    ],
 }  # fmt: skip
 LEAVES = {
     "n": st.sampled_from(["x", "z", "i", "j"]) | st.sampled_from(["x", "0", "1", "49", "0.1", "(-2.5)"]),

@@ -6,6 +6,7 @@ import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
+from pathlib import Path
 from typing import Any
 
 from featwright.errors import ParameterError
@@ -16,6 +17,7 @@ from featwright.fitting.training import Names, Settings, as_names
 from featwright.fitting.transformer import Transformer
 from featwright.plan import Plan
 from featwright.steps.storage import read_recipe, save_recipe
+from featwright.steps.toml import read_toml
 from featwright.tables.writing import PathLike
 
 
@@ -72,6 +74,10 @@ class Recipe(Composite):
 
     @classmethod
     def load(cls, path: PathLike) -> Recipe:
+        """A saved recipe, which is fitted; or one written by hand in a .toml file, which is not."""
+        if Path(path).suffix.lower() == ".toml":
+            steps, settings = read_toml(path)
+            return cls(steps, **settings)
         return cls.fitted(*read_recipe(path))
 
     def edit(self, table: Table) -> Edit:

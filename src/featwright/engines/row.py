@@ -30,7 +30,7 @@ def compile_row(plan: Plan) -> RowFunction:
 
 
 def _read(raw: Any, node: Input, unreadable: dict[str, int]) -> Any:
-    value, lost = read_value(raw, node.type)
+    value, lost = read_value(raw, node.type, node.zone)
     if lost:
         unreadable[node.name] = 1
     return value

@@ -12,6 +12,7 @@ from featwright.expr.nodes import (
     call,
     coalesce,
     lookup,
+    sum_of,
     walk,
     where,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "call",
     "coalesce",
     "lookup",
+    "sum_of",
     "walk",
     "where",
 ]

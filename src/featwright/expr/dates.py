@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from typing import Literal
+import zoneinfo
+from typing import Any, Literal
 
 import polars as pl
 
+from featwright.errors import ParameterError, nearest
 from featwright.expr.conversions import SPACES
-from featwright.expr.series import by_distinct_text, first_present
+from featwright.expr.series import by_distinct_text, first_present, same_length
 
 # How 01/02/2020 is read. With no order, only a date that can mean one day is read.
 Order = Literal["dmy", "mdy"]
@@ -30,6 +32,8 @@ _CLOCK = re.compile(
     r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)?"
     r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?"
 )
+_OFFSET = r":[0-9]{2}(?:[.,][0-9]+)? ?(?:[AaPp]\.?[Mm]\.?)? ?((?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?|Z|UTC|GMT)$"
+_ZONED_YEARS = (1900, 2099)  # beyond these, engines' tables of zones disagree
 _ISO_TIME = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
 
 
@@ -95,3 +99,57 @@ def to_dates(text: pl.Series, order: Order | None = None) -> pl.Series:
 def clock_seconds(text: str) -> float | None:
     clock = read_clock(text)
     return None if clock is None else clock.total_seconds()
+
+
+def offset_seconds(text: str) -> float | None:
+    match = re.search(_OFFSET, text.strip(SPACES))
+    return _offset(match[1]) if match else None
+
+
+def offsets(text: pl.Series) -> pl.Series:
+    return by_distinct_text(_offset, text.str.strip_chars(SPACES).str.extract(_OFFSET), pl.Float64())
+
+
+def _offset(suffix: str) -> float:
+    digits = re.sub("[^0-9]", "", suffix).ljust(4, "0")
+    return (-1.0 if "-" in suffix else 1.0) * (int(digits[:2]) * 3600 + int(digits[2:]) * 60)
+
+
+def shifted(moment: dt.datetime, seconds: float) -> dt.datetime | None:
+    safe = abs(seconds) <= 86_400 and 1 < moment.year < 9999
+    return moment + dt.timedelta(seconds=int(seconds)) if safe else None
+
+
+def shifted_column(moments: pl.Series, seconds: pl.Series) -> pl.Series:
+    moments, seconds = same_length(moments, seconds)
+    safe = ((seconds.abs() <= 86_400) & moments.dt.year().is_between(2, 9998)).fill_null(False)
+    return moments + (seconds.set(~safe, None).cast(pl.Int64) * 1_000_000).cast(pl.Duration("us"))
+
+
+def zone(name: Any) -> zoneinfo.ZoneInfo:
+    try:
+        pl.Series(dtype=pl.Datetime("us")).dt.replace_time_zone(name)
+        return zoneinfo.ZoneInfo(name)
+    except (ValueError, TypeError, LookupError, OSError, pl.exceptions.PolarsError):
+        raise ParameterError(
+            f"There is no time zone {name!r}.{nearest(name, zoneinfo.available_timezones())}"
+        ) from None
+
+
+def in_zone(moment: dt.datetime, old: zoneinfo.ZoneInfo, new: zoneinfo.ZoneInfo) -> dt.datetime | None:
+    if not _ZONED_YEARS[0] <= moment.year <= _ZONED_YEARS[1]:
+        return None
+    instant = moment.replace(tzinfo=old).astimezone(dt.UTC)
+    skipped = instant.astimezone(old).replace(tzinfo=None) != moment
+    return None if skipped else instant.astimezone(new).replace(tzinfo=None)
+
+
+def column_in_zone(moments: pl.Series, old: zoneinfo.ZoneInfo, new: zoneinfo.ZoneInfo) -> pl.Series:
+    moments = moments.set(~moments.dt.year().is_between(*_ZONED_YEARS).fill_null(False), None)
+    instants = moments.dt.replace_time_zone(old.key, ambiguous="earliest", non_existent="null")
+    return instants.dt.convert_time_zone(new.key).dt.replace_time_zone(None)
+
+
+def tzinfo(name: str) -> dt.tzinfo | None:
+    """Of a zone as Polars names it, which may be a bare offset."""
+    return dt.datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else zoneinfo.ZoneInfo(name)

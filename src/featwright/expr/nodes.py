@@ -152,13 +152,13 @@ class Column(Expr):
 
 
 class Input(Column):
-    """A column of the user's table, read as the type that it had in training."""
+    """A column of the user's table, read as the type that it had in training, and in that time zone."""
 
-    __slots__ = ()
+    __slots__ = ("zone",)
 
-    def __init__(self, name: str, type: Type) -> None:
+    def __init__(self, name: str, type: Type, zone: str | None = None) -> None:
         super().__init__(type)
-        self.name = name
+        self.name, self.zone = name, zone
 
 
 # A training row's position. It may settle folds and the order of levels, but is never part of a plan.
@@ -166,9 +166,12 @@ ROW_NUMBER = Input("row number", "integer")
 
 
 class Feature(Column):
-    """A column that a step made. `training` stands in for its expression on the training rows."""
+    """A column that a step made. `training` stands in for its expression on the training rows.
 
-    __slots__ = ("learnt", "sentence", "step", "training")
+    Columns that make sense only together, such as one column's dummies, share a `family`.
+    """
+
+    __slots__ = ("family", "learnt", "sentence", "step", "training")
 
     def __init__(
         self,
@@ -177,16 +180,12 @@ class Feature(Column):
         step: str,
         sentence: str,
         learnt: Mapping[str, Any],
+        family: str | None = None,
         training: Expr | None = None,
     ) -> None:
         super().__init__(expr.type, (expr,))
-        self.name, self.step, self.sentence, self.learnt, self.training = (
-            name,
-            step,
-            sentence,
-            learnt,
-            training,
-        )
+        self.name, self.step, self.sentence, self.learnt = name, step, sentence, learnt
+        self.family, self.training = family, training
         self.out_of_fold |= training is not None
 
 
@@ -308,6 +307,10 @@ def coalesce(first: Any, *others: Any) -> Expr:
     """The first value that is not a gap."""
     result: Expr = functools.reduce(lambda a, b: call("coalesce", a, b), others, first)
     return result
+
+
+def sum_of(terms: Iterable[Expr]) -> Expr:
+    return functools.reduce(Expr.__add__, terms)
 
 
 def lookup(keys: Sequence[Expr], table: pl.DataFrame, default: Any = None) -> Expr:

@@ -7,7 +7,6 @@ finite number (a zero divisor, the log of 0, an overflow) is a gap. Arithmetic i
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
 from bisect import bisect_left, bisect_right
@@ -18,8 +17,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from featwright.errors import ParameterError, no_such_choice
-from featwright.expr import conversions, dates, hashing, series
+from featwright.expr import conversions, dates, hashing, options, series
 from featwright.expr.conversions import SPACES
 from featwright.expr.patterns import non_empty_pattern, pattern
 from featwright.expr.series import Form, by_expression, by_numpy
@@ -44,60 +42,6 @@ class Operator:
     variadic: bool = False  # the last argument may repeat
     sees_gaps: bool = False  # the Python form is called with gaps too
     partial: bool = False  # the result may fail to be finite
-
-
-def _choice(*choices: str | None) -> Callable[[Any], Any]:
-    def check(value: Any) -> Any:
-        if value not in choices:
-            raise no_such_choice("The option", value, filter(None, choices))
-        return value
-
-    return check
-
-
-def _of_type(kind: type, described: str) -> Callable[[Any], Any]:
-    def check(value: Any) -> Any:
-        if type(value) is not kind:
-            raise ParameterError(f"Expected {described}, not {value!r}.")
-        return value
-
-    return check
-
-
-_whole, _words = _of_type(int, "a whole number"), _of_type(str, "text")
-
-
-def _power_of_ten(digits: Any) -> float:
-    if not 0 <= _whole(digits) <= 15:
-        raise ParameterError(f"Digits must be from 0 to 15, not {digits}.")
-    return float(10**digits)
-
-
-def _hash_size(size: Any) -> int:
-    if not 0 < _whole(size) <= hashing.PRIME:
-        raise ParameterError(f"A hash's size must be from 1 to {hashing.PRIME}, not {size}.")
-    return int(size)
-
-
-def _real(value: Any) -> float:
-    if type(value) not in (int, float) or not abs(value) < 1e308:
-        raise ParameterError(f"Expected a finite number, not {value!r}.")
-    return float(value)
-
-
-def _bound(open_end: float) -> Callable[[Any], float]:
-    return lambda value: open_end if value is None else _real(value)
-
-
-def _numbers(values: Any) -> list[float]:
-    return [_real(value) for value in _of_type(list, "a list of numbers")(values)]
-
-
-def _edges(values: Any) -> list[float]:
-    edges = _numbers(values)
-    if any(a >= b for a, b in itertools.pairwise(edges)):
-        raise ParameterError(f"Edges must increase, and {edges} don't.")
-    return edges
 
 
 def _box_cox(log: Any, power: float, expm1: Callable[[Any], Any]) -> Any:
@@ -131,6 +75,15 @@ def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:
         return ys[-1 if above else 0]
     slope = (ys[above] - ys[above - 1]) / (xs[above] - xs[above - 1])
     return slope * (x - xs[above - 1]) + ys[above - 1]
+
+
+def _part(text: str, separator: str, position: int) -> str | None:
+    return "".join(text.split(separator, position)[position - 1 : position]).strip(SPACES) or None
+
+
+def _parts(text: pl.Series, separator: str, position: int) -> pl.Series:
+    part = text.str.split(separator).list.get(position - 1, null_on_oob=True)
+    return part.str.strip_chars(SPACES).replace("", None)
 
 
 def _maths(name: str, meaning: str, python: Any, column: Callable[..., Any], arity: int = 1) -> Operator:
@@ -170,7 +123,7 @@ _NUMBERS = (
     replace(
         _maths("round", "x to some digits, halves to even", "round({0} * {1}, 0) / {1}",
                lambda x, k: np.rint(x * k) / k),
-        options=(_power_of_ten,), defaults=(0,),
+        options=(options.power_of_ten,), defaults=(0,),
     ),
     Operator(
         "int", "floor(x) as an integer; a gap beyond 64 bits", ("number",), "integer",
@@ -188,10 +141,11 @@ _NUMBERS = (
     replace(
         _maths("boxcox", "Box-Cox with a given power, for x > 0",
                lambda x, power: _box_cox(math.log(x), power, math.expm1), _box_cox_column),
-        options=(_real,),
+        options=(options.real,),
     ),
     replace(
-        _maths("yeojohnson", "Yeo-Johnson with a given power", _yeo_johnson, _yeo_johnson_column), options=(_real,),
+        _maths("yeojohnson", "Yeo-Johnson with a given power", _yeo_johnson, _yeo_johnson_column),
+        options=(options.real,),
     ),
     _extreme("min", "The least argument", min, np.minimum),
     _extreme("max", "The greatest argument", max, np.maximum),
@@ -199,22 +153,22 @@ _NUMBERS = (
         "clip", "x, held between two given bounds; None is no bound", ("number",), "number",
         "{1} if {0} < {1} else {2} if {0} > {2} else {0}",
         lambda x, low, high: pl.Series(x.to_numpy().clip(low, high), nan_to_null=x.has_nulls()),
-        options=(_bound(-math.inf), _bound(math.inf)),
+        options=(options.bound(-math.inf), options.bound(math.inf)),
     ),
     replace(
         _maths("interpolate", "The line through given points, level beyond the first and last", _interpolate,
                lambda x, xs, ys: np.interp(x, xs, ys) + x * 0),
-        options=(_edges, _numbers),
+        options=(options.edges, options.numbers),
     ),
     Operator(
         "bin", "The number of given edges below x (at or below, if closed on the left)", ("number",), "integer",
         lambda x, edges, closed: (bisect_left if closed == "right" else bisect_right)(edges, x), series.bin_codes,
-        options=(_edges, _choice("right", "left")), defaults=("right",),
+        options=(options.edges, options.choice("right", "left")), defaults=("right",),
     ),
     Operator(
         "hash", "From values (gaps too), a seed and a size: a whole number below the size that looks random",
         ("scalar",), "integer", hashing.hash_values, hashing.hash_columns,
-        options=(_whole, _hash_size), variadic=True, sees_gaps=True,
+        options=(options.whole, options.hash_size), variadic=True, sees_gaps=True,
     ),
 )  # fmt: skip
 
@@ -269,6 +223,14 @@ _TEXT = (
         by_expression(lambda *parts: pl.concat_str(parts)), variadic=True,
     ),
     Operator(
+        "contains", "Whether fixed text occurs", ("text",), "boolean", "{1} in {0}",
+        lambda x, text: x.str.contains(text, literal=True), options=(options.words,),
+    ),
+    Operator(
+        "part", "The nth part, from 1, between separators, trimmed. An absent or empty part is a gap.", ("text",),
+        "text", _part, _parts, options=(options.separator, options.position),
+    ),
+    Operator(
         "extract", "A pattern's first group, or its whole match. No match and empty text are gaps.", ("text",), "text",
         "{1}.extract({0})", lambda x, p: p.extract_all_rows(x), options=(pattern,),
     ),
@@ -282,14 +244,27 @@ _TEXT = (
     ),
     Operator(
         "replace", "Each match of a pattern replaced by fixed text", ("text",), "text", "{1}.replace({0}, {2})",
-        lambda x, p, new: x.str.replace_all(p.for_polars, new.replace("$", "$$")), options=(non_empty_pattern, _words),
+        lambda x, p, new: x.str.replace_all(p.for_polars, new.replace("$", "$$")),
+        options=(non_empty_pattern, options.words),
     ),
 )  # fmt: skip
 
 _DATES = (
     Operator(
         "date", "Text as a date. 01/02/2020 needs the order, 'dmy' or 'mdy'.", ("text",), "date",
-        dates.to_date, dates.to_dates, options=(_choice(None, "dmy", "mdy"),), defaults=(None,),
+        dates.to_date, dates.to_dates, options=(options.choice(None, "dmy", "mdy"),), defaults=(None,),
+    ),
+    Operator(
+        "offset", "The seconds by which the time in text is ahead of UTC; a gap if it doesn't say", ("text",), "number",
+        dates.offset_seconds, dates.offsets,
+    ),
+    Operator(
+        "shift", "A date moved by a number of seconds, of a day at most", ("date", "number"), "date",
+        dates.shifted, dates.shifted_column,
+    ),
+    Operator(
+        "zone", "A time in one zone, as the clock in another shows it. A repeated hour is taken as its first; "
+        "a skipped one is a gap.", ("date",), "date", dates.in_zone, dates.column_in_zone, options=(dates.zone,) * 2,
     ),
     Operator(
         "clock", "A time of day in text, as seconds since midnight", ("text",), "number",

@@ -25,8 +25,10 @@ _CONVERSIONS: dict[Type, tuple[tuple[Type, ...], Callable[[Any], Any], Callable[
 }
 
 
-def read_value(raw: Any, wanted: Type) -> tuple[Any, bool]:
+def read_value(raw: Any, wanted: Type, zone: str | None = None) -> tuple[Any, bool]:
     """The value, and whether it was unreadable and so became a gap."""
+    if zone and getattr(raw, "tzinfo", None):
+        raw = raw.astimezone(dates.tzinfo(zone))
     value, found = typed(raw)
     if wanted == "other":
         return (value if value is None else raw), False
@@ -37,12 +39,12 @@ def read_value(raw: Any, wanted: Type) -> tuple[Any, bool]:
     return converted, converted is None and not (found == "text" and value.strip(SPACES) in MISSING_WORDS)
 
 
-def read_column(raw: pl.Series, wanted: Type) -> tuple[pl.Series, int]:
+def read_column(raw: pl.Series, wanted: Type, zone: str | None = None) -> tuple[pl.Series, int]:
     """The column, and how many of its values were unreadable and so became gaps."""
     if wanted == "other":
         return raw, 0
     found = type_of_dtype(raw.dtype)
-    values = _plain(raw.alias("") if raw.name else raw, found)
+    values = _plain(raw.alias("") if raw.name else raw, found, zone)
     if found == wanted:
         return values, 0
     sources, _, convert = _CONVERSIONS[wanted]
@@ -53,11 +55,11 @@ def read_column(raw: pl.Series, wanted: Type) -> tuple[pl.Series, int]:
     return converted, lost
 
 
-def _plain(raw: pl.Series, found: Type) -> pl.Series:
+def _plain(raw: pl.Series, found: Type, zone: str | None) -> pl.Series:
     if found in ("integer", "other"):
         return raw
     if found == "date" and getattr(raw.dtype, "time_zone", None):
-        raw = raw.dt.replace_time_zone(None)
+        raw = (raw.dt.convert_time_zone(zone) if zone else raw).dt.replace_time_zone(None)
     values = raw if raw.dtype == DTYPES[found] else raw.cast(DTYPES[found])
     return finite(values) if found == "number" else values
 

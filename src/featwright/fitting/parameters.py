@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import functools
 import math
 import numbers
@@ -32,6 +33,13 @@ Several = Annotated[int, Between(2)]
 Size = Annotated[float, Between(0)]
 Share = Annotated[float, Between(0, 1)]
 Seed = Annotated[int, Between(0, 2**31 - 1)]
+Value = str | float | bool | datetime.date
+
+
+@typing.runtime_checkable
+class DataFrame(typing.Protocol):
+    columns: Any
+
 
 _NOUNS = {
     int: "a whole number",

@@ -17,6 +17,7 @@ from featwright.fitting.parameters import check_arguments
 from featwright.fitting.table import Edit, NotYet, Output, Table
 from featwright.fitting.tasks import Task, as_task
 from featwright.fitting.training import Training
+from featwright.plan import Dropped
 
 _MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
 
@@ -115,7 +116,15 @@ def _apply(edit: Edit, step: str, training: Training) -> None:
         taken.add(name)
         if output.keep is not None:
             keeps.append(output.keep)
-        return Feature(name, output.expr, step, output.sentence, output.learnt, output.training)
+        earlier = columns[name] if name == instead_of else None
+        family = output.family or (earlier.family if isinstance(earlier, Feature) else None)
+        return Feature(name, output.expr, step, output.sentence, output.learnt, family, output.training)
+
+    for name, remark in edit.remarks.items():
+        if edit.replaced.get(name) == []:
+            training.dropped.append(Dropped(name, step, remark))
+        else:
+            training.remarks.setdefault(columns[name], []).append(remark)
 
     keeps: list[Any] = []
     made = {name: [feature(output, name) for output in outputs] for name, outputs in edit.replaced.items()}

@@ -16,6 +16,7 @@ _TYPES = {
     "dates": ("date",),
     "everything": ("number", "integer", "text", "boolean", "date", "other"),
 }
+KINDS = (*_TYPES, "matches", "named")
 
 
 @dataclass(frozen=True)

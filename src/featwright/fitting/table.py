@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
+from featwright.engines.polars import execute
 from featwright.errors import ColumnError, no_such_columns
 from featwright.expr import Column, Expr, Input, call, walk, where
 from featwright.expr.hashing import PRIME
 from featwright.expr.nodes import described
+from featwright.expr.reading import read_column
 from featwright.fitting.folds import Folds
 from featwright.fitting.selectors import Columns, Selector
 from featwright.fitting.target import Target
 from featwright.fitting.training import Training
+from featwright.plan import Plan
+from featwright.tables.frames import to_frame
+from featwright.tables.reading import read
 
 if TYPE_CHECKING:
     from featwright.fitting.schedule import Learner
@@ -30,6 +38,7 @@ class Output:
     tag: str | None = None  # for one of several outputs: the name becomes column_tag
     name: str = ""
     named_by_user: bool = False  # then a name that is taken is an error, rather than numbered
+    family: str | None = None  # shared by outputs that make sense only together
     training: Expr | None = None  # out-of-fold values for the training rows
     keep: Expr | None = None  # training rows where this is false are trimmed
 
@@ -38,7 +47,12 @@ class Output:
 class Edit:
     replaced: dict[str, list[Output]] = field(default_factory=dict)  # with nothing, to drop a column
     added: list[Output] = field(default_factory=list)
+    remarks: dict[str, str] = field(default_factory=dict)  # why a column was dropped, or kept
     steps: Sequence[Learner] | None = None  # to be fitted in this step's place
+
+    @classmethod
+    def dropping(cls, reasons: dict[str, str]) -> Edit:
+        return cls({name: [] for name in reasons}, remarks=reasons)
 
 
 class NotYet(BaseException):
@@ -101,6 +115,16 @@ class Table:
     @property
     def time(self) -> list[Input]:
         return self._training.time
+
+    def on(self, other: Any, columns: Sequence[Column]) -> list[pl.Series]:
+        """These columns for the rows of another table or file."""
+        plan = Plan([], columns, {})
+        types = {x.name: x.type for x in plan.inputs}
+        frame = to_frame(read(other, types=types) if isinstance(other, str | os.PathLike) else other, only=types)
+        if absent := types.keys() - frame.columns.keys():
+            raise no_such_columns(sorted(absent), frame.columns, "The other table")
+        made = execute(plan, frame.columns, frame.rows)
+        return [read_column(values, x.type)[0] for x, values in zip(columns, made, strict=True)]
 
     def if_kept(self, x: Expr) -> Expr:
         """x, with gaps in the trimmed rows."""

@@ -19,6 +19,7 @@ from featwright.fitting.folds import Folds, dealt_folds, forward_folds, hashed_f
 from featwright.fitting.identity import Identity, find_identity
 from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.tasks import Result, Task, flatten, shaped_like
+from featwright.plan import Dropped
 from featwright.tables.frames import Frame
 
 Names = str | Sequence[str] | None
@@ -40,15 +41,21 @@ def as_names(names: Names) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
+def _input(name: str, dtype: pl.DataType) -> Input:
+    return Input(name, type_of_dtype(dtype), dtype.time_zone if isinstance(dtype, pl.Datetime) else None)
+
+
 class Training:
     def __init__(self, frame: Frame, y: pl.Series | None, settings: Settings) -> None:
         if not frame.rows:
             raise DataError("The table has no rows to learn from.")
         self.rows, self.y, self.settings = frame.rows, y, settings
-        self.inputs = {name: Input(name, type_of_dtype(column.dtype)) for name, column in frame.columns.items()}
+        self.inputs = {name: _input(name, column.dtype) for name, column in frame.columns.items()}
         self.columns: dict[str, Column] = dict(self.inputs)
         self.kept: Expr | None = None
         self.hidden: list[Expr] = []
+        self.remarks: dict[Column, list[str]] = {}
+        self.dropped: list[Dropped] = []
         self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
         self.group, self.time = self._named(settings.group), self._named(settings.time)
 

@@ -20,7 +20,7 @@ from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task
 from featwright.fitting.training import Settings, Training
 from featwright.plan import Plan
-from featwright.plan.describe import describe
+from featwright.plan.describe import describe, describe_dropped
 from featwright.plan.storage import plan_from_data, plan_to_data
 from featwright.tables.frames import Frame, column_names, filter_rows, split_target, to_frame
 
@@ -79,6 +79,10 @@ class Transformer:
         """A row for each output: its name, formula, sentence and sources, and what was learnt."""
         return describe(self.plan_)
 
+    def dropped(self) -> pl.DataFrame:
+        """A row for each column that a step dropped: the column, the step, and why."""
+        return describe_dropped(self.plan_)
+
     @property
     def plan_(self) -> Plan:
         if "_plan" not in vars(self):
@@ -94,7 +98,7 @@ class Transformer:
         text = [x for x in used if x.type == "text"]
         aliases = training.run(learn_aliases(text)) if text else {}
         training.settle()
-        self._adopt(Plan(list(frame.columns), outputs, aliases), fitted)
+        self._adopt(Plan(list(frame.columns), outputs, aliases, training.remarks, training.dropped), fitted)
         return frame, training
 
     def _adopt(self, plan: Plan, steps: Sequence[Learner]) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from featwright.expr import Column, Feature, Input, walk
+from featwright.expr import Column, Expr, Feature, Input, walk
 from featwright.expr.printing import formulas, shown
-from featwright.plan.plan import Plan
+from featwright.plan.plan import Dropped, Plan
 
 _COLUMNS: dict[str, Any] = {
     "feature": pl.String,
@@ -27,10 +27,19 @@ def describe(plan: Plan) -> pl.DataFrame:
         lineage = walk([column])
         features = [node for node in lineage if isinstance(node, Feature)]
         sources = sorted((node.name for node in lineage if isinstance(node, Input)), key=position.__getitem__)
-        sentence = " ".join(dict.fromkeys(feature.sentence for feature in features))
+        sentence = " ".join(dict.fromkeys(said for node in lineage for said in _sentences(node, plan)))
         learnt = "; ".join(_learnt(feature, column) for feature in features if feature.learnt)
         rows.append((column.name, formula[column], sentence or f"{column.name} is as given.", sources, learnt))
     return pl.DataFrame(rows, schema=_COLUMNS, orient="row")
+
+
+def describe_dropped(plan: Plan) -> pl.DataFrame:
+    return pl.DataFrame(list(plan.dropped), schema=dict.fromkeys(Dropped._fields, pl.String), orient="row")
+
+
+def _sentences(node: Expr, plan: Plan) -> list[str]:
+    remarks = plan.remarks.get(node, ()) if isinstance(node, Column) else ()
+    return [*([node.sentence] if isinstance(node, Feature) else []), *remarks]
 
 
 def _learnt(feature: Feature, output: Column) -> str:

@@ -2,12 +2,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from featwright.expr import Column, Expr, Input, walk
 
 # For one column of text: other spellings, and the value of training that each stands for. None is a gap.
 Aliases = Mapping[str | None, str | None]
+
+
+class Dropped(NamedTuple):
+    column: str
+    step: str
+    why: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +24,8 @@ class Plan:
     training_columns: Sequence[str]
     outputs: Sequence[Column]
     aliases: Mapping[str, Aliases]
+    remarks: Mapping[Column, Sequence[str]] = field(default_factory=dict)  # from steps that chose a column
+    dropped: Sequence[Dropped] = ()
 
     @functools.cached_property
     def nodes(self) -> list[Expr]:

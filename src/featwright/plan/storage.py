@@ -12,7 +12,7 @@ import polars as pl
 from featwright.errors import ParameterError
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, Type, call
 from featwright.expr.types import typed
-from featwright.plan.plan import Plan
+from featwright.plan.plan import Dropped, Plan
 
 _TABLE_DTYPES = {
     str(dtype): dtype for dtype in (pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt64, pl.String, pl.Boolean)
@@ -55,7 +55,7 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
         args = [position[arg] for arg in node.args]
         if isinstance(node, Input):
             aliases = [list(pair) for pair in plan.aliases.get(node.name, {}).items()]
-            return {"input": node.name, "type": node.type} | ({"aliases": aliases} if aliases else {})
+            return {"input": node.name, "type": node.type} | _given(zone=node.zone, aliases=aliases)
         if isinstance(node, Const):
             return {"const": value_to_data(node.value), "type": node.type}
         if isinstance(node, Call):
@@ -70,11 +70,13 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
             "step": node.step,
             "sentence": node.sentence,
             "learnt": learnt,
-        }
+        } | _given(family=node.family)
 
     return {
         "training_columns": list(plan.training_columns),
         "outputs": [position[column] for column in plan.outputs],
+        "remarks": [{"node": position[x], "said": list(said)} for x, said in plan.remarks.items() if x in position],
+        "dropped": [dropped._asdict() for dropped in plan.dropped],
         "nodes": [entry(node) for node in plan.nodes],
         "tables": [
             {
@@ -98,7 +100,7 @@ def plan_from_data(data: Mapping[str, Any]) -> Plan:
         args = [nodes[i] for i in entry.get("args", ())]
         match entry:
             case {"input": str(name), "type": type_} if type_ in get_args(Type):
-                nodes[position] = Input(name, type_)
+                nodes[position] = Input(name, type_, entry.get("zone"))
                 aliases[name] = dict(entry.get("aliases", ()))
             case {"const": value, "type": type_} if type_ in get_args(Type):
                 nodes[position] = Const(value_from_data(value), type_)
@@ -108,14 +110,19 @@ def plan_from_data(data: Mapping[str, Any]) -> Plan:
                 nodes[position] = Lookup(args, tables[table], column)
             case {"feature": str(name), "step": str(step), "sentence": str(sentence), "learnt": dict(learnt)}:
                 learnt = {what: value_from_data(value) for what, value in learnt.items()}
-                nodes[position] = Feature(name, args[0], step, sentence, learnt)
+                nodes[position] = Feature(name, args[0], step, sentence, learnt, entry.get("family"))
             case _:
                 raise ValueError(f"node {position} is not understood")
     outputs = [node for i in data["outputs"] if isinstance(node := nodes[i], Column)]
-    plan = Plan(list(data["training_columns"]), outputs, aliases)
+    remarks = {x: list(remark["said"]) for remark in data["remarks"] if isinstance(x := nodes[remark["node"]], Column)}
+    plan = Plan(list(data["training_columns"]), outputs, aliases, remarks, [Dropped(**d) for d in data["dropped"]])
     if len(set(plan.names)) < len(data["outputs"]) or not aliases.keys() <= set(plan.training_columns):
         raise ValueError("its columns don't fit together")
     return plan
+
+
+def _given(**entries: Any) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if value}
 
 
 def _column_to_data(column: pl.Series) -> dict[str, Any]:

@@ -171,4 +171,7 @@ def load(path: PathLike) -> Any:
 def load_recipe(path: PathLike) -> Recipe:
     """A saved recipe, or that of a run without its model."""
     found = _existing(path)
-    return Recipe.load(found / RECIPE if found.is_dir() else found)
+    recipe = Recipe.load(found / RECIPE if found.is_dir() else found)
+    if not recipe.__sklearn_is_fitted__():
+        raise FileError(f"{path} lists steps, which have to be fitted first: give it to train as --recipe.")
+    return recipe

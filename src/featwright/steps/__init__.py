@@ -1,37 +1,61 @@
 """The steps. Each says which statistics it needs, and turns the answers into expressions."""
 
-from featwright.steps.base import STEPS, AddingStep, ColumnStep, Step
+from featwright.steps.base import STEPS, AddingStep, ColumnStep, CombiningStep, Step
 from featwright.steps.bins import Bin
-from featwright.steps.categories import CountEncode, GroupRare, OneHot, Ordinal
-from featwright.steps.combinations import Derive, GroupStat
-from featwright.steps.dates import DateParts
+from featwright.steps.categories import BinaryEncode, CountEncode, GroupRare, HashEncode, OneHot, Ordinal
+from featwright.steps.combinations import Cross, Derive, GroupStat, Polynomial, RowStat
+from featwright.steps.dates import DateDiff, DateParts
 from featwright.steps.missing import Impute
 from featwright.steps.outliers import Outliers
+from featwright.steps.places import Distance, LocalTarget
 from featwright.steps.scaling import Scale
-from featwright.steps.selection import Drop, Keep
+from featwright.steps.selection import Drop, Keep, Prune, Select
 from featwright.steps.target import TargetEncode
-from featwright.steps.text import Extract
-from featwright.steps.transforms import Transform
+from featwright.steps.text import Extract, ReadNumber, Split, SplitMixed, TextPart, TextStat, Tokens
+from featwright.steps.transforms import Spline, Transform
+from featwright.steps.values import IsIn, IsMissing, Recode, Tidy
 
 __all__ = [
     "STEPS",
     "AddingStep",
     "Bin",
+    "BinaryEncode",
     "ColumnStep",
+    "CombiningStep",
     "CountEncode",
+    "Cross",
+    "DateDiff",
     "DateParts",
     "Derive",
+    "Distance",
     "Drop",
     "Extract",
     "GroupRare",
     "GroupStat",
+    "HashEncode",
     "Impute",
+    "IsIn",
+    "IsMissing",
     "Keep",
+    "LocalTarget",
     "OneHot",
     "Ordinal",
     "Outliers",
+    "Polynomial",
+    "Prune",
+    "ReadNumber",
+    "Recode",
+    "RowStat",
     "Scale",
+    "Select",
+    "Spline",
+    "Split",
+    "SplitMixed",
     "Step",
     "TargetEncode",
+    "TextPart",
+    "TextStat",
+    "Tidy",
+    "Tokens",
     "Transform",
 ]

@@ -1,10 +1,10 @@
-"""The two kinds of step: one that edits the table as a whole, and one that works column by column."""
+"""The kinds of step: on the table as a whole, column by column, or on several columns at once."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import field
-from typing import Any
+from typing import Any, ClassVar
 
 from featwright.errors import ParameterError
 from featwright.expr import Column
@@ -48,6 +48,7 @@ class ColumnStep(Step, abstract=True):
 
     columns: Columns
     suffix: str | None = field(default=None, kw_only=True)
+    makes_family: ClassVar[bool] = False  # whether one column's outputs make sense only together
 
     @property
     def adds(self) -> bool:
@@ -72,6 +73,7 @@ class ColumnStep(Step, abstract=True):
     def named(self, outputs: list[Output], stem: str) -> list[Output]:
         stem += self.suffix or ""
         for output in outputs:
+            output.family = stem if self.makes_family and output.tag is not None else output.family
             output.name = output.name or (stem if output.tag is None else f"{stem}_{output.tag}")
         return outputs
 
@@ -85,6 +87,22 @@ class AddingStep(ColumnStep, abstract=True):
     @property
     def adds(self) -> bool:
         return True
+
+
+class CombiningStep(Step, abstract=True):
+    """Write `combine`. It makes new columns from all the chosen ones, which stay."""
+
+    columns: Columns
+
+    def combine(self, columns: list[Column], table: Table) -> Task[list[Output]] | list[Output]:
+        raise NotImplementedError
+
+    def edit(self, table: Table) -> Task[Edit]:
+        columns = table.select(self.columns)
+        return Edit(added=(yield from as_task(self.combine(columns, table))) if columns else [])
+
+    def changes(self) -> Collection[str]:
+        return ()
 
 
 def plain_names(columns: Columns) -> list[str] | None:

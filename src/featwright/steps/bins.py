@@ -55,6 +55,7 @@ class Bin(ColumnStep):
     closed: Literal["right", "left"] = "right"
     output: Literal["codes", "labels", "dummies"] = "codes"
     labels: Sequence[str] | None = None
+    makes_family = True
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         method = self.method if self.method != "auto" else "quantile" if self.edges is None else "edges"

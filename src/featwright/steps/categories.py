@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from featwright.expr.conversions import to_text
 from featwright.expr.nodes import ROW_NUMBER, as_value_of, described
 from featwright.expr.printing import shown
 from featwright.expr.types import DTYPES
-from featwright.fitting.parameters import Count, Share
+from featwright.fitting.parameters import Between, Count, Share
 from featwright.fitting.selectors import Columns, categorical
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
@@ -56,6 +56,7 @@ class OneHot(ColumnStep):
     max_levels: Count = 100
     min_count: Count = 1
     levels: Sequence[Any] | None = None
+    makes_family = True
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         key = table.key(x)
@@ -176,3 +177,47 @@ class GroupRare(ColumnStep):
         elif key.type != "text":
             key = call("text", key)
         return Output(where(rare, label, key), f"Where {which}, it becomes {shown(label)}.", learnt)
+
+
+class BinaryEncode(ColumnStep):
+    """The level's number, from 1 in sorted order, as binary digits: `<column>_0` is the highest.
+
+    A few columns hold many levels. A gap is a level if training has one, and a new level is all zeros.
+    """
+
+    columns: Columns = categorical()
+    makes_family = True
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        key = table.key(x)
+        levels = (yield stats.Groups([key]))["key0"]
+        code = lookup([key], pl.DataFrame({"key0": levels, "code": range(1, len(levels) + 1)}), 0)
+        digits = len(levels).bit_length()
+        return [
+            Output(
+                call("flag", (call("floor", code / 2 ** (digits - 1 - i)) % 2).eq(1)),
+                f"Binary digit {i + 1} of {digits} of the number that {x.name} has among its levels.",
+                {"levels": len(levels)},
+                tag=str(i),
+            )
+            for i in range(digits)
+        ]
+
+
+class HashEncode(ColumnStep):
+    """Spread the levels over `buckets` by a hash, as `dummies` or as `codes`. No level is stored."""
+
+    columns: Columns = categorical()
+    _: KW_ONLY
+    buckets: Annotated[int, Between(2, 2**20)] = 8
+    output: Literal["dummies", "codes"] = "dummies"
+    makes_family = True
+
+    def learn(self, x: Column, table: Table) -> Outputs:
+        bucket = call("hash", call("text", table.key(x)), table.seed, int(self.buckets))
+        if self.output == "codes":
+            return Output(bucket, f"{x.name} is hashed to one of {self.buckets} codes.")
+        return [
+            Output(call("flag", bucket.eq(i)), f"1 where {x.name} hashes to bucket {i} of {self.buckets}.", tag=str(i))
+            for i in range(self.buckets)
+        ]

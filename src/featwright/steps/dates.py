@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Literal
 
-from featwright.expr import Column, Expr, call
-from featwright.expr.dates import Order
+from featwright.expr import Column, Const, Expr, Input, call, coalesce, walk
+from featwright.expr.conversions import to_text
+from featwright.expr.dates import Order, to_date
 from featwright.expr.printing import shown
+from featwright.expr.types import typed
 from featwright.fitting.reading import as_date
 from featwright.fitting.selectors import Columns, dates
 from featwright.fitting.table import Output, Table
-from featwright.fitting.tasks import Task
+from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
-from featwright.steps.base import AddingStep, Outputs
+from featwright.steps.base import AddingStep, CombiningStep, Outputs
 
 Part = Literal[
     "year", "semester", "quarter", "month", "week", "day", "day_of_year", "weekday", "weekend",
     "hour", "minute", "second", "elapsed",
 ]  # fmt: skip
 
-_SECONDS_A_DAY = 86_400
+_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
 _DERIVED: dict[str, Callable[[Expr], Expr]] = {
     "semester": lambda date: call("int", (call("month", date) + 5) / 6),
     "quarter": lambda date: call("int", (call("month", date) + 2) / 3),
@@ -50,6 +53,9 @@ class DateParts(AddingStep):
 
     `cyclical=True` gives each part that wraps round as a sine and a cosine. For dates in text, whether
     the day or the month comes first is learnt from all training rows, or set by `order` ("dmy", "mdy").
+
+    `zone`, such as "Europe/Paris", takes the parts from that zone's clock instead. Times that carry no zone
+    or offset of their own are then taken to be in `from_zone`.
     """
 
     columns: Columns = dates()
@@ -57,9 +63,13 @@ class DateParts(AddingStep):
     _: KW_ONLY
     cyclical: bool = False
     order: Order | None = None
+    zone: str | None = None
+    from_zone: str = "UTC"
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         date = yield from as_date(x, self.order)
+        if self.zone is not None:
+            date = self._in_zone(x, date)
         parts: Sequence[str] = [self.parts] if isinstance(self.parts, str) else self.parts or ()
         if self.parts is None:
             timed = yield stats.maximum(call("hour", date))
@@ -68,11 +78,18 @@ class DateParts(AddingStep):
         for part in dict.fromkeys(parts):
             if part == "elapsed":
                 first = (yield stats.minimum(date)) or "1970-01-01"
-                days = (call("seconds", date) - call("seconds", first)) / _SECONDS_A_DAY
+                days = (call("seconds", date) - call("seconds", first)) / _SECONDS["days"]
                 outputs.append(Output(days, f"Days from {shown(first)} to {x.name}.", {"first": first}, tag=part))
             else:
                 outputs += self._part(x.name, date, part)
         return outputs
+
+    def _in_zone(self, x: Column, date: Expr) -> Expr:
+        own = next((node.zone for node in walk([x]) if isinstance(node, Input) and node.zone), None)
+        converted = call("zone", date, own or self.from_zone, self.zone)
+        if x.type != "text":
+            return converted
+        return coalesce(call("zone", call("shift", date, -call("offset", x)), "UTC", self.zone), converted)
 
     def _part(self, name: str, date: Expr, part: str) -> list[Output]:
         value = _DERIVED[part](date) if part in _DERIVED else call(part, date)
@@ -88,4 +105,33 @@ class DateParts(AddingStep):
                 tag=f"{part}_{wave}",
             )
             for wave, word in (("sin", "sine"), ("cos", "cosine"))
+        ]
+
+
+class DateDiff(CombiningStep):
+    """Add the time from `since` to each column, named like `<column>_days_since_<since>`.
+
+    `since` is a column's name or a fixed date. `unit` is `seconds`, `minutes`, `hours`, `days`, `weeks`
+    or `years` (of 365.25 days). Differences are by the local clock. `order` is as in DateParts.
+    """
+
+    since: str | datetime.date
+    _: KW_ONLY
+    unit: Literal["seconds", "minutes", "hours", "days", "weeks", "years"] = "days"
+    order: Order | None = None
+    name: str | None = None
+
+    def combine(self, columns: list[Column], table: Table) -> Task[list[Output]]:
+        fixed = to_date(self.since, self.order) if isinstance(self.since, str) else self.since
+        start = Const(fixed) if fixed else (yield from as_date(table[str(self.since)], self.order))
+        since = to_text(typed(fixed)[0]) if fixed else self.since
+        ends = yield from together(as_date(x, self.order) for x in columns)
+        return [
+            Output(
+                (call("seconds", end) - call("seconds", start)) / _SECONDS[self.unit],
+                f"{self.unit.title()} from {since} to {x.name}.",
+                name=self.name or f"{x.name}_{self.unit}_since_{since}",
+                named_by_user=self.name is not None,
+            )
+            for x, end in zip(columns, ends, strict=True)
         ]

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import KW_ONLY
 from typing import Any, Literal
 
 import numpy as np
 
 from featwright.errors import ParameterError, joined
-from featwright.expr import Column, Expr, call, coalesce, lookup
+from featwright.expr import Column, Const, Expr, call, coalesce, lookup, sum_of
 from featwright.expr.nodes import as_value_of
 from featwright.expr.printing import shown
-from featwright.expr.types import NUMERIC, typed
-from featwright.fitting.parameters import Size
+from featwright.expr.types import NUMERIC
+from featwright.fitting.parameters import Size, Value
 from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, categorical, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
+from featwright.steps.values import missing_flag
 
 _NEW_CATEGORY = "Missing"
 _VALUES_TO_DRAW_FROM = 1_000
@@ -45,7 +45,7 @@ class Impute(ColumnStep):
     columns: Columns = numeric() | categorical()
     method: Literal["auto", "mean", "median", "mode", "constant", "tail", "random", "range", "regression"] = "auto"
     _: KW_ONLY
-    value: Any = None
+    value: Value | None = None
     by: Columns | None = None
     indicator: bool = False
     factor: Size | None = None
@@ -55,8 +55,6 @@ class Impute(ColumnStep):
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         method = self.method
-        if (self.value is not None and typed(self.value)[0] is None) or typed(self.value)[1] == "other":
-            raise ParameterError(f"value must be a number, text, a boolean or a date, not {self.value!r}.")
         if method == "auto":
             method = "constant" if self.value is not None else "median" if x.type in NUMERIC else "mode"
         self.only_for(method, value=["constant"], by=["mean", "median", "mode"], using=["regression"])
@@ -74,10 +72,10 @@ class Impute(ColumnStep):
         filled = filled or self._constant(x.name, source, asked=method == "constant")
         if not self.indicator:
             return filled
-        return [filled, Output(call("flag", x.is_missing()), f"1 where {x.name} is missing.", tag="missing")]
+        return [filled, missing_flag(x)]
 
     def _constant(self, name: str, x: Expr, asked: bool) -> Output:
-        value = self.value
+        value: Any = self.value
         if value is None:
             value = {
                 "text": _NEW_CATEGORY,
@@ -144,7 +142,7 @@ class Impute(ColumnStep):
         names = [others[i].name for i in usable]
         sentence = f"Gaps in {x.name} are filled by linear regression on {joined(names) or 'nothing: its mean'}."
         learnt = {"intercept": intercept, "weights": dict(zip(names, weights.tolist(), strict=True))}
-        return Output(coalesce(source, functools.reduce(Expr.__add__, parts, intercept)), sentence, learnt)  # type: ignore[arg-type]
+        return Output(coalesce(source, sum_of([Const(intercept), *parts])), sentence, learnt)
 
 
 def _observed(x: Column, table: Table) -> Task[Output | None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -68,6 +69,10 @@ def _step_to_data(step: Any) -> Mapping[str, Any]:
 def _to_data(value: Any) -> Any:
     if isinstance(value, Selector):
         return {"selector": value.kind, "of": _to_data(value.args)}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "columns") or getattr(value, "ndim", 0) == 2:
+        return "(a table, which is not saved)"  # a recipe never holds rows
     if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1:
         return [_to_data(item) for item in value]
     return value_to_data(value)

@@ -124,6 +124,10 @@ class FoldedSums:
         self.key, self.fold = first.cumsum() - 1, columns[keys].to_numpy()
         self.levels = cells[:, :keys].filter(pl.Series(first))
 
+    def rows_by_fold(self) -> list[tuple[int, np.ndarray]]:
+        """Each fold that has rows, with its positions among the cells."""
+        return [(int(fold), np.flatnonzero(self.fold == fold)) for fold in np.flatnonzero(np.bincount(self.fold))]
+
     def sums(self, outcome: int, fold: int | None = None) -> Sums:
         """Of all rows, or of those that a fold may learn from."""
         use = 1.0 if fold is None else self.learns_from[fold][self.fold]
@@ -154,18 +158,16 @@ def encode_with_target(
         raise ParameterError(f"The method {method!r} needs classes, but the target {target.name!r} is a quantity.")
     outcomes = target.outcomes
     folded = yield from folded_sums(keys, list(outcomes.values()), table)
-    in_fold = [np.flatnonzero(folded.fold == fold) for fold in range(len(folded.learns_from))]
     final: dict[str, pl.Series] = {}
     out_of_fold: dict[str, pl.Series] = {}
     learnt: list[dict[str, Any]] = []
     for i, label in enumerate(outcomes):
         name = f"target_{method}" if label is None else f"target_{method}_{to_text(label)}"
         values = np.empty(len(folded.cells))
-        for fold, cells in enumerate(in_fold):
-            if len(cells):
-                sums = folded.sums(i, fold)
-                weight = sums.smoothing() if smoothing == "auto" else smoothing
-                values[cells] = sums.encoded(method, weight)[folded.key[cells]]
+        for fold, rows in folded.rows_by_fold():
+            sums = folded.sums(i, fold)
+            weight = sums.smoothing() if smoothing == "auto" else smoothing
+            values[rows] = sums.encoded(method, weight)[folded.key[rows]]
         sums = folded.sums(i)
         weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.count > 0
         encoded = sums.encoded(method, weight)
@@ -178,7 +180,7 @@ def encode_with_target(
     return [
         Output(
             coalesce(Lookup(keys, saved, i), learnt[i]["overall"]),
-            f"{_MEANING[method].format(_outcome_name(target.name, label))} {same}.",
+            f"{_MEANING[method].format(outcome_name(target.name, label))} {same}.",
             learnt[i],
             tag=to_text(label) if len(outcomes) > 1 else None,
             training=Lookup([*keys, table.folds.of_row], by_fold, i),
@@ -187,5 +189,5 @@ def encode_with_target(
     ]
 
 
-def _outcome_name(target: str, label: Any) -> str:
+def outcome_name(target: str, label: Any) -> str:
     return f"mean of {target}" if label is None else f"rate of {target} = {shown(label)}"

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import numbers
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from statistics import NormalDist
 from typing import Literal
@@ -11,6 +14,7 @@ import numpy as np
 from featwright.errors import ParameterError
 from featwright.expr import Column, Expr, call
 from featwright.expr.printing import shown
+from featwright.fitting.parameters import Count
 from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
@@ -87,3 +91,58 @@ class Transform(ColumnStep):
             ys = [NormalDist().inv_cdf(min(max(level, tail), 1 - tail)) for level in ys]
         what = "its quantile in training" if self.method == "uniform" else "the normal score of its quantile"
         return Output(call("interpolate", x, xs.tolist(), ys), f"{start} {what}.", {"points": len(xs)})
+
+
+class Spline(ColumnStep):
+    """Columns from which a linear model can build a curve.
+
+    - `hinges`: the column itself, and how far it is above each knot.
+    - `linear`, `quadratic`, `cubic`: B-splines, which are level beyond the outer knots.
+
+    `knots` is a list, or how many to put at even quantiles: inside the range for hinges, and from end to
+    end for B-splines.
+    """
+
+    columns: Columns = numeric()
+    method: Literal["hinges", "linear", "quadratic", "cubic"] = "hinges"
+    _: KW_ONLY
+    knots: Count | Sequence[float] = 4
+    makes_family = True
+
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
+        value, hinges = (yield from as_number(x)), self.method == "hinges"
+        if isinstance(self.knots, numbers.Integral):
+            found = yield stats.quantiles(value, np.linspace(0, 1, int(self.knots) + 2 * hinges).tolist())
+            knots = sorted({knot for knot in found if knot is not None})
+            knots = knots[1:-1] if hinges else knots
+        else:
+            knots = sorted({float(knot) for knot in self.knots})  # type: ignore[union-attr]
+        if hinges:
+            return [Output(value, f"{x.name} is kept beside its hinges.")] + [
+                Output(
+                    call("clip", value - k, 0, None), f"How far {x.name} is above {shown(k)}.", tag=f"over_{shown(k)}"
+                )
+                for k in knots
+            ]
+        if len(knots) < 2:
+            return Output(value, f"{x.name} is kept, as it has too few values for splines.")
+        basis = _b_splines(value, knots, ["linear", "quadratic", "cubic"].index(self.method) + 1)
+        return [
+            Output(spline, f"{self.method.title()} B-spline {i + 1} of {x.name}.", {"knots": knots}, tag=f"spline_{i}")
+            for i, spline in enumerate(basis)
+        ]
+
+
+def _b_splines(x: Expr, knots: list[float], degree: int) -> list[Expr]:
+    """By the Cox-de Boor recursion, from tents. The knots are continued at their outer spacings."""
+    x = call("clip", x, knots[0], knots[-1])
+    before = [knots[0] - (knots[1] - knots[0]) * i for i in range(degree, 0, -1)]
+    after = [knots[-1] + (knots[-1] - knots[-2]) * i for i in range(1, degree + 1)]
+    t = before + knots + after
+    basis = [call("interpolate", x, t[i : i + 3], [0, 1, 0]) for i in range(len(t) - 2)]
+    for d in range(2, degree + 1):
+        basis = [
+            (x - t[i]) / (t[i + d] - t[i]) * left + (t[i + d + 1] - x) / (t[i + d + 1] - t[i + 1]) * right
+            for i, (left, right) in enumerate(itertools.pairwise(basis))
+        ]
+    return basis

@@ -54,6 +54,10 @@ def read(
         raise FileError(f"Can't read {path}: {str(error).splitlines()[0]}") from None
 
 
+def read_text(file: Path) -> str:
+    return _decoded(_bytes_of(file), None)
+
+
 def _with_known_names(table: pl.DataFrame, known: Collection[str]) -> pl.DataFrame:
     """`Home Town` is `home_town`, where that can mean nothing else."""
     absent = set(known) - set(table.columns)

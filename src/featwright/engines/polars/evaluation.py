@@ -146,7 +146,7 @@ class Evaluator:
         return raw if passes_untouched(raw, node.type) else self._read(node)
 
     def _read(self, node: Input) -> pl.Series:
-        column, self.unreadable[node] = read_column(self.inputs[node], node.type)
+        column, self.unreadable[node] = read_column(self.inputs[node], node.type, node.zone)
         return column
 
     def _input(self, node: Input) -> Value:

@@ -1,0 +1,68 @@
+"""Every step once, on real tables, with the first column that it makes.
+
+python examples/tour.py DATA_FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+import featwright as fw
+
+TOUR = {
+    ("titanic/train.csv", "Survived"): [
+        fw.Impute("Age", "regression", using=["Pclass", "SibSp", "Fare"]),
+        fw.IsMissing("Cabin"),
+        fw.Outliers("Fare", "iqr", action="clip"),
+        fw.Scale("Age", "robust"),
+        fw.Transform("Fare", "yeojohnson"),
+        fw.Spline("Age", "cubic"),
+        fw.Bin("Age", "tree", bins=3, output="labels"),
+        fw.OneHot("Embarked"),
+        fw.Ordinal("Embarked", order=["S", "C", "Q"]),
+        fw.CountEncode("Ticket"),
+        fw.GroupRare("Cabin", min_count=2),
+        fw.Recode("Sex", {"female": 1, "male": 0}),
+        fw.IsIn("Pclass", [1, 2]),
+        fw.TargetEncode(["Sex", "Pclass"], "woe", cross=True),
+        fw.Extract("Name", r" ([A-Za-z]+)\.", name="Title"),
+        fw.TextPart("Cabin", "first_letter"),
+        fw.TextStat("Name", "words"),
+        fw.SplitMixed("Ticket"),
+        fw.Derive({"Alone": "SibSp + Parch == 0"}),
+        fw.GroupStat("Fare", "median", by="Pclass", relative="ratio"),
+        fw.Cross(["Sex", "Embarked"]),
+        fw.Select(method="mutual_info", keep=3),
+        fw.Prune(method="sparse", threshold=0.5),
+        fw.Drop("PassengerId"),
+        fw.Keep(fw.numeric()),
+    ],
+    ("employee_salaries/employee_salaries.csv", "current_annual_salary"): [
+        fw.DateParts("date_first_hired", "month", cyclical=True),
+        fw.DateDiff("date_first_hired", "2000-01-01", unit="years"),
+        fw.Tokens("employee_position_title", max_words=5),
+        fw.Tidy("division"),
+        fw.BinaryEncode("department"),
+        fw.HashEncode("division", output="codes"),
+    ],
+    ("used_cars/car_details_v3.csv", "selling_price"): [fw.ReadNumber("mileage")],
+    ("spaceship_titanic/train.csv", "Transported"): [
+        fw.Split("Cabin", "/", names=["Deck", "Number", "Side"]),
+        fw.RowStat(["RoomService", "FoodCourt", "Spa"], "sum", name="Spending"),
+    ],
+    ("california_housing/california_housing.csv", "MedHouseVal"): [
+        fw.Polynomial(["MedInc", "HouseAge"]),
+        fw.Distance(["Latitude", "Longitude"], to=[37.77, -122.42], name="KmToSanFrancisco"),
+        fw.LocalTarget(["Latitude", "Longitude"]),
+    ],
+}
+
+for (file, target), steps in TOUR.items():
+    table = fw.read(Path(sys.argv[1]) / file)
+    for step in steps:
+        result = step.fit_transform(table, target)
+        print(step)
+        if dropped := step.dropped()["column"].to_list():
+            print(f"    drops {', '.join(dropped)}")
+        else:
+            made = next(row for row in step.describe().to_dicts() if not row["sentence"].endswith("is as given."))
+            print(f"    {made['sentence']}\n    {made['feature']}: {result[made['feature']].head(3).to_list()}")

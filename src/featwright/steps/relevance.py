@@ -1,0 +1,204 @@
+"""How much columns say about the target and about each other, measured on a sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+Verdict = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether that is enough
+
+_TREES = 100
+_ROWS_PER_TREE = 4_000
+_BINS = 10
+_MOST_PROBES = 20
+_CHANCE = 0.01
+
+
+def as_matrix(columns: Sequence[pl.Series]) -> np.ndarray:
+    """Floats, with NaN for gaps. Text is numbered in sorted order."""
+    numbers = (c.rank("dense") if c.dtype == pl.String else c.to_physical() for c in columns)
+    return np.column_stack([column.cast(pl.Float64).to_numpy() for column in numbers])
+
+
+def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Pearson's, of each column of a with each of b, over the rows where both have values. 0 if undefined."""
+
+    def centred(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        present = ~np.isnan(matrix)
+        filled = np.where(present, matrix, 0)
+        filled = filled / np.maximum(np.abs(filled).max(axis=0, initial=0), 1e-300)
+        return (filled - filled.sum(axis=0) / np.maximum(present.sum(axis=0), 1)) * present, present.astype(float)
+
+    (a, in_a), (b, in_b) = centred(a), centred(b)
+    if in_a.all() and in_b.all():
+        covariance, var_a, var_b = a.T @ b, (a * a).sum(axis=0)[:, None], (b * b).sum(axis=0)
+    else:
+        rows, sum_a, sum_b = np.maximum(in_a.T @ in_b, 1), a.T @ in_b, in_a.T @ b
+        covariance = a.T @ b - sum_a * sum_b / rows
+        var_a, var_b = (a * a).T @ in_b - sum_a**2 / rows, in_a.T @ (b * b) - sum_b**2 / rows
+    varies = (var_a > 1e-24) & (var_b > 1e-24)
+    return np.where(varies, covariance / np.sqrt(np.where(varies, var_a * var_b, 1)), 0).clip(-1, 1)
+
+
+def bin_codes(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """Deciles of `like`, or its values where there are few. Gaps are 0."""
+    present = values if like is None else like
+    present = present[~np.isnan(present)]
+    edges = np.unique(present)
+    if len(edges) > 2 * _BINS:
+        edges = np.unique(np.quantile(present, np.arange(1, _BINS) / _BINS))
+    return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
+
+
+def stability_index(before: pl.Series, after: pl.Series) -> float:
+    """The population stability index, with half a row added to each bin so that it is finite."""
+    if before.is_empty() or after.is_empty():
+        return 0.0
+    if before.dtype == pl.String:
+        counts = before.drop_nulls().alias("level").value_counts().sort(["count", "level"], descending=True)
+        common = counts.filter(pl.col("count") >= len(before) / 100)["level"]
+        codes = [
+            (text.replace_strict(common, range(2, len(common) + 2), default=1) * text.is_not_null()).to_numpy()
+            if len(common)
+            else text.is_not_null().cast(pl.Int64).to_numpy()
+            for text in (before, after)
+        ]
+    else:
+        a, b = as_matrix([before])[:, 0], as_matrix([after])[:, 0]
+        codes = [bin_codes(a), bin_codes(b, like=a)]
+    size = max(part.max() for part in codes) + 1
+    counted = np.array([np.bincount(part, minlength=size) for part in codes])
+    counted = counted[:, counted.any(axis=0)] + 0.5
+    p, q = counted / counted.sum(axis=1, keepdims=True)
+    return float(((p - q) * np.log(p / q)).sum())
+
+
+@dataclass(frozen=True)
+class Rows:
+    X: np.ndarray
+    y: np.ndarray
+    group: np.ndarray  # of each column
+    is_text: np.ndarray
+    classes: bool
+    seed: int
+
+    @property
+    def groups(self) -> int:
+        return int(self.group.max()) + 1
+
+    def correlation(self) -> Verdict:
+        outcomes = (self.y[:, None] == np.unique(self.y) if self.classes else self.y[:, None]).astype(float)
+        scores = np.abs(correlations(self.X, outcomes)).max(axis=1)
+        chance = 2.58 / np.sqrt(np.maximum((~np.isnan(self.X)).sum(axis=0), 1))
+        for i in np.flatnonzero(self.is_text):
+            scores[i] = max(_correlation_ratio(self._codes(int(i)), outcome) for outcome in outcomes.T)
+        return self._best_in_group(scores), self._best_in_group(scores > chance) > 0
+
+    def mutual_info(self) -> Verdict:
+        from scipy.special import chdtri
+
+        outcome = np.unique(self.y if self.classes else bin_codes(self.y), return_inverse=True)[1]
+        scores, enough = np.zeros(self.groups), np.zeros(self.groups, bool)
+        for group in range(self.groups):
+            codes = np.zeros(len(outcome), np.int64)
+            for i in np.flatnonzero(self.group == group):
+                part = self._codes(int(i))
+                codes = np.unique(codes * (part.max() + 1) + part, return_inverse=True)[1]
+            joint = np.zeros((codes.max() + 1, outcome.max() + 1))
+            np.add.at(joint, (codes, outcome), 1 / len(codes))
+            seen = joint > 0
+            information = (joint[seen] * np.log(joint[seen] / np.outer(joint.sum(1), joint.sum(0))[seen])).sum()
+            # By chance, 2n times the information is chi-squared; its mean is taken off the score.
+            freedom = (joint.shape[0] - 1) * (joint.shape[1] - 1)
+            scores[group] = max(information - freedom / (2 * len(codes)), 0)
+            enough[group] = freedom and 2 * len(codes) * information > chdtri(freedom, _CHANCE)
+        return scores, enough
+
+    def importance(self) -> Verdict:
+        scores = np.bincount(self.group, self._forest(self.X, self.y).feature_importances_)
+        return scores, scores >= scores.mean() - 1e-12
+
+    def probe(self) -> Verdict:
+        rng = np.random.default_rng(self.seed)
+        copied = np.resize(rng.permutation(self.groups), min(max(self.groups, 5), _MOST_PROBES))
+        probes = [self.X[:, self.group == group][rng.permutation(len(self.X))] for group in copied]
+        group = np.concatenate([self.group, *([self.groups + i] * p.shape[1] for i, p in enumerate(probes))])
+        scores = np.bincount(group, self._forest(np.hstack([self.X, *probes]), self.y).feature_importances_)
+        return scores[: self.groups], scores[: self.groups] > scores[self.groups :].max()
+
+    def recursive(self, keep: int) -> Verdict:
+        alive, rounds = np.ones(self.groups, bool), np.ones(self.groups)
+        while alive.sum() > keep:
+            used = alive[self.group]
+            importance = self._forest(self.X[:, used], self.y).feature_importances_
+            scores = np.where(alive, np.bincount(self.group[used], importance, self.groups), np.inf)
+            alive[np.argsort(scores, kind="stable")[: min(max(alive.sum() // 5, 1), alive.sum() - keep)]] = False
+            rounds += alive
+        return rounds, alive
+
+    def permutation(self, fold: np.ndarray, learns_from: np.ndarray) -> Verdict:
+        """The last third of the folds is held out, so that groups and time are respected."""
+        last = np.unique(fold)[-max(len(np.unique(fold)) // 3, 1) :]
+        learn = learns_from[last].all(axis=0)[fold]
+        if not learn.any():
+            last = last[-1:]
+            learn = learns_from[last[0]][fold]
+        held = np.isin(fold, last)
+        if not learn.any() or held.sum() < 2:
+            return np.zeros(self.groups), np.ones(self.groups, bool)
+        forest, X, y = self._forest(self.X[learn], self.y[learn]), self.X[held], self.y[held]
+
+        def losses(matrix: np.ndarray) -> Any:
+            matrix = matrix.clip(-1e30, 1e30)
+            if not self.classes:
+                return (forest.predict(matrix) - y) ** 2
+            return ((forest.predict_proba(matrix) - (y[:, None] == forest.classes_)) ** 2).sum(axis=1)
+
+        rng, base, harm = np.random.default_rng(self.seed), losses(X), []
+        for group in range(self.groups):
+            shuffled = X.copy()
+            shuffled[:, self.group == group] = X[:, self.group == group][rng.permutation(len(X))]
+            harm.append(losses(shuffled) - base)
+        scores = np.mean(harm, axis=1)
+        return scores, scores > 2 * np.std(harm, axis=1) / np.sqrt(len(y))
+
+    def _forest(self, X: np.ndarray, y: np.ndarray) -> Any:
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+        kind = RandomForestClassifier if self.classes else RandomForestRegressor
+        forest = kind(
+            _TREES,
+            min_samples_leaf=5 if len(y) > 100 else 1,
+            max_features="sqrt" if self.classes else 0.33,
+            max_samples=min(len(y), _ROWS_PER_TREE),
+            random_state=self.seed,
+            n_jobs=-1 if X.size > 50_000 else None,
+        )
+        return forest.fit(X.clip(-1e30, 1e30), y).set_params(n_jobs=None)
+
+    def _codes(self, column: int) -> np.ndarray:
+        """A level with too few rows to tell anything joins the other such levels."""
+        values = self.X[:, column]
+        if not self.is_text[column]:
+            return bin_codes(values)
+        codes = np.nan_to_num(values).astype(np.int64)
+        return np.where(np.bincount(codes)[codes] >= 5, codes + 1, 0)
+
+    def _best_in_group(self, scores: np.ndarray) -> np.ndarray:
+        best = np.zeros(self.groups)
+        np.maximum.at(best, self.group, scores)
+        return best
+
+
+def _correlation_ratio(codes: np.ndarray, y: np.ndarray) -> float:
+    """Less what the number of levels explains by chance."""
+    counts, sums = np.bincount(codes), np.bincount(codes, y - y.mean())
+    levels, total = np.count_nonzero(counts), y.var() * len(y)
+    if not total or levels >= len(y):
+        return 0.0
+    unexplained = 1 - (sums**2 / np.maximum(counts, 1)).sum() / total
+    return float(np.sqrt(max(1 - unexplained * (len(y) - 1) / (len(y) - levels), 0)))

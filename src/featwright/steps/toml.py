@@ -1,0 +1,90 @@
+"""A recipe written by hand, as TOML."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from featwright.errors import FeatwrightError, FileError, ParameterError, nearest
+from featwright.fitting.parameters import check_arguments
+from featwright.fitting.selectors import KINDS, Selector, as_selector
+from featwright.fitting.training import Settings
+from featwright.steps.base import Step
+from featwright.steps.storage import make_step
+from featwright.tables.reading import read_text
+from featwright.tables.writing import PathLike
+
+_SELECTOR_CALL = re.compile(rf"\b(?:{'|'.join(KINDS)})\(")
+_TAKES_COLUMNS = ("columns", "by", "using")
+
+
+def read_toml(path: PathLike) -> tuple[list[Step], dict[str, Any]]:
+    """The steps, and the recipe's own arguments."""
+    text = read_text(Path(path).expanduser())
+    try:
+        content = tomllib.loads(text)
+        entries = content.pop("steps", None)
+        known = ["steps", *(field.name for field in dataclasses.fields(Settings))]
+        for key in content.keys() - known:
+            raise ParameterError(f"A recipe has no setting {key!r}.{nearest(key, known)}")
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            raise ParameterError(
+                'It needs a list of steps, each starting with [[steps]] and step = "Impute" or the like.'
+            )
+        return [_step(entry, number) for number, entry in enumerate(entries, 1)], content
+    except FeatwrightError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = " Put a pattern in single quotes, so that its backslashes stay." * ("\\" in str(error))
+        raise FileError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def _step(entry: dict[str, Any], number: int) -> Step:
+    try:
+        name = entry.pop("step", None)
+        if not isinstance(name, str):
+            raise ParameterError('Say which step it is, as in step = "Impute".')
+        step = make_step(name, {key: _columns(v) if key in _TAKES_COLUMNS else v for key, v in entry.items()})
+        check_arguments(step)
+        return step
+    except FeatwrightError as error:
+        raise type(error)(f"Step {number}: {error}") from None
+
+
+def _columns(value: Any) -> Any:
+    """Text that calls a selector is one, as in "numeric() & ~matches('^id')". Other text is a name."""
+    if isinstance(value, list):
+        return [_columns(item) for item in value]
+    if not (isinstance(value, str) and _SELECTOR_CALL.search(value)):
+        return value
+    try:
+        return _selector(ast.parse(value.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise ParameterError(f"{value!r} is not a selector, such as \"numeric() & ~matches('^id')\".") from None
+
+
+def _selector(node: ast.expr) -> Selector:
+    match node:
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _selector(left) | _selector(right)
+        case ast.BinOp(left, ast.BitAnd(), right):
+            return _selector(left) & _selector(right)
+        case ast.BinOp(left, ast.Sub(), right):
+            return _selector(left) - _selector(right)
+        case ast.UnaryOp(ast.Invert(), operand):
+            return ~_selector(operand)
+        case ast.Call(ast.Name(kind), args, []) if kind in KINDS:
+            return Selector(kind, tuple(map(_text, args)))
+        case ast.List(items):
+            return as_selector([_text(item) for item in items])
+    return as_selector(_text(node))
+
+
+def _text(node: ast.expr) -> str:
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    raise ValueError
