@@ -208,6 +208,11 @@ def test_bad_formulas_are_refused_at_fit(formula, message):
         derive(formula, pl.DataFrame({"x": [1.0], "s": ["a"]}))
 
 
+def test_division_is_exact_in_a_large_table():
+    table = pl.DataFrame({"x": [49.0] * 100_000})
+    assert (derive("x / 49", table).transform(table)["out"] == 1).all()
+
+
 def test_a_pattern_that_would_backtrack_for_ever_is_matched_at_once():
     table = pl.DataFrame({"s": ["a" * 5000 + "!", "aa"]})
     assert on_both_engines(derive("extract(s, '^(a+)+$')", table), table)["out"].to_list() == [None, "aa"]

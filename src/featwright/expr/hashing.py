@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.expr.series import by_distinct_text
+from featwright.expr.series import blocks, by_distinct_text
 
 PRIME = 2_038_074_743  # below 2**31, so a product of two residues fits; far from any power of 256
 _MULTIPLIER = 1_103_515_245
 _GAP = 1_234_567_891
-_BLOCK = 16_384  # rows at a time, so that the many small passes stay in the cache
 _WHOLE_LIMIT = 2.0**62
 _FRACTION_SCALE = 2.0**52
 
@@ -46,7 +45,8 @@ def _of_value(value: Any) -> int:
 def _of_column(values: pl.Series) -> np.ndarray:
     if values.dtype == pl.String:
         values = by_distinct_text(_of_text, values, pl.Int64())
-    return values.cast(pl.Float64).fill_null(_GAP).to_numpy()
+    values = values.cast(pl.Float64)
+    return (values.fill_null(_GAP) if values.has_nulls() else values).to_numpy()
 
 
 def _of_numbers(numbers: np.ndarray) -> Any:
@@ -71,7 +71,6 @@ def hash_columns(*columns_seed_size: Any) -> pl.Series:
     *columns, seed, size = columns_seed_size
     parts = np.broadcast_arrays(*map(_of_column, columns))
     hashes = np.empty(len(parts[0]), np.int64)
-    for start in range(0, len(hashes), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in blocks(len(hashes)):
         hashes[block] = _hash((_of_numbers(part[block]) for part in parts), seed, size)
     return pl.Series(hashes)

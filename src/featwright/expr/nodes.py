@@ -198,16 +198,21 @@ def arguments(node: Expr, training: bool) -> tuple[Expr, ...]:
 def walk(roots: Iterable[Expr], training: bool = False, known: Container[Expr] = ()) -> list[Expr]:
     """Each node once, after its arguments, leaving out the known ones. No depth overflows the stack."""
     order: list[Expr] = []
-    seen = set()
-    stack = [(root, False) for root in roots][::-1]
+    finished: dict[Expr, bool] = {}
+    stack = list(roots)[::-1]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
+        node = stack[-1]
+        state = finished.get(node)
+        if state is None and node not in known:
+            finished[node] = False
+            if node.args:
+                stack += arguments(node, training)[::-1] if node.out_of_fold else node.args[::-1]
+                continue
+            state = False
+        stack.pop()
+        if state is False:
+            finished[node] = True
             order.append(node)
-        elif node not in seen and node not in known:
-            seen.add(node)
-            stack.append((node, True))
-            stack += [(arg, False) for arg in arguments(node, training)[::-1]]
     return order
 
 

@@ -114,7 +114,7 @@ _NUMBERS = (
     _arithmetic("add", "+", operator.add),
     _arithmetic("sub", "-", operator.sub),
     _arithmetic("mul", "*", operator.mul),
-    _arithmetic("div", "/", by_numpy(np.divide)),
+    _arithmetic("div", "/", series.divide),
     _maths("mod", "a % b, with the sign of b: -1 % 5 is 4", "{0} % {1}", np.mod, arity=2),
     _maths("pow", "a ** b", math.pow, _power_column, arity=2),
     Operator("neg", "-x", ("number",), "number", "-{0}", lambda x: x * -1.0),
@@ -152,7 +152,7 @@ _NUMBERS = (
     Operator(
         "clip", "x, held between two given bounds; None is no bound", ("number",), "number",
         "{1} if {0} < {1} else {2} if {0} > {2} else {0}",
-        lambda x, low, high: pl.Series(x.to_numpy().clip(low, high), nan_to_null=x.has_nulls()),
+        pl.Series.clip,
         options=(options.bound(-math.inf), options.bound(math.inf)),
     ),
     replace(
@@ -198,7 +198,7 @@ _LOGIC = (
     ),
     Operator(
         "flag", "1 if the condition is true; 0 if it is false or a gap", ("boolean",), "integer", "1 if {0} else 0",
-        lambda c: (c.fill_null(False) if c.has_nulls() else c).cast(pl.Int8), sees_gaps=True,
+        series.flag, sees_gaps=True,
     ),
 )  # fmt: skip
 

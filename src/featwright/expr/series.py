@@ -8,8 +8,36 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from polars.datatypes import FloatType, IntegerType
+
+from featwright.expr.types import DTYPES, Type
 
 Form = Callable[..., pl.Series]
+
+_BLOCK_ROWS = 32_768
+_FALSE = pl.Series([False])
+
+
+def blocks(rows: int, at_least: int = 0) -> list[slice]:
+    """Rows in parts small enough for NumPy's temporaries to stay in the processor's cache."""
+    size = max(_BLOCK_ROWS, at_least)
+    return [slice(start, start + size) for start in range(0, rows or 1, size)]
+
+
+def scalar(value: Any, type: Type) -> pl.Series:
+    if type == "number" and value is not None:
+        return pl.Series(np.array([value]))
+    return pl.Series("", [value], DTYPES[type])
+
+
+def take(values: pl.Series, positions: np.ndarray) -> pl.Series:
+    if values.has_nulls() or not isinstance(values.dtype, FloatType | IntegerType) or values.dtype == pl.Int128:
+        return values.gather(pl.Series(positions))
+    array = values.to_numpy()
+    taken = np.empty(len(positions), array.dtype)
+    for part in blocks(len(positions)):
+        array.take(positions[part], out=taken[part], mode="clip")  # "clip" is the mode that needs no buffer
+    return pl.Series(taken)
 
 
 def finite(values: pl.Series) -> pl.Series:
@@ -22,11 +50,18 @@ def finite(values: pl.Series) -> pl.Series:
 
 
 def by_numpy(function: Callable[..., Any]) -> Form:
-    """NumPy's vector maths is several times faster than Polars', and its division is exact."""
+    """NumPy's vector maths is several times faster than Polars'."""
 
     def form(*args: Any) -> pl.Series:
+        arrays = [arg.to_numpy() if type(arg) is pl.Series else arg for arg in args]
+        rows = max(len(array) for array in arrays if type(array) is np.ndarray)
         with np.errstate(all="ignore"):
-            return pl.Series(function(*(a.to_numpy() if isinstance(a, pl.Series) else a for a in args)))
+            if rows <= _BLOCK_ROWS or isinstance(function, np.ufunc):
+                return pl.Series(function(*arrays))
+            result = np.empty(rows)
+            for part in blocks(rows):
+                result[part] = function(*(a[part] if type(a) is np.ndarray and len(a) > 1 else a for a in arrays))
+        return pl.Series(result)
 
     return form
 
@@ -34,6 +69,13 @@ def by_numpy(function: Callable[..., Any]) -> Form:
 def same_length(*columns: pl.Series) -> list[pl.Series]:
     rows = next((len(column) for column in columns if len(column) != 1), 1)
     return [column if len(column) == rows else column.new_from_index(0, rows) for column in columns]
+
+
+def divide(a: pl.Series, b: pl.Series) -> pl.Series:
+    """By one number, Polars would multiply by its reciprocal, and 49 / 49 would fall short of 1."""
+    if len(a) <= _BLOCK_ROWS:
+        return by_numpy(np.divide)(a, b)
+    return a / same_length(a, b)[1]
 
 
 def by_expression(build: Callable[..., pl.Expr]) -> Form:
@@ -48,9 +90,13 @@ def by_expression(build: Callable[..., pl.Expr]) -> Form:
 
 def text_codes(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each row's position among the distinct values, and those values."""
-    dictionary = pl.Categories.random()  # the default one is shared by the whole process
-    coded = text.cast(pl.Categorical(dictionary))
-    return coded.to_physical(), dictionary.to_series()
+    dtype = pl.Categorical(pl.Categories.random())  # the default dictionary is shared by the whole process
+    coded = text.cast(dtype)  # the dictionary lives only as long as this does
+    codes = coded.to_physical()
+    last: Any = codes.max()
+    if last is None or last < 200:
+        return codes, dtype.categories.to_series()
+    return codes, pl.Series(np.arange(last + 1, dtype=np.uint32)).cat.to(dtype).cast(pl.String)
 
 
 def by_distinct_text(function: Callable[[str], Any], text: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -60,7 +106,7 @@ def by_distinct_text(function: Callable[[str], Any], text: pl.Series, dtype: pl.
 
 
 def _same_dtype(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:
-    if a.dtype == b.dtype:
+    if type(a.dtype) is type(b.dtype):
         return a, b
     dtype = pl.Int64 if a.dtype.is_integer() and b.dtype.is_integer() else pl.Float64
     return a.cast(dtype, strict=False), b.cast(dtype, strict=False)
@@ -73,12 +119,13 @@ def choose(condition: pl.Series, then: pl.Series, otherwise: pl.Series) -> pl.Se
     return then.zip_with(condition, otherwise)
 
 
-def first_present(first: pl.Series, *others: pl.Series) -> pl.Series:
-    for other in others:
-        first, other = _same_dtype(first, other)
-        if first.null_count():
-            first = choose(first.is_not_null(), first, other)
-    return first
+def first_present(first: pl.Series, other: pl.Series) -> pl.Series:
+    first, other = _same_dtype(first, other)
+    return choose(first.is_not_null(), first, other) if first.has_nulls() else first
+
+
+def flag(condition: pl.Series) -> pl.Series:
+    return (condition.zip_with(condition, _FALSE) if condition.has_nulls() else condition).cast(pl.Int8)
 
 
 def among(values: pl.Series, members: frozenset[Any]) -> pl.Series:

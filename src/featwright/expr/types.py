@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import decimal
+import functools
 import math
 from typing import Any, Literal
 
@@ -31,21 +32,24 @@ MISSING_WORDS = frozenset(
 
 
 def type_of_dtype(dtype: pl.DataType) -> Type:
-    if dtype.is_float():
+    return _type_of_class(type(dtype))
+
+
+@functools.cache
+def _type_of_class(kind: type[pl.DataType]) -> Type:
+    if kind.is_float() or kind in (pl.Decimal, pl.Null):
         return "number"
-    if dtype.is_integer():
+    if kind.is_integer():
         return "integer"
-    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+    if kind in (pl.String, pl.Categorical, pl.Enum):
         return "text"
-    if isinstance(dtype, pl.Boolean):
-        return "boolean"
-    if isinstance(dtype, pl.Date | pl.Datetime):
-        return "date"
-    return "number" if isinstance(dtype, pl.Decimal | pl.Null) else "other"
+    return "boolean" if kind is pl.Boolean else "date" if kind in (pl.Date, pl.Datetime) else "other"
 
 
 def typed(value: Any) -> tuple[Any, Type]:
     """A value from anywhere as a plain one, with its type. Every kind of gap becomes None."""
+    if type(value) is float:
+        return (value if math.isfinite(value) else None), "number"
     if isinstance(value, str):
         return str(value), "text"
     if isinstance(value, bool | np.bool_):

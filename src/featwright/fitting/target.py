@@ -41,9 +41,13 @@ class Target:
         column, values = Input(name, type_), read_column(raw, type_)[0].drop_nulls()
         if values.is_empty():
             raise DataError(f"The target {name!r} has no values.")
-        if task == "regression" or (task is None and type_ in NUMERIC and _is_quantity(values)):
+        guess = task is None and type_ in NUMERIC
+        if task == "regression" or (guess and values.head(1_000).n_unique() > _MOST_NUMBERED_CLASSES):
             return cls(column, "regression", [])
-        labels = values.unique().sort().to_list()
+        zeros_and_ones = type_ == "integer" and (values.min(), values.max()) == (0, 1)  # the usual case, unhashed
+        labels = [0, 1] if zeros_and_ones else values.unique().sort().to_list()
+        if guess and _is_quantity(labels, len(values)):
+            return cls(column, "regression", [])
         if task == "binary" and len(labels) > 2:
             raise DataError(f"A binary task needs two classes, but the target {name!r} has {listed(labels)}.")
         if len(labels) > _MOST_CLASSES:
@@ -72,11 +76,8 @@ class Target:
         return {label: call("number", self.column.eq(label)) for label in labels}
 
 
-def _is_quantity(values: pl.Series) -> bool:
-    if values.head(1_000).n_unique() > _MOST_NUMBERED_CLASSES:
-        return True
-    levels = values.unique()
+def _is_quantity(levels: list[float], rows: int) -> bool:
     if len(levels) == 1:
         return levels[0] not in (0, 1)
-    few = len(levels) == 2 or len(levels) <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_PER_CLASS)
-    return not few or bool((levels % 1 != 0).any())
+    few = len(levels) == 2 or len(levels) <= min(_MOST_NUMBERED_CLASSES, rows / _ROWS_PER_CLASS)
+    return not few or any(level % 1 for level in levels)

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from featwright.engines.polars import Evaluator, answer
+from featwright.engines.polars import Evaluator, Finish, answer
 from featwright.errors import DataError, ParameterError, listed, no_such_columns
 from featwright.expr import Column, Expr, Input, call
 from featwright.expr.hashing import PRIME
@@ -54,6 +54,7 @@ class Training:
         self.columns: dict[str, Column] = dict(self.inputs)
         self.kept: Expr | None = None
         self.hidden: list[Expr] = []
+        self._text = [x for x in self.inputs.values() if x.type == "text"]  # dear to code again
         self.remarks: dict[Column, list[str]] = {}
         self.dropped: list[Dropped] = []
         self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
@@ -71,7 +72,12 @@ class Training:
         return shaped_like(requests, iter(answers))
 
     def settle(self) -> None:
-        self.engine.keep([*self.columns.values(), *self.hidden])
+        self.engine.keep([*self.columns.values(), *self.hidden, *self._text])
+
+    def finish(self, finish: Finish) -> list[Any]:
+        """The training rows' features. This is the last pass, so nothing is held on to."""
+        self.engine.keep([] if self.kept is None else [self.kept])
+        return self.engine.columns(list(self.columns.values()), finish)
 
     def run(self, task: Task[Result]) -> Result:
         """Work that is done once for all steps, on all rows."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, Self, dataclass_transform
 
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars import execute
+from featwright.engines.polars import Finish, execute
 from featwright.engines.row import RowFunction, compile_row
 from featwright.errors import NotFittedError, ParameterError, nearest, no_such_choice, no_such_columns
 from featwright.expr import Input, walk
@@ -49,12 +49,12 @@ class Transformer:
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and return the training rows' features: out of fold wherever the target is used."""
         frame, training = self._fit(X, y)
-        return self._like(frame, training.engine.columns(self.plan_.outputs))
+        return self._like(frame, training.finish)
 
     def prepare(self, X: Any, y: Any = None) -> tuple[Any, Any]:
         """`fit_transform` that also drops the trimmed rows. Returns X and y."""
         frame, training = self._fit(X, y)
-        features = self._like(frame, training.engine.columns(self.plan_.outputs))
+        features = self._like(frame, training.finish)
         if isinstance(y, str):
             y = training.y if frame.original is None else frame.original[y]
         if training.kept is None:
@@ -69,7 +69,7 @@ class Transformer:
         frame = to_frame(X, only=set(needed), names=plan.training_columns)
         if absent := [name for name in needed if name not in frame.columns]:
             raise no_such_columns(absent, (name for name in column_names(X) if name not in needed))
-        return self._like(frame, execute(plan, frame.columns, frame.rows))
+        return self._like(frame, functools.partial(execute, plan, frame.columns, frame.rows))
 
     def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """One row, dict in and dict out. An absent key is an error, and None is a gap."""
@@ -97,7 +97,6 @@ class Transformer:
         used = {arg: None for node in walk(outputs) for arg in node.args if isinstance(arg, Input)}
         text = [x for x in used if x.type == "text"]
         aliases = training.run(learn_aliases(text)) if text else {}
-        training.settle()
         self._adopt(Plan(list(frame.columns), outputs, aliases, training.remarks, training.dropped), fitted)
         return frame, training
 
@@ -109,9 +108,11 @@ class Transformer:
     def _row_function(self) -> RowFunction:
         return compile_row(self.plan_)
 
-    def _like(self, frame: Frame, columns: list[pl.Series]) -> Any:
-        library = getattr(self, "_sklearn_output_config", {}).get("transform")
-        return frame.like(dict(zip(self.plan_.names, columns, strict=True)), None if library == "default" else library)
+    def _like(self, frame: Frame, make: Callable[[Finish], list[Any]]) -> Any:
+        names, asked = self.plan_.names, getattr(self, "_sklearn_output_config", {}).get("transform", "default")
+        library = frame.library if asked == "default" else asked
+        columns = make(lambda position, column: frame.column_for(library, names[position], column))
+        return frame.assemble(library, dict(zip(names, columns, strict=True)))
 
     def __repr__(self) -> str:
         shown: list[str] = []

@@ -68,9 +68,9 @@ class Run:
         """The target's own labels, or numbers: a series of the table's library, or an array for an array."""
         predicted = self._labelled(self._predict(table), self.outcome.labels)
         frame = to_frame(pl.DataFrame(predicted) if is_path(table) else table, only=())
-        result = dataclasses.replace(frame, library="polars" if frame.library == "lazy" else frame.library)
-        column = result.like({predicted.name: predicted})
-        return column[:, 0] if frame.library == "numpy" else column[predicted.name]
+        name, library = predicted.name, frame.library.replace("lazy", "polars")
+        result = frame.assemble(library, {name: frame.column_for(library, name, predicted)})  # type: ignore[arg-type]
+        return result[:, 0] if library == "numpy" else result[name]
 
     def predict_proba(self, table: Any) -> np.ndarray:
         """A column for each label, in sorted order."""

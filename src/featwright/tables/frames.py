@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +15,7 @@ import polars as pl
 
 from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns
 from featwright.expr.conversions import to_text
-from featwright.expr.types import DTYPES, typed
+from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
 
 Library = Literal["polars", "lazy", "pandas", "arrow", "numpy"]
 
@@ -31,14 +33,24 @@ class Frame:
         self.columns = {name: column.alias("") if column.name else column for name, column in self.columns.items()}
 
     def to_polars(self) -> pl.DataFrame:
-        frame: pl.DataFrame = self.like(self.columns, "polars")
+        frame: pl.DataFrame = self.assemble("polars", self.columns)
         return frame
 
-    def like(self, columns: Mapping[str, pl.Series], library: Library | None = None) -> Any:
-        """These columns, for the same rows, in this frame's library."""
-        library = library or self.library
+    def column_for(self, library: Library, name: str, column: pl.Series) -> Any:
+        """A result for these rows, as `assemble` needs it."""
+        if library != "pandas":
+            return column
+        if self.library == "pandas" and column is self.columns.get(name):
+            return self.original.iloc[:, self._positions[name]]  # untouched: it keeps its dtype
+        if type_of_dtype(column.dtype) in NUMERIC:
+            return column.to_numpy(writable=True)
+        return column.alias("").to_pandas().set_axis(self._index)
+
+    def assemble(self, library: Library, columns: Mapping[str, Any]) -> Any:
         if library == "pandas":
-            return self._to_pandas(columns)
+            import pandas as pd
+
+            return pd.DataFrame(columns, index=self._index, copy=False)
         frame = pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=self.rows)
         if library == "lazy":
             return frame.lazy()
@@ -46,21 +58,15 @@ class Frame:
             return frame.to_numpy() if columns else np.empty((self.rows, 0))
         return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if library == "arrow" else frame
 
-    def _to_pandas(self, columns: Mapping[str, pl.Series]) -> Any:
+    @functools.cached_property
+    def _positions(self) -> dict[str, int]:
+        return {str(label): i for i, label in enumerate(self.original.columns)}
+
+    @functools.cached_property
+    def _index(self) -> Any:
         import pandas as pd
 
-        source: Any = self.original if self.library == "pandas" else None
-        position = {} if source is None else {str(label): i for i, label in enumerate(source.columns)}
-        index = pd.RangeIndex(self.rows) if source is None else source.index
-        arrays = {}
-        for name, column in columns.items():
-            if name in position and column is self.columns.get(name):
-                arrays[name] = source.iloc[:, position[name]]  # untouched: it keeps its dtype
-            elif column.dtype.is_numeric():
-                arrays[name] = column.to_numpy(writable=True)
-            else:
-                arrays[name] = column.alias("").to_pandas().set_axis(index)
-        return pd.DataFrame(arrays, index=index, copy=False)
+        return self.original.index if self.library == "pandas" else pd.RangeIndex(self.rows)
 
 
 def _is(value: Any, module: str, *classes: str) -> bool:
@@ -180,6 +186,8 @@ def _from_pandas(column: Any) -> pl.Series:
         return _from_values(column.tolist())
     if dtype.name.startswith(("Sparse", "period", "interval")):
         return _from_values(column.tolist())
+    if hasattr(column.array, "__arrow_array__"):
+        return pl.Series("", column.array.__arrow_array__())
     return pl.Series("", column.rename(None), nan_to_null=True)
 
 
@@ -188,7 +196,9 @@ def _from_numpy(array: np.ndarray) -> pl.Series:
         return _from_values(array.tolist())
     if array.dtype.kind == "M":
         array = array.astype("datetime64[us]")
-    return pl.Series("", np.ascontiguousarray(array), nan_to_null=array.dtype.kind == "f")
+    column = pl.Series("", np.ascontiguousarray(array))
+    has_gaps = array.dtype.kind == "f" and math.isnan(column.sum())
+    return pl.Series("", column.to_numpy(), nan_to_null=True) if has_gaps else column
 
 
 def _from_values(values: Sequence[Any]) -> pl.Series:

@@ -8,17 +8,30 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import text_codes
+from featwright.expr.series import blocks, take, text_codes
 
 _PROBE_ROWS = 4_000
 _FEW_KEYS = 2_000  # up to here a dict finds keys sooner than a join, whatever the table's size
+
+
+def _narrow(codes: np.ndarray, levels: int) -> np.ndarray:
+    return codes.astype(np.uint8 if levels <= 2**8 else np.uint16 if levels <= 2**16 else np.uint32, copy=False)
+
+
+def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """For each code, its rows or the sum of their weights. In blocks, as NumPy widens the codes first."""
+    parts = blocks(len(codes), at_least=8 * size)
+    found: np.ndarray = functools.reduce(
+        np.add, (np.bincount(codes[part], None if weights is None else weights[part], size) for part in parts)
+    )
+    return found
 
 
 @dataclass(eq=False)
@@ -30,11 +43,11 @@ class Coded:
 
     def decode(self) -> pl.Series:
         levels = self.levels
-        if levels.dtype.is_numeric() and not levels.has_nulls():
+        if isinstance(levels.dtype, pl.Int8) and not levels.has_nulls():
             array = levels.to_numpy()
-            if array.dtype == np.int8 and np.count_nonzero(array) == 1 == array.max():  # a dummy
+            if np.count_nonzero(array) == 1 and array.max() == 1:  # a dummy
                 return pl.Series((self.codes == int(array.argmax())).view(np.int8))
-        return levels.gather(pl.Series(self.codes))
+        return take(levels, self.codes)
 
     @functools.cached_property
     def distinct(self) -> Coded:
@@ -42,7 +55,7 @@ class Coded:
         if self.levels.n_unique() == len(self.levels):
             return Coded(self.codes, self.levels)
         merged = encode(self.levels)
-        return Coded(merged.codes.take(self.codes), merged.levels)
+        return Coded(take(pl.Series(merged.codes), self.codes).to_numpy(), merged.levels)
 
 
 # A Series of one value stands for that value in every row.
@@ -50,22 +63,23 @@ Value = pl.Series | Coded
 
 
 def decode(value: Value) -> pl.Series:
-    return value.decode() if isinstance(value, Coded) else value
+    return value.decode() if type(value) is Coded else value  # type: ignore[return-value]
 
 
 def encode(values: pl.Series) -> Coded:
     """The column with each level once."""
-    if values.dtype == pl.Boolean:
-        codes, levels = values.cast(pl.UInt32), pl.Series([False, True])
-    elif isinstance(values.dtype, pl.Enum):
-        codes, levels = values.to_physical().cast(pl.UInt32), values.dtype.categories
-    elif values.dtype == pl.String:
+    dtype = values.dtype
+    if isinstance(dtype, pl.String):
         codes, levels = text_codes(values)
+    elif isinstance(dtype, pl.Boolean):
+        codes, levels = values.cast(pl.UInt32), pl.Series([False, True])
+    elif isinstance(dtype, pl.Enum):
+        codes, levels = values.to_physical().cast(pl.UInt32), dtype.categories
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
-        codes, levels = codes.fill_null(len(levels)), levels.clone().extend_constant(None, 1)
-    return Coded(codes.to_numpy(), levels)
+        codes, levels = codes.fill_null(len(levels)), levels.clone().append(levels.clear(1))
+    return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
 
 
 def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
@@ -79,7 +93,7 @@ def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
     if values.dtype.is_float() and not (whole.cast(pl.Float64) == values).all():
         return None
     levels = pl.Series(np.arange(int(low), int(high) + 1)).cast(values.dtype)
-    return (whole - int(low) if low else whole).cast(pl.UInt32), levels
+    return whole - int(low) if low else whole, levels
 
 
 def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -90,9 +104,9 @@ def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def encode_if_repetitive(text: pl.Series) -> Value:
     """Coding names or ids would cost more than it saves."""
-    if len(text) <= _PROBE_ROWS:
+    if len(text) <= 4 * _PROBE_ROWS:
         return encode(text) if len(text) > 1 else text
-    probe = text.gather_every(len(text) // _PROBE_ROWS)
+    probe = text[:: len(text) // _PROBE_ROWS]
     # With k equally common levels, a probe of m rows has about m * m / 2k repeats.
     repeats = len(probe) - probe.n_unique()
     return encode(text) if repeats * len(text) > 2 * len(probe) ** 2 or 2 * repeats > len(probe) else text
@@ -104,6 +118,7 @@ class Keys:
 
     codes: np.ndarray
     levels: list[pl.Series]
+    _positions: dict[LookupTable, pl.Series] = field(default_factory=dict)
 
     @classmethod
     def of(cls, columns: Sequence[Coded]) -> Keys:
@@ -111,16 +126,27 @@ class Keys:
         for column in columns[1:]:
             width, size = len(column.levels), len(column.levels) * len(levels[0])
             if size <= max(len(codes) // 2, 256):
-                codes, pairs = codes * np.uint32(width) + column.codes, np.arange(size)
+                codes, pairs = _narrow(codes, size + 1) * width + column.codes, np.arange(size)
             else:
                 combined = encode(pl.Series(codes.astype(np.int64) * width + column.codes))
                 codes, pairs = combined.codes, combined.levels.to_numpy()
-            earlier, latest = (pl.Series(part) for part in np.divmod(pairs, max(width, 1)))
-            levels = [*(level.gather(earlier) for level in levels), column.levels.gather(latest)]
+            earlier, latest = np.divmod(pairs, max(width, 1))
+            levels = [*(take(level, earlier) for level in levels), take(column.levels, latest)]
         return cls(codes, levels)
 
-    def positions_in(self, table: LookupTable) -> pl.Series:
-        """For each level, its row in the table or a gap."""
+    @functools.cached_property
+    def rows(self) -> np.ndarray:
+        return totals(self.codes, len(self.levels[0]))
+
+    def values_in(self, table: LookupTable, column: int) -> pl.Series:
+        """For each level, its value in the table or a gap."""
+        if table not in self._positions:
+            self._positions[table] = self._find(table)
+        positions = self._positions[table]
+        values = table.values[column]
+        return values.gather(positions) if positions.has_nulls() else take(values, positions.to_numpy())
+
+    def _find(self, table: LookupTable) -> pl.Series:
         if len(self.levels[0]) <= _FEW_KEYS:
             return pl.Series(list(map(table.positions.get, key_rows(self.levels))), dtype=pl.UInt32)
         asked, known = {}, {}

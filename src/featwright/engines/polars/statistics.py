@@ -8,13 +8,13 @@ from typing import Any, TypeGuard
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars.coded import Coded, Keys, Value
+from featwright.engines.polars.coded import Coded, Keys, Value, totals
 from featwright.engines.polars.evaluation import Evaluator
 from featwright.engines.polars.threads import each
 from featwright.expr import Expr, Input
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.reading import read_column
-from featwright.expr.series import finite
+from featwright.expr.series import finite, take
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Stat
 
@@ -34,9 +34,8 @@ _AGGREGATES: dict[str, Callable[[Any], Any]] = {
 
 def answer(evaluator: Evaluator, requests: Sequence[Request], kept: Expr | None = None) -> list[Any]:
     """One pass: whatever the requests share is computed once. `kept` marks the rows that count."""
-    nodes = list(dict.fromkeys(node for request in requests for node in _expressions(request)))
-    nodes += [] if kept is None else [kept]
-    values = dict(zip(nodes, evaluator.values(nodes), strict=True))
+    nodes = [node for request in requests for node in _expressions(request)]
+    values = evaluator.values(nodes if kept is None else [*nodes, kept])
     rows = _Pass(evaluator, values, None if kept is None else evaluator.full(values[kept]))
     return each(rows.answer, requests, evaluator.rows)
 
@@ -86,18 +85,18 @@ class _Pass:
 
     def groups(self, request: Groups) -> pl.DataFrame:
         keys = self.evaluator.keys(tuple(request.keys), [self.values[key] for key in request.keys])
-        codes = keys.codes if self.mask is None or request.trimmed_too else keys.codes[self.mask]
-        totals = _Totals(codes, keys)
+        by_level = _Totals(
+            keys if self.mask is None or request.trimmed_too else Keys(keys.codes[self.mask], keys.levels)
+        )
         columns = {f"key{i}": level for i, level in enumerate(keys.levels)}
         for name, stat in request.stats.items():
             if stat.x is None:
-                columns[name] = pl.Series(totals.rows)
+                columns[name] = pl.Series(by_level.rows)
             else:
-                columns[name] = totals.of(self.column(stat.x, request.trimmed_too), stat.how)
-        frame = pl.DataFrame(columns)
-        if not totals.rows.all():
-            frame = frame.filter(pl.Series(totals.rows > 0))
-        return frame.sort(frame.columns[: len(keys.levels)], nulls_last=True)
+                columns[name] = by_level.of(self.column(stat.x, request.trimmed_too), stat.how)
+        order = _sorted_positions(keys.levels)
+        order = order[by_level.rows[order] > 0]
+        return pl.DataFrame({name: take(column, order) for name, column in columns.items()})
 
     def sample(self, request: Sample) -> list[pl.Series]:
         positions = None if self.mask is None else np.flatnonzero(self.mask)
@@ -117,17 +116,23 @@ class _Pass:
     def present(self, request: Present) -> set[str | None]:
         value = self.values[request.x]
         text = value.levels if isinstance(value, Coded) else value
-        if len(text) > len(request.words):
+        if len(text) > 2_000:
             text = text.filter(text.is_in(list(request.words)) | text.is_null()).unique()
         return {word for word in text.to_list() if word is None or word in request.words}
+
+
+def _sorted_positions(keys: list[pl.Series]) -> np.ndarray:
+    if len(keys) == 1:
+        return keys[0].arg_sort(nulls_last=True).to_numpy()
+    frame = pl.DataFrame({str(i): key for i, key in enumerate(keys)})
+    return frame.select(pl.arg_sort_by(frame.columns, nulls_last=True)).to_series().to_numpy()
 
 
 class _Totals:
     """Statistics for each level of a key. Counts and sums need no hashing, and come out the same every time."""
 
-    def __init__(self, codes: np.ndarray, keys: Keys) -> None:
-        self.codes, self.size = codes.astype(np.intp), len(keys.levels[0])
-        self.rows = np.bincount(self.codes, minlength=self.size)
+    def __init__(self, keys: Keys) -> None:
+        self.codes, self.size, self.rows = keys.codes, len(keys.levels[0]), keys.rows
 
     def of(self, values: pl.Series, how: str) -> pl.Series:
         if how == "count":
@@ -135,7 +140,7 @@ class _Totals:
         if how in ("sum", "mean"):
             numbers = values.cast(pl.Float64)
             weights = (numbers.fill_null(0.0) if numbers.has_nulls() else numbers).to_numpy()
-            sums = np.bincount(self.codes, weights, minlength=self.size)
+            sums = totals(self.codes, self.size, weights)
             with np.errstate(all="ignore"):
                 return finite(pl.Series(sums if how == "sum" else sums / self.count(values)))
         frame = pl.LazyFrame({"code": self.codes, "x": values})
@@ -146,4 +151,5 @@ class _Totals:
     def count(self, values: pl.Series) -> np.ndarray:
         if not values.has_nulls():
             return self.rows
-        return self.rows - np.bincount(self.codes[values.is_null().to_numpy()], minlength=self.size)
+        present: np.ndarray = self.rows - totals(self.codes[values.is_null().to_numpy()], self.size)
+        return present
