@@ -271,6 +271,11 @@ class TestFrames:
             "mixed_a",
         ]
 
+    def test_long_pandas_text_gives_what_polars_does(self):
+        table = noise(60_000)[0].with_columns(other=pl.col("key").replace("k3", None))
+        recipe = fw.Recipe([fw.OneHot("other"), fw.CountEncode("key", suffix="_n")])
+        assert_frame_equal(pl.from_pandas(recipe.fit_transform(table.to_pandas())), recipe.fit_transform(table))
+
     def test_a_fraction_in_a_column_of_integers_is_kept(self):
         fitted = fw.Derive({"twice": "2 * age"}).fit(pl.DataFrame({"age": [20, 30]}))
         assert on_both_engines(fitted, pl.DataFrame({"age": [0.5]})).row(0) == (0.5, 1)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from featwright.expr import Expr
+from featwright.expr import Expr, Input
 
 How = Literal["rows", "count", "distinct", "sum", "mean", "std", "min", "max", "median", "mode", "quantiles"]
 
@@ -94,7 +94,7 @@ class Sample:
 class Present:
     """The set of the given words that a column of text holds, with None if it has a gap."""
 
-    x: Expr
+    x: Input
     words: frozenset[str]
 
 

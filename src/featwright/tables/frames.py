@@ -179,16 +179,28 @@ def _from_pandas(column: Any) -> pl.Series:
         return _from_numpy(column.to_numpy())
     if dtype.name == "category":
         # Whatever its values, the user has called this column a category.
-        levels = [to_text(typed(level)[0]) for level in dtype.categories]
-        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
-        return pl.Series(levels, dtype=pl.Enum(list(dict.fromkeys(levels)))).gather(codes)
+        levels = pl.Series([to_text(typed(level)[0]) for level in dtype.categories], dtype=pl.String)
+        return _from_codes(pl.Series(column.cat.codes.to_numpy()).replace(-1, None), levels)
     if dtype.name == "object" and sys.modules["pandas"].api.types.infer_dtype(column) != "string":
         return _from_values(column.tolist())
     if dtype.name.startswith(("Sparse", "period", "interval")):
         return _from_values(column.tolist())
     if hasattr(column.array, "__arrow_array__"):
-        return pl.Series("", column.array.__arrow_array__())
+        array = column.array.__arrow_array__()
+        if str(array.type).endswith("string") and _is_long_and_repetitive(column):
+            # Arrow codes text in less time and memory than it takes to convert it first.
+            coded = array.dictionary_encode().combine_chunks()
+            return _from_codes(pl.Series(coded.indices), pl.Series(coded.dictionary))
+        return pl.Series("", array)
     return pl.Series("", column.rename(None), nan_to_null=True)
+
+
+def _is_long_and_repetitive(column: Any) -> bool:
+    return len(column) > 50_000 and column.iloc[:: len(column) // 1_000].nunique() < 800
+
+
+def _from_codes(codes: pl.Series, levels: pl.Series) -> pl.Series:
+    return levels.cast(pl.Enum(levels.unique(maintain_order=True))).gather(codes)
 
 
 def _from_numpy(array: np.ndarray) -> pl.Series:

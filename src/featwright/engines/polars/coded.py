@@ -74,7 +74,10 @@ def encode(values: pl.Series) -> Coded:
     elif isinstance(dtype, pl.Boolean):
         codes, levels = values.cast(pl.UInt32), pl.Series([False, True])
     elif isinstance(dtype, pl.Enum):
-        codes, levels = values.to_physical().cast(pl.UInt32), dtype.categories
+        codes, levels = (
+            values.to_physical().cast(pl.UInt32) if values.has_nulls() else values.to_physical(),
+            dtype.categories,
+        )
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():

@@ -158,7 +158,9 @@ class Evaluator:
         if node.type != "text":
             return self._read(node)
         raw = self.inputs[node]
-        value = encode(raw) if isinstance(raw.dtype, pl.Enum) else encode_if_repetitive(self._read(node))
+        value = (
+            encode(raw) if isinstance(raw.dtype, pl.Enum) and self.rows > 1 else encode_if_repetitive(self._read(node))
+        )
         if node not in self.aliases:
             return value
         if isinstance(value, Coded):

@@ -116,6 +116,8 @@ class _Pass:
     def present(self, request: Present) -> set[str | None]:
         value = self.values[request.x]
         text = value.levels if isinstance(value, Coded) else value
+        if isinstance(value, Coded) and isinstance(self.evaluator.inputs[request.x].dtype, pl.Enum):
+            text = text.filter(pl.Series(self.evaluator.keys((request.x,), [value]).rows > 0))  # some may be unused
         if len(text) > 2_000:
             text = text.filter(text.is_in(list(request.words)) | text.is_null()).unique()
         return {word for word in text.to_list() if word is None or word in request.words}
