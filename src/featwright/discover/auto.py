@@ -1,49 +1,60 @@
-"""A recipe written from what the columns hold."""
+"""AutoFeatures: read the columns' structure, search for features, and write the result as a recipe."""
 
 from __future__ import annotations
 
-from typing import Literal
+import time
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
 
+import numpy as np
 import polars as pl
 
+from featwright.discover.assembly import assemble
+from featwright.discover.encodings import as_feature
+from featwright.discover.families import FAMILIES
+from featwright.discover.gate import Gate
+from featwright.discover.ideas import Idea, Names
+from featwright.discover.sample import Sample
+from featwright.discover.search import EFFORTS, Search
+from featwright.discover.structure import Reader
+from featwright.errors import no_such_choice
 from featwright.expr import Column
-from featwright.expr.conversions import to_numbers
-from featwright.expr.printing import quoted
-from featwright.fitting.selectors import everything, numeric
+from featwright.expr.conversions import to_text
+from featwright.fitting.parameters import Between, Several, Size
+from featwright.fitting.selectors import everything
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task
+from featwright.models import Problem
+from featwright.models.metrics import metrics_for
 from featwright.plan import stats
 from featwright.recipe import Composite, Recipe
-from featwright.steps import (
-    CountEncode,
-    DateParts,
-    Derive,
-    Drop,
-    GroupRare,
-    Impute,
-    OneHot,
-    Outliers,
-    Scale,
-    Step,
-    TargetEncode,
-    Transform,
-)
-from featwright.tables.kinds import Kind, kind_of
+from featwright.report.progress import showing_progress
+from featwright.tables.kinds import kind_of
 
-_SAMPLE_ROWS = 20_000
-_MOST_DUMMIES = {"trees": 8, "linear": 30}
-_WITH_UNIT = r"^\s*([+-]?\d+(?:\.\d+)?)\s?[^\d\s.,:/-]"
-_TITLE = r"(?:^|\s)(\pL{2,})\.\s"
-_FIRST_WORD = r"^\s*(\pL+)"
+FOLDS = 6
+_MOST_FEATURES = {"trees": 50, "linear": 200}
+_FEWEST_ROWS = 50
+_MOST_SAMPLED_VALUES = 6_000_000
+_MOST_DUMMIES = 100
 
 
 class AutoFeatures(Composite):
-    """Write and fit a recipe for `trees` or for `linear` models. Every output is a number.
+    """Find features for `trees` or for `linear` models. Every output is a number.
 
-    After fitting, `recipe_` is an ordinary Recipe: read it, edit it, refit it.
+    `effort` sets how many rows and candidates are searched, `time_limit` stops the search after so many
+    seconds, and `max_features` caps the columns that it adds (50 for trees, 200 for linear models).
+    `metric` is what a feature must improve. With `discover=False`, or no target, the columns are only
+    made usable. After fitting, `recipe_` is an ordinary Recipe, and `findings()` lists what was tried.
     """
 
     model: Literal["trees", "linear"] = "trees"
+    _: KW_ONLY
+    metric: str | None = None
+    effort: Literal["quick", "normal", "thorough"] = "normal"
+    time_limit: Size | None = None
+    max_features: Annotated[int, Between(0)] | None = None
+    discover: bool = True
+    folds: Several = FOLDS
 
     @property
     def recipe_(self) -> Recipe:
@@ -51,95 +62,67 @@ class AutoFeatures(Composite):
 
     def edit(self, table: Table) -> Task[Edit]:
         self._check_settings(table)
+        deadline = time.monotonic() + (np.inf if self.time_limit is None else self.time_limit)
         columns = table.select(everything())
+        # What the user's own steps encoded with the target passes through, and nothing is built on it.
         usable = [x for x in columns if x.type != "other" and x not in table.group]
-        sample = yield stats.Sample(usable, _SAMPLE_ROWS, table.seed)
-        draft = _Draft(self.model, table.has_target, {x.name for x in columns})
-        draft.dropped += [x.name for x in columns if x not in usable]
-        kinds = [kind_of(x.name, values, x is columns[0]) for x, values in zip(usable, sample, strict=True)]
-        for x, values, kind in zip(usable, sample, kinds, strict=True):
-            draft.add(x, values, "number" if kind == "id" and len(usable) == 1 and x.type != "text" else kind)
-        return Edit(steps=draft.steps())
+        rows = min(EFFORTS[self.effort].rows, max(_MOST_SAMPLED_VALUES // max(len(usable), 1), 2_000))
+        hidden = [table.target.code, table.folds.of_row] if table.has_target else []
+        values = yield stats.Sample([*usable, *hidden], rows, table.seed)
+        names = Names([*(x.name for x in columns), *([table.target.name] if hidden else [])])
+        sample, values = self._sample(values, table, names) if hidden else (None, values)
+        with showing_progress() as progress:
+            progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
+            progress.step("Reading the columns")
+            pool, base = self._read(usable, values, Reader(names), sample)
+            edit = Edit()
+            if sample and self.discover and base and sample.rows >= _FEWEST_ROWS and sample.splits and np.ptp(sample.y):
+                progress.step("Training a first model")
+                room = _MOST_FEATURES[self.model] if self.max_features is None else int(self.max_features)
+                search = Search(Gate(sample, self.model == "linear", self.metric), pool, base, EFFORTS[self.effort], room)
+                for family in FAMILIES[self.model] * EFFORTS[self.effort].rounds:
+                    if time.monotonic() < deadline and search.room:
+                        progress.step(f"Trying {family.__name__.replace('_', ' ')}")
+                        family(search)
+                search.keep_only_if_better_than_guessing()
+                base, edit.findings = search.features, list(search.findings.values())
+        edit.steps = assemble(base, [x.name for x in columns], self.model == "linear")
+        return edit
 
+    def _sample(self, values: list[pl.Series], table: Table, names: Names) -> tuple[Sample | None, list[pl.Series]]:
+        """Rows without a target are left out, and so are copies, whose errors would agree on any key."""
+        target = table.target
+        problem = Problem(max(len(target.labels), 2) if target.labels else 0, seed=table.seed)
+        if self.metric is not None and self.metric not in metrics_for(problem):
+            raise no_such_choice(f"For a {problem.task} target, metric", self.metric, metrics_for(problem))
+        keep = values[-2].is_not_null()
+        if table.equal_rows_are_copies:
+            keep &= pl.DataFrame({str(i): v for i, v in enumerate(values)}).select(pl.struct(pl.all()).is_first_distinct()).to_series()
+        *values, y, fold = (column.filter(keep).alias("") for column in values)
+        labels = [to_text(label) for label in target.labels] if problem.classes > 2 else []
+        folds = table.folds
+        sample = Sample(y.to_numpy(), problem, labels, fold.to_numpy(), folds.learns_from, folds.parts, bool(table.time), names)
+        return sample, values
 
-class _Draft:
-    def __init__(self, model: str, has_target: bool, names: set[str]) -> None:
-        self.linear, self.most_dummies, self.has_target = model == "linear", _MOST_DUMMIES[model], has_target
-        self.names = names
-        self.formulas: dict[str, str] = {}
-        self.dates: list[str] = []
-        self.dropped: list[str] = []
-        self.few: list[str] = []
-        self.many: list[str] = []
-        self.gappy: list[str] = []
-        self.skewed: list[str] = []
-        self.numbers: list[str] = []
-
-    def add(self, x: Column, values: pl.Series, kind: Kind) -> None:
-        name = x.name
-        if kind == "number" and x.type != "text":
-            return self.number(name, values)
-        if kind == "date":
-            self.dates.append(name)
-        elif kind == "number":
-            self.number(self.derive(name, "number", "number({})"), to_numbers(values))
-        elif x.type == "text" and kind in ("text", "category"):
-            self.read_parts(name, values, kind)
-        if kind == "category":
-            return self.category(name, values)
-        return self.dropped.append(name)
-
-    def read_parts(self, name: str, values: pl.Series, kind: Kind) -> None:
-        distinct = values.n_unique()
-        if distinct <= _MOST_DUMMIES["linear"]:
-            return
-        if (amounts := values.str.extract(_WITH_UNIT)).count() > 0.9 * values.count():
-            self.number(self.derive(name, "amount", f"number(extract({{}}, '{_WITH_UNIT}'))"), to_numbers(amounts))
-            return
-        for tag, pattern in (("title", _TITLE), ("start", _FIRST_WORD)):
-            part = values.str.extract(pattern)
-            if part.count() > 0.2 * values.count() and 1 < part.n_unique() < distinct / 5:
-                self.category(self.derive(name, tag, f"extract({{}}, '{pattern}')"), part)
-        if kind == "text":
-            self.number(self.derive(name, "length", "length({})"), values.str.len_chars())
-
-    def derive(self, source: str, tag: str, formula: str) -> str:
-        name = f"{source}_{tag}"
-        while name in self.names:
-            name += "_"
-        self.names.add(name)
-        self.formulas[name] = formula.replace("{}", quoted(source))
-        return name
-
-    def number(self, name: str, values: pl.Series) -> None:
-        if values.has_nulls():
-            self.gappy.append(name)
-        if values.n_unique() > 10:
-            self.numbers.append(name)
-            if abs(values.cast(pl.Float64).skew() or 0) > 1:
-                self.skewed.append(name)
-
-    def category(self, name: str, values: pl.Series) -> None:
-        (self.few if values.n_unique() <= self.most_dummies else self.many).append(name)
-
-    def steps(self) -> list[Step]:
-        parts = ["elapsed", "month", "weekday", "hour"] + ([] if self.linear else ["year", "day", "day_of_year"])
-        steps: list[Step] = [
-            Derive(self.formulas),
-            DateParts(self.dates, parts, cyclical=self.linear),  # type: ignore[arg-type]
-            Drop(self.dropped),
-            OneHot(self.few),
-            CountEncode(self.many, suffix="_count" if self.has_target else None),
-        ]
-        if self.has_target:
-            # Merging the rarest keys first keeps any one row's target out of the recipe.
-            steps += [GroupRare(self.many, min_count=3), TargetEncode(self.many)]
-        if self.linear:
-            steps += [
-                Impute(self.gappy, "median", indicator=True),
-                Impute(numeric(), "median"),
-                Transform(self.skewed, "yeojohnson"),
-                Outliers(self.numbers, "zscore", factor=5),
-                Scale(numeric()),
-            ]
-        return [step for step in steps if getattr(step, "columns", None) or getattr(step, "formulas", None)]
+    def _read(
+        self, columns: list[Column], values: list[pl.Series], reader: Reader, sample: Sample | None
+    ) -> tuple[list[Idea], list[Idea]]:
+        """Whatever the search may build on, and the features that it starts from."""
+        pool: list[Idea] = []
+        plain: list[Idea] = []
+        for x, column in zip(columns, values, strict=True):
+            kind = kind_of(x.name, column, first=x is columns[0])
+            kind = "number" if kind == "id" and len(columns) == 1 and x.type != "text" else kind
+            idea = Idea(x.name, values=column.alias(""))
+            if x.out_of_fold and not idea.is_category:
+                plain.append(idea)
+            elif kind != "constant":
+                readings = reader.read(idea, kind)
+                always = [reading for reading in readings if "always" in reading.tags]
+                as_it_is = kind == "category" or (kind == "number" and x.type != "text")
+                plain += always if always or not as_it_is else [idea]
+                pool += [idea] * (as_it_is or kind == "text" or (kind == "date" and x.type == "text")) + readings
+        linear, dummies = self.model == "linear", 0
+        fewest_first = sorted((idea for idea in plain if idea.is_category), key=lambda idea: idea.levels)
+        as_dummies = {idea for idea in fewest_first if (dummies := dummies + idea.levels - 1) <= _MOST_DUMMIES}
+        return pool, [as_feature(idea, sample, linear, idea in as_dummies) for idea in plain]

@@ -21,11 +21,12 @@ class Folds:
     of_row: Expr
     # learns_from[a, b] says whether rows of fold a may be encoded or predicted from rows of fold b.
     learns_from: np.ndarray
+    parts: int = 1  # of crossed folds, how many share each fold of the first kind
 
     def crossed_with(self, other: Folds) -> Folds:
         """Folds that keep the rules of both."""
         of_row = call("int", self.of_row * len(other.learns_from) + other.of_row)
-        return Folds(of_row, np.kron(self.learns_from, other.learns_from))
+        return Folds(of_row, np.kron(self.learns_from, other.learns_from), len(other.learns_from))
 
 
 def hashed_folds(unit: Sequence[Expr], count: int, seed: int) -> Folds:

@@ -74,6 +74,7 @@ def fit_steps(whole: Learner, training: Training) -> list[Learner]:
                 other.advance(answers)
             continue
         jobs.popleft()
+        training.findings += job.edit.findings
         if job.edit.steps is None:
             with job.named_errors():
                 _apply(job.edit, job.name, training)

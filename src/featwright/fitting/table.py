@@ -19,7 +19,7 @@ from featwright.fitting.folds import Folds
 from featwright.fitting.selectors import Columns, Selector
 from featwright.fitting.target import Target
 from featwright.fitting.training import Training
-from featwright.plan import Plan
+from featwright.plan import Finding, Plan
 from featwright.tables.frames import to_frame
 from featwright.tables.reading import read
 
@@ -48,6 +48,7 @@ class Edit:
     replaced: dict[str, list[Output]] = field(default_factory=dict)  # with nothing, to drop a column
     added: list[Output] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)  # why a column was dropped, or kept
+    findings: Sequence[Finding] = ()
     steps: Sequence[Learner] | None = None  # to be fitted in this step's place
 
     @classmethod
@@ -103,6 +104,10 @@ class Table:
     @property
     def folds(self) -> Folds:
         return self._training.folds
+
+    @property
+    def equal_rows_are_copies(self) -> bool:
+        return self._training.identity.equal_rows_are_copies
 
     @property
     def seed(self) -> int:

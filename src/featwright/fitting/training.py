@@ -19,7 +19,7 @@ from featwright.fitting.folds import Folds, dealt_folds, forward_folds, hashed_f
 from featwright.fitting.identity import Identity, find_identity
 from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.tasks import Result, Task, flatten, shaped_like
-from featwright.plan import Dropped
+from featwright.plan import Dropped, Finding
 from featwright.tables.frames import Frame
 
 Names = str | Sequence[str] | None
@@ -57,6 +57,7 @@ class Training:
         self._text = [x for x in self.inputs.values() if x.type == "text"]  # dear to code again
         self.remarks: dict[Column, list[str]] = {}
         self.dropped: list[Dropped] = []
+        self.findings: list[Finding] = []
         self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
         self.group, self.time = self._named(settings.group), self._named(settings.time)
 

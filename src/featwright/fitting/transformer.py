@@ -20,7 +20,7 @@ from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task
 from featwright.fitting.training import Settings, Training
 from featwright.plan import Plan
-from featwright.plan.describe import describe, describe_dropped
+from featwright.plan.describe import describe, describe_dropped, describe_findings
 from featwright.plan.storage import plan_from_data, plan_to_data
 from featwright.tables.frames import Frame, column_names, filter_rows, split_target, to_frame
 
@@ -83,6 +83,10 @@ class Transformer:
         """A row for each column that a step dropped: the column, the step, and why."""
         return describe_dropped(self.plan_)
 
+    def findings(self) -> pl.DataFrame:
+        """A row for each candidate that discovery put to the gate: its gain, or why it was turned down."""
+        return describe_findings(self.plan_)
+
     @property
     def plan_(self) -> Plan:
         if "_plan" not in vars(self):
@@ -97,7 +101,7 @@ class Transformer:
         used = {arg: None for node in walk(outputs) for arg in node.args if isinstance(arg, Input)}
         text = [x for x in used if x.type == "text"]
         aliases = training.run(learn_aliases(text)) if text else {}
-        self._adopt(Plan(list(frame.columns), outputs, aliases, training.remarks, training.dropped), fitted)
+        self._adopt(Plan(list(frame.columns), outputs, aliases, training.remarks, training.dropped, training.findings), fitted)
         return frame, training
 
     def _adopt(self, plan: Plan, steps: Sequence[Learner]) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from featwright.expr import Column, Expr, Feature, Input, walk
 from featwright.expr.printing import formulas, shown
-from featwright.plan.plan import Dropped, Plan
+from featwright.plan.plan import Dropped, Finding, Plan
 
 _COLUMNS: dict[str, Any] = {
     "feature": pl.String,
@@ -16,12 +16,14 @@ _COLUMNS: dict[str, Any] = {
     "sentence": pl.String,
     "sources": pl.List(pl.String),
     "learnt": pl.String,
+    "gain": pl.Float64,
 }
 
 
 def describe(plan: Plan) -> pl.DataFrame:
     formula = formulas(plan.outputs)
     position = {name: i for i, name in enumerate(plan.training_columns)}
+    gains = {finding.feature: finding.gain for finding in plan.findings if finding.kept}
     rows = []
     for column in plan.outputs:
         lineage = walk([column])
@@ -29,12 +31,18 @@ def describe(plan: Plan) -> pl.DataFrame:
         sources = sorted((node.name for node in lineage if isinstance(node, Input)), key=position.__getitem__)
         sentence = " ".join(dict.fromkeys(said for node in lineage for said in _sentences(node, plan)))
         learnt = "; ".join(_learnt(feature, column) for feature in features if feature.learnt)
-        rows.append((column.name, formula[column], sentence or f"{column.name} is as given.", sources, learnt))
+        gain = gains.get(column.name, gains.get(getattr(column, "family", None) or ""))
+        rows.append((column.name, formula[column], sentence or f"{column.name} is as given.", sources, learnt, gain))
     return pl.DataFrame(rows, schema=_COLUMNS, orient="row")
 
 
 def describe_dropped(plan: Plan) -> pl.DataFrame:
     return pl.DataFrame(list(plan.dropped), schema=dict.fromkeys(Dropped._fields, pl.String), orient="row")
+
+
+def describe_findings(plan: Plan) -> pl.DataFrame:
+    dtypes = (pl.String, pl.String, pl.String, pl.Boolean, pl.Float64, pl.Float64, pl.String)
+    return pl.DataFrame(list(plan.findings), schema=dict(zip(Finding._fields, dtypes, strict=True)), orient="row")
 
 
 def _sentences(node: Expr, plan: Plan) -> list[str]:

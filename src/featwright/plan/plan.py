@@ -17,6 +17,18 @@ class Dropped(NamedTuple):
     why: str
 
 
+class Finding(NamedTuple):
+    """A candidate that passed screening, and what the gate made of it. Gains are shares of the loss."""
+
+    feature: str
+    family: str
+    about: str
+    kept: bool
+    gain: float | None
+    screened_gain: float
+    why_not: str
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Output columns as expressions of input columns. Whatever no output uses is not part of it."""
@@ -26,6 +38,7 @@ class Plan:
     aliases: Mapping[str, Aliases]
     remarks: Mapping[Column, Sequence[str]] = field(default_factory=dict)  # from steps that chose a column
     dropped: Sequence[Dropped] = ()
+    findings: Sequence[Finding] = ()
 
     @functools.cached_property
     def nodes(self) -> list[Expr]:

@@ -12,7 +12,7 @@ import polars as pl
 from featwright.errors import ParameterError
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, Type, call
 from featwright.expr.types import typed
-from featwright.plan.plan import Dropped, Plan
+from featwright.plan.plan import Dropped, Finding, Plan
 
 _TABLE_DTYPES = {
     str(dtype): dtype for dtype in (pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt64, pl.String, pl.Boolean)
@@ -77,6 +77,7 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
         "outputs": [position[column] for column in plan.outputs],
         "remarks": [{"node": position[x], "said": list(said)} for x, said in plan.remarks.items() if x in position],
         "dropped": [dropped._asdict() for dropped in plan.dropped],
+        "findings": [finding._asdict() for finding in plan.findings],
         "nodes": [entry(node) for node in plan.nodes],
         "tables": [
             {
@@ -115,7 +116,8 @@ def plan_from_data(data: Mapping[str, Any]) -> Plan:
                 raise ValueError(f"node {position} is not understood")
     outputs = [node for i in data["outputs"] if isinstance(node := nodes[i], Column)]
     remarks = {x: list(remark["said"]) for remark in data["remarks"] if isinstance(x := nodes[remark["node"]], Column)}
-    plan = Plan(list(data["training_columns"]), outputs, aliases, remarks, [Dropped(**d) for d in data["dropped"]])
+    dropped, findings = [Dropped(**d) for d in data["dropped"]], [Finding(**f) for f in data["findings"]]
+    plan = Plan(list(data["training_columns"]), outputs, aliases, remarks, dropped, findings)
     if len(set(plan.names)) < len(data["outputs"]) or not aliases.keys() <= set(plan.training_columns):
         raise ValueError("its columns don't fit together")
     return plan

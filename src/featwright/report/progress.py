@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import sys
 from collections.abc import Callable, Iterator
+
+_SHOWING = contextvars.ContextVar("showing", default=False)  # work inside other work shows no bar of its own
 
 
 class Progress:
@@ -21,13 +24,13 @@ class Progress:
 
     def step(self, doing: str) -> None:
         if self._show:
-            self._show(self._stage + doing[0].lower() + doing[1:], self._started, self._total)
+            self._show(self._stage + doing[0].lower() + doing[1:] if self._stage else doing, self._started, self._total)
         self._started += 1
 
 
 @contextlib.contextmanager
 def showing_progress() -> Iterator[Progress]:
-    if not (sys.stderr and sys.stderr.isatty()):
+    if _SHOWING.get() or not (sys.stderr and sys.stderr.isatty()):
         yield Progress()
         return
     from rich import progress as rich
@@ -42,4 +45,8 @@ def showing_progress() -> Iterator[Progress]:
     )
     with rich.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("Starting", total=None)
-        yield Progress(lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total))
+        token = _SHOWING.set(True)
+        try:
+            yield Progress(lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total))
+        finally:
+            _SHOWING.reset(token)

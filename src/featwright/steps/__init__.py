@@ -9,6 +9,7 @@ from featwright.steps.missing import Impute
 from featwright.steps.outliers import Outliers
 from featwright.steps.places import Distance, LocalTarget
 from featwright.steps.scaling import Scale
+from featwright.steps.scores import LinearScore
 from featwright.steps.selection import Drop, Keep, Prune, Select
 from featwright.steps.target import TargetEncode
 from featwright.steps.text import Extract, ReadNumber, Split, SplitMixed, TextPart, TextStat, Tokens
@@ -37,6 +38,7 @@ __all__ = [
     "IsIn",
     "IsMissing",
     "Keep",
+    "LinearScore",
     "LocalTarget",
     "OneHot",
     "Ordinal",

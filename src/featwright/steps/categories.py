@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import polars as pl
 
 from featwright.errors import ColumnError, ParameterError, counted, listed
-from featwright.expr import Column, Expr, call, lookup, where
+from featwright.expr import Column, Expr, call, coalesce, lookup, where
 from featwright.expr.conversions import to_text
 from featwright.expr.nodes import ROW_NUMBER, as_value_of, described
 from featwright.expr.printing import shown
@@ -122,19 +122,24 @@ class Ordinal(ColumnStep):
 
 
 class CountEncode(ColumnStep):
-    """How often the value occurs in training, as a `count` or as a `share` of the rows. A new value gets 0."""
+    """How often the value occurs in training: as a `count`, or as a `share` of the rows. A new value gets 0.
+
+    `others` is the count without the row itself, so that a training row whose value is unique gets 0, as a
+    later row with a new value does.
+    """
 
     columns: Columns = categorical()
-    method: Literal["count", "share"] = "count"
+    method: Literal["count", "share", "others"] = "count"
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
-        key = table.key(x)
-        counts = yield stats.Groups([key], {self.method: stats.rows()})
-        if self.method == "share":
+        key, how = table.key(x), "share" if self.method == "share" else "count"
+        counts = yield stats.Groups([key], {how: stats.rows()})
+        if how == "share":
             counts = counts.with_columns(share=counts["share"].to_numpy() / counts["share"].sum())
-        how = "number" if self.method == "count" else "share"
-        sentence = f"The {how} of training rows with the same {x.name}."
-        return Output(lookup([key], counts, 0), sentence, {"levels": len(counts)})
+        count, others = lookup([key], counts, 0), self.method == "others"
+        sentence = f"The {how.replace('count', 'number')} of {'other ' * others}training rows with the same {x.name}."
+        training = coalesce(table.if_kept(call("int", count - 1)), count) if others else None
+        return Output(count, sentence, {"levels": len(counts)}, training=training)
 
 
 class GroupRare(ColumnStep):

@@ -33,20 +33,19 @@ class Derive(Step):
 
     Formulas have arithmetic, comparisons, `and`, `or`, `not`, `in`, `a if c else b` and functions.
     Put backticks round odd names. A zero divisor, or a value outside a function's domain, gives a gap.
+    `about` gives sentences for `describe`, by name.
     """
 
     formulas: Mapping[str, str]
+    _: KW_ONLY
+    about: Mapping[str, str] | None = None
 
     def edit(self, table: Table) -> Edit:
         made: dict[str, Expr] = {}
         for name, formula in self.formulas.items():
             made[name] = parse(formula, lambda column: made[column] if column in made else table[column])
-        return Edit(
-            added=[
-                Output(expr, f"{name} is {self.formulas[name].strip()}.", name=name, named_by_user=True)
-                for name, expr in made.items()
-            ]
-        )
+        sentences = {name: f"{name} is {text.strip()}." for name, text in self.formulas.items()} | {**(self.about or {})}
+        return Edit(added=[Output(expr, sentences[name], name=name, named_by_user=True) for name, expr in made.items()])
 
     def changes(self) -> Collection[str]:
         return ()

@@ -103,6 +103,7 @@ class LocalTarget(CombiningStep):
                     {"levels": self.levels, "rotations": self.rotations},
                     name=f"{name}_{to_text(label)}" if len(target.outcomes) > 1 else name,
                     named_by_user=self.name is not None,
+                    family=name,
                     training=sum_of(grid[i][1] for grid in grids) / len(grids),
                 )
             )

@@ -13,7 +13,7 @@ from featwright.errors import ParameterError, joined
 from featwright.expr import Column, Expr, Lookup, LookupTable, coalesce
 from featwright.expr.conversions import to_text
 from featwright.expr.printing import shown
-from featwright.fitting.parameters import Size
+from featwright.fitting.parameters import Count, Size
 from featwright.fitting.selectors import Columns, categorical
 from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task
@@ -39,7 +39,8 @@ class TargetEncode(ColumnStep):
     - `woe`: the weight of evidence, which is the log odds less the overall log odds.
 
     `smoothing` is the number of average rows mixed into each level; `auto` learns it from how much
-    the levels really differ. A new level gets the overall value. With `cross=True`, the columns stay
+    the levels really differ. A new level gets the overall value, and so does one with fewer than
+    `min_count` rows, which is then not stored. With `cross=True`, the columns stay
     and their combination is encoded, as `name` or `<a>_x_<b>`.
 
     `fit_transform` encodes each training row from other folds, which follow the recipe's `group` and
@@ -50,11 +51,13 @@ class TargetEncode(ColumnStep):
     method: Literal["mean", "ratio", "log_odds", "woe"] = "mean"
     _: KW_ONLY
     smoothing: Literal["auto"] | Size = "auto"
+    min_count: Count = 1
     cross: bool = False
     name: str | None = None
+    makes_family = True
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
-        return encode_with_target([x], table, self.method, self.smoothing)
+        return encode_with_target([x], table, self.method, self.smoothing, self.min_count)
 
     def edit(self, table: Table) -> Task[Edit]:
         if not self.cross:
@@ -62,7 +65,7 @@ class TargetEncode(ColumnStep):
                 raise ParameterError("name goes with cross=True. To keep the columns, give a suffix.")
             return (yield from super().edit(table))
         columns = table.select(self.columns)
-        outputs = (yield from encode_with_target(columns, table, self.method, self.smoothing)) if columns else []
+        outputs = (yield from encode_with_target(columns, table, self.method, self.smoothing, self.min_count)) if columns else []
         for output in outputs:
             output.named_by_user = self.name is not None
         return Edit(added=self.named(outputs, self.name or "_x_".join(x.name for x in columns)))
@@ -96,12 +99,13 @@ class Sums:
         between = excess / (rows - (count**2).sum() / rows)
         return float(np.clip(within / between, *_SMOOTHING_LIMITS)) if between > 0 else _SMOOTHING_LIMITS[1]
 
-    def encoded(self, method: str, smoothing: float) -> np.ndarray:
+    def encoded(self, method: str, smoothing: float, min_count: int = 1) -> np.ndarray:
         """A value for each key, and last the value for a new one."""
         prior = self.prior
         weight = np.append(self.count + smoothing, self.count.sum())
         total = np.append(self.total + smoothing * prior, self.total.sum())
-        weight, total = np.where(weight > 0, weight, weight[-1]), np.where(weight > 0, total, total[-1])
+        known = np.append(self.count >= min_count, True)
+        weight, total = np.where(known, weight, weight[-1]), np.where(known, total, total[-1])
         with np.errstate(invalid="ignore"):
             mean: np.ndarray = total / weight
         if method == "mean" or np.isnan(prior):
@@ -151,7 +155,7 @@ def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) ->
 
 
 def encode_with_target(
-    columns: Sequence[Column], table: Table, method: str, smoothing: float | Literal["auto"]
+    columns: Sequence[Column], table: Table, method: str, smoothing: float | Literal["auto"], min_count: int = 1
 ) -> Task[list[Output]]:
     keys, target = [table.key(x, of_target=True) for x in columns], table.target
     if target.task == "regression" and method not in ("mean", "rank"):
@@ -167,10 +171,10 @@ def encode_with_target(
         for fold, rows in folded.rows_by_fold():
             sums = folded.sums(i, fold)
             weight = sums.smoothing() if smoothing == "auto" else smoothing
-            values[rows] = sums.encoded(method, weight)[folded.key[rows]]
+            values[rows] = sums.encoded(method, weight, min_count)[folded.key[rows]]
         sums = folded.sums(i)
-        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.count > 0
-        encoded = sums.encoded(method, weight)
+        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.count >= min_count
+        encoded = sums.encoded(method, weight, min_count)
         final[name] = pl.Series(encoded[:-1][seen], nan_to_null=True)
         out_of_fold[name] = pl.Series(values, nan_to_null=True)
         learnt.append({"levels": int(seen.sum()), "smoothing": weight, "overall": float(encoded[-1])})

@@ -20,8 +20,10 @@ Result = TypeVar("Result")
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
-    if rows < _ROWS_WORTH_THREADS or len(items) < 2:
-        return [work(item) for item in items]
+    return [work(item) for item in items] if rows < _ROWS_WORTH_THREADS else in_parallel(work, items)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     results: list[Any] = [None] * len(items)
     queue = deque(enumerate(items))
 

@@ -1,0 +1,93 @@
+"""Categories and keys as features that a model can take."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.discover.ideas import Idea
+from featwright.discover.sample import Sample, Split
+from featwright.steps import OneHot, Ordinal, TargetEncode
+from featwright.steps.target import Sums
+
+IN_PLACE = "in place"  # such a feature replaces its parent, so its steps must run after all others
+MOST_CLASSES_ENCODED = 10
+_MOST_DUMMIES = 30
+_ROWS_TO_ORDER = 8
+
+
+def crossed(keys: Sequence[Idea], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    codes, size = keys[0].codes[rows], keys[0].levels
+    for key in keys[1:]:
+        codes, size = codes * key.levels + key.codes[rows], size * key.levels
+        if size > 4 * len(codes):
+            levels, codes = np.unique(codes, return_inverse=True)
+            size = len(levels)
+    return codes
+
+
+def target_arguments(codes: np.ndarray, sample: Sample, linear: bool) -> dict[str, Any]:
+    """A key that is mostly unique would store rows' own targets, so its single rows are left out."""
+    id_like = np.count_nonzero(np.bincount(codes)) > len(codes) / 2
+    return {"method": "log_odds" if linear and sample.problem.classes else "mean", "min_count": 2 if id_like else 1}
+
+
+def learn_target(sample: Sample, codes: np.ndarray, arguments: dict[str, Any], split: Split) -> np.ndarray:
+    """What TargetEncode gives when fitted on the split, without the cost of a whole recipe."""
+    codes = np.unique(codes, return_inverse=True)[1] if codes.max() > len(codes) else codes
+    folds, size = len(split.folds), int(codes.max()) + 1
+    cell, (uses, model) = sample.fold * size + codes, sample.inner_uses(split)
+    counts = uses @ np.bincount(cell, minlength=folds * size).reshape(folds, size).astype(float)
+    values = np.empty(sample.outcomes.shape)
+    for k, y in enumerate(sample.outcomes.T):
+        totals = uses @ np.bincount(cell, y, folds * size).reshape(folds, size)
+        squares = uses @ np.bincount(sample.fold, y * y, folds)
+        sums = map(Sums, counts, totals, squares)
+        tables = np.array([s.encoded(arguments["method"], s.smoothing(), arguments["min_count"]) for s in sums])
+        values[:, k] = tables[model, codes]
+    return values
+
+
+def as_feature(idea: Idea, sample: Sample | None, linear: bool, dummies: bool = True) -> Idea:
+    """A number is one already. Without a sample there is no target."""
+    if not idea.is_category:
+        return idea
+    made = functools.partial(Idea, idea.name, parents=[idea], about=idea.about, promise=idea.promise, tags={IN_PLACE})
+    classes = sample.problem.classes if sample else 0
+    by_target = sample is not None and classes <= MOST_CLASSES_ENCODED
+    if idea.levels <= 2:
+        return made([Ordinal(idea.name)], values=pl.Series(idea.codes))
+    counts = np.bincount(idea.codes)
+    rank = np.argsort(np.argsort(-counts, kind="stable"))[idea.codes]
+    if linear and ((dummies and idea.levels <= _MOST_DUMMIES) or not by_target):
+        width = int(np.clip((counts >= 2).sum(), 1, _MOST_DUMMIES))
+        step = OneHot(idea.name, min_count=min(2, int(counts.max())), max_levels=_MOST_DUMMIES)
+        return made([step], learn=lambda _: rank[:, None] == np.arange(width), width=width)
+    if sample is None or not by_target or (idea.levels <= _MOST_DUMMIES and not linear):
+        # Out-of-fold means would blur a few levels together, as each fold's differ a little. Codes don't.
+        order = _order_by_target(idea, sample) if sample else None
+        step = Ordinal(idea.name, "count") if order is None else Ordinal(idea.name, order=order, unseen=None)
+        return made([step], values=step.fit_transform({idea.name: idea.values})[idea.name].alias(""))
+    arguments = target_arguments(idea.codes, sample, linear)
+    learn = functools.partial(learn_target, sample, idea.codes, arguments)
+    return made([TargetEncode(idea.name, **arguments)], learn=learn, width=sample.outcomes.shape[1])
+
+
+def _order_by_target(idea: Idea, sample: Sample) -> list[Any] | None:
+    """Only where the levels differ beyond doubt, and only levels too large for one row to have placed them."""
+    assert idea.values is not None
+    counts, y = np.bincount(idea.codes), sample.outcomes - sample.outcomes.mean(axis=0)
+    large = np.flatnonzero(counts >= _ROWS_TO_ORDER)
+    means = np.array([np.bincount(idea.codes, column) for column in y.T]).T[large] / counts[large, None]
+    freedom = (len(large) - 1) * max(y.shape[1] - 1, 1)
+    explained = (counts[large, None] * means**2).sum() / (y.var(axis=0).mean() or np.inf)
+    if counts[large].sum() < 0.9 * sample.rows or freedom < 1 or explained < freedom + 4 * np.sqrt(2 * freedom):
+        return None
+    along = means @ np.linalg.eigh(means.T @ means)[1][:, -1]  # with many classes, the way in which they differ most
+    first_row = np.unique(idea.codes, return_index=True)[1]
+    levels: list[Any] = idea.values.gather(first_row[large[np.argsort(along, kind="stable")]]).to_list()
+    return levels

@@ -1,0 +1,113 @@
+"""The gate: a set of features is trained on the same splits as the last, and the two are compared row by row."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featwright.discover.ideas import Idea
+from featwright.discover.learners import train_linear, train_trees
+from featwright.discover.sample import Sample, Split
+from featwright.discover.screen import Errors
+from featwright.engines.polars.threads import in_parallel
+from featwright.models.metrics import METRICS, Metric
+
+_BLOCKS = 40
+_SCREENED_ROWS = 8_000
+_SMOOTH = ("log_loss", "roc_auc", "rmse", "mae")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    gain: float  # the share of the loss that is cut
+    error: float  # its standard error
+
+    def beyond(self, errors: float) -> bool:
+        return self.gain > errors * self.error
+
+
+@dataclass(eq=False)
+class Trial:
+    features: list[Idea]
+    strong: np.ndarray
+    weak: np.ndarray
+    importance: dict[Idea, float]  # shares of 1
+
+
+class Gate:
+    def __init__(self, sample: Sample, linear: bool, metric: str | None) -> None:
+        self.sample, self.linear = sample, linear
+        self.usual = METRICS["log_loss" if sample.problem.classes else "rmse"]
+        self.asked = METRICS[metric] if metric else self.usual
+        self._learnt: dict[tuple[Idea, Split], np.ndarray] = {}
+        shuffled = np.random.default_rng(sample.problem.seed).permutation(len(sample.held))
+        self._screened, self._block = shuffled[:_SCREENED_ROWS], np.argsort(shuffled) % _BLOCKS
+
+    def matrix(self, features: Sequence[Idea], split: Split) -> np.ndarray:
+        """Whatever is learnt, from the target above all, is learnt anew inside the split."""
+        for idea in features:
+            if idea.learn and (idea, split) not in self._learnt:
+                self._learnt[idea, split] = idea.learn(split).astype(np.float32)
+        columns = [self._learnt[idea, split] if idea.learn else idea.numbers[:, None] for idea in features]
+        return np.concatenate(columns or [np.zeros((self.sample.rows, 1))], axis=1, dtype=np.float32)
+
+    def held_out_matrix(self, features: Sequence[Idea]) -> np.ndarray:
+        """For the rows whose errors are screened."""
+        return np.concatenate([self.matrix(features, split)[split.held] for split in self.sample.splits])[self._screened]
+
+    def train(self, features: Sequence[Idea]) -> Trial:
+        sample, train = self.sample, train_linear if self.linear else train_trees
+        matrices = [(self.matrix(features, split), split) for split in sample.splits]
+        models = in_parallel(lambda pair: train(pair[0], sample, pair[1], self.asked.name == "mae"), matrices)
+        work = np.sum([model.importance / (model.importance.sum() or 1) for model in models], axis=0) / len(models)
+        ends = np.cumsum([idea.width for idea in features])
+        importance = {idea: float(work[end - idea.width : end].sum()) for idea, end in zip(features, ends, strict=True)}
+        strong, weak = (np.concatenate([getattr(model, kind) for model in models]) for kind in ("strong", "weak"))
+        return Trial(list(features), strong, weak, importance)
+
+    @functools.cached_property
+    def guessing(self) -> Trial:
+        """No features at all."""
+        sample, parts = self.sample, []
+        for split in sample.splits:
+            y, classes = sample.y[split.learn], sample.problem.classes
+            usual = (np.bincount(y, minlength=classes) + 0.5) / (len(y) + classes / 2) if classes else y.mean()
+            parts.append(np.broadcast_to(usual, (len(split.held), *np.shape(usual))))
+        return Trial([], np.concatenate(parts), np.concatenate(parts), {})
+
+    def compare(self, old: Trial, new: Trial) -> Verdict:
+        """A metric of labels moves in steps, too coarse to show a small gain. It can only object."""
+        if self.asked.name in _SMOOTH:
+            return self._compare(old, new, self.asked)
+        objection = self._compare(old, new, self.asked)
+        return objection if objection.gain < -objection.error else self._compare(old, new, self.usual)
+
+    def _compare(self, old: Trial, new: Trial, metric: Metric) -> Verdict:
+        """The error is a jackknife's, over blocks of rows."""
+        truth, problem = self.sample.y[self.sample.held], self.sample.problem
+        before, after = (metric.bind(truth, trial.strong, problem) for trial in (old, new))
+
+        def gain(weights: np.ndarray) -> float:
+            a, b = before(weights), after(weights)
+            a, b = (1 - a, 1 - b) if metric.higher_is_better else (a, b)
+            return (a - b) / a if a > 0 else 0.0
+
+        with np.errstate(all="ignore"):
+            without = np.array([gain((self._block != block).astype(float)) for block in range(_BLOCKS)])
+            return Verdict(gain(np.ones(len(truth))), float(np.sqrt(np.nanvar(without) * (_BLOCKS - 1))))
+
+    def errors(self, predicted: np.ndarray) -> Errors:
+        """Extreme errors of a regression are clipped, or a few rows would decide everything."""
+        sample, rows = self.sample, self.sample.held[self._screened]
+        predicted = predicted[self._screened]
+        errors = sample.outcomes[rows] - predicted.reshape(len(rows), -1)[:, -sample.outcomes.shape[1] :]
+        if not sample.problem.classes:
+            errors = errors - np.median(errors)
+            reach = np.quantile(np.abs(errors), 0.5 if self.asked.name == "mae" else 0.98) or np.inf
+            errors = errors.clip(-reach, reach)
+        chance = predicted.reshape(len(rows), -1)
+        curvature = (chance * (1 - chance)).mean(axis=1) + 1e-3 if sample.problem.classes else np.ones(len(rows))
+        return Errors(rows, errors, curvature.astype(np.float32))

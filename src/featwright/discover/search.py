@@ -1,0 +1,138 @@
+"""The state of a search: the features so far, the model's errors with them, and what was found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featwright.discover.gate import Gate, Trial
+from featwright.discover.ideas import Idea
+from featwright.discover.picking import Candidate, pick, pick_linear
+from featwright.discover.screen import Errors
+from featwright.plan import Finding
+
+DEBUG = False
+_LEAST_GAIN = 0.001
+_ERRORS_NEEDED = 0.5  # screening has already shown each candidate to be beyond chance
+_UNUSED = 0.001
+
+
+@dataclass(frozen=True)
+class Effort:
+    rows: int  # searched
+    columns: int  # combined in pairs
+    picks: int  # of each family
+    rounds: int
+
+
+EFFORTS = {
+    "quick": Effort(rows=5_000, columns=16, picks=6, rounds=1),
+    "normal": Effort(rows=20_000, columns=60, picks=12, rounds=1),
+    "thorough": Effort(rows=60_000, columns=120, picks=16, rounds=2),
+}
+
+
+class Search:
+    def __init__(self, gate: Gate, pool: list[Idea], base: list[Idea], effort: Effort, room: int) -> None:
+        self.gate, self.sample, self.linear, self.effort = gate, gate.sample, gate.linear, effort
+        self.pool = pool  # whatever needs no learning, and so can be combined further
+        self.base, self.room = base, room
+        self.findings: dict[Idea, Finding] = {}
+        self.screened = 0
+        self.binned: dict[Idea, Idea] = {}
+        self.seen: set[object] = set()  # what has been made, so that a later round doesn't make it again
+        self._adopt(gate.train(base))
+
+    def _adopt(self, trial: Trial) -> None:
+        self.trial = trial
+        self.strong = self.gate.errors(trial.strong)
+        # A strong model hides what a feature would make easy, so a weak one's errors are screened too.
+        self.views = [self.strong] if self.linear else [self.gate.errors(trial.weak), self.strong]
+        # Trees half learn a key by heart, which hides it even from a weak model. So for keys there is none.
+        self.key_views = self.views if self.linear else [self.gate.errors(self.gate.guessing.strong), *self.views]
+
+    @property
+    def features(self) -> list[Idea]:
+        return self.trial.features
+
+    def ranked(self, ideas: Iterable[Idea]) -> list[Idea]:
+        """By how much the model leans on them, or on what is made from them."""
+        weight: dict[Idea, float] = {}
+        for feature, share in self.trial.importance.items():
+            for idea in (feature, *feature.parents):
+                weight[idea] = weight.get(idea, 0) + (share if idea is feature else share / len(feature.parents))
+        return sorted(ideas, key=lambda x: -(weight[x] if x in weight else self.views[0].own_gain([x]) / 4))
+
+    def numbers(self, most: int) -> list[Idea]:
+        usable = (x for x in self.pool if not x.is_category and not x.tags & {"word", "combined"})
+        return self.ranked(usable)[:most]
+
+    def keys(self, most: int) -> list[Idea]:
+        """Categories, and numbers whose values repeat."""
+        rows = self.sample.rows
+        repeating = (
+            x
+            for x in self.pool
+            if not x.tags & {"word", "combined"}
+            and x.levels <= rows * (0.9 if x.is_category or not np.nanmax(x.numbers % 1, initial=0) else 0.25)
+        )
+        return self.ranked(repeating)[:most]
+
+    def pick(
+        self, candidates: Sequence[Candidate], most: int = 0, tried: int = 0, views: Sequence[Errors] | None = None
+    ) -> list[Idea]:
+        """`views` are another model's errors, to be used in place of the gate's."""
+        self.screened += max(tried, len(candidates))
+        most = most or self.effort.picks
+        if views or not self.linear:
+            own = self.key_views if any(candidate.is_key for candidate in candidates) else self.views
+            return pick(candidates, views or own, most, tried)
+        keys, numbers = [c for c in candidates if c.is_key], [c for c in candidates if not c.is_key]
+        X = self.gate.held_out_matrix(self.features) if numbers else np.empty(0)
+        return pick(keys, self.views, most, tried) + pick_linear(numbers, self.strong, X, 2 * most, tried)
+
+    def consider(self, family: str, ideas: Sequence[Idea], errors_needed: float = _ERRORS_NEEDED) -> None:
+        """Keep the ideas if they help together; failing that, if the most promising few do."""
+        batch: list[Idea] = []
+        for idea in ideas:
+            if sum(x.width for x in batch) + idea.width <= self.room:
+                batch.append(idea)
+            else:
+                self._record(idea, family, None, "There was no room under the cap on features.")
+        while batch:
+            trial = self.gate.train([*self.features, *batch])
+            verdict = self.gate.compare(self.trial, trial)
+            if DEBUG: print("   ", family, len(batch), f"{verdict.gain:.2%} {verdict.error:.2%}", [x.name for x in batch])
+            if verdict.gain > _LEAST_GAIN and verdict.beyond(errors_needed):
+                self._keep(family, batch, trial, verdict.gain)
+                return
+            why = f"Its batch cut the loss by {verdict.gain:.2%}, give or take {verdict.error:.2%}."
+            for idea in batch:
+                self._record(idea, family, None, why)
+            retry = len(batch) > 3 and (self.effort.rounds > 1 or self.sample.rows < 3_000)
+            batch = sorted(batch, key=lambda idea: -idea.promise)[: (len(batch) + 1) // 3 if retry else 0]
+
+    def _keep(self, family: str, batch: list[Idea], trial: Trial, gain: float) -> None:
+        """A batch's gain is shared out by how much the model leant on each."""
+        total = sum(trial.importance[idea] for idea in batch) or 1
+        for idea in batch:
+            if self.linear or trial.importance[idea] > _UNUSED * total * 10:
+                self._record(idea, family, gain * trial.importance[idea] / total, "")
+                self.room -= idea.width
+                self.pool += [idea] if idea.values is not None and idea not in self.pool and "in place" not in idea.tags else []
+            else:
+                self._record(idea, family, None, "The model hardly used it.")
+                trial.features.remove(idea)
+        self._adopt(trial)
+
+    def _record(self, idea: Idea, family: str, gain: float | None, why: str) -> None:
+        self.findings[idea] = Finding(idea.name, family, idea.about, gain is not None, gain, idea.promise, why)
+
+    def keep_only_if_better_than_guessing(self) -> None:
+        """Where nothing predicts the target, a gain only means that one model overfitted less than another."""
+        if not self.gate.compare(self.gate.guessing, self.trial).beyond(2):
+            for idea in set(self.features) - set(self.base):
+                self._record(idea, self.findings[idea].family, None, "Even with it, the model did no better than guessing.")
+            self.trial.features = self.base

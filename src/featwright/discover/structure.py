@@ -1,0 +1,206 @@
+"""What raw values hold besides themselves: numbers, dates, the parts of codes, titles, grades, words.
+
+Values decide; names play no part. Each reading is an idea, made by real steps. Those tagged "always"
+stand in for a column that no model could use as it is. The others have to earn their place.
+"""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from featwright.discover.ideas import Idea, Names
+from featwright.errors import FeatwrightError, FeatwrightWarning
+from featwright.expr.dates import to_dates
+from featwright.expr.types import MISSING_WORDS
+from featwright.steps import DateParts, Derive, Ordinal, ReadNumber, Step, Tokens
+from featwright.steps.text import word_counts
+from featwright.tables.kinds import Kind
+
+_PROBE_ROWS = 1_000
+_MOST_WORDS = 150
+_NUMBER = r"\d+(?:\.\d+)?"
+_DURATION = r"(?i)^\s*(?:PT?)?(?:[\d.]+\s*(?:years?|yrs?|months?|weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms]T?)[\s,]*)+$"
+_SEPARATORS = "/-_.:|,;@"
+_SENTINEL = re.compile(r"-?9{2,}(\.9+)?|-[19]|9{2,}[78]")
+_GRADES = [
+    "very low, low, medium|mid|med|moderate|average|normal, high, very high|vhigh",
+    "very poor|very bad|terrible, poor|bad, fair, average|ok|okay|typical, good, very good, great, excellent",
+    "never, rarely|seldom, sometimes|occasionally, often|frequently, usually|very often, always",
+    "strongly disagree, disagree, neutral, agree, strongly agree",
+    "none, mild|minor|slight, moderate, severe|major, critical|extreme",
+    "tiny|xxs, xs, small|s, medium|med|m, large|big|l, xl|huge, xxl",
+    "first|1st, second|2nd, third|3rd, fourth|4th, fifth|5th, sixth|6th",
+    "zero, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve",
+    "monday|mon, tuesday|tue, wednesday|wed, thursday|thu, friday|fri, saturday|sat, sunday|sun",
+    "january|jan, february|feb, march|mar, april|apr, may, june|jun, july|jul, august|aug, september|sep, "
+    "october|oct, november|nov, december|dec",
+]
+
+
+class Reader:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+
+    def read(self, column: Idea, kind: Kind) -> list[Idea]:
+        """Readings that say the same as an earlier one, or nothing, are left out."""
+        assert column.values is not None
+        if kind == "date":
+            found = list(self._date(column))
+        elif column.values.dtype == pl.String:
+            found = list(self._text(column, kind))
+        else:
+            found = list(self._integer_or_number(column, kind)) if column.values.dtype.is_numeric() else []
+        seen, kept = {(column.is_category, column.codes.tobytes())} if kind in ("number", "category") else set(), []
+        for idea in found:
+            signature = idea.is_category, idea.codes.tobytes()
+            if idea.levels > 1 and signature not in seen:
+                seen.add(signature)
+                kept.append(idea)
+        return kept
+
+    def _made(self, parent: Idea, name: str, step: Step, about: str, *tags: str) -> Idea:
+        values = step.fit_transform({parent.name: parent.values})[name]
+        return Idea(name, [step], [parent], values=values, about=about, tags=set(tags))
+
+    def _derived(self, parent: Idea, tag: str, formula: str, about: str, *tags: str) -> Idea:
+        name = self.names.new(f"{parent.name}_{tag}")
+        step = Derive({name: formula.replace("{}", parent.term)}, about={name: f"{about[0].upper()}{about[1:]}."})
+        return self._made(parent, name, step, about, *tags)
+
+    def _date(self, column: Idea) -> Iterator[Idea]:
+        assert column.values is not None
+        parts = ["elapsed", "month", "weekday", "hour", "year", "day", "day_of_year", "minute"]
+        suffix = self.names.new(f"{column.name}_date", parts)[len(column.name) :]
+        suffix = "" if all(self.names.new(f"{column.name}_{p}") == f"{column.name}_{p}" for p in parts) else suffix
+        try:
+            with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):  # the final fit gives them
+                made = DateParts(column.name, parts, suffix=suffix or None).fit_transform({column.name: column.values})  # type: ignore[arg-type]
+        except FeatwrightError:
+            return
+        for part, values in zip(parts, made.get_columns()[1:], strict=True):
+            tags = {"always"} if part in parts[:4] else set()
+            step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
+            about = f"the {part.replace('_', ' ')} of {column.name}"
+            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags | {part})
+
+    def _integer_or_number(self, column: Idea, kind: Kind) -> Iterator[Idea]:
+        values = column.numbers[~np.isnan(column.numbers)]
+        levels, counts = np.unique(values, return_counts=True)
+        if kind != "number" or len(levels) < 5:
+            return
+        for end, rest in ((0, levels[1:]), (-1, levels[:-1])):
+            far = np.abs(rest - levels[end]).min() > (rest[-1] - rest[0]) / 2 or levels[end] < 0 <= rest[0]
+            if far and counts[end] > 1 and _SENTINEL.fullmatch(text := f"{levels[end]:g}"):
+                about = f"{column.name} with {text}, which stands for unknown, as a gap"
+                yield self._derived(column, "known", f"None if {{}} == {text} else {{}}", about)
+        if (levels % 1 == 0).all() and levels[0] >= 19_000_101 and levels[-1] <= 21_001_231:
+            if to_dates(pl.Series(levels).cast(pl.Int64).cast(pl.String)).null_count() == 0:
+                yield from self._date(column)
+        elif (levels % 1 == 0).all() and len(levels) > 30 and len(f"{levels[0]:.0f}") == len(f"{levels[-1]:.0f}") > 3:
+            # Codes of one length, such as postcodes, may have their meaning in their last digits too.
+            yield self._derived(column, "last_digit", "{} % 10", f"the last digit of {column.name}", "strict")
+
+    def _text(self, column: Idea, kind: Kind) -> Iterator[Idea]:
+        assert column.values is not None
+        name, present = column.name, column.values.filter(~column.values.is_in(list(MISSING_WORDS))).drop_nulls()
+        probe = present[:: len(present) // _PROBE_ROWS + 1]
+
+        def share(pattern: str) -> float:
+            return float(probe.str.contains(pattern).sum()) / max(len(probe), 1)
+
+        if kind == "number":
+            yield self._derived(column, "number", "number({})", f"{name} as a number", "always")
+            return
+        if column.levels <= 2:
+            return
+        yield from self._grades(column, present)
+        measured = "always" if column.levels > 12 else "optional"
+        if share(r"^\s*\d\d?:\d\d(:\d\d)?\s*([AaPp][Mm])?\s*$") > 0.9 and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all():
+            yield self._derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", measured)
+        elif share(_DURATION) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
+            new = self.names.new(f"{name}_seconds")
+            yield self._made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", measured)
+        elif share(r"^[\s<>~\p{Sc}+-]{0,3}\d[\d,]*(\.\d+)?(\s?[\pL%°+]|\s*$)") > 0.8 and share(r"^\d+$") < 0.8:
+            yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else "optional")
+        if column.levels > 5:
+            yield from self._parts(column, kind, share)
+
+    def _amounts(self, column: Idea, tag: str) -> Iterator[Idea]:
+        for method, tags in (("amount", [tag]), ("unit", [])):
+            new = self.names.new(f"{column.name}_{method}")
+            step = ReadNumber(column.name, method, name=new)  # type: ignore[arg-type]
+            yield self._made(column, new, step, f"the {method} in {column.name}", *tags)
+
+    def _grades(self, column: Idea, present: pl.Series) -> Iterator[Idea]:
+        levels = present.unique().sort().to_list() if column.levels <= 14 else []
+        for scale in _GRADES:
+            rank = {word: i for i, words in enumerate(scale.split(", ")) for word in words.split("|")}
+            bare = {level: re.sub(r"[\s_-]+", " ", level.lower()).strip() for level in levels}
+            found = {level: rank.get(word, rank.get(word.split(" ")[0])) for level, word in bare.items()}
+            order = sorted((level for level in levels if found[level] is not None), key=lambda level: found[level] or 0)
+            if len(order) >= max(3, 0.75 * len(levels)):
+                new = self.names.new(f"{column.name}_grade")
+                step = Ordinal(column.name, order=order, unseen=None, suffix=new[len(column.name) :])
+                yield self._made(column, new, step, f"{column.name} as an ordered grade")
+                return
+
+    def _parts(self, column: Idea, kind: Kind, share: Callable[[str], float]) -> Iterator[Idea]:
+        name = column.name
+
+        def text(tag: str, pattern: str, about: str) -> Idea:
+            return self._derived(column, tag, f"extract({{}}, '{pattern}')", f"{about} {name}")
+
+        def number(tag: str, pattern: str, about: str) -> Idea:
+            return self._derived(column, tag, f"number(extract({{}}, '{pattern}'))", f"{about} {name}")
+
+        spaced, prose = share(r"\S\s+\S"), share(r"(\S+\s+){7}") > 0.3
+        if share(title := r"(?:^|\s)(\pL{2,})\.\s") > 0.5 and not prose:
+            yield text("title", title, "the title in")
+        for separator in _SEPARATORS if not prose else "":
+            escaped = re.escape(separator)
+            if share(rf"\S\s*{escaped}\s*\S") > (0.9 if separator == "." else 0.6) and share(rf"\d{escaped}\d+\s?\pL") < 0.5:
+                count = next(n for n in range(1, 7) if share(f"({escaped}.*){{{n}}}") < 0.3 or n == 6)
+                yield from (self._part(column, separator, position) for position in range(1, count + 1))
+        if spaced > 0.1:
+            yield text("first_word", r"\S+", "the first word of")
+            yield text("last_word", r"(\S+)\s*$", "the last word of")
+            yield self._derived(column, "words", r"count({}, '\S+')", f"the number of words in {name}")
+        if share(r"\S\s+\S+\s+\S") > 0.3:
+            yield text("first_words", r"\S+(?:\s+\S+)?", "the first two words of")
+        if share(r"\d") > 0.3 and not prose:
+            yield text("letters", r"^\s*(\pL+)", "the letters that start")
+            yield number("number", _NUMBER, "the first number in")
+            yield number("last_number", rf"({_NUMBER})\D*$", "the last number in")
+        if spaced < 0.5 and column.levels > 20:
+            yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {n} characters of") for n in (1, 2, 3))
+            yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {n} characters of") for n in (1, 2))
+        if column.levels > 20:
+            yield self._derived(column, "length", "length({})", f"the length of {name}", *["always"] * (kind == "text"))
+        if column.levels > 20 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
+            yield from self._words(column)
+
+    def _part(self, column: Idea, separator: str, position: int) -> Idea:
+        about = f"part {position} of {column.name}, split at {separator!r}"
+        idea = self._derived(column, f"part{position}", f"part({{}}, '{separator}', {position})", about)
+        assert idea.values is not None
+        if idea.values.cast(pl.Float64, strict=False).count() < 0.98 * idea.values.count():
+            return idea
+        step = Derive({idea.name: f"number(part({column.term}, '{separator}', {position}))"}, about=idea.steps[0].about)  # type: ignore[attr-defined]
+        return self._made(column, idea.name, step, about)
+
+    def _words(self, column: Idea) -> Iterator[Idea]:
+        assert column.values is not None
+        rows = len(column.values)
+        counts = word_counts(column.values[:5_000].str.to_lowercase())
+        common = counts.filter(pl.col("count").is_between(max(10, min(rows, 5_000) / 250), 0.9 * min(rows, 5_000)))
+        words: Sequence[str] = common["word"].head(_MOST_WORDS).to_list()
+        words = [word for word in words if self.names.new(wanted := f"{column.name}_has_{word}") == wanted]
+        made = Tokens(column.name, words=words).fit_transform({column.name: column.values})
+        for word, values in zip(words, made.get_columns()[1:], strict=True):
+            step, about = Tokens(column.name, words=[word]), f"whether {column.name} has the word {word!r}"
+            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags={"word"})

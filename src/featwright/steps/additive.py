@@ -1,0 +1,167 @@
+"""An additive model of the target: a curve for each number, and a value for each level of each category."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featwright.engines.polars.coded import encode
+from featwright.steps.regression import Regression
+
+_MOST_LEVELS = 900  # over all categories: the cost grows with the cube of this
+_STRENGTHS = (0.25, 1.0, 4.0, 16.0, 64.0)
+_PRODUCT_PENALTY = 6.0
+
+
+@dataclass
+class Curve:
+    """Straight between its knots and level beyond them: a line, plus a ramp from each knot to the next."""
+
+    knots: np.ndarray
+    has_gaps: bool
+    spread: float
+
+    @classmethod
+    def of(cls, values: np.ndarray, most_knots: int) -> Curve | None:
+        present = np.sort(values[~np.isnan(values)])
+        if not len(present) or (present[0] == present[-1] and len(present) == len(values)):
+            return None
+        knots = np.unique(present)
+        if len(knots) > most_knots + 3:
+            # Values that fill a large share, such as zeros, would otherwise take most of the knots.
+            capped = np.repeat(knots, np.minimum(np.unique(present, return_counts=True)[1], len(present) // 10 + 1))
+            shares = np.concatenate([[0.001], np.linspace(0.02, 0.98, most_knots), [0.999]])
+            knots = np.unique(capped[np.rint(shares * (len(capped) - 1)).astype(int)])
+        with np.errstate(over="ignore", invalid="ignore"):
+            spread = float(present.clip(knots[0], knots[-1]).std())
+        return cls(knots, len(present) < len(values), spread or 1.0) if np.isfinite(spread) else None
+
+    def basis(self, values: np.ndarray) -> np.ndarray:
+        """A row for each column of the design. A gap is the middle knot, plus a column of its own."""
+        knots, gaps = self.knots, np.isnan(values)
+        middle = knots[len(knots) // 2]
+        x = np.where(gaps, middle, values).clip(knots[0], knots[-1])
+        ramps = ((x - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1) if len(knots) > 2 else np.empty((0, len(x)))
+        return np.vstack([(x - middle) / self.spread, ramps, *([gaps] if self.has_gaps else [])])
+
+    @property
+    def ranks(self) -> list[float]:
+        """From -1 at the first knot to 1 at the last."""
+        return [float(rank) for rank in np.linspace(-1, 1, len(self.knots))]
+
+    def rank(self, values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(np.interp(values, self.knots, self.ranks))
+
+    @property
+    def penalty(self) -> list[float]:
+        ramps = len(self.knots) - 1 if len(self.knots) > 2 else 0
+        return [0.3 if ramps else 1.0, *[1.0] * (ramps + self.has_gaps)]
+
+
+@dataclass
+class Levels:
+    levels: pl.Series
+
+
+@dataclass
+class Fit:
+    weights: np.ndarray  # (columns, models, outputs)
+    strength: float
+    shift: float | None  # if the model is of log(target + shift)
+
+
+class Additive:
+    def __init__(self, columns: Sequence[pl.Series], y: np.ndarray, classes: int, fold: np.ndarray, folds: int, products: int = 0) -> None:
+        from scipy.sparse import csr_array
+
+        self.y, self.classes, self.fold, rows = y, classes, fold, len(y)
+        self.terms: dict[int, tuple[Curve | Levels, slice]] = {}
+        dense, penalty = [np.ones((1, rows))], [0.0]
+        for i, column in enumerate(columns):
+            values = None if column.dtype == pl.String else column.cast(pl.Float64).to_numpy()
+            if values is not None and (curve := Curve.of(values, int(np.clip(np.cbrt(rows) / 2, 3, 12)))):
+                self.terms[i] = curve, slice(len(penalty), len(penalty) + len(curve.penalty))
+                dense.append(curve.basis(values))
+                penalty += curve.penalty
+        curves = {i: term for i, (term, _) in self.terms.items() if isinstance(term, Curve) and len(term.knots) > 1}
+        ranks = {i: curves[i].rank(columns[i].cast(pl.Float64).to_numpy()) for i in list(curves)[:products]}
+        self.products = {pair: len(penalty) + n for n, pair in enumerate(itertools.combinations(ranks, 2))}
+        dense += [(ranks[a] * ranks[b])[None] for a, b in self.products]
+        penalty += [_PRODUCT_PENALTY] * len(self.products)
+        coded = {i: encode(column) for i, column in enumerate(columns) if column.dtype == pl.String}
+        counts = {i: np.bincount(column.codes, minlength=len(column.levels)) for i, column in coded.items()}
+        every = np.sort(np.concatenate([[0], *counts.values()]))
+        least = max(3, every[-_MOST_LEVELS] + 1) if len(every) > _MOST_LEVELS else 3
+        start, places = len(penalty), []
+        for i, column in coded.items():
+            order = column.levels.arg_sort(nulls_last=True).to_numpy()
+            if len(kept := order[counts[i][order] >= least]):
+                position = np.full(len(order), -1)
+                position[kept] = len(penalty) - start + np.arange(len(kept))
+                places.append(position[column.codes])
+                self.terms[i] = Levels(column.levels.gather(kept)), slice(len(penalty), len(penalty) + len(kept))
+                penalty += [1.0] * len(kept)
+        sparse = None
+        if places:
+            place = np.column_stack(places)
+            ends = np.concatenate([[0], (place >= 0).sum(axis=1).cumsum()])
+            sparse = csr_array((np.ones(ends[-1], np.float32), place[place >= 0], ends), (rows, len(penalty) - start))
+        self.regression = Regression(np.vstack(dense).T, sparse, np.array(penalty), fold, folds)
+
+    def fit(self, uses: np.ndarray, strength: float, log: bool) -> Fit:
+        """A model for each row of `uses`, which marks the folds that it learns from."""
+        if self.classes:
+            return Fit(self.regression.logistic(self.y, self.classes, uses, strength), strength, None)
+        y = np.log(self.y + self.shift) if log and self.shift is not None else self.y
+        return Fit(self.regression.least_squares(y[:, None], uses, strength), strength, self.shift if log else None)
+
+    def choose(self, learns_from: np.ndarray) -> tuple[float, bool]:
+        """The strength of the penalty, and whether a log scale is better, by some folds' errors."""
+        folds = [f for f in np.unique(self.fold)[::-1] if learns_from[f][self.fold].any()]
+        folds = folds[: 5 if len(self.y) < 3_000 else 1]
+        if not folds:
+            return _STRENGTHS[1], False
+        if self.classes:
+            y = truth = (self.y[:, None] == np.arange(self.classes == 2, self.classes)).astype(float)
+        else:
+            truth = self.y[:, None]
+            y = truth if self.shift is None else np.column_stack([self.y, np.log(self.y + self.shift)])
+        best = np.inf, _STRENGTHS[0], False
+        for strength in _STRENGTHS:
+            scores = self.regression.scores(self.regression.least_squares(y, learns_from[folds], strength))
+            held = np.concatenate([scores[self.fold == f, m] for m, f in enumerate(folds)])
+            wanted = np.concatenate([truth[self.fold == f] for f in folds])
+            tries = [(held, False)] if y is truth else [(held[:, :1], False), (self.unlogged(held[:, 1:]), True)]
+            error, log = min((float((np.abs(said - wanted) ** 1.5).mean()), log) for said, log in tries)
+            if error > best[0]:
+                break
+            best = error, strength, log
+        return best[1:]
+
+    def values(self, fit: Fit) -> np.ndarray:
+        """(rows, models, outputs): the target's scale, log odds, or with many classes log probabilities."""
+        scores = self.regression.scores(fit.weights)
+        if self.classes > 2:
+            scores -= scores.max(axis=2, keepdims=True)
+            return np.asarray(scores - np.log(np.exp(scores).sum(axis=2, keepdims=True)))
+        return scores if fit.shift is None else self.unlogged(scores)
+
+    def unlogged(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(np.exp(scores.clip(None, self.ceiling)) - (self.shift or 0))
+
+    @property
+    def ceiling(self) -> float:
+        """On the log scale, so that an unusual row can't be given an absurd value."""
+        return float(np.ceil(np.log(self.y.max() + (self.shift or 0))))
+
+    @functools.cached_property
+    def shift(self) -> float | None:
+        """What a target needs to have a logarithm. None if it goes below 0."""
+        if self.classes or self.y.min() < 0 or not self.y.any():
+            return None
+        return 0.0 if self.y.min() > 0 else float(f"{self.y.mean() / 10:.1g}")

@@ -1,0 +1,161 @@
+"""A score learnt from several columns."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ColumnError, counted, joined
+from featwright.expr import Column, Const, Expr, Lookup, LookupTable, call, coalesce, sum_of, where
+from featwright.expr.conversions import to_text
+from featwright.expr.printing import shown
+from featwright.fitting.parameters import Between, Size
+from featwright.fitting.selectors import Columns, categorical, numeric
+from featwright.fitting.table import Output, Table
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.steps.additive import Additive, Curve, Fit, Levels
+from featwright.steps.base import CombiningStep
+
+_SAMPLE_ROWS = 50_000
+
+
+class LinearScore(CombiningStep):
+    """Add a penalised linear estimate of the target, as `name` or `score`: one for each of many classes.
+
+    It is a sum with a term for each column: a broken line for a number, and a value for each level with
+    three rows or more. The first `products` numbers also get a term for each pair, on the scale of their ranks.
+    For classes it is on the scale of log odds. With `log=True` the terms multiply, which
+    suits prices and counts. That and the `penalty` are chosen by cross-validation unless both are given.
+    It is fitted on 50,000 rows at most, and training rows get out-of-fold values.
+    """
+
+    columns: Columns = numeric() | categorical()
+    _: KW_ONLY
+    products: Annotated[int, Between(0, 40)] = 0
+    penalty: Size | None = None
+    log: bool | None = None
+    name: str | None = None
+
+    def combine(self, columns: list[Column], table: Table) -> Task[list[Output]]:
+        for x in columns:
+            if x.out_of_fold:
+                raise ColumnError(f"{x.name!r} was encoded with the target, so a score of it would leak.")
+        terms = [call("seconds", x) if x.type == "date" else x if x.type == "text" else call("number", x) for x in columns]
+        target, folds = table.target, table.folds
+        y, fold, *sample = yield stats.Sample([target.code, folds.of_row, *terms], _SAMPLE_ROWS, table.seed)
+        y, fold, *sample = (values.filter(y.is_not_null()) for values in (y, fold, *sample))
+        classes = max(len(target.labels), 2) if target.labels else 0
+        model = Additive(sample, y.to_numpy(), classes, fold.to_numpy(), len(folds.learns_from), self.products)
+        penalty, log = self.penalty, self.log
+        if penalty is None or log is None:
+            chosen = model.choose(folds.learns_from)
+            penalty, log = chosen[0] if penalty is None else penalty, chosen[1] if log is None else log
+        fit = model.fit(np.vstack([folds.learns_from, np.ones(len(folds.learns_from), bool)]), penalty, log)
+        taught = pl.Series([bool(learns[model.fold].any()) for learns in folds.learns_from])
+        by_fold = _ByFold(folds.of_row, taught)
+        ranks = {i: _rank(model.terms[i][0], terms[i]) for pair in model.products for i in pair}
+        products = {place: ranks[a] * ranks[b] for (a, b), place in model.products.items()}
+        final, training = ([build(model, terms, products, fit.weights, k) for k in range(fit.weights.shape[2])] for build in (_final, by_fold.sum))
+        name, labels = self.name or "score", list(target.outcomes)
+        what = "product of factors" if fit.shift is not None else "sum of terms"
+        return [
+            Output(
+                value,
+                f"An estimate of {target.name if label is None else f'the log odds of {target.name} = {shown(label)}'}, "
+                f"as a {what} for {counted(len(model.terms), 'column')}{_chiefly(model, fit, columns, k)}.",
+                {"penalty": penalty, "log": fit.shift is not None},
+                name=f"{name}_{to_text(label)}" if len(labels) > 1 else name,
+                named_by_user=self.name is not None,
+                family=name,
+                training=out_of_fold,
+            )
+            for k, (label, value, out_of_fold) in enumerate(
+                zip(labels, _finished(final, model, fit), _finished(training, model, fit), strict=True)
+            )
+        ]
+
+
+def _rank(curve: Curve | Levels, x: Expr) -> Expr:
+    assert isinstance(curve, Curve)
+    return coalesce(call("interpolate", x, curve.knots.tolist(), curve.ranks), 0.0)
+
+
+def _final(model: Additive, terms: list[Expr], products: dict[int, Expr], weights: np.ndarray, output: int) -> Expr:
+    parts: list[Expr] = [Const(float(weights[0, -1, output]))]
+    for i, (term, place) in model.terms.items():
+        own = weights[place, -1, output]
+        if isinstance(term, Levels):
+            effects = LookupTable(pl.DataFrame({"level": term.levels, "effect": own}), 1)
+            parts.append(coalesce(Lookup([terms[i]], effects), 0.0))
+        else:
+            *heights, gap = (own @ term.basis(np.append(term.knots, np.nan))).tolist()
+            parts.append(coalesce(call("interpolate", terms[i], term.knots.tolist(), heights), gap))
+    return sum_of(parts + [product * float(weights[place, -1, output]) for place, product in products.items()])
+
+
+class _ByFold:
+    """The same sum with each fold's own weights, which are looked up by fold."""
+
+    def __init__(self, fold: Expr, taught: pl.Series) -> None:
+        self.fold, self.count = fold, len(taught)
+        self.taught = Lookup([fold], LookupTable(pl.DataFrame({"fold": range(len(taught)), "taught": taught}), 1))
+        self.segments: dict[int, tuple[Expr, Expr]] = {}
+
+    def sum(self, model: Additive, terms: list[Expr], products: dict[int, Expr], weights: np.ndarray, output: int) -> Expr:
+        parts = [self._lookups(None, pl.Series([0]), weights[:1, :-1, output])[0]]
+        for i, (term, place) in model.terms.items():
+            own = weights[place, :-1, output]
+            if isinstance(term, Levels):
+                parts.append(coalesce(self._lookups(terms[i], term.levels, own)[0], 0.0))
+            else:
+                parts.append(self._curve(i, term, terms[i], own))
+        if products:
+            by_fold = self._lookups(None, pl.Series([0]), *weights[list(products), :-1, output])
+            parts += [product * weight for product, weight in zip(products.values(), by_fold, strict=True)]
+        return where(self.taught, sum_of(parts), None)
+
+    def _curve(self, i: int, curve: Curve, x: Expr, weights: np.ndarray) -> Expr:
+        """On each segment it is a line. A gap is a segment of its own."""
+        knots = curve.knots
+        if i not in self.segments:
+            inside = coalesce(call("clip", x, float(knots[0]), float(knots[-1])) - float(knots[0]), 0.0)
+            self.segments[i] = call("bin", x, knots[1:].tolist(), "left"), inside
+        heights = curve.basis(np.append(knots, np.nan)).T @ weights
+        slopes = np.vstack([np.diff(heights[:-1], axis=0) / np.diff(knots)[:, None], np.zeros((2, self.count))])
+        starts = heights - slopes * np.append(knots - knots[0], 0)[:, None]
+        segment, inside = self.segments[i]
+        start, slope = self._lookups(segment, pl.Series([*range(len(knots)), None]), starts, slopes)
+        return start + slope * inside
+
+    def _lookups(self, key: Expr | None, levels: pl.Series, *values: np.ndarray) -> list[Expr]:
+        level, fold = np.divmod(np.arange(len(levels) * self.count), self.count)
+        keys = {"fold": pl.Series(fold)} | ({} if key is None else {"level": levels.gather(level)})
+        table = LookupTable(pl.DataFrame(keys | {str(i): v.ravel() for i, v in enumerate(values)}), len(keys))
+        return [Lookup([self.fold, *([] if key is None else [key])], table, i) for i in range(len(values))]
+
+
+def _finished(sums: list[Expr], model: Additive, fit: Fit) -> list[Expr]:
+    if fit.shift is not None:
+        product = call("exp", call("clip", sums[0], None, model.ceiling))
+        return [product - fit.shift if fit.shift else product]
+    if len(sums) == 1:
+        return sums
+    top = call("max", *sums)
+    total = top + call("log", sum_of(call("exp", score - top) for score in sums))
+    return [score - total for score in sums]
+
+
+def _chiefly(model: Additive, fit: Fit, columns: list[Column], output: int) -> str:
+    """The terms that vary most over the rows."""
+    masked = np.zeros((len(fit.weights), len(model.terms), 1))
+    for position, (_, place) in enumerate(model.terms.values()):
+        masked[place, position, 0] = fit.weights[place, -1, output]
+    if not model.terms:
+        return ""
+    names = [columns[i].name for i in model.terms]
+    largest = np.argsort(-model.regression.scores(masked)[:, :, 0].std(axis=0), kind="stable")[:4]
+    return f", chiefly {joined(names[i] for i in largest)}"
