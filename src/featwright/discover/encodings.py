@@ -11,7 +11,7 @@ import polars as pl
 
 from featwright.discover.ideas import Idea
 from featwright.discover.sample import Sample, Split
-from featwright.steps import OneHot, Ordinal, TargetEncode
+from featwright.steps import Bin, OneHot, Ordinal, TargetEncode
 from featwright.steps.target import Sums
 
 IN_PLACE = "in place"  # such a feature replaces its parent, so its steps must run after all others
@@ -91,3 +91,41 @@ def _order_by_target(idea: Idea, sample: Sample) -> list[Any] | None:
     first_row = np.unique(idea.codes, return_index=True)[1]
     levels: list[Any] = idea.values.gather(first_row[large[np.argsort(along, kind="stable")]]).to_list()
     return levels
+
+
+def ranked_by_target(category: Idea, sample: Sample) -> Idea:
+    """For levels that are all large. The gate ranks them anew in each split."""
+    assert category.values is not None
+    codes, y = category.codes, sample.outcomes[:, 0]
+    large = np.flatnonzero(np.bincount(codes) >= _ROWS_TO_ORDER)
+
+    def order(rows: np.ndarray) -> np.ndarray:
+        totals, counts = (np.bincount(codes[rows], w, category.levels)[large] for w in (y[rows] - y.mean(), None))
+        return np.asarray(large[np.argsort(totals / (counts + 1), kind="stable")])
+
+    def learn(split: Split) -> np.ndarray:
+        rank = np.full(category.levels, np.nan)
+        rank[order(split.learn)] = np.arange(len(large))
+        return np.asarray(rank[codes, None])
+
+    levels = category.values.gather(np.unique(codes, return_index=True)[1][order(np.arange(sample.rows))]).to_list()
+    step = Ordinal(category.name, order=levels, unseen=None)
+    return Idea(category.name, [step], [category], learn=learn, about=category.about, tags={IN_PLACE})
+
+
+def coarse(idea: Idea, sample: Sample, bins: int) -> Idea:
+    """Out-of-fold values differ a little by fold, and trees would tell a row's fold, and so its target, by that."""
+    fine = idea.learn
+    assert fine is not None
+
+    def learn(split: Split) -> np.ndarray:
+        values = fine(split)
+        for column in values.T:
+            learnt = column[split.learn][~np.isnan(column[split.learn])]
+            edges = np.quantile(learnt, np.arange(1, bins) / bins) if len(learnt) else []
+            column[:] = np.searchsorted(edges, column) + 0 * column
+        return values
+
+    names = [f"{idea.name}_{label}" for label in sample.labels] or [idea.name]
+    idea.steps, idea.learn = [*idea.steps, Bin(names, "quantile", bins=bins)], learn
+    return idea

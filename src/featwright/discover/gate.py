@@ -16,7 +16,7 @@ from featwright.engines.polars.threads import in_parallel
 from featwright.models.metrics import METRICS, Metric
 
 _BLOCKS = 40
-_SCREENED_ROWS = 8_000
+_SCREENED_ROWS = 14_000
 _SMOOTH = ("log_loss", "roc_auc", "rmse", "mae")
 
 
@@ -76,7 +76,10 @@ class Gate:
             y, classes = sample.y[split.learn], sample.problem.classes
             usual = (np.bincount(y, minlength=classes) + 0.5) / (len(y) + classes / 2) if classes else y.mean()
             parts.append(np.broadcast_to(usual, (len(split.held), *np.shape(usual))))
-        return Trial([], np.concatenate(parts), np.concatenate(parts), {})
+        return self.trial_of(np.concatenate(parts))
+
+    def trial_of(self, predicted: np.ndarray) -> Trial:
+        return Trial([], predicted, predicted, {})
 
     def compare(self, old: Trial, new: Trial) -> Verdict:
         """A metric of labels moves in steps, too coarse to show a small gain. It can only object."""

@@ -11,6 +11,7 @@ from featwright.discover.sample import Sample, Split
 from featwright.models.metrics import loss
 from featwright.steps.regression import Regression, probabilities
 
+OVER: dict = {}
 _WEAK_SHARE = 0.8  # the weak model has made this share of the strong one's progress
 LINEAR_REACH = 6  # in standard deviations: beyond it, a linear model's features are clipped
 
@@ -49,7 +50,7 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
         "num_threads": 1,
         "force_col_wise": True,
         "verbose": -1,
-    }
+    } | OVER
     rows = lightgbm.Dataset(X[split.learn], sample.y[split.learn], params=parameters)
     truth = sample.y[split.held]
     booster = lightgbm.Booster(parameters, rows).add_valid(rows.create_valid(X[split.held], truth, params=parameters), "")
@@ -77,22 +78,14 @@ def train_linear(X: np.ndarray, sample: Sample, split: Split, absolute: bool) ->
     classes, y = sample.problem.classes, sample.y[split.learn]
     learn, held = standardised(X, split)
     design, penalty = np.column_stack([np.ones(len(learn)), learn]), np.append(0.0, np.ones(X.shape[1]))
-    regression, all_rows = Regression(design, None, penalty, np.zeros(len(y), int), 1), np.ones((1, 1), bool)
-    best: tuple[float, np.ndarray, np.ndarray] | None = None
-    strengths = [600.0, 100.0, 15.0] if len(y) < 2_500 else [10.0]
-    for strength in strengths:
-        if classes:
-            weights = regression.logistic(y, classes, all_rows, strength)[:, 0]
-            said = _as_predictions(probabilities(held @ weights[1:] + weights[0]).squeeze(-1 if classes == 2 else ()), classes)
-        else:
-            weights = regression.least_squares(y[:, None], all_rows, strength / 3)[:, 0]
-            said = (held @ weights[1:] + weights[0])[:, 0]
-        error = loss(sample.y[split.held], said)
-        if best and error > best[0]:
-            break
-        best = error, said, weights
-    assert best
-    return Trained(best[1], best[1], (best[2][1:] ** 2).sum(axis=1))
+    regression = Regression(design, None, penalty, np.zeros(len(y), int), 1)
+    strengths = np.array([600.0, 100.0, 15.0] if len(y) < 2_500 else [10.0]) / (1 if classes else 3)
+    scale = 1.0 if classes else float(np.abs(y).max() or 1)
+    weights = regression.fit(y / scale, classes, np.ones((len(strengths), 1), bool), strengths) * scale
+    scores = [held @ own[1:] + own[0] for own in weights.swapaxes(0, 1)]
+    said = [_as_predictions(probabilities(s).squeeze(-1 if classes == 2 else ()), classes) if classes else s[:, 0] for s in scores]
+    best = int(np.argmin([loss(sample.y[split.held], predicted) for predicted in said]))
+    return Trained(said[best], said[best], (weights[1:, best] ** 2).sum(axis=1))
 
 
 def standardised(X: np.ndarray, split: Split) -> tuple[np.ndarray, np.ndarray]:

@@ -45,7 +45,7 @@ def _judge(candidates: Sequence[Candidate], errors: Errors) -> tuple[np.ndarray,
     return net * _SIMPLER_WINS ** np.array([c.operations for c in candidates]), z * share
 
 
-def pick(candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tried: int = 0) -> list[Idea]:
+def pick(candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tried: int = 0, overlap: float = 1) -> list[Idea]:
     """`views` are several models' errors, which take turns. `tried` counts candidates that fell earlier."""
     bar = needed_z(max(tried, len(candidates)) * len(views), chance=0.3)
     views = [view.copy() for view in views]
@@ -63,7 +63,7 @@ def pick(candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tr
                 picked.append(best.make())
                 picked[-1].promise = float(gain[order[0]])
                 for other, others in zip(views, shortlists, strict=True):
-                    (other.take_out_codes if best.is_key else other.take_out_numbers)(best.probe[other.rows])
+                    (other.take_out_codes if best.is_key else other.take_out_numbers)(best.probe[other.rows], overlap)
                     others[:] = [candidate for candidate in others if candidate is not best]
     return picked
 

@@ -57,7 +57,7 @@ class Sample:
             if self.parts > 1:
                 helds = [held[held % self.parts % 2 == i % 2] for i, held in enumerate(helds)]
         elif self.rows < _ROWS_FOR_ALL_FOLDS:
-            helds = np.array_split(present, min(len(present), 5))
+            helds = np.array_split(present, min(len(present), 6))
         else:
             size = max(round(len(present) * 0.35), 1)
             helds = [present[:size], present[size : 2 * size]]

@@ -15,7 +15,6 @@ import numpy as np
 
 from featwright.discover.ideas import Idea
 
-TAKE = 0.6
 _SHRINK_ROWS = 4
 _MOST_OUTPUTS = 4
 _BATCH_VALUES = 200_000
@@ -92,17 +91,17 @@ class Errors:
                 self._own[idea, as_keys] = max(float(found.gain), 0.0)
         return max((self._own[idea, as_keys] for idea in ideas), default=0.0)
 
-    def take_out_numbers(self, values: np.ndarray) -> None:
+    def take_out_numbers(self, values: np.ndarray, share: float) -> None:
         codes = np.empty(self.count, np.intp)
         codes[_order(values[None])[0]] = np.arange(self.count) * _bins(self.count) // self.count
-        self.take_out_codes(codes)
+        self.take_out_codes(codes, share)
 
-    def take_out_codes(self, codes: np.ndarray) -> None:
+    def take_out_codes(self, codes: np.ndarray, share: float) -> None:
         """Remove what a chosen candidate explains, so that the next one has to add something."""
         counts = np.bincount(codes)[codes]
         for errors in self.g:
             sums = np.bincount(codes, errors)[codes]
-            errors -= TAKE * (sums / (counts + _SHRINK_ROWS) * (counts > 1) * (counts - 1) / counts).astype(np.float32)
+            errors -= share * (sums / (counts + _SHRINK_ROWS) * (counts > 1) * (counts - 1) / counts).astype(np.float32)
         self._own.clear()
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from featwright.discover.gate import Gate, Trial
-from featwright.discover.ideas import Idea
+from featwright.discover.ideas import Idea, with_ancestors
 from featwright.discover.picking import Candidate, pick, pick_linear
 from featwright.discover.screen import Errors
 from featwright.plan import Finding
 
 DEBUG = False
+NEED: dict = {}
 _LEAST_GAIN = 0.001
 _ERRORS_NEEDED = 0.5  # screening has already shown each candidate to be beyond chance
 _UNUSED = 0.001
@@ -43,6 +44,7 @@ class Search:
         self.screened = 0
         self.binned: dict[Idea, Idea] = {}
         self.seen: set[object] = set()  # what has been made, so that a later round doesn't make it again
+        self._mark_codes()
         self._adopt(gate.train(base))
 
     def _adopt(self, trial: Trial) -> None:
@@ -50,7 +52,7 @@ class Search:
         self.strong = self.gate.errors(trial.strong)
         # A strong model hides what a feature would make easy, so a weak one's errors are screened too.
         self.views = [self.strong] if self.linear else [self.gate.errors(trial.weak), self.strong]
-        # Trees half learn a key by heart, which hides it even from a weak model. So for keys there is none.
+        # Trees half learn a key by heart, which hides it even from a weak model. So keys also face none.
         self.key_views = self.views if self.linear else [self.gate.errors(self.gate.guessing.strong), *self.views]
 
     @property
@@ -65,33 +67,44 @@ class Search:
                 weight[idea] = weight.get(idea, 0) + (share if idea is feature else share / len(feature.parents))
         return sorted(ideas, key=lambda x: -(weight[x] if x in weight else self.views[0].own_gain([x]) / 4))
 
-    def numbers(self, most: int) -> list[Idea]:
-        usable = (x for x in self.pool if not x.is_category and not x.tags & {"word", "combined"})
-        return self.ranked(usable)[:most]
+    def _established(self) -> list[Idea]:
+        """The table's own columns, and whatever the features are or are made from."""
+        used = set(with_ancestors(self.features))
+        return [x for x in self.pool if (x in used or not x.parents or "date" in x.tags) and "word" not in x.tags]
 
-    def keys(self, most: int) -> list[Idea]:
+    def numbers(self, most: int) -> list[Idea]:
+        return self.ranked(x for x in self._established() if not x.is_category and not x.tags & {"code", "combined"})[:most]
+
+    def keys(self, most: int, any_reading: bool = False) -> list[Idea]:
         """Categories, and numbers whose values repeat."""
         rows = self.sample.rows
         repeating = (
             x
-            for x in self.pool
-            if not x.tags & {"word", "combined"}
-            and x.levels <= rows * (0.9 if x.is_category or not np.nanmax(x.numbers % 1, initial=0) else 0.25)
+            for x in (self.pool if any_reading else self._established())
+            if not x.tags & {"word", "combined"} and x.levels <= rows * (0.9 if x.is_category or "code" in x.tags else 0.1)
         )
         return self.ranked(repeating)[:most]
 
     def pick(
-        self, candidates: Sequence[Candidate], most: int = 0, tried: int = 0, views: Sequence[Errors] | None = None
+        self, candidates: Sequence[Candidate], most: int = 0, tried: int = 0, views: Sequence[Errors] | None = None, overlap: float = 1
     ) -> list[Idea]:
-        """`views` are another model's errors, to be used in place of the gate's."""
+        """`views` are the errors to screen against, in place of the usual ones."""
         self.screened += max(tried, len(candidates))
         most = most or self.effort.picks
-        if views or not self.linear:
-            own = self.key_views if any(candidate.is_key for candidate in candidates) else self.views
-            return pick(candidates, views or own, most, tried)
+        if not self.linear or (views and self.strong not in views):
+            return pick(candidates, views or self.views, most, tried, overlap)
         keys, numbers = [c for c in candidates if c.is_key], [c for c in candidates if not c.is_key]
         X = self.gate.held_out_matrix(self.features) if numbers else np.empty(0)
-        return pick(keys, self.views, most, tried) + pick_linear(numbers, self.strong, X, 2 * most, tried)
+        return pick(keys, self.views, most, tried, overlap) + pick_linear(numbers, self.strong, X, 2 * most, tried)
+
+    def _mark_codes(self) -> None:
+        """A whole number is a code if its exact values say much more than its ranges do."""
+        errors = self.gate.errors(self.gate.guessing.strong)
+        for x in self.pool:
+            if not x.is_category and 30 < x.levels < 0.9 * self.sample.rows and "date" not in x.tags and not np.nanmax(x.numbers % 1):
+                as_key = errors.of_codes(x.codes[errors.rows])
+                if as_key.z > 4 and as_key.gain > 2 * errors.own_gain([x]):
+                    x.tags.add("code")
 
     def consider(self, family: str, ideas: Sequence[Idea], errors_needed: float = _ERRORS_NEEDED) -> None:
         """Keep the ideas if they help together; failing that, if the most promising few do."""
@@ -105,16 +118,16 @@ class Search:
             trial = self.gate.train([*self.features, *batch])
             verdict = self.gate.compare(self.trial, trial)
             if DEBUG: print("   ", family, len(batch), f"{verdict.gain:.2%} {verdict.error:.2%}", [x.name for x in batch])
-            if verdict.gain > _LEAST_GAIN and verdict.beyond(errors_needed):
-                self._keep(family, batch, trial, verdict.gain)
+            if (verdict.gain > _LEAST_GAIN or errors_needed < 0) and verdict.beyond(NEED.get(family, errors_needed)):
+                self.keep(family, batch, trial, verdict.gain)
                 return
             why = f"Its batch cut the loss by {verdict.gain:.2%}, give or take {verdict.error:.2%}."
             for idea in batch:
                 self._record(idea, family, None, why)
-            retry = len(batch) > 3 and (self.effort.rounds > 1 or self.sample.rows < 3_000)
+            retry = len(batch) > 3 and self.effort.rounds > 1
             batch = sorted(batch, key=lambda idea: -idea.promise)[: (len(batch) + 1) // 3 if retry else 0]
 
-    def _keep(self, family: str, batch: list[Idea], trial: Trial, gain: float) -> None:
+    def keep(self, family: str, batch: list[Idea], trial: Trial, gain: float) -> None:
         """A batch's gain is shared out by how much the model leant on each."""
         total = sum(trial.importance[idea] for idea in batch) or 1
         for idea in batch:

@@ -86,7 +86,7 @@ class Reader:
             tags = {"always"} if part in parts[:4] else set()
             step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
             about = f"the {part.replace('_', ' ')} of {column.name}"
-            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags | {part})
+            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags | {"date"})
 
     def _integer_or_number(self, column: Idea, kind: Kind) -> Iterator[Idea]:
         values = column.numbers[~np.isnan(column.numbers)]
@@ -101,9 +101,6 @@ class Reader:
         if (levels % 1 == 0).all() and levels[0] >= 19_000_101 and levels[-1] <= 21_001_231:
             if to_dates(pl.Series(levels).cast(pl.Int64).cast(pl.String)).null_count() == 0:
                 yield from self._date(column)
-        elif (levels % 1 == 0).all() and len(levels) > 30 and len(f"{levels[0]:.0f}") == len(f"{levels[-1]:.0f}") > 3:
-            # Codes of one length, such as postcodes, may have their meaning in their last digits too.
-            yield self._derived(column, "last_digit", "{} % 10", f"the last digit of {column.name}", "strict")
 
     def _text(self, column: Idea, kind: Kind) -> Iterator[Idea]:
         assert column.values is not None
@@ -127,7 +124,7 @@ class Reader:
             yield self._made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", measured)
         elif share(r"^[\s<>~\p{Sc}+-]{0,3}\d[\d,]*(\.\d+)?(\s?[\pL%°+]|\s*$)") > 0.8 and share(r"^\d+$") < 0.8:
             yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else "optional")
-        if column.levels > 5:
+        if column.levels > 20:
             yield from self._parts(column, kind, share)
 
     def _amounts(self, column: Idea, tag: str) -> Iterator[Idea]:
@@ -176,12 +173,12 @@ class Reader:
             yield text("letters", r"^\s*(\pL+)", "the letters that start")
             yield number("number", _NUMBER, "the first number in")
             yield number("last_number", rf"({_NUMBER})\D*$", "the last number in")
-        if spaced < 0.5 and column.levels > 20:
+        if spaced < 0.5 and column.levels > 40:
             yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {n} characters of") for n in (1, 2, 3))
             yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {n} characters of") for n in (1, 2))
-        if column.levels > 20:
+        if column.levels > 100:
             yield self._derived(column, "length", "length({})", f"the length of {name}", *["always"] * (kind == "text"))
-        if column.levels > 20 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
+        if column.levels > 40 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
             yield from self._words(column)
 
     def _part(self, column: Idea, separator: str, position: int) -> Idea:
@@ -191,7 +188,7 @@ class Reader:
         if idea.values.cast(pl.Float64, strict=False).count() < 0.98 * idea.values.count():
             return idea
         step = Derive({idea.name: f"number(part({column.term}, '{separator}', {position}))"}, about=idea.steps[0].about)  # type: ignore[attr-defined]
-        return self._made(column, idea.name, step, about)
+        return self._made(column, idea.name, step, about, "part")
 
     def _words(self, column: Idea) -> Iterator[Idea]:
         assert column.values is not None

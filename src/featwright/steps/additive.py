@@ -13,8 +13,8 @@ import polars as pl
 from featwright.engines.polars.coded import encode
 from featwright.steps.regression import Regression
 
-_MOST_LEVELS = 900  # over all categories: the cost grows with the cube of this
-_STRENGTHS = (0.25, 1.0, 4.0, 16.0, 64.0)
+_MOST_LEVELS = 30_000  # over all categories
+_STRENGTHS = (1.0, 6.0, 36.0)
 _PRODUCT_PENALTY = 6.0
 
 
@@ -71,7 +71,6 @@ class Levels:
 @dataclass
 class Fit:
     weights: np.ndarray  # (columns, models, outputs)
-    strength: float
     shift: float | None  # if the model is of log(target + shift)
 
 
@@ -113,43 +112,47 @@ class Additive:
             sparse = csr_array((np.ones(ends[-1], np.float32), place[place >= 0], ends), (rows, len(penalty) - start))
         self.regression = Regression(np.vstack(dense).T, sparse, np.array(penalty), fold, folds)
 
-    def fit(self, uses: np.ndarray, strength: float, log: bool) -> Fit:
+    def fit(self, uses: np.ndarray, strength: float | np.ndarray, log: bool) -> Fit:
         """A model for each row of `uses`, which marks the folds that it learns from."""
-        if self.classes:
-            return Fit(self.regression.logistic(self.y, self.classes, uses, strength), strength, None)
-        y = np.log(self.y + self.shift) if log and self.shift is not None else self.y
-        return Fit(self.regression.least_squares(y[:, None], uses, strength), strength, self.shift if log else None)
+        shift = self.shift if log else None
+        y = self.y if shift is None else np.log(self.y + shift)
+        scale = 1.0 if self.classes else 2.0 ** np.ceil(np.log2(np.abs(y).max() or 1))  # into the range of 32 bits
+        strengths = np.broadcast_to(np.asarray(strength, float), len(uses))
+        return Fit(self.regression.fit(y / scale, self.classes, uses, strengths) * scale, shift)
 
-    def choose(self, learns_from: np.ndarray) -> tuple[float, bool]:
-        """The strength of the penalty, and whether a log scale is better, by some folds' errors."""
-        folds = [f for f in np.unique(self.fold)[::-1] if learns_from[f][self.fold].any()]
-        folds = folds[: 5 if len(self.y) < 3_000 else 1]
-        if not folds:
-            return _STRENGTHS[1], False
-        if self.classes:
-            y = truth = (self.y[:, None] == np.arange(self.classes == 2, self.classes)).astype(float)
-        else:
-            truth = self.y[:, None]
-            y = truth if self.shift is None else np.column_stack([self.y, np.log(self.y + self.shift)])
-        best = np.inf, _STRENGTHS[0], False
-        for strength in _STRENGTHS:
-            scores = self.regression.scores(self.regression.least_squares(y, learns_from[folds], strength))
-            held = np.concatenate([scores[self.fold == f, m] for m, f in enumerate(folds)])
-            wanted = np.concatenate([truth[self.fold == f] for f in folds])
-            tries = [(held, False)] if y is truth else [(held[:, :1], False), (self.unlogged(held[:, 1:]), True)]
-            error, log = min((float((np.abs(said - wanted) ** 1.5).mean()), log) for said, log in tries)
-            if error > best[0]:
-                break
-            best = error, strength, log
-        return best[1:]
+    def choose(self, uses: np.ndarray, held: Sequence[np.ndarray]) -> tuple[float, bool, np.ndarray]:
+        """The best strength of the penalty, whether a log scale is better, and the held rows' values with these."""
+        truth, tries = self.y[np.concatenate(held)], []
+        for log in (False, True)[: 1 if self.shift is None else 2]:
+            every = self.fit(np.tile(uses, (len(_STRENGTHS), 1)), np.repeat(_STRENGTHS, len(uses)), log)
+            for strength, said in zip(_STRENGTHS, np.split(self.held_values(every, [*held] * len(_STRENGTHS)), len(_STRENGTHS)), strict=True):
+                if self.classes > 2:
+                    errors = -said[np.arange(len(truth)), truth]
+                elif self.classes:
+                    errors = np.logaddexp(0, said[:, 0] * (1 - 2 * truth))
+                else:  # between absolute and squared, so that a few wild rows don't decide
+                    errors = (np.abs(said[:, 0] - truth) / (np.abs(truth).max() or 1)) ** 1.5
+                tries.append((errors.mean(), strength, log, said))
+        return min(tries, key=lambda entry: entry[0])[1:]
+
+    def held_values(self, fit: Fit, held: Sequence[np.ndarray]) -> np.ndarray:
+        """Each model's values for its own held rows, one model after another."""
+        values = self.values(fit)
+        return np.concatenate([values[rows, m] for m, rows in enumerate(held)]).astype(float)
 
     def values(self, fit: Fit) -> np.ndarray:
         """(rows, models, outputs): the target's scale, log odds, or with many classes log probabilities."""
-        scores = self.regression.scores(fit.weights)
+        scale = 1.0 if self.classes else np.abs(fit.weights).max() or 1.0
+        scores = self.regression.scores(fit.weights / scale) * np.float64(scale) if not self.classes else self.regression.scores(fit.weights)
         if self.classes > 2:
             scores -= scores.max(axis=2, keepdims=True)
             return np.asarray(scores - np.log(np.exp(scores).sum(axis=2, keepdims=True)))
         return scores if fit.shift is None else self.unlogged(scores)
+
+    def term_values(self, fit: Fit, column: int) -> np.ndarray:
+        place, own = self.terms[column][1], np.zeros_like(fit.weights)
+        own[place] = fit.weights[place]
+        return self.regression.scores(own)
 
     def unlogged(self, scores: np.ndarray) -> np.ndarray:
         return np.asarray(np.exp(scores.clip(None, self.ceiling)) - (self.shift or 0))

@@ -74,7 +74,7 @@ class LocalTarget(CombiningStep):
 
     _: KW_ONLY
     levels: Annotated[int, Between(1, 9)] = 6
-    rotations: Count = 4
+    rotations: Count = 8
     smoothing: Size = 2.0
     name: str | None = None
 

@@ -6,95 +6,130 @@ Each model depends on its own folds' rows alone, which is what makes its values 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-_ITERATIONS = 14
+_ITERATIONS = 16
+_EXACT_LEVELS = 250  # so many of the commonest levels are solved for jointly, and the rest one by one
 
 
 class Regression:
-    """`dense` and `sparse` are the design's two parts. `penalty` is for each of their columns, in rows."""
+    """`dense` and `sparse` are the design's two parts. The first column is the intercept's.
+
+    `penalty` is for each column, as a number of rows.
+    """
 
     def __init__(self, dense: np.ndarray, sparse: Any, penalty: np.ndarray, fold: np.ndarray, folds: int) -> None:
         self.dense, self.sparse, self.penalty, self.fold, self.folds = dense, sparse, penalty, fold, folds
-        self._dense32 = dense.astype(np.float32)
+        self._single = dense.astype(np.float32)
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
         """From (columns, models, outputs) to (rows, models, outputs)."""
         flat, split = weights.reshape(len(weights), -1).astype(np.float32), self.dense.shape[1]
-        scores = self._dense32 @ flat[:split]
+        scores = self._single @ flat[:split]
         if self.sparse is not None:
             scores += self.sparse @ flat[split:]
         return np.asarray(scores.reshape(-1, *weights.shape[1:]))
 
-    def least_squares(self, y: np.ndarray, uses: np.ndarray, strength: float) -> np.ndarray:
-        """`y` is (rows, outputs), and `uses[model, fold]` says which rows a model learns from."""
-        totals = self._totals(y[:, None, :] * uses.T[self.fold][:, :, None], exact=True)
-        return np.stack([self._solver(use, strength)(totals[:, m]) for m, use in enumerate(uses)], axis=1)
+    def fit(self, y: np.ndarray, classes: int, uses: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        """A model for each row of `uses`, which marks its folds, with the penalty times its strength.
 
-    def logistic(self, y: np.ndarray, classes: int, uses: np.ndarray, strength: float) -> np.ndarray:
-        """By conjugate gradients, with the least-squares system as the preconditioner. Two classes have one output."""
-        hot = (y[:, None] == (np.arange(classes) if classes > 2 else 1)).astype(np.float32)[:, None, :]
+        By conjugate gradients. Two classes have one output, the log odds of the second.
+        """
         used = uses.T[self.fold][:, :, None].astype(np.float32)
-        solvers = [self._solver(use, strength) for use in uses]
-        # A row tells a logistic model about as much as this share of a row tells least squares.
-        rate = ((hot * used).sum(axis=0) + 0.5) / (used.sum(axis=0) + 1)
-        penalty = strength * self.penalty[:, None, None] * (rate * (1 - rate)).mean(axis=1)[:, None] * 0.7
-        weights = np.zeros((len(self.penalty), *rate.shape))
-        weights[0] = np.log(rate if classes > 2 else rate / (1 - rate))
+        wanted = (y[:, None] == np.arange(classes == 2, classes) if classes else y[:, None])[:, None, :]
+        mean = (np.einsum("imk,im->mk", np.broadcast_to(wanted, (len(y), len(uses), wanted.shape[2])), used[:, :, 0], dtype=float) + 0.5 * bool(classes)) / (used.sum(axis=0) + (1 if classes else 1e-9))
+        penalty = self.penalty[:, None, None] * strengths[:, None]
+        weights = np.zeros((len(self.penalty), *mean.shape))
+        if classes:
+            # A row tells a logistic model about as much as this share of a row tells least squares.
+            penalty = penalty * 0.7 * (mean * (1 - mean)).mean(axis=1, keepdims=True)
+            weights[0] = np.log(mean if classes > 2 else mean / (1 - mean))
+        wanted = (wanted if classes else wanted - mean).astype(np.float32)
+        solvers = [self._preconditioner(use, strength) for use, strength in zip(uses, strengths, strict=True)]
         scores, direction, last, last_size = self.scores(weights), 0 * weights, 0 * weights, np.ones(len(uses))
-        for _ in range(_ITERATIONS):
-            chance = probabilities(scores)
-            downhill = self._totals((hot - chance) * used) - penalty * weights
+        for _ in range(_ITERATIONS if classes or len(self._joint) < len(self.penalty) else 2):
+            said = probabilities(scores) if classes else scores
+            downhill = self._totals((wanted - said) * used) - penalty * weights
             step = np.stack([solve(downhill[:, m]) for m, solve in enumerate(solvers)], axis=1)
             turn = np.maximum((step * (downhill - last)).sum(axis=(0, 2)) / last_size, 0)
             direction, last = step + turn[:, None] * direction, downhill
             last_size = (step * downhill).sum(axis=(0, 2)) + 1e-300
             change = self.scores(direction)
-            weighted = chance * change * used
-            mean = weighted.sum(axis=2) if classes > 2 else None
-            curvature = np.einsum("imk,imk->m", weighted, change if classes > 2 else change * (1 - chance))
-            curvature = curvature - (0 if mean is None else (mean * mean).sum(axis=0))
-            curvature = curvature + (penalty * direction**2).sum(axis=(0, 2)) + 1e-12
-            length = (downhill * direction).sum(axis=(0, 2)) / curvature
-            # Newton's step along the line, held back where the curvature may not last that far.
-            reach = np.sqrt(np.einsum("imk,imk->m", change * used, change) / (used.sum(axis=(0, 2)) + 1) / hot.shape[2])
-            length = np.minimum(length, 2 / (reach + 1e-12))[:, None]
-            weights += length * direction
-            scores += length.astype(np.float32) * change
+            curvature = _curvature(change, used, said if classes else None) + (penalty * direction**2).sum(axis=(0, 2))
+            length = (downhill * direction).sum(axis=(0, 2)) / (curvature + 1e-300)
+            if classes:  # Newton's step, held back where the curvature may not last that far
+                reach = np.sqrt(_curvature(change, used, None) / (used.sum(axis=(0, 2)) + 1) / mean.shape[1])
+                length = np.minimum(length, 2 / (reach + 1e-12))
+            weights += length[:, None] * direction
+            scores += length[:, None].astype(np.float32) * change
+        weights[0] += 0 if classes else mean
         return weights
 
-    def _totals(self, values: np.ndarray, exact: bool = False) -> np.ndarray:
+    def _totals(self, values: np.ndarray) -> np.ndarray:
         """The design's transpose times (rows, models, outputs)."""
         flat = values.reshape(len(values), -1)
-        parts = [(self.dense if exact else self._dense32).T @ flat]
-        parts += [] if self.sparse is None else [self.sparse.T @ flat]
+        parts = [self._single.T @ flat] + ([] if self.sparse is None else [self.sparse.T @ flat])
         return np.concatenate(parts).astype(float).reshape(-1, *values.shape[1:])
 
-    def _solver(self, use: np.ndarray, strength: float) -> Any:
-        from scipy.linalg import cho_factor, cho_solve
+    def _preconditioner(self, use: np.ndarray, strength: float) -> Callable[[np.ndarray], np.ndarray]:
+        """Least squares: exact for the joint columns, and by its diagonal for the others."""
+        from scipy.linalg.lapack import dpotrf, dpotrs
 
-        size = len(self.penalty)
-        system = np.diag(strength * self.penalty + 1e-7 * max(len(self.fold), 1e2) * 1e-2)
-        for fold in np.flatnonzero(use):
-            system += self._grams[fold]
-        factor = cho_factor(system.reshape(size, size).T, overwrite_a=True, check_finite=False)
-        return functools.partial(cho_solve, factor, check_finite=False)
+        joint, (grams, counts) = self._joint, self._grams
+        ridge = strength * self.penalty + 1e-6
+        factor = dpotrf(np.tensordot(use, grams, 1) + np.diag(ridge[joint] + 1e-9 * len(self.fold)), overwrite_a=True)[0]
+        diagonal = (use @ counts + ridge)[:, None] * max(1, self.sparse.nnz / len(self.fold) / 4 if self.sparse is not None else 1)
+
+        def solve(downhill: np.ndarray) -> np.ndarray:
+            step: np.ndarray = downhill / diagonal
+            step[joint] = dpotrs(factor, downhill[joint])[0]
+            return step
+
+        return solve
 
     @functools.cached_property
-    def _grams(self) -> list[np.ndarray]:
-        grams = []
-        for fold in range(self.folds):
+    def _joint(self) -> np.ndarray:
+        split = self.dense.shape[1]
+        rows = np.empty(0) if self.sparse is None else np.bincount(self.sparse.indices)
+        return np.append(np.arange(split), split + np.sort(np.argsort(-rows, kind="stable")[:_EXACT_LEVELS]))
+
+    @functools.cached_property
+    def _grams(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each fold: the products of the joint columns, and each level's rows."""
+        split, size = self.dense.shape[1], len(self._joint)
+        grams, counts = np.zeros((self.folds, size, size)), np.zeros((self.folds, len(self.penalty)))
+        common = None if self.sparse is None else self.sparse[:, self._joint[split:] - split]
+        for fold in np.unique(self.fold):
             rows = np.flatnonzero(self.fold == fold)
             dense = self.dense[rows]
-            if self.sparse is None:
-                grams.append(dense.T @ dense)
-            else:
-                sparse = self.sparse[rows]
-                cross = sparse.T @ dense
-                grams.append(np.block([[dense.T @ dense, cross.T], [cross, (sparse.T @ sparse).toarray()]]))
-        return grams
+            grams[fold, :split, :split] = dense.T @ dense
+            if common is not None:
+                levels = common[rows]
+                grams[fold, split:, :split] = levels.T @ dense
+                grams[fold, :split, split:] = grams[fold, split:, :split].T
+                grams[fold, split:, split:] = (levels.T @ levels).toarray()
+                counts[fold, split:] = self.sparse[rows].sum(axis=0)
+        return grams, counts
+
+
+def _curvature(change: np.ndarray, used: np.ndarray, chance: np.ndarray | None) -> np.ndarray:
+    """For each model, the loss's second derivative along a change of the scores."""
+    weighted = change * used if chance is None else change * used * chance
+    if chance is not None and chance.shape[2] == 1:
+        weighted *= 1 - chance
+    curvature = np.einsum("imk,imk->m", weighted, change).astype(float)
+    if chance is not None and chance.shape[2] > 1:
+        curvature -= (_row_sums(weighted) ** 2).sum(axis=(0, 2))
+    return np.asarray(np.maximum(curvature, 0))
+
+
+def _row_sums(values: np.ndarray) -> np.ndarray:
+    """Over the last axis, which is too short for NumPy's own sum to be quick."""
+    flat = values.reshape(-1, values.shape[-1]) @ np.ones(values.shape[-1], values.dtype)
+    return np.asarray(flat.reshape(*values.shape[:-1], 1))
 
 
 def probabilities(scores: np.ndarray) -> np.ndarray:
@@ -102,4 +137,4 @@ def probabilities(scores: np.ndarray) -> np.ndarray:
     if scores.shape[-1] == 1:
         return np.asarray(1 / (1 + np.exp(-scores.clip(-30, 30))))
     odds = np.exp(scores.clip(-40, 40))
-    return np.asarray(odds / (odds @ np.ones((scores.shape[-1], 1), odds.dtype)))
+    return np.asarray(odds / _row_sums(odds))

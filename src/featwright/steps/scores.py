@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import ColumnError, counted, joined
-from featwright.expr import Column, Const, Expr, Lookup, LookupTable, call, coalesce, sum_of, where
+from featwright.expr import Column, Const, Expr, Lookup, LookupTable, call, coalesce, lookup, sum_of, where
 from featwright.expr.conversions import to_text
 from featwright.expr.printing import shown
 from featwright.fitting.parameters import Between, Size
@@ -30,7 +31,8 @@ class LinearScore(CombiningStep):
     three rows or more. The first `products` numbers also get a term for each pair, on the scale of their ranks.
     For classes it is on the scale of log odds. With `log=True` the terms multiply, which
     suits prices and counts. That and the `penalty` are chosen by cross-validation unless both are given.
-    It is fitted on 50,000 rows at most, and training rows get out-of-fold values.
+    `parts` names categories whose own terms are added too, as `<column>_effect`: what the level does to the
+    target, all else being equal. It is fitted on 50,000 rows at most, and training rows get out-of-fold values.
     """
 
     columns: Columns = numeric() | categorical()
@@ -38,6 +40,7 @@ class LinearScore(CombiningStep):
     products: Annotated[int, Between(0, 40)] = 0
     penalty: Size | None = None
     log: bool | None = None
+    parts: Sequence[str] = ()
     name: str | None = None
 
     def combine(self, columns: list[Column], table: Table) -> Task[list[Output]]:
@@ -52,7 +55,10 @@ class LinearScore(CombiningStep):
         model = Additive(sample, y.to_numpy(), classes, fold.to_numpy(), len(folds.learns_from), self.products)
         penalty, log = self.penalty, self.log
         if penalty is None or log is None:
-            chosen = model.choose(folds.learns_from)
+            judged = [f for f in np.unique(model.fold) if folds.learns_from[f][model.fold].any()]
+            judged = judged[-(6 if len(y) < 3_000 else 2) :]
+            held = [np.flatnonzero(model.fold == f) for f in judged]
+            chosen = model.choose(folds.learns_from[judged], held)[:2] if judged else (1.0, False)
             penalty, log = chosen[0] if penalty is None else penalty, chosen[1] if log is None else log
         fit = model.fit(np.vstack([folds.learns_from, np.ones(len(folds.learns_from), bool)]), penalty, log)
         taught = pl.Series([bool(learns[model.fold].any()) for learns in folds.learns_from])
@@ -62,7 +68,19 @@ class LinearScore(CombiningStep):
         final, training = ([build(model, terms, products, fit.weights, k) for k in range(fit.weights.shape[2])] for build in (_final, by_fold.sum))
         name, labels = self.name or "score", list(target.outcomes)
         what = "product of factors" if fit.shift is not None else "sum of terms"
-        return [
+        effects = [
+            Output(
+                _effect(terms[i], term, fit.weights[place, -1, k]),
+                f"The effect of {columns[i].name} on {name}, all else being equal.",
+                name=f"{columns[i].name}_effect" + (f"_{to_text(label)}" if len(labels) > 1 else ""),
+                family=f"{columns[i].name}_effect",
+                training=by_fold.effect(terms[i], term, fit.weights[place, :-1, k]),
+            )
+            for i, (term, place) in model.terms.items()
+            if isinstance(term, Levels) and columns[i].name in self.parts
+            for k, label in enumerate(labels)
+        ]
+        return effects + [
             Output(
                 value,
                 f"An estimate of {target.name if label is None else f'the log odds of {target.name} = {shown(label)}'}, "
@@ -84,13 +102,16 @@ def _rank(curve: Curve | Levels, x: Expr) -> Expr:
     return coalesce(call("interpolate", x, curve.knots.tolist(), curve.ranks), 0.0)
 
 
+def _effect(x: Expr, term: Levels, weights: np.ndarray) -> Expr:
+    return lookup([x], pl.DataFrame({"level": term.levels, "effect": weights}), 0.0)
+
+
 def _final(model: Additive, terms: list[Expr], products: dict[int, Expr], weights: np.ndarray, output: int) -> Expr:
     parts: list[Expr] = [Const(float(weights[0, -1, output]))]
     for i, (term, place) in model.terms.items():
         own = weights[place, -1, output]
         if isinstance(term, Levels):
-            effects = LookupTable(pl.DataFrame({"level": term.levels, "effect": own}), 1)
-            parts.append(coalesce(Lookup([terms[i]], effects), 0.0))
+            parts.append(_effect(terms[i], term, own))
         else:
             *heights, gap = (own @ term.basis(np.append(term.knots, np.nan))).tolist()
             parts.append(coalesce(call("interpolate", terms[i], term.knots.tolist(), heights), gap))
@@ -110,13 +131,16 @@ class _ByFold:
         for i, (term, place) in model.terms.items():
             own = weights[place, :-1, output]
             if isinstance(term, Levels):
-                parts.append(coalesce(self._lookups(terms[i], term.levels, own)[0], 0.0))
+                parts.append(self.effect(terms[i], term, own))
             else:
                 parts.append(self._curve(i, term, terms[i], own))
         if products:
             by_fold = self._lookups(None, pl.Series([0]), *weights[list(products), :-1, output])
             parts += [product * weight for product, weight in zip(products.values(), by_fold, strict=True)]
         return where(self.taught, sum_of(parts), None)
+
+    def effect(self, x: Expr, term: Levels, weights: np.ndarray) -> Expr:
+        return coalesce(self._lookups(x, term.levels, weights)[0], 0.0)
 
     def _curve(self, i: int, curve: Curve, x: Expr, weights: np.ndarray) -> Expr:
         """On each segment it is a line. A gap is a segment of its own."""

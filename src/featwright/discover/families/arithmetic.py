@@ -21,6 +21,7 @@ _WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "per"}
 _FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _FIRST_LOOK_ROWS = 1_200
 _LOOKED_AT_AGAIN = 150
+OVERLAP = 0.6
 _WINNERS = 6
 
 
@@ -33,6 +34,10 @@ class Formula:
     @functools.cached_property
     def columns(self) -> list[Idea]:
         return [x for side in (self.left, self.right) for x in (side.columns if isinstance(side, Formula) else [side])]
+
+    @property
+    def is_sum(self) -> bool:
+        return self.symbol == "+" and all(isinstance(side, Idea) or side.is_sum for side in (self.left, self.right))
 
     def on(self, values: dict[Idea, np.ndarray]) -> np.ndarray:
         a, b = (side.on(values) if isinstance(side, Formula) else values[side] for side in (self.left, self.right))
@@ -58,7 +63,7 @@ class Formula:
 
 
 def formulas(search: Search) -> None:
-    search.consider("formula", find_formulas(search, search.numbers(search.effort.columns)))
+    search.consider("formula", find_formulas(search, search.numbers(search.effort.columns)), errors_needed=0.2)
 
 
 def find_formulas(search: Search, numbers: list[Idea], views: Sequence[Errors] | None = None, most: int = 0) -> list[Idea]:
@@ -79,25 +84,27 @@ def find_formulas(search: Search, numbers: list[Idea], views: Sequence[Errors] |
     screening = views or search.views
     pairs_ranked = _best(pairs, screening, numbers)
     whole = {x: x.numbers for x in numbers}
-    winners = [f for ranking in pairs_ranked for f in ranking[: _WINNERS // len(pairs_ranked) + 1]]
-    triples = [
-        triple
-        for winner in dict.fromkeys(winners)
-        for size in [float(np.nanstd(np.nan_to_num(winner.on(whole), nan=np.nan, posinf=np.nan, neginf=np.nan)))]
-        for x in numbers
-        if x not in winner.columns
-        for triple in [*combinations(winner, x, size), Formula(x, "/", winner)]
-    ]
-    differences = list(dict.fromkeys(f for ranking in pairs_ranked for f in ranking[:40] if f.symbol == "-"))[:8]
+
+    def extended(rankings: list[list[Formula]], most: int) -> list[Formula]:
+        winners = dict.fromkeys(f for ranking in rankings for f in ranking[: most // len(rankings) + 1] if f.symbol != "distance")
+        sizes = {f: float(np.nanstd(np.nan_to_num(f.on(whole), posinf=0, neginf=0))) for f in winners}
+        return [g for f in winners for x in numbers if x not in f.columns for g in [*combinations(f, x, sizes[f]), Formula(x, "/", f)]]
+
+    differences = list(dict.fromkeys(f for ranking in pairs_ranked for f in ranking if f.symbol == "-"))[:8]
+    triples = extended(pairs_ranked, _WINNERS)
     triples += [Formula(a, "distance", b) for a, b in itertools.combinations(differences, 2) if len({*a.columns, *b.columns}) == 4]
-    shortlist = [f for ranking in (*pairs_ranked, *_best(triples, screening, numbers)) for f in ranking]
+    triples_ranked = _best(triples, screening, numbers)
+    # A fourth column is read easily only against a plain sum.
+    sums = [[f for f in ranking[:10] if f.is_sum] for ranking in triples_ranked]
+    fours = [f for f in extended(sums, 1) if f.symbol in "+/"]
+    shortlist = [f for ranking in (*pairs_ranked, *triples_ranked, *_best(fours, screening, numbers)) for f in ranking]
     candidates = [
         Candidate(values, functools.partial(_idea, search, formula, values), formula.columns, len(formula.columns) * 2 - 3)
         for formula in dict.fromkeys(shortlist)
         if views or formula not in search.seen
         for values in [formula.on(whole)]
     ]
-    return search.pick(candidates, most, len(pairs) + len(triples), views)
+    return search.pick(candidates, most, len(pairs) + len(triples) + len(fours), views, OVERLAP)
 
 
 def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Idea]) -> list[list[Formula]]:

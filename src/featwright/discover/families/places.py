@@ -28,10 +28,10 @@ def places(search: Search) -> None:
     pairs = [pair for pair in located + others if ("place", pair) not in search.seen]
     distances = [_between(search, a, b) for a, b in itertools.combinations(located[:3], 2) if not {*a} & {*b}]
     distances += [_to_a_point(search, pair) for pair in pairs[: len(located) + 2] if _alike(*pair)]
-    search.consider("distance", search.pick(distances, 3, tried=40 * len(distances)))
+    search.consider("distance", search.pick(distances, 3, 40 * len(distances), [search.strong]))
     if search.sample.problem.classes <= MOST_CLASSES_ENCODED:
-        cells = [Candidate(_cells(pair), functools.partial(_local, search, pair), pair, pair not in located) for pair in pairs]
-        search.consider("place", search.pick(cells, 2))
+        cells = [Candidate(_cells(pair), functools.partial(_local, search, pair), pair, pair not in located, parents_as_keys=pair not in located) for pair in pairs]
+        search.consider("place", search.pick(cells, 2, views=search.views if located else [search.strong]))
 
 
 def _coordinates(numbers: list[Idea]) -> list[Pair]:

@@ -30,7 +30,7 @@ def readings(search: Search) -> None:
         )
         for idea in unused
     ]
-    search.consider("structure", search.pick([*candidates, *_across_columns(search)], 2 * search.effort.picks))
+    search.consider("structure", search.pick([*candidates, *_across_columns(search)], 2 * search.effort.picks, overlap=0.7), errors_needed=0)
 
 
 def _across_columns(search: Search) -> Iterator[Candidate]:

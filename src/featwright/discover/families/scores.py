@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,11 @@ from featwright.discover.sample import Split
 from featwright.discover.screen import Errors
 from featwright.discover.search import Search
 from featwright.steps import Cross, LinearScore
-from featwright.steps.additive import Additive
+from featwright.steps.additive import Additive, Fit, Levels
 from featwright.steps.regression import probabilities
 
 DEBUG = False
+PARTS = 3
 PRODUCTS = 10
 _MOST_TERMS = 80
 _MOST_WEIGHTED_TERMS = 700  # terms times classes
@@ -32,34 +34,52 @@ def score(search: Search) -> None:
     if len(terms) < 2 or outputs > min(search.room, 12):
         return
     model = _model(search, terms)
-    penalty, log = model.choose(sample.learns_from)
+    uses, held = np.array([split.folds for split in sample.splits]), [split.held for split in sample.splits]
+    penalty, log, said = model.choose(uses, held)
     # The score can't find interactions by itself, so it is given those that its own errors ask for.
-    views = [_errors(search, model, penalty, log)]
-    keys = [key for key in search.keys(search.effort.columns) if key.levels > 5 and not (key.is_category and key in terms)]
-    extra = search.pick([Candidate(k.codes, functools.partial(_as_category, search, (k,))) for k in keys], 6, views=views)
+    views = [_errors(search, said, model.shift if log else None)]
+    known = {x.parents[0] if "level" in x.tags else x for x in terms if x.is_category}
+    keys = [key for key in search.keys(search.effort.columns) if key.levels > 5 and key not in known]
+    extra = search.pick([Candidate(k.codes, functools.partial(_as_category, search, (k,))) for k in keys], 8, views=views)
     extra += find_formulas(search, search.numbers(min(search.effort.columns, 16)), views, 8)
-    extra += find_crosses(search, functools.partial(_as_category, search), views, 8)
+    extra += find_crosses(search, functools.partial(_as_category, search), views, 12)
     if extra:
         terms += extra
         model = _model(search, terms)
-        penalty, log = model.choose(sample.learns_from)
+        said = model.held_values(model.fit(uses, penalty, log), held)
+    alone = search.gate.compare(search.trial, search.gate.trial_of(_as_predictions(said, sample.problem.classes)))
+    if DEBUG: print("   alone", alone, penalty, log, len(terms), [x.name for x in extra])
 
-    if DEBUG:
-        from featwright.discover.gate import Trial
-        fit = model.fit(np.array([split.folds for split in sample.splits]), penalty, log); v = model.values(fit)
-        h = np.concatenate([v[split.held, i] for i, split in enumerate(sample.splits)])
-        h = h[:, 0] if not sample.problem.classes else np.exp(h) if outputs > 1 else np.column_stack([1 - probabilities(h), probabilities(h)])
-        print("   alone", search.gate.compare(search.trial, Trial([], h, h, {})), penalty, log, len(terms), [x.name for x in extra])
+    @functools.cache
+    def fitted(split: Split) -> Fit:
+        return model.fit(sample.inner_uses(split)[0], penalty, log)
 
-    def learn(split: Split) -> np.ndarray:
-        uses, of_row = sample.inner_uses(split)
-        values = model.values(model.fit(uses, penalty, log))[np.arange(sample.rows), of_row]
-        return np.where(uses.any(axis=1)[of_row, None], values, np.nan)
+    def learn(values_of: Callable[[Fit], np.ndarray], split: Split) -> np.ndarray:
+        inner, of_row = sample.inner_uses(split)
+        return np.where(inner.any(axis=1)[of_row, None], values_of(fitted(split))[np.arange(sample.rows), of_row], np.nan)
 
     name = sample.names.new("score", sample.labels)
     step = LinearScore([x.name for x in terms], products=_products(search), penalty=penalty, log=log, name=name)
     about = f"a linear estimate of the target from {len(terms)} terms"
-    search.consider("score", [Idea(name, [step], terms, learn=learn, width=outputs, about=about)])
+    whole = Idea(name, [step], terms, learn=functools.partial(learn, model.values), width=outputs, about=about)
+    effects = [
+        Idea(f"{terms[i].name}_effect", [], [whole], about=f"the effect of {terms[i].name}, all else being equal",
+             learn=functools.partial(learn, functools.partial(model.term_values, column=i)), tags={terms[i].name})
+        for i, (term, _) in model.terms.items()
+        if isinstance(term, Levels) and len(term.levels) > 30 and terms[i] in extra and len(terms[i].sources) == 1
+        and outputs == 1 and not search.linear
+    ][:PARTS]  # fmt: skip
+    search.consider("score", effects)
+    step.parts = [name for idea in effects if idea in search.features for name in idea.tags]
+    # A score that does far worse than the model by itself only misleads it. One that does better needs less proof.
+    if search.linear or alone.gain > -0.04 - alone.error:
+        search.consider("score", [whole], -1.0 if alone.beyond(1) else 0.3)
+
+
+def _as_predictions(values: np.ndarray, classes: int) -> np.ndarray:
+    if not classes:
+        return values[:, 0]
+    return probabilities(np.column_stack([0 * values, values]) if classes == 2 else values)
 
 
 def _terms(search: Search) -> list[Idea]:
@@ -70,7 +90,7 @@ def _terms(search: Search) -> list[Idea]:
             terms[feature] = None
         elif "in place" in feature.tags:
             terms[feature.parents[0]] = None
-        elif feature.name.startswith("target_by_") and len(feature.parents) == 1:
+        elif "by target" in feature.tags:
             terms[_as_category(search, tuple(feature.parents))] = None
     return list(terms)
 
@@ -80,11 +100,11 @@ def _as_category(search: Search, keys: Keys) -> Idea:
         return keys[0]
     names = [key.name for key in keys]
     name = search.sample.names.new("_x_".join(names) if len(keys) > 1 else f"{names[0]}_level")
-    return Idea(name, [Cross(names, name=name)], keys, values=pl.Series(crossed(keys)).cast(pl.String))
+    return Idea(name, [Cross(names, name=name)], keys, values=pl.Series(crossed(keys)).cast(pl.String), tags={"level"} if len(keys) == 1 else set())
 
 
 def _products(search: Search) -> int:
-    return int(np.clip(np.sqrt(search.sample.rows) / 3, 0, PRODUCTS))
+    return 0 if search.sample.problem.classes else int(np.clip(np.sqrt(search.sample.rows) / 3, 0, PRODUCTS))
 
 
 def _model(search: Search, terms: list[Idea]) -> Additive:
@@ -93,13 +113,9 @@ def _model(search: Search, terms: list[Idea]) -> Additive:
     return Additive(columns, sample.y, sample.problem.classes, sample.fold, len(sample.learns_from), _products(search))
 
 
-def _errors(search: Search, model: Additive, penalty: float, log: bool) -> Errors:
-    sample = search.sample
-    fit = model.fit(np.array([split.folds for split in sample.splits]), penalty, log)
-    scores = model.regression.scores(fit.weights)
-    held = np.concatenate([scores[split.held, i] for i, split in enumerate(sample.splits)])
-    if sample.problem.classes:
-        return search.gate.errors(probabilities(held))
+def _errors(search: Search, said: np.ndarray, shift: float | None) -> Errors:
+    if search.sample.problem.classes:
+        return search.gate.errors(probabilities(said))
     # On the log scale an error is a ratio. The gate wants a prediction, so it is given one with that error.
-    truth = sample.y[sample.held]
-    return search.gate.errors(held[:, 0] if fit.shift is None else truth - np.log(truth + fit.shift) + held[:, 0])
+    truth, said = search.sample.y[search.sample.held], said[:, 0]
+    return search.gate.errors(said if shift is None else truth - np.log((truth + shift) / (said + shift + 1e-300)))
