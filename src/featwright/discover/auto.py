@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from featwright.discover.assembly import assemble
-from featwright.discover.encodings import as_feature
+from featwright.discover.encodings import adjusted_effects, as_feature
 from featwright.discover.families import FAMILIES
 from featwright.discover.gate import Gate
 from featwright.discover.ideas import Idea, Names
@@ -71,7 +72,8 @@ class AutoFeatures(Composite):
         values = yield stats.Sample([*usable, *hidden], rows, table.seed)
         names = Names([*(x.name for x in columns), *([table.target.name] if hidden else [])])
         sample, values = self._sample(values, table, names) if hidden else (None, values)
-        with showing_progress() as progress:
+        # The search runs its own threads, which those of the linear algebra would only fight with.
+        with showing_progress() as progress, threadpool_limits(1, "blas"):
             progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
             progress.step("Reading the columns")
             pool, base = self._read(usable, values, Reader(names), sample)
@@ -125,4 +127,6 @@ class AutoFeatures(Composite):
         linear, dummies = self.model == "linear", 0
         fewest_first = sorted((idea for idea in plain if idea.is_category), key=lambda idea: idea.levels)
         as_dummies = {idea for idea in fewest_first if (dummies := dummies + idea.levels - 1) <= _MOST_DUMMIES}
-        return pool, [as_feature(idea, sample, linear, idea in as_dummies) for idea in plain]
+        effects = adjusted_effects([idea for idea in plain if idea in pool], sample) if sample and not linear else {}
+        base = [as_feature(idea, sample, linear, idea in as_dummies, effects.get(idea)) for idea in plain]
+        return pool + [idea for idea in base if "rank" in idea.tags], base

@@ -12,12 +12,15 @@ import polars as pl
 from featwright.discover.ideas import Idea
 from featwright.discover.sample import Sample, Split
 from featwright.steps import Bin, OneHot, Ordinal, TargetEncode
+from featwright.steps.additive import Additive
 from featwright.steps.target import Sums
 
 IN_PLACE = "in place"  # such a feature replaces its parent, so its steps must run after all others
 MOST_CLASSES_ENCODED = 10
+ROUND = 0.25
 _MOST_DUMMIES = 30
 _ROWS_TO_ORDER = 8
+_ROWS_TO_ADJUST = 8_000
 
 
 def crossed(keys: Sequence[Idea], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -33,7 +36,9 @@ def crossed(keys: Sequence[Idea], rows: np.ndarray | slice = slice(None)) -> np.
 def target_arguments(codes: np.ndarray, sample: Sample, linear: bool) -> dict[str, Any]:
     """A key that is mostly unique would store rows' own targets, so its single rows are left out."""
     id_like = np.count_nonzero(np.bincount(codes)) > len(codes) / 2
-    return {"method": "log_odds" if linear and sample.problem.classes else "mean", "min_count": 2 if id_like else 1}
+    classes = sample.problem.classes
+    rounding = ROUND if classes and not linear else 0
+    return {"method": "log_odds" if classes else "mean", "min_count": 2 if id_like else 1, "round_to": rounding}
 
 
 def learn_target(sample: Sample, codes: np.ndarray, arguments: dict[str, Any], split: Split) -> np.ndarray:
@@ -47,12 +52,12 @@ def learn_target(sample: Sample, codes: np.ndarray, arguments: dict[str, Any], s
         totals = uses @ np.bincount(cell, y, folds * size).reshape(folds, size)
         squares = uses @ np.bincount(sample.fold, y * y, folds)
         sums = map(Sums, counts, totals, squares)
-        tables = np.array([s.encoded(arguments["method"], s.smoothing(), arguments["min_count"]) for s in sums])
+        tables = np.array([s.encoded(smoothing=s.smoothing(), **arguments) for s in sums])
         values[:, k] = tables[model, codes]
     return values
 
 
-def as_feature(idea: Idea, sample: Sample | None, linear: bool, dummies: bool = True) -> Idea:
+def as_feature(idea: Idea, sample: Sample | None, linear: bool, dummies: bool = True, effects: np.ndarray | None = None) -> Idea:
     """A number is one already. Without a sample there is no target."""
     if not idea.is_category:
         return idea
@@ -69,15 +74,20 @@ def as_feature(idea: Idea, sample: Sample | None, linear: bool, dummies: bool = 
         return made([step], learn=lambda _: rank[:, None] == np.arange(width), width=width)
     if sample is None or not by_target or (idea.levels <= _MOST_DUMMIES and not linear):
         # Out-of-fold means would blur a few levels together, as each fold's differ a little. Codes don't.
-        order = _order_by_target(idea, sample) if sample else None
-        step = Ordinal(idea.name, "count") if order is None else Ordinal(idea.name, order=order, unseen=None)
-        return made([step], values=step.fit_transform({idea.name: idea.values})[idea.name].alias(""))
+        order = _order_by_target(idea, sample, effects) if sample else None
+        if order is None or sample is None:
+            step = Ordinal(idea.name, "count")
+            return made([step], values=step.fit_transform({idea.name: idea.values})[idea.name].alias(""))
+        name = sample.names.new(f"{idea.name}_rank")
+        step = Ordinal(idea.name, order=order, unseen=None, suffix=name[len(idea.name) :])
+        values = step.fit_transform({idea.name: idea.values})[name].alias("")
+        return Idea(name, [step], [idea], values=values, about=f"{idea.about or idea.name}, ranked by the target", tags={"rank"})
     arguments = target_arguments(idea.codes, sample, linear)
     learn = functools.partial(learn_target, sample, idea.codes, arguments)
     return made([TargetEncode(idea.name, **arguments)], learn=learn, width=sample.outcomes.shape[1])
 
 
-def _order_by_target(idea: Idea, sample: Sample) -> list[Any] | None:
+def _order_by_target(idea: Idea, sample: Sample, effects: np.ndarray | None) -> list[Any] | None:
     """Only where the levels differ beyond doubt, and only levels too large for one row to have placed them."""
     assert idea.values is not None
     counts, y = np.bincount(idea.codes), sample.outcomes - sample.outcomes.mean(axis=0)
@@ -88,6 +98,8 @@ def _order_by_target(idea: Idea, sample: Sample) -> list[Any] | None:
     if counts[large].sum() < 0.9 * sample.rows or freedom < 1 or explained < freedom + 4 * np.sqrt(2 * freedom):
         return None
     along = means @ np.linalg.eigh(means.T @ means)[1][:, -1]  # with many classes, the way in which they differ most
+    if effects is not None:
+        along = (np.bincount(idea.codes, effects) / counts)[large]
     first_row = np.unique(idea.codes, return_index=True)[1]
     levels: list[Any] = idea.values.gather(first_row[large[np.argsort(along, kind="stable")]]).to_list()
     return levels
@@ -113,19 +125,14 @@ def ranked_by_target(category: Idea, sample: Sample) -> Idea:
     return Idea(category.name, [step], [category], learn=learn, about=category.about, tags={IN_PLACE})
 
 
-def coarse(idea: Idea, sample: Sample, bins: int) -> Idea:
-    """Out-of-fold values differ a little by fold, and trees would tell a row's fold, and so its target, by that."""
-    fine = idea.learn
-    assert fine is not None
+def adjusted_effects(columns: Sequence[Idea], sample: Sample) -> dict[Idea, np.ndarray]:
+    """For each category and row, its level's effect with all else equal.
 
-    def learn(split: Split) -> np.ndarray:
-        values = fine(split)
-        for column in values.T:
-            learnt = column[split.learn][~np.isnan(column[split.learn])]
-            edges = np.quantile(learnt, np.arange(1, bins) / bins) if len(learnt) else []
-            column[:] = np.searchsorted(edges, column) + 0 * column
-        return values
-
-    names = [f"{idea.name}_{label}" for label in sample.labels] or [idea.name]
-    idea.steps, idea.learn = [*idea.steps, Bin(names, "quantile", bins=bins)], learn
-    return idea
+    A level's plain mean can mislead: the finest grade of a good may mostly be sold in the smallest sizes.
+    """
+    if sample.rows < _ROWS_TO_ADJUST or sample.problem.classes > 2 or not any(x.is_category for x in columns):
+        return {}
+    columns = sorted(columns, key=lambda x: not x.is_category)[:80]
+    model = Additive([x.values for x in columns if x.values is not None], sample.y, sample.problem.classes, sample.fold)
+    fit = model.fit(np.ones((1, len(sample.learns_from)), bool), 10.0, log=True)
+    return {columns[i]: model.term_values(fit, i)[:, 0, 0] for i in model.terms if columns[i].is_category}

@@ -60,8 +60,8 @@ class Gate:
 
     def train(self, features: Sequence[Idea]) -> Trial:
         sample, train = self.sample, train_linear if self.linear else train_trees
-        matrices = [(self.matrix(features, split), split) for split in sample.splits]
-        models = in_parallel(lambda pair: train(pair[0], sample, pair[1], self.asked.name == "mae"), matrices)
+        absolute = self.asked.name == "mae"
+        models = in_parallel(lambda split: train(self.matrix(features, split), sample, split, absolute), sample.splits)
         work = np.sum([model.importance / (model.importance.sum() or 1) for model in models], axis=0) / len(models)
         ends = np.cumsum([idea.width for idea in features])
         importance = {idea: float(work[end - idea.width : end].sum()) for idea, end in zip(features, ends, strict=True)}
@@ -87,6 +87,10 @@ class Gate:
             return self._compare(old, new, self.asked)
         objection = self._compare(old, new, self.asked)
         return objection if objection.gain < -objection.error else self._compare(old, new, self.usual)
+
+    def compare_typically(self, old: Trial, new: Trial) -> Verdict:
+        """By a loss that a few wild rows can't decide."""
+        return self._compare(old, new, METRICS["log_loss" if self.sample.problem.classes else "mae"])
 
     def _compare(self, old: Trial, new: Trial, metric: Metric) -> Verdict:
         """The error is a jackknife's, over blocks of rows."""

@@ -11,6 +11,7 @@ from featwright.discover.sample import Sample, Split
 from featwright.models.metrics import loss
 from featwright.steps.regression import Regression, probabilities
 
+SLOW = 1
 OVER: dict = {}
 _WEAK_SHARE = 0.8  # the weak model has made this share of the strong one's progress
 LINEAR_REACH = 6  # in standard deviations: beyond it, a linear model's features are clipped
@@ -37,11 +38,13 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
     parameters: dict[str, Any] = {
         "objective": "l1" if absolute else sample.problem.task,
         "num_class": classes if classes > 2 else 1,
-        "learning_rate": 0.12 if small else 0.2,
-        "num_leaves": 12 if small or classes > 2 else 28,
+        "learning_rate": (0.12 if small else 0.2) / SLOW,
+        "num_leaves": 16 if classes > 2 else 31,
+        "bagging_fraction": 0.8,
+        "bagging_freq": 1,
         "min_data_in_leaf": int(np.clip(len(split.learn) // 40, 2, 20)),
         "feature_fraction": 0.6,
-        "lambda_l2": 3.0,
+        "lambda_l2": 1.0,
         "max_bin": 63 if small else 127,
         "bin_construct_sample_cnt": 4_000,
         "enable_bundle": False,
@@ -63,11 +66,11 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
         return "", 0.0, False
 
     for rounds in [1, 1, 2, 2, 2, 3, 3, 4, *[6] * 5, *[10] * (10 if classes <= 2 else 2)]:
-        for _ in range(rounds):
+        for _ in range(rounds * SLOW):
             booster.update()
         booster.eval_valid(record)
         best = min(history, key=lambda entry: entry[0])
-        if history[-1][2] - best[2] >= 12:
+        if history[-1][2] - best[2] >= 12 * SLOW:
             break
     enough = history[0][0] - _WEAK_SHARE * (history[0][0] - best[0])
     weak = next(said for error, said, _ in history if error <= enough)
@@ -78,7 +81,7 @@ def train_linear(X: np.ndarray, sample: Sample, split: Split, absolute: bool) ->
     classes, y = sample.problem.classes, sample.y[split.learn]
     learn, held = standardised(X, split)
     design, penalty = np.column_stack([np.ones(len(learn)), learn]), np.append(0.0, np.ones(X.shape[1]))
-    regression = Regression(design, None, penalty, np.zeros(len(y), int), 1)
+    regression = Regression(design, None, penalty, np.zeros(len(y), int))
     strengths = np.array([600.0, 100.0, 15.0] if len(y) < 2_500 else [10.0]) / (1 if classes else 3)
     scale = 1.0 if classes else float(np.abs(y).max() or 1)
     weights = regression.fit(y / scale, classes, np.ones((len(strengths), 1), bool), strengths) * scale

@@ -11,6 +11,7 @@ from featwright.discover.ideas import Idea
 from featwright.discover.learners import LINEAR_REACH
 from featwright.discover.screen import Errors, needed_z
 
+BAR = 0.8
 _LEAST_GAIN = 3e-4
 _SIMPLER_WINS = 0.95  # each further operation must be worth a twentieth of the gain
 
@@ -47,7 +48,7 @@ def _judge(candidates: Sequence[Candidate], errors: Errors) -> tuple[np.ndarray,
 
 def pick(candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tried: int = 0, overlap: float = 1) -> list[Idea]:
     """`views` are several models' errors, which take turns. `tried` counts candidates that fell earlier."""
-    bar = needed_z(max(tried, len(candidates)) * len(views), chance=0.3)
+    bar = needed_z(max(tried, len(candidates)) * len(views), chance=0.3) * BAR
     views = [view.copy() for view in views]
     shortlists = [list(candidates) for _ in views]
     picked: list[Idea] = []

@@ -16,6 +16,7 @@ from featwright.steps import Keep, Step
 from featwright.fitting.selectors import everything
 
 _ROWS_FOR_ALL_FOLDS = 3_000  # with fewer, every row has to be judged
+SPLITS = 2
 _FOLD, _PART = "\0fold", "\0part"
 
 
@@ -60,7 +61,7 @@ class Sample:
             helds = np.array_split(present, min(len(present), 6))
         else:
             size = max(round(len(present) * 0.35), 1)
-            helds = [present[:size], present[size : 2 * size]]
+            helds = [present[i * size : (i + 1) * size] for i in range(3 if self.rows < 12_000 else SPLITS)]
         splits = []
         for held in filter(len, helds):
             folds = self.learns_from[held].all(axis=0)

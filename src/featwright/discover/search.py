@@ -14,6 +14,7 @@ from featwright.discover.screen import Errors
 from featwright.plan import Finding
 
 DEBUG = False
+SMALL = 0.6
 NEED: dict = {}
 _LEAST_GAIN = 0.001
 _ERRORS_NEEDED = 0.5  # screening has already shown each candidate to be beyond chance
@@ -81,7 +82,7 @@ class Search:
         repeating = (
             x
             for x in (self.pool if any_reading else self._established())
-            if not x.tags & {"word", "combined"} and x.levels <= rows * (0.9 if x.is_category or "code" in x.tags else 0.1)
+            if not x.tags & {"word", "combined", "rank"} and x.levels <= rows * (0.9 if x.is_category or "code" in x.tags else 0.1)
         )
         return self.ranked(repeating)[:most]
 
@@ -108,6 +109,8 @@ class Search:
 
     def consider(self, family: str, ideas: Sequence[Idea], errors_needed: float = _ERRORS_NEEDED) -> None:
         """Keep the ideas if they help together; failing that, if the most promising few do."""
+        if self.sample.rows < 3_000 and errors_needed > 0:
+            errors_needed += SMALL  # here a batch that helps by luck is as likely as one that truly helps
         batch: list[Idea] = []
         for idea in ideas:
             if sum(x.width for x in batch) + idea.width <= self.room:

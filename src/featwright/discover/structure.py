@@ -116,6 +116,8 @@ class Reader:
         if column.levels <= 2:
             return
         yield from self._grades(column, present)
+        if column.levels <= 5:
+            return
         measured = "always" if column.levels > 12 else "optional"
         if share(r"^\s*\d\d?:\d\d(:\d\d)?\s*([AaPp][Mm])?\s*$") > 0.9 and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all():
             yield self._derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", measured)

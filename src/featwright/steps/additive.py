@@ -75,7 +75,7 @@ class Fit:
 
 
 class Additive:
-    def __init__(self, columns: Sequence[pl.Series], y: np.ndarray, classes: int, fold: np.ndarray, folds: int, products: int = 0) -> None:
+    def __init__(self, columns: Sequence[pl.Series], y: np.ndarray, classes: int, fold: np.ndarray, products: int = 0) -> None:
         from scipy.sparse import csr_array
 
         self.y, self.classes, self.fold, rows = y, classes, fold, len(y)
@@ -110,7 +110,7 @@ class Additive:
             place = np.column_stack(places)
             ends = np.concatenate([[0], (place >= 0).sum(axis=1).cumsum()])
             sparse = csr_array((np.ones(ends[-1], np.float32), place[place >= 0], ends), (rows, len(penalty) - start))
-        self.regression = Regression(np.vstack(dense).T, sparse, np.array(penalty), fold, folds)
+        self.regression = Regression(np.vstack(dense).T, sparse, np.array(penalty), fold)
 
     def fit(self, uses: np.ndarray, strength: float | np.ndarray, log: bool) -> Fit:
         """A model for each row of `uses`, which marks the folds that it learns from."""

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 _ITERATIONS = 16
-_EXACT_LEVELS = 250  # so many of the commonest levels are solved for jointly, and the rest one by one
+_CONVERGED = 1e-7
+_EXACT_LEVELS = 150  # so many of the commonest levels are solved for jointly, and the rest one by one
 
 
 class Regression:
@@ -21,8 +22,9 @@ class Regression:
     `penalty` is for each column, as a number of rows.
     """
 
-    def __init__(self, dense: np.ndarray, sparse: Any, penalty: np.ndarray, fold: np.ndarray, folds: int) -> None:
-        self.dense, self.sparse, self.penalty, self.fold, self.folds = dense, sparse, penalty, fold, folds
+    def __init__(self, dense: np.ndarray, sparse: Any, penalty: np.ndarray, fold: np.ndarray) -> None:
+        self.dense, self.sparse, self.penalty, self.fold = dense, sparse, penalty, fold
+        self._inverses: dict[float, np.ndarray] = {}
         self._single = dense.astype(np.float32)
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
@@ -48,15 +50,20 @@ class Regression:
             penalty = penalty * 0.7 * (mean * (1 - mean)).mean(axis=1, keepdims=True)
             weights[0] = np.log(mean if classes > 2 else mean / (1 - mean))
         wanted = (wanted if classes else wanted - mean).astype(np.float32)
-        solvers = [self._preconditioner(use, strength) for use, strength in zip(uses, strengths, strict=True)]
         scores, direction, last, last_size = self.scores(weights), 0 * weights, 0 * weights, np.ones(len(uses))
-        for _ in range(_ITERATIONS if classes or len(self._joint) < len(self.penalty) else 2):
+        first_size = last_size
+        for iteration in range(_ITERATIONS):
             said = probabilities(scores) if classes else scores
             downhill = self._totals((wanted - said) * used) - penalty * weights
-            step = np.stack([solve(downhill[:, m]) for m, solve in enumerate(solvers)], axis=1)
+            step = self._precondition(downhill, strengths)
             turn = np.maximum((step * (downhill - last)).sum(axis=(0, 2)) / last_size, 0)
             direction, last = step + turn[:, None] * direction, downhill
             last_size = (step * downhill).sum(axis=(0, 2)) + 1e-300
+            first_size = first_size if iteration else last_size
+            # A model stops by its own progress alone, or other folds' targets would have a say in it.
+            direction[:, last_size < _CONVERGED * first_size] = 0
+            if not direction.any():
+                break
             change = self.scores(direction)
             curvature = _curvature(change, used, said if classes else None) + (penalty * direction**2).sum(axis=(0, 2))
             length = (downhill * direction).sum(axis=(0, 2)) / (curvature + 1e-300)
@@ -74,21 +81,19 @@ class Regression:
         parts = [self._single.T @ flat] + ([] if self.sparse is None else [self.sparse.T @ flat])
         return np.concatenate(parts).astype(float).reshape(-1, *values.shape[1:])
 
-    def _preconditioner(self, use: np.ndarray, strength: float) -> Callable[[np.ndarray], np.ndarray]:
-        """Least squares: exact for the joint columns, and by its diagonal for the others."""
-        from scipy.linalg.lapack import dpotrf, dpotrs
-
-        joint, (grams, counts) = self._joint, self._grams
-        ridge = strength * self.penalty + 1e-6
-        factor = dpotrf(np.tensordot(use, grams, 1) + np.diag(ridge[joint] + 1e-9 * len(self.fold)), overwrite_a=True)[0]
-        diagonal = (use @ counts + ridge)[:, None] * max(1, self.sparse.nnz / len(self.fold) / 4 if self.sparse is not None else 1)
-
-        def solve(downhill: np.ndarray) -> np.ndarray:
-            step: np.ndarray = downhill / diagonal
-            step[joint] = dpotrs(factor, downhill[joint])[0]
-            return step
-
-        return solve
+    def _precondition(self, downhill: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        """Least squares on all rows, exact for the joint columns. It knows no target, so all models may share it."""
+        joint, (gram, counts), step = self._joint, self._gram, np.empty_like(downhill)
+        for strength in np.unique(strengths):
+            ridge, models = strength * self.penalty + 1e-6, np.flatnonzero(strengths == strength)
+            if strength not in self._inverses:
+                self._inverses[strength] = np.linalg.inv(gram + np.diag(ridge[joint] + 1e-9 * len(self.fold)))
+            part = downhill[:, models]
+            exact = self._inverses[strength] @ part[joint].reshape(len(joint), -1)
+            part /= (counts + ridge)[:, None, None]
+            part[joint] = exact.reshape(-1, *part.shape[1:])
+            step[:, models] = part
+        return step
 
     @functools.cached_property
     def _joint(self) -> np.ndarray:
@@ -97,22 +102,15 @@ class Regression:
         return np.append(np.arange(split), split + np.sort(np.argsort(-rows, kind="stable")[:_EXACT_LEVELS]))
 
     @functools.cached_property
-    def _grams(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each fold: the products of the joint columns, and each level's rows."""
-        split, size = self.dense.shape[1], len(self._joint)
-        grams, counts = np.zeros((self.folds, size, size)), np.zeros((self.folds, len(self.penalty)))
-        common = None if self.sparse is None else self.sparse[:, self._joint[split:] - split]
-        for fold in np.unique(self.fold):
-            rows = np.flatnonzero(self.fold == fold)
-            dense = self.dense[rows]
-            grams[fold, :split, :split] = dense.T @ dense
-            if common is not None:
-                levels = common[rows]
-                grams[fold, split:, :split] = levels.T @ dense
-                grams[fold, :split, split:] = grams[fold, split:, :split].T
-                grams[fold, split:, split:] = (levels.T @ levels).toarray()
-                counts[fold, split:] = self.sparse[rows].sum(axis=0)
-        return grams, counts
+    def _gram(self) -> tuple[np.ndarray, np.ndarray]:
+        """The products of the joint columns, and each level's rows, raised where many levels overlap."""
+        split, gram = self.dense.shape[1], self.dense.T @ self.dense
+        if self.sparse is None:
+            return gram, np.zeros(split)
+        levels = self.sparse[:, self._joint[split:] - split]
+        cross, overlap = levels.T @ self.dense, max(1, self.sparse.nnz / len(self.fold) / 4)
+        gram = np.block([[gram, cross.T], [cross, (levels.T @ levels).toarray()]])
+        return gram, np.append(np.zeros(split), overlap * self.sparse.sum(axis=0))
 
 
 def _curvature(change: np.ndarray, used: np.ndarray, chance: np.ndarray | None) -> np.ndarray:

@@ -52,7 +52,7 @@ class LinearScore(CombiningStep):
         y, fold, *sample = yield stats.Sample([target.code, folds.of_row, *terms], _SAMPLE_ROWS, table.seed)
         y, fold, *sample = (values.filter(y.is_not_null()) for values in (y, fold, *sample))
         classes = max(len(target.labels), 2) if target.labels else 0
-        model = Additive(sample, y.to_numpy(), classes, fold.to_numpy(), len(folds.learns_from), self.products)
+        model = Additive(sample, y.to_numpy(), classes, fold.to_numpy(), self.products)
         penalty, log = self.penalty, self.log
         if penalty is None or log is None:
             judged = [f for f in np.unique(model.fold) if folds.learns_from[f][model.fold].any()]

@@ -43,6 +43,9 @@ class TargetEncode(ColumnStep):
     `min_count` rows, which is then not stored. With `cross=True`, the columns stay
     and their combination is encoded, as `name` or `<a>_x_<b>`.
 
+    `round_to` rounds to multiples of a number. That suits trees, which can otherwise tell a training row's fold
+    by its value's last digits.
+
     `fit_transform` encodes each training row from other folds, which follow the recipe's `group` and
     `time`. With `time`, the earliest rows have nothing to be encoded from, and are missing.
     """
@@ -52,12 +55,13 @@ class TargetEncode(ColumnStep):
     _: KW_ONLY
     smoothing: Literal["auto"] | Size = "auto"
     min_count: Count = 1
+    round_to: Size = 0
     cross: bool = False
     name: str | None = None
     makes_family = True
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
-        return encode_with_target([x], table, self.method, self.smoothing, self.min_count)
+        return encode_with_target([x], table, self.method, self.smoothing, self.min_count, self.round_to)
 
     def edit(self, table: Table) -> Task[Edit]:
         if not self.cross:
@@ -65,7 +69,7 @@ class TargetEncode(ColumnStep):
                 raise ParameterError("name goes with cross=True. To keep the columns, give a suffix.")
             return (yield from super().edit(table))
         columns = table.select(self.columns)
-        outputs = (yield from encode_with_target(columns, table, self.method, self.smoothing, self.min_count)) if columns else []
+        outputs = (yield from encode_with_target(columns, table, self.method, self.smoothing, self.min_count, self.round_to)) if columns else []
         for output in outputs:
             output.named_by_user = self.name is not None
         return Edit(added=self.named(outputs, self.name or "_x_".join(x.name for x in columns)))
@@ -99,8 +103,12 @@ class Sums:
         between = excess / (rows - (count**2).sum() / rows)
         return float(np.clip(within / between, *_SMOOTHING_LIMITS)) if between > 0 else _SMOOTHING_LIMITS[1]
 
-    def encoded(self, method: str, smoothing: float, min_count: int = 1) -> np.ndarray:
+    def encoded(self, method: str, smoothing: float, min_count: int = 1, round_to: float = 0) -> np.ndarray:
         """A value for each key, and last the value for a new one."""
+        values = self._exact(method, smoothing, min_count)
+        return np.rint(values / round_to) * round_to if round_to else values
+
+    def _exact(self, method: str, smoothing: float, min_count: int) -> np.ndarray:
         prior = self.prior
         weight = np.append(self.count + smoothing, self.count.sum())
         total = np.append(self.total + smoothing * prior, self.total.sum())
@@ -155,7 +163,7 @@ def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) ->
 
 
 def encode_with_target(
-    columns: Sequence[Column], table: Table, method: str, smoothing: float | Literal["auto"], min_count: int = 1
+    columns: Sequence[Column], table: Table, method: str, smoothing: float | Literal["auto"], min_count: int = 1, round_to: float = 0
 ) -> Task[list[Output]]:
     keys, target = [table.key(x, of_target=True) for x in columns], table.target
     if target.task == "regression" and method not in ("mean", "rank"):
@@ -171,10 +179,10 @@ def encode_with_target(
         for fold, rows in folded.rows_by_fold():
             sums = folded.sums(i, fold)
             weight = sums.smoothing() if smoothing == "auto" else smoothing
-            values[rows] = sums.encoded(method, weight, min_count)[folded.key[rows]]
+            values[rows] = sums.encoded(method, weight, min_count, round_to)[folded.key[rows]]
         sums = folded.sums(i)
         weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.count >= min_count
-        encoded = sums.encoded(method, weight, min_count)
+        encoded = sums.encoded(method, weight, min_count, round_to)
         final[name] = pl.Series(encoded[:-1][seen], nan_to_null=True)
         out_of_fold[name] = pl.Series(values, nan_to_null=True)
         learnt.append({"levels": int(seen.sum()), "smoothing": weight, "overall": float(encoded[-1])})

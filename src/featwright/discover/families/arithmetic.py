@@ -21,7 +21,7 @@ _WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "per"}
 _FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _FIRST_LOOK_ROWS = 1_200
 _LOOKED_AT_AGAIN = 150
-OVERLAP = 0.6
+OVERLAP = 0.4
 _WINNERS = 6
 
 

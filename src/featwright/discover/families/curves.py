@@ -37,7 +37,7 @@ def curves(search: Search) -> None:
     candidates = []
     for x in [x for x in _row_wise(search) if x.levels > 2][:40]:
         add, values = functools.partial(_candidate, search, parents=[x]), x.numbers
-        low, high = np.nanmin(values), np.nanmax(values)
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
         if low >= 0 and high > 3 * low:
             function = "log" if low > 0 else "log1p"
             about = f"the logarithm of {'1 plus ' * (low == 0)}{x.name}"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from featwright.discover.encodings import MOST_CLASSES_ENCODED, coarse, crossed, learn_target, ranked_by_target, target_arguments
+from featwright.discover.encodings import MOST_CLASSES_ENCODED, crossed, learn_target, ranked_by_target, target_arguments
 from featwright.discover.ideas import Idea
 from featwright.discover.picking import Candidate
 from featwright.discover.screen import Errors
@@ -17,7 +17,6 @@ from featwright.errors import joined
 from featwright.steps import Bin, CountEncode, Cross, GroupStat, Step, TargetEncode
 
 OVERLAP = 0.3
-ROUND = 12
 _FEW_LEVELS = 12
 Keys = tuple[Idea, ...]
 
@@ -40,7 +39,8 @@ def keys(search: Search) -> None:
 
 
 def crosses(search: Search) -> None:
-    if _encodable(search, ()):
+    # With few rows, trees can't make up for the noise in a cross's encoding.
+    if _encodable(search, ()) and (search.linear or search.sample.rows >= 3_000):
         search.consider("cross", find_crosses(search, functools.partial(_target, search), search.key_views), 0.8)
         search.consider("cross", _crosses_of_codes(search))
 
@@ -133,8 +133,7 @@ def _target(search: Search, crossing: Keys) -> Idea:
     arguments = target_arguments(codes, sample, search.linear)
     steps: list[Step] = [TargetEncode(names, cross=True, name=name, **arguments)]
     learn = functools.partial(learn_target, sample, codes, arguments)
-    idea = Idea(name, steps, crossing, learn=learn, width=sample.outcomes.shape[1], about=about, tags={"by target"})
-    return idea if search.linear or not ROUND else coarse(idea, sample, ROUND)
+    return Idea(name, steps, crossing, learn=learn, width=sample.outcomes.shape[1], about=about, tags={"by target"})
 
 
 def _count(search: Search, key: Idea) -> Idea:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import re
@@ -30,8 +31,13 @@ def places(search: Search) -> None:
     distances += [_to_a_point(search, pair) for pair in pairs[: len(located) + 2] if _alike(*pair)]
     search.consider("distance", search.pick(distances, 3, 40 * len(distances), [search.strong]))
     if search.sample.problem.classes <= MOST_CLASSES_ENCODED:
-        cells = [Candidate(_cells(pair), functools.partial(_local, search, pair), pair, pair not in located, parents_as_keys=pair not in located) for pair in pairs]
-        search.consider("place", search.pick(cells, 2, views=search.views if located else [search.strong]))
+        for known, views in ((True, search.views), (False, [search.strong])):
+            cells = [
+                Candidate(_cells(pair), functools.partial(_local, search, pair, known), pair, parents_as_keys=not known)
+                for pair in pairs
+                if (pair in located) == known
+            ]
+            search.consider("place", search.pick(cells, 2, tried=0 if known else 1_000, views=views))
 
 
 def _coordinates(numbers: list[Idea]) -> list[Pair]:
@@ -58,12 +64,13 @@ def _cells(pair: Pair) -> np.ndarray:
     return np.asarray(across * side + up)
 
 
-def _local(search: Search, pair: Pair) -> Idea:
+def _local(search: Search, pair: Pair, on_a_map: bool) -> Idea:
     search.seen.add(("place", pair))
     sample, names = search.sample, [x.name for x in pair]
     name = sample.names.new(f"target_near_{'_and_'.join(names)}", sample.labels)
-    step = LocalTarget(names, name=name)
-    learn, about = functools.partial(sample.by_steps, [step], pair), f"the target near the same {' and '.join(names)}"
+    step = LocalTarget(names, name=name) if on_a_map else LocalTarget(names, levels=4, rotations=4, smoothing=8, name=name)
+    rough = copy.copy(step).set_params(rotations=3)  # enough for the gate to judge by
+    learn, about = functools.partial(sample.by_steps, [rough], pair), f"the target near the same {' and '.join(names)}"
     return Idea(name, [step], pair, learn=learn, width=sample.outcomes.shape[1], about=about)
 
 

@@ -30,7 +30,8 @@ def readings(search: Search) -> None:
         )
         for idea in unused
     ]
-    search.consider("structure", search.pick([*candidates, *_across_columns(search)], 2 * search.effort.picks, overlap=0.7), errors_needed=0)
+    search.consider("structure", search.pick(candidates, 2 * search.effort.picks, overlap=0.7), errors_needed=0)
+    search.consider("row", search.pick(list(_across_columns(search)), search.effort.picks // 2, overlap=0.7))
 
 
 def _across_columns(search: Search) -> Iterator[Candidate]:

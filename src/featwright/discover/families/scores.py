@@ -21,6 +21,7 @@ from featwright.steps.additive import Additive, Fit, Levels
 from featwright.steps.regression import probabilities
 
 DEBUG = False
+ALONE = -0.02
 PARTS = 3
 PRODUCTS = 10
 _MOST_TERMS = 80
@@ -47,7 +48,7 @@ def score(search: Search) -> None:
         terms += extra
         model = _model(search, terms)
         said = model.held_values(model.fit(uses, penalty, log), held)
-    alone = search.gate.compare(search.trial, search.gate.trial_of(_as_predictions(said, sample.problem.classes)))
+    alone = search.gate.compare_typically(search.trial, search.gate.trial_of(_as_predictions(said, sample.problem.classes)))
     if DEBUG: print("   alone", alone, penalty, log, len(terms), [x.name for x in extra])
 
     @functools.cache
@@ -72,8 +73,8 @@ def score(search: Search) -> None:
     search.consider("score", effects)
     step.parts = [name for idea in effects if idea in search.features for name in idea.tags]
     # A score that does far worse than the model by itself only misleads it. One that does better needs less proof.
-    if search.linear or alone.gain > -0.04 - alone.error:
-        search.consider("score", [whole], -1.0 if alone.beyond(1) else 0.3)
+    if search.linear or alone.gain > -0.08:
+        search.consider("score", [whole], -1.0 if alone.gain > ALONE and not search.linear else 0.3)
 
 
 def _as_predictions(values: np.ndarray, classes: int) -> np.ndarray:
@@ -86,10 +87,10 @@ def _terms(search: Search) -> list[Idea]:
     """What the features are made of, with a number that works as a key standing as a category too."""
     terms: dict[Idea, None] = {}
     for feature in search.ranked(search.features):
-        if feature in search.pool:
-            terms[feature] = None
-        elif "in place" in feature.tags:
+        if feature.tags & {"in place", "rank"}:
             terms[feature.parents[0]] = None
+        elif feature in search.pool:
+            terms[feature] = None
         elif "by target" in feature.tags:
             terms[_as_category(search, tuple(feature.parents))] = None
     return list(terms)
@@ -110,7 +111,7 @@ def _products(search: Search) -> int:
 def _model(search: Search, terms: list[Idea]) -> Additive:
     sample = search.sample
     columns = [x.values for x in terms if x.values is not None]
-    return Additive(columns, sample.y, sample.problem.classes, sample.fold, len(sample.learns_from), _products(search))
+    return Additive(columns, sample.y, sample.problem.classes, sample.fold, _products(search))
 
 
 def _errors(search: Search, said: np.ndarray, shift: float | None) -> Errors:
