@@ -22,7 +22,7 @@ PURPOSES = {
         "Recode",
         "IsIn",
     ],
-    "Target encodings": ["TargetEncode", "LocalTarget"],
+    "Target encodings": ["TargetEncode", "LocalTarget", "LinearScore"],
     "Dates": ["DateParts", "DateDiff"],
     "Text": ["Extract", "TextPart", "TextStat", "Split", "SplitMixed", "ReadNumber", "Tokens"],
     "Combinations": ["Derive", "GroupStat", "RowStat", "Polynomial", "Cross", "Distance"],

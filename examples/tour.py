@@ -50,6 +50,7 @@ TOUR = {
         fw.RowStat(["RoomService", "FoodCourt", "Spa"], "sum", name="Spending"),
     ],
     ("california_housing/california_housing.csv", "MedHouseVal"): [
+        fw.LinearScore(["MedInc", "HouseAge", "AveOccup"]),
         fw.Polynomial(["MedInc", "HouseAge"]),
         fw.Distance(["Latitude", "Longitude"], to=[37.77, -122.42], name="KmToSanFrancisco"),
         fw.LocalTarget(["Latitude", "Longitude"]),

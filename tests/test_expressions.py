@@ -59,6 +59,7 @@ TEMPLATES = {
         *(f"({{n}} {symbol} {{n}})" for symbol in ("+", "-", "*", "/", "%", "//")),
         *(f"{name}({{n}})" for name in ("abs", "floor", "int", "round", "sqrt", "-")),
         *(f"{name}({{d}})" for name in ("year", "month", "day", "hour", "minute", "second", "weekday", "week")),
+        "rescale({n}, 1, 4)",
         "day_of_year({d})", "seconds({d})", "({d} - {d})", "round({n}, 2)", "min({n}, {n})", "max({n}, {n}, {n})",
         "clip({n}, -1, 2)", "clip({n}, None, 0)", "bin({n}, [0, 1, 49])", "bin({n}, [0, 1], 'left')", "bin({n}, [])",
         "interpolate({n}, [-1, 0, 7], [5, 1, 2])", "interpolate({n}, [1], [5])", "hash({n}, {s}, {b}, 3, 1000)",

@@ -52,7 +52,8 @@ class Composite(Transformer):
         plan = self.plan_
         save_recipe(path, *self._fitted, plan)
 
-    def _as_recipe(self) -> Recipe:
+    def expanded(self) -> Recipe:
+        """The fitted result as a recipe of plain steps."""
         plan = self.plan_
         return Recipe.fitted(*self._fitted, plan)
 

@@ -33,6 +33,24 @@ Out = Annotated[str | None, _option("FILE", "A .csv, .tsv, .parquet, .arrow or .
 Separator = Annotated[str | None, _option("CHAR", "The separator of a text file. [default: found]")]
 Encoding = Annotated[str | None, _option("NAME", "The encoding of a text file. [default: found]")]
 Decimal = Annotated[str | None, _option(".|,", "The decimal mark of a text file. [default: found]")]
+Target = Annotated[str, _option("COLUMN", "The column to predict.")]
+Task = Annotated[str | None, _option("NAME", "binary, multiclass or regression. [default: found]")]
+Metric = Annotated[str | None, _option("NAME", "What to improve. [default: log_loss or rmse]")]
+Id = Annotated[str | None, _option("COLUMN", "The column that names each row. [default: found]")]
+Use = Annotated[list[str] | None, _option("COLUMNS", "Learn from these columns only: a,b,c.")]
+Drop = Annotated[list[str] | None, _option("COLUMNS", "Leave these columns out.")]
+Group = Annotated[list[str] | None, _option("COLUMNS", "Keep each group, such as a person, in one fold.")]
+Time = Annotated[list[str] | None, _option("COLUMNS", "Learn only from earlier rows.")]
+OwnSteps = Annotated[str | None, _option("FILE", "Your own steps, which run first: .toml, or a saved recipe.")]
+Discover = Annotated[bool, typer.Option(help="Search for new features, or only make the columns usable.")]
+Effort = Annotated[str | None, _option("LEVEL", "quick, normal or thorough. [default: normal]")]
+TimeLimit = Annotated[float | None, _option("SECONDS", "Stop searching for features after this long.")]
+MaxFeatures = Annotated[int | None, _option("N", "The most columns to add. [default: 50 for trees, 200 for linear]")]
+Seed = Annotated[int, _option("N", "Settles everything random. [default: 0]")]
+
+
+def _given(context: typer.Context) -> dict[str, Any]:
+    return {name: value for name, value in context.params.items() if value not in (None, (), [])}
 
 
 def _version(asked: bool) -> None:
@@ -52,28 +70,32 @@ def _main(
 def train(
     context: typer.Context,
     table: Table,
-    target: Annotated[str, _option("COLUMN", "The column to predict.")],
+    target: Target,
     test: Annotated[str | None, _option("FILE", "Rows to predict, into predictions.csv.")] = None,
     out: Annotated[str, _option("FOLDER", "Where to save the run. [default: run]")] = "run",
-    task: Annotated[str | None, _option("NAME", "binary, multiclass or regression. [default: found]")] = None,
-    metric: Annotated[str | None, _option("NAME", "What chooses the model. [default: log_loss or rmse]")] = None,
+    task: Task = None,
+    metric: Metric = None,
     positive: Annotated[str | None, _option("LABEL", "Of two classes, the one that F1 is about.")] = None,
-    id: Annotated[str | None, _option("COLUMN", "The column that names each row. [default: found]")] = None,
-    use: Annotated[list[str] | None, _option("COLUMNS", "Learn from these columns only: a,b,c.")] = None,
-    drop: Annotated[list[str] | None, _option("COLUMNS", "Leave these columns out.")] = None,
-    group: Annotated[list[str] | None, _option("COLUMNS", "Keep each group, such as a person, in one fold.")] = None,
-    time: Annotated[list[str] | None, _option("COLUMNS", "Learn only from earlier rows.")] = None,
+    id: Id = None,
+    use: Use = None,
+    drop: Drop = None,
+    group: Group = None,
+    time: Time = None,
     folds: Annotated[int, _option("N", "Folds of cross-validation. [default: 5]")] = 5,
     validation: Annotated[str | None, _option("FILE|FRACTION", "Score on these rows instead.")] = None,
     models: Annotated[list[str] | None, _option("NAMES", "The models to compare. [default: all]")] = None,
-    recipe: Annotated[str | None, _option("FILE", "Your own steps, which run first.")] = None,
-    seed: Annotated[int, _option("N", "Settles everything random. [default: 0]")] = 0,
+    recipe: OwnSteps = None,
+    discover: Discover = True,
+    effort: Effort = None,
+    time_limit: TimeLimit = None,
+    max_features: MaxFeatures = None,
+    seed: Seed = 0,
     separator: Separator = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
 ) -> None:
-    """Make features, choose a model, and score it honestly."""
-    keywords = {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    """Find features, choose a model, and score it honestly."""
+    keywords = _given(context)
     if validation is not None and not os.path.exists(validation):
         with contextlib.suppress(ValueError):
             keywords["validation"] = float(validation)
@@ -83,6 +105,47 @@ def train(
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
     print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv --out predictions.csv")
+
+
+@app.command()
+def features(
+    context: typer.Context,
+    table: Table,
+    target: Target,
+    out: Annotated[str, _option("FILE", "Where to save the recipe. [default: recipe.json]")] = "recipe.json",
+    model: Annotated[str, _option("KIND", "What the features are for: trees or linear. [default: trees]")] = "trees",
+    task: Task = None,
+    metric: Metric = None,
+    id: Id = None,
+    use: Use = None,
+    drop: Drop = None,
+    group: Group = None,
+    time: Time = None,
+    recipe: OwnSteps = None,
+    discover: Discover = True,
+    effort: Effort = None,
+    time_limit: TimeLimit = None,
+    max_features: MaxFeatures = None,
+    seed: Seed = 0,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+) -> None:
+    """Find features, and save them as a recipe."""
+    from featwright.report.summary import discoveries
+    from featwright.run.training import find_features
+    from featwright.tables.writing import check_not_input
+
+    check_not_input(out, [table, recipe])
+    if not out.lower().endswith(".json"):
+        raise FileError(f"A recipe is saved as JSON, so its name must end in .json, not {out!r}.")
+    keywords = {name: value for name, value in _given(context).items() if name != "out"}
+    reading = {name: keywords.pop(name, None) for name in ("separator", "encoding", "decimal")}
+    found = find_features(reading=reading, **keywords)
+    found.save(out)
+    print(f"{discoveries(found.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
+    print(f"  To see each feature:     featwright explain {shlex.quote(out)}")
+    print(f"  To make them for a file: featwright transform {shlex.quote(out)} new.csv --out features.parquet")
 
 
 @app.command()
@@ -123,11 +186,14 @@ def transform(
 
 @app.command()
 def explain(saved: Saved) -> None:
-    """Show each feature's meaning, formula and sources."""
-    from featwright.report.summary import explanation
+    """Show each feature's meaning, formula, sources and gain."""
+    from featwright.report.summary import discoveries, explanation
     from featwright.run.run import load_recipe
 
-    print(explanation(load_recipe(saved).describe()))
+    recipe = load_recipe(saved)
+    print(explanation(recipe.describe()))
+    if len(findings := recipe.findings()):
+        print(f"\n{discoveries(findings, turned_down=True)}")
 
 
 def _check(out: str | None, table: str) -> None:

@@ -1,5 +1,5 @@
 """Steps proposed from the data. The result is an ordinary recipe."""
 
-from featwright.discover.auto import AutoFeatures
+from featwright.discover.auto import FOLDS, AutoFeatures
 
-__all__ = ["AutoFeatures"]
+__all__ = ["FOLDS", "AutoFeatures"]

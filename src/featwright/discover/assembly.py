@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 
-from featwright.discover.encodings import IN_PLACE
 from featwright.discover.ideas import Idea, with_ancestors
 from featwright.discover.learners import LINEAR_REACH
 from featwright.fitting.selectors import numeric
@@ -15,10 +14,12 @@ from featwright.steps import ColumnStep, DateParts, Derive, Drop, Impute, Outlie
 def assemble(features: Sequence[Idea], columns: Sequence[str], linear: bool) -> list[Step]:
     """`columns` are the table's. Those that are no features, and any helpers, are dropped once used."""
     needed = with_ancestors(features)
-    steps = [step for last in (False, True) for x in needed if (IN_PLACE in x.tags) == last for step in x.steps]
+    steps = [step for last in (False, True) for x in needed if ("in place" in x.tags) == last for step in x.steps]
     kept = {x.name for x in features}
     unused = [name for name in dict.fromkeys([*columns, *(x.name for x in needed)]) if name not in kept]
-    steps = _merged(steps, sum(len(x.steps) for x in needed if IN_PLACE not in x.tags)) + [Drop(unused)] * bool(unused)
+    steps = _merged(steps, sum(len(x.steps) for x in needed if "in place" not in x.tags)) + [Drop(unused)] * bool(
+        unused
+    )
     if linear:
         bounds = Outliers(numeric(), "bounds", lower=-LINEAR_REACH, upper=LINEAR_REACH)
         steps += [Impute(numeric(), "mean"), Scale(numeric()), bounds]
@@ -48,5 +49,7 @@ def _absorb(earlier: Step, step: Step) -> bool:
     listed = "parts" if isinstance(step, DateParts) else "words" if isinstance(step, Tokens) else "columns"
     if differing != [listed] or not isinstance(step, ColumnStep) or a.get("name") is not None:
         return False
-    earlier.set_params(**{listed: [item for v in (a[listed], b[listed]) for item in ([v] if isinstance(v, str) else v)]})
+    earlier.set_params(
+        **{listed: [item for v in (a[listed], b[listed]) for item in ([v] if isinstance(v, str) else v)]}
+    )
     return True

@@ -18,7 +18,6 @@ from featwright.discover.ideas import Idea, Names
 from featwright.discover.sample import Sample
 from featwright.discover.search import EFFORTS, Search
 from featwright.discover.structure import Reader
-from featwright.errors import no_such_choice
 from featwright.expr import Column
 from featwright.expr.conversions import to_text
 from featwright.fitting.parameters import Between, Several, Size
@@ -26,13 +25,14 @@ from featwright.fitting.selectors import everything
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task
 from featwright.models import Problem
-from featwright.models.metrics import metrics_for
+from featwright.models.metrics import check_metric
 from featwright.plan import stats
 from featwright.recipe import Composite, Recipe
 from featwright.report.progress import showing_progress
 from featwright.tables.kinds import kind_of
 
-FOLDS = 6
+# More folds would bring encodings nearer to leaving one row out, from which trees can work out its target.
+FOLDS = 4
 _MOST_FEATURES = {"trees": 50, "linear": 200}
 _FEWEST_ROWS = 50
 _MOST_SAMPLED_VALUES = 6_000_000
@@ -59,7 +59,7 @@ class AutoFeatures(Composite):
 
     @property
     def recipe_(self) -> Recipe:
-        return self._as_recipe()
+        return self.expanded()
 
     def edit(self, table: Table) -> Task[Edit]:
         self._check_settings(table)
@@ -81,13 +81,15 @@ class AutoFeatures(Composite):
             if sample and self.discover and base and sample.rows >= _FEWEST_ROWS and sample.splits and np.ptp(sample.y):
                 progress.step("Training a first model")
                 room = _MOST_FEATURES[self.model] if self.max_features is None else int(self.max_features)
-                search = Search(Gate(sample, self.model == "linear", self.metric), pool, base, EFFORTS[self.effort], room)
+                search = Search(
+                    Gate(sample, self.model == "linear", self.metric), pool, base, EFFORTS[self.effort], room
+                )
                 for family in FAMILIES[self.model] * EFFORTS[self.effort].rounds:
                     if time.monotonic() < deadline and search.room:
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
                         family(search)
-                search.keep_only_if_better_than_guessing()
-                base, edit.findings = search.features, list(search.findings.values())
+                base = search.result()
+                edit.findings = list(search.findings.values())
         edit.steps = assemble(base, [x.name for x in columns], self.model == "linear")
         return edit
 
@@ -95,15 +97,21 @@ class AutoFeatures(Composite):
         """Rows without a target are left out, and so are copies, whose errors would agree on any key."""
         target = table.target
         problem = Problem(max(len(target.labels), 2) if target.labels else 0, seed=table.seed)
-        if self.metric is not None and self.metric not in metrics_for(problem):
-            raise no_such_choice(f"For a {problem.task} target, metric", self.metric, metrics_for(problem))
+        if self.metric is not None:
+            check_metric(self.metric, problem)
         keep = values[-2].is_not_null()
         if table.equal_rows_are_copies:
-            keep &= pl.DataFrame({str(i): v for i, v in enumerate(values)}).select(pl.struct(pl.all()).is_first_distinct()).to_series()
+            keep &= (
+                pl.DataFrame({str(i): v for i, v in enumerate(values)})
+                .select(pl.struct(pl.all()).is_first_distinct())
+                .to_series()
+            )
         *values, y, fold = (column.filter(keep).alias("") for column in values)
         labels = [to_text(label) for label in target.labels] if problem.classes > 2 else []
         folds = table.folds
-        sample = Sample(y.to_numpy(), problem, labels, fold.to_numpy(), folds.learns_from, folds.parts, bool(table.time), names)
+        sample = Sample(
+            y.to_numpy(), problem, labels, fold.to_numpy(), folds.learns_from, folds.parts, bool(table.time), names
+        )
         return sample, values
 
     def _read(
@@ -125,6 +133,13 @@ class AutoFeatures(Composite):
                 plain += always if always or not as_it_is else [idea]
                 pool += [idea] * (as_it_is or kind == "text" or (kind == "date" and x.type == "text")) + readings
         linear, dummies = self.model == "linear", 0
+        if linear:  # its gaps get filled, so where they were has to be said
+            flags = [
+                reader.gaps(x)
+                for x in plain
+                if x in pool and not x.is_category and x.values is not None and x.values.has_nulls()
+            ]
+            plain, pool = plain + flags, pool + flags
         fewest_first = sorted((idea for idea in plain if idea.is_category), key=lambda idea: idea.levels)
         as_dummies = {idea for idea in fewest_first if (dummies := dummies + idea.levels - 1) <= _MOST_DUMMIES}
         effects = adjusted_effects([idea for idea in plain if idea in pool], sample) if sample and not linear else {}

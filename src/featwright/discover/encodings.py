@@ -11,13 +11,12 @@ import polars as pl
 
 from featwright.discover.ideas import Idea
 from featwright.discover.sample import Sample, Split
-from featwright.steps import Bin, OneHot, Ordinal, TargetEncode
+from featwright.steps import OneHot, Ordinal, Step, TargetEncode
 from featwright.steps.additive import Additive
 from featwright.steps.target import Sums
 
-IN_PLACE = "in place"  # such a feature replaces its parent, so its steps must run after all others
 MOST_CLASSES_ENCODED = 10
-ROUND = 0.25
+_LOG_ODDS_STEP = 0.4
 _MOST_DUMMIES = 30
 _ROWS_TO_ORDER = 8
 _ROWS_TO_ADJUST = 8_000
@@ -37,7 +36,7 @@ def target_arguments(codes: np.ndarray, sample: Sample, linear: bool) -> dict[st
     """A key that is mostly unique would store rows' own targets, so its single rows are left out."""
     id_like = np.count_nonzero(np.bincount(codes)) > len(codes) / 2
     classes = sample.problem.classes
-    rounding = ROUND if classes and not linear else 0
+    rounding = _LOG_ODDS_STEP if classes and not linear else 0
     return {"method": "log_odds" if classes else "mean", "min_count": 2 if id_like else 1, "round_to": rounding}
 
 
@@ -57,20 +56,22 @@ def learn_target(sample: Sample, codes: np.ndarray, arguments: dict[str, Any], s
     return values
 
 
-def as_feature(idea: Idea, sample: Sample | None, linear: bool, dummies: bool = True, effects: np.ndarray | None = None) -> Idea:
+def as_feature(
+    idea: Idea, sample: Sample | None, linear: bool, dummies: bool = True, effects: np.ndarray | None = None
+) -> Idea:
     """A number is one already. Without a sample there is no target."""
     if not idea.is_category:
         return idea
-    made = functools.partial(Idea, idea.name, parents=[idea], about=idea.about, promise=idea.promise, tags={IN_PLACE})
+    made = functools.partial(Idea, idea.name, parents=[idea], about=idea.about, promise=idea.promise, tags={"in place"})
     classes = sample.problem.classes if sample else 0
     by_target = sample is not None and classes <= MOST_CLASSES_ENCODED
-    if idea.levels <= 2:
-        return made([Ordinal(idea.name)], values=pl.Series(idea.codes))
+    if idea.levels <= 2 and idea.values is not None and not idea.values.has_nulls():
+        return made([Ordinal(idea.name, unseen=None)], values=pl.Series(idea.codes))
     counts = np.bincount(idea.codes)
     rank = np.argsort(np.argsort(-counts, kind="stable"))[idea.codes]
     if linear and ((dummies and idea.levels <= _MOST_DUMMIES) or not by_target):
         width = int(np.clip((counts >= 2).sum(), 1, _MOST_DUMMIES))
-        step = OneHot(idea.name, min_count=min(2, int(counts.max())), max_levels=_MOST_DUMMIES)
+        step: Step = OneHot(idea.name, min_count=min(2, int(counts.max())), max_levels=_MOST_DUMMIES)
         return made([step], learn=lambda _: rank[:, None] == np.arange(width), width=width)
     if sample is None or not by_target or (idea.levels <= _MOST_DUMMIES and not linear):
         # Out-of-fold means would blur a few levels together, as each fold's differ a little. Codes don't.
@@ -81,7 +82,9 @@ def as_feature(idea: Idea, sample: Sample | None, linear: bool, dummies: bool = 
         name = sample.names.new(f"{idea.name}_rank")
         step = Ordinal(idea.name, order=order, unseen=None, suffix=name[len(idea.name) :])
         values = step.fit_transform({idea.name: idea.values})[name].alias("")
-        return Idea(name, [step], [idea], values=values, about=f"{idea.about or idea.name}, ranked by the target", tags={"rank"})
+        return Idea(
+            name, [step], [idea], values=values, about=f"{idea.about or idea.name}, ranked by the target", tags={"rank"}
+        )
     arguments = target_arguments(idea.codes, sample, linear)
     learn = functools.partial(learn_target, sample, idea.codes, arguments)
     return made([TargetEncode(idea.name, **arguments)], learn=learn, width=sample.outcomes.shape[1])
@@ -122,7 +125,7 @@ def ranked_by_target(category: Idea, sample: Sample) -> Idea:
 
     levels = category.values.gather(np.unique(codes, return_index=True)[1][order(np.arange(sample.rows))]).to_list()
     step = Ordinal(category.name, order=levels, unseen=None)
-    return Idea(category.name, [step], [category], learn=learn, about=category.about, tags={IN_PLACE})
+    return Idea(category.name, [step], [category], learn=learn, about=category.about, tags={"in place"})
 
 
 def adjusted_effects(columns: Sequence[Idea], sample: Sample) -> dict[Idea, np.ndarray]:

@@ -56,7 +56,9 @@ class Gate:
 
     def held_out_matrix(self, features: Sequence[Idea]) -> np.ndarray:
         """For the rows whose errors are screened."""
-        return np.concatenate([self.matrix(features, split)[split.held] for split in self.sample.splits])[self._screened]
+        return np.concatenate([self.matrix(features, split)[split.held] for split in self.sample.splits])[
+            self._screened
+        ]
 
     def train(self, features: Sequence[Idea]) -> Trial:
         sample, train = self.sample, train_linear if self.linear else train_trees

@@ -5,17 +5,31 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import polars as pl
 
 from featwright.engines.polars.coded import encode
 from featwright.expr.printing import quoted
-from featwright.steps import Step
+from featwright.steps import Derive, Step
 
 if TYPE_CHECKING:
     from featwright.discover.sample import Split
+
+Tag = Literal[
+    "always",  # a reading that stands in for a column that no model could use as it is
+    "date",  # a part of a date
+    "part",  # a number that is part of a code
+    "word",  # whether a text has a word
+    "code",  # a whole number whose exact value matters
+    "binned",
+    "rank",  # a category as a number, ordered by the target
+    "level",  # a number as a category
+    "by target",  # a key's target encoding
+    "combined",  # made from several numbers, and not combined further
+    "in place",  # it replaces its parent, so its steps must run after all others
+]
 
 
 @dataclass(eq=False)
@@ -31,7 +45,7 @@ class Idea:
     about: str = ""  # what it is, in a few words
     formula: str = ""  # for use inside other formulas, where that differs from its name
     promise: float = 0.0  # the share of the loss that screening expected it to cut
-    tags: set[str] = field(default_factory=set)
+    tags: set[Tag] = field(default_factory=set)
 
     @property
     def is_category(self) -> bool:
@@ -84,10 +98,23 @@ class Names:
         self._taken = {name.lower() for name in taken}
 
     def new(self, wanted: str, tags: Sequence[str] = ()) -> str:
-        """`tags` are for a name that stands for several, as name_tag."""
+        """`tags` are for a name that also stands for several, as name_tag."""
+        return self._free(wanted, ["", *(f"_{tag}" for tag in tags)])
+
+    def stem(self, wanted: str, tags: Sequence[str]) -> str:
+        """One that is used only with its tags, and so may be a column's name."""
+        return self._free(wanted, [f"_{tag}" for tag in tags])
+
+    def _free(self, wanted: str, endings: list[str]) -> str:
         name, number = wanted, 1
-        while any(used.lower() in self._taken for used in (name, *(f"{name}_{tag}" for tag in tags))):
+        while any((name + ending).lower() in self._taken for ending in endings):
             number += 1
             name = f"{wanted}_{number}"
-        self._taken.update(used.lower() for used in (name, *(f"{name}_{tag}" for tag in tags)))
+        self._taken.update((name + ending).lower() for ending in endings)
         return name
+
+
+def derive(name: str, formula: str, about: str) -> Step:
+    """A column's name that starts the sentence keeps its own case."""
+    starts_plainly = about.partition(" ")[0] in ("the", "whether", "part")
+    return Derive({name: formula}, about={name: f"{about[0].upper() if starts_plainly else about[0]}{about[1:]}."})

@@ -11,8 +11,6 @@ from featwright.discover.sample import Sample, Split
 from featwright.models.metrics import loss
 from featwright.steps.regression import Regression, probabilities
 
-SLOW = 1
-OVER: dict = {}
 _WEAK_SHARE = 0.8  # the weak model has made this share of the strong one's progress
 LINEAR_REACH = 6  # in standard deviations: beyond it, a linear model's features are clipped
 
@@ -38,7 +36,7 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
     parameters: dict[str, Any] = {
         "objective": "l1" if absolute else sample.problem.task,
         "num_class": classes if classes > 2 else 1,
-        "learning_rate": (0.12 if small else 0.2) / SLOW,
+        "learning_rate": 0.12 if small else 0.2,
         "num_leaves": 16 if classes > 2 else 31,
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
@@ -53,10 +51,12 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
         "num_threads": 1,
         "force_col_wise": True,
         "verbose": -1,
-    } | OVER
+    }
     rows = lightgbm.Dataset(X[split.learn], sample.y[split.learn], params=parameters)
     truth = sample.y[split.held]
-    booster = lightgbm.Booster(parameters, rows).add_valid(rows.create_valid(X[split.held], truth, params=parameters), "")
+    booster = lightgbm.Booster(parameters, rows).add_valid(
+        rows.create_valid(X[split.held], truth, params=parameters), ""
+    )
     history: list[tuple[float, np.ndarray, int]] = []
 
     def record(predicted: np.ndarray, _: Any) -> tuple[str, float, bool]:
@@ -66,11 +66,11 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
         return "", 0.0, False
 
     for rounds in [1, 1, 2, 2, 2, 3, 3, 4, *[6] * 5, *[10] * (10 if classes <= 2 else 2)]:
-        for _ in range(rounds * SLOW):
+        for _ in range(rounds):
             booster.update()
         booster.eval_valid(record)
         best = min(history, key=lambda entry: entry[0])
-        if history[-1][2] - best[2] >= 12 * SLOW:
+        if history[-1][2] - best[2] >= 12:
             break
     enough = history[0][0] - _WEAK_SHARE * (history[0][0] - best[0])
     weak = next(said for error, said, _ in history if error <= enough)
@@ -86,7 +86,10 @@ def train_linear(X: np.ndarray, sample: Sample, split: Split, absolute: bool) ->
     scale = 1.0 if classes else float(np.abs(y).max() or 1)
     weights = regression.fit(y / scale, classes, np.ones((len(strengths), 1), bool), strengths) * scale
     scores = [held @ own[1:] + own[0] for own in weights.swapaxes(0, 1)]
-    said = [_as_predictions(probabilities(s).squeeze(-1 if classes == 2 else ()), classes) if classes else s[:, 0] for s in scores]
+    said = [
+        _as_predictions(probabilities(s).squeeze(-1 if classes == 2 else ()), classes) if classes else s[:, 0]
+        for s in scores
+    ]
     best = int(np.argmin([loss(sample.y[split.held], predicted) for predicted in said]))
     return Trained(said[best], said[best], (weights[1:, best] ** 2).sum(axis=1))
 

@@ -11,7 +11,7 @@ from featwright.discover.ideas import Idea
 from featwright.discover.learners import LINEAR_REACH
 from featwright.discover.screen import Errors, needed_z
 
-BAR = 0.8
+_LENIENCE = 0.8  # a near miss is worth the gate's look
 _LEAST_GAIN = 3e-4
 _SIMPLER_WINS = 0.95  # each further operation must be worth a twentieth of the gain
 
@@ -46,9 +46,14 @@ def _judge(candidates: Sequence[Candidate], errors: Errors) -> tuple[np.ndarray,
     return net * _SIMPLER_WINS ** np.array([c.operations for c in candidates]), z * share
 
 
-def pick(candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tried: int = 0, overlap: float = 1) -> list[Idea]:
-    """`views` are several models' errors, which take turns. `tried` counts candidates that fell earlier."""
-    bar = needed_z(max(tried, len(candidates)) * len(views), chance=0.3) * BAR
+def pick(
+    candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tried: int = 0, overlap: float = 1
+) -> list[Idea]:
+    """`views` are several models' errors, which take turns. `tried` counts candidates that fell earlier.
+
+    `overlap` is how much of what a pick explains is taken out of the errors. Below 1, its relatives can follow it.
+    """
+    bar = needed_z(max(tried, len(candidates)) * len(views), chance=0.3) * _LENIENCE
     views = [view.copy() for view in views]
     shortlists = [list(candidates) for _ in views]
     picked: list[Idea] = []
@@ -69,7 +74,9 @@ def pick(candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tr
     return picked
 
 
-def pick_linear(candidates: Sequence[Candidate], errors: Errors, X: np.ndarray, most: int, tried: int = 0) -> list[Idea]:
+def pick_linear(
+    candidates: Sequence[Candidate], errors: Errors, X: np.ndarray, most: int, tried: int = 0
+) -> list[Idea]:
     """A linear model can use only a straight line, and only what its columns `X` don't span already."""
     if not candidates:
         return []
@@ -88,7 +95,9 @@ def pick_linear(candidates: Sequence[Candidate], errors: Errors, X: np.ndarray, 
         squares, agreement = values * values, (values @ g.T) ** 2
         gain = agreement.sum(axis=1) / (squares.sum(axis=1) + ridge + 1e-3 * errors.count * ridge / 3) / (total or 1)
         z = np.sqrt((agreement / (squares @ (g * g).T + 1e-20)).max(axis=1))
-        order = [i for i in np.argsort(-gain * simplicity, kind="stable") if z[i] > 0.7 * bar and gain[i] > _LEAST_GAIN / 2]
+        order = [
+            i for i in np.argsort(-gain * simplicity, kind="stable") if z[i] > 0.7 * bar and gain[i] > _LEAST_GAIN / 2
+        ]
         best = next((i for i in order if z[i] > bar), None)
         if best is None:
             break

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from featwright.discover.ideas import Idea, Names
+from featwright.fitting.selectors import everything
 from featwright.models import Problem
 from featwright.recipe import Recipe
 from featwright.steps import Keep, Step
-from featwright.fitting.selectors import everything
 
-_ROWS_FOR_ALL_FOLDS = 3_000  # with fewer, every row has to be judged
-SPLITS = 2
+_FEW_ROWS = 3_000
+_ROWS_FOR_TWO_SPLITS = 15_000
 _FOLD, _PART = "\0fold", "\0part"
 
 
@@ -42,6 +42,10 @@ class Sample:
     def rows(self) -> int:
         return len(self.y)
 
+    @property
+    def is_small(self) -> bool:
+        return self.rows < _FEW_ROWS
+
     @functools.cached_property
     def outcomes(self) -> np.ndarray:
         """(rows, outputs): the number, or 0/1 for the last of two classes or for each of many."""
@@ -53,15 +57,14 @@ class Sample:
         present = np.unique(self.fold)
         spans = np.unique(present // self.parts)
         if self.forward:
-            groups = np.array_split(spans[len(spans) // 2 :], 3 if self.rows < _ROWS_FOR_ALL_FOLDS else 2)
+            groups = np.array_split(spans[len(spans) // 2 :], 3 if self.is_small else 2)
             helds = [present[np.isin(present // self.parts, group)] for group in groups]
             if self.parts > 1:
                 helds = [held[held % self.parts % 2 == i % 2] for i, held in enumerate(helds)]
-        elif self.rows < _ROWS_FOR_ALL_FOLDS:
+        elif self.is_small:
             helds = np.array_split(present, min(len(present), 6))
         else:
-            size = max(round(len(present) * 0.35), 1)
-            helds = [present[i * size : (i + 1) * size] for i in range(3 if self.rows < 12_000 else SPLITS)]
+            helds = [present[i : i + 1] for i in range(4 if self.rows < _ROWS_FOR_TWO_SPLITS else 2)]
         splits = []
         for held in filter(len, helds):
             folds = self.learns_from[held].all(axis=0)

@@ -13,12 +13,11 @@ from featwright.discover.picking import Candidate, pick, pick_linear
 from featwright.discover.screen import Errors
 from featwright.plan import Finding
 
-DEBUG = False
-SMALL = 0.6
-NEED: dict = {}
 _LEAST_GAIN = 0.001
 _ERRORS_NEEDED = 0.5  # screening has already shown each candidate to be beyond chance
-_UNUSED = 0.001
+_MORE_WITH_FEW_ROWS = 0.6
+_MOST_AT_THE_GATE = 100
+_UNUSED = 0.01  # of its batch's importance
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,14 @@ class Search:
         self.pool = pool  # whatever needs no learning, and so can be combined further
         self.base, self.room = base, room
         self.findings: dict[Idea, Finding] = {}
-        self.screened = 0
         self.binned: dict[Idea, Idea] = {}
         self.seen: set[object] = set()  # what has been made, so that a later round doesn't make it again
+        self.unexplained = gate.errors(gate.guessing.strong)  # the errors of no model at all
         self._mark_codes()
-        self._adopt(gate.train(base))
+        first = gate.train(base)
+        if len(base) > 1.5 * _MOST_AT_THE_GATE and not self.linear:  # the rest stay, but would only slow each trial
+            first = gate.train(sorted(base, key=lambda idea: -first.importance[idea])[:_MOST_AT_THE_GATE])
+        self._adopt(first)
 
     def _adopt(self, trial: Trial) -> None:
         self.trial = trial
@@ -54,7 +56,7 @@ class Search:
         # A strong model hides what a feature would make easy, so a weak one's errors are screened too.
         self.views = [self.strong] if self.linear else [self.gate.errors(trial.weak), self.strong]
         # Trees half learn a key by heart, which hides it even from a weak model. So keys also face none.
-        self.key_views = self.views if self.linear else [self.gate.errors(self.gate.guessing.strong), *self.views]
+        self.key_views = self.views if self.linear else [self.unexplained, *self.views]
 
     @property
     def features(self) -> list[Idea]:
@@ -74,23 +76,40 @@ class Search:
         return [x for x in self.pool if (x in used or not x.parents or "date" in x.tags) and "word" not in x.tags]
 
     def numbers(self, most: int) -> list[Idea]:
-        return self.ranked(x for x in self._established() if not x.is_category and not x.tags & {"code", "combined"})[:most]
+        return self.ranked(x for x in self._established() if not x.is_category and not x.tags & {"code", "combined"})[
+            :most
+        ]
 
     def keys(self, most: int, any_reading: bool = False) -> list[Idea]:
         """Categories, and numbers whose values repeat."""
-        rows = self.sample.rows
-        repeating = (
-            x
-            for x in (self.pool if any_reading else self._established())
-            if not x.tags & {"word", "combined", "rank"} and x.levels <= rows * (0.9 if x.is_category or "code" in x.tags else 0.1)
+        among = (
+            x for x in (self.pool if any_reading else self._established()) if not x.tags & {"word", "combined", "rank"}
         )
-        return self.ranked(repeating)[:most]
+        return self.ranked(filter(self._recurs, among))[:most]
+
+    def _recurs(self, key: Idea) -> bool:
+        """A key is of no use if held-out rows have new values, as a later day or another person does."""
+        if key.levels > self.sample.rows * (0.9 if key.is_category or "code" in key.tags else 0.1):
+            return False
+        split = self.sample.splits[0]
+        learnt = np.bincount(key.codes[split.learn], minlength=key.levels) > 0
+        return bool(learnt[key.codes[split.held]].mean() > 0.05)
+
+    def categories(self) -> list[Idea]:
+        """The keys whose order means little, or that have few values."""
+        return [
+            key for key in self.keys(self.effort.columns) if key.is_category or key.levels <= 30 or "code" in key.tags
+        ]
 
     def pick(
-        self, candidates: Sequence[Candidate], most: int = 0, tried: int = 0, views: Sequence[Errors] | None = None, overlap: float = 1
+        self,
+        candidates: Sequence[Candidate],
+        most: int = 0,
+        tried: int = 0,
+        views: Sequence[Errors] | None = None,
+        overlap: float = 1,
     ) -> list[Idea]:
         """`views` are the errors to screen against, in place of the usual ones."""
-        self.screened += max(tried, len(candidates))
         most = most or self.effort.picks
         if not self.linear or (views and self.strong not in views):
             return pick(candidates, views or self.views, most, tried, overlap)
@@ -100,17 +119,22 @@ class Search:
 
     def _mark_codes(self) -> None:
         """A whole number is a code if its exact values say much more than its ranges do."""
-        errors = self.gate.errors(self.gate.guessing.strong)
+        errors = self.unexplained
         for x in self.pool:
-            if not x.is_category and 30 < x.levels < 0.9 * self.sample.rows and "date" not in x.tags and not np.nanmax(x.numbers % 1):
+            if (
+                not x.is_category
+                and 30 < x.levels < 0.9 * self.sample.rows
+                and "date" not in x.tags
+                and not np.nanmax(x.numbers % 1)
+            ):
                 as_key = errors.of_codes(x.codes[errors.rows])
                 if as_key.z > 4 and as_key.gain > 2 * errors.own_gain([x]):
                     x.tags.add("code")
 
     def consider(self, family: str, ideas: Sequence[Idea], errors_needed: float = _ERRORS_NEEDED) -> None:
         """Keep the ideas if they help together; failing that, if the most promising few do."""
-        if self.sample.rows < 3_000 and errors_needed > 0:
-            errors_needed += SMALL  # here a batch that helps by luck is as likely as one that truly helps
+        if self.sample.is_small and errors_needed > 0:
+            errors_needed += _MORE_WITH_FEW_ROWS  # here a batch that helps by luck is as likely as one that truly helps
         batch: list[Idea] = []
         for idea in ideas:
             if sum(x.width for x in batch) + idea.width <= self.room:
@@ -120,9 +144,8 @@ class Search:
         while batch:
             trial = self.gate.train([*self.features, *batch])
             verdict = self.gate.compare(self.trial, trial)
-            if DEBUG: print("   ", family, len(batch), f"{verdict.gain:.2%} {verdict.error:.2%}", [x.name for x in batch])
-            if (verdict.gain > _LEAST_GAIN or errors_needed < 0) and verdict.beyond(NEED.get(family, errors_needed)):
-                self.keep(family, batch, trial, verdict.gain)
+            if (verdict.gain > _LEAST_GAIN or errors_needed < 0) and verdict.beyond(errors_needed):
+                self._keep(family, batch, trial, verdict.gain)
                 return
             why = f"Its batch cut the loss by {verdict.gain:.2%}, give or take {verdict.error:.2%}."
             for idea in batch:
@@ -130,14 +153,15 @@ class Search:
             retry = len(batch) > 3 and self.effort.rounds > 1
             batch = sorted(batch, key=lambda idea: -idea.promise)[: (len(batch) + 1) // 3 if retry else 0]
 
-    def keep(self, family: str, batch: list[Idea], trial: Trial, gain: float) -> None:
+    def _keep(self, family: str, batch: list[Idea], trial: Trial, gain: float) -> None:
         """A batch's gain is shared out by how much the model leant on each."""
         total = sum(trial.importance[idea] for idea in batch) or 1
         for idea in batch:
-            if self.linear or trial.importance[idea] > _UNUSED * total * 10:
+            if self.linear or trial.importance[idea] > _UNUSED * total:
                 self._record(idea, family, gain * trial.importance[idea] / total, "")
                 self.room -= idea.width
-                self.pool += [idea] if idea.values is not None and idea not in self.pool and "in place" not in idea.tags else []
+                if idea.values is not None and idea not in self.pool and "in place" not in idea.tags:
+                    self.pool.append(idea)
             else:
                 self._record(idea, family, None, "The model hardly used it.")
                 trial.features.remove(idea)
@@ -146,9 +170,11 @@ class Search:
     def _record(self, idea: Idea, family: str, gain: float | None, why: str) -> None:
         self.findings[idea] = Finding(idea.name, family, idea.about, gain is not None, gain, idea.promise, why)
 
-    def keep_only_if_better_than_guessing(self) -> None:
+    def result(self) -> list[Idea]:
         """Where nothing predicts the target, a gain only means that one model overfitted less than another."""
-        if not self.gate.compare(self.gate.guessing, self.trial).beyond(2):
-            for idea in set(self.features) - set(self.base):
-                self._record(idea, self.findings[idea].family, None, "Even with it, the model did no better than guessing.")
-            self.trial.features = self.base
+        found = [idea for idea in self.features if idea not in self.base]
+        if self.gate.compare(self.gate.guessing, self.trial).beyond(2):
+            return self.base + found
+        for idea in found:
+            self._record(idea, self.findings[idea].family, None, "Even with it, the model did no better than guessing.")
+        return self.base

@@ -13,18 +13,19 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea, Names
+from featwright.discover.ideas import Idea, Names, Tag, derive
 from featwright.errors import FeatwrightError, FeatwrightWarning
 from featwright.expr.dates import to_dates
 from featwright.expr.types import MISSING_WORDS
-from featwright.steps import DateParts, Derive, Ordinal, ReadNumber, Step, Tokens
+from featwright.steps import DateParts, Ordinal, ReadNumber, Step, Tokens
 from featwright.steps.text import word_counts
 from featwright.tables.kinds import Kind
 
 _PROBE_ROWS = 1_000
 _MOST_WORDS = 150
 _NUMBER = r"\d+(?:\.\d+)?"
-_DURATION = r"(?i)^\s*(?:PT?)?(?:[\d.]+\s*(?:years?|yrs?|months?|weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms]T?)[\s,]*)+$"
+_TIME_UNIT = r"years?|yrs?|months?|weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms]T?"
+_DURATION = rf"(?i)^\s*(?:PT?)?(?:[\d.]+\s*(?:{_TIME_UNIT})[\s,]*)+$"
 _SEPARATORS = "/-_.:|,;@"
 _SENTINEL = re.compile(r"-?9{2,}(\.9+)?|-[19]|9{2,}[78]")
 _GRADES = [
@@ -42,6 +43,10 @@ _GRADES = [
 ]
 
 
+def _signature(idea: Idea) -> tuple[bool, bool, bytes]:
+    return idea.is_category, idea.values is not None and idea.values.has_nulls(), idea.codes.tobytes()
+
+
 class Reader:
     def __init__(self, names: Names) -> None:
         self.names = names
@@ -55,38 +60,37 @@ class Reader:
             found = list(self._text(column, kind))
         else:
             found = list(self._integer_or_number(column, kind)) if column.values.dtype.is_numeric() else []
-        seen, kept = {(column.is_category, column.codes.tobytes())} if kind in ("number", "category") else set(), []
+        distinct = {_signature(column): column} if kind in ("number", "category") and found else {}
         for idea in found:
-            signature = idea.is_category, idea.codes.tobytes()
-            if idea.levels > 1 and signature not in seen:
-                seen.add(signature)
-                kept.append(idea)
-        return kept
+            distinct.setdefault(_signature(idea), idea)
+        return [idea for idea in distinct.values() if idea is not column and idea.levels > 1]
 
-    def _made(self, parent: Idea, name: str, step: Step, about: str, *tags: str) -> Idea:
+    def gaps(self, column: Idea) -> Idea:
+        return self._derived(column, "missing", "flag(missing({}))", f"whether {column.name} is missing")
+
+    def _made(self, parent: Idea, name: str, step: Step, about: str, *tags: Tag) -> Idea:
         values = step.fit_transform({parent.name: parent.values})[name]
         return Idea(name, [step], [parent], values=values, about=about, tags=set(tags))
 
-    def _derived(self, parent: Idea, tag: str, formula: str, about: str, *tags: str) -> Idea:
+    def _derived(self, parent: Idea, tag: str, formula: str, about: str, *tags: Tag) -> Idea:
         name = self.names.new(f"{parent.name}_{tag}")
-        step = Derive({name: formula.replace("{}", parent.term)}, about={name: f"{about[0].upper()}{about[1:]}."})
+        step = derive(name, formula.replace("{}", parent.term), about)
         return self._made(parent, name, step, about, *tags)
 
     def _date(self, column: Idea) -> Iterator[Idea]:
         assert column.values is not None
         parts = ["elapsed", "month", "weekday", "hour", "year", "day", "day_of_year", "minute"]
-        suffix = self.names.new(f"{column.name}_date", parts)[len(column.name) :]
-        suffix = "" if all(self.names.new(f"{column.name}_{p}") == f"{column.name}_{p}" for p in parts) else suffix
+        suffix = self.names.stem(column.name, parts)[len(column.name) :]
         try:
             with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):  # the final fit gives them
                 made = DateParts(column.name, parts, suffix=suffix or None).fit_transform({column.name: column.values})  # type: ignore[arg-type]
         except FeatwrightError:
             return
         for part, values in zip(parts, made.get_columns()[1:], strict=True):
-            tags = {"always"} if part in parts[:4] else set()
+            tags: set[Tag] = {"always", "date"} if part in parts[:4] else {"date"}
             step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
             about = f"the {part.replace('_', ' ')} of {column.name}"
-            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags | {"date"})
+            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags)
 
     def _integer_or_number(self, column: Idea, kind: Kind) -> Iterator[Idea]:
         values = column.numbers[~np.isnan(column.numbers)]
@@ -98,9 +102,9 @@ class Reader:
             if far and counts[end] > 1 and _SENTINEL.fullmatch(text := f"{levels[end]:g}"):
                 about = f"{column.name} with {text}, which stands for unknown, as a gap"
                 yield self._derived(column, "known", f"None if {{}} == {text} else {{}}", about)
-        if (levels % 1 == 0).all() and levels[0] >= 19_000_101 and levels[-1] <= 21_001_231:
-            if to_dates(pl.Series(levels).cast(pl.Int64).cast(pl.String)).null_count() == 0:
-                yield from self._date(column)
+        like_dates = (levels % 1 == 0).all() and levels[0] >= 19_000_101 and levels[-1] <= 21_001_231
+        if like_dates and not to_dates(pl.Series(levels).cast(pl.Int64).cast(pl.String)).has_nulls():
+            yield from self._date(column)
 
     def _text(self, column: Idea, kind: Kind) -> Iterator[Idea]:
         assert column.values is not None
@@ -118,19 +122,22 @@ class Reader:
         yield from self._grades(column, present)
         if column.levels <= 5:
             return
-        measured = "always" if column.levels > 12 else "optional"
-        if share(r"^\s*\d\d?:\d\d(:\d\d)?\s*([AaPp][Mm])?\s*$") > 0.9 and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all():
-            yield self._derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", measured)
+        measured: list[Tag] = ["always"] if column.levels > 12 else []
+        if (
+            share(r"^\s*\d\d?:\d\d(:\d\d)?\s*([AaPp][Mm])?\s*$") > 0.9
+            and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all()
+        ):
+            yield self._derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", *measured)
         elif share(_DURATION) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
             new = self.names.new(f"{name}_seconds")
-            yield self._made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", measured)
+            yield self._made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", *measured)
         elif share(r"^[\s<>~\p{Sc}+-]{0,3}\d[\d,]*(\.\d+)?(\s?[\pL%°+]|\s*$)") > 0.8 and share(r"^\d+$") < 0.8:
-            yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else "optional")
+            yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else [])
         if column.levels > 20:
             yield from self._parts(column, kind, share)
 
-    def _amounts(self, column: Idea, tag: str) -> Iterator[Idea]:
-        for method, tags in (("amount", [tag]), ("unit", [])):
+    def _amounts(self, column: Idea, measured: list[Tag]) -> Iterator[Idea]:
+        for method, tags in (("amount", measured), ("unit", [])):
             new = self.names.new(f"{column.name}_{method}")
             step = ReadNumber(column.name, method, name=new)  # type: ignore[arg-type]
             yield self._made(column, new, step, f"the {method} in {column.name}", *tags)
@@ -162,7 +169,10 @@ class Reader:
             yield text("title", title, "the title in")
         for separator in _SEPARATORS if not prose else "":
             escaped = re.escape(separator)
-            if share(rf"\S\s*{escaped}\s*\S") > (0.9 if separator == "." else 0.6) and share(rf"\d{escaped}\d+\s?\pL") < 0.5:
+            if (
+                share(rf"\S\s*{escaped}\s*\S") > (0.9 if separator == "." else 0.6)
+                and share(rf"\d{escaped}\d+\s?\pL") < 0.5
+            ):
                 count = next(n for n in range(1, 7) if share(f"({escaped}.*){{{n}}}") < 0.3 or n == 6)
                 yield from (self._part(column, separator, position) for position in range(1, count + 1))
         if spaced > 0.1:
@@ -179,7 +189,8 @@ class Reader:
             yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {n} characters of") for n in (1, 2, 3))
             yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {n} characters of") for n in (1, 2))
         if column.levels > 100:
-            yield self._derived(column, "length", "length({})", f"the length of {name}", *["always"] * (kind == "text"))
+            always: list[Tag] = ["always"] if kind == "text" else []
+            yield self._derived(column, "length", "length({})", f"the length of {name}", *always)
         if column.levels > 40 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
             yield from self._words(column)
 
@@ -189,7 +200,7 @@ class Reader:
         assert idea.values is not None
         if idea.values.cast(pl.Float64, strict=False).count() < 0.98 * idea.values.count():
             return idea
-        step = Derive({idea.name: f"number(part({column.term}, '{separator}', {position}))"}, about=idea.steps[0].about)  # type: ignore[attr-defined]
+        step = derive(idea.name, f"number(part({column.term}, '{separator}', {position}))", about)
         return self._made(column, idea.name, step, about, "part")
 
     def _words(self, column: Idea) -> Iterator[Idea]:

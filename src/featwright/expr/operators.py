@@ -117,6 +117,10 @@ _NUMBERS = (
     _arithmetic("div", "/", series.divide),
     _maths("mod", "a % b, with the sign of b: -1 % 5 is 4", "{0} % {1}", np.mod, arity=2),
     _maths("pow", "a ** b", math.pow, _power_column, arity=2),
+    Operator(
+        "rescale", "(x - centre) / spread, for a given centre and spread", ("number",), "number", "({0} - {1}) * {2}",
+        series.rescale, options=(options.real, options.reciprocal), partial=True,
+    ),
     Operator("neg", "-x", ("number",), "number", "-{0}", lambda x: x * -1.0),
     Operator("abs", "The size of x", ("number",), "number", abs, pl.Series.abs),
     Operator("floor", "The whole number at or below x", ("number",), "number", "{0} // 1", pl.Series.floor),

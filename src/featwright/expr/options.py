@@ -61,6 +61,12 @@ def real(value: Any) -> float:
     return float(value)
 
 
+def reciprocal(value: Any) -> float:
+    if not abs(real(value)) > 1e-308:
+        raise ParameterError(f"Can't divide by {value!r}.")
+    return 1 / float(value)
+
+
 def bound(open_end: float) -> Callable[[Any], float]:
     return lambda value: open_end if value is None else real(value)
 

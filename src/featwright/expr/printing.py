@@ -84,6 +84,9 @@ def _print(node: Expr, args: list[_Printed]) -> _Printed:
         symbol, binding = _INFIX[name]
         left = _within(parts[0], binding + (binding in (_COMPARISON, _POWER)))
         return f"{left} {symbol} {_within(parts[1], binding + 1)}", binding
+    if name == "rescale":
+        shifted = f"({_within(args[0], 5)} - {_within(parts[1], 6)})" if options[0] else _within(args[0], 6)
+        return f"{shifted} / {_within(parts[2], 7)}", 6
     if name == "if":
         condition, then = (_within(part, _CONDITIONAL + 1) for part in args[:2])
         return f"{then} if {condition} else {args[2][0]}", _CONDITIONAL

@@ -78,6 +78,12 @@ def divide(a: pl.Series, b: pl.Series) -> pl.Series:
     return a / same_length(a, b)[1]
 
 
+def rescale(values: pl.Series, centre: float, factor: float) -> pl.Series:
+    if len(values) <= _BLOCK_ROWS:
+        return (values - scalar(centre, "number")) * scalar(factor, "number")
+    return by_expression(lambda x: (x - centre) * factor)(values)  # an expression reuses its buffer
+
+
 def by_expression(build: Callable[..., pl.Expr]) -> Form:
     """For what Polars offers on expressions alone."""
 
@@ -121,7 +127,9 @@ def choose(condition: pl.Series, then: pl.Series, otherwise: pl.Series) -> pl.Se
 
 def first_present(first: pl.Series, other: pl.Series) -> pl.Series:
     first, other = _same_dtype(first, other)
-    return choose(first.is_not_null(), first, other) if first.has_nulls() else first
+    if not first.has_nulls():
+        return first
+    return first.fill_null(pl.lit(other).first()) if len(other) == 1 else choose(first.is_not_null(), first, other)
 
 
 def flag(condition: pl.Series) -> pl.Series:

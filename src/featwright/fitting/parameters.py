@@ -60,7 +60,7 @@ def check_arguments(owner: Any) -> None:
     cls: type = type(owner)
     for name, hint in argument_types(cls).items():
         value = getattr(owner, name)
-        if not _fits(value, hint):
+        if value is not getattr(cls, name, hint) and not _fits(value, hint):  # a default needs no check
             suggestion = nearest(value, choices(hint)) if isinstance(value, str) else ""
             raise ParameterError(f"{name} must be {_described(hint)}, not {value!r:.80}.{suggestion}")
 

@@ -101,7 +101,9 @@ class Transformer:
         used = {arg: None for node in walk(outputs) for arg in node.args if isinstance(arg, Input)}
         text = [x for x in used if x.type == "text"]
         aliases = training.run(learn_aliases(text)) if text else {}
-        self._adopt(Plan(list(frame.columns), outputs, aliases, training.remarks, training.dropped, training.findings), fitted)
+        self._adopt(
+            Plan(list(frame.columns), outputs, aliases, training.remarks, training.dropped, training.findings), fitted
+        )
         return frame, training
 
     def _adopt(self, plan: Plan, steps: Sequence[Learner]) -> None:

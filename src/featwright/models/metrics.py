@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featwright.errors import no_such_choice
 from featwright.models.base import Problem
 
 Weighted = Callable[[np.ndarray], float]
@@ -125,6 +126,11 @@ METRICS = {
 
 def metrics_for(problem: Problem) -> dict[str, Metric]:
     return {name: metric for name, metric in METRICS.items() if metric.for_classes == bool(problem.classes)}
+
+
+def check_metric(name: str, problem: Problem) -> None:
+    if name not in metrics_for(problem):
+        raise no_such_choice(f"For a {problem.task} target, metric", name, metrics_for(problem))
 
 
 def intervals(

@@ -35,6 +35,8 @@ def summary(run: Mapping[str, Any], models: Mapping[str, str], metrics: Mapping[
     if run["rows_without_target"]:
         lines.append(f"Left out {counted(run['rows_without_target'], 'row')} with no {run['target']}.")
     lines.append(f"Made {counted(run['features'], 'feature')} from {counted(run['columns_used'], 'column')}.")
+    if found := run["discovered"]:
+        lines.append(f"Discovered {len(found)} of them{', above all' if len(found) > 3 else ':'} {joined(found[:3])}.")
     if left_out := [f"{name} ({why})" for name, why in run["columns_left_out"].items()]:
         if len(left_out) > _MOST_COLUMNS_NAMED:
             left_out[_MOST_COLUMNS_NAMED - 1 :] = [f"{len(left_out) - _MOST_COLUMNS_NAMED + 1} more"]
@@ -78,5 +80,18 @@ def explanation(features: pl.DataFrame) -> str:
         ]
         lines += [f"  formula: {row['formula']}", f"  from:    {', '.join(row['sources']) or 'no column'}"]
         lines += [f"  learnt:  {row['learnt']}"] if row["learnt"] else []
+        lines += [] if row["gain"] is None else [f"  gain:    {row['gain']:+.2%} of the loss, on held-out rows"]
         blocks.append("\n".join(lines))
     return printable("\n\n".join(blocks))
+
+
+def discoveries(findings: pl.DataFrame, turned_down: bool) -> str:
+    """`findings` is what the recipe's method of that name gives."""
+    kept, others = findings.filter("kept").sort("gain", descending=True), findings.filter(~pl.col("kept"))
+    lines = [f"Discovered {counted(len(kept), 'feature')}, each shown with the share of the loss that it cuts:"]
+    lines = lines if len(kept) else ["No new feature helped beyond noise."]
+    lines += [f"  {row['gain']:+7.2%}  {row['feature']}: {row['about']}" for row in kept.iter_rows(named=True)]
+    if len(others):
+        lines.append(f"Turned down {len(others)} more that had passed screening{':' if turned_down else '.'}")
+        lines += [f"  {row['feature']}: {row['why_not']}" for row in others.iter_rows(named=True) if turned_down]
+    return printable("\n".join(lines))

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from featwright.fitting.parameters import Between, Seed
+from featwright.fitting.parameters import Between, Seed, Size
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training import Names
 
@@ -26,4 +26,8 @@ class Options:
     validation: Any = None  # a table, a file or a fraction to score on, in place of cross-validation
     models: str | Sequence[str] | None = None  # all
     recipe: Any = None  # the user's own steps, which run first: a Recipe, a list of steps or a file
+    discover: bool = True  # if not, the columns are only made usable
+    effort: Literal["quick", "normal", "thorough"] = "normal"
+    time_limit: Size | None = None  # in seconds, for all of discovery
+    max_features: Annotated[int, Between(0)] | None = None  # that discovery adds
     seed: Seed = 0

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from featwright.discover import AutoFeatures
-from featwright.errors import DataError
+from featwright.discover import FOLDS, AutoFeatures
+from featwright.errors import DataError, FeatwrightWarning
 from featwright.fitting.selectors import matches
 from featwright.fitting.transformer import Transformer
 from featwright.models import Family, Fold, Model
@@ -32,6 +33,15 @@ def matrix(features: pl.DataFrame) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Features:
+    """A fitted recipe, with its training rows as a model takes them."""
+
+    recipe: Recipe
+    X: np.ndarray
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
 class Candidate:
     family: Family
     settings: dict[str, Any]
@@ -49,51 +59,31 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Procedure:
+class FeatureMaker:
     data: Data
     options: Options
     own_steps: Sequence[Transformer]
-    families: Sequence[Family]
-    metric: Metric
-    progress: Progress
 
-    def refit(self, rows: np.ndarray, ranking: list[Candidate]) -> Fitted:
-        best = ranking[0]
-        self.progress.step(f"Fitting {best.family.title}")
-        recipe, X, y = self.features(best.family, rows)
-        return Fitted(recipe, best.family.fit(X, y, self.data.problem, best.settings), ranking)
+    def discover(self, model: Literal["trees", "linear"], rows: np.ndarray, time_limit: float | None) -> Features:
+        options = self.options
+        auto = AutoFeatures(
+            model, metric=options.metric, effort=options.effort, time_limit=time_limit,
+            max_features=options.max_features, discover=options.discover,
+        )  # fmt: skip
+        return self.fit([*self.own_steps, *self._dropping_unused(), auto], rows)
 
-    def compare(self, rows: np.ndarray, count: int) -> list[Candidate]:
-        splitter = Splitter(self.data, rows, self.options)
-        splits = splitter.hold_out(HELD_OUT) if len(rows) >= ROWS_FOR_HOLD_OUT else splitter.folds(count)
-        candidates = []
-        for family in self.families:
-            self.progress.step(f"Trying {family.title}")
-            folds = []
-            for split in splits:
-                recipe, X, y = self.features(family, split.learn)
-                folds.append(Fold(X, y, matrix(recipe.transform(self.data.X[split.held])), self.data.y[split.held]))
-            settings, predictions = family.tune(folds, self.data.problem)
-            truth = np.concatenate([fold.y_held for fold in folds])
-            score = self.metric.score(truth, np.concatenate(predictions), self.data.problem)
-            candidates.append(Candidate(family, settings, score))
-        sign = -1 if self.metric.higher_is_better else 1
-        return sorted(candidates, key=lambda candidate: (np.isnan(candidate.score), sign * candidate.score))
-
-    def features(self, family: Family, rows: np.ndarray) -> tuple[Recipe, np.ndarray, np.ndarray]:
+    def fit(self, steps: Sequence[Transformer], rows: np.ndarray) -> Features:
         data, options = self.data, self.options
         recipe = Recipe(
-            [*self.own_steps, *self._dropping_unused(), AutoFeatures(family.features)],
-            group=options.group, time=options.time, task=data.problem.task, seed=options.seed,
-        )  # fmt: skip
+            steps, group=options.group, time=options.time, task=data.problem.task, folds=FOLDS, seed=options.seed
+        )
         X = data.X[rows]
         if not self.own_steps:  # gone before the fit, an id can't hide that two rows are copies
             X = pl.DataFrame([c for c in X.get_columns() if c.name not in data.unused or c.name in self._for_folds])
         features, target = recipe.prepare(X, data.target_series(rows))
         if not features.width:
             raise DataError("No column can be learnt from: each is constant, an id, or of an unsupported type.")
-        y = data.outcome.encode(target)
-        return recipe._as_recipe(), matrix(features), y.astype(data.y.dtype)
+        return Features(recipe.expanded(), matrix(features), data.outcome.encode(target).astype(data.y.dtype))
 
     @property
     def _for_folds(self) -> list[str]:
@@ -103,3 +93,47 @@ class Procedure:
         """By pattern, as the user's steps may have dropped them already."""
         names = [name for name in self.data.unused if self.own_steps or name in self._for_folds]
         return [Drop(matches(f"^(?:{'|'.join(map(re.escape, names))})$"))] if names else []
+
+
+@dataclass(frozen=True)
+class Procedure:
+    maker: FeatureMaker
+    families: Sequence[Family]
+    metric: Metric
+    time_limit: float | None  # for each search
+    progress: Progress
+
+    @property
+    def data(self) -> Data:
+        return self.maker.data
+
+    @property
+    def steps(self) -> int:
+        return 2 * len(self.families) + 1
+
+    def fit(self, rows: np.ndarray, folds: int) -> Fitted:
+        splitter = Splitter(self.data, rows, self.maker.options)
+        splits = splitter.hold_out(HELD_OUT) if len(rows) >= ROWS_FOR_HOLD_OUT else splitter.folds(folds)
+        candidates, found = [], {}
+        for family in self.families:
+            self.progress.step(f"Finding features for {family.title}")
+            found[family.name] = self.maker.discover(family.features, rows, self.time_limit)
+            self.progress.step(f"Tuning {family.title}")
+            tried = [self._fold(found[family.name].recipe, split.learn, split.held) for split in splits]
+            settings, predictions = family.tune(tried, self.data.problem)
+            truth = np.concatenate([fold.y_held for fold in tried])
+            score = self.metric.score(truth, np.concatenate(predictions), self.data.problem)
+            candidates.append(Candidate(family, settings, score))
+        sign = -1 if self.metric.higher_is_better else 1
+        ranking = sorted(candidates, key=lambda candidate: (np.isnan(candidate.score), sign * candidate.score))
+        best, features = ranking[0], found[ranking[0].family.name]
+        self.progress.step(f"Fitting {best.family.title}")
+        return Fitted(
+            features.recipe, best.family.fit(features.X, features.y, self.data.problem, best.settings), ranking
+        )
+
+    def _fold(self, recipe: Recipe, learn: np.ndarray, held: np.ndarray) -> Fold:
+        """The same steps, learning anew."""
+        with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):  # they would only repeat
+            features = self.maker.fit(recipe.steps, learn)
+            return Fold(features.X, features.y, matrix(features.recipe.transform(self.data.X[held])), self.data.y[held])

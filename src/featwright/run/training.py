@@ -27,13 +27,13 @@ from featwright.fitting.parameters import argument_types, check_arguments
 from featwright.fitting.training import as_names
 from featwright.fitting.transformer import Transformer
 from featwright.models import FAMILIES
-from featwright.models.metrics import intervals, metrics_for
+from featwright.models.metrics import METRICS, check_metric, intervals, metrics_for
 from featwright.recipe import Recipe
 from featwright.report.progress import showing_progress
 from featwright.run.data import Data, is_path, open_table, resolve_names, settle
 from featwright.run.folder import check_folder
 from featwright.run.options import Options
-from featwright.run.procedure import HELD_OUT, ROWS_FOR_HOLD_OUT, Fitted, Procedure
+from featwright.run.procedure import HELD_OUT, ROWS_FOR_HOLD_OUT, FeatureMaker, Fitted, Procedure
 from featwright.run.run import Run
 from featwright.run.splits import Split, Splitter
 from featwright.tables.writing import PathLike
@@ -56,56 +56,69 @@ def train(
 
     `table` and `test` are frames or paths. With `out` the run is saved there, with the predictions for
     `test`. The other keywords are those of `featwright train`: task, metric, positive, id, use, drop,
-    group, time, folds, validation, models, recipe and seed.
+    group, time, folds, validation, models, recipe, discover, effort, time_limit, max_features and seed.
     """
-    for keyword in keywords.keys() - argument_types(Options).keys():
-        raise ParameterError(f"train has no keyword {keyword!r}.{nearest(keyword, argument_types(Options))}")
-    options = Options(target=target, **keywords)
-    check_arguments(options)
+    options = _options("train", target, keywords)
     if out is not None:
         check_folder(out, [p for p in (table, test, options.validation, options.recipe) if is_path(p)])
     reading: dict[str, Any] = {"separator": separator, "encoding": encoding, "decimal": decimal}
-    own_steps, options = _own_steps(options)
-    frame = open_table(table, reading)
-    options = resolve_names(options, frame.columns)
-    types: dict[str, Type] = {name: type_of_dtype(column.dtype) for name, column in frame.columns.items()}
-    written = None
-    if is_path(table) and types[options.target] == "boolean":
-        written = open_table(table, reading, dict.fromkeys(types, "text")).columns[options.target]
-    test_columns = None if test is None else open_table(test, reading, dict.fromkeys(types, "text")).columns
-    data = settle(frame, options, written if written is not None and written.dtype == pl.String else None, test_columns)
-    allowed = metrics_for(data.problem)
-    metric = (options.metric or ("log_loss" if data.problem.classes else "rmse")).lower()
-    if metric not in allowed:
-        raise no_such_choice(f"For a {data.problem.task} target, metric", options.metric, allowed)
+    maker, types = _open(table, options, reading, test)
+    data, options = maker.data, maker.options
     names = [name.strip().lower() for given in as_names(options.models) for name in given.split(",")] or FAMILIES
     for name in set(names) - FAMILIES.keys():
         raise no_such_choice("Each of models", name, FAMILIES)
     families = [FAMILIES[name] for name in dict.fromkeys(names)]
-    rows = np.arange(len(data.y))
+    metric = METRICS[options.metric or ("log_loss" if data.problem.classes else "rmse")]
     with showing_progress() as progress:
-        procedure = Procedure(data, options, own_steps, families, allowed[metric], progress)
         trials = _trials(data, options, reading, types)
-        progress.expect((len(trials.splits) + 1) * (len(families) + 1))
+        searches = (len(trials.splits) + 1) * len(families)
+        time_limit = None if options.time_limit is None else options.time_limit / searches
+        procedure = Procedure(maker, families, metric, time_limit, progress)
+        progress.expect((len(trials.splits) + 1) * procedure.steps)
         # Notices about parts of the data would only repeat those about all of it.
         with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):
             scores = _honest_scores(procedure, trials)
-            progress.stage("Final model")
-            ranking = procedure.compare(rows, int(options.folds))
-        fitted = procedure.refit(rows, ranking)
-    run = Run(
-        fitted.recipe,
-        fitted.model,
-        ranking[0].family,
-        data.outcome,
-        data.id,
-        _metrics(procedure, fitted, scores),
-    )
+        progress.stage("Final model")
+        fitted = procedure.fit(np.arange(len(data.y)), int(options.folds))
+    metrics = _metrics(procedure, fitted, scores)
+    run = Run(fitted.recipe, fitted.model, fitted.ranking[0].family, data.outcome, data.id, metrics)
     if test is not None:
         run.test_predictions = run.predictions(test, **reading)
     if out is not None:
         run.save(out)
     return run
+
+
+def find_features(table: Any, target: str, model: Any, reading: Mapping[str, Any], **keywords: Any) -> Recipe:
+    """Discovery alone, on a table that is read and settled as for `train`."""
+    maker, _ = _open(table, _options("features", target, keywords), reading)
+    return maker.discover(model, np.arange(len(maker.data.y)), maker.options.time_limit).recipe
+
+
+def _options(function: str, target: str, keywords: Mapping[str, Any]) -> Options:
+    for keyword in keywords.keys() - argument_types(Options).keys():
+        raise ParameterError(f"{function} has no keyword {keyword!r}.{nearest(keyword, argument_types(Options))}")
+    options = Options(target=target, **keywords)
+    check_arguments(options)
+    return dataclasses.replace(options, metric=options.metric and options.metric.lower())
+
+
+def _open(
+    table: Any, options: Options, reading: Mapping[str, Any], test: Any = None
+) -> tuple[FeatureMaker, dict[str, Type]]:
+    own_steps, options = _own_steps(options)
+    frame = open_table(table, reading)
+    options = resolve_names(options, frame.columns)
+    types = {name: type_of_dtype(column.dtype) for name, column in frame.columns.items()}
+    as_written: dict[str, Type] = dict.fromkeys(types, "text")
+    written = None
+    if is_path(table) and types[options.target] == "boolean":
+        written = open_table(table, reading, as_written).columns[options.target]
+    test_columns = None if test is None else open_table(test, reading, as_written).columns
+    data = settle(frame, options, written if written is not None and written.dtype == pl.String else None, test_columns)
+    if options.metric is not None:
+        check_metric(options.metric, data.problem)
+    return FeatureMaker(data, options, own_steps), types
 
 
 def _own_steps(options: Options) -> tuple[list[Transformer], Options]:
@@ -164,7 +177,7 @@ def _honest_scores(procedure: Procedure, trials: _Trials) -> dict[str, Any]:
     predictions, guesses = [], []
     for number, (learn, X) in enumerate(trials, 1):
         procedure.progress.stage(f"Scoring, part {number} of {len(trials.splits)}")
-        predictions.append(procedure.refit(learn, procedure.compare(learn, _INNER_FOLDS)).predict(X))
+        predictions.append(procedure.fit(learn, _INNER_FOLDS).predict(X))
         y = data.y[learn]
         usual = np.bincount(y, minlength=problem.classes) / len(y) if problem.classes else y.mean()
         guesses.append(np.broadcast_to(usual, predictions[-1].shape))
@@ -189,6 +202,7 @@ def _honest_scores(procedure: Procedure, trials: _Trials) -> dict[str, Any]:
 def _metrics(procedure: Procedure, fitted: Fitted, scores: dict[str, Any]) -> dict[str, Any]:
     data, metric = procedure.data, procedure.metric.name
     used = {x.name for x in fitted.recipe.plan_.inputs}
+    kept = [finding for finding in fitted.recipe.plan_.findings if finding.kept]
     packages = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm")
     return {
         "task": data.problem.task,
@@ -213,6 +227,7 @@ def _metrics(procedure: Procedure, fitted: Fitted, scores: dict[str, Any]) -> di
             name: data.unused.get(name, "nothing to learn from") for name in data.X.columns if name not in used
         },
         "features": len(fitted.recipe.plan_.outputs),
+        "discovered": [f.feature for f in sorted(kept, key=lambda finding: -(finding.gain or 0))],
         "data_hash": data.digest,
         "seed": data.problem.seed,
         "versions": {"python": platform.python_version()} | {p: importlib.metadata.version(p) for p in packages},

@@ -46,7 +46,9 @@ class Curve:
         knots, gaps = self.knots, np.isnan(values)
         middle = knots[len(knots) // 2]
         x = np.where(gaps, middle, values).clip(knots[0], knots[-1])
-        ramps = ((x - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1) if len(knots) > 2 else np.empty((0, len(x)))
+        ramps = (
+            ((x - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1) if len(knots) > 2 else np.empty((0, len(x)))
+        )
         return np.vstack([(x - middle) / self.spread, ramps, *([gaps] if self.has_gaps else [])])
 
     @property
@@ -55,7 +57,7 @@ class Curve:
         return [float(rank) for rank in np.linspace(-1, 1, len(self.knots))]
 
     def rank(self, values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(np.interp(values, self.knots, self.ranks))
+        return np.asarray(np.nan_to_num(np.interp(values, self.knots, self.ranks)))
 
     @property
     def penalty(self) -> list[float]:
@@ -75,7 +77,9 @@ class Fit:
 
 
 class Additive:
-    def __init__(self, columns: Sequence[pl.Series], y: np.ndarray, classes: int, fold: np.ndarray, products: int = 0) -> None:
+    def __init__(
+        self, columns: Sequence[pl.Series], y: np.ndarray, classes: int, fold: np.ndarray, products: int = 0
+    ) -> None:
         from scipy.sparse import csr_array
 
         self.y, self.classes, self.fold, rows = y, classes, fold, len(y)
@@ -97,13 +101,13 @@ class Additive:
         every = np.sort(np.concatenate([[0], *counts.values()]))
         least = max(3, every[-_MOST_LEVELS] + 1) if len(every) > _MOST_LEVELS else 3
         start, places = len(penalty), []
-        for i, column in coded.items():
-            order = column.levels.arg_sort(nulls_last=True).to_numpy()
+        for i, category in coded.items():
+            order = category.levels.arg_sort(nulls_last=True).to_numpy()
             if len(kept := order[counts[i][order] >= least]):
                 position = np.full(len(order), -1)
                 position[kept] = len(penalty) - start + np.arange(len(kept))
-                places.append(position[column.codes])
-                self.terms[i] = Levels(column.levels.gather(kept)), slice(len(penalty), len(penalty) + len(kept))
+                places.append(position[category.codes])
+                self.terms[i] = Levels(category.levels.gather(kept)), slice(len(penalty), len(penalty) + len(kept))
                 penalty += [1.0] * len(kept)
         sparse = None
         if places:
@@ -125,7 +129,9 @@ class Additive:
         truth, tries = self.y[np.concatenate(held)], []
         for log in (False, True)[: 1 if self.shift is None else 2]:
             every = self.fit(np.tile(uses, (len(_STRENGTHS), 1)), np.repeat(_STRENGTHS, len(uses)), log)
-            for strength, said in zip(_STRENGTHS, np.split(self.held_values(every, [*held] * len(_STRENGTHS)), len(_STRENGTHS)), strict=True):
+            for strength, said in zip(
+                _STRENGTHS, np.split(self.held_values(every, [*held] * len(_STRENGTHS)), len(_STRENGTHS)), strict=True
+            ):
                 if self.classes > 2:
                     errors = -said[np.arange(len(truth)), truth]
                 elif self.classes:
@@ -143,7 +149,11 @@ class Additive:
     def values(self, fit: Fit) -> np.ndarray:
         """(rows, models, outputs): the target's scale, log odds, or with many classes log probabilities."""
         scale = 1.0 if self.classes else np.abs(fit.weights).max() or 1.0
-        scores = self.regression.scores(fit.weights / scale) * np.float64(scale) if not self.classes else self.regression.scores(fit.weights)
+        scores = (
+            self.regression.scores(fit.weights / scale) * np.float64(scale)
+            if not self.classes
+            else self.regression.scores(fit.weights)
+        )
         if self.classes > 2:
             scores -= scores.max(axis=2, keepdims=True)
             return np.asarray(scores - np.log(np.exp(scores).sum(axis=2, keepdims=True)))

@@ -44,7 +44,9 @@ class Derive(Step):
         made: dict[str, Expr] = {}
         for name, formula in self.formulas.items():
             made[name] = parse(formula, lambda column: made[column] if column in made else table[column])
-        sentences = {name: f"{name} is {text.strip()}." for name, text in self.formulas.items()} | {**(self.about or {})}
+        sentences = {name: f"{name} is {text.strip()}." for name, text in self.formulas.items()} | {
+            **(self.about or {})
+        }
         return Edit(added=[Output(expr, sentences[name], name=name, named_by_user=True) for name, expr in made.items()])
 
     def changes(self) -> Collection[str]:

@@ -6,7 +6,6 @@ Each model depends on its own folds' rows alone, which is what makes its values 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,12 @@ class Regression:
         """
         used = uses.T[self.fold][:, :, None].astype(np.float32)
         wanted = (y[:, None] == np.arange(classes == 2, classes) if classes else y[:, None])[:, None, :]
-        mean = (np.einsum("imk,im->mk", np.broadcast_to(wanted, (len(y), len(uses), wanted.shape[2])), used[:, :, 0], dtype=float) + 0.5 * bool(classes)) / (used.sum(axis=0) + (1 if classes else 1e-9))
+        mean = (
+            np.einsum(
+                "imk,im->mk", np.broadcast_to(wanted, (len(y), len(uses), wanted.shape[2])), used[:, :, 0], dtype=float
+            )
+            + 0.5 * bool(classes)
+        ) / (used.sum(axis=0) + (1 if classes else 1e-9))
         penalty = self.penalty[:, None, None] * strengths[:, None]
         weights = np.zeros((len(self.penalty), *mean.shape))
         if classes:

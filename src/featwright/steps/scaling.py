@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY
 from typing import Literal
 
 from featwright.errors import ParameterError
-from featwright.expr import Column, Expr
+from featwright.expr import Column, Expr, call
 from featwright.expr.printing import shown
 from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
@@ -48,9 +48,11 @@ class Scale(ColumnStep):
         value = yield from as_number(x)
         centre, spread = yield from self._centre_and_spread(value)
         centre = centre or 0.0
-        if not spread or spread < 1e-13 * abs(centre):  # a constant's spread may be rounding error
+        if (
+            not spread or not max(1e-13 * abs(centre), 1e-300) < spread < 1e308
+        ):  # a constant's spread may be rounding error
             spread = 1.0
-        scaled = (value - centre if centre else value) / spread
+        scaled = call("rescale", value, float(centre), float(spread))
         shift, divisor = _TERMS[self.method]
         less = f"less its {shift}, " if shift else ""
         sentence = f"{x.name} is scaled: {less}over its {divisor}"
@@ -72,9 +74,9 @@ class Scale(ColumnStep):
         if self.method == "robust":
             low, median, high = yield stats.quantiles(x, [0.25, 0.5, 0.75])
             return median, None if low is None or high is None else high - low
-        low, high, mean = yield stats.minimum(x), stats.maximum(x), stats.mean(x)
+        low, high, *mean = yield [stats.minimum(x), stats.maximum(x), *[stats.mean(x)] * (self.method == "mean")]
         if low is None:
             return None, None
         if self.method == "maxabs":
             return None, max(-low, high)
-        return low if self.method == "minmax" else mean, high - low
+        return mean[0] if mean else low, high - low

@@ -47,7 +47,9 @@ class LinearScore(CombiningStep):
         for x in columns:
             if x.out_of_fold:
                 raise ColumnError(f"{x.name!r} was encoded with the target, so a score of it would leak.")
-        terms = [call("seconds", x) if x.type == "date" else x if x.type == "text" else call("number", x) for x in columns]
+        terms = [
+            call("seconds", x) if x.type == "date" else x if x.type == "text" else call("number", x) for x in columns
+        ]
         target, folds = table.target, table.folds
         y, fold, *sample = yield stats.Sample([target.code, folds.of_row, *terms], _SAMPLE_ROWS, table.seed)
         y, fold, *sample = (values.filter(y.is_not_null()) for values in (y, fold, *sample))
@@ -65,7 +67,10 @@ class LinearScore(CombiningStep):
         by_fold = _ByFold(folds.of_row, taught)
         ranks = {i: _rank(model.terms[i][0], terms[i]) for pair in model.products for i in pair}
         products = {place: ranks[a] * ranks[b] for (a, b), place in model.products.items()}
-        final, training = ([build(model, terms, products, fit.weights, k) for k in range(fit.weights.shape[2])] for build in (_final, by_fold.sum))
+        final, training = (
+            [build(model, terms, products, fit.weights, k) for k in range(fit.weights.shape[2])]
+            for build in (_final, by_fold.sum)
+        )
         name, labels = self.name or "score", list(target.outcomes)
         what = "product of factors" if fit.shift is not None else "sum of terms"
         effects = [
@@ -83,7 +88,7 @@ class LinearScore(CombiningStep):
         return effects + [
             Output(
                 value,
-                f"An estimate of {target.name if label is None else f'the log odds of {target.name} = {shown(label)}'}, "
+                f"An estimate of {target.name if label is None else f'the log odds of {shown(label)}'}, "
                 f"as a {what} for {counted(len(model.terms), 'column')}{_chiefly(model, fit, columns, k)}.",
                 {"penalty": penalty, "log": fit.shift is not None},
                 name=f"{name}_{to_text(label)}" if len(labels) > 1 else name,
@@ -126,7 +131,9 @@ class _ByFold:
         self.taught = Lookup([fold], LookupTable(pl.DataFrame({"fold": range(len(taught)), "taught": taught}), 1))
         self.segments: dict[int, tuple[Expr, Expr]] = {}
 
-    def sum(self, model: Additive, terms: list[Expr], products: dict[int, Expr], weights: np.ndarray, output: int) -> Expr:
+    def sum(
+        self, model: Additive, terms: list[Expr], products: dict[int, Expr], weights: np.ndarray, output: int
+    ) -> Expr:
         parts = [self._lookups(None, pl.Series([0]), weights[:1, :-1, output])[0]]
         for i, (term, place) in model.terms.items():
             own = weights[place, :-1, output]

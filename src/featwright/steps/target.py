@@ -69,7 +69,11 @@ class TargetEncode(ColumnStep):
                 raise ParameterError("name goes with cross=True. To keep the columns, give a suffix.")
             return (yield from super().edit(table))
         columns = table.select(self.columns)
-        outputs = (yield from encode_with_target(columns, table, self.method, self.smoothing, self.min_count, self.round_to)) if columns else []
+        outputs = (
+            (yield from encode_with_target(columns, table, self.method, self.smoothing, self.min_count, self.round_to))
+            if columns
+            else []
+        )
         for output in outputs:
             output.named_by_user = self.name is not None
         return Edit(added=self.named(outputs, self.name or "_x_".join(x.name for x in columns)))
@@ -163,7 +167,12 @@ def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) ->
 
 
 def encode_with_target(
-    columns: Sequence[Column], table: Table, method: str, smoothing: float | Literal["auto"], min_count: int = 1, round_to: float = 0
+    columns: Sequence[Column],
+    table: Table,
+    method: str,
+    smoothing: float | Literal["auto"],
+    min_count: int = 1,
+    round_to: float = 0,
 ) -> Task[list[Output]]:
     keys, target = [table.key(x, of_target=True) for x in columns], table.target
     if target.task == "regression" and method not in ("mean", "rank"):

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from featwright.discover.families.arithmetic import formulas
+from featwright.discover.families.crosses import crosses
 from featwright.discover.families.curves import curves, interactions
-from featwright.discover.families.keys import against_groups, crosses, keys
+from featwright.discover.families.groups import against_groups
+from featwright.discover.families.keys import keys
 from featwright.discover.families.places import places
 from featwright.discover.families.readings import readings
 from featwright.discover.families.scores import score

@@ -10,18 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea
+from featwright.discover.ideas import Idea, derive
 from featwright.discover.picking import Candidate
 from featwright.discover.screen import Errors
 from featwright.discover.search import Search
 from featwright.engines.polars.threads import in_parallel
-from featwright.steps import Derive
 
 _WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "per"}
 _FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _FIRST_LOOK_ROWS = 1_200
 _LOOKED_AT_AGAIN = 150
-OVERLAP = 0.4
+_MARGIN = 1.05
 _WINNERS = 6
 
 
@@ -34,6 +33,11 @@ class Formula:
     @functools.cached_property
     def columns(self) -> list[Idea]:
         return [x for side in (self.left, self.right) for x in (side.columns if isinstance(side, Formula) else [side])]
+
+    @property
+    def parts(self) -> list[Idea | Formula]:
+        """The simpler things that it has to beat."""
+        return [self.left, self.right, *self.columns]
 
     @property
     def is_sum(self) -> bool:
@@ -66,7 +70,9 @@ def formulas(search: Search) -> None:
     search.consider("formula", find_formulas(search, search.numbers(search.effort.columns)), errors_needed=0.2)
 
 
-def find_formulas(search: Search, numbers: list[Idea], views: Sequence[Errors] | None = None, most: int = 0) -> list[Idea]:
+def find_formulas(
+    search: Search, numbers: list[Idea], views: Sequence[Errors] | None = None, most: int = 0
+) -> list[Idea]:
     spread = {x: float(np.nanstd(x.numbers)) for x in numbers}
     zeros = {x: float((x.numbers == 0).mean()) for x in numbers}
 
@@ -81,30 +87,45 @@ def find_formulas(search: Search, numbers: list[Idea], views: Sequence[Errors] |
         return made
 
     pairs = [f for a, b in itertools.combinations(numbers, 2) for f in combinations(a, b, spread[a])]
-    screening = views or search.views
+    # A linear model has no use for a plain sum, which would then never be tried as the top of a ratio.
+    screening = views or ([search.unexplained, search.strong] if search.linear else search.views)
     pairs_ranked = _best(pairs, screening, numbers)
     whole = {x: x.numbers for x in numbers}
 
     def extended(rankings: list[list[Formula]], most: int) -> list[Formula]:
-        winners = dict.fromkeys(f for ranking in rankings for f in ranking[: most // len(rankings) + 1] if f.symbol != "distance")
+        winners = dict.fromkeys(
+            f for ranking in rankings for f in ranking[: most // len(rankings) + 1] if f.symbol != "distance"
+        )
         sizes = {f: float(np.nanstd(np.nan_to_num(f.on(whole), posinf=0, neginf=0))) for f in winners}
-        return [g for f in winners for x in numbers if x not in f.columns for g in [*combinations(f, x, sizes[f]), Formula(x, "/", f)]]
+        return [
+            g
+            for f in winners
+            for x in numbers
+            if x not in f.columns
+            for g in [*combinations(f, x, sizes[f]), Formula(x, "/", f)]
+        ]
 
     differences = list(dict.fromkeys(f for ranking in pairs_ranked for f in ranking if f.symbol == "-"))[:8]
     triples = extended(pairs_ranked, _WINNERS)
-    triples += [Formula(a, "distance", b) for a, b in itertools.combinations(differences, 2) if len({*a.columns, *b.columns}) == 4]
+    triples += [
+        Formula(a, "distance", b)
+        for a, b in itertools.combinations(differences, 2)
+        if len({*a.columns, *b.columns}) == 4
+    ]
     triples_ranked = _best(triples, screening, numbers)
     # A fourth column is read easily only against a plain sum.
     sums = [[f for f in ranking[:10] if f.is_sum] for ranking in triples_ranked]
     fours = [f for f in extended(sums, 1) if f.symbol in "+/"]
     shortlist = [f for ranking in (*pairs_ranked, *triples_ranked, *_best(fours, screening, numbers)) for f in ranking]
     candidates = [
-        Candidate(values, functools.partial(_idea, search, formula, values), formula.columns, len(formula.columns) * 2 - 3)
+        Candidate(
+            values, functools.partial(_idea, search, formula, values), formula.columns, len(formula.columns) * 2 - 3
+        )
         for formula in dict.fromkeys(shortlist)
         if views or formula not in search.seen
         for values in [formula.on(whole)]
     ]
-    return search.pick(candidates, most, len(pairs) + len(triples) + len(fours), views, OVERLAP)
+    return search.pick(candidates, most, len(pairs) + len(triples) + len(fours), views, overlap=0.4)
 
 
 def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Idea]) -> list[list[Formula]]:
@@ -116,11 +137,13 @@ def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Idea])
             if not alive or (len(alive) <= most and rows == _FIRST_LOOK_ROWS):
                 continue
             values = {x: x.numbers[errors.rows[:rows]].astype(np.float32) for x in numbers}
-            own = dict(zip(values, errors.of_numbers(np.array(list(values.values()))).gain.clip(0), strict=True))
+            inner = list(dict.fromkeys(part for formula in alive for part in formula.parts))
+            made = [values[part] if isinstance(part, Idea) else part.on(values) for part in inner]
+            own = dict(zip(inner, errors.of_numbers(np.array(made)).gain.clip(0), strict=True))
             parts = (alive[start : start + 1_000] for start in range(0, len(alive), 1_000))
             gain = np.concatenate([errors.of_numbers(np.array([f.on(values) for f in part])).gain for part in parts])
-            net = gain - [max(own[x] for x in formula.columns) for formula in alive]
-            alive = [alive[i] for i in np.argsort(-net, kind="stable")[:most]]
+            net = gain - [_MARGIN * max(own[part] for part in formula.parts) for formula in alive]
+            alive = [alive[i] for i in np.argsort(-net, kind="stable")[:most] if net[i] > 0]
         return alive
 
     return in_parallel(ranking, views)
@@ -130,5 +153,5 @@ def _idea(search: Search, formula: Formula, values: np.ndarray) -> Idea:
     search.seen.add(formula)
     name, about = search.sample.names.new(formula.name()), formula.words()
     series = pl.Series(np.where(np.isfinite(values), values, np.nan), nan_to_null=True)
-    step = Derive({name: formula.text()}, about={name: f"{about[0].upper() if formula.symbol == 'distance' else about[0]}{about[1:]}."})
+    step = derive(name, formula.text(), about)
     return Idea(name, [step], formula.columns, values=series, about=about, tags={"combined"})

@@ -68,13 +68,17 @@ def _local(search: Search, pair: Pair, on_a_map: bool) -> Idea:
     search.seen.add(("place", pair))
     sample, names = search.sample, [x.name for x in pair]
     name = sample.names.new(f"target_near_{'_and_'.join(names)}", sample.labels)
-    step = LocalTarget(names, name=name) if on_a_map else LocalTarget(names, levels=4, rotations=4, smoothing=8, name=name)
+    step = (
+        LocalTarget(names, name=name) if on_a_map else LocalTarget(names, levels=4, rotations=4, smoothing=8, name=name)
+    )
     rough = copy.copy(step).set_params(rotations=3)  # enough for the gate to judge by
     learn, about = functools.partial(sample.by_steps, [rough], pair), f"the target near the same {' and '.join(names)}"
     return Idea(name, [step], pair, learn=learn, width=sample.outcomes.shape[1], about=about)
 
 
-def _distance(search: Search, pair: Pair, to: Sequence[Idea | float], how: Literal["haversine", "euclidean"]) -> Candidate:
+def _distance(
+    search: Search, pair: Pair, to: Sequence[Idea | float], how: Literal["haversine", "euclidean"]
+) -> Candidate:
     parents = [*pair, *(x for x in to if isinstance(x, Idea))]
     ends = [x.name if isinstance(x, Idea) else x for x in to]
     names, words = [x.name for x in pair], [end if isinstance(end, str) else shown(end) for end in ends]
@@ -83,7 +87,9 @@ def _distance(search: Search, pair: Pair, to: Sequence[Idea | float], how: Liter
     def make() -> Idea:
         name = search.sample.names.new(f"distance_{'_'.join(names)}_to_{'_'.join(words)}")
         about = f"the distance from ({', '.join(names)}) to ({', '.join(words)})"
-        return Idea(name, [Distance(names, how, to=ends, name=name)], parents, values=values, about=about, tags={"combined"})
+        return Idea(
+            name, [Distance(names, how, to=ends, name=name)], parents, values=values, about=about, tags={"combined"}
+        )
 
     return Candidate(values.to_numpy(), make, parents, 2)
 

@@ -20,7 +20,7 @@ _MOST_FAMILIES = 12
 
 
 def readings(search: Search) -> None:
-    used = {idea for feature in search.features for idea in (feature, *feature.parents)}
+    used = {idea for feature in (*search.base, *search.features) for idea in (feature, *feature.parents)}
     unused = [idea for idea in search.pool if idea not in used]
     candidates = [
         Candidate(
