@@ -34,7 +34,8 @@ def crossed(keys: Sequence[Idea], rows: np.ndarray | slice = slice(None)) -> np.
 
 def target_arguments(codes: np.ndarray, sample: Sample, linear: bool) -> dict[str, Any]:
     """A key that is mostly unique would store rows' own targets, so its single rows are left out."""
-    id_like = np.count_nonzero(np.bincount(codes)) > len(codes) / 2
+    counts = np.bincount(codes)
+    id_like = np.count_nonzero(counts) - 1 > (len(codes) - counts.max()) / 2  # apart from its gaps, or its usual value
     classes = sample.problem.classes
     rounding = _LOG_ODDS_STEP if classes and not linear else 0
     return {"method": "log_odds" if classes else "mean", "min_count": 2 if id_like else 1, "round_to": rounding}

@@ -119,4 +119,4 @@ class Gate:
             errors = errors.clip(-reach, reach)
         chance = predicted.reshape(len(rows), -1)
         curvature = (chance * (1 - chance)).mean(axis=1) + 1e-3 if sample.problem.classes else np.ones(len(rows))
-        return Errors(rows, errors, curvature.astype(np.float32))
+        return Errors(rows, errors, chance, curvature.astype(np.float32))

@@ -38,11 +38,13 @@ def needed_z(candidates: int, chance: float = 0.05) -> float:
 class Errors:
     """A model's held-out errors, in a random order, so that any first part of them is a fair sample."""
 
-    def __init__(self, rows: np.ndarray, errors: np.ndarray, curvature: np.ndarray) -> None:
+    def __init__(self, rows: np.ndarray, errors: np.ndarray, predicted: np.ndarray, curvature: np.ndarray) -> None:
         self.rows, self.curvature = rows, curvature
         g = errors - errors.mean(axis=0)
         if g.shape[1] > 1:
-            g = g @ np.linalg.eigh(g.T @ g)[1][:, : -min(_MOST_OUTPUTS, g.shape[1] - 1) - 1 : -1]
+            # Of many classes, a few contrasts do: those along which the predictions vary most.
+            varying = np.cov(predicted.T) + 1e-3 * np.cov(g.T)
+            g = g @ np.linalg.eigh(varying)[1][:, : -min(_MOST_OUTPUTS, g.shape[1] - 1) - 1 : -1]
         self.g = np.ascontiguousarray(g.T / (np.abs(g).max() or 1), dtype=np.float32)
         self._own: dict[tuple[Idea, bool], float] = {}
 
