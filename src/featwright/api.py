@@ -15,7 +15,8 @@ from featwright.fitting.selectors import Columns, categorical, dates, everything
 from featwright.fitting.table import Edit, Output, Table
 from featwright.plan import stats
 from featwright.recipe import Recipe
-from featwright.run import Run, load, train
+from featwright.run import *  # noqa: F403
+from featwright.run import __all__ as _run
 from featwright.steps import *  # noqa: F403
 from featwright.steps import __all__ as _steps
 from featwright.tables.reading import read
@@ -33,18 +34,15 @@ __all__ = [
     "Output",
     "ParameterError",
     "Recipe",
-    "Run",
     "Table",
     "categorical",
     "dates",
     "everything",
     "expr",
-    "load",
     "matches",
     "named",
     "numeric",
     "read",
     "stats",
-    "train",
 ]
-__all__ += _steps
+__all__ += _run + _steps

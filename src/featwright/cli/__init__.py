@@ -1,7 +1,8 @@
-"""The `featwright` command."""
+"""The `featwright` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
 from __future__ import annotations
 
+import importlib
 import io
 import os
 import sys
@@ -10,8 +11,11 @@ from collections.abc import Sequence
 
 import typer
 
-from featwright.cli.commands import app
+from featwright.cli.app import app
 from featwright.errors import FeatwrightError, FeatwrightWarning
+
+for command in ("train", "predict", "explore", "features", "transform", "explain", "sql"):  # in the order of the help
+    importlib.import_module(f"{__name__}.{command}")
 
 
 def _say(prefix: str, message: object) -> None:

@@ -75,6 +75,12 @@ class Transformer:
         """One row, dict in and dict out. An absent key is an error, and None is a gap."""
         return self._row_function(row)
 
+    def to_sql(self, table: str, dialect: str = "duckdb", **options: Any) -> str:
+        """One SELECT over the raw table that gives what `transform` does."""
+        from featwright.engines.sql import to_sql
+
+        return to_sql(self.plan_, table, dialect, **options)
+
     def describe(self) -> pl.DataFrame:
         """A row for each output: its name, formula, sentence and sources, and what was learnt."""
         return describe(self.plan_)

@@ -1,0 +1,60 @@
+"""The application, and the options that its commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+import featwright
+
+app = typer.Typer(
+    help="From a raw table to leak-free, explained features, a model, an honest score and predictions.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+Table = Annotated[str, typer.Argument(metavar="TABLE", help="A CSV, TSV, Parquet, Arrow or JSON Lines file.")]
+Saved = Annotated[str, typer.Argument(metavar="RUN|RECIPE", help="A run's folder, or a recipe's file.")]
+Out = Annotated[str | None, option("FILE", "A .csv, .tsv, .parquet, .arrow or .jsonl file. [default: print CSV]")]
+Separator = Annotated[str | None, option("CHAR", "The separator of a text file. [default: found]")]
+Encoding = Annotated[str | None, option("NAME", "The encoding of a text file. [default: found]")]
+Decimal = Annotated[str | None, option(".|,", "The decimal mark of a text file. [default: found]")]
+Target = Annotated[str, option("COLUMN", "The column to predict.")]
+Task = Annotated[str | None, option("NAME", "binary, multiclass or regression. [default: found]")]
+Metric = Annotated[str | None, option("NAME", "What to improve. [default: log_loss or rmse]")]
+Id = Annotated[str | None, option("COLUMN", "The column that names each row. [default: found]")]
+Use = Annotated[list[str] | None, option("COLUMNS", "Learn from these columns only: a,b,c.")]
+Drop = Annotated[list[str] | None, option("COLUMNS", "Leave these columns out.")]
+Group = Annotated[list[str] | None, option("COLUMNS", "Keep each group, such as a person, in one fold.")]
+Time = Annotated[list[str] | None, option("COLUMNS", "Learn only from earlier rows.")]
+OwnSteps = Annotated[str | None, option("FILE", "Your own steps, which run first: .toml, or a saved recipe.")]
+Discover = Annotated[bool, typer.Option(help="Search for new features, or only make the columns usable.")]
+Effort = Annotated[str | None, option("LEVEL", "quick, normal or thorough. [default: normal]")]
+TimeLimit = Annotated[float | None, option("SECONDS", "Stop searching for features after this long.")]
+MaxFeatures = Annotated[int | None, option("N", "The most columns to add. [default: 50 for trees, 200 for linear]")]
+Seed = Annotated[int, option("N", "Settles everything random. [default: 0]")]
+
+
+def given(context: typer.Context) -> dict[str, Any]:
+    return {name: value for name, value in context.params.items() if value not in (None, (), [])}
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"featwright {featwright.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+

@@ -1,0 +1,52 @@
+import contextlib
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+import typer
+import featwright
+from featwright.errors import FileError
+from featwright.cli.app import app, option, given, Table, Saved, Out, Separator, Encoding, Decimal, Target, Task, Metric, Id, Use, Drop, Group, Time, OwnSteps, Discover, Effort, TimeLimit, MaxFeatures, Seed
+from featwright.cli.output import check_out, put_out
+
+@app.command()
+def features(
+    context: typer.Context,
+    table: Table,
+    target: Target,
+    out: Annotated[str, option("FILE", "Where to save the recipe. [default: recipe.json]")] = "recipe.json",
+    model: Annotated[str, option("KIND", "What the features are for: trees or linear. [default: trees]")] = "trees",
+    task: Task = None,
+    metric: Metric = None,
+    id: Id = None,
+    use: Use = None,
+    drop: Drop = None,
+    group: Group = None,
+    time: Time = None,
+    recipe: OwnSteps = None,
+    discover: Discover = True,
+    effort: Effort = None,
+    time_limit: TimeLimit = None,
+    max_features: MaxFeatures = None,
+    seed: Seed = 0,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+) -> None:
+    """Find features, and save them as a recipe."""
+    from featwright.report.summary import discoveries
+    from featwright.run.training import find_features
+    from featwright.tables.writing import check_not_input
+
+    check_not_input(out, [table, recipe])
+    if not out.lower().endswith(".json"):
+        raise FileError(f"A recipe is saved as JSON, so its name must end in .json, not {out!r}.")
+    keywords = {name: value for name, value in given(context).items() if name != "out"}
+    reading = {name: keywords.pop(name, None) for name in ("separator", "encoding", "decimal")}
+    found = find_features(reading=reading, **keywords)
+    found.save(out)
+    print(f"{discoveries(found.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
+    print(f"  To see each feature:     featwright explain {shlex.quote(out)}")
+    print(f"  To make them for a file: featwright transform {shlex.quote(out)} new.csv --out features.parquet")
+
+

@@ -1,0 +1,29 @@
+import contextlib
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+import typer
+import featwright
+from featwright.errors import FileError
+from featwright.cli.app import app, option, given, Table, Saved, Out, Separator, Encoding, Decimal, Target, Task, Metric, Id, Use, Drop, Group, Time, OwnSteps, Discover, Effort, TimeLimit, MaxFeatures, Seed
+from featwright.cli.output import check_out, put_out
+
+@app.command()
+def predict(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder.")],
+    table: Table,
+    out: Out = None,
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+) -> None:
+    """Predict new rows: the id column, then the target."""
+    check_out(out, table)
+    loaded = featwright.load(run)
+    if not isinstance(loaded, featwright.Run):
+        raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
+    put_out(loaded.predictions(table, proba=proba, separator=separator, encoding=encoding, decimal=decimal), out)
+
+
