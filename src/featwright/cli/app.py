@@ -56,5 +56,3 @@ def _main(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
     pass
-
-

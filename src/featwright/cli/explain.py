@@ -1,13 +1,5 @@
-import contextlib
-import os
-import shlex
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
-import typer
-import featwright
-from featwright.errors import FileError
-from featwright.cli.app import app, option, given, Table, Saved, Out, Separator, Encoding, Decimal, Target, Task, Metric, Id, Use, Drop, Group, Time, OwnSteps, Discover, Effort, TimeLimit, MaxFeatures, Seed
-from featwright.cli.output import check_out, put_out
+from featwright.cli.app import Saved, app
+
 
 @app.command()
 def explain(saved: Saved) -> None:
@@ -19,5 +11,3 @@ def explain(saved: Saved) -> None:
     print(explanation(recipe.describe()))
     if len(findings := recipe.findings()):
         print(f"\n{discoveries(findings, turned_down=True)}")
-
-

@@ -1,13 +1,33 @@
-import contextlib
-import os
 import shlex
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
+
 import typer
-import featwright
+
+from featwright.cli.app import (
+    Decimal,
+    Discover,
+    Drop,
+    Effort,
+    Encoding,
+    Group,
+    Id,
+    MaxFeatures,
+    Metric,
+    OwnSteps,
+    Seed,
+    Separator,
+    Table,
+    Target,
+    Task,
+    Time,
+    TimeLimit,
+    Use,
+    app,
+    given,
+    option,
+)
 from featwright.errors import FileError
-from featwright.cli.app import app, option, given, Table, Saved, Out, Separator, Encoding, Decimal, Target, Task, Metric, Id, Use, Drop, Group, Time, OwnSteps, Discover, Effort, TimeLimit, MaxFeatures, Seed
-from featwright.cli.output import check_out, put_out
+
 
 @app.command()
 def features(
@@ -48,5 +68,3 @@ def features(
     print(f"{discoveries(found.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
     print(f"  To see each feature:     featwright explain {shlex.quote(out)}")
     print(f"  To make them for a file: featwright transform {shlex.quote(out)} new.csv --out features.parquet")
-
-

@@ -1,13 +1,12 @@
-import contextlib
-import os
-import shlex
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
+
 import typer
+
 import featwright
-from featwright.errors import FileError
-from featwright.cli.app import app, option, given, Table, Saved, Out, Separator, Encoding, Decimal, Target, Task, Metric, Id, Use, Drop, Group, Time, OwnSteps, Discover, Effort, TimeLimit, MaxFeatures, Seed
+from featwright.cli.app import Decimal, Encoding, Out, Separator, Table, app
 from featwright.cli.output import check_out, put_out
+from featwright.errors import FileError
+
 
 @app.command()
 def predict(
@@ -25,5 +24,3 @@ def predict(
     if not isinstance(loaded, featwright.Run):
         raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
     put_out(loaded.predictions(table, proba=proba, separator=separator, encoding=encoding, decimal=decimal), out)
-
-

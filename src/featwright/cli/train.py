@@ -1,13 +1,35 @@
 import contextlib
 import os
 import shlex
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
+
 import typer
+
 import featwright
-from featwright.errors import FileError
-from featwright.cli.app import app, option, given, Table, Saved, Out, Separator, Encoding, Decimal, Target, Task, Metric, Id, Use, Drop, Group, Time, OwnSteps, Discover, Effort, TimeLimit, MaxFeatures, Seed
-from featwright.cli.output import check_out, put_out
+from featwright.cli.app import (
+    Decimal,
+    Discover,
+    Drop,
+    Effort,
+    Encoding,
+    Group,
+    Id,
+    MaxFeatures,
+    Metric,
+    OwnSteps,
+    Seed,
+    Separator,
+    Table,
+    Target,
+    Task,
+    Time,
+    TimeLimit,
+    Use,
+    app,
+    given,
+    option,
+)
+
 
 @app.command()
 def train(
@@ -48,5 +70,3 @@ def train(
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
     print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv --out predictions.csv")
-
-

@@ -1,13 +1,9 @@
-import contextlib
-import os
-import shlex
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
-import typer
+from typing import Any
+
 import featwright
-from featwright.errors import FileError
-from featwright.cli.app import app, option, given, Table, Saved, Out, Separator, Encoding, Decimal, Target, Task, Metric, Id, Use, Drop, Group, Time, OwnSteps, Discover, Effort, TimeLimit, MaxFeatures, Seed
+from featwright.cli.app import Decimal, Encoding, Out, Saved, Separator, Table, app
 from featwright.cli.output import check_out, put_out
+
 
 @app.command()
 def transform(
@@ -25,5 +21,3 @@ def transform(
     recipe = load_recipe(saved)
     reading: dict[str, Any] = {"separator": separator, "encoding": encoding, "decimal": decimal}
     put_out(recipe.transform(featwright.read(table, types=input_types(recipe), **reading)), out)
-
-
