@@ -329,7 +329,7 @@ class TestAutoFeatures:
         assert not {"booking_id", "currency"} & sources
         assert type(auto.recipe_) is fw.Recipe
         assert_frame_equal(auto.recipe_.transform(table), auto.transform(table))
-        assert_frame_equal(fw.Recipe(auto.recipe_.steps).fit_transform(table, "no_show"), features)
+        assert_frame_equal(fw.Recipe(auto.recipe_.steps, folds=auto.folds).fit_transform(table, "no_show"), features)
 
     def test_it_works_without_a_target(self, ferry):
         assert all(dtype.is_numeric() for dtype in fw.AutoFeatures().fit_transform(fw.read(ferry[1])).dtypes)

@@ -24,7 +24,7 @@ _LATITUDE, _LONGITUDE = re.compile("(?i)lat"), re.compile("(?i)lon|lng")
 
 def places(search: Search) -> None:
     numbers = [x for x in search.numbers(search.effort.columns) if x.levels > 30]
-    located = _coordinates([x for x in search.pool if x in numbers])
+    located = coordinates([x for x in search.pool if x in numbers])
     others = [pair for pair in itertools.combinations(numbers[:4], 2) if {pair, pair[::-1]}.isdisjoint(located)]
     pairs = [pair for pair in located + others if ("place", pair) not in search.seen]
     distances = [_between(search, a, b) for a, b in itertools.combinations(located[:3], 2) if not {*a} & {*b}]
@@ -40,7 +40,7 @@ def places(search: Search) -> None:
             search.consider("place", search.pick(cells, 2, tried=0 if known else 1_000, views=views))
 
 
-def _coordinates(numbers: list[Idea]) -> list[Pair]:
+def coordinates(numbers: list[Idea]) -> list[Pair]:
     """Latitude and longitude: neighbours in the table, or named so, with fractions in the ranges of degrees."""
     reach = {x: float(np.nanquantile(np.abs(x.numbers), 0.99)) for x in numbers if np.nanmax(x.numbers % 1) > 0}
     named = zip(*([x for x in reach if word.search(x.name)] for word in (_LATITUDE, _LONGITUDE)), strict=False)

@@ -1,0 +1,178 @@
+"""Columns that give the target away. Values decide; names play no part."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import counted, joined
+from featwright.expr.reading import read_column
+from featwright.expr.types import NUMERIC, type_of_dtype
+
+_MOST_ROWS = 20_000
+_FEWEST_ROWS = 30
+_BINS = 32
+# The share of the loss that a column leaves: where it stands out from all others, and in any case.
+_SUSPECT = {"classes": (0.25, 0.03), "number": (0.04, 0.002)}
+_STANDS_OUT = 2.0
+_EXACT = 1e-6
+_MOST_TERMS, _MOST_SEARCHED = 6, 200
+_PURE_BY_CHANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Leak:
+    columns: tuple[str, ...]
+    why: str  # a sentence about them
+    restates: bool = False  # it is the target under another name, so there is no doubt
+
+
+class Target:
+    """`y` holds numbers, or with `classes` the codes 0, 1, ... A long table is judged on a sample."""
+
+    def __init__(self, y: np.ndarray, classes: int) -> None:
+        self.rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
+        self.y, self.classes = y[self.rows], classes
+        self.bars = _SUSPECT["classes" if classes else "number"]
+        self.ranks = pl.Series(self.y).rank().to_numpy()
+
+    def values(self, raw: pl.Series) -> pl.Series:
+        """Numbers, also from text that holds nothing else; or text."""
+        column = raw.gather(self.rows)
+        type_ = type_of_dtype(column.dtype)
+        if type_ == "date":
+            return column.to_physical().cast(pl.Float64)
+        numbers, lost = read_column(column, "number")
+        return numbers if type_ in NUMERIC or not lost else read_column(column, "text")[0]
+
+    def left_by(self, values: pl.Series) -> float:
+        """The share of the loss that is left when each row is predicted from the others in its bin."""
+        codes = _codes(values, min(_BINS, len(values) // 8))
+        others = np.bincount(codes)[codes] - 1
+        if self.classes:
+            prior = np.bincount(self.y)[self.y] / len(codes)
+            cell = codes * self.classes + self.y
+            return float(np.log((np.bincount(cell)[cell] - 1 + prior / 2) / (others + 0.5)).sum() / np.log(prior).sum())
+        y = self.ranks - self.ranks.mean()
+        left = float(((y - (np.bincount(codes, y)[codes] - y) / np.maximum(others, 1)) ** 2).sum() / (y @ y))
+        if values.dtype == pl.Float64 and values.n_unique() > 2:
+            ranks = values.rank().to_numpy()
+            left = min(left, 1 - np.corrcoef(np.nan_to_num(ranks - np.nanmean(ranks)), y)[0, 1] ** 2)
+        return left
+
+    def is_restated_by(self, values: pl.Series) -> bool:
+        """The same classes under other labels, or the same numbers on another scale. A few gaps don't hide that."""
+        known = values.is_not_null().to_numpy()
+        for rows in (np.ones(len(known), bool), known) if known.mean() > 0.9 else (np.ones(len(known), bool),):
+            codes, y = _codes(values.filter(rows)), np.unique(self.y[rows], return_inverse=True)[1]
+            pairs = len(np.unique(codes * (y.max() + 1) + y))
+            if self.classes and 1 < pairs == len(np.unique(codes)) == y.max() + 1:
+                return True
+            if not self.classes and y.max() and ((codes == y).all() or (codes == y.max() - y).all()):
+                return values.dtype == pl.Float64
+        return False
+
+
+def _codes(values: pl.Series, bins: int = 0) -> np.ndarray:
+    """In order, with gaps last. With `bins`, a number with more values than that is cut at quantiles."""
+    codes = values.rank("dense").cast(pl.Int64) - 1
+    if bins and values.dtype == pl.Float64 and values.n_unique() > bins:
+        codes = (values.rank("min").cast(pl.Int64) - 1) * bins // len(values)
+    return codes.fill_null(len(values)).to_numpy()
+
+
+def find_leaks(columns: Mapping[str, pl.Series], y: np.ndarray, classes: int) -> list[Leak]:
+    if len(y) < _FEWEST_ROWS or not np.ptp(y):
+        return []
+    target = Target(y, classes)
+    values = {name: target.values(raw) for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
+    values = {name: column for name, column in values.items() if column.n_unique() > 1}
+    left = {name: target.left_by(column) for name, column in values.items()}
+    copies = [name for name in values if left[name] < 0.5 and target.is_restated_by(values[name])]
+    leaks = [Leak((name,), f"{name} is the target under another name.", restates=True) for name in copies]
+    values = {name: column for name, column in values.items() if name not in copies}
+    leaks += _formulas(values, target) if not classes else _telling_gaps(values, target)
+    named = {name for leak in leaks for name in leak.columns}
+    left = {name: share for name, share in left.items() if name not in named}
+    for name, share in left.items():
+        if _is_suspect(share, (rest for other, rest in left.items() if other != name), target):
+            leaks.append(Leak((name,), f"{name} alone accounts for {_share(1 - share)} of what there is to predict."))
+    return leaks
+
+
+def find_leaking_features(
+    features: Mapping[str, pl.Series], sources: Mapping[str, Collection[str]], y: np.ndarray, classes: int
+) -> list[Leak]:
+    """What no column shows by itself may show in a word of it, or in the ratio of two."""
+    if len(y) < _FEWEST_ROWS or not np.ptp(y):
+        return []
+    target = Target(y, classes)
+    simple = {name: target.values(raw) for name, raw in features.items() if 0 < len(sources[name]) <= 2}
+    left = {name: target.left_by(values) for name, values in simple.items() if values.n_unique() > 1}
+    for name in sorted(left, key=left.__getitem__)[:1]:
+        others = (share for other, share in left.items() if not {*sources[other]} & {*sources[name]})
+        if _is_suspect(left[name] * _STANDS_OUT, others, target):  # it was chosen from thousands, so the bar is higher
+            why = f"The feature {name} alone accounts for {_share(1 - left[name])} of what there is to predict."
+            return [Leak(tuple(sources[name]), why)]
+    return []
+
+
+def _is_suspect(left: float, left_by_others: Iterator[float], target: Target) -> bool:
+    strong, certain = target.bars
+    return left < certain or (left < strong and min(left_by_others, default=1) > _STANDS_OUT * left)
+
+
+def _share(share: float) -> str:
+    return f"{min(share, 0.999):.1%}"
+
+
+def _telling_gaps(values: Mapping[str, pl.Series], target: Target) -> Iterator[Leak]:
+    """A value that is only recorded after one of the outcomes."""
+    prior = np.bincount(target.y) / len(target.y)
+    for name, column in values.items():
+        filled = column.is_not_null().to_numpy()
+        for rows, state in ((filled, "filled in"), (~filled, "empty")):
+            counts = np.bincount(target.y[rows], minlength=len(prior))
+            usual, size = counts.argmax(), int(rows.sum())
+            if size >= 0.02 * len(rows) and counts[usual] == size and prior[usual] ** size < _PURE_BY_CHANCE:
+                yield Leak((name,), f"Where {name} is {state}, all {counted(size, 'row')} have the same target.")
+                break
+
+
+def _formulas(values: Mapping[str, pl.Series], target: Target) -> Iterator[Leak]:
+    """The target as an exact sum of a few columns; or, through logarithms, as their product or ratio."""
+    numbers = {name: x.to_numpy() for name, x in values.items() if x.dtype == pl.Float64 and x.count() > 0.9 * len(x)}
+    with np.errstate(all="ignore"):
+        for scale, made in ((np.asarray, "a sum of"), (np.log, "a product or ratio of")):
+            columns = {
+                name: x for name, x in ((n, scale(x)) for n, x in numbers.items()) if np.isfinite(x).mean() > 0.9
+            }
+            if terms := _exact_terms(dict(list(columns.items())[:_MOST_SEARCHED]), scale(target.y)):
+                yield Leak(tuple(terms), f"The target is exactly {made} {joined(terms)}.")
+                return
+
+
+def _exact_terms(columns: Mapping[str, np.ndarray], y: np.ndarray) -> list[str]:
+    """Terms are added greedily, and those that turn out needless are taken away again."""
+    rows = np.isfinite(y) & np.isfinite(list(columns.values())).all(axis=0)
+    if not columns or rows.sum() < _FEWEST_ROWS or not np.ptp(y[rows]):
+        return []
+    table = np.column_stack([*columns.values(), y])[rows]
+    table = table / (np.abs(table).max(axis=0) + 1e-300)
+    correlation = np.nan_to_num(np.corrcoef(table.T))
+
+    def left(terms: list[int]) -> float:
+        own, with_y = correlation[np.ix_(terms, terms)], correlation[terms, -1]
+        return float(1 - with_y @ np.linalg.lstsq(own, with_y)[0]) if terms else 1.0
+
+    terms: list[int] = []
+    while left(terms) > _EXACT and len(terms) < min(2 * _MOST_TERMS, len(columns)):
+        terms.append(min((i for i in range(len(columns)) if i not in terms), key=lambda i: left([*terms, i])))
+    if left(terms) > _EXACT:
+        return []
+    for term in list(terms):
+        terms = fewer if left(fewer := [i for i in terms if i != term]) <= _EXACT else terms
+    return [name for i, name in enumerate(columns) if i in terms] if len(terms) <= _MOST_TERMS else []
