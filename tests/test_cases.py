@@ -223,7 +223,7 @@ def test_a_file_from_a_newer_release(tmp_path):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda text: text[: len(text) // 2], lambda text: text.replace('"div"', '"exec"'), lambda text: "[]",
+    [lambda text: text[: len(text) // 2], lambda text: text.replace('"op": "', '"op": "ex'), lambda text: "[]",
      lambda text: text.replace('"args": [0]', '"args": [99]'), lambda text: text.replace('"outputs"', '"out"')],
 )  # fmt: skip
 def test_a_damaged_file(tmp_path, damage):
@@ -232,3 +232,11 @@ def test_a_damaged_file(tmp_path, damage):
     path.write_text(damage(path.read_text()))
     with pytest.raises(fw.FileError, match="not a Featwright recipe"):
         fw.load(path)
+
+
+@pytest.mark.parametrize("spelling", ["${:,.2f}", "{:.3f}kg", "{:.0f}km", "{:.2f}%", "{:,.1f}"])
+def test_amounts_that_are_all_different_are_no_id(spelling):
+    amounts = np.random.default_rng(0).permutation(np.linspace(1000, 90_000, 200))
+    X = pl.DataFrame({"v": [spelling.format(amount) for amount in amounts], "k": ["a", "b"] * 100})
+    made = fw.AutoFeatures(max_features=0).fit_transform(X, amounts)
+    assert made["v_amount"].to_numpy() == pytest.approx(amounts, abs=0.5)

@@ -15,6 +15,13 @@ from featwright.expr.types import MISSING_WORDS, type_of_dtype
 Kind = Literal["number", "category", "date", "id", "text", "constant", "other"]
 
 _ID_WORD = re.compile(r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$")
+# Money, a share, a measure with its unit, a time of day or a duration: all different, yet no id.
+_AMOUNT = r"[0-9]+(?:[, ][0-9]{3})*(?:\.[0-9]+)?"
+_QUANTITY = (
+    rf"^[<>~+-]?(?:\p{{Sc}} ?-?{_AMOUNT} ?\pL{{0,3}}|{_AMOUNT} ?(?:\p{{Sc}}|[%°\pL][\pL/²³]{{0,9}})"
+    r"|[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?|[0-9]+(?::[0-5][0-9]){1,2}(?: ?[AaPp][Mm])?|(?:[0-9]+[dhms] ?){2,4})$"
+)
+_MOST_UNITS = 8  # with more, the letters after the digits are part of a code
 _ROWS_TO_TELL_IDS = 20  # in fewer, any column may be all different by chance
 _NEARLY_ALL = 0.9
 _PROBE_ROWS = 2_000
@@ -24,8 +31,11 @@ def named_like_an_id(name: str) -> bool:
     return _ID_WORD.search(name) is not None
 
 
-def kind_of(name: str, column: pl.Series, first: bool = False) -> Kind:
-    """`first` says that it is the table's first column, where a row counter usually stands."""
+def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = False) -> Kind:
+    """`first` says that it is the table's first column, where a row counter usually stands.
+
+    `declared` says that the user made it a category, so that its digits are no quantity.
+    """
     type_ = type_of_dtype(column.dtype)
     if type_ == "other":
         return "other"
@@ -40,7 +50,8 @@ def kind_of(name: str, column: pl.Series, first: bool = False) -> Kind:
         return "category"
     all_different = distinct == len(column)
     if type_ == "text":
-        return _kind_of_text(name, values, distinct, all_different)
+        kind = _kind_of_text(name, values, distinct, all_different)
+        return "category" if declared and kind == "number" else kind
     if all_different and (values % 1 == 0).all() and (named_like_an_id(name) or (first and _counts_rows(values))):
         return "id"
     return "number"
@@ -65,7 +76,14 @@ def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bo
         return "number" if digits_alone > 0.98 or distinct < 0.5 * len(values) else "category"  # type: ignore[operator]
     if max(to_dates(probe, order).count() for order in ("dmy", "mdy")) >= _NEARLY_ALL * len(probe):
         return "date"
+    if _holds_quantities(probe):
+        return "category"
     spaced = probe.str.contains(" ").sum() > len(probe) / 2
     if len(values) >= _ROWS_TO_TELL_IDS and distinct > (0.5 if spaced else 0.98) * len(values):
         return "text" if spaced else "id"
     return "category"
+
+
+def _holds_quantities(probe: pl.Series) -> bool:
+    units = probe.str.extract(r"(\pL+)$").drop_nulls().n_unique()
+    return units <= _MOST_UNITS and probe.str.contains(_QUANTITY).sum() >= _NEARLY_ALL * len(probe)
