@@ -94,7 +94,7 @@ class Drift:
     def add(self, columns: Mapping[str, pl.Series]) -> Drift:
         for name, profile in self._profiles.items():
             if name in columns:
-                so_far = self._totals.get(name, (0, 0, 0))
+                so_far = self._totals.get(name, [0, 0, 0])
                 self._totals[name] = [a + b for a, b in zip(so_far, profile.count(columns[name]), strict=True)]
         return self
 

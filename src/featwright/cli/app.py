@@ -19,12 +19,19 @@ def option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
-Table = Annotated[str, typer.Argument(metavar="TABLE", help="A CSV, TSV, Parquet, Arrow or JSON Lines file.")]
+_TABLE = "A CSV, TSV, Excel, Parquet, Arrow or JSON Lines file, a folder of Parquet files, or - for standard input."
+Table = Annotated[str, typer.Argument(metavar="TABLE", help=_TABLE)]
 Saved = Annotated[str, typer.Argument(metavar="RUN|RECIPE", help="A run's folder, or a recipe's file.")]
-Out = Annotated[str | None, option("FILE", "A .csv, .tsv, .parquet, .arrow or .jsonl file. [default: print CSV]")]
+Out = Annotated[
+    str | None, option("FILE", "A .csv, .tsv, .xlsx, .parquet, .arrow or .jsonl file. [default: print CSV]")
+]
 Separator = Annotated[str | None, option("CHAR", "The separator of a text file. [default: found]")]
 Encoding = Annotated[str | None, option("NAME", "The encoding of a text file. [default: found]")]
 Decimal = Annotated[str | None, option(".|,", "The decimal mark of a text file. [default: found]")]
+Sheet = Annotated[str | None, option("NAME", "The sheet of an Excel workbook. [default: the only one with a table]")]
+DateOrder = Annotated[
+    str | None, option("dmy|mdy", "Whether 01/02/2020 has the day or the month first. [default: found]")
+]
 Target = Annotated[str, option("COLUMN", "The column to predict.")]
 Task = Annotated[str | None, option("NAME", "binary, multiclass or regression. [default: found]")]
 Metric = Annotated[str | None, option("NAME", "What to improve. [default: log_loss or rmse]")]

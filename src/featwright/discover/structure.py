@@ -131,7 +131,7 @@ class Reader:
         elif share(_DURATION) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
             new = self.names.new(f"{name}_seconds")
             yield self._made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", *measured)
-        elif share(r"^[\s<>~\p{Sc}+-]{0,3}\d[\d,]*(\.\d+)?(\s?[\pL%°+]|\s*$)") > 0.8 and share(r"^\d+$") < 0.8:
+        elif share(r"^[\s<>~\p{Sc}+-]{0,3}\d[\d,]*(\.\d+)?(\s?[\pL\p{Sc}%°+]|\s*$)") > 0.8 and share(r"^\d+$") < 0.8:
             yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else [])
         if column.levels > 20:
             yield from self._parts(column, kind, share)
