@@ -3,22 +3,24 @@
 import sys
 from typing import TYPE_CHECKING
 
+from featwright.errors import counted
+
 if TYPE_CHECKING:
     import polars as pl
 
 
-def check_out(out: str | None, table: str) -> None:
+def check_out(out: str | None, *inputs: str) -> None:
     from featwright.tables.writing import check_output
 
     if out not in (None, "-"):
-        check_output(out, [table])
+        check_output(out, inputs)
 
 
-def put_out(table: "pl.DataFrame", out: str | None) -> None:
-    from featwright.tables.writing import write
+def put_out(table: "pl.DataFrame | pl.LazyFrame", out: str | None) -> None:
+    from featwright.tables.writing import sink, write
 
     if out is None or out == "-":
-        sys.stdout.buffer.write(table.write_csv().encode())
+        sys.stdout.flush()
+        sink(table, sys.stdout.buffer, ".csv", "the table")
     else:
-        write(table, out)
-        print(f"Wrote {len(table):,} row{'s' * (len(table) != 1)} to {out}.", file=sys.stderr)
+        print(f"Wrote {counted(write(table, out), 'row')} to {out}.", file=sys.stderr)

@@ -1,23 +1,26 @@
-from typing import Any
+import typer
 
-import featwright
-from featwright.cli.app import Decimal, Encoding, Out, Saved, Separator, Table, app
+from featwright.cli.app import DateOrder, Decimal, Encoding, Out, Saved, Separator, Sheet, Table, app
 from featwright.cli.output import check_out, put_out
 
 
 @app.command()
 def transform(
+    context: typer.Context,
     saved: Saved,
     table: Table,
     out: Out = None,
     separator: Separator = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
+    date_order: DateOrder = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Make the features for new rows."""
-    from featwright.run.run import input_types, load_recipe
+    """Make the features for new rows. The file may be larger than memory."""
+    from featwright.run.run import load_recipe
+    from featwright.tables.reading import OPTIONS, input_types, scan
 
     check_out(out, table)
     recipe = load_recipe(saved)
-    reading: dict[str, Any] = {"separator": separator, "encoding": encoding, "decimal": decimal}
-    put_out(recipe.transform(featwright.read(table, types=input_types(recipe), **reading)), out)
+    rows = scan(table, types=input_types(recipe.plan_), **{name: context.params[name] for name in OPTIONS})
+    put_out(recipe.transform(rows), out)

@@ -15,7 +15,7 @@ from featwright.fitting.selectors import KINDS, Selector, as_selector
 from featwright.fitting.training import Settings
 from featwright.steps.base import Step
 from featwright.steps.storage import make_step
-from featwright.tables.reading import read_text
+from featwright.tables import limits, sources
 from featwright.tables.writing import PathLike
 
 _SELECTOR_CALL = re.compile(rf"\b(?:{'|'.join(KINDS)})\(")
@@ -24,9 +24,14 @@ _TAKES_COLUMNS = ("columns", "by", "using")
 
 def read_toml(path: PathLike) -> tuple[list[Step], dict[str, Any]]:
     """The steps, and the recipe's own arguments."""
-    text = read_text(Path(path).expanduser())
+    with sources.reading_from(path), sources.small_file(Path(path).expanduser(), limits.TOML_BYTES) as file:
+        return _recipe(file, path)
+
+
+def _recipe(file: sources.File, path: PathLike) -> tuple[list[Step], dict[str, Any]]:
     try:
-        content = tomllib.loads(text)
+        with sources.in_utf8(file, None) as utf8, sources.as_text(utf8) as text:
+            content = tomllib.loads(text.read())
         entries = content.pop("steps", None)
         known = ["steps", *(field.name for field in dataclasses.fields(Settings))]
         for key in content.keys() - known:

@@ -1,164 +1,190 @@
-"""The layout of delimited text: its separator, its header, and which lines are rows."""
+"""Delimited text as a typed table.
+
+One pass settles the types from all values. It either keeps the rows, or lets them go and leaves a lazy frame.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import itertools
-import re
-from collections import Counter
-from collections.abc import Iterator
+import mmap
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import polars as pl
 
-from featwright.errors import DataError, FileError, ParameterError
-from featwright.expr.conversions import SPACES, to_number
-from featwright.expr.types import MISSING_WORDS
+from featwright.errors import FileError, listed, notify
+from featwright.tables import limits
+from featwright.tables.layout import Layout, find_layout, label_of_totals, records, too_long
+from featwright.tables.options import Reading
+from featwright.tables.sources import File, as_text, rewound, scratch, size_of, start_of
+from featwright.tables.values import Survey, conversions
 
-_SEPARATORS = ",;\t|"
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t|]*\r?\n', re.IGNORECASE)
-_UNIT = re.compile(r"[(\[][^0-9.,].{0,20}[)\]]|[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?[²³]?|[%°$€£-][CF]?")
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 _HEAD_CHARACTERS = 500_000
-_HEAD_RECORDS = 200
-_Record = tuple[int, list[str]]  # the line on which it starts, from 1, and its fields
+_HEAD_ROWS = 1_000
+_WINDOW_BYTES, _BLOCK_BYTES = 2**24, 2**18  # of the file in memory, and in the processor's cache
 
 
-def read_delimited(text: str, separator: str | None) -> tuple[pl.DataFrame, str]:
-    """Every value as trimmed text, with empty ones as gaps; and the separator."""
-    separator = "\t" if separator in (r"\t", "tab") else separator
-    if separator is not None and len(separator.encode()) != 1:
-        raise ParameterError(f"The separator must be one character, not {separator!r}.")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.startswith("```"):  # pasted from Markdown
-        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
-    if declared := _DECLARATION.match(text):
-        separator, text = separator or declared[1], "\n" + text[declared.end() :]
-    heads = {candidate: _head(text, candidate) for candidate in separator or _SEPARATORS}
-    separator = max(heads, key=lambda candidate: _plausibility(heads[candidate]))
-    if not heads[separator]:
-        raise DataError("The file is empty.")
-    line, header = _header(heads[separator])
-    body = text.split("\n", line - 1)[-1]
-    try:
-        cells = _parse(body, separator, len(header))
-    except pl.exceptions.PolarsError:
-        cells = None
-    if cells is None or f'{separator} "' in body[:_HEAD_CHARACTERS]:
-        cells = _parse(_regular(body, separator, len(header), line), separator, len(header))
-    return _named(cells, header), separator
+def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
+    """`file` holds UTF-8. With `keep`, its rows are held in memory."""
+    with as_text(file) as text:
+        head = text.read(_HEAD_CHARACTERS)
+        rest = text.readline(limits.CELL_CHARACTERS - _HEAD_CHARACTERS)
+        if not rest.endswith("\n") and text.read(1):
+            raise too_long("near the start")
+    layout = find_layout(head + rest, reading.separator)
+    start = start_of(file, _HEAD_CHARACTERS)
+    lone_returns = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n")
+    if not (layout.padded_quotes or lone_returns or head.startswith("```")):
+        with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+            return _Table(file, layout, reading, b"\r" in start and b'"' in start).typed(keep)
+    with _regular(file, layout) as regular:
+        return _Table(regular, layout, reading, returns_in_quotes=False).typed(keep)
 
 
-def _records(text: str, separator: str) -> Iterator[_Record]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != " ")
-    line = 1
-    try:
-        for fields in reader:
-            yield line, [field.strip(SPACES) for field in fields]
-            line = reader.line_num + 1
-    except csv.Error:
-        raise FileError(f"A value that starts on line {line} is too long. Is a closing quote missing?") from None
+def _regular(file: File, layout: Layout) -> File:
+    """A copy with quotes and line ends as Polars needs them, and no trailing separators. Else the faulty line."""
+    width, copy = len(layout.header), io.TextIOWrapper(scratch(), "utf-8", newline="")
+    copy.write("\n" * layout.lines_above)
+    writer = csv.writer(copy, delimiter=layout.separator, lineterminator="\n")
+    with as_text(file) as text:
+        # The end mark is swallowed if, and only if, a quote is never closed.
+        rows = records(itertools.chain(text, ["\n", "\0"]), layout.separator)
+        line, fields = next(rows)
+        for following in rows:
+            if line > layout.lines_above and fields != ["```"]:
+                if any(fields[width:]):
+                    raise _too_many_fields(line, fields, layout)
+                writer.writerow(fields[:width])
+            line, fields = following
+    if fields != ["\0"]:
+        raise FileError(f"A quote that opens on line {line} is never closed.")
+    return rewound(copy.detach())
 
 
-def _head(text: str, separator: str) -> list[_Record]:
-    end = text.find("\n", _HEAD_CHARACTERS)
-    records: list[_Record] = []
-    try:
-        filled = (record for record in _records(text[:end] if end > 0 else text, separator) if any(record[1]))
-        records.extend(itertools.islice(filled, _HEAD_RECORDS))
-    except FileError:  # a wrong separator can make a quote seem unclosed
-        pass
-    return records
+def _too_many_fields(line: int, fields: list[str], layout: Layout) -> FileError:
+    return FileError(
+        f"Line {line} has {len(fields)} fields, but the header has {layout.named}. "
+        f"A value with {layout.separator!r} in it needs quotes; for another separator, use --separator."
+    )
 
 
-def _usual_width(records: list[_Record]) -> tuple[int, int]:
-    """The commonest number of fields, and how many records have it. Titles and comments have one field."""
-    widths = Counter(len(fields) for _, fields in records if len(fields) > 1 and not fields[0].startswith("#"))
-    if 2 * widths.total() < len(records) - 10 or (widths and len(records[-1][1]) == 1 and widths.total() == 1):
-        return 1, len(records)
-    return max(widths.items(), key=lambda item: item[::-1], default=(1, len(records)))
+class _Table:
+    """Until the end, columns go by their positions: Polars would read some names, such as `^x$`, as patterns."""
+
+    def __init__(self, file: File, layout: Layout, reading: Reading, returns_in_quotes: bool) -> None:
+        self.file, self.layout, self.reading, self.returns_in_quotes = file, layout, reading, returns_in_quotes
+        self.names = reading.known_names(layout.names)
+
+    def typed(self, keep: bool) -> pl.LazyFrame:
+        head = self._cells({}).head(_HEAD_ROWS + 1).collect()
+        if len(head) <= _HEAD_ROWS:
+            return self._settled(head.lazy(), self._surveys(head.clear()), keep=True)
+        surveys = self._surveys(head[:-1])
+        # Polars' own parsing is the quickest, and fails on any value that would call for another type. Only
+        # codes such as 007 would pass for numbers.
+        plain = {key: survey for key, survey in surveys.items() if survey.plain_dtype is not None}
+        if plain and not _may_hold_codes(self.file, self.layout):
+            with contextlib.suppress(pl.exceptions.ComputeError):
+                return self._settled(self._cells(plain), surveys, keep)
+        return self._settled(self._cells({}), self._surveys(head[:-1]), keep)
+
+    def _cells(self, plain: Mapping[str, Survey]) -> pl.LazyFrame:
+        """Trimmed text, with empty cells as gaps. The `plain` columns are parsed."""
+        keys = [str(position) for position in range(len(self.names))]
+        cells = pl.scan_csv(
+            rewound(self.file),
+            has_header=False,
+            separator=self.layout.separator,
+            skip_lines=self.layout.lines_above,
+            schema={key: (key in plain and plain[key].plain_dtype) or pl.String() for key in keys},
+            null_values={key: word for key, survey in plain.items() for word in survey.gap_words} or None,
+            missing_columns="insert",
+        )
+        text = pl.col(pl.String).str.strip_chars()
+        text = text.str.replace_all("\r\n", "\n", literal=True) if self.returns_in_quotes else text
+        cells = cells.with_columns(text).with_columns(pl.col(pl.String).replace("", None))
+        return cells if len(keys) == 1 else cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+    def _surveys(self, head: pl.DataFrame) -> dict[str, Survey]:
+        surveys = {str(position): Survey(name, self.reading) for position, name in enumerate(self.names)}
+        _survey(surveys, head)
+        return surveys
+
+    def _settled(self, cells: pl.LazyFrame, surveys: Mapping[str, Survey], keep: bool) -> pl.LazyFrame:
+        batches: Iterable[pl.DataFrame]
+        if keep:
+            batches = [whole := cells.collect()]
+            cells = whole.lazy()
+        else:
+            batches = cells.collect_batches(lazy=True)
+        # The last row is held back, as it may be one of totals.
+        last, rows, seen = pl.DataFrame(schema=cells.collect_schema()), 0, 0
+        for batch in batches:
+            if end := _up_to_last_value(batch):
+                _survey(surveys, last)
+                _survey(surveys, batch[: end - 1])
+                last, rows = batch[end - 1 : end], seen + end
+            seen += len(batch)
+        label = label_of_totals(last.row(0)) if rows > 2 else None
+        if label and cells.select(pl.sum_horizontal(pl.col(pl.String) == label).sum()).collect().item() == 1:
+            notify(f"The last row, {label!r}, was left out as a row of totals.")
+            rows -= 1
+        else:
+            _survey(surveys, last)
+        if self.layout.units:
+            notify(f"The row under the header, {listed(filter(None, self.layout.units))}, was left out as units.")
+        return self._converted(cells if rows == seen else cells.head(rows), surveys)
+
+    def _converted(self, cells: pl.LazyFrame, surveys: Mapping[str, Survey]) -> pl.LazyFrame:
+        filled = [survey.filled for survey in surveys.values()]
+        if any(filled[self.layout.named :]):
+            _regular(self.file, self.layout.without_padding()).close()  # which names the line
+        wanted = {key: survey for key, survey in surveys.items() if survey.filled or self.layout.header[int(key)]}
+        columns = conversions(wanted, cells.collect_schema(), self.reading, self.layout.separator)
+        return cells.select(column.alias(wanted[key].name) for key, column in columns.items())
 
 
-def _plausibility(records: list[_Record]) -> tuple[bool, bool, int, int]:
-    """A true separator splits the header into names, and most rows into as many fields."""
-    if not records:
-        return False, False, 0, 0
-    header = _header(records)[1]
-    alike = sum(len(fields) == len(header) for _, fields in records)
-    named = any(field and to_number(field) is None for field in header)
-    return len(header) > 1 and named, len(header) > 1 and 2 * alike > len(records), alike, len(header)
+def _up_to_last_value(batch: pl.DataFrame) -> int:
+    """In a single column an empty line is a gap, unless nothing follows."""
+    if batch.width > 1:
+        return len(batch)
+    filled = batch.to_series().is_not_null().arg_true()
+    return int(filled[-1]) + 1 if len(filled) else 0
 
 
-def _header(records: list[_Record]) -> _Record:
-    """The first record that is about as wide and as full as the rows. Those above it are titles."""
-    width = _usual_width(records)[0]
-    fullest = max((sum(map(bool, fields)) for _, fields in records if len(fields) == width), default=1)
-    for position, (line, fields) in enumerate(records):
-        filled = [field for field in fields if field]
-        comment = re.match(r"#( |$)", fields[0]) and (len(fields) != width or len(filled) < fullest)
-        index_unnamed = len(fields) == 2 and not fields[0]
-        if comment or not (len(filled) >= max(min(fullest, 2), 0.6 * fullest) or index_unnamed):
-            continue
-        if position and all(to_number(field) is not None for field in filled) and len(records[0][1]) == 1:
-            break  # a row of numbers: the one name above it was the header after all
-        return line, fields
-    return records[0]
+def _survey(surveys: Mapping[str, Survey], batch: pl.DataFrame) -> None:
+    for column in batch.get_columns() if len(batch) else ():
+        surveys[column.name].add(column)
 
 
-def _parse(text: str, separator: str, width: int) -> pl.DataFrame:
-    schema = {str(i): pl.String for i in range(width)}
-    return pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)[1:]
+def _may_hold_codes(file: File, layout: Layout) -> bool:
+    """Whether any field may start with 0 or + and a digit. The bytes tell that far sooner than the cells would."""
+    size, separator = size_of(file), ord(layout.separator)
 
+    def in_block(window: mmap.mmap, start: int) -> bool:
+        block = np.frombuffer(window, np.uint8, min(_BLOCK_BYTES + 3, len(window) - start), start)
+        first, before = block[2:-1], block[1:-2]
+        found = first == ord("0")
+        if window.find(b"+", start, start + len(block)) >= 0:
+            found |= first == ord("+")
+        # Line ends, tabs, spaces, quotes and commas all come before the minus sign.
+        found &= before < ord("-") if separator < ord("-") else (before < ord("-")) | (before == separator)
+        found &= block[3:] - ord("0") < 10
+        if not found.any():
+            return False
+        at = np.flatnonzero(found)  # a space after a word or a digit, as before 08:30, starts no field
+        return bool(((before[at] != ord(" ")) | (block[at] < ord("-")) | (block[at] == separator)).any())
 
-def _regular(text: str, separator: str, width: int, first_line: int) -> str:
-    """The text with quotes as Polars needs them, and without trailing separators. Else the faulty line."""
-    out = io.StringIO()
-    writer = csv.writer(out, delimiter=separator, lineterminator="\n")
-    # The end mark is swallowed if, and only if, a quote is never closed.
-    *records, (last_line, last) = _records(f"{text}\n\0", separator)
-    if last != ["\0"]:
-        raise FileError(f"A quote that opens on line {last_line + first_line - 1} is never closed.")
-    for line, fields in records:
-        if any(fields[width:]):
-            raise FileError(
-                f"Line {line + first_line - 1} has {len(fields)} fields, but the header has {width}. "
-                f"A value with {separator!r} in it needs quotes; for another separator, use --separator."
-            )
-        writer.writerow(fields[:width])
-    return out.getvalue()
+    def in_window(offset: int) -> bool:
+        length = min(_WINDOW_BYTES + 3, size - offset)
+        with mmap.mmap(file.fileno(), length, offset=offset, access=mmap.ACCESS_READ) as window:
+            return any(in_block(window, start) for start in range(0, length - 3, _BLOCK_BYTES))
 
-
-def _without_notes(cells: pl.DataFrame) -> pl.DataFrame:
-    """Without a row of units under the header, or of totals at the end. Neither is a row of data."""
-    if len(cells) < 3:
-        return cells
-    units = [(column[0], column[1:20].drop_nulls()) for column in cells.get_columns() if column[0] is not None]
-    if len(units) > 1 and all(_is_unit(unit, below) for unit, below in units):
-        cells = cells[1:]
-    label, *others = [value for value in cells.row(-1) if value is not None]
-    if _TOTAL.fullmatch(label) and all(re.search("[0-9]", value) for value in others):
-        named_once = not any((column[:-1] == label).any() for column in cells.get_columns())
-        cells = cells[:-1] if named_once else cells
-    return cells
-
-
-def _is_unit(text: str, below: pl.Series) -> bool:
-    numbers = len(below) and all(to_number(value.replace(",", ".")) is not None for value in below)
-    return bool(_UNIT.fullmatch(text) and (numbers or text[0] in "([") and text not in MISSING_WORDS - {"-"})
-
-
-def _named(cells: pl.DataFrame, header: list[str]) -> pl.DataFrame:
-    cells = cells.select(pl.all().str.strip_chars(SPACES).replace("", None))
-    empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
-    if len(header) > 1:
-        cells = _without_notes(cells.filter(~empty))
-    else:  # in a single column an empty line is a gap, unless nothing follows
-        cells = cells.head(max((~empty).arg_true().to_list()[-1:], default=-1) + 1)
-    columns: dict[str, pl.Series] = {}
-    for position, (name, column) in enumerate(zip(header, cells.get_columns(), strict=True), 1):
-        if name or column.null_count() < len(column):  # else it is a trailing separator
-            stem = name or f"column_{position}"
-            candidates = itertools.chain([stem], (f"{stem}_{i}" for i in itertools.count(2)))
-            columns[next(c for c in candidates if c not in columns and (c == name or c not in header))] = column
-    return pl.DataFrame(columns)
+    if layout.separator == " " or in_window(0):
+        return True
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return any(pool.map(in_window, range(_WINDOW_BYTES, size, _WINDOW_BYTES)))

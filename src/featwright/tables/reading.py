@@ -2,102 +2,130 @@
 
 from __future__ import annotations
 
-import gzip
-import io
-import zlib
-from collections.abc import Callable, Collection, Mapping
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Unpack
 
 import polars as pl
 
-from featwright.errors import FeatwrightError, FileError, ParameterError, nearest, no_such_choice
-from featwright.expr import Type
+from featwright.errors import FeatwrightError, FileError, ParameterError, nearest
+from featwright.expr import Call, Input
+from featwright.plan import Plan
+from featwright.tables import limits, sources
 from featwright.tables.delimited import read_delimited
-from featwright.tables.values import settle_types
-from featwright.tables.writing import PathLike
+from featwright.tables.options import Keywords, Known, Reading, same_name
+from featwright.tables.sources import File, rewound
+from featwright.tables.workbooks import sheet_as_csv
+from featwright.tables.writing import POLARS_ERRORS, PathLike, first_line
 
-_TYPED_FORMATS: dict[str, Callable[[io.BytesIO], pl.DataFrame]] = {
-    ".parquet": pl.read_parquet,
-    ".arrow": pl.read_ipc,
-    ".feather": pl.read_ipc,
-    ".jsonl": lambda source: pl.read_ndjson(source, infer_schema_length=None),
-}
+__all__ = ["OPTIONS", "input_types", "read", "same_name", "scan"]
+
+OPTIONS = tuple(name for name in Keywords.__annotations__ if name != "types")  # those that commands share
+_WORKBOOK_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 
 
-def read(
-    path: PathLike,
-    *,
-    separator: str | None = None,
-    encoding: str | None = None,
-    decimal: Literal[".", ","] | None = None,
-    types: Mapping[str, Type] | None = None,
-) -> pl.DataFrame:
-    """A CSV or other delimited text file (also gzipped), or a Parquet, Arrow or JSON Lines file.
+def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
+    """A CSV or other delimited text, Excel, Parquet, Arrow or JSON Lines file, or a folder of Parquet files.
 
-    The separator, the encoding, the decimal mark and the header's row are found from the file, and
-    each column's type from all of its values. Dates stay text until a step learns their format.
-    `types` gives the columns whose type is already settled: "text" keeps one just as it is written.
+    It may be compressed, and `-` is standard input. The `separator`, the `encoding`, the `decimal` mark, the
+    `sheet` and the header's row are found from the file, and each column's type from all of its values. Dates stay
+    text until a step learns their format; `date_order`, "dmy" or "mdy", settles it here. `types` gives the columns
+    whose type is already settled: "text" keeps one just as it is written.
     """
-    if decimal not in (None, ".", ","):
-        raise no_such_choice("decimal", decimal, ".,")
-    file = Path(path).expanduser()
-    data = _bytes_of(file)
-    try:
-        if read_typed := _TYPED_FORMATS.get(file.suffix.lower()):
-            return _with_known_names(read_typed(io.BytesIO(data)), types or {})
-        text, found = read_delimited(_decoded(data, encoding), separator)
-        return settle_types(_with_known_names(text, types or {}), found, decimal, types or {})
-    except FeatwrightError as error:
-        raise type(error)(f"{path}: {error}") from None
-    except pl.exceptions.PolarsError as error:
-        raise FileError(f"Can't read {path}: {str(error).splitlines()[0]}") from None
+    table = _open(path, options, keep=True)
+    with _naming(path):
+        return table.collect(engine="in-memory")
 
 
-def read_text(file: Path) -> str:
-    return _decoded(_bytes_of(file), None)
+def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
+    """The table that `read` gives, as a lazy frame, for files larger than memory.
+
+    Text is read through once here, in bounded memory, to settle the types and to find faulty rows.
+    """
+    return _open(path, options, keep=False)
 
 
-def _with_known_names(table: pl.DataFrame, known: Collection[str]) -> pl.DataFrame:
-    """`Home Town` is `home_town`, where that can mean nothing else."""
-    absent = set(known) - set(table.columns)
-    others = [name for name in table.columns if name not in known]
-    found = {name: match for name in absent if (match := same_name(name, others))}
-    return table.rename({old: new for new, old in found.items() if same_name(old, absent) == new})
+def input_types(plan: Plan) -> dict[str, Known]:
+    """A prediction file is read by the types that training settled, not by what its own rows suggest."""
+    types: dict[str, Known] = {x.name: x.type for x in plan.inputs}
+    for node in plan.nodes:
+        if isinstance(node, Call) and node.operator.name == "date" and isinstance(x := node.args[0], Input):
+            types[x.name] = (node.options[0] or "date") if x.type == "text" else x.type
+    return types
 
 
-def same_name(name: str, names: Collection[str]) -> str | None:
-    """The one name that differs from it at most in letter case, spaces and underscores."""
-
-    def bare(text: str) -> str:
-        return "".join(text.replace("_", " ").casefold().split())
-
-    alike = [other for other in names if bare(other) == bare(name)]
-    return name if name in names else alike[0] if len(alike) == 1 else None
-
-
-def _bytes_of(file: Path) -> bytes:
-    try:
-        data = file.read_bytes()
-        return gzip.decompress(data) if file.suffix.lower() == ".gz" else data
-    except FileNotFoundError:
-        beside = [str(other) for other in file.parent.glob("*")]
-        raise FileError(f"There is no file {str(file)!r}.{nearest(file, beside)}") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise FileError(f"Can't read {file}: {getattr(error, 'strerror', None) or error}.") from None
+@contextlib.contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    name = "standard input" if str(path) == "-" else path
+    with sources.reading_from(name):
+        try:
+            yield
+        except FeatwrightError as error:
+            raise type(error)(f"{name}: {error}") from None
+        except POLARS_ERRORS as error:
+            raise FileError(f"Can't read {name}: {first_line(error)}") from None
 
 
-def _decoded(data: bytes, encoding: str | None) -> str:
-    import chardet
+def _open(given: PathLike, options: Keywords, keep: bool) -> pl.LazyFrame:
+    for name in options.keys() - Keywords.__annotations__.keys():
+        raise ParameterError(f"Reading has no keyword {name!r}.{nearest(name, Keywords.__annotations__)}")
+    reading = Reading(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+    path = Path(given).expanduser()
+    if str(path) != "-":
+        with sources.reading_from(given):
+            sources.check_exists(path)
+    with _naming(given), contextlib.ExitStack() as files:  # Polars keeps its own hold on what it scans
+        if path.is_dir():
+            return _with_known_names(_folder(path), reading)
+        file = files.enter_context(sources.unpacked(files.enter_context(sources.opened(path))))
+        start = sources.start_of(file, 8)
+        if start.startswith(_WORKBOOK_STARTS):
+            as_csv = dataclasses.replace(reading, separator=",", decimal=reading.decimal or ".")
+            return read_delimited(files.enter_context(sheet_as_csv(file, reading)), as_csv, keep)
+        if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
+            return _with_known_names(pl.scan_parquet(rewound(file)), reading)
+        if start.startswith(b"ARROW1"):
+            return _with_known_names(pl.scan_ipc(rewound(file)), reading)
+        if start.startswith(b"\xff\xff\xff\xff"):
+            return _with_known_names(pl.read_ipc_stream(rewound(file)).lazy(), reading)
+        file = files.enter_context(sources.in_utf8(file, reading.encoding))
+        if json := _JSON_START.match(sources.start_of(file, 1_000)):
+            return _with_known_names(_json(file, is_array=bool(json[1])), reading)
+        if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+            raise FileError("This is neither JSON Lines nor a JSON list of rows.")
+        return read_delimited(file, reading, keep)
 
-    encoding = encoding or chardet.detect(
-        data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
-    )["encoding"]  # fmt: skip
-    if encoding is None:
-        raise FileError("This is not a text file. Save it as CSV or Parquet.")
-    try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except LookupError:
-        raise ParameterError(f"There is no encoding {encoding!r}.") from None
-    except UnicodeError:
-        raise FileError(f"This is not {encoding} text. Name its encoding with --encoding.") from None
+
+def _folder(path: Path) -> pl.LazyFrame:
+    """As Spark and others write them: with `key=value` folders for columns, and files of their own to pass over."""
+    files = sorted(
+        (
+            file
+            for file in path.rglob("*.parquet")
+            if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
+        ),
+        key=lambda file: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(file)),
+    )
+    if not files:
+        raise FileError("This is a directory with no .parquet files in it.")
+    partitioned = any("=" in part for part in files[0].relative_to(path).parent.parts)
+    return pl.scan_parquet([file.absolute() for file in files], glob=False, hive_partitioning=partitioned)
+
+
+def _json(file: File, is_array: bool) -> pl.LazyFrame:
+    if sources.start_of(file, 1) == b"\xef":  # a byte order mark
+        with sources.recoded(file) as bare:
+            return _json(bare, is_array)
+    if is_array:
+        return pl.read_json(rewound(file).read(), infer_schema_length=None).lazy()
+    return pl.scan_ndjson(rewound(file), infer_schema_length=None)
+
+
+def _with_known_names(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
+    names = table.collect_schema().names()
+    limits.check_columns(len(names))
+    return table.rename({old: new for old, new in zip(names, reading.known_names(names), strict=True) if old != new})

@@ -7,113 +7,126 @@ from collections.abc import Mapping
 import polars as pl
 
 from featwright.errors import DataError
-from featwright.expr import Type
-from featwright.expr.series import finite
 from featwright.expr.types import MISSING_WORDS, NUMERIC
-from featwright.tables.frames import Frame
+from featwright.tables import limits
+from featwright.tables.days import Days
+from featwright.tables.formula_text import GUARD, unguarded
+from featwright.tables.layout import too_long
+from featwright.tables.numerals import Numerals, finite
+from featwright.tables.options import Reading
 
 _MISSING = sorted(
     MISSING_WORDS | {"na", "Na", "N.A.", "n.a.", "NAN", "Null", "NONE", "none", "--", ".", "\u2013", "\u2014"}
     | {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )  # fmt: skip
-_CODE = r"^[+-]?0[0-9]|^\+[0-9]{7}"  # leading zeros, or a telephone number
-_GROUPING = r"[ '\u00a0\u202f\u2019]"
-_CURRENCY = r"^([(+-]?) ?\p{Sc}\s?|\s?\p{Sc}(\)?)$"
-_WITH_MARK = {
-    ".": rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,|{_GROUPING})[0-9]{{3}})+)(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?$",
-    ",": rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.|{_GROUPING})[0-9]{{3}})+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?$",
-}
+_TRUE = ["true", "wahr", "vrai", "verdadero", "verdadeiro"]  # as Excel writes them in several languages
+_FALSE = ["false", "falsch", "faux", "falso"]
+_TRUTHS = dict.fromkeys([*_TRUE, "yes"], True) | dict.fromkeys([*_FALSE, "no"], False)
+_FEW = 20
 
 
-def settle_types(table: pl.DataFrame, separator: str, decimal: str | None, known: Mapping[str, Type]) -> pl.DataFrame:
-    columns = Frame({column.name: column for column in table.get_columns()}, len(table)).columns
-    numbers = {}
-    for name, column in columns.items():
-        if known.get(name, "number") not in (*NUMERIC, "boolean") or column.null_count() == len(column):
-            continue
-        if (truths := _booleans(column)) is not None:
-            columns[name] = truths
-        elif (number := _Numerals.of(column, expected=known.get(name) in NUMERIC)) is not None:
-            numbers[name] = number
-    # One file has one decimal mark, so the columns that show it settle those that could have either.
-    shown = {mark for number in numbers.values() if len(number.marks) == 1 for mark in number.marks}
-    file_mark = decimal or (shown.pop() if len(shown) == 1 else "." if separator != ";" else None)
-    return pl.DataFrame(columns | {name: number.read(name, file_mark) for name, number in numbers.items()})
+class Survey:
+    """What is known of one column. The result doesn't depend on the parts in which its values come."""
 
+    def __init__(self, name: str, reading: Reading) -> None:
+        self.name, self.known = name, reading.types.get(name)
+        self.filled = self.present = self.guarded = False  # present: some value is no word for a gap
+        self.gap_words: set[str] = set()
+        # Each is given up, as None, when a value rules it out.
+        open_ = self.known in (None, *NUMERIC, "boolean")
+        self.truths: set[str] | None = set() if open_ else None
+        self.numerals = Numerals() if open_ else None
+        dated = self.known in ("date", "dmy", "mdy") or (self.known is None and reading.date_order)
+        self.days = Days() if dated else None
 
-def _booleans(column: pl.Series) -> pl.Series | None:
-    def read(text: pl.Series) -> pl.Series | None:
-        words = _present(text).str.to_lowercase()
-        return words == "true" if words.is_in(["true", "false"]).all() else None
+    def add(self, column: pl.Series) -> None:
+        if column.null_count() == len(column):
+            return
+        self.filled = True
+        if column.dtype != pl.String:
+            return
+        if column.str.len_bytes().max() > limits.CELL_CHARACTERS < column.str.len_chars().max():  # type: ignore[operator]
+            raise too_long(f"in {self.name!r}")
+        self.guarded = self.guarded or column.str.starts_with(GUARD).any()
+        if self.days is not None:
+            self.days.add(column.drop_nulls())
+        if len(column) > _FEW and not self.present:  # which spares most columns of text the rest
+            self._add(column.head(_FEW))
+        self._add(column)
 
-    if read(column.head(100)) is None or (truths := read(column)) is None:
-        return None
-    return truths if truths.null_count() < len(truths) else None
+    def _add(self, column: pl.Series) -> None:
+        if self.truths is None and self.numerals is None:
+            return
+        text = column.drop_nulls()
+        numbers = text.cast(pl.Float64, strict=False)
+        if numbers.has_nulls() or numbers.is_nan().any():
+            gaps = text.is_in(_MISSING)
+            self.gap_words.update(text.filter(gaps).unique())
+            text, numbers = text.filter(~gaps), numbers.filter(~gaps)
+        if text.is_empty():
+            return
+        self.present = True
+        if self.truths is not None:
+            words = set(text.unique().head(1_000).str.to_lowercase()) if text[0].lower() in _TRUTHS else {""}
+            self.truths = self.truths | words if words <= _TRUTHS.keys() else None
+            if self.truths and self.known not in NUMERIC:
+                self.numerals = None
+        if self.numerals is not None:
+            self.numerals.add(text, numbers)
+            # Where numbers are expected, values that are none are left for the recipe to count.
+            if self.known not in NUMERIC and (self.numerals.codes or self.numerals.misfits):
+                self.numerals = None
 
+    @property
+    def is_boolean(self) -> bool:
+        """A column of yes and no alone stays as it is: these are labels that people expect back."""
+        return bool(self.truths and self.truths - {"yes", "no"})
 
-def _present(text: pl.Series) -> pl.Series:
-    return text.set(text.is_in(_MISSING).fill_null(False), None)
-
-
-class _Numerals:
-    """A column of numbers as written: bare digits and marks, and the decimal marks that fit them all."""
-
-    def __init__(self, digits: pl.Series, marks: list[str], percent: pl.Series | None = None) -> None:
-        self.digits, self.marks, self.percent = digits, marks, percent
-
-    @classmethod
-    def of(cls, column: pl.Series, expected: bool) -> _Numerals | None:
-        """Where numbers are expected, values that are none are left for the recipe to count."""
-        if not expected and len(column) > 100 and column.head(100).is_not_null().any():
-            head = _present(column.head(100))
-            if head.is_not_null().any() and cls.of(head, expected) is None:
-                return None
-        text = column if _all_plain(column) else _present(column)
-        if text.null_count() == len(text) or (not expected and text.str.contains(_CODE).any()):
+    @property
+    def plain_dtype(self) -> pl.DataType | None:
+        """A type that every further value would confirm, if Polars can parse it as that."""
+        if not self.present or len(self.gap_words) > 1:
             return None
-        if _all_plain(text):
-            either = text.head(100).str.contains(_WITH_MARK[","]).all() and text.str.contains(_WITH_MARK[","]).all()
-            return cls(text, [".", ","] if either else ["."])
-        percent = text.str.ends_with("%").fill_null(False)
-        digits = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True).str.replace(r"\s?%$", "")
-        digits = digits.str.replace(_CURRENCY, "${1}${2}").str.replace(r"^\(([0-9.,\s]+)\)$", "-${1}")
-        misfits = {
-            mark: (~(digits.str.contains(pattern) & digits.str.contains("[0-9]"))).sum()
-            for mark, pattern in _WITH_MARK.items()
-        }
-        fewest = min(misfits.values())
-        if fewest and not expected:
+        if self.truths:
+            return pl.Boolean() if self.truths <= {"true", "false"} else None
+        if self.numerals is None or not self.numerals.plain:
             return None
-        return cls(digits, [mark for mark in misfits if misfits[mark] == fewest], percent if percent.any() else None)
+        if self.numerals.integers["."]:
+            return pl.Int64()
+        return pl.Float64() if self.numerals.shown == {"."} and not self.numerals.whole["."] else None
 
-    def read(self, name: str, file_mark: str | None) -> pl.Series:
-        marked = self.digits.str.contains("[.,]") if len(self.marks) > 1 else None
-        if marked is not None and not file_mark and marked.any():
-            example = self.digits.filter(marked)[0]
-            if "," in example:
-                raise DataError(
-                    f"In {name!r}, {example} may have a decimal comma or a thousands separator. "
-                    "Say which mark is the decimal one, with --decimal."
-                )
-        mark = self.marks[0] if len(self.marks) == 1 else file_mark or "."
-        plain = self.digits
-        if mark == "," or not _all_plain(plain):
-            bare = plain.str.replace_all(rf"{_GROUPING}|[{'.' if mark == ',' else ','}]", "")
-            fits = plain.str.contains(_WITH_MARK[mark]).fill_null(False)
-            plain = bare.str.replace(",", ".", literal=True).zip_with(fits, plain)
-        if self.percent is not None:
-            plain = (plain + "e-2").zip_with(self.percent, plain)
-        if not _all_plain(plain):
-            return plain
-        whole = plain.cast(pl.Int64, strict=False)
-        if whole.null_count() == plain.null_count():
-            return whole
-        if plain.head(100).str.contains(r"^[0-9]+$").all() and plain.str.contains(r"^[0-9]+$").all():
-            return plain  # ids too long for an integer: as floats they would lose digits
-        numbers = finite(plain.cast(pl.Float64))
-        exactly_whole = (numbers == numbers.floor()).all() and (numbers.abs() <= 2**53).all()
-        return numbers.cast(pl.Int64) if exactly_whole else numbers
+    def read(self, text: pl.Expr, reading: Reading, file_marks: set[str], separator: str) -> pl.Expr:
+        if self.is_boolean:
+            return text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+        if self.present and self.numerals is not None:
+            return self.numerals.read(text, self._mark(self.numerals, reading, file_marks, separator))
+        text = unguarded(text) if self.guarded else text
+        return text if self.days is None else self.days.read(text, self.name, reading.date_order, self.known)
+
+    def _mark(self, numerals: Numerals, reading: Reading, file_marks: set[str], separator: str) -> str:
+        """The column's own values decide, then the user, then the file's other columns."""
+        for marks in (numerals.shown, {reading.decimal or ""} - {""}, file_marks):
+            if len(marks) == 1:
+                return min(marks)
+        doubtful = numerals.doubtful
+        usual = not file_marks and (separator == "," or (separator != ";" and "," not in (doubtful or "")))
+        if doubtful is None or usual:
+            return "."
+        raise DataError(
+            f"In {self.name!r}, {doubtful} may have a decimal {'comma' if ',' in doubtful else 'point'} "
+            "or a thousands separator. Say which mark is the decimal one, with --decimal."
+        )
 
 
-def _all_plain(text: pl.Series) -> bool:
-    return text.cast(pl.Float64, strict=False).null_count() == text.null_count()
+def conversions(
+    surveys: Mapping[str, Survey], schema: pl.Schema, reading: Reading, separator: str
+) -> dict[str, pl.Expr]:
+    """For each column of cells, its values."""
+    marks = {mark for survey in surveys.values() if survey.numerals for mark in survey.numerals.shown}
+
+    def values(key: str) -> pl.Expr:
+        if schema[key] == pl.String:
+            return surveys[key].read(pl.col(key), reading, marks, separator)
+        return finite(pl.col(key)) if schema[key] == pl.Float64 else pl.col(key)
+
+    return {key: values(key) for key in surveys}

@@ -1,0 +1,48 @@
+"""Whether a file writes the day or the month first, where that may differ from training."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from featwright.errors import DataError
+from featwright.expr.dates import Order
+
+_DATE = r"^(?<a>[0-9]{1,2})[-/.] ?(?<b>[0-9]{1,2})[-/.] ?(?<year>[0-9]{4}|[0-9]{2})(?<time>[T, ].*)?$"
+
+
+class Days:
+    """What a column's values, seen in any number of parts, say about it as dates such as 01/02/2020."""
+
+    def __init__(self) -> None:
+        self.shown: set[Order] = set()
+        self.doubtful: str | None = None
+        self.found = self.others = 0
+
+    def add(self, text: pl.Series) -> None:
+        parts = text.str.extract_groups(_DATE).struct.unnest()
+        a, b = parts["a"].cast(pl.Int8), parts["b"].cast(pl.Int8)
+        self.found, self.others = self.found + a.count(), self.others + a.null_count()
+        orders: dict[Order, pl.Series] = {
+            "dmy": a.is_between(13, 31) & (b <= 12),
+            "mdy": b.is_between(13, 31) & (a <= 12),
+        }
+        self.shown |= {order for order, shows in orders.items() if shows.any()}
+        self.doubtful = self.doubtful or next(iter(text.filter((a <= 12) & (b <= 12) & (a != b))), None)
+
+    def read(self, text: pl.Expr, name: str, given: Order | None, trained: str | None) -> pl.Expr:
+        """As they are if training's order reads them rightly, else in the ISO order, which any recipe reads."""
+        if given and self.shown and given not in self.shown:
+            raise DataError(f"The dates in {name!r} are in the order {min(self.shown)}, but --date-order is {given}.")
+        order = given or (min(self.shown) if len(self.shown) == 1 else None)
+        if order is None and trained == "date" and self.doubtful:
+            raise DataError(
+                f"In {name!r}, {self.doubtful} may have the day or the month first. "
+                "Say which, with --date-order dmy or --date-order mdy."
+            )
+        if order in (None, trained) or not self.found or (trained is None and self.others > self.found):
+            return text
+        part = {key: text.str.extract_groups(_DATE).struct.field(key) for key in ("a", "b", "year", "time")}
+        day, month = (part[key].str.zfill(2) for key in ("ab" if order == "dmy" else "ba"))
+        year = part["year"].cast(pl.Int16)
+        year += pl.when(year >= 100).then(0).when(year >= 69).then(1900).otherwise(2000)
+        return pl.coalesce(pl.format("{}-{}-{}{}", year, month, day, part["time"].fill_null("")), text)

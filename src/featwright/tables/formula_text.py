@@ -1,0 +1,22 @@
+"""Text that a spreadsheet would run as a formula, if it stood in a CSV file as it is.
+
+Such text is written after an apostrophe, which reading takes off again. Other text that starts with a sign,
+such as the label -ve or a telephone number, can call nothing, and is left alone.
+"""
+
+from __future__ import annotations
+
+import polars as pl
+
+GUARD = "'"
+# Apostrophes that the text has of its own get one more, so that they too come back.
+_FORMULA = r"(?s)^'*\s*(?:=.|[+@-].*(?:[\pL_][\w.]*\s*\(|\|.*!))"
+
+
+def guarded(text: pl.Series) -> pl.Series:
+    formulas = text.str.contains(_FORMULA).fill_null(False)
+    return (GUARD + text).zip_with(formulas, text) if formulas.any() else text
+
+
+def unguarded(text: pl.Expr) -> pl.Expr:
+    return pl.when(text.str.contains(_FORMULA)).then(text.str.strip_prefix(GUARD)).otherwise(text)

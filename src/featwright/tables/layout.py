@@ -1,0 +1,161 @@
+"""How delimited text is laid out: its separator, its header, and the lines that are no rows."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from featwright.errors import DataError, FileError, ParameterError
+from featwright.expr.conversions import to_number
+from featwright.expr.types import MISSING_WORDS
+from featwright.tables import limits
+
+_SEPARATORS = ",;\t|"
+_SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t|]*\n', re.IGNORECASE)
+_UNIT = re.compile(r"[(\[][^0-9.,].{0,20}[)\]]|[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?[²³]?|[%°$€£-][CF]?")
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
+_INVISIBLE = "\ufeff\u200b"
+_HEAD_RECORDS = 200
+_Record = tuple[int, list[str]]  # the line on which it starts, from 1, and its fields
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str]  # with an empty name for each separator that trails the rows alone
+    named: int  # fields in the header as it is written
+    lines_above: int  # above the first row
+    units: list[str]  # a row under the header that is left out
+    padded_quotes: bool  # a space before an opening quote, which Polars would take for part of the value
+
+    def without_padding(self) -> Layout:
+        return replace(self, header=self.header[: self.named])
+
+    @property
+    def names(self) -> list[str]:
+        """A repeated name is numbered, and an empty one is named after its position."""
+        names: dict[str, None] = {}
+        written, tried = set(self.header), Counter[str]()
+        for position, given in enumerate(self.header, 1):
+            name = stem = given or f"column_{position}"
+            while name in names or (name != given and name in written):
+                tried[stem] += 1
+                name = f"{stem}_{tried[stem] + 1}"
+            names[name] = None
+        return list(names)
+
+
+def find_layout(head: str, separator: str | None = None) -> Layout:
+    """From a file's first lines, which end in line feeds."""
+    separator = _SEPARATOR_NAMES.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
+        raise ParameterError(f"The separator must be one character, such as ; or tab, not {separator!r}.")
+    if head.startswith("```"):  # pasted from Markdown
+        head = "\n" + head.partition("\n")[2]
+    if declared := _DECLARATION.match(head):
+        return find_layout("\n" + head[declared.end() :], separator or declared[1])
+    heads = {candidate: _first_records(head, candidate) for candidate in separator or _SEPARATORS}
+    separator = max(heads, key=lambda candidate: _plausibility(heads[candidate]))
+    if not (found := heads[separator]):
+        raise DataError("The file is empty.")
+    line, header = _header(found)
+    rows = [record for record in found if record[0] > line]
+    units = rows[0][1] if _are_units([fields for _, fields in rows]) else []
+    last = rows[0][0] if units else line
+    starts = (start for start, _ in records(io.StringIO(head + "\n\n"), separator) if start > last)
+    trailing = [len(fields) for _, fields in rows if not any(fields[len(header) :])] if len(header) > 1 else []
+    width = max([len(header), *trailing])
+    limits.check_columns(width)
+    padded = [name.strip(_INVISIBLE) for name in header] + [""] * (width - len(header))
+    if (first := next(starts, None)) is None:
+        raise FileError(f"A quote that opens on line {last} is never closed.")
+    return Layout(separator, padded, len(header), first - 1, units, f'{separator} "' in head)
+
+
+def records(lines: Iterable[str], separator: str) -> Iterator[_Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for fields in reader:
+            yield line, [field.strip() for field in fields]
+            line = reader.line_num + 1
+    except csv.Error:
+        raise too_long(f"on line {line}") from None
+
+
+def too_long(where: str) -> FileError:
+    return FileError(
+        f"A value {where} is longer than the limit of {limits.CELL_CHARACTERS:,} characters. "
+        "Is a closing quote missing?"
+    )
+
+
+def _first_records(text: str, separator: str) -> list[_Record]:
+    filled = (record for record in records(io.StringIO(text), separator) if any(record[1]))
+    return list(itertools.islice(filled, _HEAD_RECORDS))
+
+
+def _usual_width(records: list[_Record]) -> int:
+    """The commonest number of fields. Titles and comments have one field."""
+    widths = Counter(len(fields) for _, fields in records if len(fields) > 1 and not fields[0].startswith("#"))
+    if 2 * widths.total() < len(records) - 10 or (widths and len(records[-1][1]) == 1 and widths.total() == 1):
+        return 1
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def _plausibility(records: list[_Record]) -> tuple[bool, bool, int, int]:
+    """A true separator splits the header into names, and most rows into as many fields."""
+    if not records:
+        return False, False, 0, 0
+    header = _header(records)[1]
+    alike = sum(len(fields) == len(header) for _, fields in records)
+    named = any(field and to_number(field) is None for field in header)
+    return len(header) > 1 and named, len(header) > 1 and 2 * alike > len(records), alike, len(header)
+
+
+def _header(records: list[_Record]) -> _Record:
+    """The first record that is about as wide and as full as the rows. Those above it are titles."""
+    width = _usual_width(records)
+    fullest = max((sum(map(bool, fields)) for _, fields in records if len(fields) == width), default=1)
+    for position, (line, fields) in enumerate(records):
+        filled = [field for field in fields if field]
+        comment = re.match(r"#( |$)", fields[0]) and (len(fields) != width or len(filled) < fullest)
+        index_unnamed = len(fields) == 2 and not fields[0]
+        if comment or not (len(filled) >= max(min(fullest, 2), 0.6 * fullest) or index_unnamed):
+            continue
+        if position and all(to_number(field) is not None for field in filled) and len(records[0][1]) == 1:
+            break  # a row of numbers: the one name above it was the header after all
+        return line, fields
+    return records[0]
+
+
+def _are_units(rows: list[list[str]]) -> bool:
+    """Whether the first row holds the columns' units."""
+    if len(rows) < 3 or sum(map(bool, rows[0])) < 2:
+        return False
+    return all(
+        _is_unit(text, [row[i] for row in rows[1:20] if i < len(row) and row[i]])
+        for i, text in enumerate(rows[0])
+        if text
+    )
+
+
+def _is_unit(text: str, below: list[str]) -> bool:
+    if not _UNIT.fullmatch(text) or text in MISSING_WORDS - {"-"}:
+        return False
+    if text[0] in "([":
+        return not any(value[0] in "([" for value in below)
+    return bool(below) and all(to_number(value.replace(",", ".")) is not None for value in below)
+
+
+def label_of_totals(row: Sequence[object]) -> str | None:
+    """The word Total or the like, if this last row has it, and numbers after it."""
+    label, *others = [str(value) for value in row if value is not None] or [""]
+    return label if others and _TOTAL.fullmatch(label) and all(re.search("[0-9]", x) for x in others) else None

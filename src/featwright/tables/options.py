@@ -1,0 +1,67 @@
+"""What a caller may say about a file, and what training has settled about its columns."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict, get_args
+
+from featwright.errors import no_such_choice
+from featwright.expr import Type
+from featwright.expr.dates import Order
+
+# An order stands for dates that were text in training, with the day or the month first.
+Known = Type | Order
+
+
+class Keywords(TypedDict, total=False):
+    separator: str | None
+    encoding: str | None
+    decimal: Literal[".", ","] | None
+    date_order: Order | None
+    sheet: str | int | None
+    types: Mapping[str, Known] | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Order | None = None
+    sheet: str | int | None = None
+    types: Mapping[str, Known] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise no_such_choice("decimal", self.decimal, ".,")
+        if self.date_order not in (None, *get_args(Order)):
+            raise no_such_choice("date_order", self.date_order, get_args(Order))
+
+    def known_names(self, names: Sequence[str]) -> list[str]:
+        """`Home Town` is `home_town`, where that can mean nothing else."""
+        absent = _by_bare_name(self.types.keys() - names)
+        others = _by_bare_name(name for name in names if name not in self.types) if absent else {}
+        new = {old[0]: absent[bare][0] for bare, old in others.items() if len(old) == len(absent[bare]) == 1}
+        return [new.get(name, name) for name in names]
+
+
+def same_name(name: str, names: Collection[str]) -> str | None:
+    """The one name that differs from it at most in letter case, spaces and underscores."""
+    if name in names:
+        return name
+    alike = _by_bare_name(names)[_bare(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _bare(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
+
+
+def _by_bare_name(names: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name in names:
+        found[_bare(name)].append(name)
+    return found
