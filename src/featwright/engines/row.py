@@ -51,7 +51,7 @@ class _Compiler:
     def function(self) -> RowFunction:
         fetch = [f"    raw{i} = row[{self.bind(node.name)}]" for i, node in enumerate(self.plan.inputs)]
         self.lines = ["try:", *(fetch or ["    pass"]), "except (LookupError, TypeError):"]
-        self.lines += [f"    raise {self.bind(self.refusal)}(row) from None", "unreadable = {}"]
+        self.lines += [f"    return transform_row({self.bind(self.relabelled)}(row))", "unreadable = {}"]
         raw = {node: f"raw{i}" for i, node in enumerate(self.plan.inputs)}
         for given, name in raw.items():
             self.input(given, name)
@@ -70,11 +70,15 @@ class _Compiler:
         function: RowFunction = self.constants["transform_row"]
         return function
 
-    def refusal(self, row: Any) -> Exception:
+    def relabelled(self, row: Any) -> dict[str, Any]:
+        """A row in which a name was not found. Its keys may be pandas' labels, such as 0 for the column "0"."""
         if not hasattr(row, "keys"):
-            return ParameterError(f"A row must be a dict of column names and values, not a {type(row).__name__}.")
-        absent = [node.name for node in self.plan.inputs if node.name not in row]
-        return no_such_columns(absent, map(str, row.keys()), "The row")
+            kind = type(row).__name__
+            raise ParameterError(f"A row must be a dict of column names and values, not a {kind}.") from None
+        named = {str(key): row[key] for key in row.keys()}  # noqa: SIM118 (a pandas Series iterates over values)
+        if absent := [node.name for node in self.plan.inputs if node.name not in named]:
+            raise no_such_columns(absent, named, "The row") from None
+        return named
 
     def input(self, node: Input, raw: str) -> None:
         v = self.variable[node] = f"v{len(self.variable)}"

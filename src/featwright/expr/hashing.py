@@ -1,8 +1,13 @@
-"""The one source of randomness at run time: a hash in 64-bit integer arithmetic, which any engine has."""
+"""The one source of randomness at run time: a hash in 64-bit integer arithmetic, which any engine has.
+
+Each value first becomes an integer: a whole number is itself, any other number its 64 bits, and text the start of
+its MD5 digest.
+"""
 
 from __future__ import annotations
 
-import math
+import hashlib
+import struct
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,12 +15,12 @@ import numpy as np
 import polars as pl
 
 from featwright.expr.series import blocks, by_distinct_text
+from featwright.expr.types import INTEGER_LIMIT, typed
 
 PRIME = 2_038_074_743  # below 2**31, so a product of two residues fits; far from any power of 256
-_MULTIPLIER = 1_103_515_245
-_GAP = 1_234_567_891
-_WHOLE_LIMIT = 2.0**62
-_FRACTION_SCALE = 2.0**52
+MULTIPLIER = 1_103_515_245
+GAP = 1_234_567_891
+DIGEST_DIGITS = 14
 
 
 def _reduce(value: Any) -> Any:
@@ -24,39 +29,48 @@ def _reduce(value: Any) -> Any:
 
 def _mix(state: Any, value: Any) -> Any:
     """Written for Python's integers and NumPy's arrays alike."""
-    state = _reduce((state + value) * _MULTIPLIER + _GAP)
-    return _reduce(state * state + _MULTIPLIER)
+    state = _reduce((state + value) * MULTIPLIER + GAP)
+    return _reduce(state * state + MULTIPLIER)
+
+
+def first_state(seed: int) -> int:
+    return int(_mix(0, seed % PRIME))
 
 
 def _of_text(text: str) -> int:
-    return int.from_bytes(b"\1" + text.encode()) % PRIME
+    return int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:DIGEST_DIGITS], 16)
 
 
-def _of_value(value: Any) -> int:
+def residue(value: Any) -> int:
     if value is None:
-        return _GAP
+        return GAP
     if isinstance(value, str):
-        return _of_text(value)
-    number = min(max(float(value), -_WHOLE_LIMIT), _WHOLE_LIMIT)
-    whole = math.floor(number)
-    return (whole + int((number - whole) * _FRACTION_SCALE)) % PRIME
+        return _of_text(value) % PRIME
+    if isinstance(value, float) and not (value.is_integer() and abs(value) < INTEGER_LIMIT):
+        (value,) = struct.unpack("q", struct.pack("d", value))
+    return int(value) % PRIME
 
 
 def _of_column(values: pl.Series) -> np.ndarray:
     if values.dtype == pl.String:
         values = by_distinct_text(_of_text, values, pl.Int64())
-    values = values.cast(pl.Float64)
-    return (values.fill_null(_GAP) if values.has_nulls() else values).to_numpy()
+    elif not values.dtype.is_float():
+        whole = values.cast(pl.Int64, strict=False)
+        fits = whole.null_count() == values.null_count()
+        values = whole if fits else pl.Series([residue(typed(value)[0]) for value in values])
+    return (values.fill_null(GAP) if values.has_nulls() else values).to_numpy()
 
 
-def _of_numbers(numbers: np.ndarray) -> Any:
-    numbers = numbers.clip(-_WHOLE_LIMIT, _WHOLE_LIMIT)
-    whole = np.floor(numbers)
-    return _reduce(whole.astype(np.int64) + ((numbers - whole) * _FRACTION_SCALE).astype(np.int64))
+def _residues(values: np.ndarray) -> Any:
+    if values.dtype.kind == "f":
+        values = values.astype(np.float64, copy=False)
+        whole = np.where(np.abs(values) < INTEGER_LIMIT, values, 0).astype(np.int64)
+        values = np.where(whole == values, whole, values.view(np.int64))
+    return _reduce(values)
 
 
 def _hash(parts: Iterable[Any], seed: int, size: int) -> Any:
-    state = _mix(0, seed % PRIME)
+    state = first_state(seed)
     for part in parts:
         state = _mix(state, part)
     return _mix(state, 0) * size // PRIME
@@ -64,7 +78,7 @@ def _hash(parts: Iterable[Any], seed: int, size: int) -> Any:
 
 def hash_values(*values_seed_size: Any) -> int:
     *values, seed, size = values_seed_size
-    return int(_hash(map(_of_value, values), seed, size))
+    return int(_hash(map(residue, values), seed, size))
 
 
 def hash_columns(*columns_seed_size: Any) -> pl.Series:
@@ -72,5 +86,5 @@ def hash_columns(*columns_seed_size: Any) -> pl.Series:
     parts = np.broadcast_arrays(*map(_of_column, columns))
     hashes = np.empty(len(parts[0]), np.int64)
     for block in blocks(len(hashes)):
-        hashes[block] = _hash((_of_numbers(part[block]) for part in parts), seed, size)
+        hashes[block] = _hash((_residues(part[block]) for part in parts), seed, size)
     return pl.Series(hashes)

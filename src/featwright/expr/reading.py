@@ -14,6 +14,7 @@ from featwright.expr.conversions import SPACES
 from featwright.expr.series import finite
 from featwright.expr.types import DTYPES, MISSING_WORDS, Type, type_of_dtype, typed
 
+_TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _PLAIN: tuple[Type, ...] = ("number", "integer", "text", "boolean")
 # For each wanted type: the types that can become it, how a value does, and how a column does.
 _CONVERSIONS: dict[Type, tuple[tuple[Type, ...], Callable[[Any], Any], Callable[[pl.Series], pl.Series]]] = {
@@ -32,6 +33,8 @@ def read_value(raw: Any, wanted: Type, zone: str | None = None) -> tuple[Any, bo
     value, found = typed(raw)
     if wanted == "other":
         return (value if value is None else raw), False
+    if found == "other" and not isinstance(value, list | dict | bytes):
+        value, found = str(value), "text"  # as in a frame: an interval, a period, a time of day
     if value is None or found == wanted:
         return value, False
     sources, convert, _ = _CONVERSIONS[wanted]
@@ -60,6 +63,10 @@ def _plain(raw: pl.Series, found: Type, zone: str | None) -> pl.Series:
         return raw
     if found == "date" and getattr(raw.dtype, "time_zone", None):
         raw = (raw.dt.convert_time_zone(zone) if zone else raw).dt.replace_time_zone(None)
+    if isinstance(raw.dtype, pl.Duration):
+        return pl.Series(raw.to_physical().to_numpy() / _TICKS_A_SECOND[raw.dtype.time_unit], nan_to_null=True)
+    if isinstance(raw.dtype, pl.Time):
+        return raw.dt.to_string("%H:%M:%S%.6f").str.strip_suffix(".000000")
     values = raw if raw.dtype == DTYPES[found] else raw.cast(DTYPES[found])
     return finite(values) if found == "number" else values
 
@@ -67,7 +74,7 @@ def _plain(raw: pl.Series, found: Type, zone: str | None) -> pl.Series:
 def passes_untouched(raw: Any, wanted: Type) -> bool:
     """Whether a column or value that no step used keeps its own form: a zone, say, or its categories."""
     if isinstance(raw, pl.Series):
-        return wanted != "number" and type_of_dtype(raw.dtype) == wanted
+        return wanted != "number" and raw.dtype != pl.Time and type_of_dtype(raw.dtype) == wanted
     return isinstance(raw, dt.date) and typed(raw)[1] == wanted
 
 

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 # An integer is a number that was whole in training; a fraction that comes later is kept.
-# A date is a local wall-clock time. "other" (lists, binary, ...) can only pass through.
+# A date is a local wall-clock time, a duration is a number of seconds, and a time of day is text.
+# "other" (lists, binary, ...) can only pass through.
 Type = Literal["number", "integer", "text", "boolean", "date", "other"]
 
 NUMERIC: tuple[Type, ...] = ("number", "integer")
@@ -37,11 +38,11 @@ def type_of_dtype(dtype: pl.DataType) -> Type:
 
 @functools.cache
 def _type_of_class(kind: type[pl.DataType]) -> Type:
-    if kind.is_float() or kind in (pl.Decimal, pl.Null):
+    if kind.is_float() or kind in (pl.Decimal, pl.Duration, pl.Null):
         return "number"
     if kind.is_integer():
         return "integer"
-    if kind in (pl.String, pl.Categorical, pl.Enum):
+    if kind in (pl.String, pl.Categorical, pl.Enum, pl.Time):
         return "text"
     return "boolean" if kind is pl.Boolean else "date" if kind in (pl.Date, pl.Datetime) else "other"
 
@@ -54,6 +55,8 @@ def typed(value: Any) -> tuple[Any, Type]:
         return str(value), "text"
     if isinstance(value, bool | np.bool_):
         return bool(value), "boolean"
+    if isinstance(value, np.timedelta64):  # which NumPy counts among its integers
+        return typed(float(value / np.timedelta64(1, "s")))
     if isinstance(value, int | np.integer) and -INTEGER_LIMIT <= value < INTEGER_LIMIT:
         return int(value), "integer"
     if isinstance(value, float | int | np.floating | np.integer | decimal.Decimal):
@@ -67,4 +70,6 @@ def typed(value: Any) -> tuple[Any, Type]:
         return dt.datetime.combine(value.date(), value.time()), "date"
     if isinstance(value, dt.date):
         return dt.datetime.combine(value, dt.time()), "date"
+    if isinstance(value, dt.timedelta):
+        return value / dt.timedelta(seconds=1), "number"
     return value, "other"
