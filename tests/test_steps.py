@@ -327,3 +327,30 @@ class TestToml:
         (tmp_path / "r.toml").write_text(self.TEXT.replace(old, new))
         with pytest.raises(fw.FeatwrightError, match=message):
             fw.load(tmp_path / "r.toml")
+
+
+class TestOtherSpellings:
+    TRAIN = pl.DataFrame({"k": ["Red/1"] * 4 + ["blue/2"] * 3 + ["ab", "ab", "AB", "Secret"], "y": range(11)})
+
+    @pytest.mark.parametrize(
+        "steps",
+        [
+            [fw.OneHot("k")],
+            [fw.Impute("k", "constant"), fw.CountEncode("k")],
+            [fw.Extract("k", "^([A-Z])", name="initial"), fw.Drop("k")],
+        ],
+    )
+    def test_case_and_spaces_make_no_new_category(self, steps, tmp_path):
+        fw.Recipe(steps).fit(self.TRAIN, "y").save(tmp_path / "r.json")
+        recipe = fw.load(tmp_path / "r.json")
+        usual = recipe.transform({"k": ["Red/1", "blue/2"]})
+        assert usual.row(0) != usual.row(1)
+        assert recipe.transform({"k": [" RED/1", "Blue/2\t"]}).equals(usual)
+
+    def test_spellings_that_training_told_apart_stay_apart(self):
+        assert applied(fw.CountEncode("k"), {"k": self.TRAIN["k"]}, {"k": ["ab", "AB", "Ab"]}) == {"k": [2, 1, 0]}
+
+    @pytest.mark.parametrize("step", [fw.HashEncode("k"), fw.GroupRare("k", min_count=2)])
+    def test_no_further_value_is_stored(self, step, tmp_path):
+        step.fit(self.TRAIN, "y").save(tmp_path / "r.json")
+        assert "Secret" not in (tmp_path / "r.json").read_text()

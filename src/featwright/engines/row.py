@@ -6,11 +6,13 @@ user's is bound as a constant, so none of it is ever read as code.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from featwright.errors import ParameterError, no_such_columns
 from featwright.expr import Call, Const, Expr, Input, Lookup
+from featwright.expr.conversions import SPACES
 from featwright.expr.reading import notify_unreadable, passes_untouched, read_value
 from featwright.plan import Plan
 
@@ -23,6 +25,7 @@ _IRREGULAR = {
     "text": "type({0}) is not str",
     "boolean": "type({0}) is not bool",
 }
+_FLOAT_INTERVAL = re.compile(r"^([(\[]-?\d+)\.0(, -?\d+)\.0([)\]])$")
 
 
 def compile_row(plan: Plan) -> RowFunction:
@@ -34,6 +37,11 @@ def _read(raw: Any, node: Input, unreadable: dict[str, int]) -> Any:
     if lost:
         unreadable[node.name] = 1
     return value
+
+
+def _whole_ends(text: str) -> str:
+    """In a column with a gap, pandas hands out the interval (0, 5] as (0.0, 5.0]."""
+    return _FLOAT_INTERVAL.sub(r"\1\2\3", text)
 
 
 class _Compiler:
@@ -88,6 +96,12 @@ class _Compiler:
         self.lines.append(f"{v} = {read}")
         if aliases := self.plan.aliases.get(node.name):
             self.lines.append(f"{v} = {self.bind(aliases.get)}({v}, {v})")
+        if (table := self.plan.spellings.get(node.name)) is not None:
+            usual = dict(zip(table.keys[0].to_list(), table.values[0].to_list(), strict=True))
+            known, get = self.bind(frozenset([None, *usual.values()])), self.bind(usual.get)
+            folded = f"{v}.strip({self.bind(SPACES)}).lower()"
+            folded = f"{folded} if type({raw}) is str else {self.bind(_whole_ends)}({folded})"
+            self.lines.append(f"if {v} not in {known}: {v} = {get}({folded}, {v})")
 
     def compute(self, node: Expr) -> None:
         args = [self.variable[arg] for arg in node.args]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from featwright.expr import Input, where
+import polars as pl
+
+from featwright.expr import Call, Const, Expr, Feature, Input, Lookup, walk, where
 from featwright.expr.types import MISSING_WORDS
 from featwright.fitting.tasks import Task
 from featwright.plan import Aliases, stats
+from featwright.plan.plan import folded_column
 
 # The spellings in each set mean the same, where training saw only one of them.
 _SYNONYMS = [
@@ -19,6 +23,10 @@ _SYNONYMS = [
 ]
 _SET_OF_WORD = {word: words for words in _SYNONYMS for word in words}
 _WORDS = MISSING_WORDS.union(_SET_OF_WORD)
+
+_TAKE_APART = {"part", "extract", "matches", "count", "contains", "length", "replace", "concat"}
+_SAMPLE_ROWS = 5_000
+_MOST_LEVELS = 1_000
 
 
 def learn_aliases(inputs: Sequence[Input]) -> Task[dict[str, Aliases]]:
@@ -38,3 +46,50 @@ def learn_aliases(inputs: Sequence[Input]) -> Task[dict[str, Aliases]]:
                 spellings |= dict.fromkeys(sorted(_SET_OF_WORD[word] - seen), word)
         aliases[x.name] = spellings
     return aliases
+
+
+def learn_levels(nodes: Sequence[Expr]) -> Task[dict[str, list[str]]]:
+    """The training values that may come in another letter case, or between spaces.
+
+    They are those that the plan holds anyway, and those of a category that it takes apart: so no name, free text or
+    rare level is stored for this. Two that fold alike are left out, so that no training row changes.
+    """
+    held = _held_values(nodes)
+    readers = [node for node in nodes if isinstance(node, Call) and node.operator.name in _TAKE_APART]
+    if parted := [x for x in walk(readers) if isinstance(x, Input) and x.type == "text"]:
+        for x, values in zip(parted, (yield stats.Sample(parted, _SAMPLE_ROWS)), strict=True):
+            if len(distinct := values.unique()) <= min(_MOST_LEVELS, len(values) / 2):
+                held[x].append(distinct)
+    wanted = [stats.Spellings(x, pl.concat([part.alias("") for part in parts])) for x, parts in held.items()]
+    levels = {}
+    for request, values in zip(wanted, (yield wanted) if wanted else (), strict=True):
+        usable = folded_column(values).is_unique() & values.is_in(request.like.implode())
+        levels[request.x.name] = values.filter(usable).sort().to_list()
+    return levels
+
+
+def _held_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:
+    """For each column of text, the values that it is looked up among or compared with."""
+    sources: dict[Expr, list[Input]] = {}  # the columns whose values a node hands on unchanged
+    tables: dict[tuple[Input, int], pl.Series] = {}
+    words: defaultdict[Input, list[str]] = defaultdict(list)
+    for node in nodes:
+        name = node.operator.name if isinstance(node, Call) else None
+        if node.type == "text" and isinstance(node, Input):
+            sources[node] = [node]
+        elif not (given := [x for arg in node.args for x in sources.get(arg, ())]):
+            continue
+        elif isinstance(node, Feature) or name in ("coalesce", "if", "text"):
+            sources[node] = list(dict.fromkeys(given))
+        elif isinstance(node, Lookup):
+            for arg, key in zip(node.args, node.table.keys, strict=True):
+                tables |= {(x, id(key)): key for x in sources.get(arg, ())}
+        elif isinstance(node, Call) and name in ("in", "eq", "ne"):
+            for x in given:
+                words[x] += node.options[0] if name == "in" else [a.value for a in node.args if isinstance(a, Const)]
+    held: defaultdict[Input, list[pl.Series]] = defaultdict(list)
+    for (x, _), key in tables.items():
+        held[x].append(key.cast(pl.String))
+    for x, values in words.items():
+        held[x].append(pl.Series(values, dtype=pl.String))
+    return held

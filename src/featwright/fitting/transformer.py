@@ -15,9 +15,9 @@ from featwright.engines.row import RowFunction, compile_row
 from featwright.errors import NotFittedError, ParameterError, nearest, no_such_choice, no_such_columns
 from featwright.expr import Input, walk
 from featwright.fitting.schedule import Learner, fit_steps
-from featwright.fitting.spellings import learn_aliases
+from featwright.fitting.spellings import learn_aliases, learn_levels
 from featwright.fitting.table import Edit, Table
-from featwright.fitting.tasks import Task
+from featwright.fitting.tasks import Task, together
 from featwright.fitting.training import Settings, Training
 from featwright.plan import Plan
 from featwright.plan.describe import describe, describe_dropped, describe_findings
@@ -104,12 +104,13 @@ class Transformer:
         training = Training(frame, target, self._settings())
         fitted = fit_steps(self, training)
         outputs = list(training.columns.values())
-        used = {arg: None for node in walk(outputs) for arg in node.args if isinstance(arg, Input)}
+        nodes = walk(outputs)
+        used = {arg: None for node in nodes for arg in node.args if isinstance(arg, Input)}
         text = [x for x in used if x.type == "text"]
-        aliases = training.run(learn_aliases(text)) if text else {}
-        self._adopt(
-            Plan(list(frame.columns), outputs, aliases, training.remarks, training.dropped, training.findings), fitted
-        )
+        tasks: list[Task[Any]] = [learn_aliases(text), learn_levels(nodes)]
+        aliases, levels = training.run(together(tasks)) if text else ({}, {})
+        notes = training.remarks, training.dropped, training.findings
+        self._adopt(Plan(list(frame.columns), outputs, aliases, *notes, levels), fitted)
         return frame, training
 
     def _adopt(self, plan: Plan, steps: Sequence[Learner]) -> None:

@@ -5,10 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from featwright.expr import Column, Expr, Input, walk
+import polars as pl
+
+from featwright.expr import Column, Expr, Input, LookupTable, call, walk
+from featwright.expr.conversions import SPACES
 
 # For one column of text: other spellings, and the value of training that each stands for. None is a gap.
 Aliases = Mapping[str | None, str | None]
+
+
+def folded(x: Expr) -> Expr:
+    """Text without its letter case and the spaces around it."""
+    return call("lower", call("trim", x))
+
+
+def folded_column(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars(SPACES).str.to_lowercase()
 
 
 class Dropped(NamedTuple):
@@ -39,6 +51,17 @@ class Plan:
     remarks: Mapping[Column, Sequence[str]] = field(default_factory=dict)  # from steps that chose a column
     dropped: Sequence[Dropped] = ()
     findings: Sequence[Finding] = ()
+    # For a column of text, after its aliases: a value that folds to what one of these does is read as that one.
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @functools.cached_property
+    def spellings(self) -> dict[str, LookupTable]:
+        """The levels by their folded form: x is read as `coalesce(Lookup([folded(x)], spellings[x.name]), x)`."""
+        columns = {name: pl.Series(levels, dtype=pl.String) for name, levels in self.levels.items() if levels}
+        return {
+            name: LookupTable(pl.DataFrame({"folded": folded_column(levels), "spelling": levels}), 1)
+            for name, levels in columns.items()
+        }
 
     @functools.cached_property
     def nodes(self) -> list[Expr]:

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import polars as pl
+
 from featwright.expr import Expr, Input
 
 How = Literal["rows", "count", "distinct", "sum", "mean", "std", "min", "max", "median", "mode", "quantiles"]
@@ -98,4 +100,12 @@ class Present:
     words: frozenset[str]
 
 
-Request = Stat | Groups | Sample | Present
+@dataclass(eq=False)
+class Spellings:
+    """A Polars Series of the distinct values in a column of text: at least all that fold as one of `like` does."""
+
+    x: Input
+    like: pl.Series
+
+
+Request = Stat | Groups | Sample | Present | Spellings

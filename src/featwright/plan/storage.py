@@ -55,7 +55,8 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
         args = [position[arg] for arg in node.args]
         if isinstance(node, Input):
             aliases = [list(pair) for pair in plan.aliases.get(node.name, {}).items()]
-            return {"input": node.name, "type": node.type} | _given(zone=node.zone, aliases=aliases)
+            levels = list(plan.levels.get(node.name, ()))
+            return {"input": node.name, "type": node.type} | _given(zone=node.zone, aliases=aliases, levels=levels)
         if isinstance(node, Const):
             return {"const": value_to_data(node.value), "type": node.type}
         if isinstance(node, Call):
@@ -96,13 +97,14 @@ def plan_from_data(data: Mapping[str, Any]) -> Plan:
         for table in data["tables"]
     ]
     nodes: dict[int, Expr] = {}
-    aliases = {}
+    aliases, levels = {}, {}
     for position, entry in enumerate(data["nodes"]):
         args = [nodes[i] for i in entry.get("args", ())]
         match entry:
             case {"input": str(name), "type": type_} if type_ in get_args(Type):
                 nodes[position] = Input(name, type_, entry.get("zone"))
                 aliases[name] = dict(entry.get("aliases", ()))
+                levels[name] = [str(level) for level in entry.get("levels", ())]
             case {"const": value, "type": type_} if type_ in get_args(Type):
                 nodes[position] = Const(value_from_data(value), type_)
             case {"op": str(name), "options": list(options)}:
@@ -117,7 +119,7 @@ def plan_from_data(data: Mapping[str, Any]) -> Plan:
     outputs = [node for i in data["outputs"] if isinstance(node := nodes[i], Column)]
     remarks = {x: list(remark["said"]) for remark in data["remarks"] if isinstance(x := nodes[remark["node"]], Column)}
     dropped, findings = [Dropped(**d) for d in data["dropped"]], [Finding(**f) for f in data["findings"]]
-    plan = Plan(list(data["training_columns"]), outputs, aliases, remarks, dropped, findings)
+    plan = Plan(list(data["training_columns"]), outputs, aliases, remarks, dropped, findings, levels)
     if len(set(plan.names)) < len(data["outputs"]) or not aliases.keys() <= set(plan.training_columns):
         raise ValueError("its columns don't fit together")
     return plan

@@ -144,20 +144,22 @@ class Keys:
     def values_in(self, table: LookupTable, column: int) -> pl.Series:
         """For each level, its value in the table or a gap."""
         if table not in self._positions:
-            self._positions[table] = self._find(table)
+            self._positions[table] = positions_in(table, self.levels)
         positions = self._positions[table]
         values = table.values[column]
         return values.gather(positions) if positions.has_nulls() else take(values, positions.to_numpy())
 
-    def _find(self, table: LookupTable) -> pl.Series:
-        if len(self.levels[0]) <= _FEW_KEYS:
-            return pl.Series(list(map(table.positions.get, key_rows(self.levels))), dtype=pl.UInt32)
-        asked, known = {}, {}
-        for i, (level, key) in enumerate(zip(self.levels, table.keys, strict=True)):
-            if level.dtype != key.dtype:
-                dtype = pl.Int128 if level.dtype.is_integer() and key.dtype.is_integer() else pl.Float64
-                level, key = level.cast(dtype), key.cast(dtype)
-            asked[str(i)], known[str(i)] = level, key
-        rows = pl.LazyFrame(known).with_row_index("position")
-        joined = pl.LazyFrame(asked).join(rows, on=list(asked), how="left", nulls_equal=True, maintain_order="left")
-        return joined.select("position").collect(engine="in-memory").to_series()
+
+def positions_in(table: LookupTable, levels: Sequence[pl.Series]) -> pl.Series:
+    """Each key's row of the table, or a gap."""
+    if len(levels[0]) <= _FEW_KEYS:
+        return pl.Series(list(map(table.positions.get, key_rows(levels))), dtype=pl.UInt32)
+    asked, known = {}, {}
+    for i, (level, key) in enumerate(zip(levels, table.keys, strict=True)):
+        if level.dtype != key.dtype:
+            dtype = pl.Int128 if level.dtype.is_integer() and key.dtype.is_integer() else pl.Float64
+            level, key = level.cast(dtype), key.cast(dtype)
+        asked[str(i)], known[str(i)] = level, key
+    rows = pl.LazyFrame(known).with_row_index("position")
+    joined = pl.LazyFrame(asked).join(rows, on=list(asked), how="left", nulls_equal=True, maintain_order="left")
+    return joined.select("position").collect(engine="in-memory").to_series()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import threading
 from collections import Counter
@@ -11,21 +12,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars.coded import Coded, Keys, Value, decode, encode, encode_if_repetitive
+from featwright.engines.polars.coded import Coded, Keys, Value, decode, encode, encode_if_repetitive, positions_in
 from featwright.engines.polars.threads import each, waves
-from featwright.expr import Call, Const, Expr, Input, Lookup, walk
+from featwright.expr import Call, Const, Expr, Input, Lookup, LookupTable, walk
 from featwright.expr.nodes import ROW_NUMBER, arguments
 from featwright.expr.reading import notify_unreadable, passes_untouched, read_column
-from featwright.expr.series import finite, scalar
+from featwright.expr.series import Form, finite, first_present, scalar
 from featwright.plan import Aliases, Plan
+from featwright.plan.plan import folded_column
 
 # Called with each output's position and column as soon as it is made, so that its memory can be reused.
 Finish = Callable[[int, pl.Series], Any]
 
 
 def execute(plan: Plan, columns: Mapping[str, pl.Series], rows: int, finish: Finish | None = None) -> list[Any]:
-    aliases = {node: plan.aliases[node.name] for node in plan.inputs if plan.aliases.get(node.name)}
-    evaluator = Evaluator({node: columns[node.name] for node in plan.inputs}, rows, aliases)
+    evaluator = Evaluator.of(plan, columns, rows)
     outputs = evaluator.columns(plan.outputs, finish)
     notify_unreadable({node.name: evaluator.unreadable.get(node, 0) for node in plan.inputs})
     return outputs
@@ -38,14 +39,24 @@ class Evaluator:
         self,
         inputs: Mapping[Input, pl.Series],
         rows: int,
-        aliases: Mapping[Input, Aliases] | None = None,
+        respell: Mapping[Input, Form] | None = None,
         training: bool = False,
     ) -> None:
-        self.inputs, self.rows, self.aliases, self.training = dict(inputs), rows, aliases or {}, training
+        self.inputs, self.rows, self.respell, self.training = dict(inputs), rows, respell or {}, training
         self.unreadable: dict[Input, int] = {}
         self._values: dict[Expr, Value] = {}
         self._keys: dict[tuple[Expr, ...], Keys] = {}
         self._kept: Collection[Expr] = ()
+
+    @classmethod
+    def of(cls, plan: Plan, columns: Mapping[str, pl.Series], rows: int) -> Evaluator:
+        """For rows that come after training."""
+        respell: dict[Input, Form] = {
+            x: functools.partial(_respelt, plan.aliases.get(x.name, {}), plan.spellings.get(x.name))
+            for x in plan.inputs
+            if plan.aliases.get(x.name) or x.name in plan.spellings
+        }
+        return cls({x: columns[x.name] for x in plan.inputs}, rows, respell)
 
     def keep(self, wanted: Iterable[Expr]) -> None:
         """Hold on to these once they are known, and until then to what they are made from."""
@@ -61,7 +72,7 @@ class Evaluator:
                 done[position] = finish(position, column) if finish else column
 
         for position, node in enumerate(outputs):
-            if isinstance(node, Input) and node not in self.aliases and node is not ROW_NUMBER:
+            if isinstance(node, Input) and node not in self.respell and node is not ROW_NUMBER:
                 raw = self.inputs[node]
                 deliver(raw if passes_untouched(raw, node.type) else self._read(node), [position])
             else:
@@ -161,11 +172,11 @@ class Evaluator:
         value = (
             encode(raw) if isinstance(raw.dtype, pl.Enum) and self.rows > 1 else encode_if_repetitive(self._read(node))
         )
-        if node not in self.aliases:
+        if node not in self.respell:
             return value
         if isinstance(value, Coded):
-            return Coded(value.codes, _respelt(value.levels, self.aliases[node]))
-        return _respelt(value, self.aliases[node])
+            return Coded(value.codes, self.respell[node](value.levels))
+        return self.respell[node](value)
 
 
 def _apply(node: Call, args: list[pl.Series]) -> pl.Series:
@@ -173,7 +184,14 @@ def _apply(node: Call, args: list[pl.Series]) -> pl.Series:
     return finite(result) if node.operator.partial else result
 
 
-def _respelt(text: pl.Series, aliases: Aliases) -> pl.Series:
+def _respelt(aliases: Aliases, spellings: LookupTable | None, text: pl.Series) -> pl.Series:
+    text = _aliased(text, aliases)
+    if spellings is None:
+        return text
+    return first_present(spellings.values[0].gather(positions_in(spellings, [folded_column(text)])), text).alias("")
+
+
+def _aliased(text: pl.Series, aliases: Aliases) -> pl.Series:
     if len(text) <= 200:
         return pl.Series([aliases.get(word, word) for word in text.to_list()], dtype=pl.String)
     return text.replace(pl.Series(list(aliases), dtype=pl.String), pl.Series(list(aliases.values()), dtype=pl.String))

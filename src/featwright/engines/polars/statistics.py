@@ -16,7 +16,7 @@ from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.reading import read_column
 from featwright.expr.series import finite, take
 from featwright.expr.types import typed
-from featwright.plan.stats import Groups, Present, Request, Sample, Stat
+from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 
 # Written for a Series and for an expression alike.
 _AGGREGATES: dict[str, Callable[[Any], Any]] = {
@@ -63,6 +63,8 @@ class _Pass:
             return self.stat(request)
         if isinstance(request, Groups):
             return self.groups(request)
+        if isinstance(request, Spellings):
+            return self.levels(request.x).drop_nulls().unique()
         return self.sample(request) if isinstance(request, Sample) else self.present(request)
 
     def column(self, x: Expr, trimmed_too: bool = False) -> pl.Series:
@@ -113,11 +115,16 @@ class _Pass:
         column = self.evaluator.full(value) if positions is None else self.evaluator.full(value).gather(positions)
         return read_column(column, x.type)[0] if _is_given(x) else column
 
-    def present(self, request: Present) -> set[str | None]:
-        value = self.values[request.x]
+    def levels(self, x: Input) -> pl.Series:
+        """Every value of a column of text, some perhaps more than once."""
+        value = self.values[x]
         text = value.levels if isinstance(value, Coded) else value
-        if isinstance(value, Coded) and isinstance(self.evaluator.inputs[request.x].dtype, pl.Enum):
-            text = text.filter(pl.Series(self.evaluator.keys((request.x,), [value]).rows > 0))  # some may be unused
+        if isinstance(value, Coded) and isinstance(self.evaluator.inputs[x].dtype, pl.Enum):
+            text = text.filter(pl.Series(self.evaluator.keys((x,), [value]).rows > 0))  # some may be unused
+        return text
+
+    def present(self, request: Present) -> set[str | None]:
+        text = self.levels(request.x)
         if len(text) > 2_000:
             text = text.filter(text.is_in(list(request.words)) | text.is_null()).unique()
         return {word for word in text.to_list() if word is None or word in request.words}
