@@ -11,7 +11,7 @@ demo: $(VENV)/.product
 		--test demo/made_up_new_bookings.csv --out demo/run
 
 test: $(VENV)/.tools
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

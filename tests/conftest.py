@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import databases
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -37,6 +38,43 @@ def data():
 @pytest.fixture(scope="session")
 def titanic(data):
     return fw.read(data / "titanic" / "train.csv")
+
+
+@pytest.fixture(scope="session")
+def needs_spark():
+    if reason := databases.why_no_spark():
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def spark(needs_spark, tmp_path_factory):
+    with databases.spark_session(tmp_path_factory.mktemp("spark")) as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A connection to a server of the tests' own."""
+    if reason := databases.why_no_postgres():
+        pytest.skip(reason)
+    with databases.postgres_server() as connection:
+        yield connection
+
+
+@pytest.fixture(scope="session", params=["duckdb", "postgres", "spark"])
+def database(request):
+    if request.param == "duckdb":
+        return databases.DuckDB()
+    kind = databases.Postgres if request.param == "postgres" else databases.Spark
+    return kind(request.getfixturevalue(request.param))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs the tests on servers, so that each server starts once."""
+    for item in items:
+        if {"spark", "postgres", "database"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("servers"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,9 +1,14 @@
+import decimal
 import math
+import warnings
 
 import polars as pl
 
+import featwright as fw
+
 
 def same(a, b, tolerance=1e-9):
+    a, b = (float(x) if isinstance(x, decimal.Decimal) and x % 1 else x for x in (a, b))
     if isinstance(a, float) or isinstance(b, float):
         return a is not None and b is not None and math.isclose(a, b, rel_tol=tolerance, abs_tol=1e-12)
     return a == b and isinstance(a, bool) == isinstance(b, bool)
@@ -28,3 +33,13 @@ def applied(step, train, new=None, y=None):
     fitted = step.fit(pl.DataFrame(train, strict=False), y)
     table = pl.DataFrame(train if new is None else new, strict=False)
     return on_both_engines(fitted, table).to_dict(as_series=False)
+
+
+def in_database(database, fitted, table, **options):
+    """The rows of the exported query, once they have been seen to equal the Polars engine's."""
+    with warnings.catch_warnings(action="ignore", category=fw.FeatwrightWarning):
+        expected = fitted.transform(table)
+    database.load(table)
+    rows = database.rows(fitted.to_sql("t", database.dialect, **options))
+    assert_rows_equal(rows, expected.to_dicts())
+    return rows

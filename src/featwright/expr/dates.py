@@ -21,19 +21,20 @@ _MONTH_NAMES = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
-_MONTHS = {name[:size]: i for i, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, len(name))}
-_CLOCK_START = r"[T ][0-9]{1,2}:[0-9]"
-_FIND_CLOCK = re.compile(_CLOCK_START).search
+MONTHS = {name[:size]: i for i, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, len(name))}
+CLOCK_START = r"[T ][0-9]{1,2}:[0-9]"
+_FIND_CLOCK = re.compile(CLOCK_START).search
 _PART = r"([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-_DAY = re.compile(rf"{_WEEKDAY}{_PART}[-/., ]{{1,2}}{_PART}[-/., ]{{1,2}}([0-9]{{1,4}})[,.]?")
-_COMPACT_DAY = re.compile(r"((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})")
-_CLOCK = re.compile(
+DAY = rf"{_WEEKDAY}{_PART}[-/., ]{{1,2}}{_PART}[-/., ]{{1,2}}([0-9]{{1,4}})[,.]?"
+COMPACT_DAY = r"((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})"
+CLOCK = (
     r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)?"
     r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?"
 )
-_OFFSET = r":[0-9]{2}(?:[.,][0-9]+)? ?(?:[AaPp]\.?[Mm]\.?)? ?((?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?|Z|UTC|GMT)$"
-_ZONED_YEARS = (1900, 2099)  # beyond these, engines' tables of zones disagree
+_DAY, _COMPACT_DAY, _CLOCK = map(re.compile, (DAY, COMPACT_DAY, CLOCK))
+OFFSET = r":[0-9]{2}(?:[.,][0-9]+)? ?(?:[AaPp]\.?[Mm]\.?)? ?((?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?|Z|UTC|GMT)$"
+ZONED_YEARS = (1900, 2099)  # beyond these, engines' tables of zones disagree
 _ISO_TIME = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
 
 
@@ -42,7 +43,7 @@ def _day(year: str, month: str, day: str) -> dt.datetime | None:
         return None
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
     try:
-        return dt.datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        return dt.datetime(century + int(year), MONTHS.get(month) or int(month), int(day))
     except ValueError:
         return None
 
@@ -89,7 +90,7 @@ def to_dates(text: pl.Series, order: Order | None = None) -> pl.Series:
         spaced = text.str.replace("T", " ", literal=True)
         return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
     text = text.str.strip_chars(SPACES)
-    start = text.str.find(_CLOCK_START)
+    start = text.str.find(CLOCK_START)
     day_text = first_present(text.str.slice(0, pl.lit(start)), text)
     days = by_distinct_text(lambda day: read_day(day, order), day_text, pl.Datetime("us"))
     clock_text = text.str.slice(pl.lit(start + 1)).fill_null("0:00")
@@ -102,12 +103,12 @@ def clock_seconds(text: str) -> float | None:
 
 
 def offset_seconds(text: str) -> float | None:
-    match = re.search(_OFFSET, text.strip(SPACES))
+    match = re.search(OFFSET, text.strip(SPACES))
     return _offset(match[1]) if match else None
 
 
 def offsets(text: pl.Series) -> pl.Series:
-    return by_distinct_text(_offset, text.str.strip_chars(SPACES).str.extract(_OFFSET), pl.Float64())
+    return by_distinct_text(_offset, text.str.strip_chars(SPACES).str.extract(OFFSET), pl.Float64())
 
 
 def _offset(suffix: str) -> float:
@@ -137,7 +138,7 @@ def zone(name: Any) -> zoneinfo.ZoneInfo:
 
 
 def in_zone(moment: dt.datetime, old: zoneinfo.ZoneInfo, new: zoneinfo.ZoneInfo) -> dt.datetime | None:
-    if not _ZONED_YEARS[0] <= moment.year <= _ZONED_YEARS[1]:
+    if not ZONED_YEARS[0] <= moment.year <= ZONED_YEARS[1]:
         return None
     instant = moment.replace(tzinfo=old).astimezone(dt.UTC)
     skipped = instant.astimezone(old).replace(tzinfo=None) != moment
@@ -145,7 +146,7 @@ def in_zone(moment: dt.datetime, old: zoneinfo.ZoneInfo, new: zoneinfo.ZoneInfo)
 
 
 def column_in_zone(moments: pl.Series, old: zoneinfo.ZoneInfo, new: zoneinfo.ZoneInfo) -> pl.Series:
-    moments = moments.set(~moments.dt.year().is_between(*_ZONED_YEARS).fill_null(False), None)
+    moments = moments.set(~moments.dt.year().is_between(*ZONED_YEARS).fill_null(False), None)
     instants = moments.dt.replace_time_zone(old.key, ambiguous="earliest", non_existent="null")
     return instants.dt.convert_time_zone(new.key).dt.replace_time_zone(None)
 

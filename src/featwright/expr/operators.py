@@ -1,4 +1,4 @@
-"""The table of operators: for each, its meaning, its Python form and its Polars form.
+"""The table of operators: for each, its meaning, and its Python, Polars and SQL forms.
 
 Two rules hold unless an entry says otherwise: a gap in gives a gap out, and a result that is not a
 finite number (a zero divisor, the log of 0, an overflow) is a gap. Arithmetic is in 64-bit floats.
@@ -21,6 +21,10 @@ from featwright.expr import conversions, dates, hashing, options, series
 from featwright.expr.conversions import SPACES
 from featwright.expr.patterns import non_empty_pattern, pattern
 from featwright.expr.series import Form, by_expression, by_numpy
+from featwright.expr.sql import arithmetic, logic, numbers, text
+from featwright.expr.sql import dates as sql_dates
+from featwright.expr.sql.hashing import hash_of
+from featwright.expr.sql.writer import SqlForm, Template
 from featwright.expr.types import Type
 
 # "alike" arguments are brought to one type. A "scalar" is anything but a date.
@@ -36,6 +40,7 @@ class Operator:
     # A function, or a template whose {0}, {1}, ... are the arguments and then the options.
     python: str | Callable[..., Any]
     polars: Form
+    sql: SqlForm
     # Options are fixed values that follow the arguments. Each function checks one and prepares it.
     options: tuple[Callable[[Any], Any], ...] = ()
     defaults: tuple[Any, ...] = ()  # for the last options
@@ -77,101 +82,109 @@ def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:
     return slope * (x - xs[above - 1]) + ys[above - 1]
 
 
-def _part(text: str, separator: str, position: int) -> str | None:
-    return "".join(text.split(separator, position)[position - 1 : position]).strip(SPACES) or None
+def _part(x: str, separator: str, position: int) -> str | None:
+    return "".join(x.split(separator, position)[position - 1 : position]).strip(SPACES) or None
 
 
-def _parts(text: pl.Series, separator: str, position: int) -> pl.Series:
-    part = text.str.split(separator).list.get(position - 1, null_on_oob=True)
+def _parts(x: pl.Series, separator: str, position: int) -> pl.Series:
+    part = x.str.split(separator).list.get(position - 1, null_on_oob=True)
     return part.str.strip_chars(SPACES).replace("", None)
 
 
-def _maths(name: str, meaning: str, python: Any, column: Callable[..., Any], arity: int = 1) -> Operator:
+def _maths(name: str, meaning: str, python: Any, column: Callable[..., Any], sql: SqlForm, arity: int = 1) -> Operator:
     takes: tuple[Wanted, ...] = ("number",)
-    return Operator(name, meaning, takes * arity, "number", python, by_numpy(column), partial=True)
+    return Operator(name, meaning, takes * arity, "number", python, by_numpy(column), sql, partial=True)
 
 
-def _arithmetic(name: str, symbol: str, polars: Form) -> Operator:
+def _arithmetic(name: str, symbol: str, polars: Form, sql: SqlForm) -> Operator:
     takes: tuple[Wanted, ...] = ("number", "number")
-    return Operator(name, f"a {symbol} b", takes, "number", f"{{0}} {symbol} {{1}}", polars, partial=True)
+    return Operator(name, f"a {symbol} b", takes, "number", f"{{0}} {symbol} {{1}}", polars, sql, partial=True)
 
 
-def _extreme(name: str, meaning: str, python: Any, pairwise: Any) -> Operator:
-    form = by_numpy(lambda *columns: functools.reduce(pairwise, columns))
-    return Operator(name, meaning, ("number", "number"), "number", python, form, variadic=True, partial=True)
+def _extreme(name: str, word: str, python: Any, pairwise: Any) -> Operator:
+    form, sql = by_numpy(lambda *columns: functools.reduce(pairwise, columns)), numbers.extreme(word)
+    meaning = f"The {word} argument"
+    return Operator(name, meaning, ("number", "number"), "number", python, form, sql, variadic=True, partial=True)
 
 
 def _comparison(name: str, symbol: str) -> Operator:
     meaning = f"a {symbol} b. Text is compared by code point."
-    return Operator(name, meaning, ("alike", "alike"), "boolean", f"{{0}} {symbol} {{1}}", getattr(operator, name))
+    forms = f"{{0}} {symbol} {{1}}", getattr(operator, name), logic.comparison(symbol)
+    return Operator(name, meaning, ("alike", "alike"), "boolean", *forms)
 
 
-def _calendar(name: str, meaning: str, python: str, polars: Form) -> Operator:
-    return Operator(name, meaning, ("date",), "integer", python, lambda x: polars(x.dt).cast(pl.Int32))
+def _calendar(name: str, meaning: str, python: str, polars: Form, sql: Template) -> Operator:
+    return Operator(
+        name, meaning, ("date",), "integer", python, lambda x: polars(x.dt).cast(pl.Int32), sql_dates.calendar(sql)
+    )
 
 
 _NUMBERS = (
-    _arithmetic("add", "+", operator.add),
-    _arithmetic("sub", "-", operator.sub),
-    _arithmetic("mul", "*", operator.mul),
-    _arithmetic("div", "/", series.divide),
-    _maths("mod", "a % b, with the sign of b: -1 % 5 is 4", "{0} % {1}", np.mod, arity=2),
-    _maths("pow", "a ** b", math.pow, _power_column, arity=2),
+    _arithmetic("add", "+", operator.add, arithmetic.add),
+    _arithmetic("sub", "-", operator.sub, arithmetic.subtract),
+    _arithmetic("mul", "*", operator.mul, arithmetic.multiply),
+    _arithmetic("div", "/", series.divide, arithmetic.divide),
+    _maths("mod", "a - b * floor(a / b), which has the sign of b: -1 % 5 is 4", "{0} - {1} * ({0} / {1} // 1)",
+           lambda a, b: a - b * np.floor(a / b), numbers.remainder, arity=2),
+    _maths("pow", "a ** b", math.pow, _power_column, numbers.power, arity=2),
     Operator(
         "rescale", "(x - centre) / spread, for a given centre and spread", ("number",), "number", "({0} - {1}) * {2}",
-        series.rescale, options=(options.real, options.reciprocal), partial=True,
+        series.rescale, arithmetic.rescale, options=(options.real, options.reciprocal), partial=True,
     ),
-    Operator("neg", "-x", ("number",), "number", "-{0}", lambda x: x * -1.0),
-    Operator("abs", "The size of x", ("number",), "number", abs, pl.Series.abs),
-    Operator("floor", "The whole number at or below x", ("number",), "number", "{0} // 1", pl.Series.floor),
+    Operator("neg", "-x", ("number",), "number", "-{0}", lambda x: x * -1.0, arithmetic.negate),
+    Operator("abs", "The size of x", ("number",), "number", abs, pl.Series.abs, numbers.absolute),
+    Operator(
+        "floor", "The whole number at or below x", ("number",), "number", "{0} // 1", pl.Series.floor, numbers.floor,
+    ),
     replace(
         _maths("round", "x to some digits, halves to even", "round({0} * {1}, 0) / {1}",
-               lambda x, k: np.rint(x * k) / k),
+               lambda x, k: np.rint(x * k) / k, numbers.rounded),
         options=(options.power_of_ten,), defaults=(0,),
     ),
     Operator(
         "int", "floor(x) as an integer; a gap beyond 64 bits", ("number",), "integer",
         "int({0} // 1) if abs({0}) < 9e18 else None",
-        lambda x: x.floor().set(x.abs() >= 9e18, None).cast(pl.Int64),
+        lambda x: x.floor().set(x.abs() >= 9e18, None).cast(pl.Int64), numbers.integer,
     ),
-    _maths("sqrt", "The square root", math.sqrt, np.sqrt),
-    _maths("log", "The natural logarithm", math.log, np.log),
-    _maths("log1p", "log(1 + x)", math.log1p, np.log1p),
-    _maths("exp", "e ** x", math.exp, np.exp),
-    _maths("sin", "The sine of radians", math.sin, np.sin),
-    _maths("cos", "The cosine of radians", math.cos, np.cos),
-    _maths("asin", "The inverse sine", math.asin, np.arcsin),
-    _maths("asinh", "The inverse hyperbolic sine", math.asinh, np.arcsinh),
+    _maths("sqrt", "The square root", math.sqrt, np.sqrt, numbers.root),
+    _maths("log", "The natural logarithm", math.log, np.log, numbers.log),
+    _maths("log1p", "log(1 + x)", math.log1p, np.log1p, numbers.log1p),
+    _maths("exp", "e ** x", math.exp, np.exp, numbers.exp),
+    _maths("sin", "The sine of radians", math.sin, np.sin, numbers.sine),
+    _maths("cos", "The cosine of radians", math.cos, np.cos, numbers.cosine),
+    _maths("asin", "The inverse sine", math.asin, np.arcsin, numbers.arcsine),
+    _maths("asinh", "The inverse hyperbolic sine", math.asinh, np.arcsinh, numbers.asinh),
     replace(
         _maths("boxcox", "Box-Cox with a given power, for x > 0",
-               lambda x, power: _box_cox(math.log(x), power, math.expm1), _box_cox_column),
+               lambda x, power: _box_cox(math.log(x), power, math.expm1), _box_cox_column, numbers.box_cox),
         options=(options.real,),
     ),
     replace(
-        _maths("yeojohnson", "Yeo-Johnson with a given power", _yeo_johnson, _yeo_johnson_column),
+        _maths("yeojohnson", "Yeo-Johnson with a given power", _yeo_johnson, _yeo_johnson_column,
+               numbers.yeo_johnson),
         options=(options.real,),
     ),
-    _extreme("min", "The least argument", min, np.minimum),
-    _extreme("max", "The greatest argument", max, np.maximum),
+    _extreme("min", "least", min, np.minimum),
+    _extreme("max", "greatest", max, np.maximum),
     Operator(
         "clip", "x, held between two given bounds; None is no bound", ("number",), "number",
         "{1} if {0} < {1} else {2} if {0} > {2} else {0}",
-        pl.Series.clip,
+        pl.Series.clip, numbers.clip,
         options=(options.bound(-math.inf), options.bound(math.inf)),
     ),
     replace(
         _maths("interpolate", "The line through given points, level beyond the first and last", _interpolate,
-               lambda x, xs, ys: np.interp(x, xs, ys) + x * 0),
+               lambda x, xs, ys: np.interp(x, xs, ys) + x * 0, numbers.interpolate),
         options=(options.edges, options.numbers),
     ),
     Operator(
         "bin", "The number of given edges below x (at or below, if closed on the left)", ("number",), "integer",
         lambda x, edges, closed: (bisect_left if closed == "right" else bisect_right)(edges, x), series.bin_codes,
-        options=(options.edges, options.choice("right", "left")), defaults=("right",),
+        numbers.bin_code, options=(options.edges, options.choice("right", "left")), defaults=("right",),
     ),
     Operator(
         "hash", "From values (gaps too), a seed and a size: a whole number below the size that looks random",
-        ("scalar",), "integer", hashing.hash_values, hashing.hash_columns,
+        ("scalar",), "integer", hashing.hash_values, hashing.hash_columns, hash_of,
         options=(options.whole, options.hash_size), variadic=True, sees_gaps=True,
     ),
 )  # fmt: skip
@@ -180,75 +193,81 @@ _LOGIC = (
     *map(_comparison, ("eq", "ne", "lt", "le", "gt", "ge"), ("==", "!=", "<", "<=", ">", ">=")),
     Operator(
         "and", "False if either is false, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
-        "False if {1} is False else {0} and {1} if {0} is not None else None", operator.and_, sees_gaps=True,
+        "False if {1} is False else {0} and {1} if {0} is not None else None", operator.and_, "{0} AND {1}",
+        sees_gaps=True,
     ),
     Operator(
         "or", "True if either is true, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
-        "True if {0} or {1} else None if {0} is None else {1}", operator.or_, sees_gaps=True,
+        "True if {0} or {1} else None if {0} is None else {1}", operator.or_, "{0} OR {1}", sees_gaps=True,
     ),
-    Operator("not", "The opposite", ("boolean",), "boolean", "not {0}", operator.invert),
+    Operator("not", "The opposite", ("boolean",), "boolean", "not {0}", operator.invert, "NOT {0}"),
     Operator(
         "in", "Whether x is one of the given values", ("scalar",), "boolean", "{0} in {1}", series.among,
-        options=(frozenset,),
+        logic.among, options=(frozenset,),
     ),
-    Operator("missing", "Whether x is a gap", ("any",), "boolean", "{0} is None", pl.Series.is_null, sees_gaps=True),
+    Operator(
+        "missing", "Whether x is a gap", ("any",), "boolean", "{0} is None", pl.Series.is_null, "{0} IS NULL",
+        sees_gaps=True,
+    ),
     Operator(
         "if", "a if c else b. A gap as the condition gives b.", ("boolean", "alike", "alike"), "alike",
-        "{1} if {0} else {2}", series.choose, sees_gaps=True,
+        "{1} if {0} else {2}", series.choose, logic.choose, sees_gaps=True,
     ),
     Operator(
         "coalesce", "a, or b where a is a gap", ("alike", "alike"), "alike",
-        "{1} if {0} is None else {0}", series.first_present, sees_gaps=True,
+        "{1} if {0} is None else {0}", series.first_present, logic.first_present, sees_gaps=True,
     ),
     Operator(
         "flag", "1 if the condition is true; 0 if it is false or a gap", ("boolean",), "integer", "1 if {0} else 0",
-        series.flag, sees_gaps=True,
+        series.flag, logic.flag, sees_gaps=True,
     ),
 )  # fmt: skip
 
 _TEXT = (
     Operator(
         "number", "x as a number: true is 1, and text that is not a plain decimal is a gap", ("scalar",), "number",
-        conversions.to_number, conversions.to_numbers,
+        conversions.to_number, conversions.to_numbers, text.to_number,
     ),
     Operator(
         "text", "x as text: 1.0 is '1', and a date is ISO", ("any",), "text", conversions.to_text, conversions.to_texts,
+        text.to_text,
     ),
     Operator(
         "length", "The number of characters", ("text",), "integer", len, lambda x: x.str.len_chars().cast(pl.Int32),
+        "length({0})",
     ),
-    Operator("lower", "In lower case", ("text",), "text", str.lower, lambda x: x.str.to_lowercase()),
+    Operator("lower", "In lower case", ("text",), "text", str.lower, lambda x: x.str.to_lowercase(), text.lower),
     Operator(
         "trim", "Without spaces, tabs and line breaks at either end", ("text",), "text",
-        lambda x: x.strip(SPACES), lambda x: x.str.strip_chars(SPACES),
+        lambda x: x.strip(SPACES), lambda x: x.str.strip_chars(SPACES), text.trim,
     ),
     Operator(
         "concat", "The texts joined", ("text", "text"), "text", lambda *parts: "".join(parts),
-        by_expression(lambda *parts: pl.concat_str(parts)), variadic=True,
+        by_expression(lambda *parts: pl.concat_str(parts)), text.concat, variadic=True,
     ),
     Operator(
         "contains", "Whether fixed text occurs", ("text",), "boolean", "{1} in {0}",
-        lambda x, text: x.str.contains(text, literal=True), options=(options.words,),
+        lambda x, part: x.str.contains(part, literal=True), text.contains, options=(options.words,),
     ),
     Operator(
         "part", "The nth part, from 1, between separators, trimmed. An absent or empty part is a gap.", ("text",),
-        "text", _part, _parts, options=(options.separator, options.position),
+        "text", _part, _parts, text.part, options=(options.separator, options.position),
     ),
     Operator(
         "extract", "A pattern's first group, or its whole match. No match and empty text are gaps.", ("text",), "text",
-        "{1}.extract({0})", lambda x, p: p.extract_all_rows(x), options=(pattern,),
+        "{1}.extract({0})", lambda x, p: p.extract_all_rows(x), text.extract, options=(pattern,),
     ),
     Operator(
         "matches", "Whether a pattern occurs", ("text",), "boolean",
-        "{1}.matches({0})", lambda x, p: x.str.contains(p.for_polars), options=(pattern,),
+        "{1}.matches({0})", lambda x, p: x.str.contains(p.for_polars), text.matches, options=(pattern,),
     ),
     Operator(
         "count", "How often a pattern occurs", ("text",), "integer", "{1}.count({0})",
-        lambda x, p: x.str.count_matches(p.for_polars).cast(pl.Int32), options=(non_empty_pattern,),
+        lambda x, p: x.str.count_matches(p.for_polars).cast(pl.Int32), text.count, options=(non_empty_pattern,),
     ),
     Operator(
         "replace", "Each match of a pattern replaced by fixed text", ("text",), "text", "{1}.replace({0}, {2})",
-        lambda x, p, new: x.str.replace_all(p.for_polars, new.replace("$", "$$")),
+        lambda x, p, new: x.str.replace_all(p.for_polars, new.replace("$", "$$")), text.replaced,
         options=(non_empty_pattern, options.words),
     ),
 )  # fmt: skip
@@ -256,36 +275,40 @@ _TEXT = (
 _DATES = (
     Operator(
         "date", "Text as a date. 01/02/2020 needs the order, 'dmy' or 'mdy'.", ("text",), "date",
-        dates.to_date, dates.to_dates, options=(options.choice(None, "dmy", "mdy"),), defaults=(None,),
+        dates.to_date, dates.to_dates, sql_dates.to_date,
+        options=(options.choice(None, "dmy", "mdy"),), defaults=(None,),
     ),
     Operator(
         "offset", "The seconds by which the time in text is ahead of UTC; a gap if it doesn't say", ("text",), "number",
-        dates.offset_seconds, dates.offsets,
+        dates.offset_seconds, dates.offsets, sql_dates.offset,
     ),
     Operator(
         "shift", "A date moved by a number of seconds, of a day at most", ("date", "number"), "date",
-        dates.shifted, dates.shifted_column,
+        dates.shifted, dates.shifted_column, sql_dates.shifted,
     ),
     Operator(
         "zone", "A time in one zone, as the clock in another shows it. A repeated hour is taken as its first; "
-        "a skipped one is a gap.", ("date",), "date", dates.in_zone, dates.column_in_zone, options=(dates.zone,) * 2,
+        "a skipped one is a gap.", ("date",), "date", dates.in_zone, dates.column_in_zone, sql_dates.in_zone,
+        options=(dates.zone,) * 2,
     ),
     Operator(
         "clock", "A time of day in text, as seconds since midnight", ("text",), "number",
-        dates.clock_seconds, lambda x: series.by_distinct_text(dates.clock_seconds, x, pl.Float64()),
+        dates.clock_seconds, lambda x: series.by_distinct_text(dates.clock_seconds, x, pl.Float64()), sql_dates.clock,
     ),
     Operator(
         "seconds", "Seconds since 1970-01-01 00:00, by the local clock", ("date",), "number",
         lambda x: (x - dates.EPOCH) // dates.EPOCH.resolution / 1e6,
-        lambda x: pl.Series(x.to_physical().to_numpy() / 1e6, nan_to_null=x.has_nulls()),
+        lambda x: pl.Series(x.to_physical().to_numpy() / 1e6, nan_to_null=x.has_nulls()), sql_dates.seconds,
     ),
     *(
-        _calendar(part, f"The {part} of a date", f"{{0}}.{part}", operator.methodcaller(part))
+        _calendar(part, f"The {part} of a date", f"{{0}}.{part}", operator.methodcaller(part),
+                  "floor(extract(second FROM {0}))" if part == "second" else f"extract({part} FROM {{0}})")
         for part in ("year", "month", "day", "hour", "minute", "second")
     ),
-    _calendar("weekday", "0 for Monday to 6 for Sunday", "{0}.weekday()", lambda x: x.weekday() - 1),
-    _calendar("week", "The ISO week, 1 to 53", "{0}.isocalendar()[1]", lambda x: x.week()),
-    _calendar("day_of_year", "1 to 366", "{0}.timetuple().tm_yday", lambda x: x.ordinal_day()),
+    _calendar("weekday", "0 for Monday to 6 for Sunday", "{0}.weekday()", lambda x: x.weekday() - 1,
+              {"spark": "weekday({0})", "": "extract(isodow FROM {0}) - 1"}),
+    _calendar("week", "The ISO week, 1 to 53", "{0}.isocalendar()[1]", lambda x: x.week(), "extract(week FROM {0})"),
+    _calendar("day_of_year", "1 to 366", "{0}.timetuple().tm_yday", lambda x: x.ordinal_day(), "extract(doy FROM {0})"),
 )  # fmt: skip
 
 OPERATORS = {entry.name: entry for entry in (*_NUMBERS, *_LOGIC, *_TEXT, *_DATES)}

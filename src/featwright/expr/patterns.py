@@ -25,7 +25,8 @@ _ASCII_CLASSES = {
     r"\>": ">",
 }
 _ESCAPE = r"\\[pPx]\{[^}]*\}|\\."
-_ESCAPE_OR_CLASS = re.compile(rf"{_ESCAPE}|(\[\^?)(\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*)\]", re.DOTALL)
+CLASS = r"(\[\^?)(\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*)\]"
+_ESCAPE_OR_CLASS = re.compile(rf"{_ESCAPE}|{CLASS}", re.DOTALL)
 _SPECIAL_IN_CLASS = re.compile(rf"{_ESCAPE}|\[:\^?[a-z]+:\]|([\[\]&~]|(?<=-)-)", re.DOTALL)
 
 
@@ -46,6 +47,7 @@ class Pattern:
     def __init__(self, text: str) -> None:
         options = re2.Options()
         options.log_errors = False
+        self.text = text
         self.for_polars = _ESCAPE_OR_CLASS.sub(_part_for_polars, text)
         try:
             self._compiled = re2.compile(text.encode(), options)

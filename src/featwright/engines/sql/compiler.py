@@ -1,0 +1,144 @@
+"""Expressions as SQL terms, each node once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from featwright.engines.sql.layout import layout
+from featwright.engines.sql.lookups import Lookups
+from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, walk
+from featwright.expr.nodes import arguments
+from featwright.expr.series import scalar
+from featwright.expr.sql import arithmetic, logic, reading, text
+from featwright.expr.sql.dialects import ExportError, dialect_named
+from featwright.expr.sql.reading import Stored
+from featwright.expr.sql.writer import Term, Writer
+from featwright.plan import Aliases
+
+
+class Source(NamedTuple):
+    """The table's column for an input, and how it is stored, if that is known."""
+
+    name: str
+    stored: Stored | None = None
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    tables: Mapping[str, pl.DataFrame]  # look-ups that it expects under these names, which follow from their content
+
+
+def select(
+    columns: Mapping[str, Expr],
+    relation: str | Sequence[str],
+    dialect: str,
+    *,
+    sources: Mapping[Input, Source] | None = None,
+    aliases: Mapping[str, Aliases] | None = None,
+    spellings: Mapping[str, LookupTable] | None = None,
+    training: bool = False,
+    keep: Sequence[str] = (),
+    tables_over: int | None = None,
+    table_prefix: str = "featwright",
+    ordered: bool = False,
+    lookups: Callable[[Writer], Lookups] | None = None,
+) -> Query:
+    """The `keep` columns as they are, and then these. `ordered` undoes what joins do to the order of rows."""
+    q = Writer(dialect_named(dialect))
+    nodes = walk(columns.values(), training)
+    sources = {x: (sources or {}).get(x, Source(x.name)) for x in nodes if isinstance(x, Input)}
+    for name in (*keep, *(source.name for source in sources.values())):
+        q.reserve(name)
+    tables = lookups(q) if lookups else Lookups(q, tables_over, table_prefix)
+    compiler = _Compiler(q, tables, sources, aliases or {}, spellings or {}, training)
+    compiler.compile(nodes, columns)
+    outputs = [(name, q.column(name, "other")) for name in keep]
+    outputs += [(name, compiler.output(node)) for name, node in columns.items()]
+    sql, used = layout(q, outputs, relation, ordered)
+    return Query(sql, {table.name: table.frame for table in used if table.apart})
+
+
+@dataclass
+class _Compiler:
+    q: Writer
+    lookups: Lookups
+    sources: Mapping[Input, Source]
+    aliases: Mapping[str, Aliases]
+    spellings: Mapping[str, LookupTable]
+    training: bool
+    terms: dict[Expr, Term] = field(default_factory=dict)
+    fixed: set[Expr] = field(default_factory=set)
+
+    def compile(self, nodes: Sequence[Expr], roots: Mapping[str, Expr]) -> None:
+        needed = Counter(arg for node in nodes for arg in arguments(node, self.training))
+        uses = needed + Counter(roots.values())
+        # The nearest name above each node, for its columns and its errors.
+        owner = {node: name for name, node in roots.items()}
+        for node in reversed(nodes):
+            if isinstance(node, Column):
+                owner[node] = node.name
+            for arg in arguments(node, self.training):
+                owner.setdefault(arg, owner[node])
+        for node in nodes:
+            self.q.hint = owner[node]
+            try:
+                term = self.term(node)
+            except ExportError as error:
+                raise ExportError(f"{owner[node]!r} can't be exported to {self.q.dialect.title}. {error}") from None
+            if uses[node] > 1 or (isinstance(node, Column) and needed[node]):
+                term = self.q.named(arithmetic.finite(self.q, term))
+            self.terms[node] = term
+
+    def output(self, node: Expr) -> Term:
+        self.q.hint = node.name if isinstance(node, Column) else "value"
+        term = arithmetic.finite(self.q, self.terms[node])
+        while isinstance(node, Feature):
+            (node,) = arguments(node, self.training)
+        return reading.untouched(self.q, *self.sources[node], node.type, term) if isinstance(node, Input) else term
+
+    def term(self, node: Expr) -> Term:
+        q, args = self.q, arguments(node, self.training)
+        if isinstance(node, Const):
+            return self.constant(node, node.value)
+        if isinstance(node, Input):
+            return self.input(node)
+        if isinstance(node, Lookup):
+            return self.lookups.term(node.table, node.column, [arithmetic.finite(q, self.terms[arg]) for arg in args])
+        if isinstance(node, Call):
+            return self.call(node)
+        return self.constant(node, self.terms[args[0]].value) if args[0] in self.fixed else self.terms[args[0]]
+
+    def input(self, node: Input) -> Term:
+        q = self.q
+        term = reading.read(q, *self.sources[node], node.type, node.zone)
+        if aliases := self.aliases.get(node.name):
+            term = reading.respelt(q, term, aliases)
+        if (table := self.spellings.get(node.name)) is not None:
+            term = q.named(term)
+            term = logic.first_present(q, self.lookups.term(table, 0, [text.lower(q, text.trim(q, term))]), term)
+        return term
+
+    def constant(self, node: Expr, value: object) -> Term:
+        self.fixed.add(node)
+        return self.q.constant(value, node.type)
+
+    def call(self, node: Call) -> Term:
+        """Fixed values are worked out here: PostgreSQL would do it before it looks at any check round them."""
+        q, operator, terms = self.q, node.operator, [self.terms[arg] for arg in node.args]
+        known = [self.terms[arg] for arg in node.args if arg in self.fixed]
+        if not operator.sees_gaps and any(term.value is None for term in known):
+            return self.constant(node, None)
+        if len(known) == len(terms):
+            columns = [scalar(term.value, arg.type) for term, arg in zip(terms, node.args, strict=True)]
+            return self.constant(node, Const(operator.polars(*columns, *node.prepared).item()).value)
+        if operator.sql not in arithmetic.CONTINUING:
+            terms = [arithmetic.finite(q, term) for term in terms]
+        if callable(operator.sql):
+            return operator.sql(q, *terms, *node.prepared)
+        return q(operator.sql, node.type, *terms, *node.prepared)

@@ -1,0 +1,114 @@
+"""A plan as SQL for users to run: their options, and the limits that a database puts on names."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, get_args
+
+from featwright.engines.sql.compiler import Source, select
+from featwright.engines.sql.layout import qualified
+from featwright.engines.sql.lookups import values_of
+from featwright.errors import ParameterError, listed, no_such_choice, no_such_columns, notify
+from featwright.expr import Input, Type
+from featwright.expr.sql.dialects import Dialect, ExportError, dialect_named
+from featwright.expr.sql.reading import Stored
+from featwright.expr.sql.writer import Writer
+from featwright.plan import Plan
+
+_STORED = (*get_args(Type), "instant", "duration")
+
+
+class Script(str):
+    """SQL as text. For a client that takes one statement at a time, `setup` makes the tables that `query` joins."""
+
+    setup: Sequence[str] = ()
+    query: str = ""
+
+
+def to_sql(
+    plan: Plan,
+    table: str | Sequence[str],
+    dialect: str = "duckdb",
+    *,
+    keep: str | Sequence[str] = (),
+    types: Literal["training"] | Mapping[str, Stored] | None = None,
+    columns: Mapping[str, str] | None = None,
+    tables_over: int | None = None,
+    table_prefix: str = "featwright",
+) -> Script:
+    """One SELECT over the raw table. docs/sql.md has the options."""
+    spoken, keep = dialect_named(dialect), list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+    if tables_over is not None and not (type(tables_over) is int and tables_over >= 0):
+        raise ParameterError(f"tables_over must be a number of rows, not {tables_over!r}.")
+    sources = _sources(plan, types or {}, columns or {})
+    _check_apart([*keep, *(source.name for source in sources.values())], spoken)
+    outputs = {x.name: x for x in plan.outputs if not (isinstance(x, Input) and sources[x].name == x.name in keep)}
+    if both := [name for name in keep if name in outputs]:
+        raise ParameterError(f"keep can't have {listed(both)}, as the result has a new column of that name.")
+    if not outputs and not keep:
+        raise ExportError("There is no column to select.")
+    query = select(
+        dict(zip(_fitting(outputs, spoken), outputs.values(), strict=True)),
+        table,
+        dialect,
+        sources=sources,
+        aliases=plan.aliases,
+        spellings=plan.spellings,
+        keep=keep,
+        tables_over=tables_over,
+        table_prefix=table_prefix,
+        ordered=not keep,
+    )
+    setup = []
+    for name, frame in query.tables.items():
+        if spoken.identity(own := name.rpartition(".")[2]) != own and spoken.name == "postgres":
+            raise ParameterError(f"The prefix {table_prefix!r} makes names too long for {spoken.title}.")
+        rows, names = values_of(Writer(spoken), frame), ", ".join(map(spoken.quoted, frame.columns))
+        setup.append(
+            f"CREATE TABLE IF NOT EXISTS {qualified(name, spoken)} AS SELECT * FROM (\n  {rows}\n) AS t ({names})"
+        )
+    script = Script(";\n\n".join([*setup, query.sql]))
+    script.setup, script.query = setup, query.sql
+    return script
+
+
+def _sources(
+    plan: Plan, types: Literal["training"] | Mapping[str, Stored], columns: Mapping[str, str]
+) -> dict[Input, Source]:
+    if types == "training":
+        types = {x.name: "instant" if x.zone else x.type for x in plan.inputs}
+    if not (isinstance(types, Mapping) and isinstance(columns, Mapping)):
+        raise ParameterError("types must be 'training' or a dict by column, and columns must be a dict of names.")
+    if unknown := [name for name in (*types, *columns) if name not in plan.training_columns]:
+        raise no_such_columns(unknown, plan.training_columns, "The training table")
+    for name, stored in types.items():
+        if stored not in _STORED:
+            raise no_such_choice(f"The type of {name!r}", stored, _STORED)
+    return {x: Source(columns.get(x.name, x.name), types.get(x.name)) for x in plan.inputs}
+
+
+def _check_apart(names: Iterable[str], dialect: Dialect) -> None:
+    """Else the query would read one column for both. Spark can be told to mind case, and fails aloud otherwise."""
+    seen: dict[str, str] = {}
+    for name in names if dialect.name != "spark" else ():
+        if (other := seen.setdefault(dialect.identity(name), name)) != name:
+            raise ExportError(
+                f"{dialect.title} can't tell the columns {other!r} and {name!r} apart. "
+                "Say what the table calls them, with columns= or --column."
+            )
+
+
+def _fitting(names: Iterable[str], dialect: Dialect) -> list[str]:
+    """A database would cut a long name, and so make two alike. A digest of the whole keeps them apart."""
+    names, room = list(names), dialect.longest_name - 9
+    short = {
+        name: f"{name.encode()[:room].decode(errors='ignore')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+        for name in names
+        if len(name.encode()) > dialect.longest_name
+    }
+    if short:
+        notify(
+            f"{dialect.title} allows {dialect.longest_name} bytes in a name. Some became {listed(short.values(), 3)}."
+        )
+    return [short.get(name, name) for name in names]

@@ -1,0 +1,1 @@
+"""The operators' SQL forms, and the three dialects that they are written in."""
