@@ -26,7 +26,8 @@ def command(capsys):
 @pytest.fixture(scope="module")
 def trained(ferry, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "run"
-    assert main(["train", str(ferry[0]), "--target", "No_Show", "--test", str(ferry[1]), "--out", str(folder)]) == 0
+    options = ["--target", "No_Show", "--test", str(ferry[1]), "--out", str(folder), "--effort", "quick"]
+    assert main(["train", str(ferry[0]), *options]) == 0
     return folder
 
 
@@ -40,13 +41,14 @@ def small(tmp_path, monkeypatch):
 
 
 def test_train_writes_a_run_of_plain_data(trained):
-    assert {path.stem for path in trained.iterdir()} == {"run", "recipe", "model", "metrics", "predictions"}
-    assert all(path.read_text(encoding="utf-8") for path in trained.iterdir())
+    assert {"run.json", "recipe.json", "metrics.json", "predictions.csv"} <= {path.name for path in trained.iterdir()}
+    assert {path.suffix for path in trained.iterdir()} <= {".json", ".txt", ".csv", ".parquet", ".html"}
     metrics = json.loads((trained / "metrics.json").read_text())
     assert metrics["task"] == "binary"
     assert {"accuracy", "roc_auc", "mcc", "f1", "log_loss"} <= metrics["score"].keys() == metrics["interval"].keys()
     assert metrics["score"]["roc_auc"] > 0.78
-    assert {row["model"] for row in metrics["leaderboard"]} == {"linear", "lightgbm"}
+    assert {"baseline", "linear", "lightgbm"} <= {row["model"] for row in metrics["leaderboard"]}
+    assert metrics["suspected_leaks"] == []
 
 
 def test_predictions_have_the_id_as_written_and_the_targets_own_labels(trained):
@@ -65,6 +67,20 @@ def test_predict(command, trained, ferry, tmp_path):
         "no_show_no",
         "no_show_yes",
     ]
+
+
+def test_predict_with_reasons_and_drift(command, trained, ferry, tmp_path):
+    code, out, _ = command("predict", trained, ferry[1], "--reasons", "2", "--drift", tmp_path / "drift.json")
+    assert (code, out.splitlines()[0]) == (0, "booking_id,no_show,reason_1,reason_2")
+    psi = {column["column"]: column["psi"] for column in json.loads((tmp_path / "drift.json").read_text())["columns"]}
+    assert 0 < psi["age"] < 0.1
+
+
+def test_a_grid_and_a_threshold(command, small):
+    options = "--models lightgbm --grid lightgbm.num_leaves=2,4 --grid lightgbm.extra_trees=False --threshold 0.9"
+    assert command("train", "t.csv", "--target", "sold", "--folds", "2", *options.split())[0] == 0
+    metrics = fw.load("run").metrics
+    assert (metrics["leaderboard"][0]["tried"], metrics["threshold"]) == (2, 0.9)
 
 
 def test_a_file_of_one_row_is_read_by_the_types_of_training(command, trained, ferry, tmp_path):
@@ -88,7 +104,7 @@ def test_transform_and_explain(command, trained, ferry, tmp_path, saved):
 
 
 def test_the_summary_and_a_boolean_targets_spelling(command, small):
-    code, out, err = command("train", "t.csv", "--target", "sold", "--test", "t.csv", "--folds", "2")
+    code, out, err = command("train", "t.csv", "--target", "sold", "--test", "t.csv", "--effort", "quick")
     assert (code, err) == (0, "")
     assert all(words in out for words in ("from 60 rows", "Accuracy", "Always guessing", "run/predictions.csv"))
     assert (small / "run" / "predictions.csv").read_text().splitlines()[4:6] == ["3,FALSE", "4,TRUE"]
@@ -110,6 +126,8 @@ def test_the_summary_and_a_boolean_targets_spelling(command, small):
         ("train t.csv --target size --task binary", "two classes"),
         ("train t.csv --target sold --metric rmse", "metric must be one of 'accuracy'"),
         ("train t.csv --target sold --models lightgmb", "Did you mean 'lightgbm'?"),
+        ("train t.csv --target sold --grid leaves", "must look like"),
+        ("train t.csv --target size --threshold 0.3", "two classes"),
         ("train t.csv --target sold --folds 1", "folds must be a whole number from 2"),
         ("train t.csv --target sold --folds many", "Invalid value for '--folds'"),
         ("train t.csv --target sold --validation 2", "between 0 and 1"),
@@ -149,7 +167,10 @@ def test_a_new_run_replaces_the_old_one_and_nothing_else(command, small):
     (small / "run" / "notes.txt").write_text("mine")
     assert command(*arguments, "--models", "linear")[0] == 0
     names = {path.name for path in (small / "run").iterdir()}
-    assert names == {"run.json", "recipe.json", "model.json", "metrics.json", "notes.txt"}
+    assert {"model.json", "notes.txt"} <= names
+    assert not {"model.txt", "predictions.csv"} & names
+    (small / "run" / "predictions.csv").write_text("mine")
+    assert "would be overwritten" in command(*arguments, "--test", "t.csv")[2]
     (small / "metrics.json").write_text("mine too")
     assert "would be overwritten" in command(*arguments, "--out", ".")[2]
 
@@ -164,6 +185,22 @@ def test_a_write_that_fails_leaves_the_old_run_whole(trained, tmp_path):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_a_failure_among_the_last_renames_puts_the_old_run_back(trained, tmp_path, monkeypatch):
+    folder = shutil.copytree(trained, tmp_path / "run")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    run, replace = fw.load(folder), os.replace
+
+    def failing(source, destination):
+        if str(destination) == str(folder / "run.json") and "old" not in str(source).split(os.sep):
+            raise OSError(28, "No space left on device")
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", failing)
+    with pytest.raises(fw.FileError, match="No space"):
+        run.save(folder)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
 def test_a_truncated_model_is_refused(trained, tmp_path):
     folder = shutil.copytree(trained, tmp_path / "run")
     model = next(folder.glob("model.*"))
@@ -174,14 +211,14 @@ def test_a_truncated_model_is_refused(trained, tmp_path):
 
 def test_control_characters_do_not_reach_the_terminal(command, small):
     (small / "t.csv").write_text((small / "t.csv").read_text().replace("kind", "k\x1b[2J[red]"))
-    shown = command("train", "t.csv", "--target", "sold", "--folds", "2")[1] + command("explain", "run")[1]
+    shown = command("train", "t.csv", "--target", "sold", "--effort", "quick")[1] + command("explain", "run")[1]
     assert "\x1b" not in shown
     assert r"k\x1b[2J[red]" in shown
 
 
 def test_progress_is_shown_on_a_terminal(small):
     ours, theirs = pty.openpty()
-    arguments = [sys.executable, "-m", "featwright", "train", "t.csv", "--target", "sold"]
+    arguments = [sys.executable, "-m", "featwright", "train", "t.csv", "--target", "sold", "--folds", "2"]
     process = subprocess.Popen(arguments, stderr=theirs, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"})
     os.close(theirs)
     shown = b""
@@ -221,3 +258,6 @@ def test_a_kaggle_submission(command, data, tmp_path):
     assert submission.columns == ["PassengerId", "Survived"]
     assert submission["PassengerId"].to_list() == list(range(892, 1310))
     assert set(submission["Survived"]) == {0, 1}
+    score = fw.load(tmp_path).score
+    assert score["accuracy"] > 0.816
+    assert score["roc_auc"] > 0.86

@@ -177,7 +177,7 @@ def test_the_result_is_an_ordinary_recipe(data, name, model, tmp_path):
 def test_no_id_like_key_is_stored_with_a_target(titanic):
     tables = [node.table for node in fw.AutoFeatures().fit(titanic, "Survived").plan_.nodes if hasattr(node, "table")]
     stored = {key for table in tables if table.values[0].name not in ("count", "code") for key in table.keys[0]}
-    single = titanic.filter(pl.col("Ticket").is_unique())
+    single = titanic.filter(pl.col("Ticket").is_unique(), pl.col("Ticket").str.len_chars() > 3)  # not also a prefix
     assert stored & {*titanic["Ticket"]}
     assert not stored & {*single["Name"], *single["Ticket"]}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,7 @@ class Profile:
     typical: Sequence[Any] = (None,)  # a few values that stand for the column
 
     @classmethod
-    def of(cls, name: str, raw: pl.Series) -> Profile:
+    def of(cls, name: str, raw: pl.Series, is_key: bool) -> Profile:
         type_, kind = type_of_dtype(raw.dtype), kind_of(name, raw)
         edges = levels = None
         typical: list[Any] = [None]
@@ -45,7 +45,9 @@ class Profile:
         elif kind == "category":
             texts = read_column(raw, "text")[0]
             counts = _bare(texts).drop_nulls().alias("level").value_counts()
-            if len(counts) <= min(_MOST_LEVELS, max(len(raw) / 2, _BINS)):  # more would be the rows themselves
+            if is_key and len(counts) <= min(
+                _MOST_LEVELS, max(len(raw) / 2, _BINS)
+            ):  # more would be the rows themselves
                 levels = counts.sort("count", "level", descending=[True, False])["level"].to_list()
             common = texts.filter(texts.is_duplicated()).sort()
             typical = common.gather(np.arange(1, 8, 2) * len(common) // 8).to_list() if len(common) else typical
@@ -80,8 +82,10 @@ def _bare(texts: pl.Series) -> pl.Series:
     return trimmed.set(trimmed.is_in(list(MISSING_WORDS)).fill_null(False), None).str.to_lowercase()
 
 
-def profile_columns(columns: Mapping[str, pl.Series]) -> dict[str, Profile]:
-    return {name: Profile.of(name, raw) for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
+def profile_columns(columns: Mapping[str, pl.Series], keys: Collection[str] | None = None) -> dict[str, Profile]:
+    """With `keys`, only those count as categories: a new amount such as `23 kg` is no unseen category."""
+    usable = {name: raw for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
+    return {name: Profile.of(name, raw, keys is None or name in keys) for name, raw in usable.items()}
 
 
 class Drift:

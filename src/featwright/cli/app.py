@@ -43,7 +43,7 @@ Time = Annotated[list[str] | None, option("COLUMNS", "Learn only from earlier ro
 OwnSteps = Annotated[str | None, option("FILE", "Your own steps, which run first: .toml, or a saved recipe.")]
 Discover = Annotated[bool, typer.Option(help="Search for new features, or only make the columns usable.")]
 Effort = Annotated[str | None, option("LEVEL", "quick, normal or thorough. [default: normal]")]
-TimeLimit = Annotated[float | None, option("SECONDS", "Stop searching for features after this long.")]
+TimeLimit = Annotated[float | None, option("SECONDS", "Wrap up after about this long, with the best so far.")]
 MaxFeatures = Annotated[int | None, option("N", "The most columns to add. [default: 50 for trees, 200 for linear]")]
 Seed = Annotated[int, option("N", "Settles everything random. [default: 0]")]
 

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from featwright.cli.app import (
+    DateOrder,
     Decimal,
     Discover,
     Drop,
@@ -16,6 +17,7 @@ from featwright.cli.app import (
     OwnSteps,
     Seed,
     Separator,
+    Sheet,
     Table,
     Target,
     Task,
@@ -52,6 +54,8 @@ def features(
     separator: Separator = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
+    date_order: DateOrder = None,
+    sheet: Sheet = None,
 ) -> None:
     """Find features, and save them as a recipe."""
     from featwright.report.summary import discoveries
@@ -62,8 +66,7 @@ def features(
     if not out.lower().endswith(".json"):
         raise FileError(f"A recipe is saved as JSON, so its name must end in .json, not {out!r}.")
     keywords = {name: value for name, value in given(context).items() if name != "out"}
-    reading = {name: keywords.pop(name, None) for name in ("separator", "encoding", "decimal")}
-    found = find_features(reading=reading, **keywords)
+    found = find_features(**keywords)
     found.save(out)
     print(f"{discoveries(found.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
     print(f"  To see each feature:     featwright explain {shlex.quote(out)}")

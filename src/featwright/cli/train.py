@@ -1,12 +1,14 @@
 import contextlib
+import json
 import os
+import re
 import shlex
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-import featwright
 from featwright.cli.app import (
+    DateOrder,
     Decimal,
     Discover,
     Drop,
@@ -19,6 +21,7 @@ from featwright.cli.app import (
     OwnSteps,
     Seed,
     Separator,
+    Sheet,
     Table,
     Target,
     Task,
@@ -29,6 +32,9 @@ from featwright.cli.app import (
     given,
     option,
 )
+from featwright.errors import ParameterError
+
+_MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm"
 
 
 @app.command()
@@ -41,14 +47,23 @@ def train(
     task: Task = None,
     metric: Metric = None,
     positive: Annotated[str | None, option("LABEL", "Of two classes, the one that F1 is about.")] = None,
+    threshold: Annotated[
+        float | None, option("P", "The probability from which that class is said. [default: by the metric]")
+    ] = None,
     id: Id = None,
     use: Use = None,
     drop: Drop = None,
     group: Group = None,
     time: Time = None,
-    folds: Annotated[int, option("N", "Folds of cross-validation. [default: 5]")] = 5,
+    folds: Annotated[int | None, option("N", "Folds of cross-validation. [default: 5 to score, 4 to compare]")] = None,
     validation: Annotated[str | None, option("FILE|FRACTION", "Score on these rows instead.")] = None,
-    models: Annotated[list[str] | None, option("NAMES", "The models to compare. [default: all]")] = None,
+    models: Annotated[
+        list[str] | None, option("NAMES", f"The models to compare, of: {_MODELS}. [default: all]")
+    ] = None,
+    grid: Annotated[
+        list[str] | None, option("MODEL.SETTING=A,B", "Values to try, in place of tuning. Repeat it for more.")
+    ] = None,
+    portable: Annotated[bool, typer.Option("--portable", help="Choose only models that SQL can run.")] = False,
     recipe: OwnSteps = None,
     discover: Discover = True,
     effort: Effort = None,
@@ -58,15 +73,37 @@ def train(
     separator: Separator = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
+    date_order: DateOrder = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Find features, choose a model, and score it honestly."""
+    """Find features, compare and tune models, and score the best honestly."""
+    from featwright.run import training
+
     keywords = given(context)
     if validation is not None and not os.path.exists(validation):
         with contextlib.suppress(ValueError):
             keywords["validation"] = float(validation)
-    run = featwright.train(**keywords)
+    if grid:
+        keywords["grid"] = _grid(grid)
+    run = training.train(**keywords)
     print(f"{run.summary()}\n\nThe run is saved in {out}.")
     if run.test_predictions is not None:
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
     print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv --out predictions.csv")
+
+
+def _grid(given: list[str]) -> dict[str, dict[str, list[Any]]]:
+    grid: dict[str, dict[str, list[Any]]] = {}
+    for text in given:
+        if not (parts := re.fullmatch(r"\s*(\w+)\.(\w+)\s*=(.+)", text)):
+            raise ParameterError(f"grid must look like lightgbm.num_leaves=8,31, not {text!r}.")
+        grid.setdefault(parts[1].lower(), {})[parts[2]] = [_value(value.strip()) for value in parts[3].split(",")]
+    return grid
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads({"none": "null"}.get(text.lower(), text.lower()))
+    except ValueError:
+        return text

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
@@ -10,6 +9,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from featwright.clock import time_is_up, time_limit
 from featwright.discover.assembly import assemble
 from featwright.discover.encodings import adjusted_effects, as_feature
 from featwright.discover.families import FAMILIES
@@ -25,7 +25,7 @@ from featwright.fitting.selectors import everything
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task
 from featwright.models import Problem
-from featwright.models.metrics import check_metric
+from featwright.models.metrics import metric_named
 from featwright.plan import stats
 from featwright.recipe import Composite, Recipe
 from featwright.report.progress import showing_progress
@@ -63,7 +63,6 @@ class AutoFeatures(Composite):
 
     def edit(self, table: Table) -> Task[Edit]:
         self._check_settings(table)
-        deadline = time.monotonic() + (np.inf if self.time_limit is None else self.time_limit)
         columns = table.select(everything())
         # What the user's own steps encoded with the target passes through, and nothing is built on it.
         usable = [x for x in columns if x.type != "other" and x not in table.group]
@@ -73,19 +72,19 @@ class AutoFeatures(Composite):
         names = Names([*(x.name for x in columns), *([table.target.name] if hidden else [])])
         sample, values = self._sample(values, table, names) if hidden else (None, values)
         # The search runs its own threads, which those of the linear algebra would only fight with.
-        with showing_progress() as progress, threadpool_limits(1, "blas"):
+        with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
             progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
             progress.step("Reading the columns")
             pool, base = self._read(usable, values, Reader(names), sample)
             edit = Edit()
-            if sample and self.discover and base and sample.rows >= _FEWEST_ROWS and sample.splits and np.ptp(sample.y):
+            if sample and self.discover and base and _can_search(sample) and not time_is_up():
                 progress.step("Training a first model")
                 room = _MOST_FEATURES[self.model] if self.max_features is None else int(self.max_features)
                 search = Search(
                     Gate(sample, self.model == "linear", self.metric), pool, base, EFFORTS[self.effort], room
                 )
                 for family in FAMILIES[self.model] * EFFORTS[self.effort].rounds:
-                    if time.monotonic() < deadline and search.room:
+                    if search.room and not time_is_up():
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
                         family(search)
                 base = search.result()
@@ -97,8 +96,7 @@ class AutoFeatures(Composite):
         """Rows without a target are left out, and so are copies, whose errors would agree on any key."""
         target = table.target
         problem = Problem(max(len(target.labels), 2) if target.labels else 0, seed=table.seed)
-        if self.metric is not None:
-            check_metric(self.metric, problem)
+        metric_named(self.metric, problem, values[-2].drop_nulls().to_numpy())
         keep = values[-2].is_not_null()
         if table.equal_rows_are_copies:
             keep &= (
@@ -131,7 +129,7 @@ class AutoFeatures(Composite):
                 always = [reading for reading in readings if "always" in reading.tags]
                 as_it_is = kind == "category" or (kind == "number" and x.type != "text")
                 plain += always if always or not as_it_is else [idea]
-                pool += [idea] * (as_it_is or kind == "text" or (kind == "date" and x.type == "text")) + readings
+                pool += [idea] * (as_it_is or kind == "text") + readings
         linear, dummies = self.model == "linear", 0
         if linear:  # its gaps get filled, so where they were has to be said
             flags = [
@@ -145,3 +143,7 @@ class AutoFeatures(Composite):
         effects = adjusted_effects([idea for idea in plain if idea in pool], sample) if sample and not linear else {}
         base = [as_feature(idea, sample, linear, idea in as_dummies, effects.get(idea)) for idea in plain]
         return pool + [idea for idea in base if "rank" in idea.tags], base
+
+
+def _can_search(sample: Sample) -> bool:
+    return sample.rows >= _FEWEST_ROWS and bool(sample.splits) and bool(np.ptp(sample.y))

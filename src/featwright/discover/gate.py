@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +14,13 @@ from featwright.discover.learners import train_linear, train_trees
 from featwright.discover.sample import Sample, Split
 from featwright.discover.screen import Errors
 from featwright.engines.polars.threads import in_parallel
+from featwright.models.base import as_float32
 from featwright.models.metrics import METRICS, Metric
+from featwright.models.scales import AS_IT_IS, Scale
 
 _BLOCKS = 40
 _SCREENED_ROWS = 14_000
-_SMOOTH = ("log_loss", "roc_auc", "rmse", "mae")
+_SMOOTH = ("log_loss", "roc_auc", "rmse", "mae", "rmsle")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Gate:
         self.sample, self.linear = sample, linear
         self.usual = METRICS["log_loss" if sample.problem.classes else "rmse"]
         self.asked = METRICS[metric] if metric else self.usual
+        self._scale = AS_IT_IS if sample.problem.classes else Scale.of(sample.y, 1.0 if metric == "rmsle" else None)
         self._learnt: dict[tuple[Idea, Split], np.ndarray] = {}
         shuffled = np.random.default_rng(sample.problem.seed).permutation(len(sample.held))
         self._screened, self._block = shuffled[:_SCREENED_ROWS], np.argsort(shuffled) % _BLOCKS
@@ -50,7 +54,7 @@ class Gate:
         """Whatever is learnt, from the target above all, is learnt anew inside the split."""
         for idea in features:
             if idea.learn and (idea, split) not in self._learnt:
-                self._learnt[idea, split] = idea.learn(split).astype(np.float32)
+                self._learnt[idea, split] = as_float32(idea.learn(split).astype(float))
         columns = [self._learnt[idea, split] if idea.learn else idea.numbers[:, None] for idea in features]
         return np.concatenate(columns or [np.zeros((self.sample.rows, 1))], axis=1, dtype=np.float32)
 
@@ -62,23 +66,26 @@ class Gate:
 
     def train(self, features: Sequence[Idea]) -> Trial:
         sample, train = self.sample, train_linear if self.linear else train_trees
-        absolute = self.asked.name == "mae"
-        models = in_parallel(lambda split: train(self.matrix(features, split), sample, split, absolute), sample.splits)
+        problem, y = (
+            dataclasses.replace(sample.problem, absolute=self.asked.name == "mae"),
+            self._scale.forward(sample.y),
+        )
+        models = in_parallel(lambda split: train(self.matrix(features, split), y, problem, split), sample.splits)
         work = np.sum([model.importance / (model.importance.sum() or 1) for model in models], axis=0) / len(models)
         ends = np.cumsum([idea.width for idea in features])
         importance = {idea: float(work[end - idea.width : end].sum()) for idea, end in zip(features, ends, strict=True)}
         strong, weak = (np.concatenate([getattr(model, kind) for model in models]) for kind in ("strong", "weak"))
-        return Trial(list(features), strong, weak, importance)
+        return Trial(list(features), self._scale.back(strong), self._scale.back(weak), importance)
 
     @functools.cached_property
     def guessing(self) -> Trial:
         """No features at all."""
         sample, parts = self.sample, []
         for split in sample.splits:
-            y, classes = sample.y[split.learn], sample.problem.classes
+            y, classes = self._scale.forward(sample.y[split.learn]), sample.problem.classes
             usual = (np.bincount(y, minlength=classes) + 0.5) / (len(y) + classes / 2) if classes else y.mean()
             parts.append(np.broadcast_to(usual, (len(split.held), *np.shape(usual))))
-        return self.trial_of(np.concatenate(parts))
+        return self.trial_of(self._scale.back(np.concatenate(parts)))
 
     def trial_of(self, predicted: np.ndarray) -> Trial:
         return Trial([], predicted, predicted, {})
@@ -114,6 +121,8 @@ class Gate:
         predicted = predicted[self._screened]
         errors = sample.outcomes[rows] - predicted.reshape(len(rows), -1)[:, -sample.outcomes.shape[1] :]
         if not sample.problem.classes:
+            said = predicted.clip(0) if self.asked.name == "rmsle" else predicted
+            errors = (self._scale.forward(sample.y[rows]) - self._scale.forward(said))[:, None]
             errors = errors - np.median(errors)
             reach = np.quantile(np.abs(errors), 0.5 if self.asked.name == "mae" else 0.98) or np.inf
             errors = errors.clip(-reach, reach)

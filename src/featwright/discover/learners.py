@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from featwright.discover.sample import Sample, Split
+from featwright.discover.sample import Split
+from featwright.models import Problem
+from featwright.models.base import both_classes
 from featwright.models.metrics import loss
 from featwright.steps.regression import Regression, probabilities
 
@@ -26,15 +28,15 @@ class Trained:
 
 def _as_predictions(values: np.ndarray, classes: int) -> np.ndarray:
     values = np.array(values, dtype=float)
-    return np.column_stack([1 - values, values]) if classes == 2 else values
+    return both_classes(values) if classes == 2 else values
 
 
-def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> Trained:
+def train_trees(X: np.ndarray, y: np.ndarray, problem: Problem, split: Split) -> Trained:
     import lightgbm
 
-    classes, small = sample.problem.classes, len(split.learn) < 2_500
+    classes, small = problem.classes, len(split.learn) < 2_500
     parameters: dict[str, Any] = {
-        "objective": "l1" if absolute else sample.problem.task,
+        "objective": "l1" if problem.absolute else problem.task,
         "num_class": classes if classes > 2 else 1,
         "learning_rate": 0.12 if small else 0.2,
         "num_leaves": 16 if classes > 2 else 31,
@@ -47,13 +49,13 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
         "bin_construct_sample_cnt": 4_000,
         "enable_bundle": False,
         "metric": "None",
-        "seed": sample.problem.seed,
+        "seed": problem.seed,
         "num_threads": 1,
         "force_col_wise": True,
         "verbose": -1,
     }
-    rows = lightgbm.Dataset(X[split.learn], sample.y[split.learn], params=parameters)
-    truth = sample.y[split.held]
+    rows = lightgbm.Dataset(X[split.learn], y[split.learn], params=parameters)
+    truth = y[split.held]
     booster = lightgbm.Booster(parameters, rows).add_valid(
         rows.create_valid(X[split.held], truth, params=parameters), ""
     )
@@ -61,7 +63,7 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
 
     def record(predicted: np.ndarray, _: Any) -> tuple[str, float, bool]:
         said = _as_predictions(predicted, classes)
-        error = float(np.abs(truth - said).mean()) if absolute else loss(truth, said)
+        error = float(np.abs(truth - said).mean()) if problem.absolute else loss(truth, said)
         history.append((error, said, booster.current_iteration()))
         return "", 0.0, False
 
@@ -77,20 +79,19 @@ def train_trees(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> 
     return Trained(best[1], weak, booster.feature_importance("gain", best[2]).astype(float))
 
 
-def train_linear(X: np.ndarray, sample: Sample, split: Split, absolute: bool) -> Trained:
-    classes, y = sample.problem.classes, sample.y[split.learn]
+def train_linear(X: np.ndarray, y: np.ndarray, problem: Problem, split: Split) -> Trained:
+    classes, truth, y = problem.classes, y[split.held], y[split.learn]
     learn, held = standardised(X, split)
     design, penalty = np.column_stack([np.ones(len(learn)), learn]), np.append(0.0, np.ones(X.shape[1]))
     regression = Regression(design, None, penalty, np.zeros(len(y), int))
     strengths = np.array([600.0, 100.0, 15.0] if len(y) < 2_500 else [10.0]) / (1 if classes else 3)
-    scale = 1.0 if classes else float(np.abs(y).max() or 1)
-    weights = regression.fit(y / scale, classes, np.ones((len(strengths), 1), bool), strengths) * scale
+    weights = regression.fit(y, classes, np.ones((len(strengths), 1), bool), strengths)
     scores = [held @ own[1:] + own[0] for own in weights.swapaxes(0, 1)]
     said = [
         _as_predictions(probabilities(s).squeeze(-1 if classes == 2 else ()), classes) if classes else s[:, 0]
         for s in scores
     ]
-    best = int(np.argmin([loss(sample.y[split.held], predicted) for predicted in said]))
+    best = int(np.argmin([loss(truth, predicted) for predicted in said]))
     return Trained(said[best], said[best], (weights[1:, best] ** 2).sum(axis=1))
 
 

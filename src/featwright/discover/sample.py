@@ -69,7 +69,12 @@ class Sample:
         for held in filter(len, helds):
             folds = self.learns_from[held].all(axis=0)
             splits.append(Split(folds, np.flatnonzero(folds[self.fold]), np.flatnonzero(np.isin(self.fold, held))))
-        return [split for split in splits if len(split.learn) >= 10]
+        return [split for split in splits if len(split.learn) >= 10 and self._can_be_folded(split)]
+
+    def _can_be_folded(self, split: Split) -> bool:
+        """What uses the target is out of fold inside a split too, which takes two folds of each kind."""
+        spans, parts = (len(np.unique(of_row)) for of_row in np.divmod(self.fold[split.learn], self.parts))
+        return spans > 1 and parts >= min(self.parts, 2)
 
     @functools.cached_property
     def held(self) -> np.ndarray:

@@ -17,7 +17,7 @@ from featwright.discover.ideas import Idea, Names, Tag, derive
 from featwright.errors import FeatwrightError, FeatwrightWarning
 from featwright.expr.dates import to_dates
 from featwright.expr.types import MISSING_WORDS
-from featwright.steps import DateParts, Ordinal, ReadNumber, Step, Tokens
+from featwright.steps import Cross, DateParts, Ordinal, ReadNumber, Step, Tokens
 from featwright.steps.text import word_counts
 from featwright.tables.kinds import Kind
 
@@ -90,7 +90,12 @@ class Reader:
             tags: set[Tag] = {"always", "date"} if part in parts[:4] else {"date"}
             step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
             about = f"the {part.replace('_', ' ')} of {column.name}"
-            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags)
+            yield (idea := Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags))
+            if part == "elapsed" and idea.levels < 0.9 * len(
+                values
+            ):  # not the text, which a new file may spell otherwise
+                name = self.names.new(f"{column.name}_exact")
+                yield self._made(idea, name, Cross([idea.name], name=name), f"{column.name} as a category", "date")
 
     def _integer_or_number(self, column: Idea, kind: Kind) -> Iterator[Idea]:
         values = column.numbers[~np.isnan(column.numbers)]

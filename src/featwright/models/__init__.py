@@ -1,9 +1,24 @@
 """Models, and the metrics that judge them. They see matrices of numbers, never tables."""
 
-from featwright.models.base import Family, Fold, Model, Problem
-from featwright.models.boosting import LightGBM
-from featwright.models.linear import Linear
+from featwright.models.base import Family, Fold, Kind, Model, Problem
+from featwright.models.boosting import LightGBM, XGBoost
+from featwright.models.dense import Baseline, Linear, Perceptron
+from featwright.models.estimators import Neighbours, SupportVectors
+from featwright.models.forests import DecisionTree, ExtraTrees, RandomForest
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (Linear(), LightGBM())}
+# In the order in which they are tried, so that a run that is cut short has the most useful ones.
+_ALL = (
+    LightGBM,
+    Baseline,
+    Linear,
+    Perceptron,
+    XGBoost,
+    ExtraTrees,
+    RandomForest,
+    DecisionTree,
+    Neighbours,
+    SupportVectors,
+)
+FAMILIES: dict[str, Family] = {family.name: family() for family in _ALL}
 
-__all__ = ["FAMILIES", "Family", "Fold", "Model", "Problem"]
+__all__ = ["FAMILIES", "Family", "Fold", "Kind", "Model", "Problem"]

@@ -1,10 +1,20 @@
+"""What every kind of model has to offer."""
+
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import optuna
+
+Kind = Literal["trees", "linear"]  # of features: as they are, or scaled and without gaps
+Settings = Mapping[str, Any]
+
+_LARGEST_FLOAT32 = 1e38
 
 
 @dataclass(frozen=True)
@@ -14,10 +24,16 @@ class Problem:
     classes: int
     positive: int = 1  # of two classes, the one that precision, recall and F1 are about
     seed: int = 0
+    absolute: bool = False  # errors count by their size, not by its square
+    threads: int = 1  # for one fit
 
     @property
     def task(self) -> Literal["binary", "multiclass", "regression"]:
         return "regression" if not self.classes else "binary" if self.classes == 2 else "multiclass"
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
 
 
 @dataclass(frozen=True)
@@ -31,22 +47,79 @@ class Fold:
 
 
 class Model(Protocol):
+    format: ClassVar[str]  # the ending of its file's name
+
     def predict(self, X: np.ndarray) -> np.ndarray:
         """A number for each row, or a row of probabilities with a column for each class."""
 
-    def dump(self) -> str:
-        """The model as text that holds no code."""
+    def dump(self) -> bytes:
+        """The model as data that holds no code."""
+
+    @classmethod
+    def load(cls, data: bytes) -> Self: ...
 
 
-class Family(Protocol):
+class Stage(NamedTuple):
+    """A model part of the way along a path, such as after so many trees."""
+
+    settings: Settings  # those that say where
+    held: np.ndarray  # its predictions for the held-out rows
+    predict: Callable[[np.ndarray], np.ndarray]
+
+
+class Family:
     name: str
     title: str
-    features: Literal["trees", "linear"]
-    file: str
+    features: Kind = "trees"
+    path: str | None = None  # the setting that `stages` runs through
+    patience = 1  # stages without a gain
+    keeps_rows = False  # its model holds training rows, so it is only chosen if asked for
+    portable = False  # its model can be written as SQL
+    takes_any_target = True  # it may be given the target standardised, or its logarithm
+    starts: Sequence[Settings] = ()  # what tuning tries first. With none, it isn't tuned.
 
-    def tune(self, folds: Sequence[Fold], problem: Problem) -> tuple[dict[str, Any], list[np.ndarray]]:
-        """The best settings on these folds, and each fold's predictions with them."""
+    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+        return {}
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Mapping[str, Any]) -> Model: ...
+    def known_settings(self) -> Collection[str]:
+        """What a user's grid may set."""
+        return [*self.defaults(1, Problem(0)), *filter(None, [self.path])]
 
-    def load(self, text: str) -> Model: ...
+    def suggest(self, trial: optuna.Trial) -> Settings:
+        return {}
+
+    def most_rows(self, columns: int) -> int | None:
+        """Beyond so many rows it would be too slow, and learns from a sample."""
+        return None
+
+    def for_more_rows(self, settings: Settings, ratio: float) -> Settings:
+        """Settings that were chosen on folds, for a fit on `ratio` times the rows."""
+        return settings
+
+    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Model:
+        raise NotImplementedError
+
+    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+        """Models that share their work, from the simplest on. Cross-validation takes the best."""
+        yield stage({}, self.fit(fold.X, fold.y, problem, settings), fold)
+
+
+def stage(settings: Settings, model: Model, fold: Fold) -> Stage:
+    return Stage(settings, model.predict(fold.X_held), model.predict)
+
+
+def as_float32(X: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(X.clip(-_LARGEST_FLOAT32, _LARGEST_FLOAT32), dtype=np.float32)
+
+
+def both_classes(chance: np.ndarray) -> np.ndarray:
+    """From the chance of the second of two classes."""
+    both = np.empty((len(chance), 2))
+    both[:, 1] = chance
+    both[:, 0] = 1 - both[:, 1]
+    return both
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))

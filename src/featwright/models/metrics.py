@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from featwright.errors import no_such_choice
+from featwright.errors import DataError, no_such_choice
 from featwright.models.base import Problem
 
 Weighted = Callable[[np.ndarray], float]
 
-_RESAMPLES = 400
 _TINY = 1e-15
+_OF_LABELS = ("accuracy", "mcc", "f1", "precision", "recall")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Metric:
     for_classes: bool
     higher_is_better: bool
     bind: Callable[[np.ndarray, np.ndarray, Problem], Weighted]
+
+    @property
+    def of_labels(self) -> bool:
+        """It takes the likeliest class of each row, and no account of the probabilities."""
+        return self.name in _OF_LABELS
 
     def score(self, y: np.ndarray, predicted: np.ndarray, problem: Problem) -> float:
         with np.errstate(all="ignore"):
@@ -46,6 +51,10 @@ def loss(y: np.ndarray, predicted: np.ndarray) -> float:
 def _rmse(y: np.ndarray, predicted: np.ndarray, _: Problem) -> Weighted:
     mean_square = _mean_of((y - predicted) ** 2)
     return lambda weights: float(np.sqrt(mean_square(weights)))
+
+
+def _rmsle(y: np.ndarray, predicted: np.ndarray, problem: Problem) -> Weighted:
+    return _rmse(np.log1p(y), np.log1p(np.maximum(predicted, 0)), problem)
 
 
 def _r2(y: np.ndarray, predicted: np.ndarray, _: Problem) -> Weighted:
@@ -119,31 +128,22 @@ METRICS = {
         Metric("rmse", "RMSE", "the typical error, with large ones counting more", False, False, _rmse),
         Metric("mae", "MAE", "the average error", False, False,
                lambda y, predicted, _: _mean_of(np.abs(y - predicted))),
+        Metric("rmsle", "RMSLE", "the typical error as a ratio, on the scale of log(1 + value)", False, False, _rmsle),
         Metric("r2", "R²", "the share of the target's variation that is explained", False, True, _r2),
     )
 }  # fmt: skip
 
 
-def metrics_for(problem: Problem) -> dict[str, Metric]:
-    return {name: metric for name, metric in METRICS.items() if metric.for_classes == bool(problem.classes)}
+def metrics_for(problem: Problem, y: np.ndarray) -> dict[str, Metric]:
+    usable = (name for name, metric in METRICS.items() if metric.for_classes == bool(problem.classes))
+    return {name: METRICS[name] for name in usable if name != "rmsle" or y.min(initial=0) >= 0}
 
 
-def check_metric(name: str, problem: Problem) -> None:
-    if name not in metrics_for(problem):
-        raise no_such_choice(f"For a {problem.task} target, metric", name, metrics_for(problem))
-
-
-def intervals(
-    metrics: Iterable[Metric], y: np.ndarray, predicted: np.ndarray, problem: Problem, units: np.ndarray
-) -> dict[str, list[float]]:
-    """95% bootstrap intervals. Rows of one unit, such as a group, are drawn together."""
-    rng, count = np.random.default_rng(problem.seed), units.max() + 1
-    bound = {metric.name: metric.bind(y, predicted, problem) for metric in metrics}
-    draws: dict[str, list[float]] = {name: [] for name in bound}
-    with np.errstate(all="ignore"):
-        for _ in range(_RESAMPLES):
-            weights = np.bincount(rng.integers(count, size=count), minlength=count)[units].astype(float)
-            for name, weighted in bound.items():
-                draws[name].append(weighted(weights))
-    finite = {name: [value for value in values if np.isfinite(value)] for name, values in draws.items()}
-    return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in finite.items() if values}
+def metric_named(name: str | None, problem: Problem, y: np.ndarray) -> Metric:
+    """With no name, what models minimise."""
+    name = name or ("log_loss" if problem.classes else "rmse")
+    if name not in metrics_for(problem, y):
+        if name == "rmsle" and not problem.classes:
+            raise DataError(f"RMSLE needs a target of 0 or more, but it goes down to {y.min():g}.")
+        raise no_such_choice(f"For a {problem.task} target, metric", name, metrics_for(problem, y))
+    return METRICS[name]

@@ -7,6 +7,8 @@ import contextvars
 import sys
 from collections.abc import Callable, Iterator
 
+from featwright.clock import interrupted
+
 _SHOWING = contextvars.ContextVar("showing", default=False)  # work inside other work shows no bar of its own
 
 
@@ -14,7 +16,7 @@ class Progress:
     def __init__(self, show: Callable[[str, int, int | None], None] | None = None) -> None:
         self._show = show
         self._total: int | None = None
-        self._started, self._stage = 0, ""
+        self._started, self._stage, self._step = 0, "", ""
 
     def expect(self, steps: int) -> None:
         self._total = steps
@@ -23,9 +25,16 @@ class Progress:
         self._stage = f"{name}: "
 
     def step(self, doing: str) -> None:
+        self._started, self._step = self._started + 1, doing
+        self.doing(None)
+
+    def doing(self, part: str | None) -> None:
+        """A part of the step, or with None the step itself again."""
+        doing = part or self._step
         if self._show:
-            self._show(self._stage + doing[0].lower() + doing[1:] if self._stage else doing, self._started, self._total)
-        self._started += 1
+            said = self._stage + doing[:1].lower() + doing[1:] if self._stage else doing
+            done = self._started - 1 if self._total is None else min(self._started, self._total) - 1
+            self._show(f"Wrapping up (Ctrl-C again to stop). {said}" if interrupted() else said, done, self._total)
 
 
 @contextlib.contextmanager

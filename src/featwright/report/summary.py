@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +20,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
-def _figure(value: float, metric: str) -> str:
+def figure(value: float, metric: str) -> str:
     if metric == "accuracy":
         return f"{value:.1%}"
     return (
@@ -27,13 +28,48 @@ def _figure(value: float, metric: str) -> str:
     )
 
 
-def summary(run: Mapping[str, Any], models: Mapping[str, str], metrics: Mapping[str, tuple[str, str]]) -> str:
+def summary(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> str:
     """`run` is what metrics.json holds. `metrics` has each one's title and meaning."""
+    blocks = [_leaks(run, metrics), _data(run), _models(run, metrics), _scores(run, metrics), _context(run, metrics)]
+    lines = [line for block in blocks if block for line in (*block, "")][:-1]
+    wrapped = (line if line[:1] == " " else textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in lines)
+    return printable("\n".join(wrapped))
+
+
+def _headline(run: Mapping[str, Any]) -> list[str]:
+    names = dict.fromkeys([*(["accuracy", "roc_auc"] if run["labels"] else ["mae", "r2"]), run["metric"]])
+    return [name for name in names if name in run["score"]]
+
+
+def _in_words(scores: Mapping[str, float], run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> str:
+    return ", ".join(f"{metrics[name][0]} {figure(scores[name], name)}" for name in _headline(run) if name in scores)
+
+
+def _leaks(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
+    lines = [f"{leak['why']} It was left out." for leak in run["leaks"] if leak["left_out"]]
+    if suspects := [leak for leak in run["leaks"] if not leak["left_out"]]:
+        names = [name for leak in suspects for name in leak["columns"]]
+        lines.insert(
+            0,
+            f"Possible leak: {joined(names)} may give {run['target']} away. "
+            + " ".join(leak["why"] for leak in suspects),
+        )
+        them = "them" if len(names) > 1 else "it"
+        if run["without_suspects"]:
+            lines.append(f"Without {them}: {_in_words(run['without_suspects'], run, metrics)}.")
+        lines.append(f"If you won't know {them} when you predict, the score below is too good. Then train again with:")
+        lines.append(f"  --drop {shlex.quote(','.join(names))}")
+    return lines
+
+
+def _data(run: Mapping[str, Any]) -> list[str]:
     labels = run["labels"]
     kind = f"{len(labels)} classes: {listed(labels)}" if labels else "a number"
     lines = [f"Learnt to predict {run['target']} ({kind}) from {counted(run['rows'], 'row')}."]
     if run["rows_without_target"]:
         lines.append(f"Left out {counted(run['rows_without_target'], 'row')} with no {run['target']}.")
+    if run["time_was_found"]:
+        lines.append(f"The test rows come later by {joined(run['time'])}, so all folds run forward in time.")
     lines.append(f"Made {counted(run['features'], 'feature')} from {counted(run['columns_used'], 'column')}.")
     if found := run["discovered"]:
         lines.append(f"Discovered {len(found)} of them{', above all' if len(found) > 3 else ':'} {joined(found[:3])}.")
@@ -41,33 +77,58 @@ def summary(run: Mapping[str, Any], models: Mapping[str, str], metrics: Mapping[
         if len(left_out) > _MOST_COLUMNS_NAMED:
             left_out[_MOST_COLUMNS_NAMED - 1 :] = [f"{len(left_out) - _MOST_COLUMNS_NAMED + 1} more"]
         lines.append(f"Not used: {joined(left_out)}.")
-    best, *others = (models[row["model"]] for row in run["leaderboard"])
-    lines.append(f"Chose {best}" + (f", which did better than {joined(others)}." if others else "."))
-    lines += [
-        "",
-        f"What to expect on new rows, measured on {counted(run['scored_rows'], 'row')} that it had not seen",
-    ]
-    lines[-1] += f" ({run['scored_by']}):"
-    headline = ["accuracy", "roc_auc"] if labels else ["mae", "r2"]
-    for name in dict.fromkeys([*headline, run["metric"]]):
-        if name in run["score"]:
-            title, meaning = metrics[name]
-            likely = " to ".join(_figure(end, name) for end in run["interval"].get(name, ()))
-            lines.append(f"  {title:<9} {_figure(run['score'][name], name):>7}  (likely {likely})  {meaning}")
-    lines += ["", _against_guessing(run)]
-    return printable("\n".join(line if line[:1] == " " else textwrap.fill(line, _WIDTH) for line in lines))
+    return lines
 
 
-def _against_guessing(run: Mapping[str, Any]) -> str:
+def _models(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
+    board, metric = run["leaderboard"], run["metric"]
+    scored = [row for row in board if row["score"] is not None or row["chosen"]]
+    width = max(len(row["model"]) for row in scored)
+    lines = [f"Compared on {counted(run['rows_compared'], 'row')}, by {metrics[metric][0]} (these scores flatter):"]
+    for row in scored:
+        score = "" if row["score"] is None else figure(row["score"], metric)
+        lines.append(f"  {'*' if row['chosen'] else ' '} {row['model']:<{width}} {score:>8}  {row['note']}".rstrip())
+    for note in dict.fromkeys(row["note"] for row in board if row not in scored):
+        lines.append(
+            f"    {', '.join(row['model'] for row in board if row not in scored and row['note'] == note)}: {note}"
+        )
+    chosen, titles = next(row for row in board if row["chosen"]), dict.fromkeys(m["title"] for m in run["members"])
+    lines.append(f"Chose {chosen['title']}" + (f": {joined(titles)}." if len(run["members"]) > 1 else "."))
+    if run["threshold"] is not None:
+        lines.append(f"It says {run['positive']!r} from a probability of {run['threshold']:.3g}.")
+    if run["cut_short"]:
+        lines.append(f"Cut short by {run['cut_short']}: this is the best run so far.")
+    return lines
+
+
+def _scores(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
+    rows = counted(run["scored_rows"], "row")
+    lines = [f"What to expect on new rows, measured on {rows} that it had not seen ({run['scored_by']}):"]
+    for name in _headline(run):
+        title, meaning = metrics[name]
+        likely = " to ".join(figure(end, name) for end in run["interval"].get(name, ()))
+        lines.append(f"  {title:<9} {figure(run['score'][name], name):>7}  (likely {likely})  {meaning}")
+    return lines
+
+
+def _context(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
     baseline = run["baseline"]
     if run["labels"]:
-        loss, right = "log_loss", _figure(baseline["accuracy"], "accuracy")
-        said = f"Always guessing the commonest class would be right {right} of the time."
+        loss, right = "log_loss", figure(baseline["accuracy"], "accuracy")
+        lines = [f"Always guessing the commonest class would be right {right} of the time."]
     else:
-        loss, said = "rmse", f"Always guessing the average would be off by {_figure(baseline['mae'], 'mae')}."
+        loss, lines = "rmse", [f"Always guessing the average would be off by {figure(baseline['mae'], 'mae')}."]
     if run["score"][loss] > 0.99 * baseline[loss]:
-        said += " The model does no better than that: these columns say little about the target."
-    return said
+        lines[0] += " The model does no better than that: these columns say little about the target."
+    elif run["raw"] and run["raw"] != run["score"]:
+        lines.append(f"The same models on the raw columns: {_in_words(run['raw'], run, metrics)}.")
+    if forward := run["forward"]:
+        scores = _in_words(forward["score"], run, metrics)
+        lines.append(
+            f"For the latest rows by {forward['date']}, from the earlier ones: {scores}. "
+            f"If you will predict the future, train with --time {shlex.quote(forward['date'])}."
+        )
+    return lines + ([run["test_drift"].replace("new rows", "test rows")] if run.get("test_drift") else [])
 
 
 def explanation(features: pl.DataFrame) -> str:

@@ -65,8 +65,12 @@ class Data:
     problem: Problem
     id: str | None
     unused: dict[str, str]  # columns that are no features, and why
+    positions: np.ndarray  # of its rows in the user's table
     rows_without_target: int
     digest: str
+
+    def used_columns(self) -> dict[str, pl.Series]:
+        return {column.name: column for column in self.X.get_columns() if column.name not in self.unused}
 
     def target_series(self, rows: np.ndarray) -> pl.Series:
         """With the user's own labels, which the features' names and sentences then use."""
@@ -127,7 +131,7 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
         ))  # fmt: skip
     problem = Problem(len(outcome.labels), _positive(outcome, options.positive), int(options.seed))
     y = y[known].astype(np.int64) if outcome.labels else y[known]
-    return Data(X, y, outcome, problem, id_, unused, int((~known).sum()), _digest(frame))
+    return Data(X, y, outcome, problem, id_, unused, np.flatnonzero(known), int((~known).sum()), _digest(frame))
 
 
 def _outcome(raw: pl.Series, written: pl.Series | None, options: Options) -> Outcome:
@@ -184,7 +188,8 @@ def _why_unused(name: str, id_: str | None, options: Options, test_columns: Coll
 def _digest(frame: Frame) -> str:
     """Of the values, not of a file's bytes. Polars' own hashes change between its versions."""
     digest = hashlib.sha256()
-    for name, column in frame.columns.items():
+    for name, raw in frame.columns.items():
+        column = read_column(raw, type_of_dtype(raw.dtype))[0]
         digest.update(f"{name}\0".encode())
         if column.dtype.is_numeric():
             digest.update(column.cast(pl.Float64).to_numpy().tobytes())

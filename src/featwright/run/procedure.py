@@ -1,139 +1,112 @@
-"""The whole of learning: features, tuning and the choice of a model. An honest score repeats all of it."""
+"""The whole of learning: features, the leaderboard and the choice. An honest score repeats all of it."""
 
 from __future__ import annotations
 
-import re
+import dataclasses
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from featwright.discover import FOLDS, AutoFeatures
-from featwright.errors import DataError, FeatwrightWarning
-from featwright.fitting.selectors import matches
-from featwright.fitting.transformer import Transformer
-from featwright.models import Family, Fold, Model
-from featwright.models.metrics import Metric
-from featwright.recipe import Recipe
+from featwright.models import Kind
+from featwright.models.ensemble import Blend, Decision, Ensemble
+from featwright.models.judging import Objective, Predictions
+from featwright.models.validation import Tried, side_by_side
 from featwright.report.progress import Progress
-from featwright.run.data import Data
-from featwright.run.options import Options
+from featwright.run.efforts import Effort
+from featwright.run.entrants import Entrant
+from featwright.run.features import FeatureMaker, Features, matrix
+from featwright.run.leaderboard import Leaderboard
 from featwright.run.splits import Splitter
-from featwright.steps import Drop
 
-ROWS_FOR_HOLD_OUT = 20_000  # from here, one held-out part is as steady as cross-validation of a small table
-HELD_OUT = 0.2
-
-
-def matrix(features: pl.DataFrame) -> np.ndarray:
-    return np.asarray(features.to_numpy(), dtype=np.float64)
-
-
-@dataclass(frozen=True)
-class Features:
-    """A fitted recipe, with its training rows as a model takes them."""
-
-    recipe: Recipe
-    X: np.ndarray
-    y: np.ndarray
-
-
-@dataclass(frozen=True)
-class Candidate:
-    family: Family
-    settings: dict[str, Any]
-    score: float
+_FOLDS = 4
+_ROWS_FOR_FEWER_FOLDS = 25_000  # from here, two folds are as steady as all are on a smaller table
 
 
 @dataclass(frozen=True)
 class Fitted:
-    recipe: Recipe
-    model: Model
-    ranking: list[Candidate]  # the chosen one first
+    features: Mapping[Kind, Features]  # those of the weightiest model first
+    ensemble: Ensemble
 
-    def predict(self, X: pl.DataFrame) -> np.ndarray:
-        return self.model.predict(matrix(self.recipe.transform(X)))
+    def predict(self, X: pl.DataFrame, y: np.ndarray) -> Predictions:
+        predicted = self.ensemble.predict({kind: matrix(f.recipe.transform(X)) for kind, f in self.features.items()})
+        return Predictions(y, predicted, self.ensemble.decision.of(predicted) if predicted.ndim > 1 else None)
 
 
 @dataclass(frozen=True)
-class FeatureMaker:
-    data: Data
-    options: Options
-    own_steps: Sequence[Transformer]
+class Choice:
+    """All that was chosen on some rows. It can be fitted on those, or on more."""
 
-    def discover(self, model: Literal["trees", "linear"], rows: np.ndarray, time_limit: float | None) -> Features:
-        options = self.options
-        auto = AutoFeatures(
-            model, metric=options.metric, effort=options.effort, time_limit=time_limit,
-            max_features=options.max_features, discover=options.discover,
-        )  # fmt: skip
-        return self.fit([*self.own_steps, *self._dropping_unused(), auto], rows)
+    board: Leaderboard
+    members: Sequence[Tried]
+    blend: Blend
+    decision: Decision
 
-    def fit(self, steps: Sequence[Transformer], rows: np.ndarray) -> Features:
-        data, options = self.data, self.options
-        recipe = Recipe(
-            steps, group=options.group, time=options.time, task=data.problem.task, folds=FOLDS, seed=options.seed
-        )
-        X = data.X[rows]
-        if not self.own_steps:  # gone before the fit, an id can't hide that two rows are copies
-            X = pl.DataFrame([c for c in X.get_columns() if c.name not in data.unused or c.name in self._for_folds])
-        features, target = recipe.prepare(X, data.target_series(rows))
-        if not features.width:
-            raise DataError("No column can be learnt from: each is constant, an id, or of an unsupported type.")
-        return Features(recipe.expanded(), matrix(features), data.outcome.encode(target).astype(data.y.dtype))
+    @classmethod
+    def of(cls, board: Leaderboard) -> Choice:
+        members, blend, held = board.winner()
+        return cls(board, members, blend, board.objective.decision(board.truth, held))
 
-    @property
-    def _for_folds(self) -> list[str]:
-        return [*(self.options.group or ()), *(self.options.time or ())]
-
-    def _dropping_unused(self) -> list[Transformer]:
-        """By pattern, as the user's steps may have dropped them already."""
-        names = [name for name in self.data.unused if self.own_steps or name in self._for_folds]
-        return [Drop(matches(f"^(?:{'|'.join(map(re.escape, names))})$"))] if names else []
+    def fit(self, rows: np.ndarray) -> Fitted:
+        board, candidates = self.board, [member.candidate for member in self.members]
+        kinds = dict.fromkeys(candidate.family.features for candidate in candidates)
+        features = {kind: board.maker.refit(board.features[kind], rows) for kind in kinds}
+        with warnings.catch_warnings(action="ignore"):
+            members = side_by_side(
+                lambda c, problem: c.fit(features[c.family.features].X, features[c.family.features].y, problem),
+                candidates,
+                board.objective.problem,
+                len(rows),
+            )
+        never_negative = not board.objective.problem.classes and board.maker.data.y[rows].min() >= 0
+        return Fitted(features, Ensemble(members, self.blend, self.decision, 0.0 if never_negative else None))
 
 
 @dataclass(frozen=True)
 class Procedure:
     maker: FeatureMaker
-    families: Sequence[Family]
-    metric: Metric
-    time_limit: float | None  # for each search
+    entrants: Sequence[Entrant]
+    objective: Objective
+    effort: Effort
     progress: Progress
 
-    @property
-    def data(self) -> Data:
-        return self.maker.data
+    def choose(self, rows: np.ndarray) -> Choice:
+        board = self._board(rows, self.effort.folds)
+        board.compare(self.entrants)
+        return Choice.of(board)
 
-    @property
-    def steps(self) -> int:
-        return 2 * len(self.families) + 1
+    def choose_among(self, earlier: Choice, rows: np.ndarray) -> Choice:
+        """The same models and settings, each with its own number of trees or penalty for these features."""
+        board = self._board(rows, 2)
+        for member in earlier.members:
+            board.attempt(member.candidate.open_ended())
+        return Choice.of(board)
 
-    def fit(self, rows: np.ndarray, folds: int) -> Fitted:
-        splitter = Splitter(self.data, rows, self.maker.options)
-        splits = splitter.hold_out(HELD_OUT) if len(rows) >= ROWS_FOR_HOLD_OUT else splitter.folds(folds)
-        candidates, found = [], {}
-        for family in self.families:
-            self.progress.step(f"Finding features for {family.title}")
-            found[family.name] = self.maker.discover(family.features, rows, self.time_limit)
-            self.progress.step(f"Tuning {family.title}")
-            tried = [self._fold(found[family.name].recipe, split.learn, split.held) for split in splits]
-            settings, predictions = family.tune(tried, self.data.problem)
-            truth = np.concatenate([fold.y_held for fold in tried])
-            score = self.metric.score(truth, np.concatenate(predictions), self.data.problem)
-            candidates.append(Candidate(family, settings, score))
-        sign = -1 if self.metric.higher_is_better else 1
-        ranking = sorted(candidates, key=lambda candidate: (np.isnan(candidate.score), sign * candidate.score))
-        best, features = ranking[0], found[ranking[0].family.name]
-        self.progress.step(f"Fitting {best.family.title}")
-        return Fitted(
-            features.recipe, best.family.fit(features.X, features.y, self.data.problem, best.settings), ranking
+    def for_scoring(self) -> Procedure:
+        """What can't be chosen can't change a score."""
+        entrants = [entrant for entrant in self.entrants if not entrant.barred]
+        return dataclasses.replace(self, entrants=entrants, effort=self.effort.for_scoring())
+
+    def _board(self, rows: np.ndarray, most_folds: int) -> Leaderboard:
+        maker, folds = self.maker, self.maker.options.folds
+        rows = _sample(
+            rows, self.effort.rows, maker.data.y if self.objective.problem.classes else None, maker.options.seed
         )
+        splits = Splitter(maker.data, rows, maker.options).inner_folds(int(folds or _FOLDS))
+        if not folds or most_folds < self.effort.folds:
+            splits = splits[-(2 if len(rows) >= _ROWS_FOR_FEWER_FOLDS else most_folds) :]
+        return Leaderboard(maker, self.objective, self.effort, rows, splits, self.progress)
 
-    def _fold(self, recipe: Recipe, learn: np.ndarray, held: np.ndarray) -> Fold:
-        """The same steps, learning anew."""
-        with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):  # they would only repeat
-            features = self.maker.fit(recipe.steps, learn)
-            return Fold(features.X, features.y, matrix(features.recipe.transform(self.data.X[held])), self.data.y[held])
+
+def _sample(rows: np.ndarray, most: int, classes: np.ndarray | None, seed: int) -> np.ndarray:
+    """Every class keeps its share, and at least its first row."""
+    if len(rows) <= most:
+        return rows
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    if classes is None:
+        return np.sort(shuffled[:most])
+    by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    firsts = np.unique(classes[by_class], return_index=True)[1]
+    return np.sort(by_class[np.union1d(np.linspace(0, len(rows) - 1, most).astype(int), firsts)])

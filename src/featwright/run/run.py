@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,38 +11,43 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.errors import FileError, ParameterError, nearest
-from featwright.expr import Type
+from featwright.checks.drift import Drift, Profile
+from featwright.errors import FileError, ParameterError, nearest, no_such_columns, notify
 from featwright.expr.conversions import to_text
-from featwright.models import FAMILIES, Family, Model
-from featwright.models.metrics import METRICS as KNOWN_METRICS
+from featwright.models import Kind
+from featwright.models.ensemble import Ensemble
+from featwright.models.metrics import METRICS
 from featwright.recipe import Recipe
 from featwright.report.summary import summary
-from featwright.run.data import Outcome, is_path, open_table
-from featwright.run.folder import MANIFEST, METRICS, PREDICTIONS, RECIPE, checksum, writing_folder
-from featwright.run.procedure import matrix
-from featwright.tables.documents import open_document, write_document, write_json
-from featwright.tables.frames import to_frame
-from featwright.tables.reading import read
-from featwright.tables.writing import PathLike, write
+from featwright.run import storage
+from featwright.run.data import Outcome, is_path
+from featwright.run.features import matrix, without_notices
+from featwright.run.folder import RECIPES
+from featwright.run.reasons import reasons as find_reasons
+from featwright.tables.frames import Frame, column_names, to_frame
+from featwright.tables.reading import input_types, read
+from featwright.tables.writing import PathLike
 
-
-def input_types(recipe: Recipe) -> dict[str, Type]:
-    """A prediction file is read by the types that training settled, not by what its own rows suggest."""
-    return {x.name: x.type for x in recipe.plan_.inputs}
+_ROWS_AT_ONCE = 100_000
 
 
 @dataclass(repr=False, eq=False)
 class Run:
     """What `train` returns and `load` opens. Its methods take a frame of any library, or a file's path."""
 
-    recipe: Recipe
-    model: Model
-    family: Family
+    recipes: Mapping[Kind, Recipe]  # a blend may need features both for trees and for linear models
+    ensemble: Ensemble
     outcome: Outcome
     id: str | None
     metrics: dict[str, Any]  # what metrics.json holds
+    profiles: Mapping[str, Profile]  # of the columns that it needs
+    out_of_fold: pl.DataFrame | None
     test_predictions: pl.DataFrame | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        """That of the weightiest model."""
+        return next(iter(self.recipes.values()))
 
     @property
     def task(self) -> str:
@@ -61,13 +65,23 @@ class Run:
 
     @property
     def leaderboard(self) -> pl.DataFrame:
-        """The models that were compared, best first."""
-        return pl.DataFrame([row | {"settings": json.dumps(row["settings"])} for row in self.metrics["leaderboard"]])
+        """The models that were compared, best first. `metrics["leaderboard"]` has their other scores too."""
+        rows, metric = self.metrics["leaderboard"], self.metrics["metric"]
+        schema: dict[str, Any] = {
+            "model": pl.String,
+            metric: pl.Float64,
+            "training": pl.Float64,
+            "folds": pl.List(pl.Float64),
+        }
+        schema |= {"chosen": pl.Boolean, "note": pl.String, "settings": pl.String}
+        return pl.DataFrame(
+            [row | {metric: row["score"], "settings": json.dumps(row["settings"])} for row in rows], schema
+        )
 
     def predict(self, table: Any) -> Any:
         """The target's own labels, or numbers: a series of the table's library, or an array for an array."""
-        predicted = self._labelled(self._predict(table), self.outcome.labels)
-        frame = to_frame(pl.DataFrame(predicted) if is_path(table) else table, only=())
+        frame = self._open(table)
+        predicted = self._labelled(self._predict(frame), self.outcome.labels)
         name, library = predicted.name, frame.library.replace("lazy", "polars")
         result = frame.assemble(library, {name: frame.column_for(library, name, predicted)})  # type: ignore[arg-type]
         return result[:, 0] if library == "numpy" else result[name]
@@ -75,35 +89,69 @@ class Run:
     def predict_proba(self, table: Any) -> np.ndarray:
         """A column for each label, in sorted order."""
         self._need_classes()
-        return self._predict(table)
+        return self._predict(self._open(table))
 
     def predict_row(self, row: Mapping[str, Any]) -> Any:
-        features = np.array([list(self.recipe.transform_row(row).values())], dtype=np.float64)
-        predicted = self.model.predict(features)[0]
-        return self.outcome.labels[predicted.argmax()] if self.outcome.labels else float(predicted)
+        features = {
+            kind: np.array([list(recipe.transform_row(row).values()) or [0]], np.float64)
+            for kind, recipe in self.recipes.items()
+        }
+        predicted = self.ensemble.predict(features)
+        return self.labels[self.ensemble.decision.of(predicted)[0]] if self.labels else float(predicted[0])
 
-    def predictions(self, table: Any, *, proba: bool = False, **reading: Any) -> pl.DataFrame:
-        """The id column, then the target's. `proba` adds a column for each class: `<target>_<label>`."""
+    def predictions(self, table: Any, *, proba: bool = False, reasons: int = 0, **reading: Any) -> pl.DataFrame:
+        """The id column, then the target's.
+
+        `proba` adds each class's probability as `<target>_<label>`, and `reasons` adds so many columns,
+        `reason_1` and on, with the source columns that did most for each row's prediction.
+        """
         if proba:
             self._need_classes()
-        frame = open_table(table, reading, input_types(self.recipe) | ({self.id: "text"} if self.id else {}))
-        predicted = self._predict(frame.to_polars() if frame.original is None else table)
+        if not isinstance(reasons, int) or reasons < 0:
+            raise ParameterError(f"reasons must be a whole number of 0 or more, not {reasons!r}.")
+        frame = self._open(table, reading)
+        predicted = self._predict(frame)
         columns = {self.id: frame.columns[self.id]} if self.id in frame.columns and self.id is not None else {}
         columns[self.outcome.name] = self._labelled(predicted, self.outcome.spellings)
         for i, label in enumerate(self.outcome.spellings if proba else ()):
             columns[f"{self.outcome.name}_{to_text(label)}"] = pl.Series(predicted[:, i])
+        if reasons:
+            decided = self.ensemble.decision.of(predicted) if self.labels else None
+            found = find_reasons(self._values, frame.columns, self.profiles, decided, reasons)
+            columns |= {f"reason_{position}": texts for position, texts in enumerate(found, 1)}
         return pl.DataFrame(columns)
 
-    def _predict(self, table: Any) -> np.ndarray:
-        table = read(table, types=input_types(self.recipe)) if is_path(table) else table
-        features = matrix(self.recipe.transform(table))
-        if not len(features):
-            return np.empty((0, len(self.labels)) if self.labels else 0)
-        return self.model.predict(features)
+    def drift(self, table: Any, **reading: Any) -> Drift:
+        """How far the rows are from those of training: `.columns()` has each one's PSI, and `.notice()` one line."""
+        return Drift(self.profiles, self.metrics["rows"]).add(self._open(table, reading).columns)
+
+    def _open(self, table: Any, reading: Mapping[str, Any] = {}) -> Frame:
+        """A file is read by the types that training settled, not by what its own rows suggest."""
+        types: dict[str, Any] = {}
+        for recipe in self.recipes.values():
+            types |= input_types(recipe.plan_)
+        wanted = {self.id: "text", **types} if self.id else types
+        table = read(table, types=wanted, **reading) if is_path(table) else table
+        frame = to_frame(table, only=wanted.keys(), names=self.metrics["columns"])
+        if absent := [name for name in types if name not in frame.columns]:
+            raise no_such_columns(absent, (name for name in column_names(table) if name not in types))
+        return frame
+
+    def _predict(self, frame: Frame) -> np.ndarray:
+        if notice := Drift(self.profiles, self.metrics["rows"]).add(frame.columns).notice():
+            notify(notice)
+        return self._values(frame.columns)
+
+    def _values(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
+        table, parts = pl.DataFrame(dict(columns)), [np.empty((0, len(self.labels)) if self.labels else 0)]
+        with without_notices():  # the one about drift says it all
+            for rows in table.iter_slices(_ROWS_AT_ONCE):
+                parts.append(self.ensemble.predict({k: matrix(r.transform(rows)) for k, r in self.recipes.items()}))
+        return np.concatenate(parts)
 
     def _labelled(self, predicted: np.ndarray, labels: list[Any]) -> pl.Series:
-        name = self.outcome.name
-        return (pl.Series(labels).gather(predicted.argmax(axis=1)) if labels else pl.Series(predicted)).alias(name)
+        values = pl.Series(labels).gather(self.ensemble.decision.of(predicted)) if labels else pl.Series(predicted)
+        return values.alias(self.outcome.name)
 
     def _need_classes(self) -> None:
         if not self.labels:
@@ -111,48 +159,18 @@ class Run:
 
     def summary(self) -> str:
         """The result in plain words."""
-        titles = {name: family.title for name, family in FAMILIES.items()}
-        return summary(self.metrics, titles, {n: (m.title, m.meaning) for n, m in KNOWN_METRICS.items()})
+        return summary(self.metrics, {name: (metric.title, metric.meaning) for name, metric in METRICS.items()})
 
     def __repr__(self) -> str:
         return self.summary()
 
     def save(self, path: PathLike) -> None:
         """Write the run's folder. Nothing in it is pickled."""
-        with writing_folder(path) as folder:
-            self.recipe.save(folder / RECIPE)
-            (folder / self.family.file).write_bytes(self.model.dump().encode())
-            write_json(self.metrics, folder / METRICS)
-            if self.test_predictions is not None:
-                write(self.test_predictions, folder / PREDICTIONS)
-            content = {
-                "target": dataclasses.asdict(self.outcome),
-                "id": self.id,
-                "model": self.family.name,
-                "files": {file.name: checksum(file) for file in sorted(folder.iterdir())},
-            }
-            write_document("run", content, folder / MANIFEST)
+        storage.save(self, path)
 
     @classmethod
     def load(cls, path: PathLike) -> Run:
-        folder = Path(path).expanduser()
-        if not (folder / MANIFEST).exists():
-            raise FileError(f"{path} is not a run's folder: it has no {MANIFEST}.")
-        with open_document("run", folder / MANIFEST) as manifest:
-            family = FAMILIES[manifest["model"]]
-            for name in (RECIPE, family.file):
-                if checksum(folder / name) != manifest["files"][name]:
-                    raise FileError(f"{folder / name} has changed since the run was saved. Train it again.")
-            model = family.load((folder / family.file).read_text(encoding="utf-8"))
-            metrics = json.loads((folder / METRICS).read_bytes())
-            return cls(
-                Recipe.load(folder / RECIPE),
-                model,
-                family,
-                Outcome(**manifest["target"]),
-                manifest["id"],
-                metrics,
-            )
+        return cls(**storage.read_parts(path))
 
 
 def _existing(path: PathLike) -> Path:
@@ -171,7 +189,7 @@ def load(path: PathLike) -> Any:
 def load_recipe(path: PathLike) -> Recipe:
     """A saved recipe, or that of a run without its model."""
     found = _existing(path)
-    recipe = Recipe.load(found / RECIPE if found.is_dir() else found)
+    recipe = Recipe.load(found / RECIPES[0] if found.is_dir() else found)
     if not recipe.__sklearn_is_fitted__():
         raise FileError(f"{path} lists steps, which have to be fitted first: give it to train as --recipe.")
     return recipe

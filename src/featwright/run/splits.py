@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from featwright.errors import DataError, listed
 from featwright.expr import Expr
-from featwright.fitting.training import Settings, Training, as_names
+from featwright.fitting.training import Names, Settings, Training, as_names
 from featwright.run.data import Data
 from featwright.run.options import Options
 from featwright.tables.frames import Frame, to_frame
@@ -22,18 +24,41 @@ class Split:
     held: np.ndarray
 
 
+def governing(X: pl.DataFrame, options: Options) -> tuple[Names, Names]:
+    """The group and the time, for some of the rows. Within one group, or at one moment, there is no rule to keep."""
+    group, time = (
+        names if any(X.get_column(name).n_unique() > 1 for name in as_names(names)) else None
+        for names in (options.group, options.time)
+    )
+    return group, time
+
+
 class Splitter:
     """Splits some rows of the data. Groups and copies of a row stay together, and time runs forward."""
 
     def __init__(self, data: Data, rows: np.ndarray, options: Options) -> None:
-        self.rows = rows
+        self.data, self.rows, self.options = data, rows, options
         needed = {*as_names(options.group), *as_names(options.time)}
         # Rows that differ in their id alone are copies.
-        columns = to_frame(data.X[rows]).columns
+        columns = to_frame(X := data.X[rows]).columns
         columns = {name: column for name, column in columns.items() if name in needed or name not in data.unused}
-        settings = Settings(options.group, options.time, data.problem.task, seed=int(options.seed))
+        settings = Settings(*governing(X, options), data.problem.task, seed=int(options.seed))
         self.training = Training(Frame(columns, len(rows)), data.target_series(rows), settings)
         self.strata = self.training.target.code if data.problem.classes else None
+
+    def check(self) -> None:
+        if self.options.group and not self.training.group:
+            raise DataError(f"All rows are in one group ({listed(as_names(self.options.group))}).")
+        if self.options.time and not self.training.time:
+            names = listed(as_names(self.options.time))
+            raise DataError(f"The time ({names}) is the same in every row, so there is nothing earlier to learn from.")
+
+    def inner_folds(self, count: int) -> list[Split]:
+        """There must be some, as models are compared on them. No honest score rests on these."""
+        splits = [split for split in self.folds(count) if len(split.held)]
+        if not splits and self.options.group:
+            return Splitter(self.data, self.rows, dataclasses.replace(self.options, group=None)).inner_folds(count)
+        return splits or [Split(self.rows, self.rows)]
 
     def folds(self, count: int) -> list[Split]:
         fold, learns_from = self._assign(count, spans=count + 1)

@@ -1,0 +1,50 @@
+"""Dates that put a table's rows in order, where a shuffled score would flatter a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from featwright.expr.dates import to_dates
+from featwright.expr.reading import read_column
+from featwright.expr.types import type_of_dtype
+from featwright.tables.kinds import kind_of
+
+_FEWEST_MOMENTS = 3
+_NEARLY_ALL = 0.95
+_PROBE_ROWS = 5_000
+
+
+def moments(raw: pl.Series) -> pl.Series:
+    """As numbers. Text is read day first or month first, whichever reads more."""
+    if type_of_dtype(raw.dtype) == "date":
+        return read_column(raw, "date")[0].to_physical()
+    text = read_column(raw, "text")[0]
+    return max((to_dates(text, order) for order in ("mdy", "dmy")), key=pl.Series.count).to_physical()
+
+
+def date_columns(columns: Mapping[str, pl.Series]) -> list[str]:
+    """Those that nearly all rows have a value in, the most recent first: the event's date, not a date of birth."""
+    probes = {name: raw.gather_every(len(raw) // _PROBE_ROWS + 1) for name, raw in columns.items()}
+    dates = {
+        name: moments(probe)
+        for name, probe in probes.items()
+        if type_of_dtype(probe.dtype) in ("date", "text") and kind_of(name, probe) == "date"
+    }
+    usable = [
+        name for name, x in dates.items() if x.count() >= _NEARLY_ALL * len(x) and x.n_unique() >= _FEWEST_MOMENTS
+    ]
+    return sorted(usable, key=lambda name: -dates[name].drop_nulls().sort()[dates[name].count() // 2])
+
+
+def follows(new: pl.Series, old: pl.Series) -> bool:
+    """Whether the new rows come after the old, but for a few stragglers."""
+    if type_of_dtype(new.dtype) == type_of_dtype(old.dtype) == "text":  # read alike
+        both = moments(pl.concat([old.cast(pl.String), new.cast(pl.String)]))
+        earlier, later = both[: len(old)], both[len(old) :].drop_nulls()
+    else:
+        earlier, later = moments(old), moments(new).drop_nulls()
+    if earlier.has_nulls() or later.is_empty():
+        return False
+    return bool((later >= earlier.quantile(0.99, "higher")).sum() >= _NEARLY_ALL * len(later))

@@ -1,0 +1,151 @@
+"""Models that are kept as layers of weights: the baseline, ridge and logistic regression, and the perceptron."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from featwright.models.base import Family, Fold, Problem, Settings, Stage, softmax, stage
+
+if TYPE_CHECKING:
+    import optuna
+
+_PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 1.0, 0.1)  # each fit starts from the last
+_UNSEEN_CLASS = -30.0  # the score of a class that no training row has
+_STEPS_PER_STAGE, _MOST_STAGES = 16, 60
+_AVERAGING = 0.4  # how much each stage's weights count in the running average
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Each layer's weights have a row for each input. All but the last layer are rectified."""
+
+    format: ClassVar[str] = "json"
+    layers: Sequence[tuple[np.ndarray, np.ndarray]]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        X = X[:, : len(self.layers[0][0])]  # the baseline has no inputs
+        for weights, intercept in self.layers[:-1]:
+            X = np.maximum(X @ weights + intercept, 0)
+        scores = X @ self.layers[-1][0] + self.layers[-1][1]
+        return scores[:, 0] if scores.shape[1] == 1 else softmax(scores)
+
+    def dump(self) -> bytes:
+        return json.dumps([{"weights": w.tolist(), "intercept": b.tolist()} for w, b in self.layers]).encode()
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        layers = [(np.array(one["weights"], float), np.array(one["intercept"], float)) for one in json.loads(data)]
+        return cls([(weights.reshape(-1, len(intercept)), intercept) for weights, intercept in layers])
+
+
+class Baseline(Family):
+    name = "baseline"
+    title = "always guessing the usual"
+    portable = True
+
+    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Layers:
+        if problem.classes:
+            usual = np.log(np.bincount(y, minlength=problem.classes).clip(0.1) / len(y))
+        else:
+            usual = np.array([np.median(y) if problem.absolute else y.mean()])
+        return Layers([(np.zeros((0, len(usual))), usual)])
+
+
+class Linear(Family):
+    name = "linear"
+    title = "a linear model"
+    features = "linear"
+    path = "penalty"
+    portable = True
+
+    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Layers:
+        return next(_penalised(X, y, problem, [settings["penalty"]]))
+
+    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+        for penalty, model in zip(_PENALTIES, _penalised(fold.X, fold.y, problem, _PENALTIES), strict=True):
+            yield stage({"penalty": penalty}, model, fold)
+
+
+def _penalised(X: np.ndarray, y: np.ndarray, problem: Problem, penalties: Sequence[float]) -> Iterator[Layers]:
+    if not problem.classes:
+        mean = X.mean(axis=0)
+        gram, with_y = X.T @ X - len(X) * np.outer(mean, mean), X.T @ (y - y.mean())
+        for penalty in penalties:
+            slopes = np.linalg.solve(gram + penalty * np.eye(len(gram)), with_y)
+            yield Layers([(slopes[:, None], np.array([y.mean() - mean @ slopes]))])
+        return
+    from sklearn.linear_model import LogisticRegression
+
+    few_weights = X.shape[1] * problem.outputs <= 300
+    logistic = LogisticRegression(solver="newton-cholesky" if few_weights else "lbfgs", max_iter=150, warm_start=True)
+    present = np.unique(y)
+    for penalty in penalties:
+        weights, intercept = np.zeros((X.shape[1], problem.classes)), np.full(problem.classes, _UNSEEN_CLASS)
+        intercept[present] = 0
+        if len(present) > 1:
+            logistic.set_params(C=1 / penalty).fit(X, y)
+            scored = present if len(present) > 2 else present[1:]
+            weights[:, scored], intercept[scored] = logistic.coef_.T, logistic.intercept_
+        yield Layers([(weights, intercept)])
+
+
+class Perceptron(Family):
+    name = "mlp"
+    title = "a neural network (multi-layer perceptron)"
+    features = "linear"
+    path = "stages"
+    patience = 3
+    starts = ({"width": 128, "depth": 2, "alpha": 0.3, "learning_rate_init": 0.002},)
+
+    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+        return {"width": 64, "depth": 2, "alpha": float(np.clip(300 / rows, 0.01, 1)), "learning_rate_init": 0.003}
+
+    def suggest(self, trial: optuna.Trial) -> Settings:
+        return {
+            "width": trial.suggest_int("width", 32, 192, step=32),
+            "depth": trial.suggest_int("depth", 1, 3),
+            "alpha": trial.suggest_float("alpha", 1e-3, 3, log=True),
+            "learning_rate_init": trial.suggest_float("learning_rate_init", 5e-4, 1e-2, log=True),
+        }
+
+    def most_rows(self, columns: int) -> int:
+        return 200_000
+
+    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Layers:
+        return next(itertools.islice(_trained(X, y, problem, settings), settings["stages"] - 1, None))
+
+    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+        for count, model in zip(range(1, _MOST_STAGES + 1), _trained(fold.X, fold.y, problem, settings), strict=False):
+            yield stage({"stages": count}, model, fold)
+
+
+def _trained(X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Iterator[Layers]:
+    """A stage is some passes over the rows. Averaging over stages steadies the weights, as a falling rate would."""
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+    batch = int(np.clip(len(y) // 4, min(len(y), 32), 256))
+    network = (MLPClassifier if problem.classes else MLPRegressor)(
+        hidden_layer_sizes=(settings["width"],) * settings["depth"],
+        alpha=settings["alpha"],
+        learning_rate_init=settings["learning_rate_init"],
+        batch_size=batch,
+        random_state=np.random.RandomState(problem.seed),
+    )
+    rows = np.tile(np.arange(len(y)), int(np.clip(round(_STEPS_PER_STAGE * batch / len(y)), 1, 4)))
+    X, y = X[rows], y[rows]  # not in single precision, where idle weights decay to denormal numbers, which are slow
+    average: list[np.ndarray] = []
+    while True:
+        network.partial_fit(X, y, **({"classes": np.arange(problem.classes)} if problem.classes else {}))
+        now = [
+            np.array(part, float) for layer in zip(network.coefs_, network.intercepts_, strict=True) for part in layer
+        ]
+        if problem.classes == 2:  # the network scores the second class against the first
+            now[-2:] = [np.concatenate([0 * part, part], axis=-1) for part in now[-2:]]
+        average = [old + _AVERAGING * (new - old) for old, new in zip(average or now, now, strict=True)]
+        yield Layers(list(zip(average[::2], average[1::2], strict=True)))

@@ -1,0 +1,51 @@
+"""The scale on which a model sees a numeric target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_SKEWED = 0.75
+_LOG_REACH = 1.0  # how far above the largest target a prediction on the log scale may go
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Models see (t - centre) / spread, where t is the target or log(target + shift). The default changes nothing."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+    shift: float | None = None
+    ceiling: float = 0.0  # of t, on the log scale
+    factor: float = 1.0  # the mean of a target exceeds what the mean of its logarithm suggests
+
+    @classmethod
+    def of(cls, y: np.ndarray, shift: float | None) -> Scale:
+        t = y if shift is None else np.log(y + shift)
+        size = float(np.abs(t).max()) or 1.0  # squares could overflow
+        return cls(float(t.mean()), float((t / size).std()) * size or 1.0, shift, float(t.max()) + _LOG_REACH)
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        if self == AS_IT_IS:
+            return y
+        return np.asarray(((y if self.shift is None else np.log(y + self.shift)) - self.centre) / self.spread)
+
+    def back(self, said: np.ndarray) -> np.ndarray:
+        if said.ndim > 1:
+            return said
+        t = said * self.spread + self.centre
+        return np.asarray(t if self.shift is None else np.exp(np.minimum(t, self.ceiling)) * self.factor - self.shift)
+
+
+AS_IT_IS = Scale()
+
+
+def shift_for_log(y: np.ndarray) -> float | None:
+    """For a target with a long right tail and no negative values, what to add before taking its logarithm."""
+    if y.min() < 0 or not np.ptp(y):
+        return None
+    scaled = y / y.max()
+    if ((scaled - scaled.mean()) ** 3).mean() < _SKEWED * scaled.std() ** 3:
+        return None
+    return float(np.median(y[y > 0])) / 10

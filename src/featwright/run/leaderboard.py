@@ -1,0 +1,165 @@
+"""Models on shared folds: each with its defaults, then the leaders tuned, then blends of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from featwright.clock import share_of_time, time_is_up
+from featwright.errors import DataError
+from featwright.models import Family, Fold, Kind
+from featwright.models.base import Settings
+from featwright.models.blending import Blended, cross_blend, stack, vote
+from featwright.models.ensemble import Blend
+from featwright.models.judging import Objective
+from featwright.models.scales import shift_for_log
+from featwright.models.tuning import search
+from featwright.models.validation import Candidate, Tried, cross_validate
+from featwright.report.progress import Progress
+from featwright.run.efforts import EFFORTS, Effort
+from featwright.run.entrants import Entrant
+from featwright.run.features import FeatureMaker, Features
+from featwright.run.splits import Split
+
+_DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
+_MOST_OFFERED, _MOST_OF_A_FAMILY = 12, 3  # to a blend
+_FEWEST_ROWS_TO_BLEND = 60
+_WORTH_BLENDING = 0.001  # the share of the error that a blend has to cut
+_TOO_SLOW = 3e7  # rows times features times classes
+_ESSENTIAL = EFFORTS["quick"].families or ()
+NO_TIME = "skipped: the time was up"
+
+
+class Leaderboard:
+    def __init__(
+        self, maker: FeatureMaker, objective: Objective, effort: Effort, rows: np.ndarray, splits: Sequence[Split],
+        progress: Progress,
+    ) -> None:  # fmt: skip
+        self.maker, self.objective, self.effort, self.progress = maker, objective, effort, progress
+        self.rows, self.splits = rows, splits
+        self.held = np.concatenate([split.held for split in splits])
+        self.fold = np.repeat(np.arange(len(splits)), [len(split.held) for split in splits])
+        self.truth = maker.data.y[self.held]
+        self.features: dict[Kind, Features] = {}
+        self.tried: list[Tried] = []
+        self.blends: list[tuple[list[Tried], Blended]] = []
+        self.notes: dict[str, str] = {}  # on a family that has no score
+        self.barred: dict[str, str] = {}
+        self.titles: dict[str, str] = {}
+        self._folds: dict[Kind, list[Fold]] = {}
+
+    def compare(self, entrants: Sequence[Entrant]) -> None:
+        self.barred = {entrant.family.name: entrant.barred for entrant in entrants if entrant.barred}
+        self.titles = {entrant.family.name: entrant.family.title for entrant in entrants}
+        for entrant in entrants:
+            self.progress.step(f"Trying {entrant.family.title}")
+            if why := self._why_not(entrant):
+                self.notes[entrant.family.name] = why
+                continue
+            defaults = entrant.family.defaults(len(self.splits[0].learn), self.objective.problem)
+            for cell in entrant.grid or [{}]:
+                self._try_on_either_scale(Candidate(entrant.family, {**defaults, **cell}))
+        self.progress.step("Tuning the leaders")
+        with_grid = [entrant.family for entrant in entrants if entrant.grid]
+        leaders = [t for t in self.best_of_each() if self._may_ship(t) and t.candidate.family.starts]
+        for leader in leaders[: self.effort.tuned]:
+            if leader.candidate.family not in with_grid:
+                self._tune(leader.candidate.open_ended())
+
+    def attempt(self, candidate: Candidate) -> Tried | None:
+        """A model that fails doesn't end the run. The first is seen through even if the time is up."""
+        if self.tried and time_is_up():
+            return None
+        folds = self._folds_for(candidate.family.features)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.tried.append(cross_validate(candidate, folds, self.objective, may_hurry=bool(self.tried)))
+        except Exception as error:
+            self.notes[candidate.family.name] = f"failed: {type(error).__name__}: {' '.join(str(error).split())[:200]}"
+            return None
+        return self.tried[-1]
+
+    def best_of_each(self) -> list[Tried]:
+        ranked = sorted(self.tried, key=lambda tried: tried.error)
+        return [t for i, t in enumerate(ranked) if all(t.candidate.family != u.candidate.family for u in ranked[:i])]
+
+    def winner(self) -> tuple[list[Tried], Blend, np.ndarray]:
+        """The models to ship, their blend, and its out-of-fold predictions. A blend is kept only where it wins."""
+        ranked = sorted(filter(self._may_ship, self.tried), key=lambda tried: tried.error)
+        if not ranked:
+            raise DataError(f"No model could be trained. {'; '.join(f'{n} {w}' for n, w in self.notes.items())}")
+        best, error = ([ranked[0]], Blend(), ranked[0].held), ranked[0].error
+        families = [tried.candidate.family for tried in ranked]
+        offered = [t for i, t in enumerate(ranked) if families[:i].count(families[i]) < _MOST_OF_A_FAMILY]
+        offered = offered[:_MOST_OFFERED]
+        if len(set(families)) > 1 and len(self.splits) > 1 and len(self.truth) >= _FEWEST_ROWS_TO_BLEND:
+            for learn in (vote, stack):
+                blended = cross_blend(learn, [t.held for t in offered], self.truth, self.fold, self.objective)
+                members = [offered[i] for i in blended.members]
+                if members and blended.blend.method != "single":
+                    self.blends.append((members, blended))
+                    if (own := self.objective.error(self.truth, blended.held)) < error * (1 - _WORTH_BLENDING):
+                        best, error = (members, blended.blend, blended.held), own
+        self._folds.clear()
+        return best
+
+    def _may_ship(self, tried: Tried) -> bool:
+        return tried.candidate.family.name not in self.barred
+
+    def _why_not(self, entrant: Entrant) -> str:
+        family, outputs = entrant.family, self.objective.problem.outputs
+        if self.tried and time_is_up():
+            return NO_TIME
+        if entrant.named:
+            return ""
+        if self.effort.families is not None and family.name not in self.effort.families:
+            return "skipped at this effort"
+        X = self._folds_for(family.features)[0].X
+        slow = family.name not in _ESSENTIAL and X.size * outputs > _TOO_SLOW
+        return "skipped: too slow for this table" if slow else ""
+
+    def _folds_for(self, kind: Kind) -> list[Fold]:
+        if kind not in self._folds:
+            self.progress.doing(f"Finding features for {'trees' if kind == 'trees' else 'linear models'}")
+            with share_of_time(_DISCOVERY_SHARE):
+                self.features[kind] = self.maker.discover(kind, self.rows, self.effort.discovery)
+            self._folds[kind] = [self.maker.fold(self.features[kind], split) for split in self.splits]
+            self.progress.doing(None)
+        return self._folds[kind]
+
+    def _try_on_either_scale(self, candidate: Candidate) -> None:
+        """The first model on each kind of features tries a skewed target's logarithm too, and the others follow it."""
+        family, problem = candidate.family, self.objective.problem
+        if problem.classes or not family.takes_any_target:
+            shifts: list[float | None] = [None]
+        elif self.objective.metric.name == "rmsle":
+            shifts = [1.0]
+        elif family.name == "baseline" or self._log_shift is None:
+            shifts = [None]
+        else:
+            alike = [t for t in self.best_of_each() if _same_scale(t.candidate.family, family)]
+            shifts = [alike[0].candidate.shift] if alike else [None, self._log_shift]
+        for shift in shifts:
+            self.attempt(dataclasses.replace(candidate, shift=shift))
+
+    @functools.cached_property
+    def _log_shift(self) -> float | None:
+        # The final fit takes the logarithm of every row's target.
+        return shift_for_log(self.maker.data.y[self.rows]) if self.maker.data.y.min() >= 0 else None
+
+    def _tune(self, leader: Candidate) -> None:
+        def error_of(settings: Settings) -> float | None:
+            tried = self.attempt(dataclasses.replace(leader, settings={**leader.settings, **settings}))
+            return tried.error if tried else None
+
+        problem = self.objective.problem
+        if trials := self.effort.trials_for(self._folds[leader.family.features][0].X.size * problem.outputs):
+            search(leader.family, error_of, trials, problem.seed)
+
+
+def _same_scale(a: Family, b: Family) -> bool:
+    return a.features == b.features and a.takes_any_target and a.name != "baseline"

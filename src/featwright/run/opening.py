@@ -1,0 +1,101 @@
+"""From the user's arguments to settled data: the files are read, and the columns are checked."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from featwright.checks.leaks import Leak, find_leaks
+from featwright.checks.order import date_columns, follows
+from featwright.errors import ParameterError, nearest, no_such_columns
+from featwright.expr import Type
+from featwright.expr.types import type_of_dtype
+from featwright.fitting.parameters import argument_types, check_arguments
+from featwright.fitting.training import as_names
+from featwright.fitting.transformer import Transformer
+from featwright.models.judging import Objective
+from featwright.models.metrics import metric_named
+from featwright.recipe import Recipe
+from featwright.run.data import Data, is_path, open_table, resolve_names, settle
+from featwright.run.features import FeatureMaker
+from featwright.run.options import Options
+from featwright.run.scoring import Trials
+from featwright.tables.reading import OPTIONS as READING
+
+RESTATES = "it restates the target"
+
+
+@dataclass(frozen=True)
+class Job:
+    maker: FeatureMaker
+    objective: Objective
+    reading: Mapping[str, Any]
+    types: Mapping[str, Type]
+    leaks: list[Leak]
+    date: str | None  # a column that orders the rows, where none governs the folds
+    time_was_found: bool
+
+    def trials(self) -> Trials:
+        data, given = self.maker.data, self.maker.options.validation
+        if given is None or isinstance(given, int | float):
+            return Trials.within(self.maker, given)
+        frame = open_table(given, self.reading, self.types)
+        if absent := [name for name in self.types if name not in frame.columns and name not in data.unused]:
+            raise no_such_columns(absent, frame.columns.keys() - self.types.keys(), "The validation table")
+        return Trials.by_table(len(data.y), frame.to_polars(), data.outcome.encode(frame.columns[data.outcome.name]))
+
+
+def split_keywords(function: str, target: str, keywords: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """The options, and the keywords that say how files are read."""
+    known = [*argument_types(Options), *READING]
+    for keyword in keywords.keys() - known:
+        raise ParameterError(f"{function} has no keyword {keyword!r}.{nearest(keyword, known)}")
+    options = Options(target=target, **{name: value for name, value in keywords.items() if name not in READING})
+    check_arguments(options)
+    reading = {name: value for name, value in keywords.items() if name in READING}
+    return dataclasses.replace(options, metric=options.metric and options.metric.lower()), reading
+
+
+def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any = None) -> Job:
+    own_steps, options = steps_of(options.recipe, options)
+    frame = open_table(table, reading)
+    options = resolve_names(options, frame.columns)
+    types = {name: type_of_dtype(column.dtype) for name, column in frame.columns.items()}
+    as_written: dict[str, Type] = dict.fromkeys(types, "text")
+    written = None
+    if is_path(table) and types[options.target] == "boolean":
+        written = open_table(table, reading, as_written).columns[options.target]
+    new = None if test is None else open_table(test, reading, as_written).columns
+    data = settle(frame, options, written if written is not None and written.dtype == pl.String else None, new)
+    dates = [] if options.time else date_columns(data.X.to_dict())
+    later = [name for name in dates if new and name in new and follows(new[name], data.X[name])][:1]
+    maker = FeatureMaker(data, dataclasses.replace(options, time=options.time or later or None), own_steps)
+    leaks = find_leaks(data.used_columns(), data.y, data.problem.classes)
+    copies = [name for leak in leaks if leak.restates for name in leak.columns if name not in as_names(options.use)]
+    if len(copies) < len(data.used_columns()):
+        maker = maker.without(copies, RESTATES)
+    date = dates[0] if dates and not later else None
+    return Job(maker, _objective(data, options), reading, types, leaks, date, bool(later))
+
+
+def _objective(data: Data, options: Options) -> Objective:
+    metric = metric_named(options.metric, data.problem, data.y)
+    if options.threshold is not None and data.problem.classes != 2:
+        raise ParameterError("threshold is for a target with two classes.")
+    return Objective(metric, dataclasses.replace(data.problem, absolute=metric.name == "mae"), options.threshold)
+
+
+def steps_of(given: Any, options: Options) -> tuple[list[Transformer], Options]:
+    """A recipe brings its group and time with it."""
+    recipe = Recipe.load(given) if is_path(given) else given
+    if isinstance(recipe, Recipe):
+        group, time = options.group or recipe.group, options.time or recipe.time
+        return list(recipe.steps), dataclasses.replace(options, group=group, time=time)
+    steps = [] if recipe is None else list(recipe) if isinstance(recipe, list | tuple) else [recipe]
+    if not all(isinstance(step, Transformer) for step in steps):
+        raise ParameterError(f"recipe must be a Recipe, a list of steps or a file, not {recipe!r:.80}.")
+    return steps, options

@@ -1,0 +1,158 @@
+"""Honest scores: the whole procedure runs on some rows, and predicts the others."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.checks.order import moments
+from featwright.clock import share_of_time, time_is_up
+from featwright.errors import DataError, ParameterError
+from featwright.models.dense import Baseline
+from featwright.models.judging import Predictions, intervals
+from featwright.models.metrics import metrics_for
+from featwright.run.efforts import EFFORTS
+from featwright.run.features import FeatureMaker
+from featwright.run.procedure import Choice, Fitted, Procedure
+from featwright.run.splits import Split, Splitter
+
+_FOLDS = 5
+_ROWS_FOR_HOLD_OUT = 5_000  # from here, one held-out part is as steady as cross-validation of a small table
+_HELD_OUT, _MOST_HELD_OUT = 0.2, 100_000
+_FEWEST_HELD_OF_A_CLASS, _ROWS_FOR_RARE_CLASSES = 30, 30_000
+_FEWEST_ROWS_FORWARD = 100
+
+
+@dataclass(frozen=True)
+class Trials:
+    """How the procedure is tried: what it learns from each time, and the rows that it must then predict."""
+
+    method: str
+    splits: Sequence[Split]
+    X: pl.DataFrame
+    y: np.ndarray
+    units: np.ndarray  # a code that rows share if they are not independent
+
+    @classmethod
+    def by_table(cls, rows: int, X: pl.DataFrame, y: np.ndarray) -> Trials:
+        """`y` has NaN where there is no target."""
+        if not len(held := np.flatnonzero(~np.isnan(y))):
+            raise DataError("The validation table has no rows with a target.")
+        return cls("the validation table", [Split(np.arange(rows), held)], X, np.nan_to_num(y), np.arange(len(y)))
+
+    @classmethod
+    def within(cls, maker: FeatureMaker, fraction: float | None = None, rows: np.ndarray | None = None) -> Trials:
+        data, options = maker.data, maker.options
+        if fraction is not None and not 0 < fraction < 1:
+            raise ParameterError(f"validation must be a table, or a fraction between 0 and 1, not {fraction}.")
+        rows = np.arange(len(data.y)) if rows is None else rows
+        splitter = Splitter(data, rows, options)
+        splitter.check()
+        few_of_a_class = data.problem.classes == 2 and np.bincount(data.y).min() * _HELD_OUT < _FEWEST_HELD_OF_A_CLASS
+        if fraction or len(rows) >= (_ROWS_FOR_RARE_CLASSES if few_of_a_class else _ROWS_FOR_HOLD_OUT):
+            splits, method = (
+                splitter.hold_out(fraction or max(min(_HELD_OUT, _MOST_HELD_OUT / len(rows)), 0.01)),
+                "a held-out part",
+            )
+        else:
+            splits = splitter.folds(int(options.folds or _FOLDS))
+            method = f"{len(splits)}-fold cross-validation"
+        if not (splits := [split for split in splits if len(split.learn) > 1 and len(split.held)]):
+            raise DataError("The groups and the time leave no rows both to learn from and to score on.")
+        method += ", forward in time" * bool(options.time) + ", with each group kept whole" * bool(options.group)
+        units = np.zeros(len(data.y), np.int64)
+        units[rows] = splitter.units()
+        return cls(method, splits, data.X, data.y, units)
+
+
+@dataclass(frozen=True)
+class Scored:
+    procedure: Procedure
+    trials: Trials  # those that there was time for
+    choices: Sequence[Choice]
+    last: Fitted
+    said: Predictions
+
+    @property
+    def held(self) -> np.ndarray:
+        return np.concatenate([split.held for split in self.trials.splits])
+
+    def record(self) -> dict[str, Any]:
+        problem = self.procedure.objective.problem
+        bound = {name: self.said.bind(metric, problem) for name, metric in metrics_for(problem, self.said.y).items()}
+        return {
+            "score": self.said.scores(problem),
+            "interval": intervals(bound, self.trials.units[self.held], problem.seed),
+            "scored_by": self.trials.method,
+            "scored_rows": len(self.said.y),
+        }
+
+    def baseline(self) -> Predictions:
+        data, problem = self.procedure.maker.data, self.procedure.objective.problem
+        guesses = np.concatenate([
+            Baseline().fit(np.empty(0), data.y[split.learn], problem, {}).predict(np.empty((len(split.held), 0)))
+            for split in self.trials.splits
+        ])  # fmt: skip
+        return Predictions(self.said.y, guesses, guesses.argmax(axis=1) if problem.classes else None)
+
+
+def score(procedure: Procedure, trials: Trials, stage: str, like: Sequence[Choice] = ()) -> Scored:
+    """With `like`, each split keeps to the models of an earlier choice. If time runs out, the latest splits count."""
+    count, parts, choices = len(trials.splits), [], []
+    procedure = procedure.for_scoring() if count > 1 else procedure
+    for position in reversed(range(count)):
+        split = trials.splits[position]
+        procedure.progress.stage(f"{stage}, part {count - position} of {count}" if count > 1 else stage)
+        with share_of_time(0.8 / (position + 1)):
+            choices.append(
+                procedure.choose_among(like[position], split.learn) if like else procedure.choose(split.learn)
+            )
+        fitted = choices[-1].fit(split.learn)
+        parts.append(fitted.predict(trials.X[split.held], trials.y[split.held].astype(procedure.maker.data.y.dtype)))
+        if time_is_up():
+            break
+    if len(parts) < count:
+        trials = dataclasses.replace(
+            trials, splits=trials.splits[-len(parts) :], method=f"{len(parts)} of the parts of {trials.method}"
+        )
+    return Scored(procedure, trials, choices[::-1], fitted, Predictions.joined(parts[::-1]))
+
+
+def on_raw_columns(scored: Scored) -> Scored | None:
+    """The same models on the same rows, with the columns only made usable."""
+    maker = scored.procedure.maker
+    if not maker.options.discover and not maker.own_steps:
+        return scored
+    raw = dataclasses.replace(maker.changed(discover=False), own_steps=())
+    return _beside(scored, dataclasses.replace(scored.procedure, maker=raw), "Raw columns", scored.choices)
+
+
+def without_columns(scored: Scored, columns: Sequence[str]) -> Scored | None:
+    procedure = dataclasses.replace(scored.procedure, maker=scored.procedure.maker.without(columns, "a suspect"))
+    return _beside(scored, procedure, "Without the suspects")
+
+
+def _beside(scored: Scored, procedure: Procedure, stage: str, like: Sequence[Choice] = ()) -> Scored | None:
+    """A score on other rows would be no comparison."""
+    other = None if time_is_up() else score(procedure, scored.trials, stage, like)
+    return other if other and len(other.trials.splits) == len(scored.trials.splits) else None
+
+
+def forward(procedure: Procedure, date: str) -> Scored | None:
+    """The latest rows, predicted from the earlier ones by a quick run."""
+    maker = procedure.maker.changed(time=[date])
+    dated = np.flatnonzero(moments(maker.data.X[date]).is_not_null())
+    if len(dated) < _FEWEST_ROWS_FORWARD or time_is_up():
+        return None
+    try:
+        trials = Trials.within(maker, _HELD_OUT, dated)
+    except DataError:  # nobody asked for it, so it can't be a reason to fail
+        return None
+    return score(
+        dataclasses.replace(procedure.for_scoring(), maker=maker, effort=EFFORTS["quick"]), trials, "Forward in time"
+    )
