@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,11 +10,13 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import DataError, counted, listed
-from featwright.expr import Column, Expr, call, lookup
+from featwright.expr import Column, Const, Expr, call, lookup, sum_of
 from featwright.expr.hashing import PRIME, hash_columns
 from featwright.fitting.reading import as_moment
 from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
+
+_SAMPLE_ROWS = 200_000  # that the spans of time are measured on
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,28 @@ def dealt_folds(unit: Sequence[Expr], count: int, seed: int, strata: Expr | None
 def forward_folds(time: Sequence[Column], count: int) -> Task[Folds]:
     """Spans of time with about as many rows each. Ties stay together, and a span learns from earlier ones."""
     keys = yield from together(map(as_moment, time))
-    moments = yield stats.Groups(keys, trimmed_too=True)
-    rows, names = moments["rows"].to_numpy(), listed(x.name for x in time)
-    if undated := rows.sum() - moments.drop_nulls()["rows"].sum():
-        raise DataError(f"The time ({names}) is missing in {counted(undated, 'row')}, so they can't be ordered.")
+    missing = functools.reduce(Expr.__or__, (key.is_missing() for key in keys))
+    undated, sample = yield stats.total(call("flag", missing)), stats.Sample(keys, _SAMPLE_ROWS)
+    names = listed(x.name for x in time)
+    if undated:
+        raise DataError(f"The time ({names}) is missing in {counted(int(undated), 'row')}, so they can't be ordered.")
+    moments = pl.DataFrame({f"key{i}": key.cast(pl.Float64) for i, key in enumerate(sample)})
+    moments = moments.group_by(moments.columns).len("rows").sort(moments.columns)
     if len(moments) < 2:
         raise DataError(f"The time ({names}) is the same in every row, so there is nothing earlier to learn from.")
+    rows = moments["rows"].to_numpy().astype(np.int64)
     middle = (np.cumsum(rows) - rows / 2) / rows.sum()
-    spans, span = np.unique((middle * count).astype(np.int64), return_inverse=True)
-    table = moments.drop("rows").with_columns(fold=span)
-    return Folds(lookup(keys, table), np.tri(len(spans), k=-1, dtype=bool))
+    firsts = np.unique((middle * count).astype(np.int64), return_index=True)[1]
+    starts = moments.drop("rows")[firsts[1:]]
+    if len(keys) == 1:
+        span = call("bin", keys[0], starts.to_series().to_list(), "left")
+    else:
+        span = call("int", sum_of([Const(0.0), *(call("flag", _from(keys, start)) for start in starts.rows())]))
+    return Folds(span, np.tri(len(firsts), k=-1, dtype=bool))
+
+
+def _from(keys: Sequence[Expr], start: Sequence[float]) -> Expr:
+    """Whether the keys are at the start or after it. The first one that differs decides."""
+    if len(keys) == 1:
+        return keys[0] >= start[0]
+    return (keys[0] > start[0]) | (keys[0].eq(start[0]) & _from(keys[1:], start[1:]))

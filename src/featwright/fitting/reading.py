@@ -13,7 +13,7 @@ from featwright.plan import stats
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
 
 
-def _lost(x: Expr, read: Expr) -> Expr:
+def lost_text(x: Expr, read: Expr) -> Expr:
     """The text that did not survive being read."""
     return where(read.is_missing() & ~call("trim", x).is_in(sorted(MISSING_WORDS)), x, None)
 
@@ -25,7 +25,7 @@ def as_number(x: Column) -> Task[Expr]:
     if x.type in ("date", "other"):
         raise ColumnError(f"Numbers are needed, but {described(x)}.")
     number = call("number", x)
-    if x.type == "text" and (example := (yield stats.minimum(_lost(x, number)))) is not None:
+    if x.type == "text" and (example := (yield stats.minimum(lost_text(x, number)))) is not None:
         raise ColumnError(f"Numbers are needed, but {x.name!r} holds text such as {example[:40]!r}.")
     return number
 
@@ -37,7 +37,7 @@ def as_date(x: Column, order: Order | None = None) -> Task[Expr]:
     if x.type == "other":
         raise ColumnError(f"Dates are needed, but {described(x)}.")
     text, date = call("text", x) if x.type != "text" else x, call("date", x, order)
-    lost, example, read = yield stats.count(gone := _lost(text, date)), stats.minimum(gone), stats.count(date)
+    lost, example, read = yield stats.count(gone := lost_text(text, date)), stats.minimum(gone), stats.count(date)
     if order is None:
         chosen = yield from _choose_order(x, text, read, ambiguous=bool(lost))
         if chosen:
@@ -72,7 +72,7 @@ def as_moment(x: Column) -> Task[Expr]:
     """A number that grows with time, from dates, numbers or times of day, stored in any way."""
     if x.type == "text":
         readings = [call("number", x), call("clock", x)]
-        lost: list[int] = yield [stats.count(_lost(x, reading)) for reading in readings]
+        lost: list[int] = yield [stats.count(lost_text(x, reading)) for reading in readings]
         if 0 in lost:
             return readings[lost.index(0)]
     if x.type in (*NUMERIC, "boolean"):

@@ -16,7 +16,7 @@ from featwright.expr import Column, Feature
 from featwright.fitting.parameters import check_arguments
 from featwright.fitting.table import Edit, NotYet, Output, Table
 from featwright.fitting.tasks import Task, as_task
-from featwright.fitting.training import Training
+from featwright.fitting.training import TrainingTable
 from featwright.plan import Dropped
 
 _MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
@@ -31,7 +31,7 @@ class Learner(Protocol):
 
 
 class _Job:
-    def __init__(self, step: Learner, number: int, training: Training) -> None:
+    def __init__(self, step: Learner, number: int, training: TrainingTable) -> None:
         self.step, self.name, self.table = step, type(step).__name__, Table(training)
         self.title = f"{self.name} (step {number})" if number else self.name
         self.task: Task[Edit] | None = None
@@ -59,7 +59,7 @@ class _Job:
             self.task = None
 
 
-def fit_steps(whole: Learner, training: Training) -> list[Learner]:
+def fit_steps(whole: Learner, training: TrainingTable) -> list[Learner]:
     """Leaves the result in `training.columns`. Returns the steps that the whole came to stand for."""
     jobs = deque([_Job(whole, 0, training)])
     fitted = []
@@ -103,10 +103,10 @@ def _start_what_can(jobs: Iterable[_Job]) -> list[_Job]:
     return running
 
 
-def _apply(edit: Edit, step: str, training: Training) -> None:
+def _apply(edit: Edit, step: str, training: TrainingTable) -> None:
     columns = training.columns
     # A name is free again only for the column that held it, so no name ever changes its meaning.
-    taken = set(columns) if training.y is None else {*columns, training.y.name}
+    taken = {*columns, training.target_name}
 
     def feature(output: Output, instead_of: str | None = None) -> Feature:
         name = output.name

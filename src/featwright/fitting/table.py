@@ -18,7 +18,7 @@ from featwright.expr.reading import read_column
 from featwright.fitting.folds import Folds
 from featwright.fitting.selectors import Columns, Selector
 from featwright.fitting.target import Target
-from featwright.fitting.training import Training
+from featwright.fitting.training import TrainingTable
 from featwright.plan import Finding, Plan
 from featwright.tables.frames import to_frame
 from featwright.tables.reading import read
@@ -63,7 +63,7 @@ class NotYet(BaseException):
 class Table:
     """The previous step's output: names, types and expressions, but no rows."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: TrainingTable) -> None:
         self._training = training
         # Ahead of its turn, the columns that earlier steps are still working on. None once its turn has come.
         self.unsettled: Collection[str] | None = None
@@ -73,7 +73,7 @@ class Table:
         if self.unsettled is not None and (column is None or name in self.unsettled):
             raise NotYet
         if column is None:
-            if self._training.y is not None and name == self._training.y.name:
+            if name == self._training.target_name:
                 raise ColumnError(f"{name!r} is the target, which no step may use as a column.")
             if name in self._training.inputs:
                 raise ColumnError(f"The column {name!r} was dropped or replaced by an earlier step.")
@@ -99,7 +99,7 @@ class Table:
 
     @property
     def has_target(self) -> bool:
-        return self._training.y is not None
+        return self._training.target_name is not None
 
     @property
     def folds(self) -> Folds:
@@ -108,6 +108,11 @@ class Table:
     @property
     def equal_rows_are_copies(self) -> bool:
         return self._training.identity.equal_rows_are_copies
+
+    @property
+    def categories(self) -> frozenset[str]:
+        """The input columns whose dtype declares them categories."""
+        return self._training.categories
 
     @property
     def seed(self) -> int:

@@ -18,7 +18,7 @@ TaskName = Literal["binary", "multiclass", "regression"]
 TaskChoice = Literal["binary", "multiclass", "regression", "classification"]
 
 _MOST_NUMBERED_CLASSES = 12
-_MOST_CLASSES = 1_000
+MOST_CLASSES = 1_000
 _ROWS_PER_CLASS = 3
 
 
@@ -29,8 +29,11 @@ class Target:
     labels: list[Any]  # sorted; none for regression
 
     @classmethod
-    def of(cls, raw: pl.Series, task: TaskChoice | None = None) -> Target:
-        """Text and booleans are classes. So are whole numbers, if there are two, or a few that repeat."""
+    def of(cls, raw: pl.Series, task: TaskChoice | None = None, rows: int | None = None) -> Target:
+        """Text and booleans are classes. So are whole numbers, if there are two, or a few that repeat.
+
+        With `rows`, `raw` holds the distinct values of so many.
+        """
         name, type_ = raw.name, type_of_dtype(raw.dtype)
         if type_ in ("date", "other"):
             raise DataError(f"The target {name!r} holds {raw.dtype} values. It must hold numbers or labels.")
@@ -46,11 +49,11 @@ class Target:
             return cls(column, "regression", [])
         zeros_and_ones = type_ == "integer" and (values.min(), values.max()) == (0, 1)  # the usual case, unhashed
         labels = [0, 1] if zeros_and_ones else values.unique().sort().to_list()
-        if guess and _is_quantity(labels, len(values)):
+        if guess and _is_quantity(labels, rows or len(values)):
             return cls(column, "regression", [])
         if task == "binary" and len(labels) > 2:
             raise DataError(f"A binary task needs two classes, but the target {name!r} has {listed(labels)}.")
-        if len(labels) > _MOST_CLASSES:
+        if len(labels) > MOST_CLASSES:
             raise DataError(f"The target {name!r} has {len(labels):,} different values: too many for classes.")
         return cls(column, "binary" if len(labels) <= 2 else "multiclass", labels)
 

@@ -38,10 +38,10 @@ def together(tasks: Iterable[Task[Result]]) -> Task[list[Result]]:
         answers = yield requests
 
 
-def flatten(requests: Any) -> list[Request]:
+def flatten(requests: Any, kinds: Any = Request) -> list[Any]:
     if isinstance(requests, list | tuple):
-        return [request for part in requests for request in flatten(part)]
-    if not isinstance(requests, Request):
+        return [request for part in requests for request in flatten(part, kinds)]
+    if not isinstance(requests, kinds):
         raise TypeError(f"A step must yield requests from featwright.stats, not {requests!r}.")
     return [requests]
 

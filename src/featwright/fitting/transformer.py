@@ -10,15 +10,25 @@ from typing import Any, Literal, Self, dataclass_transform
 import numpy as np
 import polars as pl
 
+from featwright.engines.large import LargeTable, as_large
 from featwright.engines.polars import Finish, execute
 from featwright.engines.row import RowFunction, compile_row
-from featwright.errors import NotFittedError, ParameterError, nearest, no_such_choice, no_such_columns
-from featwright.expr import Input, walk
+from featwright.errors import (
+    ColumnError,
+    NotFittedError,
+    ParameterError,
+    listed,
+    nearest,
+    no_such_choice,
+    no_such_columns,
+)
+from featwright.expr import Feature, Input, walk
+from featwright.fitting.large import LargeTraining
 from featwright.fitting.schedule import Learner, fit_steps
 from featwright.fitting.spellings import learn_aliases, learn_levels
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task, together
-from featwright.fitting.training import Settings, Training
+from featwright.fitting.training import Names, Settings, Training, TrainingTable, as_names
 from featwright.plan import Plan
 from featwright.plan.describe import describe, describe_dropped, describe_findings
 from featwright.plan.storage import plan_from_data, plan_to_data
@@ -42,40 +52,38 @@ class Transformer:
         return Settings()
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is a series, an array, or the name of a column of X."""
-        self._fit(X, y)
+        """`y` is a series, an array, or the name of a column of X: the only form for lazy and Spark frames."""
+        large = as_large(X)
+        self._fit(LargeTraining(large, y, self._settings()) if large else self._in_memory(to_frame(X), y))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit, and return the training rows' features: out of fold wherever the target is used."""
-        frame, training = self._fit(X, y)
-        return self._like(frame, training.finish)
+    def fit_transform(self, X: Any, y: Any = None, *, keep: Names = None) -> Any:
+        """Fit, and return the training rows' features: out of fold wherever the target is used.
 
-    def prepare(self, X: Any, y: Any = None) -> tuple[Any, Any]:
+        `keep` names columns of X, such as an id or the target, to put untouched before the features.
+        """
+        return self._fit_transform(X, y, keep, trim=False)[0]
+
+    def prepare(self, X: Any, y: Any = None, *, keep: Names = None) -> tuple[Any, Any]:
         """`fit_transform` that also drops the trimmed rows. Returns X and y."""
-        frame, training = self._fit(X, y)
-        features = self._like(frame, training.finish)
-        if isinstance(y, str):
-            y = training.y if frame.original is None else frame.original[y]
-        if training.kept is None:
-            return features, y
-        (kept,) = training.engine.columns([training.kept])
-        return filter_rows(features, kept), None if y is None else filter_rows(y, kept)
+        return self._fit_transform(X, y, keep, trim=True)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, *, keep: Names = None) -> Any:
         """Features for any rows, in the kind of frame that came in. No row is ever dropped."""
         plan = self.plan_
-        needed = [x.name for x in plan.inputs]
+        needed = [*(x.name for x in plan.inputs), *as_names(keep)]
+        if large := self._as_large(X):
+            _check_columns(needed, large.schema, X)
+            return large.select(dict(zip(plan.names, plan.outputs, strict=True)), self._to_keep(keep), plan)
         frame = to_frame(X, only=set(needed), names=plan.training_columns)
-        if absent := [name for name in needed if name not in frame.columns]:
-            raise no_such_columns(absent, (name for name in column_names(X) if name not in needed))
-        return self._like(frame, functools.partial(execute, plan, frame.columns, frame.rows))
+        _check_columns(needed, frame.columns, X)
+        return self._like(frame, functools.partial(execute, plan, frame.columns, frame.rows), keep)
 
     def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """One row, dict in and dict out. An absent key is an error, and None is a gap."""
         return self._row_function(row)
 
-    def to_sql(self, table: str, dialect: str = "duckdb", **options: Any) -> str:
+    def to_sql(self, table: str | Sequence[str], dialect: str = "duckdb", **options: Any) -> str:
         """One SELECT over the raw table that gives what `transform` does."""
         from featwright.engines.sql import to_sql
 
@@ -99,9 +107,30 @@ class Transformer:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._plan
 
-    def _fit(self, X: Any, y: Any) -> tuple[Frame, Training]:
-        frame, target = split_target(to_frame(X), y)
-        training = Training(frame, target, self._settings())
+    def _fit_transform(self, X: Any, y: Any, keep: Names, trim: bool) -> tuple[Any, Any]:
+        if large := self._as_large(X):
+            _check_columns(as_names(keep), large.schema, X)
+            table = LargeTraining(large, y, self._settings())
+            self._fit(table)
+            kept = table.kept if trim else None
+            target = large.select({}, [y], where=kept) if trim and y is not None else None
+            return large.select(table.columns, self._to_keep(keep), where=kept), target
+        frame = to_frame(X)
+        _check_columns(as_names(keep), frame.columns, X)
+        training = self._in_memory(frame, y)
+        self._fit(training)
+        features = self._like(frame, training.finish, keep)
+        if isinstance(y, str):
+            y = training.y if frame.original is None else frame.original[y]
+        if training.kept is None or not trim:
+            return features, y
+        (rows,) = training.engine.columns([training.kept])
+        return filter_rows(features, rows), None if y is None else filter_rows(y, rows)
+
+    def _in_memory(self, frame: Frame, y: Any) -> Training:
+        return Training(*split_target(frame, y), self._settings())
+
+    def _fit(self, training: TrainingTable) -> None:
         fitted = fit_steps(self, training)
         outputs = list(training.columns.values())
         nodes = walk(outputs)
@@ -110,8 +139,7 @@ class Transformer:
         tasks: list[Task[Any]] = [learn_aliases(text), learn_levels(nodes)]
         aliases, levels = training.run(together(tasks)) if text else ({}, {})
         notes = training.remarks, training.dropped, training.findings
-        self._adopt(Plan(list(frame.columns), outputs, aliases, *notes, levels), fitted)
-        return frame, training
+        self._adopt(Plan(list(training.inputs), outputs, aliases, *notes, levels), fitted)
 
     def _adopt(self, plan: Plan, steps: Sequence[Learner]) -> None:
         vars(self).pop("_row_function", None)
@@ -121,11 +149,28 @@ class Transformer:
     def _row_function(self) -> RowFunction:
         return compile_row(self.plan_)
 
-    def _like(self, frame: Frame, make: Callable[[Finish], list[Any]]) -> Any:
-        names, asked = self.plan_.names, getattr(self, "_sklearn_output_config", {}).get("transform", "default")
-        library = frame.library if asked == "default" else asked
+    @property
+    def _asked_library(self) -> Any:
+        return getattr(self, "_sklearn_output_config", {}).get("transform", "default")
+
+    def _as_large(self, X: Any) -> LargeTable | None:
+        """Asking for a pandas or Polars result, through `set_output`, is asking for one in memory."""
+        return as_large(X) if self._asked_library == "default" else None
+
+    def _to_keep(self, keep: Names) -> list[str]:
+        """A column that passes through is there already."""
+        if keep is None:
+            return []
+        outputs = dict(zip(self.plan_.names, self.plan_.outputs, strict=True))
+        if taken := [name for name in as_names(keep) if isinstance(outputs.get(name), Feature)]:
+            raise ColumnError(f"{listed(taken)} can't be kept, as a feature has that name. Give its step a suffix.")
+        return [name for name in dict.fromkeys(as_names(keep)) if name not in outputs]
+
+    def _like(self, frame: Frame, make: Callable[[Finish], list[Any]], keep: Names) -> Any:
+        names, library = self.plan_.names, frame.library if self._asked_library == "default" else self._asked_library
+        kept = {name: frame.column_for(library, name, frame.columns[name]) for name in self._to_keep(keep)}
         columns = make(lambda position, column: frame.column_for(library, names[position], column))
-        return frame.assemble(library, dict(zip(names, columns, strict=True)))
+        return frame.assemble(library, kept | dict(zip(names, columns, strict=True)))
 
     def __repr__(self) -> str:
         shown: list[str] = []
@@ -193,6 +238,12 @@ class Transformer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state | ({"_plan": plan_from_data(state["_plan"])} if "_plan" in state else {}))
+
+
+def _check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> None:
+    if absent := [name for name in needed if name not in present]:
+        large = as_large(X)
+        raise no_such_columns(absent, (n for n in (large.schema if large else column_names(X)) if n not in needed))
 
 
 def _fields(transformer: Any) -> tuple[dataclasses.Field[Any], ...]:

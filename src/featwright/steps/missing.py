@@ -23,7 +23,7 @@ from featwright.steps.values import missing_flag
 
 _NEW_CATEGORY = "Missing"
 _VALUES_TO_DRAW_FROM = 1_000
-_REGRESSION_ROWS = 200_000
+_SAMPLE_ROWS = 200_000
 
 
 class Impute(ColumnStep):
@@ -126,7 +126,7 @@ class Impute(ColumnStep):
         terms: list[Expr] = []
         for other in others:
             terms.append((yield from as_number(other)))
-        sample = yield stats.Sample([source, *terms], _REGRESSION_ROWS, table.seed)
+        sample = yield stats.Sample([source, *terms], _SAMPLE_ROWS, table.seed)
         y, *columns = (column.cast(float).to_numpy() for column in sample)
         known = ~np.isnan(y)
         if not known.any():
@@ -147,7 +147,11 @@ class Impute(ColumnStep):
 
 def _observed(x: Column, table: Table) -> Task[Output | None]:
     """Each distinct value takes a share of [0, 1) as large as its share of the rows."""
-    counts = (yield stats.Groups([x])).drop_nulls()
+    (sample,) = yield stats.Sample([x], _SAMPLE_ROWS, table.seed)
+    if len(sample) == _SAMPLE_ROWS and sample.count() >= 10 * _VALUES_TO_DRAW_FROM:  # there may be millions of values
+        counts = sample.drop_nulls().alias("key0").value_counts(name="rows").sort("key0")
+    else:
+        counts = (yield stats.Groups([x])).drop_nulls()
     if counts.is_empty():
         return None
     upper = counts["rows"].to_numpy().cumsum() / counts["rows"].sum()

@@ -28,12 +28,19 @@ class Frame:
     rows: int
     library: Library = "polars"
     original: Any = None
+    coded: frozenset[str] = frozenset()  # plain text that is held as an Enum, for speed
 
     def __post_init__(self) -> None:
         self.columns = {name: column.alias("") if column.name else column for name, column in self.columns.items()}
 
+    @property
+    def dtypes(self) -> dict[str, pl.DataType]:
+        """As the user has them."""
+        return {name: pl.String() if name in self.coded else column.dtype for name, column in self.columns.items()}
+
     def to_polars(self) -> pl.DataFrame:
-        frame: pl.DataFrame = self.assemble("polars", self.columns)
+        plain = {name: self.columns[name].cast(pl.String) for name in self.coded & self.columns.keys()}
+        frame: pl.DataFrame = self.assemble("polars", self.columns | plain)
         return frame
 
     def column_for(self, library: Library, name: str, column: pl.Series) -> Any:
@@ -89,7 +96,9 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
             for name, (_, column) in zip(labels, table.items(), strict=True)
             if only is None or name in only
         }
-        return Frame(columns, len(table), "pandas", table)
+        enums = [name for name, column in columns.items() if isinstance(column.dtype, pl.Enum)]
+        dtypes = dict(zip(labels, table.dtypes, strict=True)) if enums else {}
+        return Frame(columns, len(table), "pandas", table, frozenset(n for n in enums if dtypes[n].name != "category"))
     if _is(table, "pyarrow", "Table", "RecordBatch"):
         labels = _unique(table.column_names)
         return Frame(dict(zip(labels, map(pl.Series, table.columns), strict=True)), len(table), "arrow", table)
@@ -152,7 +161,7 @@ def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
             raise DataError("X and y have different indexes, so their rows may not belong together.")
         if name in columns and columns[name].equals(target):  # left in by mistake, it would be a perfect leak
             del columns[name]
-    return Frame(columns, frame.rows, frame.library, frame.original), target.alias(name or "target")
+    return replace(frame, columns=columns), target.alias(name or "target")
 
 
 def filter_rows(values: Any, keep: pl.Series) -> Any:

@@ -26,10 +26,19 @@ Finish = Callable[[int, pl.Series], Any]
 
 
 def execute(plan: Plan, columns: Mapping[str, pl.Series], rows: int, finish: Finish | None = None) -> list[Any]:
-    evaluator = Evaluator.of(plan, columns, rows)
+    evaluator = Evaluator({x: columns[x.name] for x in plan.inputs}, rows, respellings(plan))
     outputs = evaluator.columns(plan.outputs, finish)
     notify_unreadable({node.name: evaluator.unreadable.get(node, 0) for node in plan.inputs})
     return outputs
+
+
+def respellings(plan: Plan) -> dict[Input, Form]:
+    """For each column of text that needs it, what turns later rows' spellings into those of training."""
+    return {
+        x: functools.partial(_respelt, plan.aliases.get(x.name, {}), plan.spellings.get(x.name))
+        for x in plan.inputs
+        if plan.aliases.get(x.name) or x.name in plan.spellings
+    }
 
 
 class Evaluator:
@@ -41,22 +50,14 @@ class Evaluator:
         rows: int,
         respell: Mapping[Input, Form] | None = None,
         training: bool = False,
+        first_row: int = 0,
     ) -> None:
         self.inputs, self.rows, self.respell, self.training = dict(inputs), rows, respell or {}, training
+        self.first_row = first_row  # its number, where these rows are a batch of a larger table
         self.unreadable: dict[Input, int] = {}
         self._values: dict[Expr, Value] = {}
         self._keys: dict[tuple[Expr, ...], Keys] = {}
         self._kept: Collection[Expr] = ()
-
-    @classmethod
-    def of(cls, plan: Plan, columns: Mapping[str, pl.Series], rows: int) -> Evaluator:
-        """For rows that come after training."""
-        respell: dict[Input, Form] = {
-            x: functools.partial(_respelt, plan.aliases.get(x.name, {}), plan.spellings.get(x.name))
-            for x in plan.inputs
-            if plan.aliases.get(x.name) or x.name in plan.spellings
-        }
-        return cls({x: columns[x.name] for x in plan.inputs}, rows, respell)
 
     def keep(self, wanted: Iterable[Expr]) -> None:
         """Hold on to these once they are known, and until then to what they are made from."""
@@ -165,7 +166,7 @@ class Evaluator:
 
     def _input(self, node: Input) -> Value:
         if node is ROW_NUMBER:
-            return pl.Series(np.arange(self.rows))
+            return pl.Series(np.arange(self.first_row, self.first_row + self.rows))
         if node.type != "text":
             return self._read(node)
         raw = self.inputs[node]

@@ -40,6 +40,11 @@ def answer(evaluator: Evaluator, requests: Sequence[Request], kept: Expr | None 
     return each(rows.answer, requests, evaluator.rows)
 
 
+def drawn_positions(among: int, rows: int, seed: int) -> np.ndarray:
+    """In order."""
+    return np.sort(np.random.default_rng(seed).choice(among, min(rows, among), replace=False, shuffle=False))
+
+
 def _expressions(request: Request) -> Sequence[Expr]:
     if isinstance(request, Groups):
         return [*request.keys, *(stat.x for stat in request.stats.values() if stat.x is not None)]
@@ -103,8 +108,7 @@ class _Pass:
     def sample(self, request: Sample) -> list[pl.Series]:
         positions = None if self.mask is None else np.flatnonzero(self.mask)
         if self.rows > request.rows:
-            rng = np.random.default_rng(request.seed)
-            drawn = np.sort(rng.choice(self.rows, request.rows, replace=False, shuffle=False))
+            drawn = drawn_positions(self.rows, request.rows, request.seed)
             positions = drawn if positions is None else positions[drawn]
         return [self.at(x, positions) for x in request.columns]
 

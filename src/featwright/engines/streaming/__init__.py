@@ -1,0 +1,5 @@
+"""The engine for Polars LazyFrames: the embedded engine, run on one batch of rows after another."""
+
+from featwright.engines.streaming.stream import Stream
+
+__all__ = ["Stream"]

@@ -1,0 +1,74 @@
+"""The training table where it is too large for memory: a LazyFrame or a Spark DataFrame."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from featwright.engines.large import LargeTable
+from featwright.errors import DataError, ParameterError, no_such_columns
+from featwright.expr import Expr, Input, call
+from featwright.expr.types import type_of_dtype
+from featwright.fitting.folds import Folds
+from featwright.fitting.reading import lost_text
+from featwright.fitting.reduction import Reduction
+from featwright.fitting.target import MOST_CLASSES, Target
+from featwright.fitting.tasks import Task, flatten, shaped_like
+from featwright.fitting.training import Settings, TrainingTable
+from featwright.plan import stats
+from featwright.plan.passes import Question
+
+_PROBE_ROWS = 5_000
+
+
+class LargeTraining(TrainingTable):
+    def __init__(self, table: LargeTable, y: Any, settings: Settings) -> None:
+        if y is not None and not isinstance(y, str):
+            raise ParameterError("With a lazy or Spark frame, y must be the name of one of its columns.")
+        if y is not None and y not in table.schema:
+            raise no_such_columns([y], table.schema)
+        super().__init__({name: dtype for name, dtype in table.schema.items() if name != y}, table.rows, y, settings)
+        self.table, self._kept_rows = table, table.rows
+        self._values: dict[Expr, pl.Series] = {}
+
+    def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
+        kept, rows = (None, self.rows) if trimmed_too else (self.kept, self._kept_rows)
+        task, answers = Reduction(kept, rows, self._values).answers(flatten(requests)), None
+        try:
+            while True:
+                questions = task.send(answers)
+                answers = shaped_like(questions, iter(self.table.answer(flatten(questions, Question))))
+        except StopIteration as stop:
+            return shaped_like(requests, iter(stop.value))
+
+    def _any_kept(self, kept: Expr) -> bool:
+        self._kept_rows = int(self.ask(stats.total(call("flag", kept)), trimmed_too=True))
+        return self._kept_rows > 0
+
+    def _read_target(self, name: str) -> Target:
+        return self.run(self._learn_target(name))
+
+    def _learn_target(self, name: str) -> Task[Target]:
+        """A sample tells a quantity. Classes are then listed from all rows."""
+        dtype, task = self.table.schema[name], self.settings.task
+        x = Input(name, type_of_dtype(dtype))
+        if x.type in ("date", "other"):
+            return Target.of(pl.Series(name, dtype=dtype), task)  # which says what is wrong
+        if task == "regression" and x.type == "text":
+            number = call("number", x)
+            examples = yield stats.minimum(lost_text(x, number)), stats.minimum(call("text", number))
+            return Target.of(pl.Series(name, examples, pl.String), task)
+        (sample,) = yield stats.Sample([x], _PROBE_ROWS)
+        values = sample.drop_nulls().unique().alias(name)
+        if len(values) > MOST_CLASSES and (x.type == "text" or task not in (None, "regression")):
+            raise DataError(f"The target {name!r} has over {MOST_CLASSES:,} different values: too many for classes.")
+        if len(values) and (target := Target.of(values, task, rows=self.rows)).task == "regression" and len(values) > 2:
+            return target
+        counts = (yield stats.Groups([x])).drop_nulls()
+        return Target.of(counts["key0"].alias(name), task, rows=int(counts["rows"].sum()))
+
+    def make_folds(self, count: int, spans: int, strata: Expr | None = None) -> Folds:
+        if not (self.time or self.group or self.identity.equal_rows_are_copies):
+            self.table.fix_order()  # the folds will go by the rows' numbers
+        return super().make_folds(count, spans, strata)

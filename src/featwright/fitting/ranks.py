@@ -1,0 +1,108 @@
+"""Exact quantiles of a table that is too large to sort.
+
+A pass counts the values in narrow cells. Each later pass splits the cells that hold a wanted rank, until that rank
+is a cell's least or greatest value. Two passes usually do.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from featwright.expr import Expr, Lookup, LookupTable, call, coalesce, where
+from featwright.fitting.tasks import Task
+from featwright.plan import stats
+from featwright.plan.passes import Tally, key_names
+
+MOST_CELLS = 250_000  # that a pass brings back, unless there are more groups than that
+_FINENESS = 2.0**13
+
+
+def quantiles(x: Expr, levels: Sequence[float], kept: Expr | None) -> Task[list[float | None]]:
+    x = call("number", x)
+    cells = yield _tally([_first_cell(x)], x, _both(kept, ~x.is_missing()))
+    if cells.is_empty() or not len(levels):
+        return [None] * len(levels)
+    found = yield from _narrow(cells, [], x, np.array(levels), kept)
+    return [float(value) for value in found]
+
+
+def medians(keys: Sequence[Expr], x: Expr, kept: Expr | None) -> Task[pl.DataFrame]:
+    """The keys that have a value, and their `median`."""
+    x = call("number", x)
+    cells: pl.DataFrame = yield _tally(keys, x, _both(kept, ~x.is_missing()))
+    groups = cells.select(key_names(keys)).sort(key_names(keys))
+    found = np.empty(0) if cells.is_empty() else (yield from _narrow(cells, keys, x, np.array([0.5]), kept))
+    return groups.with_columns(median=found)
+
+
+def _first_cell(x: Expr) -> Expr:
+    """Cells that suit any scale. Unlike logarithms, square roots are cheap and keep the order on every engine."""
+    root = functools.reduce(lambda value, _: call("sqrt", value), range(4), call("abs", x))
+    cell = call("floor", call("clip", root, None, 16.0) * _FINENESS)
+    return where(x < 0.0, -1.0 - cell, cell)
+
+
+def _tally(keys: Sequence[Expr], x: Expr, condition: Expr) -> Tally:
+    return Tally(keys, {"rows": stats.rows(), "low": stats.minimum(x), "high": stats.maximum(x)}, condition)
+
+
+def _both(kept: Expr | None, condition: Expr) -> Expr:
+    return condition if kept is None else kept & condition
+
+
+def _narrow(
+    cells: pl.DataFrame, keys: Sequence[Expr], x: Expr, levels: np.ndarray, kept: Expr | None
+) -> Task[np.ndarray]:
+    """Each level of the whole, or one level of each group.
+
+    The cells are kept in order of group and value, so that a rank is a position in one long line of rows.
+    """
+    names = key_names(keys)
+    cells = cells.select(*names, "rows", "low", "high").sort(*names, "low")
+    sizes = cells["rows"].to_numpy() if keys else cells["rows"].to_numpy().sum(keepdims=True)
+    position = levels * (sizes - 1)
+    ranks = (sizes.cumsum() - sizes + np.stack([np.floor(position), np.ceil(position)])).astype(np.int64)
+    while True:
+        rows, low, high = (cells[name].to_numpy() for name in ("rows", "low", "high"))
+        ends = rows.cumsum()
+        at = np.searchsorted(ends, ranks, side="right").clip(max=len(ends) - 1)
+        first, last = ranks == (ends - rows)[at], ranks >= ends[at] - 1
+        unsettled = np.zeros(len(cells), bool)
+        unsettled[at[~first & ~last & (low[at] < high[at])]] = True
+        if not unsettled.any():
+            below, above = np.where(last, high[at], low[at])
+            with np.errstate(all="ignore"):
+                found: np.ndarray = np.where(below == above, below, below + (above - below) * (position % 1))
+            return found
+        finer = yield _split(cells.filter(unsettled), keys, x, kept)
+        settled = _merged(cells.filter(~unsettled), names, np.isin(np.arange(len(cells)), at)[~unsettled], unsettled)
+        cells = pl.concat([settled, finer.select(cells.columns)], how="vertical_relaxed").sort(*names, "low")
+
+
+def _merged(settled: pl.DataFrame, names: list[str], holds_rank: np.ndarray, unsettled: np.ndarray) -> pl.DataFrame:
+    """Neighbours that hold no wanted rank become one cell, so that cells don't pile up from pass to pass."""
+    run = unsettled.cumsum()[~unsettled] + 2 * holds_rank.cumsum() - holds_rank
+    merged = settled.with_columns(run=run).group_by(*names, "run")
+    return merged.agg(pl.col("rows").sum(), pl.col("low").min(), pl.col("high").max()).drop("run")
+
+
+def _split(cells: pl.DataFrame, keys: Sequence[Expr], x: Expr, kept: Expr | None) -> Tally:
+    """Cells in even parts; or in their very values, once those are few. A group has one cell to split at most."""
+    low, high = cells["low"].to_numpy(), cells["high"].to_numpy()
+    few = cells["rows"].sum() <= MOST_CELLS
+    if few and not keys:
+        with np.errstate(over="ignore"):
+            edges, times = np.unique([*low, *np.nextafter(high, np.inf)], return_counts=True)
+        edges = edges[(times == 1) & np.isfinite(edges)]  # none between cells that touch
+        return _tally([x], x, _both(kept, (call("bin", x, edges.tolist(), "left") % 2).eq(1)))
+    finders = keys or [call("bin", x, low.tolist(), "left")]
+    found = cells.select(key_names(keys)) if keys else pl.DataFrame({"key0": np.arange(len(cells)) + 1})
+    table = LookupTable(found.with_columns(low=low, high=high), len(finders))
+    start, end = Lookup(finders, table, 0), Lookup(finders, table, 1)
+    share = (x * 0.5 - start * 0.5) / (end * 0.5 - start * 0.5)  # halved, so as not to overflow
+    part = x if few else coalesce(call("floor", share * max(MOST_CELLS // len(cells), 4)), x)
+    return _tally([*finders, part], x, _both(kept, (x >= start) & (x <= end)))
