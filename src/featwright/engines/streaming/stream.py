@@ -26,9 +26,9 @@ from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan
 from featwright.plan.passes import Census, Draw, Question, Tally
 
-BATCH_VALUES = 8_000_000  # read and made
+BATCH_VALUES = 6_000_000  # read and made
 VALUES_TO_COUNT = 3_000_000  # distinct ones held at a time
-_MOST_ROWS = 400_000
+_MOST_ROWS = 200_000
 _BARE_SOURCE = re.compile(r"DF \[|(Parquet|Csv|Ipc) SCAN ")
 
 Columns = Mapping[str, pl.Series]
