@@ -72,6 +72,10 @@ def as_large(table: Any) -> LargeTable | None:
         from featwright.engines.streaming import Stream
 
         return Stream(table)
+    if is_spark(table):
+        from featwright.engines.spark import SparkTable
+
+        return SparkTable(table)
     return None
 
 

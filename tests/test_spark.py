@@ -1,0 +1,154 @@
+"""Spark DataFrames: fitted by Spark, with the results that the whole table in memory gives."""
+
+import contextlib
+import datetime as dt
+import decimal
+import uuid
+
+import numpy as np
+import polars as pl
+import pytest
+from large import (
+    FOLD_SETTINGS,
+    assert_exact_statistics,
+    assert_fitted_as_in_memory,
+    assert_same,
+    every_step,
+    visits,
+)
+from polars.testing import assert_frame_equal
+from test_common import _beside_another_table  # noqa: F401
+
+import featwright as fw
+from featwright.engines.large import sample_of
+
+
+@pytest.fixture
+def enlarge(spark):
+    """In two partitions, and out of the reach of the optimiser, which would work a small table out on the driver."""
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    def on_spark(table):
+        rows = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+        return spark.createDataFrame(rows, from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)).localCheckpoint()
+
+    return on_spark
+
+
+@contextlib.contextmanager
+def configured(spark, settings):
+    before = {key: spark.conf.get(key) for key in settings}
+    try:
+        yield [spark.conf.set(key, value) for key, value in settings.items()]
+    finally:
+        for key, value in before.items():
+            spark.conf.set(key, value)
+
+
+@pytest.fixture
+def _interpreted(spark):
+    """On a hundred rows, generating code would take most of the time."""
+    settings = {"codegen.wholeStage": "false", "codegen.factoryMode": "NO_CODEGEN", "adaptive.enabled": "false"}
+    with configured(spark, {f"spark.sql.{key}": value for key, value in settings.items()}):
+        yield
+
+
+def collect(frame):
+    return pl.DataFrame(frame.toArrow())
+
+
+@pytest.mark.usefixtures("_interpreted")
+@pytest.mark.parametrize("step", every_step(at_a_time=24))
+def test_every_step_is_fitted_as_in_memory(step, enlarge):
+    assert_fitted_as_in_memory(step, enlarge, collect)
+
+
+@pytest.mark.usefixtures("_interpreted")
+@pytest.mark.parametrize("settings", FOLD_SETTINGS, ids=str)
+def test_folds_are_those_of_memory(settings, enlarge):
+    recipe = fw.Recipe([fw.TargetEncode("shop")], **settings)
+    assert_fitted_as_in_memory(recipe, enlarge, collect, visits(), visits())
+
+
+@pytest.mark.usefixtures("_interpreted")
+def test_quantiles_and_counts_are_exact(enlarge):
+    assert_exact_statistics(enlarge)
+
+
+def wide(rows, width):
+    rng = np.random.default_rng(0)
+    columns = {f"x{i}": rng.lognormal(size=rows) for i in range(width)}
+    columns |= {f"k{i}": pl.Series(rng.integers(0, 30 + i, rows)).cast(pl.String) + "k" for i in range(width)}
+    return pl.DataFrame(columns | {"y": rng.integers(0, 2, rows)})
+
+
+def usual_recipe():
+    numbers, keys = fw.matches("^x"), fw.matches("^k")
+    return fw.Recipe([fw.Impute(numbers), fw.CountEncode(keys, suffix="_n"), fw.TargetEncode(), fw.Scale()])
+
+
+def test_the_number_of_jobs_does_not_grow_with_the_columns(spark, enlarge):
+    def jobs(width):
+        table, recipe, group = wide(6_000, width), usual_recipe(), str(uuid.uuid4())
+        rows = enlarge(table)
+        spark.sparkContext.setJobGroup(group, "")
+        trained, later = collect(recipe.fit_transform(rows, "y")), collect(recipe.transform(rows))
+        assert_frame_equal(later, recipe.transform(table), rel_tol=1e-9)
+        assert not trained.equals(later)
+        return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
+
+    assert 0 < jobs(6) <= jobs(2)
+
+
+def test_only_statistics_and_samples_reach_the_driver(spark, monkeypatch):
+    rows = spark.range(300_000).selectExpr("sqrt(id) AS x", "'k' || id % 40 AS k", "CAST(id % 3 = 0 AS INT) AS y")
+    sizes, to_arrow = [], type(rows).toArrow
+    monkeypatch.setattr(type(rows), "toArrow", lambda frame: sizes.append(len(found := to_arrow(frame))) or found)
+    for method in ("collect", "toPandas", "toLocalIterator"):
+        monkeypatch.setattr(type(rows), method, None)
+    recipe = fw.Recipe([fw.Impute("x"), fw.TargetEncode("k")])
+    features = recipe.fit_transform(rows.cache(), "y", keep="y")
+    assert 0 < max(sizes) < 10_000
+    assert recipe.transform_row({"x": None, "k": "k1"})["x"] == pytest.approx((149_999**0.5 + 150_000**0.5) / 2, 1e-12)
+    plan = features._jdf.queryExecution().executedPlan().toString()
+    assert ("BroadcastHashJoin" in plan, "Python" in plan, "SortMergeJoin" in plan) == (True, False, False)
+    assert features.columns == ["y", "x", "k"]
+    assert rows.storageLevel.useMemory  # the user's cache has outlived our views
+    rows.unpersist()
+
+
+@pytest.mark.usefixtures("_interpreted")
+def test_odd_names_and_every_type(spark, enlarge, tmp_path):
+    moments = [dt.datetime(2021, 3, 28, hour, tzinfo=dt.UTC) for hour in (0, 1, 23)]
+    table = pl.DataFrame(
+        {
+            "a.b": pl.Series([1.5, float("nan"), 4], dtype=pl.Float32),
+            "A.B": pl.Series([1, None, 3], dtype=pl.Int8),
+            "`{x}${y}": ["{0}", "O'Brien", None],
+            "price": [decimal.Decimal("1.25"), None, decimal.Decimal("3.50")],
+            "moment": pl.Series(moments).dt.convert_time_zone("Europe/Paris"),
+            "day": [dt.date(2020, 2, 29), None, dt.date(2021, 1, 1)],
+            "wait": [dt.timedelta(hours=1), None, dt.timedelta(days=2)],
+            "list": [[1], [2, 3], None],
+        }
+    )
+    recipe = fw.Recipe([fw.Impute(fw.numeric()), fw.OneHot(), fw.DateParts(fw.dates(), ["day", "hour"])])
+    with configured(spark, {"spark.sql.session.timeZone": "Europe/Paris"}):
+        rows = enlarge(table)
+        features, (sample, count) = collect(recipe.fit_transform(rows)), sample_of(rows, 2)
+    recipe.save(tmp_path / "r.json")
+    assert_same(features, fw.load(tmp_path / "r.json").transform(table))
+    assert_same(features, recipe.fit_transform(table))
+    assert (sample.columns, len(sample), count) == (table.columns, 2, 3)
+    assert sample["moment"].dtype == table["moment"].dtype
+    with pytest.raises(fw.ColumnError, match="More than one column is named 'a'"):
+        fw.Scale().fit(spark.sql("SELECT 1 AS a, 2 AS a"))
+
+
+def test_shared_look_ups_keep_to_their_own_rows(enlarge):
+    """The same keys in two tables, with gaps and empty text among them."""
+    levels = [None, "", *(f"level {i}" for i in range(20))]
+    table = pl.DataFrame({"a": levels * 2 + ["", None, None], "b": ["level 1"] * 3 + levels * 2})
+    new = pl.DataFrame({"a": [*levels, "new", " LEVEL 1"], "b": [*levels, "new", " LEVEL 1"]})
+    step = fw.CountEncode().fit(table)
+    assert_same(collect(step.transform(enlarge(new))), step.transform(new))
