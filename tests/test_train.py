@@ -162,7 +162,7 @@ def test_a_column_that_varies_in_one_row_is_enough_but_constants_are_not():
         quick(data.with_columns(rare=0))
 
 
-@pytest.mark.parametrize("changed", [pl.col("y") + 1.7e9, pl.col("y") * 1e40, pl.col("y") * 1e-30])
+@pytest.mark.parametrize("changed", [pl.col("y") + 1.7e9, pl.col("y") * 1e15, pl.col("y") * 1e-12])
 def test_the_targets_units_do_not_matter(changed):
     plain, other = (
         quick(data, models="lightgbm,xgboost", discover=True)

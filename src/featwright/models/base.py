@@ -76,7 +76,8 @@ class Family:
     keeps_rows = False  # its model holds training rows, so it is only chosen if asked for
     portable = False  # its model can be written as SQL
     takes_any_target = True  # it may be given the target standardised, or its logarithm
-    starts: Sequence[Settings] = ()  # what tuning tries first. With none, it isn't tuned.
+    variants: Sequence[Settings] = ({},)  # changes to the defaults, each of which often wins
+    cost = 0  # of a trial in tuning, against LightGBM's. With none, it isn't tuned.
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
         return {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,11 @@ from featwright.models.base import softmax
 from featwright.models.ensemble import LEAST_CHANCE, Blend
 from featwright.models.judging import Objective
 
-Learner = Callable[[np.ndarray, np.ndarray, Objective], Blend]
-
-_VOTES = 12
+_VOTES = 8
 _MOST_MEMBERS = 5
+_LEAST_WEIGHT = 0.04
+_RUNNERS_UP = 3
+_AS_GOOD = 2.5  # over the root of the rows: the share by which errors may differ by luck
 _STACK_PENALTY = 20.0  # in rows: how firmly a stack keeps to the vote that it starts from
 
 
@@ -26,21 +27,35 @@ class Blended:
 
 
 def vote(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> Blend:
+    """The best vote leans on whichever model was luckiest. So it is averaged with those that do as well without one."""
+    everyone = np.arange(len(predictions))
+    best, least = _greedy(predictions, everyone, y, objective)
+    weights = best.copy()
+    for absent in np.argsort(-best, kind="stable")[: min(np.count_nonzero(best), _RUNNERS_UP)]:
+        other, error = _greedy(predictions, np.delete(everyone, absent), y, objective)
+        weights += other * (error <= least * (1 + _AS_GOOD / np.sqrt(len(y))))
+    weights[np.argsort(-weights, kind="stable")[_MOST_MEMBERS:]] = 0
+    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
+    return Blend((weights / weights.sum()).tolist())
+
+
+def _greedy(
+    predictions: np.ndarray, voters: np.ndarray, y: np.ndarray, objective: Objective
+) -> tuple[np.ndarray, float]:
     """Votes are handed out one at a time, each to the model that then helps most."""
     votes, total = np.zeros(len(predictions)), np.zeros_like(predictions[0])
     for count in range(1, _VOTES + 1):
-        allowed = np.flatnonzero(votes if np.count_nonzero(votes) >= _MOST_MEMBERS else votes + 1)
-        best = min(allowed, key=lambda i: objective.error(y, (total + predictions[i]) / count))
+        error, best = min((objective.error(y, (total + predictions[i]) / count), i) for i in voters)
         votes[best] += 1
         total += predictions[best]
-    return Blend((votes / _VOTES).tolist())
+    return votes, error
 
 
-def stack(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> Blend:
+def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int) -> Blend:
     """A regression on the voters' predictions, with weights of 0 or more. It can also mend their calibration."""
     from scipy.optimize import minimize
 
-    start, classes = np.array(vote(predictions, y, objective).weights), objective.problem.classes
+    start = np.array(voted.weights)
     used = np.flatnonzero(start)
     centre, spread = (0.0, 1.0) if classes else (y.mean(), np.abs(predictions[start.argmax()] - y).mean() or 1.0)
     terms = (
@@ -64,14 +79,19 @@ def stack(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> Blend
     return Blend(start.tolist(), (found[len(used) :] * spread + centre * (1 - start.sum())).tolist())
 
 
-def cross_blend(
-    learn: Learner, offered: Sequence[np.ndarray], y: np.ndarray, fold: np.ndarray, objective: Objective
-) -> Blended:
-    """A blend is judged like any model, on rows that its weights haven't seen."""
-    predictions, held = np.array(offered), np.empty_like(offered[0])
-    for part in np.unique(fold):
-        rows = fold == part
-        held[rows] = learn(predictions[:, ~rows], y[~rows], objective).of(list(predictions[:, rows]))
-    whole = learn(predictions, y, objective)
-    members = [int(i) for i in np.argsort(np.negative(whole.weights), kind="stable") if whole.weights[i]]
-    return Blended(members, Blend([whole.weights[i] for i in members], whole.intercept), held)
+def cross_blend(offered: Sequence[np.ndarray], y: np.ndarray, fold: np.ndarray, objective: Objective) -> list[Blended]:
+    """A vote and a stack. Each is judged like any model, on rows that its weights haven't seen."""
+    predictions, parts = np.array(offered), [fold == part for part in np.unique(fold)]
+
+    def learn(rows: np.ndarray) -> tuple[Blend, Blend]:
+        voted = vote(predictions[:, rows], y[rows], objective)
+        return voted, stack(predictions[:, rows], y[rows], voted, objective.problem.classes)
+
+    found = []
+    for whole, *by_part in zip(*map(learn, [fold >= 0, *(~rows for rows in parts)]), strict=True):
+        held = np.empty_like(offered[0])
+        for blend, rows in zip(by_part, parts, strict=True):
+            held[rows] = blend.of(list(predictions[:, rows]))
+        members = [int(i) for i in np.argsort(np.negative(whole.weights), kind="stable") if whole.weights[i]]
+        found.append(Blended(members, Blend([whole.weights[i] for i in members], whole.intercept), held))
+    return found

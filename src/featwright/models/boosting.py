@@ -33,6 +33,7 @@ def _said(values: Any, binary: bool) -> np.ndarray:
 class Boosting(Family):
     path = "rounds"
     patience = 2
+    cost = 1
     portable = True
 
     def for_more_rows(self, settings: Settings, ratio: float) -> Settings:
@@ -62,14 +63,14 @@ class LightGBMModel:
 class LightGBM(Boosting):
     name = "lightgbm"
     title = "boosted trees (LightGBM)"
-    starts = (
-        {"extra_trees": True, "num_leaves": 31, "min_data_in_leaf": 5, "feature_fraction": 0.7},
-        {"extra_trees": False, "num_leaves": 6, "min_data_in_leaf": 5, "feature_fraction": 0.4},
+    variants = (
+        {},
+        {"extra_trees": True, "num_leaves": 31, "min_data_in_leaf": 5, "feature_fraction": 0.7, "learning_rate": 0.08},
     )
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
         return {
-            "learning_rate": 0.04 if rows < 2_000 else 0.05,
+            "learning_rate": 0.06,
             "num_leaves": 8 if rows < 2_000 else 31 if rows < 100_000 else 63,
             "max_depth": -1,
             "min_data_in_leaf": int(np.clip(rows // 50, 1, 20)),
@@ -157,11 +158,10 @@ class XGBoostModel:
 class XGBoost(Boosting):
     name = "xgboost"
     title = "boosted trees (XGBoost)"
-    starts = ({"max_depth": 7, "min_child_weight": 1.0, "colsample_bynode": 0.25, "reg_lambda": 10.0},)
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
         return {
-            "learning_rate": 0.05 if rows < 2_000 else 0.07,
+            "learning_rate": 0.07,
             "max_depth": 3 if rows < 2_000 else 5,
             "min_child_weight": 1.0 if rows > 100 else 0.1,
             "subsample": 0.8 if rows > 50 else 1.0,

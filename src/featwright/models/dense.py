@@ -101,7 +101,7 @@ class Perceptron(Family):
     features = "linear"
     path = "stages"
     patience = 3
-    starts = ({"width": 128, "depth": 2, "alpha": 0.3, "learning_rate_init": 0.002},)
+    cost = 3
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
         return {"width": 64, "depth": 2, "alpha": float(np.clip(300 / rows, 0.01, 1)), "learning_rate_init": 0.003}

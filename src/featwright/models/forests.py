@@ -102,7 +102,7 @@ class DecisionTree(Family):
 class RandomForest(Family):
     name = "forest"
     title = "a random forest"
-    starts = ({"max_features": 0.3, "min_samples_leaf": 4},)
+    cost = 2
     _estimator = "RandomForest"
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
@@ -134,7 +134,6 @@ class RandomForest(Family):
 class ExtraTrees(RandomForest):
     name = "extra_trees"
     title = "extremely randomised trees"
-    starts = ({"max_features": 0.6, "min_samples_leaf": 4},)
     _estimator = "ExtraTrees"
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:

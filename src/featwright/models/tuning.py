@@ -15,13 +15,10 @@ Grid = Mapping[str, Sequence[Any]]
 
 
 def search(family: Family, error_of: Callable[[Settings], float | None], trials: int, seed: int) -> None:
-    """The family's own starting points come first: with few trials they are worth more than random ones."""
     import optuna
 
     with _quiet():
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=3, seed=seed))
-        for start in family.starts:
-            study.enqueue_trial(dict(start))
         for _ in range(trials):
             if time_is_up():
                 return

@@ -13,24 +13,23 @@ from featwright.clock import share_of_time, time_is_up
 from featwright.errors import DataError
 from featwright.models import Family, Fold, Kind
 from featwright.models.base import Settings
-from featwright.models.blending import Blended, cross_blend, stack, vote
+from featwright.models.blending import Blended, cross_blend
 from featwright.models.ensemble import Blend
 from featwright.models.judging import Objective
 from featwright.models.scales import shift_for_log
 from featwright.models.tuning import search
 from featwright.models.validation import Candidate, Tried, cross_validate
 from featwright.report.progress import Progress
-from featwright.run.efforts import EFFORTS, Effort
+from featwright.run.efforts import ESSENTIAL, Effort
 from featwright.run.entrants import Entrant
 from featwright.run.features import FeatureMaker, Features
 from featwright.run.splits import Split
 
 _DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
-_MOST_OFFERED, _MOST_OF_A_FAMILY = 12, 3  # to a blend
+_MOST_OFFERED, _MOST_OF_A_FAMILY = 9, 3  # to a blend
 _FEWEST_ROWS_TO_BLEND = 60
 _WORTH_BLENDING = 0.001  # the share of the error that a blend has to cut
 _TOO_SLOW = 3e7  # rows times features times classes
-_ESSENTIAL = EFFORTS["quick"].families or ()
 NO_TIME = "skipped: the time was up"
 
 
@@ -61,11 +60,11 @@ class Leaderboard:
                 self.notes[entrant.family.name] = why
                 continue
             defaults = entrant.family.defaults(len(self.splits[0].learn), self.objective.problem)
-            for cell in entrant.grid or [{}]:
+            for cell in entrant.grid or entrant.family.variants[: self.effort.variants]:
                 self._try_on_either_scale(Candidate(entrant.family, {**defaults, **cell}))
         self.progress.step("Tuning the leaders")
         with_grid = [entrant.family for entrant in entrants if entrant.grid]
-        leaders = [t for t in self.best_of_each() if self._may_ship(t) and t.candidate.family.starts]
+        leaders = [t for t in self.best_of_each() if self._may_ship(t) and t.candidate.family.cost]
         for leader in leaders[: self.effort.tuned]:
             if leader.candidate.family not in with_grid:
                 self._tune(leader.candidate.open_ended())
@@ -97,10 +96,9 @@ class Leaderboard:
         offered = [t for i, t in enumerate(ranked) if families[:i].count(families[i]) < _MOST_OF_A_FAMILY]
         offered = offered[:_MOST_OFFERED]
         if len(set(families)) > 1 and len(self.splits) > 1 and len(self.truth) >= _FEWEST_ROWS_TO_BLEND:
-            for learn in (vote, stack):
-                blended = cross_blend(learn, [t.held for t in offered], self.truth, self.fold, self.objective)
+            for blended in cross_blend([t.held for t in offered], self.truth, self.fold, self.objective):
                 members = [offered[i] for i in blended.members]
-                if members and blended.blend.method != "single":
+                if len(members) > 1:
                     self.blends.append((members, blended))
                     if (own := self.objective.error(self.truth, blended.held)) < error * (1 - _WORTH_BLENDING):
                         best, error = (members, blended.blend, blended.held), own
@@ -119,7 +117,7 @@ class Leaderboard:
         if self.effort.families is not None and family.name not in self.effort.families:
             return "skipped at this effort"
         X = self._folds_for(family.features)[0].X
-        slow = family.name not in _ESSENTIAL and X.size * outputs > _TOO_SLOW
+        slow = family.name not in ESSENTIAL and X.size * outputs > _TOO_SLOW
         return "skipped: too slow for this table" if slow else ""
 
     def _folds_for(self, kind: Kind) -> list[Fold]:
@@ -157,7 +155,9 @@ class Leaderboard:
             return tried.error if tried else None
 
         problem = self.objective.problem
-        if trials := self.effort.trials_for(self._folds[leader.family.features][0].X.size * problem.outputs):
+        if trials := self.effort.trials_for(
+            self._folds[leader.family.features][0].X.size * problem.outputs * leader.family.cost
+        ):
             search(leader.family, error_of, trials, problem.seed)
 
 

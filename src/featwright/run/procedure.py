@@ -22,6 +22,7 @@ from featwright.run.leaderboard import Leaderboard
 from featwright.run.splits import Splitter
 
 _FOLDS = 4
+_MOST_REPEATED = 3
 _ROWS_FOR_FEWER_FOLDS = 25_000  # from here, two folds are as steady as all are on a smaller table
 
 
@@ -78,9 +79,9 @@ class Procedure:
         return Choice.of(board)
 
     def choose_among(self, earlier: Choice, rows: np.ndarray) -> Choice:
-        """The same models and settings, each with its own number of trees or penalty for these features."""
+        """The chief models again, with their settings, but its own number of trees or penalty for these features."""
         board = self._board(rows, 2)
-        for member in earlier.members:
+        for member in earlier.members[:_MOST_REPEATED]:
             board.attempt(member.candidate.open_ended())
         return Choice.of(board)
 
