@@ -9,23 +9,22 @@ import contextlib
 import csv
 import io
 import itertools
-import mmap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import polars as pl
 
-from featwright.errors import FileError, listed, notify
+from featwright.errors import FileError, notify
 from featwright.tables import limits
+from featwright.tables.codes import may_hold_codes
+from featwright.tables.formula_text import unguarded
 from featwright.tables.layout import Layout, find_layout, label_of_totals, records, too_long
 from featwright.tables.options import Reading
-from featwright.tables.sources import File, as_text, rewound, scratch, size_of, start_of
+from featwright.tables.sources import File, as_text, rewound, scratch, start_of
 from featwright.tables.values import Survey, conversions
 
 _HEAD_CHARACTERS = 500_000
 _HEAD_ROWS = 1_000
-_WINDOW_BYTES, _BLOCK_BYTES = 2**24, 2**18  # of the file in memory, and in the processor's cache
 
 
 def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
@@ -40,9 +39,9 @@ def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
     lone_returns = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n")
     if not (layout.padded_quotes or lone_returns or head.startswith("```")):
         with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError):
-            return _Table(file, layout, reading, b"\r" in start and b'"' in start).typed(keep)
+            return _typed(file, layout, reading, keep)
     with _regular(file, layout) as regular:
-        return _Table(regular, layout, reading, returns_in_quotes=False).typed(keep)
+        return _typed(regular, layout, reading, keep)
 
 
 def _regular(file: File, layout: Layout) -> File:
@@ -72,80 +71,109 @@ def _too_many_fields(line: int, fields: list[str], layout: Layout) -> FileError:
     )
 
 
-class _Table:
-    """Until the end, columns go by their positions: Polars would read some names, such as `^x$`, as patterns."""
+class _Pass:
+    """One reading of the rows. Columns go by their positions: Polars would take some names, as `^x$`, for patterns."""
 
-    def __init__(self, file: File, layout: Layout, reading: Reading, returns_in_quotes: bool) -> None:
-        self.file, self.layout, self.reading, self.returns_in_quotes = file, layout, reading, returns_in_quotes
-        self.names = reading.known_names(layout.names)
+    def __init__(self, file: File, layout: Layout, reading: Reading) -> None:
+        self.file, self.layout, self.reading = file, layout, reading
+        self.surveys = {str(i): Survey(name, reading) for i, name in enumerate(reading.known_names(layout.names))}
+        start = start_of(file, _HEAD_CHARACTERS)
+        self.returns_in_quotes = b"\r" in start and any(b"\r" in part for part in start.split(b'"')[1::2])
+        self.untidy: set[str] = set()
+        self.notices: list[str] = []
+        self.left_out = False  # some row
 
-    def typed(self, keep: bool) -> pl.LazyFrame:
-        head = self._cells({}).head(_HEAD_ROWS + 1).collect()
-        if len(head) <= _HEAD_ROWS:
-            return self._settled(head.lazy(), self._surveys(head.clear()), keep=True)
-        surveys = self._surveys(head[:-1])
-        # Polars' own parsing is the quickest, and fails on any value that would call for another type. Only
-        # codes such as 007 would pass for numbers.
-        plain = {key: survey for key, survey in surveys.items() if survey.plain_dtype is not None}
-        if plain and not _may_hold_codes(self.file, self.layout):
-            with contextlib.suppress(pl.exceptions.ComputeError):
-                return self._settled(self._cells(plain), surveys, keep)
-        return self._settled(self._cells({}), self._surveys(head[:-1]), keep)
-
-    def _cells(self, plain: Mapping[str, Survey]) -> pl.LazyFrame:
-        """Trimmed text, with empty cells as gaps. The `plain` columns are parsed."""
-        keys = [str(position) for position in range(len(self.names))]
-        cells = pl.scan_csv(
+    def cells(self, plain: Mapping[str, Survey]) -> pl.LazyFrame:
+        """Text as it is written, but for the `plain` columns, which are parsed."""
+        return pl.scan_csv(
             rewound(self.file),
             has_header=False,
             separator=self.layout.separator,
             skip_lines=self.layout.lines_above,
-            schema={key: (key in plain and plain[key].plain_dtype) or pl.String() for key in keys},
+            schema={key: (key in plain and plain[key].plain_dtype) or pl.String() for key in self.surveys},
             null_values={key: word for key, survey in plain.items() for word in survey.gap_words} or None,
             missing_columns="insert",
         )
-        text = pl.col(pl.String).str.strip_chars()
-        text = text.str.replace_all("\r\n", "\n", literal=True) if self.returns_in_quotes else text
-        cells = cells.with_columns(text).with_columns(pl.col(pl.String).replace("", None))
-        return cells if len(keys) == 1 else cells.filter(pl.any_horizontal(pl.all().is_not_null()))
 
-    def _surveys(self, head: pl.DataFrame) -> dict[str, Survey]:
-        surveys = {str(position): Survey(name, self.reading) for position, name in enumerate(self.names)}
-        _survey(surveys, head)
-        return surveys
+    def tidied(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Looking at each value's ends takes a third of the time that trimming does, and most files need no more."""
+        text = pl.col(pl.String)
+        starts_well = text.is_between(pl.lit("("), pl.lit("~")).all()  # spaces and the apostrophe come before
+        ends_well = text.cast(pl.Binary).bin.get(-1, null_on_oob=True).is_between(ord("!"), ord("~")).all()
+        found = batch.select(starts_well & ends_well, text.str.len_bytes().max().name.prefix("longest "))
+        for key in self.surveys.keys() & found.columns:
+            if self.returns_in_quotes or not found[key][0]:
+                self.untidy.add(key)
+            if (found[f"longest {key}"][0] or 0) > limits.CELL_CHARACTERS:
+                raise too_long(f"in {self.surveys[key].name!r}")
+        tidy = self._tidy(batch.lazy()).collect(engine="in-memory")
+        self.left_out |= len(tidy) < len(batch)
+        return tidy
 
-    def _settled(self, cells: pl.LazyFrame, surveys: Mapping[str, Survey], keep: bool) -> pl.LazyFrame:
-        batches: Iterable[pl.DataFrame]
-        if keep:
-            batches = [whole := cells.collect()]
-            cells = whole.lazy()
-        else:
-            batches = cells.collect_batches(lazy=True)
-        # The last row is held back, as it may be one of totals.
-        last, rows, seen = pl.DataFrame(schema=cells.collect_schema()), 0, 0
-        for batch in batches:
+    def _tidy(self, cells: pl.LazyFrame) -> pl.LazyFrame:
+        """Trimmed, with empty cells as gaps, and without empty rows."""
+        if self.untidy:
+            text = pl.col(sorted(self.untidy))
+            cells = cells.with_columns(text.str.strip_chars())
+            if self.returns_in_quotes:
+                cells = cells.with_columns(text.str.replace_all("\r\n", "\n", literal=True))
+            cells = cells.with_columns(unguarded(text).replace("", None))
+        return cells if len(self.surveys) == 1 else cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+    def survey(self, batch: pl.DataFrame) -> None:
+        for column in batch.get_columns() if len(batch) else ():
+            self.surveys[column.name].add(column)
+
+    def through(self, cells: pl.LazyFrame, keep: bool) -> pl.LazyFrame:
+        """The rows of data, once all their values have been surveyed."""
+        kept = [self.tidied(cells.collect())] if keep else []
+        last, rows, seen = pl.DataFrame(), 0, 0  # the last row is held back, as it may be one of totals
+        for batch in kept or map(self.tidied, cells.collect_batches(lazy=True)):
             if end := _up_to_last_value(batch):
-                _survey(surveys, last)
-                _survey(surveys, batch[: end - 1])
+                self.survey(last)
+                self.survey(batch[: end - 1])
                 last, rows = batch[end - 1 : end], seen + end
             seen += len(batch)
+        cells = kept[0].lazy() if keep else self._tidy(cells)
         label = label_of_totals(last.row(0)) if rows > 2 else None
         if label and cells.select(pl.sum_horizontal(pl.col(pl.String) == label).sum()).collect().item() == 1:
-            notify(f"The last row, {label!r}, was left out as a row of totals.")
+            self.notices.append(f"The last row, {label!r}, was left out as a row of totals.")
             rows -= 1
         else:
-            _survey(surveys, last)
-        if self.layout.units:
-            notify(f"The row under the header, {listed(filter(None, self.layout.units))}, was left out as units.")
-        return self._converted(cells if rows == seen else cells.head(rows), surveys)
+            self.survey(last)
+        self.left_out |= rows < seen
+        return cells if rows == seen else cells.head(rows)
 
-    def _converted(self, cells: pl.LazyFrame, surveys: Mapping[str, Survey]) -> pl.LazyFrame:
-        filled = [survey.filled for survey in surveys.values()]
-        if any(filled[self.layout.named :]):
-            _regular(self.file, self.layout.without_padding()).close()  # which names the line
-        wanted = {key: survey for key, survey in surveys.items() if survey.filled or self.layout.header[int(key)]}
-        columns = conversions(wanted, cells.collect_schema(), self.reading, self.layout.separator)
+    def table(self, cells: pl.LazyFrame) -> pl.LazyFrame:
+        surveys, layout = self.surveys, self.layout
+        if any(survey.filled for survey in list(surveys.values())[layout.named :]):
+            _regular(self.file, layout.without_padding()).close()  # which names the line
+        wanted = {key: survey for key, survey in surveys.items() if survey.filled or layout.header[int(key)]}
+        columns = conversions(wanted, cells.collect_schema(), self.reading, layout.separator)
+        for notice in (*layout.notices, *self.notices):
+            notify(notice)
         return cells.select(column.alias(wanted[key].name) for key, column in columns.items())
+
+
+def _typed(file: File, layout: Layout, reading: Reading, keep: bool) -> pl.LazyFrame:
+    quick = _Pass(file, layout, reading)
+    head = quick.cells({}).head(_HEAD_ROWS + 1).collect()
+    if len(head) <= _HEAD_ROWS:
+        return quick.table(quick.through(head.lazy(), keep=True))
+    # Polars' own parsing is the quickest, and fails on any value that calls for another type than the first rows
+    # do. Only codes such as 007 would pass for numbers, so those are looked for meanwhile.
+    quick.survey(quick.tidied(head)[:-1])
+    plain = {key: survey for key, survey in quick.surveys.items() if survey.plain_dtype is not None}
+    quick.untidy -= plain.keys()
+    if plain and not may_hold_codes(file, layout.separator, first_part=True):
+        with ThreadPoolExecutor(1) as beside, contextlib.suppress(pl.exceptions.ComputeError):
+            codes = beside.submit(may_hold_codes, file, layout.separator)
+            cells = quick.through(quick.cells(plain), keep)
+            # Once parsed, a row of NA can't be told from an empty one.
+            if not (codes.result() or (quick.left_out and any(survey.gap_words for survey in plain.values()))):
+                return quick.table(cells)
+    thorough = _Pass(file, layout, reading)
+    return thorough.table(thorough.through(thorough.cells({}), keep))
 
 
 def _up_to_last_value(batch: pl.DataFrame) -> int:
@@ -156,35 +184,3 @@ def _up_to_last_value(batch: pl.DataFrame) -> int:
     return int(filled[-1]) + 1 if len(filled) else 0
 
 
-def _survey(surveys: Mapping[str, Survey], batch: pl.DataFrame) -> None:
-    for column in batch.get_columns() if len(batch) else ():
-        surveys[column.name].add(column)
-
-
-def _may_hold_codes(file: File, layout: Layout) -> bool:
-    """Whether any field may start with 0 or + and a digit. The bytes tell that far sooner than the cells would."""
-    size, separator = size_of(file), ord(layout.separator)
-
-    def in_block(window: mmap.mmap, start: int) -> bool:
-        block = np.frombuffer(window, np.uint8, min(_BLOCK_BYTES + 3, len(window) - start), start)
-        first, before = block[2:-1], block[1:-2]
-        found = first == ord("0")
-        if window.find(b"+", start, start + len(block)) >= 0:
-            found |= first == ord("+")
-        # Line ends, tabs, spaces, quotes and commas all come before the minus sign.
-        found &= before < ord("-") if separator < ord("-") else (before < ord("-")) | (before == separator)
-        found &= block[3:] - ord("0") < 10
-        if not found.any():
-            return False
-        at = np.flatnonzero(found)  # a space after a word or a digit, as before 08:30, starts no field
-        return bool(((before[at] != ord(" ")) | (block[at] < ord("-")) | (block[at] == separator)).any())
-
-    def in_window(offset: int) -> bool:
-        length = min(_WINDOW_BYTES + 3, size - offset)
-        with mmap.mmap(file.fileno(), length, offset=offset, access=mmap.ACCESS_READ) as window:
-            return any(in_block(window, start) for start in range(0, length - 3, _BLOCK_BYTES))
-
-    if layout.separator == " " or in_window(0):
-        return True
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return any(pool.map(in_window, range(_WINDOW_BYTES, size, _WINDOW_BYTES)))

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import polars as pl
 
-GUARD = "'"
+_GUARD = "'"
 # Apostrophes that the text has of its own get one more, so that they too come back.
 _FORMULA = r"(?s)^'*\s*(?:=.|[+@-].*(?:[\pL_][\w.]*\s*\(|\|.*!))"
 
 
 def guarded(text: pl.Series) -> pl.Series:
     formulas = text.str.contains(_FORMULA).fill_null(False)
-    return (GUARD + text).zip_with(formulas, text) if formulas.any() else text
+    return (_GUARD + text).zip_with(formulas, text) if formulas.any() else text
 
 
 def unguarded(text: pl.Expr) -> pl.Expr:
-    return pl.when(text.str.contains(_FORMULA)).then(text.str.strip_prefix(GUARD)).otherwise(text)
+    return pl.when(text.str.contains(_FORMULA)).then(text.str.strip_prefix(_GUARD)).otherwise(text)

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from featwright.errors import DataError, FileError, ParameterError
+from featwright.errors import DataError, FileError, ParameterError, listed
 from featwright.expr.conversions import to_number
 from featwright.expr.types import MISSING_WORDS
 from featwright.tables import limits
@@ -31,7 +31,7 @@ class Layout:
     header: list[str]  # with an empty name for each separator that trails the rows alone
     named: int  # fields in the header as it is written
     lines_above: int  # above the first row
-    units: list[str]  # a row under the header that is left out
+    notices: list[str]
     padded_quotes: bool  # a space before an opening quote, which Polars would take for part of the value
 
     def without_padding(self) -> Layout:
@@ -75,7 +75,16 @@ def find_layout(head: str, separator: str | None = None) -> Layout:
     padded = [name.strip(_INVISIBLE) for name in header] + [""] * (width - len(header))
     if (first := next(starts, None)) is None:
         raise FileError(f"A quote that opens on line {last} is never closed.")
-    return Layout(separator, padded, len(header), first - 1, units, f'{separator} "' in head)
+    return Layout(separator, padded, len(header), first - 1, list(_notices(header, units)), f'{separator} "' in head)
+
+
+def _notices(header: list[str], units: list[str]) -> Iterator[str]:
+    numbers = [number for name in header if (number := to_number(name)) is not None]
+    # Years, wavelengths and counters can be names, and they go up.
+    if 2 * len(numbers) > len(header) and any(a >= b for a, b in itertools.pairwise(numbers)):
+        yield f"The first row, {listed(header, 4)}, was taken for the columns' names. If it is data, add a header."
+    if units:
+        yield f"The row under the header, {listed(filter(None, units))}, was left out as units."
 
 
 def records(lines: Iterable[str], separator: str) -> Iterator[_Record]:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import polars as pl
 
 from featwright.errors import DataError
 from featwright.expr.types import MISSING_WORDS, NUMERIC
-from featwright.tables import limits
 from featwright.tables.days import Days
-from featwright.tables.formula_text import GUARD, unguarded
-from featwright.tables.layout import too_long
 from featwright.tables.numerals import Numerals, finite
 from featwright.tables.options import Reading
 
@@ -30,7 +28,7 @@ class Survey:
 
     def __init__(self, name: str, reading: Reading) -> None:
         self.name, self.known = name, reading.types.get(name)
-        self.filled = self.present = self.guarded = False  # present: some value is no word for a gap
+        self.filled = self.present = self.infinite = False  # present: some value is no word for a gap
         self.gap_words: set[str] = set()
         # Each is given up, as None, when a value rules it out.
         open_ = self.known in (None, *NUMERIC, "boolean")
@@ -43,11 +41,9 @@ class Survey:
         if column.null_count() == len(column):
             return
         self.filled = True
-        if column.dtype != pl.String:
+        if column.dtype != pl.String:  # it has been parsed already
+            self.infinite = self.infinite or (column.dtype.is_float() and not math.isfinite(column.sum()))
             return
-        if column.str.len_bytes().max() > limits.CELL_CHARACTERS < column.str.len_chars().max():  # type: ignore[operator]
-            raise too_long(f"in {self.name!r}")
-        self.guarded = self.guarded or column.str.starts_with(GUARD).any()
         if self.days is not None:
             self.days.add(column.drop_nulls())
         if len(column) > _FEW and not self.present:  # which spares most columns of text the rest
@@ -100,7 +96,6 @@ class Survey:
             return text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
         if self.present and self.numerals is not None:
             return self.numerals.read(text, self._mark(self.numerals, reading, file_marks, separator))
-        text = unguarded(text) if self.guarded else text
         return text if self.days is None else self.days.read(text, self.name, reading.date_order, self.known)
 
     def _mark(self, numerals: Numerals, reading: Reading, file_marks: set[str], separator: str) -> str:
@@ -127,6 +122,6 @@ def conversions(
     def values(key: str) -> pl.Expr:
         if schema[key] == pl.String:
             return surveys[key].read(pl.col(key), reading, marks, separator)
-        return finite(pl.col(key)) if schema[key] == pl.Float64 else pl.col(key)
+        return finite(pl.col(key)) if surveys[key].infinite else pl.col(key)
 
     return {key: values(key) for key in surveys}

@@ -1,0 +1,47 @@
+"""A look at a file's bytes for codes such as 007, which takes a fraction of the time that one at its cells would."""
+
+from __future__ import annotations
+
+import functools
+import mmap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+
+from featwright.tables.sources import File, size_of
+
+_PART_BYTES, _BLOCK_BYTES = 2**24, 2**19  # of the file in memory, and in the processor's cache
+_OVERLAP = 3  # a code shows in four bytes: two before it, and its first two
+_LOW = ord("-")  # line ends, tabs, spaces, quotes and commas all come before the minus sign
+
+
+def may_hold_codes(file: File, separator: str, first_part: bool = False) -> bool:
+    """Whether any field may start with 0 or + and then a digit."""
+    if separator == " ":
+        return True
+    offsets = range(0, 1 if first_part else size_of(file), _PART_BYTES)
+    with ThreadPoolExecutor(max(pl.thread_pool_size() // 2, 1)) as pool:
+        return any(pool.map(functools.partial(_in_part, file, ord(separator)), offsets))
+
+
+def _in_part(file: File, separator: int, offset: int) -> bool:
+    length = min(_PART_BYTES + _OVERLAP, size_of(file) - offset)
+    with mmap.mmap(file.fileno(), length, offset=offset, access=mmap.ACCESS_READ) as part:
+        return any(_in_block(part, separator, start) for start in range(0, length - _OVERLAP, _BLOCK_BYTES))
+
+
+def _in_block(part: mmap.mmap, separator: int, start: int) -> bool:
+    block = np.frombuffer(part, np.uint8, min(_BLOCK_BYTES + _OVERLAP, len(part) - start), start)
+    before, first, second = block[1:-2], block[2:-1], block[3:]
+    found = first == ord("0")
+    if part.find(b"+", start, start + len(block)) >= 0:
+        found |= first == ord("+")
+    found &= before < _LOW if separator < _LOW else (before < _LOW) | (before == separator)
+    found &= second - ord("0") < 10
+    if not found.any():
+        return False
+    at = np.flatnonzero(found)
+    # What follows a word or a number and then a space or a plus, as 08:30 or an exponent does, starts no field.
+    inside = np.isin(before[at], list(b" +")) & (block[at] >= _LOW) & (block[at] != separator)
+    return not inside.all()
