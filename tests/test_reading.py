@@ -1,11 +1,20 @@
+import bz2
+import datetime as dt
 import gzip
+import io
+import lzma
+import os
+import sys
+import threading
+import zipfile
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import featwright as fw
-from featwright.tables.reading import scan
+from featwright.tables import codes, limits
+from featwright.tables.reading import input_types, scan
 
 CLEAN = 'name,age,fare,member\n"Roe, Zoé",30,1234.5,true\nCafé crème,,7.25,false\n'
 ROWS = [("Roe, Zoé", 30, 1234.5, True), ("Café crème", None, 7.25, False)]
@@ -22,6 +31,13 @@ def read(tmp_path):
     return from_content
 
 
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -33,6 +49,9 @@ def read(tmp_path):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace("true\n", "true,,\r").replace("member\n", "member\r\n"),
+        CLEAN.replace("true", "yes"),
+        CLEAN.replace("true", "WAHR").replace("false", "FALSCH"),
         "sep=,\n" + CLEAN,
         f"```csv\n{CLEAN}```\n",
         CLEAN.replace("30", "30.0"),
@@ -52,14 +71,18 @@ def test_spellings_of_one_table(read, content):
 
 def test_other_formats(read, tmp_path):
     table = read(CLEAN)
-    assert read(gzip.compress(CLEAN.encode()), "table.csv.gz").equals(table)
+    for packer in (gzip, bz2, lzma):
+        assert read(packer.compress(CLEAN.encode("utf-16")), "table.csv.packed").equals(table)
+    assert read(zipped({"table.csv": CLEAN, "__MACOSX/._table.csv": "x"}), "table.zip").equals(table)
     for name, write in [
         ("t.parquet", table.write_parquet),
         ("t.arrow", table.write_ipc),
+        ("t.arrows", table.write_ipc_stream),
         ("t.jsonl", table.write_ndjson),
+        ("t.json", table.write_json),
     ]:
         write(tmp_path / name)
-        assert fw.read(tmp_path / name).equals(table)
+        assert read((tmp_path / name).read_bytes(), "known by its [content]*").equals(table)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +96,11 @@ def test_other_formats(read, tmp_path):
         (["1"] * 500 + ["x"], ["1"] * 500 + ["x"]),
         (["12%", "0.5%"], [0.12, 0.005]),
         (['"1,234"', "(5)"], [1234, -5]),
+        (["5-", "\u22123", '"1,23,456"'], [-5, -3, 123456]),
+        (["7.25", '"7,5"'], [7.25, 7.5]),
+        (["1.5", "inf", "NaN"], [1.5, None, None]),
+        (["+4915112345678", "1"], ["+4915112345678", "1"]),
+        (["Yes", "No"], ["Yes", "No"]),
         (["01/02/2020"], ["01/02/2020"]),
         (["5'11\"", '6"', "x"], ["5'11\"", '6"', "x"]),
         (['"two\nlines"'], ["two\nlines"]),
@@ -110,8 +138,203 @@ def test_an_ambiguous_decimal_mark_is_asked_for(read):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("title\na,b\n1,2\n3,4\n5,6,7\n", "Line 5 has 3 fields"), ('a,b\n1,2\n"3,4\n5,6\n', "opens on line 3")],
+    [
+        ("a,b\n1,2,\n3,4,\n" + "5,6,\n" * 300 + "7,8,9\n", "Line 304 has 3 fields, but the header has 2"),
+        ("a,b\n" + '1,"x\ny"\n' * 1500 + "1,2,3\n", "Line 3002 has 3 fields"),
+        ("title\na,b\n1,2\n3,4\n5,6,7\n", "Line 5 has 3 fields"),
+        ('a,b\n1,2\n"3,4\n5,6\n', "opens on line 3"),
+    ],
+    ids=range(4),
 )
 def test_a_broken_row_is_named_by_its_line(read, content, message):
     with pytest.raises(fw.FileError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        (CLEAN + "Total,30,1241.75,\n", "'Total', was left out"),
+        (CLEAN.replace("member\n", "member\n,(years),€,\n"), "was left out as units"),
+    ],
+)
+def test_a_row_that_is_no_data_is_left_out_with_a_notice(read, content, notice):
+    with pytest.warns(fw.FeatwrightWarning, match=notice):
+        assert read(content).rows() == ROWS
+
+
+def test_a_category_called_total_is_data(read):
+    assert len(read("kind,n\nTotal,1\nPart,2\nTotal,3\n")) == 3
+
+
+def test_a_file_without_a_header_gets_a_notice(read):
+    with pytest.warns(fw.FeatwrightWarning, match="If it is data, add a header"):
+        read("5.1,3.5,1.4,a\n4.9,3.0,1.4,b\n")
+    assert read("2020,2021,2022\n1,2,3\n").columns == ["2020", "2021", "2022"]
+
+
+@pytest.mark.parametrize("header", ["x^2,y", "^x$,*", "1,0x", "BZh,PAR1", "PAR1,b"])
+def test_odd_names(read, header):
+    assert read(f"{header}\n1,2\n").to_dicts() == [dict(zip(header.split(","), [1, 2], strict=True))]
+
+
+def test_a_line_break_in_quotes_is_the_same_from_windows(read):
+    assert read('a,b\r\n1,"x\r\ny"\r\n').row(0) == (1, "x\ny")
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "expected"),
+    [
+        ("7", "007", ["7", "007"]),
+        ("7", '"007"', ["7", "007"]),
+        ("7", " 007", ["7", "007"]),
+        ("7.5", "007.5", ["7.5", "007.5"]),
+        ("7", "+4915112345678", ["7", "+4915112345678"]),
+        ("7", "7.5", [7.0, 7.5]),
+        ("7", "7 ", [7, 7]),
+        ("7", "NA", [7, None]),
+        ("7", "x", ["7", "x"]),
+        ("7", "1" * 20, ["7", "1" * 20]),
+        ("7.0", "8.5", [7.0, 8.5]),
+        ("7.5", "-inf", [7.5, None]),
+        ("1.234", '"1,5"', [1234.0, 1.5]),
+        ("true", "maybe", ["true", "maybe"]),
+        ("a", " b\u00a0", ["a", "b"]),
+        ("a", '""', ["a", None]),
+        ("", "5", [None, 5]),
+    ],
+)
+def test_one_late_value_decides_in_a_long_file(read, usual, late, expected):
+    column = read("n,v\n" + f"1,{usual}\n" * 1500 + f"1,{late}\n" + f"1,{usual}\n" * 5)["v"]
+    assert [(value, type(value)) for value in column.gather([0, 1500])] == [(x, type(x)) for x in expected]
+
+
+@pytest.mark.parametrize("shift", range(5))
+def test_a_code_is_found_where_two_parts_of_a_file_meet(read, monkeypatch, shift):
+    monkeypatch.setattr(codes, "_PART_BYTES", 2**16)
+    content = "n" * (1 + shift) + ",v\n" + "1,7\n" * (2**14 - 2) + "1,07\n1,7\n"
+    assert read(content)["v"][-2] == "07"
+
+
+def test_a_row_of_gap_words_is_a_row(read):
+    assert len(read("a,b\n1,NA\nNA,2\n" + "1,2\n" * 1500 + "NA,NA\n\n,\n3,4\n")) == 1504
+
+
+def test_a_long_file_ends_in_totals(read):
+    with pytest.warns(fw.FeatwrightWarning, match="totals"):
+        assert read("id,n\n" + "1,2\n" * 1500 + "Total,3000\n").sum().row(0) == (1500, 3000)
+
+
+def test_a_file_of_many_batches_gives_what_was_written(read):
+    rows = pl.int_range(400_000, eager=True)
+    table = pl.DataFrame({"n": rows, "x": rows / 8, "t": "a;b " + rows.cast(pl.String), "code": rows.cast(pl.String)})
+    table[399_990, "code"] = "007"
+    assert read(table.write_csv(separator=";", decimal_comma=True)).equals(table)
+
+
+@pytest.mark.parametrize("content", ["a\tb\n1,234\t1\n", "a;b\n1.234;1\n", 'a,b,c\n"1,234",0.5,"0,5"\n'])
+def test_no_decimal_mark_is_guessed(read, content):
+    with pytest.raises(fw.DataError, match="--decimal"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("trained", "later"),
+    [
+        ("13/02/2020", "01/02/2020\n"),
+        ("13/02/2020", "02/01/2020\n02/13/2020\n"),
+        ("02/13/2020", "1.2.20 10:30\n13.2.20 10:30\n"),
+        ("2020-02-13", "01/02/2020\n13/02/2020\n"),
+        ("2020-02-13", "1 Feb 2020\n"),
+        ("2020-02-13", "43862\n"),
+        (dt.date(2020, 2, 13), "02/01/2020\n02/13/2020\n"),
+    ],
+)
+def test_dates_in_another_spelling_than_trainings(read, trained, later):
+    recipe = fw.DateParts("d", ["month", "day"]).fit(pl.DataFrame({"d": [trained]}))
+    as_json = "".join(f'{{"D": "{line}"}}\n' for line in later.splitlines())
+    for content in (f"D\n{later}", as_json):
+        made = recipe.transform(read(content, types=input_types(recipe.plan_)))
+        assert made.select("d_month", "d_day").row(0) == (2, 1)
+
+
+def test_an_order_of_dates_that_nothing_shows_is_asked_for(read):
+    with pytest.raises(fw.DataError, match=r"01/02/2020 may have the day or the month first.*--date-order"):
+        read("d\n01/02/2020\n", types={"d": "date"})
+    assert read("d,t\n01/02/2020,x\n", date_order="dmy").row(0) == ("2020-02-01", "x")
+    with pytest.raises(fw.DataError, match="in the order dmy"):
+        read("d\n13/02/2020\n", date_order="mdy")
+    with pytest.warns(fw.FeatwrightWarning, match="held dates in training, but 'soon' is none"):
+        read("d\nsoon\n", types={"d": "date"})
+
+
+def test_json_lines_as_python_writes_them(read):
+    content = '\ufeff{"id": 123456789012345678901234, "x": NaN}\r\n\r\n{"id": 1, "x": 1.5}\r\n'
+    assert read(content, "t.jsonl").rows() == [("123456789012345678901234", None), ("1", 1.5)]
+    assert read('{"id": 123456789012345678901234}\n', "t.jsonl").rows() == [("123456789012345678901234",)]
+
+
+def test_a_folder_of_parquet_files(tmp_path):
+    for name, n in [("k=a/part-10", 2), ("k=a/part-9", 1), ("k=b/part-0", 3), ("_temporary/part-0", 4)]:
+        pl.DataFrame({"n": [n]}).write_parquet(tmp_path / f"{name}.parquet", mkdir=True)
+    (tmp_path / "_SUCCESS").touch()
+    assert scan(tmp_path).collect().rows() == fw.read(tmp_path).rows() == [(1, "a"), (2, "a"), (3, "b")]
+
+
+def test_standard_input_can_be_read_twice(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode("cp1252")))))
+    assert fw.read("-").rows() == scan("-").collect().rows() == ROWS
+
+
+def test_a_named_pipe_is_read_anew_each_time(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for n in (1, 2):
+        threading.Thread(target=pipe.write_text, args=[f"n\n{n}\n"]).start()
+        assert fw.read(pipe).item() == n
+
+
+def parquet_bytes():
+    pl.DataFrame({"n": range(100)}).write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (gzip.compress(CLEAN.encode())[:-20], {}, "ended before"),
+        (parquet_bytes()[:-20], {}, "Can't read"),
+        (zipped({"train.csv": CLEAN, "test.csv": CLEAN}), {}, "holds 'train.csv' and 'test.csv'"),
+        (zipped({"a.csv": CLEAN})[:-30], {}, "not a zip file"),
+        ('{"a": 1}\n{"a": 2,}\n', {}, "Line 2 is not valid JSON"),
+        ('{"a": ' + "[" * 100_000 + "]" * 100_000 + "}\n", {}, "nested too deeply"),
+        ('a,"b\n1,2\n', {}, "opens on line 1"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8 text.*--encoding"),
+        (CLEAN, {"encoding": "utf-9"}, "no encoding 'utf-9'"),
+        (CLEAN, {"encoding": "hex"}, "no encoding 'hex'"),
+        (CLEAN, {"separator": "::"}, "one character"),
+        (CLEAN, {"seperator": ";"}, "Did you mean 'separator'"),
+        ("a," * limits.COLUMNS + "a\n", {}, "100,001 columns"),
+        ("a,b\n1," + "x" * (limits.CELL_CHARACTERS + 1), {}, "longer than the limit"),
+        ("a,b\n" + "1,x\n" * 200_000 + "1," + "x" * (limits.CELL_CHARACTERS + 1), {}, "in 'b' is longer than"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_what_cannot_be_read_is_refused_clearly(read, content, options, message):
+    with pytest.raises(fw.FeatwrightError, match=message):
+        read(content, **options)
+
+
+def test_a_long_value_within_the_limit(read):
+    assert len(read('a,b\n1,"' + "x " * 400_000 + 'x"\n2,y\n')["b"][0]) == 800_001
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped({"t.csv": content})])
+def test_an_archive_that_unpacks_without_end_is_refused(read, monkeypatch, pack):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1_000_000)
+    with pytest.raises(fw.FileError, match="more than 200 times"):
+        read(pack(b"0\n" * 2_000_000))
+
+
+def test_a_device_is_refused():
+    with pytest.raises(fw.FileError, match="neither a file nor a pipe"):
+        fw.read(os.devnull)

@@ -17,10 +17,11 @@ def check_out(out: str | None, *inputs: str) -> None:
 
 
 def put_out(table: "pl.DataFrame | pl.LazyFrame", out: str | None) -> None:
-    from featwright.tables.writing import sink, write
+    from featwright.tables.writing import sink, write, writing_to
 
     if out is None or out == "-":
         sys.stdout.flush()
-        sink(table, sys.stdout.buffer, ".csv", "the table")
+        with writing_to("the table"):
+            sink(table, sys.stdout.buffer, ".csv", "the table")
     else:
         print(f"Wrote {counted(write(table, out), 'row')} to {out}.", file=sys.stderr)

@@ -4,46 +4,100 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from featwright.errors import FeatwrightError, ParameterError
-from featwright.expr.nodes import Const, Expr, call, coalesce, where
+from featwright.expr.nodes import Call, Const, Expr, Lookup, call, coalesce, walk, where
 from featwright.expr.operators import OPERATORS
 
-_BINARY = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Mod: "mod", ast.Pow: "pow"}
+_BINARY = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.FloorDiv: "floor",
+}
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _HINTS = {ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "**", ast.Invert: "not"}
 _SECONDS_A_DAY = 86_400
+MOST_CHARACTERS, MOST_LEVELS, MOST_TERMS = 200_000, 150, 2_000
+_USUAL_TEXT, _LONGEST_TEXT = 10, 1_000_000  # the most that a formula may make of ten characters
 # Quoted text comes first, so that a backtick inside it stays text. Python would fold the
 # spelling of a name that is not ASCII (µ becomes another letter), so those are set aside too.
 _TEXT_OR_NAME = re.compile(
-    r"""r?('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`((?:``|[^`])*)`|(?<!\w)(?=\w*?[^\W\x00-\x7f])(\w+)"""
+    r"""r?('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`((?:``|[^`])*)`|(?<!\w)(?=\w*?[^\W\x00-\x7f])(\w+)|(['"`])"""
 )
 
 
 def parse(formula: str, column: Callable[[str], Expr]) -> Expr:
     """`column` gives the expression for each name."""
     try:
-        return _Parser(column).parse(formula)
+        if len(formula) > MOST_CHARACTERS:
+            raise ParameterError(f"It is longer than the limit of {MOST_CHARACTERS:,} characters.")
+        parsed = _Parser(column).parse(formula)
+        if re.search(r"\+|concat|replace", formula):
+            check_growth([parsed])
+        return parsed
     except FeatwrightError as error:
         raise type(error)(f"In the formula {formula[:200]!r}: {error}") from None
+
+
+def check_growth(roots: Iterable[Expr]) -> None:
+    """Text that is joined to itself, or replaced by longer text, again and again would fill any memory."""
+    longest: dict[Expr, float] = {}
+    for node in walk(roots):
+        sizes, name = [longest[arg] for arg in node.args], node.operator.name if isinstance(node, Call) else None
+        if node.type != "text":
+            size: float = _USUAL_TEXT
+        elif isinstance(node, Const):
+            size = len(node.value or "")
+        elif isinstance(node, Lookup):
+            size = node.table.values[node.column].cast(str).str.len_chars().max() or 0  # type: ignore[assignment]
+        elif isinstance(node, Call) and name == "replace":
+            old, new = node.options
+            size = sizes[0] * max(len(new) / (len(old) if re.fullmatch(r"[\w ]+", old) else 1), 1)
+        else:
+            size = sum(sizes) if name == "concat" else max(sizes, default=_USUAL_TEXT)
+        if size > _LONGEST_TEXT and name in ("concat", "replace"):
+            raise ParameterError(f"It could make text over {_LONGEST_TEXT // _USUAL_TEXT:,} times as long as it was.")
+        longest[node] = size
+
+
+def _check_nesting(root: ast.AST) -> None:
+    """A row of terms, as in a + b + c, is nested to the left, but counts as one level."""
+    stack = [(root, 0, 1)]
+    while stack:
+        node, level, terms = stack.pop()
+        if level > MOST_LEVELS or terms >= MOST_TERMS:
+            raise RecursionError
+        for child in ast.iter_child_nodes(node):
+            in_row = isinstance(node, ast.BinOp) and isinstance(child, ast.BinOp) and child is node.left
+            stack.append((child, level, terms + 1) if in_row else (child, level + 1, 1))
 
 
 class _Parser:
     def __init__(self, column: Callable[[str], Expr]) -> None:
         self.column = column
         self.set_aside: dict[str, str] = {}
+        self.compared: dict[ast.expr, Expr] = {}  # in a < b < c, b is wanted twice
 
     def parse(self, formula: str) -> Expr:
-        prefix = "_" * (1 + max(map(len, re.findall("_+", formula)), default=0))
+        taken = set(re.findall(r"_[0-9]+\b", formula))
+        stand_ins = (name for number in itertools.count() if (name := f"_{number}") not in taken)
 
         def set_aside(match: re.Match[str]) -> str:
+            if match[4]:
+                raise ParameterError(f"A {match[4]} is never closed.")
             if match[1]:
                 # Backslashes are for patterns, so they stay, except before a quote.
                 return repr(re.sub(r"""\\(['"])|(\\.)""", lambda m: m[1] or m[2], match[1][1:-1]))
-            stand_in = f"{prefix}{len(self.set_aside)}"
+            stand_in = next(stand_ins)
             self.set_aside[stand_in] = match[3] or match[2].replace("``", "`")
             return f" {stand_in} "
 
@@ -51,11 +105,16 @@ class _Parser:
         try:
             if "#" in _TEXT_OR_NAME.sub("", formula):
                 raise SyntaxError("# is not an operator")
-            return self.expression(ast.parse(source, mode="eval").body)
+            with warnings.catch_warnings(action="ignore"):  # about Python's own style, as in 1if
+                tree = ast.parse(source, mode="eval").body
+            _check_nesting(tree)
+            return self.expression(tree)
         except SyntaxError as error:
             raise ParameterError(f"{error.msg.rstrip('.')}. Put `backticks` round odd column names.") from None
         except (RecursionError, MemoryError):
-            raise ParameterError("It is nested too deeply.") from None
+            raise ParameterError(
+                f"It is nested too deeply: the limits are {MOST_LEVELS} levels, and {MOST_TERMS:,} terms in a row."
+            ) from None
 
     def expression(self, node: ast.expr) -> Expr:
         match node:
@@ -69,10 +128,8 @@ class _Parser:
                 return self.expression(operand)
             case ast.UnaryOp(ast.Not(), operand):
                 return ~self.expression(operand)
-            case ast.BinOp(left, ast.FloorDiv(), right):
-                return call("floor", self.expression(left) / self.expression(right))
-            case ast.BinOp(left, op, right) if type(op) in _BINARY:
-                return self.arithmetic(_BINARY[type(op)], self.expression(left), self.expression(right))
+            case ast.BinOp(op=op) if type(op) in _BINARY:
+                return self.row_of_terms(node)
             case ast.BinOp(op=op) | ast.UnaryOp(op=op) if type(op) in _HINTS:
                 raise ParameterError(f"Write {_HINTS[type(op)]!r} in {self.shown(node)}.")
             case ast.BoolOp(op, values):
@@ -87,20 +144,33 @@ class _Parser:
                 return self.function(self.set_aside.get(name, name), args)
         raise ParameterError(f"{self.shown(node)} is not allowed. Put `backticks` round odd column names.")
 
+    def row_of_terms(self, node: ast.expr) -> Expr:
+        later = []
+        while isinstance(node, ast.BinOp) and type(node.op) in _BINARY:
+            later.append((_BINARY[type(node.op)], node.right))
+            node = node.left
+        result = self.expression(node)
+        for name, term in reversed(later):
+            result = self.arithmetic(name, result, self.expression(term))
+        return result
+
     def arithmetic(self, name: str, a: Expr, b: Expr) -> Expr:
+        if name == "floor":
+            return call("floor", a / b)
         if name == "sub" and a.type == b.type == "date":
             return (call("seconds", a) - call("seconds", b)) / _SECONDS_A_DAY
         return call("concat" if name == "add" and a.type == b.type == "text" else name, a, b)
 
     def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Expr:
-        x = self.expression(left)
+        x = self.compared.get(left) or self.expression(left)
         with_none = isinstance(right, ast.Constant) and right.value is None
         if isinstance(op, ast.In | ast.NotIn):
             test = call("in", x, self.constant(right))
         elif with_none and isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
             test = x.is_missing()
         elif type(op) in _COMPARISONS:
-            return call(_COMPARISONS[type(op)], x, self.expression(right))
+            self.compared[right] = self.expression(right)
+            return call(_COMPARISONS[type(op)], x, self.compared[right])
         else:
             raise ParameterError("'is' goes only with None.")
         return ~test if isinstance(op, ast.NotIn | ast.IsNot | ast.NotEq) else test
@@ -127,4 +197,4 @@ class _Parser:
         raise ParameterError(f"{self.shown(node)} must be a fixed value.")
 
     def shown(self, node: ast.expr) -> str:
-        return repr(re.sub(r"\b_+\d+\b", lambda m: self.set_aside.get(m[0], m[0]), ast.unparse(node)))
+        return repr(re.sub(r"\b_\d+\b", lambda m: self.set_aside.get(m[0], m[0]), ast.unparse(node)))

@@ -5,24 +5,33 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from featwright.errors import ParameterError, nearest
 from featwright.fitting.schedule import Learner
-from featwright.fitting.selectors import Selector
+from featwright.fitting.selectors import KINDS, Selector
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.training import Settings
 from featwright.plan import Plan
+from featwright.plan.checks import check_plan
 from featwright.plan.storage import plan_from_data, plan_to_data, value_from_data, value_to_data
 from featwright.steps.base import STEPS, Step
 from featwright.tables.documents import open_document, write_document
 from featwright.tables.writing import PathLike
+
+_NOT_SAVED = "(a table, which is not saved)"
+_OPERANDS = {"|": 2, "&": 2, "~": 1}
 
 
 class Undefined(Step, abstract=True):
     """A user's own step in a saved recipe, where its class isn't defined. The plan runs without it."""
 
     data: Mapping[str, Any]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return _arguments(self.data)
 
     def edit(self, table: Table) -> Edit:
         raise ParameterError(f"To refit this recipe, define its step {self.data['step']!r} before loading it.")
@@ -38,13 +47,30 @@ def save_recipe(path: PathLike, steps: Sequence[Learner], settings: Settings, pl
 
 def read_recipe(path: PathLike) -> tuple[list[Step], Settings, Plan]:
     with open_document("recipe", path) as data:
-        steps = [
-            make_step(entry["step"], {key: _from_data(value) for key, value in entry["arguments"].items()})
-            if entry["step"] in STEPS
-            else Undefined(entry)
-            for entry in data["steps"]
-        ]
-        return steps, Settings(**data["settings"]), plan_from_data(data)
+        settings, plan = Settings(**data["settings"]), plan_from_data(data)
+        check_plan(plan)
+        return [_step_from_data(entry) for entry in data["steps"]], settings, plan
+
+
+def _step_from_data(entry: Mapping[str, Any]) -> Step:
+    name, arguments = entry["step"], _arguments(entry)
+    if not all(word.isidentifier() for word in (name, *arguments)):  # `explain --python` prints them as code
+        raise ValueError(f"{name!r} is no step")
+    if names_outside_file(arguments):
+        arguments["against"] = _NOT_SAVED
+    return make_step(name, arguments) if name in STEPS else Undefined(entry)
+
+
+def _arguments(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _from_data(value) for key, value in entry["arguments"].items()}
+
+
+def names_outside_file(arguments: Mapping[str, Any]) -> bool:
+    """`against` is the one argument that may name a file. A recipe's file can't reach out of the working folder."""
+    path = arguments.get("against")
+    return isinstance(path, str) and (
+        path == "-" or "\0" in path or not Path(os.path.expanduser(path)).resolve().is_relative_to(Path.cwd())
+    )
 
 
 def make_step(name: str, arguments: Mapping[str, Any]) -> Step:
@@ -72,7 +98,7 @@ def _to_data(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "columns") or getattr(value, "ndim", 0) == 2:
-        return "(a table, which is not saved)"  # a recipe never holds rows
+        return _NOT_SAVED  # a recipe never holds rows
     if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1:
         return [_to_data(item) for item in value]
     return value_to_data(value)
@@ -81,6 +107,8 @@ def _to_data(value: Any) -> Any:
 def _from_data(data: Any) -> Any:
     match data:
         case {"selector": kind, "of": args}:
+            if kind not in (*KINDS, "|", "&", "~") or len(args) != _OPERANDS.get(kind, len(args)):
+                raise ValueError(f"{kind!r} is no selector")
             return Selector(kind, tuple(_from_data(args)))
         case list():
             return [_from_data(item) for item in data]

@@ -14,11 +14,12 @@ from featwright.fitting.parameters import check_arguments
 from featwright.fitting.selectors import KINDS, Selector, as_selector
 from featwright.fitting.training import Settings
 from featwright.steps.base import Step
-from featwright.steps.storage import make_step
+from featwright.steps.storage import make_step, names_outside_file
 from featwright.tables import limits, sources
 from featwright.tables.writing import PathLike
 
 _SELECTOR_CALL = re.compile(rf"\b(?:{'|'.join(KINDS)})\(")
+_FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")  # pasted from Markdown
 _TAKES_COLUMNS = ("columns", "by", "using")
 
 
@@ -31,7 +32,7 @@ def read_toml(path: PathLike) -> tuple[list[Step], dict[str, Any]]:
 def _recipe(file: sources.File, path: PathLike) -> tuple[list[Step], dict[str, Any]]:
     try:
         with sources.in_utf8(file, None) as utf8, sources.as_text(utf8) as text:
-            content = tomllib.loads(text.read())
+            content = tomllib.loads(_FENCE.sub("", text.read()))
         entries = content.pop("steps", None)
         known = ["steps", *(field.name for field in dataclasses.fields(Settings))]
         for key in content.keys() - known:
@@ -43,7 +44,7 @@ def _recipe(file: sources.File, path: PathLike) -> tuple[list[Step], dict[str, A
         return [_step(entry, number) for number, entry in enumerate(entries, 1)], content
     except FeatwrightError as error:
         raise type(error)(f"{path}: {error}") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         hint = " Put a pattern in single quotes, so that its backslashes stay." * ("\\" in str(error))
         raise FileError(f"{path} is not valid TOML: {error}.{hint}") from None
 
@@ -53,6 +54,8 @@ def _step(entry: dict[str, Any], number: int) -> Step:
         name = entry.pop("step", None)
         if not isinstance(name, str):
             raise ParameterError('Say which step it is, as in step = "Impute".')
+        if names_outside_file(entry):
+            raise ParameterError("against must be a file in the working folder, or below it.")
         step = make_step(name, {key: _columns(v) if key in _TAKES_COLUMNS else v for key, v in entry.items()})
         check_arguments(step)
         return step

@@ -1,13 +1,17 @@
-"""Whether a file writes the day or the month first, where that may differ from training."""
+"""Dates that a file spells otherwise than training did: in another order, or as a spreadsheet's numbers."""
 
 from __future__ import annotations
 
 import polars as pl
 
-from featwright.errors import DataError
-from featwright.expr.dates import Order
+from featwright.errors import DataError, notify
+from featwright.expr.dates import Order, to_date
+from featwright.expr.types import MISSING_WORDS
 
 _DATE = r"^(?<a>[0-9]{1,2})[-/.] ?(?<b>[0-9]{1,2})[-/.] ?(?<year>[0-9]{4}|[0-9]{2})(?<time>[T, ].*)?$"
+_SERIAL = r"^[1-7][0-9]{4}(?:\.[0-9]+)?$"  # days as a spreadsheet counts them, from 1927 to 2119
+_SERIAL_OF_1970 = 25_569
+_FIRST_VALUES = 20
 
 
 class Days:
@@ -17,8 +21,13 @@ class Days:
         self.shown: set[Order] = set()
         self.doubtful: str | None = None
         self.found = self.others = 0
+        self.serials = True
+        self.first: list[str] = []
 
     def add(self, text: pl.Series) -> None:
+        text = text.filter(~text.is_in(list(MISSING_WORDS)))
+        self.first.extend(text.head(_FIRST_VALUES - len(self.first)))
+        self.serials = self.serials and text.str.contains(_SERIAL).all()
         parts = text.str.extract_groups(_DATE).struct.unnest()
         a, b = parts["a"].cast(pl.Int8), parts["b"].cast(pl.Int8)
         self.found, self.others = self.found + a.count(), self.others + a.null_count()
@@ -31,6 +40,11 @@ class Days:
 
     def read(self, text: pl.Expr, name: str, given: Order | None, trained: str | None) -> pl.Expr:
         """As they are if training's order reads them rightly, else in the ISO order, which any recipe reads."""
+        if trained and self.first and self.serials:
+            seconds = ((text.cast(pl.Float64, strict=False) - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+            return pl.from_epoch(seconds).dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
+        if trained and self.first and not self.found and not any(map(to_date, self.first)):
+            notify(f"{name!r} held dates in training, but {self.first[0][:40]!r} is none. It is treated as missing.")
         if given and self.shown and given not in self.shown:
             raise DataError(f"The dates in {name!r} are in the order {min(self.shown)}, but --date-order is {given}.")
         order = given or (min(self.shown) if len(self.shown) == 1 else None)

@@ -37,7 +37,8 @@ def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
     layout = find_layout(head + rest, reading.separator)
     start = start_of(file, _HEAD_CHARACTERS)
     lone_returns = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n")
-    if not (layout.padded_quotes or lone_returns or head.startswith("```")):
+    # A fence of Markdown's ends in a line that is no row, and Polars takes x^ for the start of compressed data.
+    if not (layout.padded_quotes or lone_returns or head.startswith(("```", "x^"))):
         with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError):
             return _typed(file, layout, reading, keep)
     with _regular(file, layout) as regular:
@@ -182,5 +183,3 @@ def _up_to_last_value(batch: pl.DataFrame) -> int:
         return len(batch)
     filled = batch.to_series().is_not_null().arg_true()
     return int(filled[-1]) + 1 if len(filled) else 0
-
-

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
-
-import polars as pl
+from typing import Any, NoReturn
 
 from featwright.errors import FileError
-from featwright.tables.writing import PathLike, replacing
+from featwright.tables import limits
+from featwright.tables.sources import small_file
+from featwright.tables.writing import POLARS_ERRORS, PathLike, replacing
 from featwright.version import __version__
 
 FORMAT_VERSIONS = {"recipe": 1, "run": 1}
+_HALF_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def _compact(value: Any) -> str:
@@ -49,16 +51,34 @@ def reading_saved(path: PathLike, kind: str) -> Iterator[None]:
     except OSError as error:
         raise FileError(f"Can't read {error.filename or path}: {error.strerror}.") from None
     except (
-        ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, pl.exceptions.PolarsError
+        ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, *POLARS_ERRORS
     ) as error:  # fmt: skip
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise FileError(f"{path} is damaged, or is not a Featwright {kind} ({reason[:200]}).") from None
 
 
+def saved_bytes(path: PathLike) -> bytes:
+    """A recipe, or a file of a run."""
+    with small_file(Path(path).expanduser(), limits.SAVED_BYTES) as file:
+        return file.read()
+
+
+def _no_constant(word: str) -> NoReturn:
+    raise ValueError(f"{word} is no number")
+
+
+def read_json(path: PathLike) -> Any:
+    text = saved_bytes(path).decode("utf-8-sig")
+    content = json.loads(text, parse_constant=_no_constant)
+    if _HALF_CHARACTER.search(text):  # alone, such an escape is text that nothing can print
+        _compact(content).encode()
+    return content
+
+
 @contextlib.contextmanager
 def open_document(kind: str, path: PathLike) -> Iterator[dict[str, Any]]:
     with reading_saved(path, kind):
-        content = json.loads(Path(path).expanduser().read_bytes())
+        content = read_json(path)
         if not isinstance(content, dict) or content.get("format") != f"featwright {kind}":
             raise FileError(f"{path} is not a Featwright {kind}.")
         if content["version"] > FORMAT_VERSIONS[kind]:

@@ -20,3 +20,7 @@ def guarded(text: pl.Series) -> pl.Series:
 
 def unguarded(text: pl.Expr) -> pl.Expr:
     return pl.when(text.str.contains(_FORMULA)).then(text.str.strip_prefix(_GUARD)).otherwise(text)
+
+
+def unguarded_name(name: str) -> str:
+    return str(pl.select(unguarded(pl.lit(name))).item()) if name.startswith(_GUARD) else name

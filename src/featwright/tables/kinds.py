@@ -71,19 +71,23 @@ def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bo
     if values.is_empty():
         return "category"
     probe = values.gather_every(1 + len(values) // _PROBE_ROWS)
-    digits_alone = to_numbers(probe).is_not_null().mean()
-    if distinct > 2 and digits_alone >= _NEARLY_ALL and not probe.str.contains("^0[0-9]").any():  # type: ignore[operator]
-        return "number" if digits_alone > 0.98 or distinct < 0.5 * len(values) else "category"  # type: ignore[operator]
-    if max(to_dates(probe, order).count() for order in ("dmy", "mdy")) >= _NEARLY_ALL * len(probe):
-        return "date"
-    if _holds_quantities(probe):
-        return "category"
+    if probe.str.contains("[0-9]").sum() >= _NEARLY_ALL * len(probe) and (
+        kind := _kind_of_digits(probe, values, distinct)
+    ):
+        return kind
     spaced = probe.str.contains(" ").sum() > len(probe) / 2
     if len(values) >= _ROWS_TO_TELL_IDS and distinct > (0.5 if spaced else 0.98) * len(values):
         return "text" if spaced else "id"
     return "category"
 
 
-def _holds_quantities(probe: pl.Series) -> bool:
+def _kind_of_digits(probe: pl.Series, values: pl.Series, distinct: int) -> Kind | None:
+    digits_alone = to_numbers(probe).is_not_null().mean()
+    if distinct > 2 and digits_alone >= _NEARLY_ALL and not probe.str.contains("^0[0-9]").any():  # type: ignore[operator]
+        return "number" if digits_alone > 0.98 or distinct < 0.5 * len(values) else "category"  # type: ignore[operator]
+    if max(to_dates(probe, order).count() for order in ("dmy", "mdy")) >= _NEARLY_ALL * len(probe):
+        return "date"
     units = probe.str.extract(r"(\pL+)$").drop_nulls().n_unique()
-    return units <= _MOST_UNITS and probe.str.contains(_QUANTITY).sum() >= _NEARLY_ALL * len(probe)
+    return (
+        "category" if units <= _MOST_UNITS and probe.str.contains(_QUANTITY).sum() >= _NEARLY_ALL * len(probe) else None
+    )

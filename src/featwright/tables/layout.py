@@ -14,6 +14,7 @@ from featwright.errors import DataError, FileError, ParameterError, listed
 from featwright.expr.conversions import to_number
 from featwright.expr.types import MISSING_WORDS
 from featwright.tables import limits
+from featwright.tables.formula_text import unguarded_name
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -72,7 +73,7 @@ def find_layout(head: str, separator: str | None = None) -> Layout:
     trailing = [len(fields) for _, fields in rows if not any(fields[len(header) :])] if len(header) > 1 else []
     width = max([len(header), *trailing])
     limits.check_columns(width)
-    padded = [name.strip(_INVISIBLE) for name in header] + [""] * (width - len(header))
+    padded = [unguarded_name(name.strip(_INVISIBLE)) for name in header] + [""] * (width - len(header))
     if (first := next(starts, None)) is None:
         raise FileError(f"A quote that opens on line {last} is never closed.")
     return Layout(separator, padded, len(header), first - 1, list(_notices(header, units)), f'{separator} "' in head)

@@ -21,6 +21,7 @@ _WITH_MARK = {
     ".": rf"^[+-]?(?:(?:{_WHOLE['.']})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}%?$",
     ",": rf"^[+-]?(?:(?:{_WHOLE[',']})(?:,[0-9]+)?|,[0-9]+){_EXPONENT}%?$",
 }
+_BARE_COMMA = r"^-?[0-9]+(?:,[0-9]+)?$"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -29,6 +30,7 @@ class Numerals:
 
     def __init__(self) -> None:
         self.plain = True  # all are written as a program would
+        self.bare_commas = True  # or so, but for a decimal comma
         self.codes = False
         self.misfits = False  # some are no numbers
         self.shown: set[str] = set()  # the decimal marks that some value leaves no doubt about
@@ -42,8 +44,10 @@ class Numerals:
         self.codes = self.codes or text.str.contains(_CODE).any()
         plain = not numbers.has_nulls()
         self.plain &= plain
-        if plain and self.shown == {"."} and not self.whole["."] and not self.integers["."]:
-            return  # fractions with a point: nothing more can be learnt
+        self.bare_commas = self.bare_commas and text.str.contains(_BARE_COMMA).all()
+        for mark, bare_fraction in ((".", plain), (",", self.bare_commas)):
+            if bare_fraction and self.shown == {mark} and not (self.whole[mark] or self.integers[mark]):
+                return  # nothing more can be learnt
         if plain and not text.cast(pl.Int64, strict=False).has_nulls():
             exact = (numbers.abs() <= 2**53).all()
             self.whole = {mark: whole and exact for mark, whole in self.whole.items()}
@@ -64,7 +68,10 @@ class Numerals:
 
     def read(self, text: pl.Expr, mark: str) -> pl.Expr:
         """Where some are no numbers, the result is text, in which those that are have been made plain."""
-        plain = text if self.plain and mark == "." else _as_plain(_undressed(text), mark)
+        if self.plain if mark == "." else self.bare_commas:
+            plain = text if mark == "." else text.str.replace(",", ".", literal=True)
+        else:
+            plain = _as_plain(_undressed(text), mark)
         if self.misfits:
             return plain
         if self.integers[mark]:

@@ -14,12 +14,13 @@ from featwright.expr.dates import Order
 
 # An order stands for dates that were text in training, with the day or the month first.
 Known = Type | Order
+Mark = Literal[".", ","]
 
 
 class Keywords(TypedDict, total=False):
     separator: str | None
     encoding: str | None
-    decimal: Literal[".", ","] | None
+    decimal: Mark | None
     date_order: Order | None
     sheet: str | int | None
     types: Mapping[str, Known] | None
@@ -29,7 +30,7 @@ class Keywords(TypedDict, total=False):
 class Reading:
     separator: str | None = None
     encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: Mark | None = None
     date_order: Order | None = None
     sheet: str | int | None = None
     types: Mapping[str, Known] = field(default_factory=dict)
@@ -39,6 +40,11 @@ class Reading:
             raise no_such_choice("decimal", self.decimal, ".,")
         if self.date_order not in (None, *get_args(Order)):
             raise no_such_choice("date_order", self.date_order, get_args(Order))
+
+    def may_be_dates(self, name: str) -> bool:
+        """Whether a column of text is to be looked at as dates."""
+        known = self.types.get(name)
+        return known in ("date", *get_args(Order)) or (known is None and self.date_order is not None)
 
     def known_names(self, names: Sequence[str]) -> list[str]:
         """`Home Town` is `home_town`, where that can mean nothing else."""

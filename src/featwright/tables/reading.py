@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,17 +14,18 @@ from featwright.errors import FeatwrightError, FileError, ParameterError, neares
 from featwright.expr import Call, Input
 from featwright.plan import Plan
 from featwright.tables import limits, sources
+from featwright.tables.days import Days
 from featwright.tables.delimited import read_delimited
+from featwright.tables.json_rows import looks_like_json, scan_json
 from featwright.tables.options import Keywords, Known, Reading, same_name
-from featwright.tables.sources import File, rewound
-from featwright.tables.workbooks import sheet_as_csv
+from featwright.tables.sources import rewound
+from featwright.tables.workbooks import sheet_as_text
 from featwright.tables.writing import POLARS_ERRORS, PathLike, first_line
 
 __all__ = ["OPTIONS", "input_types", "read", "same_name", "scan"]
 
 OPTIONS = tuple(name for name in Keywords.__annotations__ if name != "types")  # those that commands share
 _WORKBOOK_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 
 
 def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
@@ -80,23 +80,21 @@ def _open(given: PathLike, options: Keywords, keep: bool) -> pl.LazyFrame:
             sources.check_exists(path)
     with _naming(given), contextlib.ExitStack() as files:  # Polars keeps its own hold on what it scans
         if path.is_dir():
-            return _with_known_names(_folder(path), reading)
+            return _stored(_folder(path), reading)
         file = files.enter_context(sources.unpacked(files.enter_context(sources.opened(path))))
         start = sources.start_of(file, 8)
         if start.startswith(_WORKBOOK_STARTS):
-            as_csv = dataclasses.replace(reading, separator=",", decimal=reading.decimal or ".")
-            return read_delimited(files.enter_context(sheet_as_csv(file, reading)), as_csv, keep)
+            text, reading = sheet_as_text(file, reading)
+            return read_delimited(files.enter_context(text), reading, keep)
         if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-            return _with_known_names(pl.scan_parquet(rewound(file)), reading)
+            return _stored(pl.scan_parquet(rewound(file)), reading)
         if start.startswith(b"ARROW1"):
-            return _with_known_names(pl.scan_ipc(rewound(file)), reading)
+            return _stored(pl.scan_ipc(rewound(file)), reading)
         if start.startswith(b"\xff\xff\xff\xff"):
-            return _with_known_names(pl.read_ipc_stream(rewound(file)).lazy(), reading)
+            return _stored(pl.read_ipc_stream(rewound(file)).lazy(), reading)
         file = files.enter_context(sources.in_utf8(file, reading.encoding))
-        if json := _JSON_START.match(sources.start_of(file, 1_000)):
-            return _with_known_names(_json(file, is_array=bool(json[1])), reading)
-        if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-            raise FileError("This is neither JSON Lines nor a JSON list of rows.")
+        if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or looks_like_json(file):
+            return _stored(scan_json(file), reading)
         return read_delimited(file, reading, keep)
 
 
@@ -116,16 +114,16 @@ def _folder(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet([file.absolute() for file in files], glob=False, hive_partitioning=partitioned)
 
 
-def _json(file: File, is_array: bool) -> pl.LazyFrame:
-    if sources.start_of(file, 1) == b"\xef":  # a byte order mark
-        with sources.recoded(file) as bare:
-            return _json(bare, is_array)
-    if is_array:
-        return pl.read_json(rewound(file).read(), infer_schema_length=None).lazy()
-    return pl.scan_ndjson(rewound(file), infer_schema_length=None)
-
-
-def _with_known_names(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
-    names = table.collect_schema().names()
-    limits.check_columns(len(names))
-    return table.rename({old: new for old, new in zip(names, reading.known_names(names), strict=True) if old != new})
+def _stored(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
+    """A table whose file states its types. Only its names, and dates in text, are open to another reading."""
+    schema = table.collect_schema()
+    limits.check_columns(len(schema))
+    names = reading.known_names(schema.names())
+    for position, (name, dtype) in enumerate(zip(names, schema.dtypes(), strict=True)):
+        if dtype == pl.String and reading.may_be_dates(name):
+            days, text = Days(), pl.nth(position)
+            for batch in table.select(text.str.strip_chars()).collect_batches(lazy=True):
+                days.add(batch.to_series().drop_nulls())
+            dates = days.read(text, name, reading.date_order, reading.types.get(name))
+            table = table.with_columns(dates.alias(schema.names()[position]))
+    return table.rename({old: new for old, new in zip(schema, names, strict=True) if old != new})

@@ -34,8 +34,7 @@ class Survey:
         open_ = self.known in (None, *NUMERIC, "boolean")
         self.truths: set[str] | None = set() if open_ else None
         self.numerals = Numerals() if open_ else None
-        dated = self.known in ("date", "dmy", "mdy") or (self.known is None and reading.date_order)
-        self.days = Days() if dated else None
+        self.days = Days() if reading.may_be_dates(name) else None
 
     def add(self, column: pl.Series) -> None:
         if column.null_count() == len(column):

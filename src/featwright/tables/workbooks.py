@@ -1,7 +1,9 @@
-"""Excel workbooks. A sheet is read by way of CSV, so that both give the same table."""
+"""Excel workbooks. A sheet is read by way of delimited text, so that both give the same table."""
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import posixpath
 import re
 import zipfile
@@ -13,7 +15,7 @@ import polars as pl
 
 from featwright.errors import DataError, FileError, ParameterError, listed, nearest
 from featwright.tables import limits
-from featwright.tables.options import Reading, same_name
+from featwright.tables.options import Mark, Reading, same_name
 from featwright.tables.sources import File, blocks, rewound, scratch, size_of
 
 _PADDING_FORMAT = re.compile(r"(00+)(?:;.*)?")  # shows 7 as 007
@@ -21,7 +23,8 @@ _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's own
 
 
-def sheet_as_csv(file: File, reading: Reading) -> File:
+def sheet_as_text(file: File, reading: Reading) -> tuple[File, Reading]:
+    """A file of tab-separated values, and how to read it."""
     import fastexcel
 
     try:
@@ -30,12 +33,12 @@ def sheet_as_csv(file: File, reading: Reading) -> File:
             _check_size(archive, size_of(file))
         book = fastexcel.read_excel(rewound(file).read())
         name = _chosen(book, reading.sheet)
-        cells = _cells(book, name, _padded_cells(archive, name) if archive else {}, reading.decimal)
+        cells, decimal = _cells(book, name, _padded_cells(archive, name) if archive else {}, reading.decimal)
     except (fastexcel.FastExcelError, ElementTree.ParseError, KeyError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise FileError(f"The workbook is damaged, has a password or is not one of Excel's ({reason}).") from None
-    cells.write_csv(copy := scratch(), include_header=False)
-    return rewound(copy)
+    cells.write_csv(copy := scratch(), include_header=False, separator="\t")
+    return rewound(copy), dataclasses.replace(reading, separator="\t", decimal=decimal)
 
 
 def _column_number(letters: str) -> int:
@@ -87,20 +90,24 @@ def _chosen(book: Any, asked: str | int | None) -> str:
     return tables[0]
 
 
-def _cells(book: Any, name: str, padded: dict[int, dict[int, int]], decimal: str | None) -> pl.DataFrame:
-    """Every cell as the text that stands for it, with numbers in full and dates in the ISO order."""
+def _cells(
+    book: Any, name: str, padded: dict[int, dict[int, int]], decimal: Mark | None
+) -> tuple[pl.DataFrame, Mark | None]:
+    """Every cell as text, with numbers in full and dates in the ISO order; and the decimal mark, if it is sure."""
     sheet = _load(book, name, "string")
     if not sheet.width:
         raise DataError(f"The sheet {name!r} is empty.")
     texts, numbers = sheet.to_polars(), _load(book, name, "float").to_polars()
     # Only true numbers can be read as booleans, which tells them from digits in text.
-    stored = _load(book, name, "boolean").to_polars() if decimal == "," else None
+    stored = functools.cache(lambda: _load(book, name, "boolean").to_polars())
     columns = []
     for info, text, number in zip(sheet.selected_columns, texts, numbers, strict=True):
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         text = number.cast(pl.String).zip_with(rounded, text).alias(info.name)
-        if stored is not None:
-            text = text.str.replace(".", ",", literal=True).zip_with(stored[info.name].is_not_null(), text)
+        if decimal == ",":
+            text = text.str.replace(".", ",", literal=True).zip_with(stored()[info.name].is_not_null(), text)
+        elif decimal is None and (doubtful := text.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$")).any():
+            decimal = "." if stored()[info.name].filter(doubtful).count() else None
         if widths := padded.get(info.absolute_index):
             width = pl.Series([widths.get(row, 0) for row in range(len(text))])
             text = text.str.zfill(width).zip_with(text.str.contains("^[0-9]+$").fill_null(False), text)
@@ -108,7 +115,7 @@ def _cells(book: Any, name: str, padded: dict[int, dict[int, int]], decimal: str
         if not text.str.contains(r"^[0-9-]{10} [0-9:.]*[1-9][0-9:.]*$").any():
             text = text.str.replace("^([0-9-]{10}) 00:00:00$", "${1}")
         columns.append(text)
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns), decimal
 
 
 def _elements(archive: zipfile.ZipFile, member: str, tag: str) -> Iterator[ElementTree.Element]:

@@ -32,6 +32,8 @@ def writing_to(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if "Broken pipe" in str(error):  # Polars gives it no type of its own
+            raise BrokenPipeError from None
         raise FileError(f"Can't write {path}: {error.strerror or error}.") from None
 
 

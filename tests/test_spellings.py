@@ -1,0 +1,101 @@
+"""Random tables, written as people and programs write them, must come back as they were."""
+
+import csv
+import gzip
+import io
+
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import featwright as fw
+from featwright.tables.reading import scan
+from featwright.tables.writing import write
+
+WORDS = st.tuples(st.sampled_from(["Café", "north", "x"]), st.text("ab é,;|\t\n\"'=#", max_size=6)).map("z".join)
+VALUES = {
+    "integer": st.integers(-(2**63) + 1, 2**63 - 1) | st.integers(-5000, 5000),
+    "number": st.integers(-(10**9), 10**9).map(lambda cents: cents / 100),
+    "boolean": st.booleans(),
+    "code": st.integers(0, 99_999).map("{:05}".format),
+    "text": WORDS.map(str.strip) | st.just("NA"),
+}
+# One value in each column leaves no doubt about its type, and may stand in any row.
+TELLING = {"integer": 7, "number": 0.25, "boolean": True, "code": "00701", "text": "words"}
+
+
+@st.composite
+def tables(draw):
+    kinds = ["number", *draw(st.lists(st.sampled_from(list(VALUES)), min_size=1, max_size=4))]
+    rows = draw(st.integers(1, 5))
+    columns = {}
+    for position, kind in enumerate(kinds):
+        values = draw(st.lists(VALUES[kind] | st.none() if position else VALUES[kind], min_size=rows, max_size=rows))
+        values.insert(draw(st.integers(0, rows)), TELLING[kind])
+        columns[f"{kind} {position}"] = values
+    return pl.concat([pl.DataFrame(columns)] * draw(st.sampled_from([1, 1, 1, 600])), rechunk=True)
+
+
+SPELLINGS = st.fixed_dictionaries(
+    {
+        "separator": st.sampled_from(",;\t|"),
+        "line end": st.sampled_from(["\n", "\r\n", "\r"]),
+        "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+        "marks": st.sampled_from(
+            [("", "."), ("", "."), (",", "."), ("", ","), (".", ","), ("\u00a0", ","), ("'", ".")]
+        ),
+        "money": st.sampled_from(["{}", "{}", "${}", "{} €"]),
+        "truths": st.sampled_from([str.lower, str.upper, str]),
+        "gap": st.sampled_from(["", "NA", "?", "#N/A", "NULL"]),
+        "padding": st.sampled_from(["{}", "{}", " {} "]),
+        "above": st.sampled_from([[], [["Report"], []], [["# made today"]], [["Report", ""], ["", ""]]]),
+        "below": st.sampled_from([[], [[]], [["", ""]]]),
+        "trailing": st.sampled_from([[], [""]]),
+        "declared": st.booleans(),
+        "packed": st.booleans(),
+    }
+)
+
+
+def spelt(table, how):
+    def cell(name, value):
+        if value is None:
+            return "" if name.startswith(("text", "code")) else how["gap"]
+        if isinstance(value, bool):
+            return how["truths"](str(value))
+        if isinstance(value, str):
+            return value
+        digits = f"{value:,}".translate(dict(zip(b",.", how["marks"], strict=True)))
+        return how["money"].format(digits) if isinstance(value, float) else digits
+
+    rows = [table.columns, *(list(map(cell, table.columns, row)) for row in table.iter_rows())]
+    rows = [[how["padding"].format(text) for text in row] + how["trailing"] for row in rows]
+    out = io.StringIO(f"sep={how['separator']}\n" * how["declared"])
+    out.seek(0, io.SEEK_END)
+    writer = csv.writer(out, delimiter=how["separator"], lineterminator="\n", quoting=how["quoting"])
+    writer.writerows(how["above"] + rows + how["below"])
+    content = out.getvalue().replace("\n", how["line end"]).encode(how["encoding"])
+    return gzip.compress(content) if how["packed"] else content
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(tables(), SPELLINGS)
+def test_one_table_in_many_spellings(tmp_path_factory, table, how):
+    path = tmp_path_factory.getbasetemp() / "spelt.csv"
+    path.write_bytes(spelt(table, how))
+    assert_frame_equal(fw.read(path), table, check_exact=True)
+    if len(table) > 1000:
+        assert_frame_equal(scan(path).collect(), table, check_exact=True)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(
+    tables().map(lambda table: table.head(6)),
+    st.sampled_from(["csv", "tsv", "csv.gz", "xlsx", "parquet", "arrow", "jsonl"]),
+)
+def test_what_is_written_is_read_back(tmp_path_factory, table, ending):
+    path = tmp_path_factory.getbasetemp() / f"written.{ending}"
+    assert write(table.lazy(), path) == len(table)
+    assert_frame_equal(fw.read(path), table, check_exact=True)
