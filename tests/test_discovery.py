@@ -2,6 +2,7 @@ import datetime as dt
 import time
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from helpers import on_both_engines
@@ -267,3 +268,18 @@ def test_the_features_command(ferry, tmp_path, capsys):
     assert len(fw.load(out).transform(fw.read(ferry[1]))) == 300
     assert main(["features", str(ferry[0]), "--target", "no_show", "--no-discover", "--out", str(out)]) == 0
     assert fw.load(out).findings().is_empty()
+
+
+def test_a_pandas_category_of_integers_stays_a_category():
+    codes = np.tile(np.arange(10), 20)
+    X, y = pd.DataFrame({"k": pd.Categorical(codes)}), codes % 2 + np.linspace(0, 0.1, 200)
+    as_text = X.assign(k=[f"level {code}" for code in codes])
+    made, expected = (fw.AutoFeatures(max_features=0).fit_transform(table, y) for table in (X, as_text))
+    pd.testing.assert_frame_equal(made, expected)
+
+
+@pytest.mark.parametrize("spelt", [lambda x: f"${x * 1000:,.2f}", lambda x: f"{x:.4f}kg", lambda x: f"{x:.3f} €"])
+def test_amounts_that_all_differ_are_read_as_numbers(spelt):
+    x = np.random.default_rng(0).uniform(1, 90, 400)
+    features = fw.AutoFeatures(discover=False).fit_transform({"paid": [spelt(value) for value in x]}, x)
+    assert np.corrcoef(features["paid_amount"], x)[0, 1] > 0.999

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
@@ -75,7 +76,7 @@ class AutoFeatures(Composite):
         with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
             progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
             progress.step("Reading the columns")
-            pool, base = self._read(usable, values, Reader(names), sample)
+            pool, base = self._read(usable, values, Reader(names), sample, table.categories)
             edit = Edit()
             if sample and self.discover and base and _can_search(sample) and not time_is_up():
                 progress.step("Training a first model")
@@ -113,13 +114,18 @@ class AutoFeatures(Composite):
         return sample, values
 
     def _read(
-        self, columns: list[Column], values: list[pl.Series], reader: Reader, sample: Sample | None
+        self,
+        columns: list[Column],
+        values: list[pl.Series],
+        reader: Reader,
+        sample: Sample | None,
+        declared: Collection[str],
     ) -> tuple[list[Idea], list[Idea]]:
         """Whatever the search may build on, and the features that it starts from."""
         pool: list[Idea] = []
         plain: list[Idea] = []
         for x, column in zip(columns, values, strict=True):
-            kind = kind_of(x.name, column, first=x is columns[0])
+            kind = kind_of(x.name, column, first=x is columns[0], declared=x.name in declared)
             kind = "number" if kind == "id" and len(columns) == 1 and x.type != "text" else kind
             idea = Idea(x.name, values=column.alias(""))
             if x.out_of_fold and not idea.is_category:

@@ -47,6 +47,10 @@ def _signature(idea: Idea) -> tuple[bool, bool, bytes]:
     return idea.is_category, idea.values is not None and idea.values.has_nulls(), idea.codes.tobytes()
 
 
+def _characters(count: int) -> str:
+    return f"{count} characters" if count > 1 else "character"
+
+
 class Reader:
     def __init__(self, names: Names) -> None:
         self.names = names
@@ -191,8 +195,8 @@ class Reader:
             yield number("number", _NUMBER, "the first number in")
             yield number("last_number", rf"({_NUMBER})\D*$", "the last number in")
         if spaced < 0.5 and column.levels > 40:
-            yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {n} characters of") for n in (1, 2, 3))
-            yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {n} characters of") for n in (1, 2))
+            yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {_characters(n)} of") for n in (1, 2, 3))
+            yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {_characters(n)} of") for n in (1, 2))
         if column.levels > 100:
             always: list[Tag] = ["always"] if kind == "text" else []
             yield self._derived(column, "length", "length({})", f"the length of {name}", *always)

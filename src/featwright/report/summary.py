@@ -36,13 +36,13 @@ def summary(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> s
     return printable("\n".join(wrapped))
 
 
-def _headline(run: Mapping[str, Any]) -> list[str]:
+def headline(run: Mapping[str, Any]) -> list[str]:
     names = dict.fromkeys([*(["accuracy", "roc_auc"] if run["labels"] else ["mae", "r2"]), run["metric"]])
     return [name for name in names if name in run["score"]]
 
 
 def _in_words(scores: Mapping[str, float], run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> str:
-    return ", ".join(f"{metrics[name][0]} {figure(scores[name], name)}" for name in _headline(run) if name in scores)
+    return ", ".join(f"{metrics[name][0]} {figure(scores[name], name)}" for name in headline(run) if name in scores)
 
 
 def _leaks(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
@@ -84,7 +84,7 @@ def _models(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> l
     board, metric = run["leaderboard"], run["metric"]
     scored = [row for row in board if row["score"] is not None or row["chosen"]]
     width = max(len(row["model"]) for row in scored)
-    lines = [f"Compared on {counted(run['rows_compared'], 'row')}, by {metrics[metric][0]} (these scores flatter):"]
+    lines = [f"Compared on {counted(run['rows_compared'], 'row')}, by {metrics[metric][0]} (a little optimistic):"]
     for row in scored:
         score = "" if row["score"] is None else figure(row["score"], metric)
         lines.append(f"  {'*' if row['chosen'] else ' '} {row['model']:<{width}} {score:>8}  {row['note']}".rstrip())
@@ -104,7 +104,7 @@ def _models(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> l
 def _scores(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
     rows = counted(run["scored_rows"], "row")
     lines = [f"What to expect on new rows, measured on {rows} that it had not seen ({run['scored_by']}):"]
-    for name in _headline(run):
+    for name in headline(run):
         title, meaning = metrics[name]
         likely = " to ".join(figure(end, name) for end in run["interval"].get(name, ()))
         lines.append(f"  {title:<9} {figure(run['score'][name], name):>7}  (likely {likely})  {meaning}")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import dataclasses
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from featwright.clock import share_of_time, time_is_up
+from featwright.engines.polars.threads import in_parallel
 from featwright.errors import DataError
 from featwright.models import Family, Fold, Kind
 from featwright.models.base import Settings
@@ -36,10 +37,10 @@ NO_TIME = "skipped: the time was up"
 class Leaderboard:
     def __init__(
         self, maker: FeatureMaker, objective: Objective, effort: Effort, rows: np.ndarray, splits: Sequence[Split],
-        progress: Progress,
+        progress: Progress, found_in_splits: Sequence[Mapping[Kind, Features]] = (),
     ) -> None:  # fmt: skip
         self.maker, self.objective, self.effort, self.progress = maker, objective, effort, progress
-        self.rows, self.splits = rows, splits
+        self.rows, self.splits, self.found_in_splits = rows, splits, found_in_splits
         self.held = np.concatenate([split.held for split in splits])
         self.fold = np.repeat(np.arange(len(splits)), [len(split.held) for split in splits])
         self.truth = maker.data.y[self.held]
@@ -125,7 +126,9 @@ class Leaderboard:
             self.progress.doing(f"Finding features for {'trees' if kind == 'trees' else 'linear models'}")
             with share_of_time(_DISCOVERY_SHARE):
                 self.features[kind] = self.maker.discover(kind, self.rows, self.effort.discovery)
-            self._folds[kind] = [self.maker.fold(self.features[kind], split) for split in self.splits]
+            # Features that were discovered on all the rows flatter the models that lean on them most.
+            found = [own.get(kind, self.features[kind]) for own in self.found_in_splits or [{}] * len(self.splits)]
+            self._folds[kind] = in_parallel(lambda i: self.maker.fold(found[i], self.splits[i]), range(len(found)))
             self.progress.doing(None)
         return self._folds[kind]
 

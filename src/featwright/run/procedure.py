@@ -19,7 +19,7 @@ from featwright.run.efforts import Effort
 from featwright.run.entrants import Entrant
 from featwright.run.features import FeatureMaker, Features, matrix
 from featwright.run.leaderboard import Leaderboard
-from featwright.run.splits import Splitter
+from featwright.run.splits import Split, Splitter
 
 _FOLDS = 4
 _MOST_REPEATED = 3
@@ -75,6 +75,13 @@ class Procedure:
 
     def choose(self, rows: np.ndarray) -> Choice:
         board = self._board(rows, self.effort.folds)
+        board.compare(self.entrants)
+        return Choice.of(board)
+
+    def choose_on_splits(self, rows: np.ndarray, splits: Sequence[Split], choices: Sequence[Choice]) -> Choice:
+        """After cross-validation, each of its folds has features that were discovered without its held-out rows."""
+        found = [choice.board.features for choice in choices]
+        board = Leaderboard(self.maker, self.objective, self.effort, rows, splits, self.progress, found)
         board.compare(self.entrants)
         return Choice.of(board)
 

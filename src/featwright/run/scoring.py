@@ -101,6 +101,12 @@ class Scored:
         return Predictions(self.said.y, guesses, guesses.argmax(axis=1) if problem.classes else None)
 
 
+def final_choice(procedure: Procedure, scored: Scored) -> Choice:
+    """The procedure on all rows."""
+    rows, splits = np.arange(len(procedure.maker.data.y)), scored.trials.splits
+    return procedure.choose_on_splits(rows, splits, scored.choices) if len(splits) > 1 else procedure.choose(rows)
+
+
 def score(procedure: Procedure, trials: Trials, stage: str, like: Sequence[Choice] = ()) -> Scored:
     """With `like`, each split keeps to the models of an earlier choice. If time runs out, the latest splits count."""
     count, parts, choices = len(trials.splits), [], []
