@@ -2,6 +2,7 @@
 
     python benchmarks/training.py featwright [--effort LEVEL] [--only NAME ...]
     python benchmarks/training.py autogluon
+    python benchmarks/training.py titanic      # from the command's start to a submission, and then prediction
 
 AutoGluon needs an environment of its own: pip install "autogluon.tabular[lightgbm,catboost,xgboost]==1.6.3". It runs
 without its neural networks and with a limit of 90 s. The last column compares with its recorded losses.
@@ -11,8 +12,11 @@ import argparse
 import json
 import os
 import runpy
+import subprocess
+import sys
 import tempfile
 import time
+import timeit
 import warnings
 from pathlib import Path
 
@@ -42,14 +46,42 @@ def autogluon(table, target, X_test, task, effort):
     return said.to_numpy(), [np.nan] * 3
 
 
+def titanic():
+    import featwright as fw
+
+    def command(*arguments):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "featwright", *arguments], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    train, test = (DATA / "titanic" / name for name in ("train.csv", "test.csv"))
+    header("Seed", "Seconds", "ROC AUC", "Accuracy", "predict, s", "predict_row, µs")
+    with tempfile.TemporaryDirectory() as out:
+        for seed, models in [*((seed, "all") for seed in range(5)), (0, "lightgbm"), (0, "xgboost")]:
+            options = ["--target", "Survived", "--test", test, "--out", out, "--seed", str(seed)]
+            seconds = command("train", train, *options, *(["--models", models] if models != "all" else []))
+            run, rows = fw.load(out), fw.read(test).to_dicts()
+            each = min(timeit.repeat(lambda run=run, rows=rows: list(map(run.predict_row, rows)), number=1)) / len(rows)
+            scores = (f"{run.score[name]:.3f}" for name in ("roc_auc", "accuracy"))
+            row(
+                f"{seed}, {models}",
+                f"{seconds:.1f}",
+                *scores,
+                f"{command('predict', out, test):.2f}",
+                f"{each * 1e6:.0f}",
+            )
+
+
 def main():
     tools = {tool.__name__: tool for tool in (featwright, autogluon)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tool", choices=tools)
+    parser.add_argument("tool", choices=[*tools, "titanic"])
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    if arguments.tool == "titanic":
+        return titanic()
     judge, recorded = runpy.run_path(str(DATA.parent / "judge.py")), json.loads((DATA / "autogluon.json").read_text())
     results = []
     header("Table", "Its own estimate", "Test loss", "Seconds", "Below the recorded loss, %")
@@ -68,6 +100,7 @@ def main():
         row(entry["name"], own, f"{loss:.6g}", f"{seconds:.1f}", f"{results[-1][0]:.1f}")
     cut, seconds = np.array(results).T
     row("All", "", "", f"{seconds.sum():.1f}", f"mean {cut.mean():.1f}, lower on {(cut > 0).sum()} of {len(cut)}")
+    return None
 
 
 if __name__ == "__main__":

@@ -31,7 +31,6 @@ _MOST_OFFERED, _MOST_OF_A_FAMILY = 9, 3  # to a blend
 _FEWEST_ROWS_TO_BLEND = 60
 _WORTH_BLENDING = 0.001  # the share of the error that a blend has to cut
 _TOO_SLOW = 3e7  # rows times features times classes
-NO_TIME = "skipped: the time was up"
 
 
 class Leaderboard:
@@ -50,6 +49,7 @@ class Leaderboard:
         self.notes: dict[str, str] = {}  # on a family that has no score
         self.barred: dict[str, str] = {}
         self.titles: dict[str, str] = {}
+        self.hurried = False
         self._folds: dict[Kind, list[Fold]] = {}
 
     def compare(self, entrants: Sequence[Entrant]) -> None:
@@ -69,6 +69,7 @@ class Leaderboard:
         for leader in leaders[: self.effort.tuned]:
             if leader.candidate.family not in with_grid:
                 self._tune(leader.candidate.open_ended())
+        self.hurried = time_is_up()
 
     def attempt(self, candidate: Candidate) -> Tried | None:
         """A model that fails doesn't end the run. The first is seen through even if the time is up."""
@@ -112,7 +113,7 @@ class Leaderboard:
     def _why_not(self, entrant: Entrant) -> str:
         family, outputs = entrant.family, self.objective.problem.outputs
         if self.tried and time_is_up():
-            return NO_TIME
+            return "skipped: the time was up"
         if entrant.named:
             return ""
         if self.effort.families is not None and family.name not in self.effort.families:

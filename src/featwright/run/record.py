@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.clock import interrupted
+from featwright.clock import interrupted, time_is_up
 from featwright.expr.conversions import to_text
 from featwright.models import Kind
 from featwright.models.ensemble import Blend
 from featwright.models.judging import Predictions
 from featwright.models.validation import Tried
 from featwright.recipe import Recipe
-from featwright.run.leaderboard import NO_TIME, Leaderboard
+from featwright.run.leaderboard import Leaderboard
 from featwright.run.opening import Job
 from featwright.run.procedure import Choice
 from featwright.run.scoring import Scored
@@ -41,7 +41,7 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
     used = {x.name for recipe in recipes.values() for x in recipe.plan_.inputs}
     plan, board = next(iter(recipes.values())).plan_, _leaderboard(choice)
     boards = [choice.board, *(other.board for other in scored.choices)]
-    cut_short = any(NO_TIME in other.notes.values() for other in boards) or not beside.raw
+    cut_short = any(other.hurried for other in boards) or (not beside.raw and time_is_up())
     return {
         "task": problem.task,
         "target": data.outcome.name,

@@ -145,7 +145,10 @@ def without_columns(scored: Scored, columns: Sequence[str]) -> Scored | None:
 
 def _beside(scored: Scored, procedure: Procedure, stage: str, like: Sequence[Choice] = ()) -> Scored | None:
     """A score on other rows would be no comparison."""
-    other = None if time_is_up() else score(procedure, scored.trials, stage, like)
+    try:
+        other = None if time_is_up() else score(procedure, scored.trials, stage, like)
+    except DataError:  # no column is left, or the user's estimator needs their steps
+        return None
     return other if other and len(other.trials.splits) == len(scored.trials.splits) else None
 
 
