@@ -7,6 +7,7 @@ after a round on a small table that warms the JVM up. Spark's settings are its d
 """
 
 import argparse
+import os
 import tempfile
 import time
 import uuid
@@ -105,6 +106,7 @@ def jobs_by_width(spark):
 def session(master):
     settings = {"spark.driver.memory": "4g", "spark.log.level": "ERROR", "spark.ui.showConsoleProgress": "false"}
     if master.startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         settings |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
     return SparkSession.builder.master(master).config(map=settings | {"spark.ui.enabled": "false"}).getOrCreate()
 

@@ -40,6 +40,18 @@ def every_step(at_a_time):
     ]
 
 
+def on_spark(spark, table):
+    """In two partitions, and out of the reach of the optimiser, which would work a small table out on the driver."""
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    rows = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+    return spark.createDataFrame(rows, from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)).localCheckpoint()
+
+
+def collected(frame):
+    return pl.DataFrame(frame.toArrow())
+
+
 def assert_same(got, expected):
     assert got.columns == expected.columns
     assert_rows_equal(got.to_dicts(), expected.to_dicts())

@@ -3,6 +3,7 @@
 import contextlib
 import datetime as dt
 import decimal
+import functools
 import uuid
 
 import numpy as np
@@ -13,26 +14,21 @@ from large import (
     assert_exact_statistics,
     assert_fitted_as_in_memory,
     assert_same,
+    collected,
     every_step,
+    on_spark,
     visits,
 )
 from polars.testing import assert_frame_equal
 from test_common import _beside_another_table  # noqa: F401
 
 import featwright as fw
-from featwright.engines.large import sample_of
+from featwright.engines.large import as_large
 
 
 @pytest.fixture
 def enlarge(spark):
-    """In two partitions, and out of the reach of the optimiser, which would work a small table out on the driver."""
-    from pyspark.sql.pandas.types import from_arrow_schema
-
-    def on_spark(table):
-        rows = table.to_arrow(compat_level=pl.CompatLevel.oldest())
-        return spark.createDataFrame(rows, from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)).localCheckpoint()
-
-    return on_spark
+    return functools.partial(on_spark, spark)
 
 
 @contextlib.contextmanager
@@ -53,21 +49,17 @@ def _interpreted(spark):
         yield
 
 
-def collect(frame):
-    return pl.DataFrame(frame.toArrow())
-
-
 @pytest.mark.usefixtures("_interpreted")
 @pytest.mark.parametrize("step", every_step(at_a_time=24))
 def test_every_step_is_fitted_as_in_memory(step, enlarge):
-    assert_fitted_as_in_memory(step, enlarge, collect)
+    assert_fitted_as_in_memory(step, enlarge, collected)
 
 
 @pytest.mark.usefixtures("_interpreted")
 @pytest.mark.parametrize("settings", FOLD_SETTINGS, ids=str)
 def test_folds_are_those_of_memory(settings, enlarge):
     recipe = fw.Recipe([fw.TargetEncode("shop")], **settings)
-    assert_fitted_as_in_memory(recipe, enlarge, collect, visits(), visits())
+    assert_fitted_as_in_memory(recipe, enlarge, collected, visits(), visits())
 
 
 @pytest.mark.usefixtures("_interpreted")
@@ -92,7 +84,7 @@ def test_the_number_of_jobs_does_not_grow_with_the_columns(spark, enlarge):
         table, recipe, group = wide(6_000, width), usual_recipe(), str(uuid.uuid4())
         rows = enlarge(table)
         spark.sparkContext.setJobGroup(group, "")
-        trained, later = collect(recipe.fit_transform(rows, "y")), collect(recipe.transform(rows))
+        trained, later = collected(recipe.fit_transform(rows, "y")), collected(recipe.transform(rows))
         assert_frame_equal(later, recipe.transform(table), rel_tol=1e-9)
         assert not trained.equals(later)
         return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
@@ -135,11 +127,11 @@ def test_odd_names_and_every_type(spark, enlarge, tmp_path):
     recipe = fw.Recipe([fw.Impute(fw.numeric()), fw.OneHot(), fw.DateParts(fw.dates(), ["day", "hour"])])
     with configured(spark, {"spark.sql.session.timeZone": "Europe/Paris"}):
         rows = enlarge(table)
-        features, (sample, count) = collect(recipe.fit_transform(rows)), sample_of(rows, 2)
+        features, sample = collected(recipe.fit_transform(rows)), as_large(rows).sample(2)
     recipe.save(tmp_path / "r.json")
     assert_same(features, fw.load(tmp_path / "r.json").transform(table))
     assert_same(features, recipe.fit_transform(table))
-    assert (sample.columns, len(sample), count) == (table.columns, 2, 3)
+    assert (sample.columns, len(sample)) == (table.columns, 2)
     assert sample["moment"].dtype == table["moment"].dtype
     with pytest.raises(fw.ColumnError, match="More than one column is named 'a'"):
         fw.Scale().fit(spark.sql("SELECT 1 AS a, 2 AS a"))
@@ -151,4 +143,4 @@ def test_shared_look_ups_keep_to_their_own_rows(enlarge):
     table = pl.DataFrame({"a": levels * 2 + ["", None, None], "b": ["level 1"] * 3 + levels * 2})
     new = pl.DataFrame({"a": [*levels, "new", " LEVEL 1"], "b": [*levels, "new", " LEVEL 1"]})
     step = fw.CountEncode().fit(table)
-    assert_same(collect(step.transform(enlarge(new))), step.transform(new))
+    assert_same(collected(step.transform(enlarge(new))), step.transform(new))

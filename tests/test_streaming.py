@@ -20,7 +20,7 @@ from polars.testing import assert_frame_equal
 from test_common import NEW, _beside_another_table  # noqa: F401
 
 import featwright as fw
-from featwright.engines.large import sample_of
+from featwright.engines.large import as_large
 from featwright.engines.streaming import stream
 from featwright.fitting import folds, ranks, training
 
@@ -152,9 +152,9 @@ def test_bad_input_gets_one_line():
 
 
 def test_a_sample_is_bounded_seeded_and_in_order():
-    table = pl.LazyFrame({"n": range(1_000)})
-    sample, rows = sample_of(table, 100, seed=1)
+    table = as_large(pl.LazyFrame({"n": range(1_000)}))
+    sample, rows = table.sample(100, seed=1), table.rows
     assert (len(sample), rows, sample["n"].is_sorted(), sample["n"].max() > 900) == (100, 1_000, True, True)
-    assert sample.equals(sample_of(table, 100, seed=1)[0])
-    assert not sample.equals(sample_of(table, 100, seed=2)[0])
-    assert sample_of(table, 5_000)[0].equals(table.collect())
+    assert sample.equals(table.sample(100, seed=1))
+    assert not sample.equals(table.sample(100, seed=2))
+    assert table.sample(5_000)["n"].to_list() == list(range(1_000))

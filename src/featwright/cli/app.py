@@ -45,6 +45,11 @@ Discover = Annotated[bool, typer.Option(help="Search for new features, or only m
 Effort = Annotated[str | None, option("LEVEL", "quick, normal or thorough. [default: normal]")]
 TimeLimit = Annotated[float | None, option("SECONDS", "Wrap up after about this long, with the best so far.")]
 MaxFeatures = Annotated[int | None, option("N", "The most columns to add. [default: 50 for trees, 200 for linear]")]
+MaxRows = Annotated[int | None, option("N", "Learn from a sample of so many rows at most. [default: by the effort]")]
+Keep = Annotated[list[str] | None, option("COLUMN", "Copy this column to the output too. Repeat it for more.")]
+Spark = Annotated[
+    str | None, option("MASTER", "Work on Spark, as in local[*] or spark://host:7077. Tables may then be Parquet URLs.")
+]
 Seed = Annotated[int, option("N", "Settles everything random. [default: 0]")]
 
 

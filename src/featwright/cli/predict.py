@@ -3,9 +3,21 @@ from typing import Annotated
 
 import typer
 
-from featwright.cli.app import DateOrder, Decimal, Encoding, Out, Separator, Sheet, Table, app, given, option
-from featwright.cli.output import check_out, put_out
-from featwright.errors import FileError
+from featwright.cli.app import (
+    DateOrder,
+    Decimal,
+    Encoding,
+    Keep,
+    Out,
+    Separator,
+    Sheet,
+    Spark,
+    Table,
+    app,
+    given,
+    option,
+)
+from featwright.errors import FileError, notify
 
 
 @app.command()
@@ -17,26 +29,34 @@ def predict(
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     reasons: Annotated[int, option("N", "Add each row's N main reasons, by source column.")] = 0,
     drift: Annotated[str | None, option("FILE", "Write each column's drift from training, as JSON.")] = None,
+    keep: Keep = None,
+    spark: Spark = None,
     separator: Separator = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
     sheet: Sheet = None,
 ) -> None:
-    """Predict new rows: the id column, then the target."""
+    """Predict new rows: the id column, then the target. The file may be larger than memory."""
+    from featwright.cli.spark import engine_at
     from featwright.run import Run, load
     from featwright.tables.documents import write_json
     from featwright.tables.reading import OPTIONS
     from featwright.tables.writing import check_not_input
 
-    check_out(out, table)
     if drift is not None:
         check_not_input(drift, [table, *Path(run).glob("*")])
     loaded = load(run)
     if not isinstance(loaded, Run):
         raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
     reading = {name: value for name, value in given(context).items() if name in OPTIONS}
-    predictions = loaded.predictions(table, proba=proba, reasons=reasons, **reading)
-    if drift is not None:
-        write_json({"columns": loaded.drift(table, **reading).columns()}, drift)
-    put_out(predictions, out)
+    with engine_at(spark) as engine:
+        engine.check_out(out, table)
+        rows = engine.read(table, reading, loaded.file_types(keep))
+        engine.put_out(loaded.predictions(rows, proba=proba, reasons=reasons, keep=keep), out)
+        if drift is not None or spark is not None:
+            found = loaded.drift(rows)
+            if spark is not None and found.notice():
+                notify(found.notice().replace("The new rows have", "The new rows, or a sample of them, have"))
+            if drift is not None:
+                write_json({"columns": found.columns()}, drift)

@@ -17,11 +17,13 @@ from featwright.cli.app import (
     Group,
     Id,
     MaxFeatures,
+    MaxRows,
     Metric,
     OwnSteps,
     Seed,
     Separator,
     Sheet,
+    Spark,
     Table,
     Target,
     Task,
@@ -32,7 +34,7 @@ from featwright.cli.app import (
     given,
     option,
 )
-from featwright.errors import ParameterError
+from featwright.errors import ParameterError, notify
 
 _MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm"
 
@@ -69,7 +71,9 @@ def train(
     effort: Effort = None,
     time_limit: TimeLimit = None,
     max_features: MaxFeatures = None,
+    max_rows: MaxRows = None,
     seed: Seed = 0,
+    spark: Spark = None,
     separator: Separator = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -77,6 +81,7 @@ def train(
     sheet: Sheet = None,
 ) -> None:
     """Find features, compare and tune models, and score the best honestly."""
+    from featwright.cli.spark import engine_at, is_url
     from featwright.run import training
 
     keywords = given(context)
@@ -85,7 +90,11 @@ def train(
             keywords["validation"] = float(validation)
     if grid:
         keywords["grid"] = _grid(grid)
-    run = training.train(**keywords)
+    if keywords.pop("spark", None) and not is_url(table):
+        notify("Spark is not started: models learn from a sample, and that of a local file is drawn where it is.")
+    with engine_at(spark if is_url(table) else None) as engine:
+        engine.check_out(None, table)
+        run = training.train(**keywords | ({"table": engine.read(table, {})} if is_url(table) else {}))
     print(f"{run.summary()}\n\nThe run is saved in {out}.")
     if run.test_predictions is not None:
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,8 @@ from featwright.expr import Expr
 from featwright.plan import Plan
 from featwright.plan.passes import Question
 
-BatchFunction = Callable[[pl.DataFrame], pl.DataFrame]
+# Each reading of a result enters this anew, and runs the function that it gives on batch after batch.
+BatchJob = Callable[[], AbstractContextManager[Callable[[pl.DataFrame], pl.DataFrame]]]
 
 
 class LargeTable(ABC):
@@ -55,9 +57,13 @@ class LargeTable(ABC):
 
     @abstractmethod
     def map_batches(
-        self, function: BatchFunction, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
+        self, job: BatchJob, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
     ) -> Any:
-        """What a function makes of the columns that it needs, row for row."""
+        """What a job makes of the columns that it needs, row for row."""
+
+    @abstractmethod
+    def survey(self, names: Sequence[str]) -> Iterator[Mapping[str, pl.Series]]:
+        """Batches of these columns: all rows where they pass through this process anyway, and otherwise a sample."""
 
 
 def is_spark(table: Any) -> bool:
@@ -77,10 +83,3 @@ def as_large(table: Any) -> LargeTable | None:
 
         return SparkTable(table)
     return None
-
-
-def sample_of(table: Any, rows: int, seed: int = 0) -> tuple[pl.DataFrame, int]:
-    """So many rows at most of a LazyFrame or a Spark DataFrame, drawn at random and in order; and how many it has."""
-    large = as_large(table)
-    assert large is not None
-    return large.sample(rows, seed), large.rows

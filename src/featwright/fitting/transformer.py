@@ -73,10 +73,10 @@ class Transformer:
         plan = self.plan_
         needed = [*(x.name for x in plan.inputs), *as_names(keep)]
         if large := self._as_large(X):
-            _check_columns(needed, large.schema, X)
+            check_columns(needed, large.schema, X)
             return large.select(dict(zip(plan.names, plan.outputs, strict=True)), self._to_keep(keep), plan)
         frame = to_frame(X, only=set(needed), names=plan.training_columns)
-        _check_columns(needed, frame.columns, X)
+        check_columns(needed, frame.columns, X)
         return self._like(frame, functools.partial(execute, plan, frame.columns, frame.rows), keep)
 
     def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,14 +109,14 @@ class Transformer:
 
     def _fit_transform(self, X: Any, y: Any, keep: Names, trim: bool) -> tuple[Any, Any]:
         if large := self._as_large(X):
-            _check_columns(as_names(keep), large.schema, X)
+            check_columns(as_names(keep), large.schema, X)
             table = LargeTraining(large, y, self._settings())
             self._fit(table)
             kept = table.kept if trim else None
             target = large.select({}, [y], where=kept) if trim and y is not None else None
             return large.select(table.columns, self._to_keep(keep), where=kept), target
         frame = to_frame(X)
-        _check_columns(as_names(keep), frame.columns, X)
+        check_columns(as_names(keep), frame.columns, X)
         training = self._in_memory(frame, y)
         self._fit(training)
         features = self._like(frame, training.finish, keep)
@@ -240,7 +240,7 @@ class Transformer:
         vars(self).update(state | ({"_plan": plan_from_data(state["_plan"])} if "_plan" in state else {}))
 
 
-def _check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> None:
+def check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> None:
     if absent := [name for name in needed if name not in present]:
         large = as_large(X)
         raise no_such_columns(absent, (n for n in (large.schema if large else column_names(X)) if n not in needed))

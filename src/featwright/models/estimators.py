@@ -41,6 +41,10 @@ class Onnx:
     def dump(self) -> bytes:
         return self.data
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For the way to Spark's executors, which a session can't take."""
+        return Onnx.load, (self.data,)
+
     @classmethod
     def load(cls, data: bytes) -> Self:
         import onnxruntime

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +30,9 @@ from featwright.fitting.target import Target
 from featwright.fitting.training import as_names
 from featwright.models import Problem
 from featwright.run.options import Options
-from featwright.tables.frames import Frame, to_frame
+from featwright.tables.frames import Frame
 from featwright.tables.kinds import kind_of, named_like_an_id
-from featwright.tables.reading import read, same_name
+from featwright.tables.reading import same_name
 
 _FEWEST_ROWS = 10
 
@@ -68,6 +68,7 @@ class Data:
     positions: np.ndarray  # of its rows in the user's table
     rows_without_target: int
     digest: str
+    rows_in_table: int  # more than it has, with or without a target, where it is a sample
 
     def used_columns(self) -> dict[str, pl.Series]:
         return {column.name: column for column in self.X.get_columns() if column.name not in self.unused}
@@ -80,10 +81,6 @@ class Data:
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
-
-
-def open_table(source: Any, reading: Mapping[str, Any], types: Mapping[str, Type] | None = None) -> Frame:
-    return to_frame(read(source, types=types, **reading) if is_path(source) else source)
 
 
 def resolve_names(options: Options, columns: Collection[str]) -> Options:
@@ -131,7 +128,9 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
         ))  # fmt: skip
     problem = Problem(len(outcome.labels), _positive(outcome, options.positive), int(options.seed))
     y = y[known].astype(np.int64) if outcome.labels else y[known]
-    return Data(X, y, outcome, problem, id_, unused, np.flatnonzero(known), int((~known).sum()), _digest(frame))
+    return Data(
+        X, y, outcome, problem, id_, unused, np.flatnonzero(known), int((~known).sum()), _digest(frame), frame.rows
+    )
 
 
 def _outcome(raw: pl.Series, written: pl.Series | None, options: Options) -> Outcome:

@@ -11,6 +11,7 @@ import polars as pl
 
 from featwright.checks.leaks import Leak, find_leaks
 from featwright.checks.order import date_columns, follows
+from featwright.engines.large import is_spark
 from featwright.errors import ParameterError, nearest, no_such_columns
 from featwright.expr import Type
 from featwright.expr.types import type_of_dtype
@@ -20,9 +21,10 @@ from featwright.fitting.transformer import Transformer
 from featwright.models.judging import Objective
 from featwright.models.metrics import metric_named
 from featwright.recipe import Recipe
-from featwright.run.data import Data, is_path, open_table, resolve_names, settle
+from featwright.run.data import Data, is_path, resolve_names, settle
 from featwright.run.features import FeatureMaker
 from featwright.run.options import Options
+from featwright.run.sampling import open_sample
 from featwright.run.scoring import Trials
 from featwright.tables.reading import OPTIONS as READING
 
@@ -38,12 +40,13 @@ class Job:
     leaks: list[Leak]
     date: str | None  # a column that orders the rows, where none governs the folds
     time_was_found: bool
+    whole: Any = None  # the LazyFrame or Spark DataFrame of which the data is a sample
 
     def trials(self) -> Trials:
         data, given = self.maker.data, self.maker.options.validation
         if given is None or isinstance(given, int | float):
             return Trials.within(self.maker, given)
-        frame = open_table(given, self.reading, self.types)
+        frame = open_sample(given, self.maker.options, self.reading, self.types).frame
         if absent := [name for name in self.types if name not in frame.columns and name not in data.unused]:
             raise no_such_columns(absent, frame.columns.keys() - self.types.keys(), "The validation table")
         return Trials.by_table(len(data.y), frame.to_polars(), data.outcome.encode(frame.columns[data.outcome.name]))
@@ -62,15 +65,19 @@ def split_keywords(function: str, target: str, keywords: Mapping[str, Any]) -> t
 
 def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any = None) -> Job:
     own_steps, options = steps_of(options.recipe, options)
-    frame = open_table(table, reading)
+    if is_spark(test):
+        raise ParameterError("test can't be a Spark DataFrame. Train without it, and give it to run.predictions.")
+    sampled = open_sample(table, options, reading)
+    frame = sampled.frame
     options = resolve_names(options, frame.columns)
     types = {name: type_of_dtype(column.dtype) for name, column in frame.columns.items()}
     as_written: dict[str, Type] = dict.fromkeys(types, "text")
     written = None
     if is_path(table) and types[options.target] == "boolean":
-        written = open_table(table, reading, as_written).columns[options.target]
-    new = None if test is None else open_table(test, reading, as_written).columns
+        written = open_sample(table, options, reading, as_written).frame.columns[options.target]
+    new = None if test is None else open_sample(test, options, reading, as_written).frame.columns
     data = settle(frame, options, written if written is not None and written.dtype == pl.String else None, new)
+    data = dataclasses.replace(data, positions=sampled.positions[data.positions], rows_in_table=sampled.rows_in_table)
     dates = [] if options.time else date_columns(data.X.to_dict())
     later = [name for name in dates if new and name in new and follows(new[name], data.X[name])][:1]
     maker = FeatureMaker(data, dataclasses.replace(options, time=options.time or later or None), own_steps)
@@ -79,7 +86,7 @@ def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any
     if len(copies) < len(data.used_columns()):
         maker = maker.without(copies, RESTATES)
     date = dates[0] if dates and not later else None
-    return Job(maker, _objective(data, options), reading, types, leaks, date, bool(later))
+    return Job(maker, _objective(data, options), reading, types, leaks, date, bool(later), sampled.whole)
 
 
 def _objective(data: Data, options: Options) -> Objective:

@@ -34,4 +34,5 @@ class Options:
     effort: Level = "normal"
     time_limit: Size | None = None  # in seconds, after which the run wraps up
     max_features: Annotated[int, Between(0)] | None = None  # that discovery adds
+    max_rows: Annotated[int, Between(10)] | None = None  # a larger table is sampled: by effort, unless it is in memory
     seed: Seed = 0

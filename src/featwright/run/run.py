@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from featwright.checks.drift import Drift, Profile
-from featwright.errors import FileError, ParameterError, nearest, no_such_columns, notify
+from featwright.engines.large import LargeTable, as_large, is_spark
+from featwright.errors import ColumnError, FileError, ParameterError, listed, nearest, notify
 from featwright.expr.conversions import to_text
+from featwright.fitting.training import Names, as_names
+from featwright.fitting.transformer import check_columns
 from featwright.models import Kind
 from featwright.models.ensemble import Ensemble
 from featwright.models.metrics import METRICS
@@ -24,11 +29,20 @@ from featwright.run.data import Outcome, is_path
 from featwright.run.features import matrix, without_notices
 from featwright.run.folder import RECIPES
 from featwright.run.reasons import reasons as find_reasons
-from featwright.tables.frames import Frame, column_names, to_frame
+from featwright.tables.frames import Frame, to_frame
+from featwright.tables.options import Known
 from featwright.tables.reading import input_types, read
 from featwright.tables.writing import PathLike
 
 _ROWS_AT_ONCE = 100_000
+
+
+class _Columns(NamedTuple):
+    """What a table of predictions holds."""
+
+    labels: list[Any] | None = None  # in which to say each row's class, if the target's column is wanted
+    proba: bool = False
+    reasons: int = 0
 
 
 @dataclass(repr=False, eq=False)
@@ -79,16 +93,23 @@ class Run:
         )
 
     def predict(self, table: Any) -> Any:
-        """The target's own labels, or numbers: a series of the table's library, or an array for an array."""
+        """The target's own labels, or numbers: a series of the table's library, or an array for an array.
+
+        A LazyFrame or a Spark DataFrame gives one of its kind, with one column.
+        """
+        if large := self._as_large(table):
+            return self._in_batches(large, _Columns(labels=self.labels), watch=not is_spark(table))
         frame = self._open(table)
         predicted = self._labelled(self._predict(frame), self.outcome.labels)
-        name, library = predicted.name, frame.library.replace("lazy", "polars")
-        result = frame.assemble(library, {name: frame.column_for(library, name, predicted)})  # type: ignore[arg-type]
+        name, library = predicted.name, frame.library
+        result = frame.assemble(library, {name: frame.column_for(library, name, predicted)})
         return result[:, 0] if library == "numpy" else result[name]
 
-    def predict_proba(self, table: Any) -> np.ndarray:
-        """A column for each label, in sorted order."""
+    def predict_proba(self, table: Any) -> Any:
+        """A column for each label, in sorted order: an array, or a LazyFrame or a Spark DataFrame for one."""
         self._need_classes()
+        if large := self._as_large(table):
+            return self._in_batches(large, _Columns(proba=True), watch=not is_spark(table))
         return self._predict(self._open(table))
 
     def predict_row(self, row: Mapping[str, Any]) -> Any:
@@ -99,8 +120,10 @@ class Run:
         predicted = self.ensemble.predict(features)
         return self.labels[self.ensemble.decision.of(predicted)[0]] if self.labels else float(predicted[0])
 
-    def predictions(self, table: Any, *, proba: bool = False, reasons: int = 0, **reading: Any) -> pl.DataFrame:
-        """The id column, then the target's.
+    def predictions(
+        self, table: Any, *, proba: bool = False, reasons: int = 0, keep: Names = None, **reading: Any
+    ) -> Any:
+        """The id column and those in `keep`, then the target's: a Polars frame, or a lazy or Spark one for one.
 
         `proba` adds each class's probability as `<target>_<label>`, and `reasons` adds so many columns,
         `reason_1` and on, with the source columns that did most for each row's prediction.
@@ -109,33 +132,77 @@ class Run:
             self._need_classes()
         if not isinstance(reasons, int) or reasons < 0:
             raise ParameterError(f"reasons must be a whole number of 0 or more, not {reasons!r}.")
-        frame = self._open(table, reading)
-        predicted = self._predict(frame)
-        columns = {self.id: frame.columns[self.id]} if self.id in frame.columns and self.id is not None else {}
-        columns[self.outcome.name] = self._labelled(predicted, self.outcome.spellings)
-        for i, label in enumerate(self.outcome.spellings if proba else ()):
-            columns[f"{self.outcome.name}_{to_text(label)}"] = pl.Series(predicted[:, i])
-        if reasons:
-            decided = self.ensemble.decision.of(predicted) if self.labels else None
-            found = find_reasons(self._values, frame.columns, self.profiles, decided, reasons)
-            columns |= {f"reason_{position}": texts for position, texts in enumerate(found, 1)}
-        return pl.DataFrame(columns)
+        wanted, keep = _Columns(self.outcome.spellings, proba, reasons), as_names(keep)
+        if taken := [name for name in keep if name in self._schema(wanted)]:
+            raise ColumnError(f"{listed(taken)} can't be kept, as the predictions have a column of that name.")
+        if large := self._as_large(table, keep):
+            return self._in_batches(large, wanted, not is_spark(table), self._kept(large.schema, keep))
+        frame = self._open(table, reading, keep)
+        kept = {name: frame.columns[name] for name in self._kept(frame.columns, keep)}
+        return pl.DataFrame(kept | self._made(wanted, frame.columns, self._predict(frame)))
 
     def drift(self, table: Any, **reading: Any) -> Drift:
         """How far the rows are from those of training: `.columns()` has each one's PSI, and `.notice()` one line."""
-        return Drift(self.profiles, self.metrics["rows"]).add(self._open(table, reading).columns)
+        drift, large = Drift(self.profiles, self.metrics["rows"]), self._as_large(table)
+        for columns in large.survey(list(self._needed)) if large else [self._open(table, reading).columns]:
+            drift.add(columns)
+        return drift
 
-    def _open(self, table: Any, reading: Mapping[str, Any] = {}) -> Frame:
+    def file_types(self, keep: Names = None) -> dict[str, Known]:
         """A file is read by the types that training settled, not by what its own rows suggest."""
-        types: dict[str, Any] = {}
-        for recipe in self.recipes.values():
-            types |= input_types(recipe.plan_)
-        wanted = {self.id: "text", **types} if self.id else types
-        table = read(table, types=wanted, **reading) if is_path(table) else table
-        frame = to_frame(table, only=wanted.keys(), names=self.metrics["columns"])
-        if absent := [name for name in types if name not in frame.columns]:
-            raise no_such_columns(absent, (name for name in column_names(table) if name not in types))
+        as_written: dict[str, Known] = dict.fromkeys([*as_names(self.id), *as_names(keep)], "text")
+        return as_written | self._needed
+
+    @property
+    def _needed(self) -> dict[str, Known]:
+        return {name: type_ for recipe in self.recipes.values() for name, type_ in input_types(recipe.plan_).items()}
+
+    def _kept(self, present: Collection[str], keep: Sequence[str]) -> list[str]:
+        return [name for name in dict.fromkeys([*as_names(self.id), *keep]) if name in present]
+
+    def _open(self, table: Any, reading: Mapping[str, Any] = {}, keep: Sequence[str] = ()) -> Frame:
+        types = self.file_types(keep)
+        table = read(table, types=types, **reading) if is_path(table) else table
+        frame = to_frame(table, only=types.keys(), names=self.metrics["columns"])
+        check_columns([*self._needed, *keep], frame.columns, table)
         return frame
+
+    def _as_large(self, table: Any, keep: Sequence[str] = ()) -> LargeTable | None:
+        if large := as_large(table):
+            check_columns([*self._needed, *keep], large.schema, table)
+        return large
+
+    def _in_batches(self, large: LargeTable, wanted: _Columns, watch: bool, keep: Sequence[str] = ()) -> Any:
+        """`watch` is for drift, of which a notice on one of Spark's executors would reach nobody."""
+        run = Run(self.recipes, self.ensemble, self.outcome, self.id, self.metrics, self.profiles, None)  # to be sent
+        job = functools.partial(run._scoring, wanted, watch)
+        return large.map_batches(job, list(self._needed), self._schema(wanted), keep)
+
+    @contextlib.contextmanager
+    def _scoring(self, wanted: _Columns, watch: bool) -> Iterator[Callable[[pl.DataFrame], pl.DataFrame]]:
+        drift = Drift(self.profiles if watch else {}, self.metrics["rows"])
+
+        def score(rows: pl.DataFrame) -> pl.DataFrame:
+            drift.add(columns := rows.to_dict())
+            return pl.DataFrame(self._made(wanted, columns, self._values(columns)))
+
+        yield score
+        if notice := drift.notice():
+            notify(notice)
+
+    def _made(self, wanted: _Columns, columns: Mapping[str, pl.Series], predicted: np.ndarray) -> dict[str, pl.Series]:
+        made = [] if wanted.labels is None else [self._labelled(predicted, wanted.labels)]
+        made += map(pl.Series, predicted.T) if wanted.proba else []
+        if wanted.reasons:
+            decided = self.ensemble.decision.of(predicted) if self.labels else None
+            made += find_reasons(self._values, columns, self.profiles, decided, wanted.reasons)
+        return dict(zip(self._schema(wanted), made, strict=True))
+
+    def _schema(self, wanted: _Columns) -> dict[str, pl.DataType]:
+        name, spellings = self.outcome.name, self.outcome.spellings if wanted.proba else []
+        schema = {} if wanted.labels is None else {name: pl.Series(wanted.labels or [0.0]).dtype}
+        schema |= {f"{name}_{to_text(label)}": pl.Float64() for label in spellings}
+        return schema | {f"reason_{position + 1}": pl.String() for position in range(wanted.reasons)}
 
     def _predict(self, frame: Frame) -> np.ndarray:
         if notice := Drift(self.profiles, self.metrics["rows"]).add(frame.columns).notice():

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from featwright.checks.drift import profile_columns
 from featwright.checks.leaks import Leak, find_leaking_features
 from featwright.clock import interrupted, share_of_time, time_is_up, time_limit, wrapping_up_on_interrupt
+from featwright.discover.search import EFFORTS as SEARCHES
 from featwright.errors import DataError, notify
 from featwright.expr import Input, Lookup
 from featwright.recipe import Recipe
@@ -25,6 +26,7 @@ from featwright.run.folder import check_folder
 from featwright.run.opening import Job, open_job, split_keywords
 from featwright.run.procedure import Procedure
 from featwright.run.run import Run
+from featwright.run.sampling import refit_on_all
 from featwright.tables.writing import PathLike
 
 
@@ -119,4 +121,13 @@ def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Recip
     with time_limit(options.time_limit), wrapping_up_on_interrupt():
         features = job.maker.discover(model, np.arange(len(job.maker.data.y)), options.effort)
     _check_features(features)
-    return features.recipe
+    if job.whole is None:
+        return features.recipe
+    data = job.maker.data
+    recipe = refit_on_all(features.recipe, job.whole, data.outcome.name)
+    searched = min(len(data.y), SEARCHES[options.effort].rows)
+    notify(
+        f"Of the table's {data.rows_in_table:,} rows, the columns were checked on a sample of {len(data.y):,}, "
+        f"features were searched for on {searched:,} at most, and the recipe was fitted on all that have a target."
+    )
+    return recipe

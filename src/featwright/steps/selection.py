@@ -35,12 +35,17 @@ _SCORES = {
 
 
 class Drop(Step):
-    """Drop columns. One that no other step used need not be there at prediction."""
+    """Drop columns. One that no other step used need not be there at prediction.
+
+    `why` is the reason that `dropped()` gives.
+    """
 
     columns: Columns
+    _: KW_ONLY
+    why: str = "It was named."
 
     def edit(self, table: Table) -> Edit:
-        return Edit.dropping({x.name: "It was named." for x in table.select(self.columns)})
+        return Edit.dropping({x.name: self.why for x in table.select(self.columns)})
 
     def changes(self) -> Collection[str] | None:
         return plain_names(self.columns)

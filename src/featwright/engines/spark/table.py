@@ -7,7 +7,7 @@ import itertools
 import math
 import uuid
 import zoneinfo
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from featwright.engines.large import BatchFunction, LargeTable
+from featwright.engines.large import BatchJob, LargeTable
 from featwright.engines.polars.statistics import drawn_positions
 from featwright.engines.spark import aggregates
 from featwright.engines.spark.aggregates import fetch
@@ -39,6 +39,7 @@ _DTYPES: dict[type[types.DataType], pl.DataType] = {
     types.TimestampNTZType: pl.Datetime("us"),
     types.DayTimeIntervalType: pl.Duration("us"),
 }
+_SURVEY_ROWS = 100_000
 _POSITION_BITS = 33  # of monotonically_increasing_id, below the partition's number
 
 
@@ -115,9 +116,14 @@ class SparkTable(LargeTable):
         return self.session.sql(sql, None, **views)
 
     def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
-        draw = Draw([], rows, seed, self.rows)
-        rows_drawn = _thinned(self.frame, draw).selectExpr(*self._for_python(self.schema))
-        return _with_schema(_cut(fetch(rows_drawn), draw), self.schema)
+        return self._sample(self.schema, Draw([], rows, seed, self.rows))
+
+    def survey(self, names: Sequence[str]) -> Iterator[Mapping[str, pl.Series]]:
+        yield self._sample(names, Draw([], _SURVEY_ROWS, 0, self.rows)).to_dict()
+
+    def _sample(self, names: Collection[str], draw: Draw) -> pl.DataFrame:
+        found = fetch(_thinned(self.frame, draw).selectExpr(*self._for_python(names)))
+        return _with_schema(_cut(found, draw), {name: self.schema[name] for name in names})
 
     def _for_python(self, names: Iterable[str]) -> list[str]:
         """Where Python has no name for the session's zone, Spark has to tell the local time."""
@@ -168,7 +174,7 @@ class SparkTable(LargeTable):
         return (rows if where is None else rows.where("kept").drop("kept")).toDF(*keep, *outputs)
 
     def map_batches(
-        self, function: BatchFunction, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
+        self, job: BatchJob, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
     ) -> DataFrame:
         made = from_arrow_schema(_to_arrow(pl.DataFrame(schema=makes)).schema)
         fields = [*(self.types[name] for name in keep), *(field.dataType for field in made)]
@@ -176,10 +182,11 @@ class SparkTable(LargeTable):
         needed = {name: self.schema[name] for name in needs}
 
         def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                given = pl.DataFrame(batch.select(range(len(keep), batch.num_columns)))
-                results = _to_arrow(function(_with_schema(given, needed)).cast(dict(makes)))  # type: ignore[arg-type]
-                yield from pa.table([*batch.columns[: len(keep)], *results.columns], names).to_batches()
+            with job() as function:
+                for batch in batches:
+                    given = _with_schema(pl.DataFrame(batch.select(range(len(keep), batch.num_columns))), needed)
+                    results = _to_arrow(function(given).cast(pl.Schema(makes)))
+                    yield from pa.table([*batch.columns[: len(keep)], *results.columns], names).to_batches()
 
         rows = self.frame.selectExpr(*(self.plain[name] for name in keep), *self._for_python(needs))
         schema = types.StructType([types.StructField(name, type_) for name, type_ in zip(names, fields, strict=True)])

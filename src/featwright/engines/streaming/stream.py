@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from featwright.engines.large import BatchFunction, LargeTable
+from featwright.engines.large import BatchJob, LargeTable
 from featwright.engines.polars import Evaluator
 from featwright.engines.polars.evaluation import respellings
 from featwright.engines.polars.threads import each
@@ -55,11 +55,11 @@ class Stream(LargeTable):
             yield columns, range(start, start := start + len(batch))
 
     def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
+        if self.rows <= rows:
+            return self.frame.collect()
         drawer = Drawer(Draw([Input(name, "other") for name in self.schema], rows, seed, self.rows))
         for columns, _ in self._batches(self.schema):
             drawer.add(list(columns.values()))
-        if not drawer.frames:
-            return pl.DataFrame(schema=self.schema)
         return pl.DataFrame(dict(zip(self.schema, drawer.end_pass(), strict=True)))
 
     def fix_order(self) -> None:
@@ -141,14 +141,18 @@ class Stream(LargeTable):
         return found
 
     def map_batches(
-        self, function: BatchFunction, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
+        self, job: BatchJob, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
     ) -> pl.LazyFrame:
         def batches(names: list[str]) -> Iterator[Columns]:
-            for columns, rows in self._batches([*keep, *needs], 2 * len(needs) + len(makes)):
-                made = function(pl.DataFrame({name: columns[name] for name in needs}, height=len(rows)))
-                yield {**columns, **made.to_dict()}
+            with job() as function:
+                for columns, rows in self._batches([*keep, *needs], 2 * len(needs) + len(makes)):
+                    made = function(pl.DataFrame({name: columns[name] for name in needs}, height=len(rows)))
+                    yield {**columns, **made.to_dict()}
 
         return _lazy(lambda: {name: self.schema[name] for name in keep} | dict(makes), batches)
+
+    def survey(self, names: Sequence[str]) -> Iterator[Columns]:
+        return (columns for columns, _ in self._batches(names))
 
 
 def _inputs(roots: Iterable[Expr], training: bool) -> list[Input]:

@@ -1,0 +1,119 @@
+"""Where a command's table is worked on: in this process, or with --spark on a cluster.
+
+Spark itself reads and writes Parquet at a URL. A local file goes through Featwright's own reader or writer and a
+scratch copy, so that it is the same table, in the same order, on either engine.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from featwright.cli import output
+from featwright.errors import FeatwrightError, FileError, ParameterError
+from featwright.expr.reading import read_column
+from featwright.expr.types import DTYPES, type_of_dtype
+from featwright.tables.options import Known, Reading
+from featwright.tables.reading import scan
+from featwright.tables.writing import first_line, write
+
+
+def is_url(path: str | None) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path or "") is not None
+
+
+class Here:
+    def check_out(self, out: str | None, table: str) -> None:
+        if is_url(out) or is_url(table):
+            raise FileError(f"Only Spark can reach {out if is_url(out) else table}. Give its master with --spark.")
+        output.check_out(out, table)
+
+    def read(self, path: str, reading: Mapping[str, Any], types: Mapping[str, Known] = {}) -> Any:
+        return scan(path, types=types, **reading)
+
+    def put_out(self, table: Any, out: str | None) -> None:
+        output.put_out(table, out)
+
+
+class OnSpark(Here):
+    def __init__(self, session: Any, scratch: Path) -> None:
+        self.session, self.scratch = session, scratch
+
+    def check_out(self, out: str | None, table: str) -> None:
+        if not is_url(out):
+            output.check_out(out, table.removeprefix("file://"))
+
+    def read(self, path: str, reading: Mapping[str, Any], types: Mapping[str, Known] = {}) -> Any:
+        if is_url(path):
+            frame = self.session.read.parquet(path)
+            return frame.toDF(*Reading(types=types).known_names(frame.columns))
+        table = super().read(path, reading, types)
+        schema, copy = table.collect_schema(), self.scratch / "table.parquet"
+        write(table.select(_for_spark(i, dtype).alias(f"c{i}") for i, dtype in enumerate(schema.dtypes())), copy)
+        # Spark has one zone for all its timestamps.
+        zones = [dtype.time_zone for dtype in schema.dtypes() if getattr(dtype, "time_zone", None)]
+        self.session.conf.set("spark.sql.session.timeZone", next(iter(zones), "UTC"))
+        return self.session.read.parquet(copy.as_uri()).toDF(*schema)
+
+    def put_out(self, table: Any, out: str | None) -> None:
+        if is_url(out):
+            table.write.parquet(out)  # which refuses to replace anything
+            print(f"Wrote a folder of Parquet files to {out}.", file=sys.stderr)
+            return
+        names, folder = {f"c{i}": name for i, name in enumerate(table.columns)}, self.scratch / "result"
+        table.toDF(*names).write.parquet(folder.as_uri())
+        super().put_out(scan(folder).rename(names), out)
+
+
+def _for_spark(position: int, dtype: pl.DataType) -> pl.Expr:
+    """Spark can't read nanoseconds, times of day or durations from Parquet."""
+    column, type_ = pl.nth(position), type_of_dtype(dtype)
+    if isinstance(dtype, pl.Time | pl.Duration | pl.Null):
+        return column.map_batches(lambda raw: read_column(raw, type_)[0], DTYPES[type_], is_elementwise=True)
+    return column.dt.cast_time_unit("us") if isinstance(dtype, pl.Datetime) else column
+
+
+@contextlib.contextmanager
+def engine_at(master: str | None) -> Iterator[Here]:
+    if master is None:
+        yield Here()
+        return
+    if not importlib.util.find_spec("pyspark"):
+        raise ParameterError("--spark needs Java 17 and Featwright's spark extra, which is not installed.")
+    from py4j.protocol import Py4JError  # type: ignore[import-untyped]
+    from pyspark.errors import PySparkException
+
+    try:
+        with _session(master) as session, tempfile.TemporaryDirectory(prefix="featwright-") as scratch:
+            yield OnSpark(session, Path(scratch))
+    except (PySparkException, Py4JError) as error:
+        cause = getattr(error, "java_exception", None)
+        said = str(error).strip().splitlines()[-1:] if type(error).__name__ == "PythonException" else []
+        raise FeatwrightError(
+            f"Spark: {said[0] if said else first_line(cause.toString() if cause else error)}"
+        ) from None
+
+
+@contextlib.contextmanager
+def _session(master: str) -> Iterator[Any]:
+    from pyspark.sql import SparkSession
+
+    if running := SparkSession.getActiveSession():  # the command was called from a program that has one
+        yield running
+        return
+    settings = {"spark.log.level": "OFF", "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
+    if master.startswith("local"):  # no other machine has any business with it
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        settings |= {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
+    with SparkSession.builder.master(master).appName("featwright").config(map={**settings}).getOrCreate() as session:
+        yield session

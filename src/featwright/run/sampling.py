@@ -1,0 +1,62 @@
+"""A table that may be too large for memory, as the bounded sample that searches and models learn from."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.engines.large import as_large
+from featwright.engines.polars.statistics import drawn_positions
+from featwright.expr import Input, Type
+from featwright.expr.types import type_of_dtype
+from featwright.fitting.training import Settings
+from featwright.recipe import Recipe
+from featwright.run.data import is_path
+from featwright.run.options import Options
+from featwright.tables.frames import Frame, to_frame
+from featwright.tables.reading import scan
+
+_MOST_ROWS = {"quick": 250_000, "normal": 1_000_000, "thorough": 4_000_000}
+_USUAL_WIDTH = 30  # a wider table gets fewer rows
+
+
+@dataclass(frozen=True)
+class Sampled:
+    frame: Frame
+    rows_in_table: int
+    positions: np.ndarray  # of the frame's rows in the table; on Spark, where rows have none, in the sample
+    whole: Any = None  # the LazyFrame or Spark DataFrame, where the frame is only a part of it
+
+
+def open_sample(
+    source: Any, options: Options, reading: Mapping[str, Any], types: Mapping[str, Type] | None = None
+) -> Sampled:
+    """A frame that is in memory already is taken whole, unless `max_rows` says otherwise."""
+    table = scan(source, types=types, **reading) if is_path(source) else source
+    if options.max_rows and not as_large(table):
+        table = to_frame(table).to_polars().lazy()
+    large = as_large(table)
+    if large is None:
+        frame = to_frame(table)
+        return Sampled(frame, frame.rows, np.arange(frame.rows))
+    most = options.max_rows or _MOST_ROWS[options.effort] * _USUAL_WIDTH // max(len(large.schema), _USUAL_WIDTH)
+    frame = to_frame(large.sample(int(most), int(options.seed)))
+    among = large.rows if isinstance(table, pl.LazyFrame) else frame.rows
+    positions = drawn_positions(among, frame.rows, int(options.seed))
+    return Sampled(frame, large.rows, positions, table if frame.rows < large.rows else None)
+
+
+def refit_on_all(found: Recipe, whole: Any, target: str) -> Recipe:
+    """The same steps, learning from every row that has a target."""
+    large = as_large(whole)
+    assert large is not None
+    known = ~Input(target, type_of_dtype(large.schema[target])).is_missing()
+    rows = large.select({}, [*found.plan_.training_columns, target], where=known)
+    settings = Settings(found.group, found.time, found.task, found.folds, found.seed)
+    plan = Recipe(found.steps, **vars(settings)).fit(rows, target).plan_
+    return Recipe.fitted(found.steps, settings, dataclasses.replace(plan, findings=found.plan_.findings))
