@@ -1,6 +1,7 @@
 """The public names, which `featwright` hands out."""
 
 import featwright.expr as expr
+from featwright import steps
 from featwright.discover import AutoFeatures
 from featwright.errors import (
     ColumnError,
@@ -11,22 +12,26 @@ from featwright.errors import (
     NotFittedError,
     ParameterError,
 )
+from featwright.exploration import explore, plot, rates
 from featwright.fitting.selectors import Columns, categorical, dates, everything, matches, named, numeric
 from featwright.fitting.table import Edit, Output, Table
 from featwright.plan import stats
 from featwright.recipe import Recipe
-from featwright.run import *  # noqa: F403
-from featwright.run import __all__ as _run
+from featwright.report.documents import Chart, Exploration, RunReport
+from featwright.run import Comparison, Run, compare, load, train
 from featwright.steps import *  # noqa: F403
-from featwright.steps import __all__ as _steps
-from featwright.tables.reading import read
+from featwright.tables.reading import read, scan
+from featwright.tables.writing import write
 
 __all__ = [
     "AutoFeatures",
+    "Chart",
     "ColumnError",
     "Columns",
+    "Comparison",
     "DataError",
     "Edit",
+    "Exploration",
     "FeatwrightError",
     "FeatwrightWarning",
     "FileError",
@@ -34,15 +39,25 @@ __all__ = [
     "Output",
     "ParameterError",
     "Recipe",
+    "Run",
+    "RunReport",
     "Table",
     "categorical",
+    "compare",
     "dates",
     "everything",
+    "explore",
     "expr",
+    "load",
     "matches",
     "named",
     "numeric",
+    "plot",
+    "rates",
     "read",
+    "scan",
     "stats",
+    "train",
+    "write",
 ]
-__all__ += _run + _steps
+__all__ += steps.__all__

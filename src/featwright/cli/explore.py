@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+import featwright
+from featwright.cli.app import DateOrder, Decimal, Encoding, Separator, Sheet, Table, Task, app, given, option
+
+
+@app.command()
+def explore(
+    context: typer.Context,
+    table: Table,
+    target: Annotated[str | None, option("COLUMN", "The column to show the others against.")] = None,
+    test: Annotated[str | None, option("FILE", "Rows to compare with the table's.")] = None,
+    out: Annotated[str, option("FILE", "A page (.html) or its data (.json). [default: explore.html]")] = "explore.html",
+    recipe: Annotated[str | None, option("RUN|RECIPE", "Show columns before and after these steps.")] = None,
+    task: Task = None,
+    positive: Annotated[str | None, option("LABEL", "Of two classes, the one whose rate is shown.")] = None,
+    title: Annotated[str | None, option("TEXT", "The page's heading. [default: the file's name]")] = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Write a page of findings and charts about a table."""
+    import os
+
+    from featwright.report.documents import Exploration
+    from featwright.report.summary import printable
+    from featwright.run.run import load_recipe
+
+    Exploration.check_output(out, [table, test, recipe])
+    keywords = {name: value for name, value in given(context).items() if name != "out"}
+    if recipe is not None and os.path.isdir(recipe):
+        keywords["recipe"] = load_recipe(recipe)
+    found = featwright.explore(**keywords)
+    found.save(out)
+    print(f"{found}\n\nAll of it is in {printable(out)}.")

@@ -1,0 +1,133 @@
+"""What charts are drawn from. Each counts all rows, and its size doesn't depend on how many there are."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from featwright.exploration.levels import Levels, count, crossed, whole_table
+from featwright.exploration.variables import Variable, quantiles
+
+Aggregate = dict[str, Any]
+
+_CURVE_POINTS = 120
+_MOST_DOTS = 60
+_GRID_CELLS = 60
+
+
+def distribution(x: Variable, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
+    return histogram(x, colour, panels) if x.is_quantity else bars(x.levels(), colour, panels)
+
+
+def bars(x: Levels, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
+    """`counts` is by panel, colour and level."""
+    return {"type": "bars", "column": x.name, "labels": x.labels} | _split(x, colour, panels)
+
+
+def histogram(x: Variable, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
+    """Far tails would squeeze everything else into one bar, so they are only counted, in `below` and `above`."""
+    bins, axis = _even_bins(x, int(np.clip(3 * len(x.ordered) ** (1 / 3), 10, 40)))
+    split = _split(bins, colour, panels)
+    return {"type": "histogram", **axis, **split, "counts": split["counts"][..., 1:-2]}
+
+
+def density(x: Variable, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
+    """A fine histogram, smoothed by Silverman's rule. Each curve's area is its share of its panel's rows."""
+    bins, axis = _even_bins(x, _CURVE_POINTS)
+    split = _split(bins, colour, panels)
+    counts, step = split.pop("counts")[..., 1:-2], axis["edges"][1] - axis["edges"][0]
+    positions = np.arange(counts.shape[-1])
+    curves = np.zeros(counts.shape)
+    for index in np.ndindex(counts.shape[:2]):
+        if rows := counts[index].sum():
+            spread = math.sqrt(np.cov(positions, fweights=counts[index], ddof=0))
+            low, high = np.searchsorted(counts[index].cumsum(), [rows / 4, 3 * rows / 4])
+            width = max(0.9 * min(spread, (high - low) / 1.34 or spread) * rows**-0.2, 1)
+            kernel = np.exp(-0.5 * ((positions[:, None] - positions) / width) ** 2)
+            curves[index] = (kernel / kernel.sum(axis=0)) @ counts[index] / counts[index[0]].sum() / step
+    return {"type": "density", **axis, **split, "rows": counts.sum(axis=-1), "curves": curves}
+
+
+def boxes(x: Variable, by: Levels | None = None, colour: Levels | None = None) -> Aggregate:
+    """Whiskers reach the last value within 1.5 interquartile ranges. The dots are evenly spaced in rank."""
+    by, colour = (part or whole_table(len(x.numbers)) for part in (by, colour))
+    present = ~np.isnan(x.numbers)
+    cells = crossed(by, colour)[present].astype(np.uint16)
+    ends = np.bincount(cells, minlength=len(by) * len(colour)).cumsum()
+    found = []
+    for cell, values in enumerate(np.split(x.numbers[present][np.argsort(cells, kind="stable")], ends[:-1])):
+        if len(values):
+            values.sort()
+            low, median, high = quantiles(values, [0.25, 0.5, 0.75])
+            first = values.searchsorted(low - 1.5 * (high - low))
+            last = values.searchsorted(high + 1.5 * (high - low), "right") - 1
+            dots = min(len(values), _MOST_DOTS)
+            found.append({
+                "level": cell // len(colour),
+                "colour": cell % len(colour),
+                "rows": len(values),
+                "box": [min(values[first], low), low, median, high, max(values[last], high)],
+                "dots": values[((np.arange(dots) + 0.5) * len(values) / dots).astype(int)],
+            })  # fmt: skip
+    axis = {"column": x.name, "seconds": x.seconds, "by": by.name, "labels": by.labels, "ordered": by.ordered}
+    return {"type": "boxes", **axis, "colour": _named(colour), "boxes": found}
+
+
+def scatter(
+    x: Variable, y: Variable, shade: tuple[str, np.ndarray] | Levels | None = None, cells: int = _GRID_CELLS
+) -> Aggregate:
+    """A dot for each occupied cell of a grid. It takes the mean of a named number, or the commonest level."""
+    (across, x_axis), (up, y_axis) = _even_bins(x, cells, rounded=False), _even_bins(y, cells, rounded=False)
+
+    def inside(counts: np.ndarray) -> np.ndarray:
+        return counts.reshape(len(across), len(up), *counts.shape[2:])[1:-2, 1:-2]
+
+    rows = inside(count(across, up))
+    occupied = np.nonzero(rows)
+    found = {"type": "scatter", "x": x_axis, "y": y_axis, "cells": occupied, "rows": rows[occupied]}
+    if isinstance(shade, Levels):
+        return found | {"colour": _named(shade), "shade": inside(count(across, up, shade))[occupied].argmax(axis=1)}
+    if shade is not None:
+        codes, (name, numbers) = crossed(across, up), shade
+        known, sums = (
+            inside(np.bincount(codes, weights, len(across) * len(up)))[occupied]
+            for weights in (~np.isnan(numbers), np.nan_to_num(numbers))
+        )
+        found |= {"shaded_by": name, "shade": sums / np.where(known > 0, known, np.nan)}
+    return found
+
+
+def _named(levels: Levels) -> dict[str, Any]:
+    return {"name": levels.name, "labels": levels.labels, "ordered": levels.ordered, "gap": levels.has_gap}
+
+
+def _split(x: Levels, colour: Levels | None, panels: Levels | None) -> Aggregate:
+    parts = [part for part in (panels, colour) if part is not None]
+    colour, panels = colour or whole_table(0), panels or whole_table(0)
+    counts = count(*parts, x).reshape(len(panels), len(colour), len(x))
+    return {"colour": _named(colour), "panels": _named(panels), "counts": counts}
+
+
+def _even_bins(x: Variable, bins: int, rounded: bool = True) -> tuple[Levels, Aggregate]:
+    """Bins of one width, closed on the left. Before them comes what is below; after them what is above, and gaps."""
+    ordered = x.ordered
+    low, high = quantiles(ordered, [0.01, 0.99])
+    reach = (high - low) / 3 or np.inf
+    low, high = ordered[ordered.searchsorted(low - reach)], ordered[ordered.searchsorted(high + reach, "right") - 1]
+    step = max((high - low) / bins, 1e-12 * max(abs(low), abs(high)), 1e-300) if high > low else 1.0
+    if rounded or x.whole:
+        unit = 10.0 ** math.floor(math.log10(step))
+        step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= 0.8 * step)
+    step = max(step, 1.0) if x.whole else step
+    start = math.floor(low / step + 1e-9) * step
+    bins = max(int((high - start) / step + 1e-9), 0) + 1
+    with np.errstate(over="ignore"):
+        position = (x.numbers - start) / step
+    position += 1 + 1e-9
+    np.clip(position, 0, bins + 1, out=position)
+    codes = np.fmin(position, bins + 2, out=position).astype(np.uint8)
+    counts = np.bincount(codes, minlength=bins + 3) if (low, high) != (ordered[0], ordered[-1]) else [0] * 3
+    axis = {"column": x.name, "edges": start + step * np.arange(bins + 1), "whole": x.whole, "seconds": x.seconds}
+    return Levels(x.name, codes, [""] * (bins + 3), []), axis | {"below": counts[0], "above": counts[-2]}

@@ -1,0 +1,109 @@
+"""A table beside another: its test rows, or what a recipe makes of it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.checks.drift import Drift, profile_columns
+from featwright.exploration.aggregates import Aggregate, bars, distribution
+from featwright.exploration.levels import Levels, whole_table
+from featwright.exploration.readings import Reading
+from featwright.exploration.source import Source
+from featwright.exploration.variables import Variable, plain, some_rows
+from featwright.expr import Feature
+from featwright.expr.reading import read_column
+from featwright.expr.types import type_of_dtype
+from featwright.fitting.transformer import Transformer
+
+_ROWS_PROFILED = 50_000
+_MOST_DRIFT_CHARTS = 12
+_MOST_COLUMNS_CHANGED = 100
+_MOST_RESULTS = 6  # of one column
+_MOST_MEMBERS = 25  # of one family
+
+
+def against_test(readings: Mapping[Variable, Reading], test: Source) -> dict[str, Any]:
+    """How far each column has drifted, most first, with a chart for the first of them."""
+    shared = {x.name: x for x in readings if x.name in test.columns and x.kind != "other"}
+    new = {name: readings[x].values(test.columns[name]) for name, x in shared.items()}
+    rows = len(next(iter(readings)).values) if readings else 0
+    sample = some_rows(rows, _ROWS_PROFILED)
+    old = {name: _measured(x, x.values.gather(sample)) for name, x in shared.items()}
+    drift = Drift(profile_columns(old), len(sample))
+    columns = drift.add({name: _measured(x, new[name]) for name, x in shared.items()}).columns()
+    for column in columns:
+        x = shared[column["column"]]
+        values, raw = new[x.name], test.columns[x.name]
+        column["unreadable"] = read_column(raw, type_of_dtype(readings[x].raw.dtype))[1]
+        # A sample would miss rare categories, so what is new is told from all rows.
+        text = x.kind == "category" and x.values.dtype == pl.String
+        column["unseen"] = int((~values.drop_nulls().is_in(x.tally["value"].implode())).sum()) if text else 0
+        column["gaps_in_training"], column["gaps"] = x.missing / rows, values.null_count() / test.rows
+    columns = [column for column in columns if shared[column["column"]].kind != "id"]
+    columns.sort(key=lambda column: (-column["shifted"], -round(column["psi"], 9)))
+    for column in columns[:_MOST_DRIFT_CHARTS]:
+        x = shared[column["column"]]
+        if x.kind not in ("text", "constant"):
+            column["chart"] = _train_and_test(x, new[x.name])
+    return {"rows": test.rows, "absent": [x.name for x in readings if x.name not in test.columns], "columns": columns}
+
+
+def _measured(x: Variable, values: pl.Series) -> pl.Series:
+    """Dates and free text as numbers, in which a shift can show."""
+    if x.is_date:
+        return values.dt.epoch("s").cast(pl.Float64)
+    return values.str.len_chars() if x.kind == "text" else values
+
+
+def _train_and_test(x: Variable, test: pl.Series) -> Aggregate:
+    """Each side's rows in the same bins or categories."""
+    values = pl.concat([part.to_frame("value") for part in (x.values, test)], how="vertical_relaxed").to_series()
+    side = (np.arange(len(values)) >= len(x.values)).astype(np.uint8)
+    levels = Variable(x.name, values, x.kind).levels(8, 12)
+    return bars(levels, Levels("", side, ["train", "test"], ["train", "test"])) | {"type": "shares"}
+
+
+def before_and_after(
+    recipe: Transformer, table: Mapping[str, pl.Series], target: str | None, variables: Mapping[str, Variable]
+) -> dict[str, Any]:
+    """A recipe that isn't fitted stays so: a copy is."""
+    if recipe.__sklearn_is_fitted__():
+        made_columns = recipe.transform(table)
+    else:
+        recipe = copy.deepcopy(recipe)
+        made_columns = recipe.fit_transform(table, target)
+    features = made_columns.to_dict()
+    made: dict[str, dict[str, list[dict[str, Any]]]] = {}
+    for output, row in zip(recipe.plan_.outputs, recipe.describe().iter_rows(named=True), strict=True):
+        sources = [name for name in row["sources"] if name in variables and variables[name].kind != "other"]
+        if isinstance(output, Feature) and sources:
+            source = max(sources, key=lambda name: (output.name.startswith(name), len(name)))
+            made.setdefault(source, {}).setdefault(output.family or output.name, []).append(row)
+    columns = [
+        {
+            "name": source,
+            "missing": variables[source].missing,
+            "before": distribution(variables[source]),
+            "results": len(results),
+            "after": [_result(name, rows, features) for name, rows in list(results.items())[:_MOST_RESULTS]],
+        }
+        for source, results in list(made.items())[:_MOST_COLUMNS_CHANGED]
+    ]
+    return {"features": len(features), "changed": len(made), "columns": columns, "dropped": recipe.dropped().to_dicts()}
+
+
+def _result(name: str, members: Sequence[Mapping[str, Any]], features: Mapping[str, pl.Series]) -> dict[str, Any]:
+    first = members[0]
+    x = Variable(first["feature"], plain(features[first["feature"]]))
+    found = {"name": x.name, "sentence": first["sentence"], "formula": first["formula"], "missing": x.missing}
+    names = [member["feature"] for member in members[:_MOST_MEMBERS]]
+    columns = [features[name] for name in names]
+    if len(members) > 1 and all(c.dtype.is_numeric() and c.cast(pl.Float64).is_in([0.0, 1.0]).all() for c in columns):
+        ones = bars(whole_table(0)) | {"column": name, "labels": names, "counts": [[[int(c.sum()) for c in columns]]]}
+        return found | {"name": f"{name}: {len(members)} dummies", "chart": ones}
+    return found | {"chart": distribution(x)}

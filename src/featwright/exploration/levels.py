@@ -1,0 +1,144 @@
+"""Rows put into a few groups. Once they are, every count and rate is one `bincount`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.expr.conversions import to_text
+from featwright.report.wording import figure, shortened
+
+GAP = "(missing)"
+_FEW_CATEGORIES = 10
+_FEWEST_ROWS_SHOWN = 10  # of a category, where there are more than a few
+_ALWAYS_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    name: str
+    codes: np.ndarray  # for each row, a position among the labels
+    labels: list[str]
+    values: list[Any]  # a category itself, or a bin's label; None for the gap, which comes last
+    ordered: bool = False
+    others: int | None = None  # the level that holds all rare categories
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def has_gap(self) -> bool:
+        return bool(self.values) and self.values[-1] is None
+
+    @property
+    def mostly_rare(self) -> bool:
+        """Whether the categories that are shown leave out most of the values."""
+        return self.others is not None and bool(
+            2 * (counts := self.counts())[self.others] > counts[: self.others + 1].sum()
+        )
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self))
+
+    def take(self, rows: np.ndarray) -> Levels:
+        return replace(self, codes=self.codes[rows])
+
+
+def whole_table(rows: int) -> Levels:
+    return Levels("", np.zeros(rows, np.uint8), [""], [""])
+
+
+def crossed(*parts: Levels) -> np.ndarray:
+    """Each row's cell in an array with an axis for each part."""
+    codes = parts[0].codes.astype(np.intp)
+    for part in parts[1:]:
+        codes *= len(part)
+        codes += part.codes
+    return codes
+
+
+def count(*parts: Levels) -> np.ndarray:
+    shape = [len(part) for part in parts]
+    return np.bincount(crossed(*parts), minlength=math.prod(shape)).reshape(shape)
+
+
+def label_of(value: Any) -> str:
+    if isinstance(value, float) and not value.is_integer():
+        return figure(value, 6)
+    text = to_text(value)
+    return shortened(text if text.strip() else repr(text))
+
+
+def of_categories(name: str, values: pl.Series, tally: pl.DataFrame, most: int | None) -> Levels:
+    """`tally` has each value and its count, commonest first. Beyond `most`, the rarer ones share a level."""
+    shown = tally["value"]
+    ordered = values.dtype != pl.String
+    if most is not None and len(tally) > (most if ordered else min(most, _FEW_CATEGORIES)):
+        common = max(int((tally["count"] >= _FEWEST_ROWS_SHOWN).sum()), _ALWAYS_SHOWN)
+        if len(tally) > min(common + 1, most):
+            shown = shown.head(min(common, most - 1))
+    shown = shown.sort() if ordered else shown
+    keys, rest = shown.to_list(), len(tally) - len(shown)
+    labels = [label_of(key) for key in keys]
+    if ordered:
+        codes = values.replace_strict(shown, range(len(keys)), default=None, return_dtype=pl.UInt32)
+    else:
+        codes = values.cast(pl.Enum(shown), strict=False).to_physical().cast(pl.UInt32)
+    others = len(keys) if rest else None
+    extra = [f"({rest:,} others)"] if rest else []
+    numbered = codes.fill_null(len(keys)).to_numpy().astype(np.min_scalar_type(len(keys) + 1))
+    if gap := values.has_nulls():
+        numbered[values.is_null().to_numpy()] = len(keys) + len(extra)
+    return Levels(name, numbered, [*labels, *extra, *[GAP] * gap], [*keys, *extra, *[None] * gap], ordered, others)
+
+
+def of_bins(
+    name: str, numbers: np.ndarray, ordered: np.ndarray, edges: Sequence[float], whole: bool, say: Callable[..., str]
+) -> Levels:
+    """Bins closed on the right. `ordered` is the numbers sorted, without their gaps."""
+    codes = np.zeros(len(numbers), np.min_scalar_type(len(edges) + 1))
+    for edge in edges:  # for a few edges, much faster than a binary search
+        codes += numbers > edge
+    labels = []
+    ends = [0, *np.searchsorted(ordered, edges, "right"), len(ordered)]
+    for low, high, start, end in zip([None, *edges], [*edges, None], ends, ends[1:], strict=False):
+        if end > start and ordered[start] == ordered[end - 1]:
+            labels.append(say(ordered[start], 6))
+        elif low is None or high is None:
+            labels.append("any" if low is high else f"up to {say(high)}" if low is None else f"over {say(low)}")
+        else:
+            labels.append(f"{say(math.floor(low) + 1 if whole else low)} to {say(math.floor(high) if whole else high)}")
+    if gap := len(ordered) < len(numbers):
+        codes[np.isnan(numbers)] = len(labels)
+    return Levels(name, codes, [*labels, *[GAP] * gap], [*labels, *[None] * gap], ordered=True)
+
+
+def even_edges(ordered: np.ndarray, bins: int) -> list[float]:
+    """Round numbers that cut sorted values into nearly equal parts. Ties at either end get a bin of their own."""
+    rows = len(ordered)
+    below_top = int(np.searchsorted(ordered, ordered[-1]))
+    if not below_top:
+        return []
+    exact = np.unique(ordered[np.minimum((np.arange(1, bins) * rows - 1) // bins, below_top - 1)])
+    edges: dict[int, float] = {}
+    for edge, end in zip(exact.tolist(), np.searchsorted(ordered, exact, "right").tolist(), strict=True):
+        slack = 0 if edge == ordered[0] or end == below_top else rows // bins // 8
+        for rounded in _roundings(edge):
+            moved = int(ordered.searchsorted(rounded, "right"))
+            if abs(moved - end) <= slack and 0 < moved < rows:
+                edges.setdefault(moved, rounded)
+                break
+    return sorted(edges.values())
+
+
+def _roundings(number: float) -> Iterator[float]:
+    """Ever finer. Rounding up keeps the number's ties in their bin."""
+    for digits in range(2, 18):
+        yield float(f"{number:.{digits}g}")
+        yield float(Context(digits, ROUND_CEILING).create_decimal(repr(number)))

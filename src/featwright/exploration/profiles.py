@@ -1,0 +1,138 @@
+"""One column by itself and against the target."""
+
+from __future__ import annotations
+
+import calendar
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.discover.ideas import Idea
+from featwright.exploration.aggregates import distribution
+from featwright.exploration.levels import GAP, Levels, label_of
+from featwright.exploration.outcome import Outcome
+from featwright.exploration.readings import Reading
+from featwright.exploration.variables import Variable, quantiles
+from featwright.expr.types import MISSING_WORDS
+from featwright.report.python import step_code
+from featwright.steps import DateParts, Derive
+
+_OUTLIERS_LISTED = 5
+_EXAMPLES = 3
+_CALENDAR: dict[str, Any] = {"weekday": calendar.day_name, "month": calendar.month_name}
+
+
+def profile(reading: Reading, x: Variable, outcome: Outcome | None, columns: int) -> dict[str, Any]:
+    """`columns` is how many the table has: the more there are, the stronger a relation must be to stand out."""
+    found = described(x) | {"stored_as": str(reading.raw.dtype.base_type())}
+    if x.kind == "other":
+        return found
+    if reading.number or reading.order:
+        found["unreadable"] = x.missing - reading.raw.null_count()
+        found["read_by"] = _code(reading.number) if reading.number else None
+    if x.kind in ("id", "text", "constant") or reading.number or reading.order:
+        examples = reading.raw.drop_nulls().head(50).unique(maintain_order=True).head(_EXAMPLES)
+        found["examples"] = [label_of(value) for value in examples]
+    found["sentinels"] = [{"about": idea.about, "code": _code(idea)} for idea in reading.sentinels]
+    if x.kind == "constant":
+        return found
+    shown = x
+    if x.kind in ("id", "text") and not x.is_number:
+        shown = Variable(f"length of {x.name}", x.values.str.len_chars().cast(pl.Int64))
+    found["distribution"] = distribution(shown, outcome.groups if outcome else None)
+    if outcome is not None:
+        found |= against(shown.levels(), outcome, columns)
+        if x.missing:
+            found["gaps"] = against(x.gaps(), outcome, columns)
+        if idea := reading.best_part(x, outcome):
+            part = Variable(idea.name, reading.made(idea, reading.raw)).levels()
+            if isinstance(step := idea.steps[0], DateParts) and (names := _CALENDAR.get(str(step.parts))):
+                part = replace(part, labels=[GAP if code is None else names[code] for code in part.values])
+            found["part"] = {"about": idea.about, "code": _code(idea)} | against(part, outcome, columns)
+    return found
+
+
+def _code(idea: Idea) -> str:
+    """Without the sentence that discovery gives a formula, which the page has already."""
+    (step,) = idea.steps
+    return step_code(Derive(step.formulas) if isinstance(step, Derive) else step)
+
+
+def described(x: Variable) -> dict[str, Any]:
+    found: dict[str, Any] = {"name": x.name, "kind": x.kind, "missing": x.missing, "distinct": x.distinct}
+    if x.is_date and len(x.ordered):
+        found["dates"] = {"first": x.say(x.ordered[0]), "last": x.say(x.ordered[-1])}
+    elif len(x.ordered):
+        found["numbers"] = _numbers(x)
+        if x.is_quantity and x.kind != "id":
+            found["outliers"] = _outliers(x)
+    elif x.kind == "category" and x.distinct:
+        found["commonest"] = {"value": label_of(x.tally["value"][0]), "rows": x.tally["count"][0]}
+        if x.values.dtype == pl.String:
+            words = x.tally["value"].filter(x.tally["value"].is_in(sorted(MISSING_WORDS - {"None"})))
+            found["gap_words"] = words.to_list()
+    return found
+
+
+def against(levels: Levels, outcome: Outcome, columns: int) -> dict[str, Any]:
+    tally = outcome.tally(levels)
+    strength = outcome.strength(tally)
+    rates = outcome.rates(levels, tally=tally)
+    return {
+        "strength": strength.share,
+        "stands_out": strength.stands_out(columns),
+        "mostly_rare": levels.mostly_rare,
+        "rates": rates,
+    }
+
+
+def _numbers(x: Variable) -> dict[str, Any]:
+    ordered = x.ordered
+    mean = ordered.mean()
+    centred = ordered - mean
+    spread = math.sqrt(np.einsum("i,i", centred, centred) / len(ordered))
+    centred /= spread or 1
+    low, median, high = quantiles(ordered, [0.25, 0.5, 0.75])
+    return {
+        "min": x.values.min(),
+        "q1": low,
+        "median": median,
+        "q3": high,
+        "max": x.values.max(),
+        "mean": mean,
+        "std": spread * math.sqrt(len(ordered) / (len(ordered) - 1)) if len(ordered) > 1 else None,
+        "skew": np.einsum("i,i,i", centred, centred, centred) / len(ordered),
+        "zeros": ordered.searchsorted(0, "right") - ordered.searchsorted(0),
+        "at_max": len(ordered) - ordered.searchsorted(ordered[-1]),
+    }
+
+
+def _outliers(x: Variable) -> dict[str, Any] | None:
+    """Beyond 1.5 interquartile ranges, as the Outliers step has it. Rows count from 0."""
+    ordered = x.ordered
+    low, high = quantiles(ordered, [0.25, 0.75])
+    lower, upper = low - 1.5 * (high - low), high + 1.5 * (high - low)
+    below, above = ordered[: ordered.searchsorted(lower)], ordered[ordered.searchsorted(upper, "right") :]
+    if low == high or not len(below) + len(above):
+        return None
+    ends = np.concatenate([below[:_OUTLIERS_LISTED], above[-_OUTLIERS_LISTED:]])
+    least = np.sort(np.maximum(lower - ends, ends - upper))[-_OUTLIERS_LISTED:][0]
+    rows = np.flatnonzero((x.numbers <= lower - 0.999 * least) | (x.numbers >= upper + 0.999 * least))
+    beyond = np.maximum(lower - x.numbers[rows], x.numbers[rows] - upper)
+    rows = rows[np.argsort(-beyond, kind="stable")[: min(_OUTLIERS_LISTED, len(below) + len(above))]]
+    listed = [{"row": row, "value": x.values[row]} for row in rows.tolist()]
+    return {"lower": lower, "upper": upper, "rows": len(below) + len(above), "farthest": listed}
+
+
+def repeated_rows(variables: list[Variable]) -> int:
+    """Rows that are copies of an earlier one. Ids are left out, as copies often get ids of their own."""
+    compared = sorted((x for x in variables if x.kind not in ("id", "other")), key=lambda x: -x.distinct)
+    if not compared or compared[0].distinct == len(compared[0].values):
+        return 0
+    frame = pl.DataFrame({str(i): x.values for i, x in enumerate(compared)})
+    # The most varied columns alone rule out nearly all rows, and the others are then compared exactly.
+    frame = frame.filter(frame[:, :3].hash_rows().is_duplicated())
+    return len(frame) - frame.n_unique() if len(frame) else 0

@@ -1,0 +1,88 @@
+"""`rates`: the count and the target's rate for any columns or bins."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ParameterError, listed, no_such_columns
+from featwright.exploration.levels import Levels, even_edges
+from featwright.exploration.readings import chartable
+from featwright.exploration.source import Source
+from featwright.exploration.variables import Variable
+from featwright.fitting.target import TaskChoice
+
+Bins = int | Sequence[float]
+_BINS = 5
+
+
+def rates(
+    table: Any,
+    target: str,
+    by: str | Sequence[str] = (),
+    *,
+    bins: Bins | Mapping[str, Bins] | None = None,
+    task: TaskChoice | None = None,
+    positive: Any = None,
+) -> pl.DataFrame:
+    """A row for each combination of the columns in `by` that occurs: its rows, and the target in them.
+
+    For classes that is `count` and `rate`: of the `positive` one of two, or on a row for each of many. For a
+    number it is `mean`. `low` and `high` bound a 95% interval. Rows without a target don't count.
+
+    A number with many values is cut into five bins of about equal size, closed on the right. `bins` gives
+    another number of them, or their inner edges, or either of those by column: `{"Age": [12, 18, 60]}`.
+    """
+    source = Source.open(table)
+    outcome = source.outcome(target, task, positive, most=None)
+    variables = chartable(source.select(by))
+    parts = cut(variables, bins, _BINS, None)
+    # Only the combinations that occur are numbered, however many there could be.
+    cell = np.zeros(source.rows, np.int64)
+    first = cell[:1]
+    for part in parts:
+        _, first, cell = np.unique(cell * len(part) + part.codes, return_index=True, return_inverse=True)
+    tally = outcome.tally(Levels("", cell, [""] * len(first), []))
+    many = outcome.task == "multiclass"
+    classes = range(len(outcome.classes)) if many else [outcome.positive]
+    cells, which = np.array(list(itertools.product(np.flatnonzero(tally.rows), classes))).T
+    value, low, high = (pl.Series(array[cells, which], nan_to_null=True) for array in outcome.estimates(tally))
+    keys = {part.name: pl.Series(part.values).gather(part.codes[first[cells]]) for part in parts}
+    found = {target: pl.Series(outcome.groups.values).gather(which)} if many else {}
+    found["rows"] = pl.Series(tally.rows[cells])
+    found |= {"count": pl.Series(tally.sums[cells, which]), "rate": value} if outcome.classes else {"mean": value}
+    for name, column in (found | {"low": low, "high": high}).items():
+        while name in keys:  # the user's own names come first
+            name += "_"
+        keys[name] = column
+    return pl.DataFrame(keys)
+
+
+def cut(
+    variables: Sequence[Variable], bins: Bins | Mapping[str, Bins] | None, usual: int, most: int | None
+) -> list[Levels]:
+    """Each column's levels, with the bins that the user asked for."""
+    if not isinstance(bins, Mapping):
+        numbers = [x for x in variables if x.is_quantity] or [x for x in variables if len(x.ordered)]
+        if bins is not None and not numbers:
+            raise ParameterError(f"bins is for numbers, and there are none among {listed(x.name for x in variables)}.")
+        bins = {} if bins is None else {x.name: bins for x in numbers}
+    if absent := bins.keys() - (names := [x.name for x in variables]):
+        raise no_such_columns(sorted(absent), names, "bins is for the columns asked about, and that list")
+    return [_binned(x, bins[x.name]) if x.name in bins else x.levels(usual, most) for x in variables]
+
+
+def _binned(x: Variable, bins: Bins) -> Levels:
+    if not len(x.ordered):
+        raise ParameterError(f"{x.name!r} holds no numbers, so it can't be cut into bins.")
+    if isinstance(bins, int | np.integer) and 2 <= bins <= 1_000:
+        return x.binned(even_edges(x.ordered, int(bins)))
+    edges = np.asarray(bins)
+    if x.is_number and edges.ndim == 1 and edges.dtype.kind in "iuf" and len(edges) and (np.diff(edges) > 0).all():
+        return x.binned(edges[np.isfinite(edges)].astype(float).tolist())
+    allowed = "a count from 2 to 1,000" + ", or rising edges" * x.is_number
+    raise ParameterError(f"bins for {x.name!r} must be {allowed}, not {bins!r}.")

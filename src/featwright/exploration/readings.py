@@ -1,0 +1,123 @@
+"""Columns as what they stand for, and the parts inside them, as discovery reads them."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from featwright.discover.ideas import Idea, Names
+from featwright.discover.structure import Reader
+from featwright.errors import ColumnError, FeatwrightWarning
+from featwright.exploration.levels import Levels
+from featwright.exploration.outcome import Outcome
+from featwright.exploration.variables import Variable, plain, some_rows
+from featwright.expr.dates import Order, to_dates
+from featwright.expr.reading import read_column
+from featwright.expr.types import type_of_dtype
+from featwright.recipe import Recipe
+from featwright.tables.kinds import Kind, kind_of
+
+_PROBE_ROWS = 2_000
+_ROWS_TO_TELL_KINDS = 20_000
+_GAIN_OF_A_PART = 0.01
+_FEW_LEVELS = 10
+
+
+@dataclass(eq=False)
+class Reading:
+    """How one column is read, as settled on a sample of its rows."""
+
+    name: str
+    raw: pl.Series
+    kind: Kind
+    order: Order | None = None  # for dates that are stored as text
+    number: Idea | None = None  # for numbers that are
+    parts: list[Idea] = field(default_factory=list)
+
+    def values(self, raw: pl.Series) -> pl.Series:
+        """Of this column, or of its namesake in another table."""
+        values = read_column(raw, type_of_dtype(self.raw.dtype))[0]
+        if self.order:
+            return to_dates(values, self.order)
+        return self.made(self.number, values) if self.number else values
+
+    def variable(self) -> Variable:
+        return Variable(self.name, self.values(self.raw), self.kind)
+
+    def made(self, idea: Idea, raw: pl.Series) -> pl.Series:
+        recipe = Recipe([copy.copy(step) for step in idea.steps])
+        return plain(recipe.fit_transform({self.name: raw})[idea.name])
+
+    @property
+    def sentinels(self) -> list[Idea]:
+        """Readings in which a number that stands for unknown is a gap."""
+        return [part for part in self.parts if self.kind == "number" and "date" not in part.tags]
+
+    def best_part(self, whole: Variable, outcome: Outcome) -> Idea | None:
+        """The part that says most about the target, if that is more than the column as a whole does."""
+        rows = some_rows(len(self.raw), _PROBE_ROWS)
+        sampled = outcome.take(rows)
+        best, to_beat = None, 0.0
+        if self.parts and self.kind not in ("id", "text"):
+            to_beat = sampled.strength(sampled.tally(whole.levels().take(rows))).share
+        for idea in self.parts:
+            assert idea.values is not None
+            if idea.levels <= _FEW_LEVELS:  # as for each of many words: their codes are at hand
+                levels = Levels(idea.name, idea.codes, [""] * idea.levels, [])
+            else:
+                levels = Variable(idea.name, plain(idea.values)).levels()
+            strength = sampled.strength(sampled.tally(levels))
+            worth = strength.share - len(levels) / len(rows)  # of two readings that say the same, the simpler
+            if strength.stands_out(len(self.parts)) and worth > to_beat + _GAIN_OF_A_PART and not levels.mostly_rare:
+                best, to_beat = idea, worth
+        return best
+
+
+def read_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -> Iterator[Reading]:
+    """`taken` has all of the table's names, in order."""
+    taken = list(taken) or list(columns)
+    rows = len(next(iter(columns.values()), ()))
+    reader, probe, sample = Reader(Names(taken)), some_rows(rows, _PROBE_ROWS), some_rows(rows, _ROWS_TO_TELL_KINDS)
+    for name, raw in columns.items():
+        yield _read(name, raw, _kind(name, raw, sample, name == taken[0]), probe, reader)
+
+
+def chartable(columns: Mapping[str, pl.Series]) -> list[Variable]:
+    """Columns that a user has asked about by name."""
+    readings = list(read_columns(columns))
+    for reading in readings:
+        if reading.kind == "other":
+            raise ColumnError(f"{reading.name!r} holds {reading.raw.dtype} values, which can't be counted or drawn.")
+    return [reading.variable() for reading in readings]
+
+
+def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> Kind:
+    """Only all rows can show that a column is constant, or that its values all differ."""
+    kind = kind_of(name, raw.gather(sample), first)
+    counter = first and raw.dtype.is_integer()
+    settled = len(sample) == len(raw) or (kind in ("number", "category", "date") and not counter)
+    return kind if settled else kind_of(name, raw, first)
+
+
+def _read(name: str, raw: pl.Series, kind: Kind, probe: np.ndarray, reader: Reader) -> Reading:
+    reading = Reading(name, raw, kind)
+    if kind in ("constant", "other"):
+        return reading
+    values = plain(raw.gather(probe))
+    with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):
+        reading.parts = reader.read(Idea(name, values=values), kind) if values.count() else []
+    if values.dtype != pl.String:
+        return reading
+    if kind == "date":
+        distinct, orders = plain(raw).unique(), list[Order](("dmy", "mdy"))
+        if not distinct.str.contains(r"^\d{4}-").all():
+            orders.sort(key=lambda order: to_dates(distinct, order).null_count())
+        reading.order = orders[0]
+    elif numbers := [x for x in reading.parts if "always" in x.tags and not x.about.startswith("the length of")]:
+        reading.kind, reading.number, reading.parts = "number", numbers[0], []
+    return reading

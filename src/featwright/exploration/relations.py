@@ -1,0 +1,136 @@
+"""Columns taken two at a time. A sample chooses them, and their charts then count all rows."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from featwright.discover.families.places import coordinates
+from featwright.discover.ideas import Idea
+from featwright.exploration.aggregates import Aggregate, boxes, density, scatter
+from featwright.exploration.levels import Levels
+from featwright.exploration.outcome import Outcome, Tally, beyond_chance
+from featwright.exploration.variables import Variable, some_rows
+
+Pair = TypeVar("Pair", bound=Sequence[Variable])
+
+_SAMPLE_ROWS = 20_000
+_MOST_COLUMNS_PAIRED = 24
+_MOST_CHARTS = 4
+_MOST_BOXES = 15
+_FEWEST_ROWS_FOR_A_CURVE = 30
+
+
+def coarse(x: Variable) -> Levels:
+    return x.levels(4, 6 if len(x.ordered) or x.distinct > 8 else 8)
+
+
+def strongest_pairs(by_strength: Sequence[Variable], outcome: Outcome) -> list[dict[str, Any]]:
+    """Pairs that together explain most of the target, where that is clearly more than either does alone."""
+    rows = some_rows(len(outcome.groups.codes), _SAMPLE_ROWS)
+    sampled = outcome.take(rows)
+    levels = {x: coarse(x.take(rows)) for x in by_strength[:_MOST_COLUMNS_PAIRED]}
+    levels = {x: found for x, found in levels.items() if not found.mostly_rare}
+    alone = {x: sampled.strength(sampled.tally(levels[x])).share for x in levels}
+    scored = {}
+    for a, b in itertools.combinations(levels, 2):
+        tally = sampled.tally(levels[a], levels[b])
+        share, better = sampled.strength(tally).share, max(a, b, key=alone.__getitem__)
+        gain, freedom = share - alone[better], max(int(np.count_nonzero(tally.rows)) - len(levels[better]), 1)
+        z = beyond_chance(freedom + gain * tally.rows.sum() / max(1 - share, 1e-9), freedom)
+        if gain > max(0.003, 0.05 * share) and z > math.sqrt(2 * math.log(25 * len(levels) ** 2)):
+            scored[a, b] = share
+    return [_pair(a, b, outcome) for a, b in _varied(sorted(scored, key=lambda pair: -scored[pair]))]
+
+
+def _pair(a: Variable, b: Variable, outcome: Outcome) -> dict[str, Any]:
+    down, across = sorted((coarse(a), coarse(b)), key=len, reverse=True)
+    tally = outcome.tally(down, across)
+    return {
+        "columns": [a.name, b.name],
+        "strength": outcome.strength(tally).share,
+        "interacts": _interacts(tally),
+        "binned": [x.name for x in (a, b) if x.is_quantity],
+        "rates": outcome.rates(down, across, tally=tally),
+    }
+
+
+def densities(by_strength: Sequence[Variable], outcome: Outcome) -> list[Aggregate]:
+    """The strongest numbers, each split by the target and by the strongest category that has few, large levels."""
+    few = (x.levels() for x in by_strength if 2 <= x.distinct <= 3)
+    panels = next((levels for levels in few if levels.counts().min() >= _FEWEST_ROWS_FOR_A_CURVE), None)
+    numbers = [x for x in by_strength if x.is_quantity][:2]
+    return [density(x, outcome.groups, panels) for x in numbers] if panels else []
+
+
+def _interacts(tally: Tally) -> bool:
+    """Whether one column's effect depends on the other: the cells differ from the best sum of two effects."""
+    down, across = np.nonzero(tally.rows)
+    weight = np.sqrt(tally.rows[down, across])[:, None]
+    design = np.hstack([np.eye(tally.rows.shape[0])[down], np.eye(tally.rows.shape[1])[across]]) * weight
+    means = tally.sums[down, across] / weight
+    effects, _, rank, _ = np.linalg.lstsq(design, means)
+    left, within = ((means - design @ effects) ** 2).sum(), tally.squares.sum() - (means**2).sum()
+    if rank >= len(down) or left <= 0.01 * within or left < 1e-9 * tally.squares.sum():
+        return False
+    return bool(within <= 0 or beyond_chance(left / within * tally.rows.sum(), int(len(down) - rank)) > 3)
+
+
+def _varied(ranked: Iterable[Pair]) -> list[Pair]:
+    """The first few, with no column in more than two."""
+    chosen: list[Pair] = []
+    uses = Counter[Variable]()
+    for pair in ranked:
+        if len(chosen) < _MOST_CHARTS and all(uses[x] < 2 for x in pair):
+            chosen.append(pair)
+            uses.update(pair)
+    return chosen
+
+
+def numbers_by_category(
+    by_strength: Sequence[Variable], associated: Iterable[Mapping[str, Any]], outcome: Outcome | None
+) -> list[Aggregate]:
+    """The target, if it is a number, by the categories that matter most; then the closest other pairs."""
+    named = {x.name: x for x in by_strength}
+    pairs = [[named[name] for name in pair["columns"]] for pair in associated]
+    if outcome is not None and outcome.task == "regression":
+        pairs[:0] = [[outcome.variable, x] for x in by_strength if not x.is_quantity]
+    mixed = [
+        sorted(pair, key=lambda x: not x.is_quantity) for pair in pairs if pair[0].is_quantity != pair[1].is_quantity
+    ]
+    mixed = [pair for pair in mixed if not pair[1].levels(most=_MOST_BOXES).mostly_rare]
+    return [boxes(number, category.levels(most=_MOST_BOXES)) for number, category in _varied(mixed)]
+
+
+def maps(variables: Sequence[Variable], outcome: Outcome | None) -> list[Aggregate]:
+    numbers = {x.name: x for x in variables if x.is_number and x.distinct > 30}
+    rows = some_rows(len(variables[0].values), 2_000) if variables else np.arange(0)
+    ideas = [Idea(name, values=values) for name, x in numbers.items() if (values := x.values.gather(rows)).count()]
+    found = []
+    for north, east in coordinates(ideas)[:2]:
+        latitude, longitude = numbers[north.name], numbers[east.name]
+        if "lat" in north.name.lower() or _cover_an_area(north, east):
+            found.append(scatter(longitude, latitude, shading(outcome) if outcome else None, cells=70) | {"map": True})
+    return found
+
+
+def _cover_an_area(a: Idea, b: Idea) -> bool:
+    """Without names to go by, values that are coarse, small or rise together are more likely other measurements."""
+    both = np.array([a.numbers, b.numbers])[:, ~np.isnan(a.numbers + b.numbers)]
+    fine = all(len(np.unique(values)) > 300 for values in both)
+    return fine and bool(np.abs(both).mean(axis=1).max() > 10 and abs(np.corrcoef(both)[0, 1]) < 0.95)
+
+
+def shading(outcome: Outcome) -> tuple[str, np.ndarray] | Levels:
+    if outcome.task == "regression":
+        return f"mean {outcome.name}", outcome.variable.numbers
+    if outcome.task == "multiclass":
+        return outcome.groups
+    codes = outcome.groups.codes
+    hits = np.where(codes < len(outcome.classes), codes == outcome.positive, np.nan)
+    return f"share where {outcome.name} is {outcome.classes[outcome.positive]}", hits

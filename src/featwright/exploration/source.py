@@ -1,0 +1,62 @@
+"""The table that a user asks about, from a frame or a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import polars as pl
+
+from featwright.errors import DataError, ParameterError, no_such_choice, no_such_columns
+from featwright.exploration.outcome import MOST_CLASSES, Outcome
+from featwright.expr import Type
+from featwright.fitting.target import TaskChoice
+from featwright.tables.frames import to_frame
+from featwright.tables.reading import read, same_name
+
+
+def as_list(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple) else [names]
+
+
+@dataclass(frozen=True)
+class Source:
+    columns: dict[str, pl.Series]
+    rows: int
+    path: Path | None
+
+    @classmethod
+    def open(cls, table: Any, what: str = "The table", **reading: Any) -> Source:
+        path = Path(table).expanduser() if isinstance(table, str | os.PathLike) else None
+        frame = to_frame(table if path is None else read(table, **reading))
+        if not frame.rows or not frame.columns:
+            raise DataError(f"{what} has no rows.")
+        return cls(frame.columns, frame.rows, path)
+
+    @property
+    def text_columns(self) -> dict[str, Type]:
+        """Another file must keep these as text too, however its own values look."""
+        return {name: "text" for name, column in self.columns.items() if column.dtype == pl.String}
+
+    def name(self, given: str) -> str:
+        """`survived` finds `Survived`."""
+        if not isinstance(given, str):
+            raise ParameterError(f"Expected a column's name, not a {type(given).__name__}.")
+        if (found := given if given in self.columns else same_name(given, self.columns)) is None:
+            raise no_such_columns([given], self.columns)
+        return found
+
+    def select(self, names: str | Sequence[str]) -> dict[str, pl.Series]:
+        found = [self.name(name) for name in as_list(names)]
+        if len(set(found)) < len(found):
+            raise ParameterError(f"{max(found, key=found.count)!r} is named twice.")
+        return {name: self.columns[name] for name in found}
+
+    def outcome(self, target: str, task: TaskChoice | None, positive: Any, most: int | None = MOST_CLASSES) -> Outcome:
+        if task not in (None, *get_args(TaskChoice)):
+            raise no_such_choice("task", task, get_args(TaskChoice))
+        name = self.name(target)
+        return Outcome.of(self.columns[name].alias(name), task, positive, most)

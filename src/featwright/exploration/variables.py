@@ -1,0 +1,127 @@
+"""A column, read as what it is, with what several charts need of it worked out once."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from featwright.exploration.levels import GAP, Levels, even_edges, of_bins, of_categories
+from featwright.expr.conversions import to_text
+from featwright.expr.dates import EPOCH
+from featwright.expr.reading import read_column
+from featwright.expr.types import type_of_dtype
+from featwright.report.wording import figure
+from featwright.tables.kinds import Kind
+
+BINS = 10
+MOST_CATEGORIES = 25
+_FEW_VALUES = 12
+_SAFE_TO_SQUARE = 1e150
+_DAY = 86_400
+
+
+def plain(raw: pl.Series) -> pl.Series:
+    """As one of Featwright's types, with NaN and infinities as gaps."""
+    return read_column(raw, type_of_dtype(raw.dtype))[0]
+
+
+def some_rows(rows: int, most: int) -> np.ndarray:
+    """The same sample each time, in the table's order."""
+    return np.arange(rows) if rows <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    values: pl.Series
+    kind: Kind = "number"
+    _levels: dict[tuple[int, int | None], Levels] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        values = self.values
+        self.missing = values.null_count()
+        self.is_date = values.dtype == pl.Datetime
+        self.is_number = values.dtype.is_numeric()
+        self.seconds = 0  # for a date, the unit of its numbers
+        self.numbers = self.ordered = np.empty(0)
+        self._tally: pl.DataFrame | None = None
+        if self.is_date:
+            seconds = values.dt.epoch("s").cast(pl.Float64).to_numpy()
+            present = seconds[~np.isnan(seconds)]
+            self.seconds = _DAY if not (present % _DAY).any() or np.ptp(present) > 60 * _DAY else 1
+            self._sort(np.floor(seconds / self.seconds))
+        elif self.is_number:
+            self._sort(values.cast(pl.Float64).to_numpy())
+        self.whole = values.dtype.is_integer() or all(
+            (part == np.floor(part)).all() for part in (self.ordered[:: len(values) // 100 + 1], self.ordered)
+        )
+        self.distinct = self._count_distinct()
+        few = self.distinct <= _FEW_VALUES or (self.whole and self.distinct <= min(MOST_CATEGORIES, len(values) / 100))
+        # A quantity is put into bins. Anything else, a number with few values too, is shown value by value.
+        self.is_quantity = bool(len(self.ordered) and self.ordered[0] < self.ordered[-1] and not few)
+
+    def _sort(self, numbers: np.ndarray) -> None:
+        ordered = np.sort(numbers)[: len(numbers) - self.missing]
+        if len(ordered) and max(-ordered[0], ordered[-1]) > _SAFE_TO_SQUARE:
+            numbers, ordered = (array.clip(-_SAFE_TO_SQUARE, _SAFE_TO_SQUARE) for array in (numbers, ordered))
+        self.numbers, self.ordered = numbers, ordered
+
+    def _count_distinct(self) -> int:
+        ordered = self.ordered
+        if self.is_number and len(ordered) and max(-ordered[0], ordered[-1]) < 2**53:
+            return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+        if self.is_date or self.kind in ("id", "text", "other"):
+            return self.values.drop_nulls().n_unique()
+        return len(self.tally)
+
+    @property
+    def tally(self) -> pl.DataFrame:
+        """Each value and its count, commonest first."""
+        if self._tally is None:
+            counts = self.values.drop_nulls().alias("value").value_counts()
+            self._tally = counts.sort("count", "value", descending=[True, False])
+        return self._tally
+
+    def levels(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> Levels:
+        """`bins` is for a quantity, and `most` for categories. Numbers with more values than that are binned too."""
+        if (bins, most) not in self._levels:
+            too_many = most is not None and self.distinct > most and len(self.ordered)
+            if self.is_quantity or too_many:
+                found = self.binned(even_edges(self.ordered, bins))
+            else:
+                found = of_categories(self.name, self.values, self.tally, most)
+            self._levels[bins, most] = found
+        return self._levels[bins, most]
+
+    def binned(self, edges: Sequence[float]) -> Levels:
+        levels = of_bins(self.name, self.numbers, self.ordered, edges, self.whole, self.say)
+        if self.is_date:
+            labels = [label.replace("over", "after") for label in levels.labels]
+            return replace(
+                levels,
+                labels=labels,
+                values=[value and label for value, label in zip(levels.values, labels, strict=True)],
+            )
+        return levels
+
+    def gaps(self) -> Levels:
+        return Levels(self.name, self.values.is_null().to_numpy().astype(np.uint8), ["present", GAP], [True, None])
+
+    def say(self, number: float, digits: int = 12) -> str:
+        if self.is_date:
+            return to_text(EPOCH + dt.timedelta(seconds=int(number) * self.seconds))
+        return figure(float(number), digits)
+
+    def take(self, rows: np.ndarray) -> Variable:
+        return self if len(rows) == len(self.values) else Variable(self.name, self.values.gather(rows), self.kind)
+
+
+def quantiles(ordered: np.ndarray, levels: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Of sorted values, interpolated as NumPy does by default."""
+    position = np.asarray(levels) * (len(ordered) - 1)
+    low, high = ordered[np.floor(position).astype(int)], ordered[np.ceil(position).astype(int)]
+    return np.asarray(low + (high - low) * (position % 1))

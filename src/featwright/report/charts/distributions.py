@@ -1,0 +1,188 @@
+"""How rows are spread over a column's values."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from featwright.errors import counted
+from featwright.report.charts.parts import (
+    CARD,
+    INK,
+    MUTED,
+    TIP,
+    Aggregate,
+    Spec,
+    along,
+    band,
+    chart,
+    colours,
+    is_,
+    layer,
+    legend_height,
+    on_axis,
+    only,
+    placed,
+    quantity,
+    tip,
+    title,
+)
+from featwright.report.wording import percent
+
+_HEIGHT = 210
+_GOLDEN = 0.6180339887  # its multiples spread dots evenly, with no pattern to see
+
+
+def _panels(aggregate: Aggregate, key: str = "counts") -> Iterator[tuple[Any, Spec]]:
+    """Each panel's figures and its title."""
+    name, labels = aggregate["panels"]["name"], aggregate["panels"]["labels"]
+    for label, figures in zip(labels, aggregate[key], strict=True):
+        yield figures, {"title": title(is_(name, label))} if name else {}
+
+
+def _stacked(counts: list[list[int]], places: list[str], colour: Aggregate) -> Iterator[dict[str, Any]]:
+    for i, (place, column) in enumerate(zip(places, zip(*counts, strict=True), strict=True)):
+        total = sum(column)
+        for c, (rows, end) in enumerate(zip(column, itertools.accumulate(column), strict=True)):
+            if rows:
+                share = f" ({percent(rows / total)})" if rows < total else ""
+                said = tip(place, is_(colour["name"], colour["labels"][c]), counted(rows, "row") + share)
+                yield {"i": i, "colour": c, "start": end - rows, "end": end, "last": end == total, "tip": said}
+
+
+def _tallest(aggregate: Aggregate) -> int:
+    return max((sum(column) for panel in aggregate["counts"] for column in zip(*panel, strict=True)), default=0) or 1
+
+
+def bars(aggregate: Aggregate) -> list[Spec]:
+    labels, colour = aggregate["labels"], aggregate["colour"]
+    by_itself = colour["name"] == aggregate["column"]
+    places = ["" if by_itself else is_(aggregate["column"], label) for label in labels]
+    at = {"y": band("i", labels), "x": quantity("end", "rows", domain=[0, _tallest(aggregate)], nice=False)}
+    at["x"]["axis"]["tickMinStep"] = 1
+    drawn = layer(
+        "bar", at | {"x2": {"field": "start"}, "color": colours(colour, not by_itself)} | TIP, height={"band": 0.72}
+    )
+    totals = layer("text", at | {"text": {"field": "end", "format": ","}}, align="left", dx=5, color=MUTED)
+    height = 46 + (0 if by_itself else legend_height(colour)) + len(labels) * (30 if len(labels) < 7 else 20)
+    return [
+        chart(list(_stacked(counts, places, colour)), height, drawn, only("datum.last", totals), **heading)
+        for counts, heading in _panels(aggregate)
+    ]
+
+
+def shares(aggregate: Aggregate) -> Spec:
+    """Groups of different sizes side by side, each adding up to 100%."""
+    labels, colour = aggregate["labels"], aggregate["colour"]
+    rows = [
+        {
+            "i": i,
+            "colour": c,
+            "share": n / sum(counts),
+            "tip": tip(label, f"{side}: {percent(n / sum(counts))}, {counted(n, 'row')}"),
+        }
+        for c, (side, counts) in enumerate(zip(colour["labels"], aggregate["counts"][0], strict=True))
+        for i, (label, n) in enumerate(zip(labels, counts, strict=True))
+    ]
+    at = {"y": band("i", labels), "yOffset": {"field": "colour"}, "x": quantity("share", "share of rows", percent=True)}
+    return chart(rows, 70 + 24 * len(labels), layer("bar", at | {"color": colours(colour)} | TIP))
+
+
+def histogram(aggregate: Aggregate) -> list[Spec]:
+    edges, colour, whole = aggregate["edges"], aggregate["colour"], aggregate["whole"]
+    single = whole and edges[1] - edges[0] == 1
+    places = [
+        is_(
+            aggregate["column"], on_axis(aggregate, low) + ("" if single else f" to {on_axis(aggregate, high - whole)}")
+        )
+        for low, high in itertools.pairwise(edges)
+    ]
+    ends = [placed(aggregate, edge - 0.5 * single) for edge in edges]
+    encoding = {
+        "x": along("left", aggregate, domain=[ends[0], ends[-1]], nice=False, zero=False),
+        "x2": {"field": "right"},
+        "y": quantity("end", "rows", domain=[0, _tallest(aggregate)]),
+        "y2": {"field": "start"},
+        "color": colours(colour),
+    }
+    encoding["y"]["axis"]["tickMinStep"] = 1
+    drawn = layer("rect", encoding | TIP, xOffset=0.5, x2Offset=-0.5)
+    return [
+        chart(
+            [row | {"left": ends[row["i"]], "right": ends[row["i"] + 1]} for row in _stacked(counts, places, colour)],
+            _HEIGHT + legend_height(colour),
+            drawn,
+            **heading,
+        )
+        for counts, heading in _panels(aggregate)
+    ]
+
+
+def density(aggregate: Aggregate) -> list[Spec]:
+    edges, colour = aggregate["edges"], aggregate["colour"]
+    middles = [placed(aggregate, (low + high - aggregate["whole"]) / 2) for low, high in itertools.pairwise(edges)]
+    encoding = {
+        "x": along("x", aggregate, nice=False, zero=False),
+        "y": quantity("y", "density", grid=False) | {"stack": None},
+        "color": colours(colour),
+    }
+    encoding["y"]["axis"]["labels"] = False
+    layers = layer("area", encoding | TIP, opacity=0.18), layer("line", encoding, strokeWidth=2)
+    found = []
+    for (curves, heading), sizes in zip(_panels(aggregate, "curves"), aggregate["rows"], strict=True):
+        rows = [
+            {"x": x, "y": float(f"{y:.4g}"), "colour": c, "tip": tip(is_(colour["name"], label), counted(size, "row"))}
+            for c, (label, curve, size) in enumerate(zip(colour["labels"], curves, sizes, strict=True))
+            for x, y in zip(middles, curve, strict=True)
+            if size
+        ]
+        found.append(chart(rows, _HEIGHT + legend_height(colour), *layers, **heading))
+    return found
+
+
+def boxes(aggregate: Aggregate) -> Spec:
+    """Placed on a numeric scale, which leaves room for several boxes and their dots at each level."""
+    labels, colour = aggregate["labels"], aggregate["colour"]
+    room = 0.8 / len(colour["labels"])
+    medians = {box["level"]: box["box"][2] for box in aggregate["boxes"]}
+    order = list(medians) if aggregate["ordered"] else sorted(medians, key=lambda level: -medians[level])
+    rows: list[dict[str, Any]] = []
+    for box in aggregate["boxes"]:
+        y = order.index(box["level"]) - 0.4 + room * (box["colour"] + 0.5)
+        _, low, median, high, _ = (on_axis(aggregate, number) for number in box["box"])
+        said = tip(
+            is_(aggregate["by"], labels[box["level"]]),
+            is_(colour["name"], colour["labels"][box["colour"]]),
+            f"median {median}, middle half {low} to {high}",
+            counted(box["rows"], "row"),
+        )
+        common = {"colour": box["colour"], "tip": said}
+        ends = dict(zip(("min", "q1", "median", "q3", "max"), (placed(aggregate, x) for x in box["box"]), strict=True))
+        rows.append(common | ends | {"y": y, "top": y - 0.4 * room, "bottom": y + 0.4 * room, "box": True})
+        for i, dot in enumerate(box["dots"]):
+            rows.append(
+                common | {"min": placed(aggregate, dot), "y": round(y + 0.7 * room * (i * _GOLDEN % 1 - 0.5), 3)}
+            )
+    labels = [labels[level] for level in order]
+    axis = band("y", labels, aggregate["by"], values=list(range(len(labels))), grid=False, labelOverlap=False)["axis"]
+    y = {
+        "field": "y",
+        "type": "quantitative",
+        "scale": {"domain": [len(labels) - 0.5, -0.5], "nice": False, "zero": False},
+        "axis": axis,
+    }
+    x, fill = along("min", aggregate, grid=True, zero=False), {"color": colours(colour)}
+    span = {"y": y | {"field": "top"}, "y2": {"field": "bottom"}}
+    strip = aggregate.get("strip")
+    dots = layer("circle", {"x": x, "y": y} | fill | TIP, size=26 if strip else 12, opacity=0.7 if strip else 0.45)
+    whisker = layer("rule", {"x": x, "x2": {"field": "max"}, "y": y}, color=MUTED)
+    under, body = (
+        layer("rect", {"x": x | {"field": "q1"}, "x2": {"field": "q3"}} | span | extra | TIP, cornerRadius=3, **style)
+        for extra, style in (({}, {"color": CARD}), (fill, {"opacity": 0.28}))
+    )
+    middle = layer("rule", {"x": x | {"field": "median"}} | span, color=INK, strokeWidth=2)
+    behind = [] if strip else [only("datum.box", part) for part in (whisker, under, body)]
+    step = max(22 * len(colour["labels"]), 44 if len(labels) < 6 else 28)
+    height = 56 + legend_height(colour) + step * len(labels)
+    return chart(rows, height, *behind, only("!datum.box", dots), only("datum.box", middle))

@@ -1,0 +1,143 @@
+"""What all charts are made of.
+
+Marks are placed by position. Users' text is only ever a quoted label, a title or a tip, and never
+the name of a field or a key, where Vega would read meaning into dots, brackets or `constructor`.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from featwright.expr.conversions import to_text
+from featwright.expr.dates import EPOCH
+from featwright.report.summary import printable
+from featwright.report.wording import figure, shortened
+
+Aggregate = Mapping[str, Any]
+Spec = dict[str, Any]
+
+INK, MUTED, LINE, CARD, ACCENT, GREY = (f"var(--{name})" for name in ("ink", "muted", "line", "card", "accent", "grey"))
+TIP = {"tooltip": {"field": "tip"}}
+NUMBERS = "abs(datum.value) >= 1e15 ? format(datum.value, '.2~e') : abs(datum.value) >= 1e4 && datum.value % 100 == 0 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"  # noqa: E501
+
+_TEXT = {"labelColor": MUTED, "labelFontSize": 11.5, "titleColor": MUTED, "titleFontSize": 11.5, "titleFontWeight": 500}
+CONFIG: Spec = {
+    "font": "Inter, system-ui, sans-serif",
+    "aria": False,
+    "background": None,
+    "padding": 2,
+    "view": {"stroke": None},
+    "title": {"color": INK, "subtitleColor": MUTED, "fontSize": 12, "fontWeight": 600, "anchor": "start"},
+    "axis": _TEXT | {"gridColor": LINE, "domain": False, "ticks": False, "labelPadding": 6, "titlePadding": 8},
+    "axisQuantitative": {"tickCount": 5, "labelSeparation": 6},
+    "legend": _TEXT | {"orient": "top", "titleOrient": "left", "offset": 8, "labelLimit": 110, "titleLimit": 130},
+    "text": {"color": INK, "fontSize": 11.5},
+}
+
+
+def chart(rows: Sequence[Mapping[str, Any]], height: int, *layers: Spec, **more: Any) -> Spec:
+    """`height` is that of the whole chart, so that the page can keep its place free."""
+    size = {"height": height, "autosize": {"type": "fit", "contains": "padding"}, "usermeta": {}}
+    return {"data": {"values": rows}, "layer": list(layers), **size, **more}
+
+
+def layer(mark: str, encoding: Mapping[str, Any], **style: Any) -> Spec:
+    return {"mark": {"type": mark, **style}, "encoding": dict(encoding)}
+
+
+def only(test: str, drawn: Spec) -> Spec:
+    return drawn | {"transform": [{"filter": test}]}
+
+
+def literal(text: str) -> str:
+    """Vega's parser takes some strings, such as "if", for names. A space after them stops that, and isn't drawn."""
+    return f"{printable(text)} "
+
+
+def title(text: str | None) -> str | None:
+    return literal(shortened(text, 50)) if text else None
+
+
+def _label(labels: Sequence[str]) -> str:
+    return f"{json.dumps([literal(label) for label in labels])}[datum.value]"
+
+
+def on_two_lines(labels: Sequence[str]) -> str:
+    """For labels above narrow columns."""
+    lines = [[literal(line) for line in label.rsplit(" ", len(label) > 9)] for label in labels]
+    return f"{json.dumps([[''] * (len(parts) < max(map(len, lines))) + parts for parts in lines])}[datum.value]"
+
+
+def band(field: str, labels: Sequence[str], name: str | None = None, **axis: Any) -> Spec:
+    axis = {"labelExpr": _label(labels), "title": title(name), "labelColor": INK, "labelLimit": 155, **axis}
+    return {"field": field, "type": "ordinal", "scale": {"domain": list(range(len(labels)))}, "axis": axis}
+
+
+def quantity(field: str, name: str | None = None, percent: bool = False, grid: bool = True, **scale: Any) -> Spec:
+    axis = {"title": title(name), "grid": grid} | ({"format": "~%"} if percent else {"labelExpr": NUMBERS})
+    return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
+
+
+def along(field: str, axis: Aggregate, grid: bool = False, **scale: Any) -> Spec:
+    """A column's own numbers or dates, which `placed` gives."""
+    if not axis["seconds"]:
+        return quantity(field, axis["column"], grid=grid, **scale)
+    scale.pop("zero", None)
+    if "domain" in scale:  # Vega-Lite takes a domain of dates for two that conflict
+        scale["domainMin"], scale["domainMax"] = scale.pop("domain")
+    shown = {"title": title(axis["column"]), "grid": grid, "tickCount": 5, "labelOverlap": "greedy"}
+    return {"field": field, "type": "temporal", "axis": shown, "scale": scale | {"type": "utc"}}
+
+
+def placed(axis: Aggregate, number: float) -> float:
+    return float(number * 1000 * axis["seconds"] if axis["seconds"] else f"{number:.12g}")
+
+
+def on_axis(axis: Aggregate, number: float) -> str:
+    if not axis["seconds"]:
+        return figure(number, 5)
+    seconds = min(max(int(number) * axis["seconds"], -62_135_596_800), 253_402_300_799)  # the years 1 to 9999
+    return to_text(EPOCH + dt.timedelta(seconds=seconds))
+
+
+def colours(colour: Aggregate, legend: bool = True) -> Spec:
+    """Levels with an order get shades of one colour, and the gap is grey."""
+    labels, gap = colour["labels"], bool(colour.get("gap"))
+    if not colour["name"] and len(labels) == 1:
+        return {"value": ACCENT}
+    size = len(labels) - gap
+    ramp = {3: (0, 2, 4), 4: (0, 1, 3, 4), 5: range(5)}.get(size) if colour.get("ordered") else None
+    names = [f"ramp{i}" for i in ramp] if ramp else [f"class{i % 8}" for i in range(size)]
+    scale = {"domain": list(range(len(labels))), "range": [f"var(--{name})" for name in names] + [GREY] * gap}
+    shown = {"labelExpr": _label(labels), "title": title(colour["name"]), "symbolType": "circle", "symbolOpacity": 1}
+    if legend_rows(colour) > 1:
+        shown |= {"columns": 3, "titleOrient": "top"}
+    return {"field": "colour", "type": "nominal", "scale": scale, "legend": shown if legend else None}
+
+
+def shades(rows: Sequence[dict[str, Any]], field: str, low: float, high: float) -> Spec:
+    """Cells from faint to strong, though never so strong that their text can't be read."""
+    for row in rows:
+        row["shade"] = round(0.06 + 0.52 * (row[field] - low) / (high - low or 1), 3)
+    return {"field": "shade", "type": "quantitative", "scale": None}
+
+
+def legend_rows(colour: Aggregate) -> int:
+    labels = colour["labels"]
+    letters = sum(min(len(label), 18) + 4 for label in labels) + min(len(colour["name"]), 20)
+    return 0 if len(labels) == 1 and not colour["name"] else 1 if letters < 46 else 1 + (len(labels) + 2) // 3
+
+
+def legend_height(colour: Aggregate) -> int:
+    return 17 * legend_rows(colour) + 8 * bool(legend_rows(colour))
+
+
+def tip(*lines: str) -> str:
+    return "\n".join(line if line.isprintable() else printable(line) for line in lines if line)
+
+
+def is_(name: str, label: str) -> str:
+    return f"{name}: {label}" if name else label

@@ -1,0 +1,135 @@
+"""The target by the levels of one column, or of two."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from featwright.errors import counted
+from featwright.report.charts.parts import (
+    ACCENT,
+    MUTED,
+    TIP,
+    Aggregate,
+    Spec,
+    band,
+    chart,
+    colours,
+    is_,
+    layer,
+    legend_height,
+    on_two_lines,
+    only,
+    quantity,
+    shades,
+    tip,
+)
+from featwright.report.wording import figure, percent
+
+_FEW_ROWS = 10
+
+
+def measure(aggregate: Aggregate) -> str:
+    target = aggregate["target"]
+    if aggregate["task"] == "binary":
+        return f"share where {target} is {aggregate['classes'][0]}"
+    return f"mean {target}" if aggregate["task"] == "regression" else f"share of each {target}"
+
+
+def _style(aggregate: Aggregate) -> tuple[Callable[[float | None], str], str]:
+    """How its figures are written, and their colour, which for a class is the one that it has everywhere."""
+    if aggregate["task"] == "regression":
+        return figure, ACCENT
+    return percent, f"var(--class{aggregate['positive']})"
+
+
+def _estimate(
+    name: str, say: Callable[[float | None], str], value: float, low: float | None, high: float | None
+) -> str:
+    return f"{name}: {say(value)}" + ("" if low is None else f" (likely {say(low)} to {say(high)})")
+
+
+def rates(aggregate: Aggregate) -> Spec:
+    (name,), (labels,) = aggregate["columns"], aggregate["labels"]
+    levels = list(enumerate(zip(labels, *(aggregate[key] for key in ("rows", "value", "low", "high")), strict=True)))
+    height, y = 46 + len(labels) * (30 if len(labels) < 7 else 20), band("i", labels, name if len(labels) > 3 else None)
+    at_the_side = {"y": y, "x": {"value": "width"}}
+    counts = layer("text", at_the_side | {"text": {"field": "n", "format": ","}}, align="left", color=MUTED)
+    say, colour = _style(aggregate)
+    rows: list[dict[str, Any]] = []
+    if aggregate["task"] == "multiclass":
+        classes = {"name": aggregate["target"], "labels": aggregate["classes"]}
+        for i, (label, n, *figures) in levels:
+            for c, end in enumerate(itertools.accumulate(figures[0]) if n else ()):
+                value, low, high = (series[c] for series in figures)
+                said = tip(
+                    is_(name, label), _estimate(aggregate["classes"][c], say, value, low, high), counted(n, "row")
+                )
+                rows.append({"i": i, "colour": c, "start": end - value, "end": end, "n": n, "tip": said})
+        x = quantity("start", measure(aggregate), percent=True, domain=[0, 1])
+        drawn = layer(
+            "bar", {"y": y, "x": x, "x2": {"field": "end"}, "color": colours(classes)} | TIP, height={"band": 0.72}
+        )
+        counts["mark"]["dx"] = 8
+        return chart(rows, height + legend_height(classes), drawn, only("datum.colour == 0", counts))
+    sure = [end for _, (_, n, value, low, high) in levels if n for end in ((low, high) if n >= _FEW_ROWS else (value,))]
+    least, most = min(sure, default=0), max(sure, default=1)
+    for i, (label, n, value, low, high) in levels:
+        if n:  # the interval of a few rows is cut off, where it would squeeze all the others
+            cut = aggregate["task"] == "regression" and low is not None
+            ends = {"low": max(low, least), "high": min(high, most)} if cut else {"low": low, "high": high}
+            said = tip(is_(name, label), _estimate(measure(aggregate), say, value, low, high), counted(n, "row"))
+            rows.append({"i": i, "value": value, **ends, "n": counted(n, "row"), "text": say(value), "tip": said})
+    binary = aggregate["task"] == "binary"
+    x = quantity("value", measure(aggregate), percent=binary, zero=binary, padding=0 if binary else 8)
+    counts["encoding"]["text"] = {"field": "n"}
+    counts["mark"]["dx"] = 21 + 7.5 * max((len(row["text"]) for row in rows), default=0)
+    overall = layer("rule", {"x": x}, color=MUTED, strokeDash=[3, 3]) | {
+        "data": {"values": [{"value": aggregate["overall"]}]}
+    }
+    return chart(
+        rows,
+        height,
+        *[layer("bar", {"y": y, "x": x} | TIP, color=colour, opacity=0.35, height={"band": 0.72})] * binary,
+        overall,
+        layer("rule", {"y": y, "x": x | {"field": "low"}, "x2": {"field": "high"}} | TIP, color=colour, strokeWidth=2),
+        layer("circle", {"y": y, "x": x} | TIP, color=colour, opacity=1, size=64),
+        layer("text", at_the_side | {"text": {"field": "text"}} | TIP, align="left", dx=10, fontWeight=600),
+        counts,
+    )
+
+
+def pair(aggregate: Aggregate) -> Spec:
+    """A shaded table. Of many classes, each cell shows its commonest."""
+    names, (down, across) = aggregate["columns"], aggregate["labels"]
+    say, colour = _style(aggregate)
+    many = aggregate["task"] == "multiclass"
+    rows: list[dict[str, Any]] = []
+    for i, j in itertools.product(range(len(down)), range(len(across))):
+        n, value, low, high = (aggregate[key][i][j] for key in ("rows", "value", "low", "high"))
+        if n:
+            c = value.index(max(value)) if many else 0
+            value, low, high = (series[c] if many else series for series in (value, low, high))
+            estimate = _estimate(aggregate["classes"][c] if many else measure(aggregate), say, value, low, high)
+            said = tip(is_(names[0], down[i]), is_(names[1], across[j]), estimate, counted(n, "row"))
+            long, short = [tip(aggregate["classes"][c])] * 2 if many else (counted(n, "row"), f"{n:,}")
+            cell = {"i": i, "j": j, "colour": c, "value": value, "text": say(value)}
+            rows.append(cell | {"long": long, "short": short, "tip": said})
+    limit = {"expr": f"width / {len(across)} - 4"}
+    under = {"expr": f"width / {len(across)} > 6.5 * length(datum.long) ? datum.long : datum.short"}
+    heads = {"orient": "top", "labelAngle": 0, "labelLimit": limit, "labelExpr": on_two_lines(across)}
+    at = {"y": band("i", down, names[0]), "x": band("j", across, names[1], **heads)}
+    if any(len(label) > 9 and " " in label for label in across):
+        at["x"]["axis"]["labelPadding"] = 19
+    classes = {"name": aggregate["target"] if many else "", "labels": aggregate["classes"] if many else [""]}
+    values = [row["value"] for row in rows]
+    shade = shades(rows, "value", 0 if many else min(values, default=0), max(values, default=1))
+    fill = {"opacity": shade, "color": colours(classes, legend=False) if many else {"value": colour}}
+    return chart(
+        rows,
+        60 + 46 * len(down),
+        layer("rect", at | fill | TIP, cornerRadius=5, width={"band": 0.97}, height={"band": 0.93}),
+        layer("text", at | {"text": {"field": "text"}} | TIP, dy=-7, fontSize=13, fontWeight=600, limit=limit),
+        layer("text", at | TIP, text=under, dy=9, fontSize=10.5, limit=limit),
+    )

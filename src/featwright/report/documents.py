@@ -1,0 +1,223 @@
+"""What users hold: a plain summary that renders itself as a page, as JSON and as tables."""
+
+from __future__ import annotations
+
+import html
+import json
+import math
+import os
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import FileError, counted, listed
+from featwright.report.summary import printable
+from featwright.tables.writing import PathLike, check_not_input, replacing
+
+_FINDINGS_PRINTED = 8
+
+
+def plain_data(value: Any) -> Any:
+    """As JSON has it: lists for arrays and tuples, and None for what is not finite."""
+    if isinstance(value, Mapping):
+        return {key: plain_data(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        finite = value.dtype.kind != "f" or np.isfinite(value).all()
+        return value.tolist() if finite else plain_data(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain_data(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Document:
+    """`data` is the whole summary. Every other form is only a rendering of it."""
+
+    template: ClassVar[str]
+    formats: ClassVar[tuple[str, ...]] = (".html", ".json")
+
+    def __init__(self, data: dict[str, Any], inputs: Sequence[PathLike] = ()) -> None:
+        self.data, self._inputs = data, inputs
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        from featwright.report.page import render
+
+        return render(self.template, self.data)
+
+    def to_json(self) -> str:
+        return json.dumps(self.data, allow_nan=False)
+
+    @classmethod
+    def check_output(cls, path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+        check_not_input(path, inputs)
+        if Path(path).suffix.lower() not in cls.formats:
+            raise FileError(f"Can't tell a format from the name {os.fspath(path)!r}. Known are {listed(cls.formats)}.")
+
+    def save(self, path: PathLike) -> None:
+        """In the format that the name ends in."""
+        self.check_output(path, self._inputs)
+        content = getattr(self, f"to_{Path(path).suffix.lower()[1:]}")()
+        with replacing(path) as scratch:
+            scratch.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def _table(self, rows: Iterable[Mapping[str, Any]], /, **schema: Any) -> pl.DataFrame:
+        columns = [[row.get(name) for name in schema] for row in rows]
+        return pl.DataFrame(columns, schema=schema, orient="row", strict=False)
+
+
+class Page(Document):
+    @property
+    def drift(self) -> pl.DataFrame:
+        """Train against test, by column. `psi` is the population stability index."""
+        rows, shares = self.data["test"]["columns"] if self.data["test"] else [], pl.Float64
+        return self._table(
+            rows,
+            column=pl.String,
+            psi=pl.Float64,
+            shifted=pl.Boolean,
+            unseen=pl.Int64,
+            gaps_in_training=shares,
+            gaps=shares,
+        )
+
+    def _repr_html_(self) -> str:
+        """In a frame of its own, so that the page and the notebook can't touch each other."""
+        return (
+            f'<iframe sandbox="allow-scripts allow-modals" allow="clipboard-write" title="Featwright report" '
+            f'style="width:100%;height:800px;border:0;resize:vertical" srcdoc="{html.escape(self.to_html())}"></iframe>'
+        )
+
+
+class Exploration(Page):
+    """What `explore` returns."""
+
+    template = "exploration.html"
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """Most important first, each with the code of a step where one would help."""
+        text = pl.String
+        rows = self.data["findings"]
+        return self._table(rows, sentence=text, topic=text, columns=pl.List(text), importance=pl.Float64, code=text)
+
+    @property
+    def columns(self) -> pl.DataFrame:
+        """A row for each column but the target. `strength` is the share of the target's variance that it explains."""
+        rows = (
+            column | column.get("numbers", {}) | {"outliers": (column.get("outliers") or {}).get("rows")}
+            for column in self.data["columns"]
+        )
+        numbers = dict.fromkeys(("strength", "mean", "std", "min", "q1", "median", "q3", "max"), pl.Float64)
+        counts = dict.fromkeys(("missing", "distinct"), pl.Int64)
+        return self._table(rows, name=pl.String, kind=pl.String, **counts, **numbers, outliers=pl.Int64)
+
+    @property
+    def outliers(self) -> pl.DataFrame:
+        """The farthest few of each column. Rows count from 0."""
+        rows = (
+            {"column": column["name"]} | found | outlier
+            for column in self.data["columns"]
+            if (found := column.get("outliers"))
+            for outlier in found["farthest"]
+        )
+        return self._table(rows, row=pl.Int64, column=pl.String, value=pl.Float64, lower=pl.Float64, upper=pl.Float64)
+
+    @property
+    def associations(self) -> pl.DataFrame:
+        """The pairs of columns that go together most closely."""
+        rows = self.data["associations"]["pairs"] if self.data["associations"] else []
+        return self._table(rows, columns=pl.List(pl.String), measure=pl.String, value=pl.Float64)
+
+    @property
+    def pairs(self) -> pl.DataFrame:
+        """The pairs of columns that together say most about the target."""
+        return self._table(self.data["pairs"], columns=pl.List(pl.String), strength=pl.Float64, interacts=pl.Boolean)
+
+    def __repr__(self) -> str:
+        data = self.data
+        width = len(data["columns"]) + bool(data["target"])
+        lines = [f"{data['title']}: {counted(data['rows'], 'row')}, {counted(width, 'column')}."]
+        for number, finding in enumerate(data["findings"][:_FINDINGS_PRINTED], 1):
+            sentence = printable(finding["sentence"]).replace("\n", "\\n")
+            lines.append(textwrap.fill(sentence, 100, initial_indent=f"{number:>3}. ", subsequent_indent=" " * 5))
+        if (more := len(data["findings"]) - _FINDINGS_PRINTED) > 0:
+            lines.append(f"     And {counted(more, 'more finding')}.")
+        return printable("\n".join(lines))
+
+
+class RunReport(Page):
+    """A run's `report`."""
+
+    template = "run.html"
+
+    @property
+    def scores(self) -> pl.DataFrame:
+        """A row for each metric: the honest score with its interval, and those of raw columns and of guessing."""
+        numbers = dict.fromkeys(("score", "low", "high", "raw", "baseline"), pl.Float64)
+        return self._table(self.data["scores"], metric=pl.String, **numbers)
+
+    @property
+    def features(self) -> pl.DataFrame:
+        """Most important first, for each recipe. Columns that belong together, such as dummies, are one row."""
+        rows = ({"recipe": recipe["kind"]} | row for recipe in self.data["recipes"] for row in recipe["features"])
+        texts, lists = pl.String, pl.List(pl.String)
+        return self._table(
+            rows,
+            recipe=texts,
+            name=texts,
+            importance=pl.Float64,
+            sentence=texts,
+            formula=texts,
+            sources=lists,
+            members=lists,
+        )
+
+    @property
+    def confusion(self) -> pl.DataFrame:
+        """The held-out rows by their true class and the predicted one. It is empty for a number."""
+        found = self.data["diagnostics"].get("confusion", {"labels": [], "counts": []})
+        rows = (
+            {"truth": truth, "predicted": said, "rows": rows}
+            for truth, counts in zip(found["labels"], found["counts"], strict=True)
+            for said, rows in zip(found["labels"], counts, strict=True)
+        )
+        return self._table(rows, truth=pl.String, predicted=pl.String, rows=pl.Int64)
+
+    def __repr__(self) -> str:
+        return printable(f"The report on {self.data['metrics']['target']}. To read it: .save('report.html')")
+
+
+class Chart(Document):
+    """What `plot` returns. It is saved as .svg, .png, .html, or as its counts in .json."""
+
+    template = "chart.html"
+    formats = (".svg", ".png", ".html", ".json")
+
+    def __init__(self, title: str, aggregate: Mapping[str, Any]) -> None:
+        super().__init__({"title": title, "chart": plain_data(aggregate)})
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """As Vega-Lite, which `altair.Chart.from_dict` takes too."""
+        from featwright.report.page import standalone
+
+        return standalone(self.data["title"], self.data["chart"])
+
+    def to_svg(self) -> str:
+        import vl_convert
+
+        return vl_convert.vegalite_to_svg(self.spec)
+
+    def to_png(self) -> bytes:
+        import vl_convert
+
+        return vl_convert.vegalite_to_png(self.spec, scale=2)
+
+    _repr_svg_ = to_svg
+
+    def __repr__(self) -> str:
+        return printable(f"A chart of {self.data['title']}. To see it outside a notebook: .save('chart.png')")

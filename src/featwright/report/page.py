@@ -1,0 +1,134 @@
+"""A summary as one HTML page, with its styles, scripts and charts inside it."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import functools
+import gzip
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import platformdirs
+import vl_convert
+from markupsafe import Markup
+
+from featwright.errors import FileError, counted, joined
+from featwright.report import summary
+from featwright.report.charts import CONFIG, Spec, caption, literal, specs
+from featwright.report.summary import printable
+from featwright.report.verdicts import comparison, verdict
+from featwright.report.wording import figure, percent
+from featwright.tables.writing import replacing
+from featwright.version import __version__
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_FIGURES = r"(?<![\w.,-])[<>]?-?\d[\d,]*(?:\.\d+)?%|(?:(?<=averages )|(?<=against ))-?\d[\d,.]*(?= )"
+
+
+def render(template: str, data: Mapping[str, Any]) -> str:
+    return _environment().get_template(template).render(data, data=data, charts=_Charts())
+
+
+def standalone(title: str, aggregate: Mapping[str, Any]) -> Spec:
+    """One Vega-Lite chart, in the light theme's own colours."""
+    panels = specs(aggregate)
+    for panel in panels:
+        del panel["autosize"]
+        size = panel.pop("usermeta")
+        panel["width"] = panel["height"] * size["aspect"] if "aspect" in size else 520 if len(panels) == 1 else 320
+    chart = panels[0] if len(panels) == 1 else {"concat": panels, "columns": 3 - (len(panels) == 4)}
+    heading = {"text": literal(title), "subtitle": literal(caption(aggregate)), "anchor": "start", "fontSize": 14}
+    chart |= {"$schema": "https://vega.github.io/schema/vega-lite/v6.json", "title": heading | {"offset": 12}}
+    chart |= {"config": CONFIG | {"font": "sans-serif"}, "background": "#ffffff", "padding": 14}
+    colours = dict(re.findall(r"--([\w-]+): light-dark\((#\w+),", _asset("page.css")))
+    spec: Spec = json.loads(re.sub(r'"var\(--([\w-]+)\)"', lambda m: f'"{colours.get(m[1], m[1])}"', json.dumps(chart)))
+    return spec
+
+
+class _Charts:
+    """Collects a page's charts while its template asks for their places."""
+
+    def __init__(self) -> None:
+        self._specs: list[Spec] = []
+
+    def add(self, aggregate: Mapping[str, Any]) -> list[tuple[int, Spec]]:
+        first, panels = len(self._specs), specs(aggregate)
+        self._specs += panels
+        return list(enumerate(panels, first))
+
+    def packed(self) -> Markup:
+        """Specs are so alike that they shrink twentyfold, and in Base64 no text of a user's can end the script."""
+        text = json.dumps({"config": CONFIG, "specs": self._specs}, separators=(",", ":"), allow_nan=False)
+        return Markup(base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode())
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str and not value.isprintable() else value,
+    )
+    scripts = [Markup(_asset("page.js")), Markup(_vega())]
+    hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    environment.filters |= {"figure": figure, "percent": percent, "counted": counted, "joined": joined}
+    environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
+    environment.filters |= {"score": summary.figure, "headline": summary.headline, "sentence_case": _sentence_case}
+    environment.filters |= {"verdict": verdict, "comparison": comparison}
+    environment.globals |= {
+        "version": __version__,
+        "style": Markup(_asset("page.css")),
+        "scripts": scripts,
+        "script_hashes": " ".join(f"'sha256-{digest}'" for digest in hashes),
+    }
+    return environment
+
+
+def _asset(name: str) -> str:
+    return (_TEMPLATES / name).read_text(encoding="utf-8")
+
+
+def _vega() -> str:
+    """Bundling Vega's scripts takes over a second, so it is done once on a machine."""
+    cached = platformdirs.user_cache_path("featwright") / f"vega-{vl_convert.__version__}.js"  # type: ignore[attr-defined]
+    with contextlib.suppress(OSError):
+        return cached.read_text(encoding="utf-8")
+    bundle = vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
+    with contextlib.suppress(FileError), replacing(cached) as scratch:
+        scratch.write_text(bundle, encoding="utf-8")
+    return bundle
+
+
+def _emphasised(sentence: str, names: Sequence[str]) -> Markup:
+    """Columns' names and the figures that are compared in bold."""
+    words = [rf"(?<!\w){re.escape(name)}(?!\w)" for name in sorted(names[:8], key=len, reverse=True) if name]
+    parts = re.split(f"({'|'.join([*words, _FIGURES])})", sentence)
+    marks = itertools.cycle([Markup("{}"), Markup("<b>{}</b>")])
+    return Markup().join(mark.format(printable(part)) for mark, part in zip(marks, parts, strict=False))
+
+
+def _sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _sparkline(aggregate: Mapping[str, Any]) -> str:
+    """A distribution's outline, as a path 20 high with a unit of width for each bar."""
+    counts = [sum(column) for column in zip(*aggregate["counts"][0], strict=True)]
+    tallest = max(counts, default=0) or 1
+    return "M0 20" + "".join(f"V{20 - max(round(20 * rows / tallest), rows > 0)}h1" for rows in counts) + "V20z"
+
+
+def _at(data: Any, path: Sequence[str | int]) -> Any:
+    """The aggregate at a path in the summary, if there is one."""
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else data[key] if data else None
+    return data if isinstance(data, dict) and "type" in data else None

@@ -1,0 +1,125 @@
+"""Steps and recipes as Python that a user can run and edit."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime as dt
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from featwright.errors import ParameterError
+
+_WIDTH = 110
+
+
+def step_code(step: Any) -> str:
+    """One line, such as `fw.Impute('Age', 'median')`."""
+    return _Writer().code(step, math.inf)
+
+
+def recipe_code(recipes: Mapping[str, Any], columns: list[str] | None = None) -> str:
+    """A module that defines each recipe under its name. Fitted on the same rows, they give the same features.
+
+    `columns` are those to fit on, where that isn't all of the table's. Steps that hold this very list name it.
+    """
+    writer = _Writer(columns)
+    named = {**({} if columns is None else {"columns": list(columns)}), **recipes}
+    blocks = [f"{name} = {writer.code(value, _WIDTH, taken=len(name) + 3)}" for name, value in named.items()]
+    own = [f"# Import or define your own step {name!r} here." for name in sorted(writer.own_steps)]
+    head = [*(f"import {module}\n" for module in sorted(writer.modules)), "import featwright as fw", *own]
+    given = "table, target" if columns is None else "table[columns], table[target]"
+    use = f"# On the rows that have a target:\n# features = {next(iter(recipes))}.fit_transform({given})\n"
+    return "\n\n".join(["\n".join(head), *blocks, use])
+
+
+class _Writer:
+    """Values are written by `repr`, so that whatever a user's text holds, it stays a string."""
+
+    def __init__(self, columns: list[str] | None = None) -> None:
+        self.columns = columns
+        self.modules: set[str] = set()
+        self.own_steps: set[str] = set()
+
+    def code(self, value: Any, width: float, indent: int = 0, taken: int = 0) -> str:
+        """On one line if that fits, else with its parts on lines of their own."""
+        if value is not None and value is self.columns:
+            return "columns"
+        if (nested := self._nested(value)) is None:
+            return self._plain(value)
+        opening, parts, closing = nested
+        flat = [label + self.code(part, math.inf) for label, part in parts]
+        line = f"{opening}{', '.join(flat)}{closing}"
+        if indent + taken + len(line) < width and not any(hasattr(part, "get_params") for _, part in parts):
+            return line
+        margin = " " * (indent + 4)
+        if all(not label and isinstance(part, str | int | float | None) for label, part in parts):
+            lines = _filled(flat, width - len(margin))
+        else:
+            lines = [f"{label}{self.code(part, width, indent + 4, len(label))}," for label, part in parts]
+        return "\n".join([opening, *(margin + line for line in lines), " " * indent + closing])
+
+    def _nested(self, value: Any) -> tuple[str, Sequence[tuple[str, Any]], str] | None:
+        if hasattr(value, "get_params"):
+            return self._call(value)
+        if isinstance(value, Mapping):
+            return "{", [(f"{self.code(key, math.inf)}: ", item) for key, item in value.items()], "}"
+        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1:
+            return "[", [("", item) for item in value], "]"
+        return None
+
+    def _call(self, step: Any) -> tuple[str, Sequence[tuple[str, Any]], str]:
+        name = type(step).__name__
+        if name == "Undefined":  # a user's own step in a saved recipe, whose class isn't at hand
+            name = step.data["step"]
+            if not all(str(word).isidentifier() for word in [name, *step.data["arguments"]]):
+                raise ParameterError(f"The recipe has a step {name!r} that can't be written as Python.")
+            self.own_steps.add(name)
+            return f"{name}(", [(f"{key}=", value) for key, value in step.arguments.items()], ")"
+        parts: list[tuple[str, Any]] = []
+        for position, field in enumerate(sorted(dataclasses.fields(step), key=lambda field: bool(field.kw_only))):
+            value = getattr(step, field.name)
+            positional = not field.kw_only and position == len(parts) and position < 2
+            if (positional and value is not None) or repr(value) != repr(field.default):
+                parts.append(("" if positional else f"{field.name}=", value))
+        if type(step).__module__.startswith("featwright."):
+            return f"fw.{name}(", parts, ")"
+        self.own_steps.add(name)
+        return f"{name}(", parts, ")"
+
+    def _plain(self, value: Any) -> str:
+        if type(value).__name__ == "Selector":
+            return self._selector(value.kind, value.args)
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, float) and not math.isfinite(value):
+            return f"float('{value}')"
+        if isinstance(value, dt.date):
+            self.modules.add("datetime")
+            return (
+                f"datetime.{type(value).__name__.replace('Timestamp', 'datetime')}.fromisoformat('{value.isoformat()}')"
+            )
+        if isinstance(value, os.PathLike):
+            return repr(os.fspath(value))
+        return repr(value if isinstance(value, str | int | float | None) else "(a table: give it here)")
+
+    def _selector(self, kind: str, args: Sequence[Any]) -> str:
+        parts = [self._plain(arg) for arg in args]
+        if kind in ("|", "&"):
+            return f"({parts[0]} {kind} {parts[1]})"
+        if kind != "~" and not kind.isidentifier():
+            raise ParameterError(f"{kind!r} is not a selector.")
+        return f"~{parts[0]}" if kind == "~" else f"fw.{kind}({', '.join(parts)})"
+
+
+def _filled(items: Sequence[str], width: float) -> list[str]:
+    """As many to a line as fit."""
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1]) + len(item) + 2 <= width:
+            lines[-1] += f" {item},"
+        else:
+            lines.append(f"{item},")
+    return lines
