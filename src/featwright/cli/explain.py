@@ -1,13 +1,36 @@
+from typing import Annotated
+
+import typer
+
 from featwright.cli.app import Saved, app
 
 
 @app.command()
-def explain(saved: Saved) -> None:
+def explain(
+    saved: Saved,
+    python: Annotated[bool, typer.Option("--python", help="Print the recipe as Python, to copy and edit.")] = False,
+) -> None:
     """Show each feature's meaning, formula, sources and gain."""
-    from featwright.report.summary import discoveries, explanation
-    from featwright.run.run import load_recipe
+    from pathlib import Path
 
-    recipe = load_recipe(saved)
-    print(explanation(recipe.describe()))
-    if len(findings := recipe.findings()):
-        print(f"\n{discoveries(findings, turned_down=True)}")
+    from featwright.report.summary import discoveries, explanation
+    from featwright.run import reporting
+    from featwright.run.folder import MANIFEST
+    from featwright.run.run import load_recipe
+    from featwright.run.storage import read_recipes
+
+    folder = Path(saved).expanduser()
+    recipes, columns = read_recipes(folder) if (folder / MANIFEST).exists() else ({"trees": load_recipe(saved)}, [])
+    if python:
+        print(reporting.python(recipes, columns), end="")
+        return
+    blocks = []
+    for kind, recipe in recipes.items():
+        if len(recipes) > 1:
+            blocks.append(
+                f"===== The features for {'trees' if kind == 'trees' else 'linear models and networks'} ====="
+            )
+        blocks.append(explanation(recipe.describe()))
+        if len(findings := recipe.findings()):
+            blocks.append(discoveries(findings, turned_down=True))
+    print("\n\n".join(blocks))

@@ -16,7 +16,8 @@ from featwright.tables.writing import PathLike, check_not_input, scratch_beside,
 MANIFEST, METRICS, PROFILE = "run.json", "metrics.json", "profile.json"
 RECIPES = ("recipe.json", "recipe-2.json")
 OUT_OF_FOLD, PREDICTIONS = "out_of_fold.parquet", "predictions.csv"
-_NAMES = (*RECIPES, METRICS, PROFILE, OUT_OF_FOLD, PREDICTIONS, MANIFEST)
+REPORT, REPORT_DATA = "report.html", "report.json"
+_NAMES = (*RECIPES, METRICS, PROFILE, REPORT, REPORT_DATA, OUT_OF_FOLD, PREDICTIONS, MANIFEST)
 _MODEL = re.compile(r"model(-\d+)?\.(txt|json|xgb\.json|npz|onnx)")
 
 

@@ -23,6 +23,7 @@ from featwright.models import Kind
 from featwright.models.ensemble import Ensemble
 from featwright.models.metrics import METRICS
 from featwright.recipe import Recipe
+from featwright.report.documents import RunReport
 from featwright.report.summary import summary
 from featwright.run import storage
 from featwright.run.data import Outcome, is_path
@@ -57,6 +58,7 @@ class Run:
     profiles: Mapping[str, Profile]  # of the columns that it needs
     out_of_fold: pl.DataFrame | None
     test_predictions: pl.DataFrame | None = None
+    report: RunReport | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -230,6 +232,9 @@ class Run:
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str | None:
+        return self.report._repr_html_() if self.report else None
 
     def save(self, path: PathLike) -> None:
         """Write the run's folder. Nothing in it is pickled."""

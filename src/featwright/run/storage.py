@@ -11,7 +11,7 @@ import polars as pl
 
 from featwright.checks.drift import Profile
 from featwright.errors import FileError
-from featwright.models import Model
+from featwright.models import Kind, Model
 from featwright.models.boosting import LightGBMModel, XGBoostModel
 from featwright.models.dense import Layers
 from featwright.models.ensemble import Blend, Decision, Ensemble, Member
@@ -19,6 +19,7 @@ from featwright.models.estimators import Onnx
 from featwright.models.forests import Forest
 from featwright.models.scales import Scale
 from featwright.recipe import Recipe
+from featwright.report.documents import RunReport
 from featwright.run.data import Outcome
 from featwright.run.folder import (
     MANIFEST,
@@ -27,6 +28,8 @@ from featwright.run.folder import (
     PREDICTIONS,
     PROFILE,
     RECIPES,
+    REPORT,
+    REPORT_DATA,
     checksum,
     writing_folder,
 )
@@ -55,6 +58,9 @@ def save(run: Run, path: PathLike) -> None:
         for name, table in ((OUT_OF_FOLD, run.out_of_fold), (PREDICTIONS, run.test_predictions)):
             if table is not None:
                 write(table, folder / name)
+        if run.report:
+            run.report.save(folder / REPORT)
+            run.report.save(folder / REPORT_DATA)
         content = {
             "target": dataclasses.asdict(run.outcome),
             "id": run.id,
@@ -69,6 +75,13 @@ def save(run: Run, path: PathLike) -> None:
             "files": {file.name: checksum(file) for file in sorted(folder.iterdir())},
         }
         write_document("run", content, folder / MANIFEST)
+
+
+def read_recipes(folder: Path) -> tuple[dict[Kind, Recipe], list[str]]:
+    """A run's recipes and its table's columns, without its models."""
+    with open_document("run", folder / MANIFEST) as manifest:
+        recipes = {kind: Recipe.load(folder / RECIPES[i]) for i, kind in enumerate(manifest["recipes"])}
+        return recipes, json.loads((folder / METRICS).read_bytes())["columns"]
 
 
 def read_parts(path: PathLike) -> dict[str, Any]:
@@ -98,7 +111,10 @@ def read_parts(path: PathLike) -> dict[str, Any]:
             "id": manifest["id"],
             "metrics": json.loads((folder / METRICS).read_bytes()),
             "profiles": {name: Profile(**saved) for name, saved in json.loads(whole(PROFILE).read_bytes()).items()},
-            # It is no part of predicting, so it may be left behind when a run is shipped.
+            # These are no part of predicting, so they may be left behind when a run is shipped.
+            "report": RunReport(json.loads(whole(REPORT_DATA).read_bytes()))
+            if (folder / REPORT_DATA).exists()
+            else None,
             "out_of_fold": pl.read_parquet(whole(OUT_OF_FOLD).read_bytes())
             if (folder / OUT_OF_FOLD).exists()
             else None,

@@ -25,6 +25,7 @@ from featwright.run.features import Features, without_notices
 from featwright.run.folder import check_folder
 from featwright.run.opening import Job, open_job, split_keywords
 from featwright.run.procedure import Procedure
+from featwright.run.reporting import add_drift, report
 from featwright.run.run import Run
 from featwright.run.sampling import refit_on_all
 from featwright.tables.writing import PathLike
@@ -52,7 +53,9 @@ def train(table: Any, target: str, *, test: Any = None, out: PathLike | None = N
     if test is not None:
         with without_notices():  # the summary says it
             run.test_predictions = run.predictions(test, **reading)
-        run.metrics["test_drift"] = run.drift(test, **reading).notice()
+        drift = run.drift(test, **reading)
+        run.metrics["test_drift"] = drift.notice()
+        add_drift(run.report, drift)
     if out is not None:
         run.save(out)
     return run
@@ -72,7 +75,7 @@ def _learn(job: Job, procedure: Procedure) -> Run:
         progress.stage("Final model")
         if anew and not time_is_up():
             with share_of_time(0.7):
-                on_all_rows = procedure.choose(rows)
+                on_all_rows = scoring.final_choice(procedure, scored)
             choice = choice if interrupted() else on_all_rows
     progress.step("Fitting on all rows")
     fitted = scored.last if not anew and len(trials.splits[0].learn) == len(rows) else choice.fit(rows)
@@ -89,7 +92,8 @@ def _learn(job: Job, procedure: Procedure) -> Run:
     recipes = {kind: features.recipe for kind, features in fitted.features.items()}
     metrics = record.metrics(dataclasses.replace(job, leaks=leaks), scored, choice, recipes, beside)
     profiles = profile_columns(*_inputs(list(recipes.values()), data))
-    return Run(recipes, fitted.ensemble, data.outcome, data.id, metrics, profiles, record.out_of_fold(scored, choice))
+    out_of_fold, shown = record.out_of_fold(scored, choice), report(metrics, scored.said, fitted, data)
+    return Run(recipes, fitted.ensemble, data.outcome, data.id, metrics, profiles, out_of_fold, report=shown)
 
 
 def _check_features(features: Features) -> None:
