@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import shutil
 import tempfile
 import warnings
 from pathlib import Path
@@ -14,6 +15,7 @@ import featwright as fw
 from featwright.expr import Input
 from featwright.expr.formulas import parse
 from featwright.expr.printing import formulas
+from featwright.run.folder import checksum
 from featwright.tables.layout import find_layout
 from featwright.tables.reading import input_types, read, scan
 
@@ -80,22 +82,59 @@ def _rows():
     return read(FIXTURES / "rows.csv", types=input_types(fw.load(FIXTURES / "recipe-1.json").plan_)).head(3)
 
 
-def recipe(data):
-    """Each four bytes are an edit of a saved recipe. Whatever still opens must work."""
-    content = json.loads((FIXTURES / "recipe-1.json").read_bytes())
+def _edited(saved, data):
+    """Each four bytes put an odd value, or one from elsewhere in the JSON, in some place."""
+    content = json.loads(saved)
     places = list(_places(content))
     for start in range(0, min(len(data) - 3, 16), 4):
         holder, key = places[int.from_bytes(data[start : start + 2]) % len(places)]
         source, other = places[int.from_bytes(data[start + 2 : start + 4]) % len(places)]
         new = source[other] if data[start + 2] % 2 else _ODD_VALUES[data[start + 3] % len(_ODD_VALUES)]
         holder[key] = json.loads(json.dumps(new))
+    return json.dumps(content).encode()
+
+
+def recipe(data):
+    """A saved recipe with edits. Whatever still opens must work."""
     with _refusal_allowed():
-        loaded = fw.load(_file("recipe.json", json.dumps(content).encode()))
+        loaded = fw.load(_file("recipe.json", _edited((FIXTURES / "recipe-1.json").read_bytes(), data)))
         repr(loaded), loaded.describe(), loaded.findings(), loaded.dropped()
         made = loaded.transform(_rows())
         assert len(made) == len(_rows())
         assert not any(column.is_infinite().any() for column in made.select(pl.selectors.float()))
         loaded.transform_row(_rows().row(0, named=True))
+
+
+def forged(folder, name, edit):
+    """A copy of the saved run with one file edited, and its checksum put right."""
+    shutil.copytree(FIXTURES / "run-1", folder, dirs_exist_ok=True)
+    (folder / name).write_bytes(edit((folder / name).read_bytes()))
+    if name != "run.json":
+        manifest = json.loads((folder / "run.json").read_bytes())
+        manifest["files"][name] = checksum(folder / name)
+        (folder / "run.json").write_text(json.dumps(manifest))
+    return folder
+
+
+def run(data):
+    """The first byte picks a file of a saved run. The rest edit its JSON, or overwrite some of its bytes."""
+    names = sorted(
+        file.name for file in (FIXTURES / "run-1").iterdir() if not file.name.startswith(("recipe", "report"))
+    )
+    name, data = names[sum(data[:1]) % len(names)], data[1:]
+
+    def overwritten(saved):
+        content = bytearray(saved)
+        for start in range(0, min(len(data) - 2, 9), 3):
+            new = b"0123456789- \n"[data[start + 2] % 13] if name.endswith(".txt") else data[start + 2]
+            content[int.from_bytes(data[start : start + 2]) % len(content)] = new
+        return content
+
+    edit = functools.partial(_edited, data=data) if name.endswith(".json") else overwritten
+    with _refusal_allowed():
+        loaded = fw.load(forged(Path(_FOLDER.name, "run"), name, edit))
+        repr(loaded)
+        assert len(loaded.predictions(_rows(), proba=True)) == len(_rows())
 
 
 SEEDS = {
@@ -110,4 +149,5 @@ SEEDS = {
     table: [b'a;b;c\r\n1.234,5;"x\r\ny";TRUE\r\n(5);NA;no\r\n007;;\r\nTotal;3;4\r\n', b"x\n$1,200\n\n12%\n1e5\n"],
     toml: [b'group = "g"\n[[steps]]\nstep = "Impute"\ncolumns = "numeric() & ~matches(\'^a\')"\nby = ["t"]\n'],
     recipe: [bytes(range(start, start + 4)) for start in range(8)],
+    run: [bytes([file, 1, 2, 3, 4]) for file in range(9)],
 }  # fmt: skip

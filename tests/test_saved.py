@@ -1,10 +1,14 @@
 """Saved recipes and runs: those of every format open, and those of strangers do no harm."""
 
+import io
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
+import numpy as np
+import onnx
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -12,6 +16,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import featwright as fw
+from featwright.models import FAMILIES, Problem
+from featwright.models.vetting import vetted
 from featwright.tables import limits
 from featwright.tables.documents import FORMAT_VERSIONS
 from featwright.tables.reading import input_types
@@ -26,6 +32,126 @@ def test_a_recipe_of_each_format_gives_the_output_that_it_gave(version):
     recipe = fw.load(FIXTURES / f"recipe-{version}.json")
     made = recipe.transform(fw.read(FIXTURES / "rows.csv", types=input_types(recipe.plan_)))
     assert_frame_equal(made, pl.read_csv(FIXTURES / f"recipe-{version}.csv"), check_dtypes=False, rel_tol=1e-12)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSIONS["run"] + 1))
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_a_run_of_each_format_gives_the_predictions_that_it_gave(tmp_path, version, line_end):
+    """Also where Git has given its text files the line ends of Windows."""
+    for file in (FIXTURES / f"run-{version}").iterdir():
+        content = file.read_bytes()
+        (tmp_path / file.name).write_bytes(
+            content.replace(b"\n", line_end) if file.suffix in (".txt", ".json") else content
+        )
+    made = fw.load(tmp_path).predictions(FIXTURES / "rows.csv", proba=True)
+    expected = pl.read_csv(FIXTURES / f"run-{version}.csv", schema_overrides={"id": pl.String})
+    assert_frame_equal(made, expected, rel_tol=1e-6)
+
+
+def test_a_file_saved_in_another_way_gives_the_same_predictions(tmp_path):
+    rows = pl.read_csv(FIXTURES / "rows.csv", infer_schema=False).with_columns(
+        port=" " + pl.col("port").str.to_lowercase(),
+        size=pl.col("size").str.replace(".", ",", literal=True),
+        member=pl.col("member").replace({"true": "Yes", "false": "No"}),
+    )
+    rows.rename(str.upper).select(pl.nth(range(rows.width)[::-1])).write_csv(tmp_path / "new.csv", separator=";")
+    run = fw.load(FIXTURES / "run-1")
+    assert_frame_equal(*(run.predictions(path, proba=True) for path in (tmp_path / "new.csv", FIXTURES / "rows.csv")))
+
+
+RUN_FILES = sorted(file.name for file in (FIXTURES / "run-1").iterdir())
+
+
+@pytest.mark.parametrize("name", RUN_FILES)
+def test_a_file_of_a_run_that_is_cut_short_or_endless(tmp_path, name):
+    folder = targets.forged(tmp_path, name, lambda content: content[: len(content) // 3])
+    with pytest.raises(fw.FileError, match="damaged"):
+        fw.load(folder)
+    (folder / name).unlink()
+    os.mkfifo(folder / name)
+    with pytest.raises(fw.FileError, match="not a plain file"):
+        fw.load(folder)
+
+
+@pytest.mark.parametrize("problem", [Problem(0), Problem(0, absolute=True), Problem(2), Problem(3)], ids=str)
+@pytest.mark.parametrize("signal", [0, 1])
+def test_every_model_that_training_makes_passes_the_checks_unchanged(problem, signal):
+    X = np.random.default_rng(0).normal(size=(90, 3)).round(1) * signal
+    y = X[:, 0].argsort().argsort() * (problem.classes or 90) // 90
+    path = {"rounds": 4, "penalty": 1.0, "max_depth": 4, "n_neighbors": 3, "stages": 1, "n_estimators": 3}
+    for family in FAMILIES.values():
+        settings = family.defaults(90, problem) | {key: value for key, value in path.items() if key == family.path}
+        model = family.fit(X, y, problem, settings | ({"gamma": 2.0} if family.name == "xgboost" else {}))
+        checked = model.load(vetted(model.format, model.dump(), 3, problem.classes))
+        assert np.array_equal(checked.predict(X), model.load(model.dump()).predict(X))
+
+
+def replacing(pattern, new):
+    return lambda content: re.sub(pattern, new, content, count=1)
+
+
+def in_forest(name, edit):
+    def change(content):
+        arrays = dict(np.load(io.BytesIO(content)))
+        np.savez(file := io.BytesIO(), **arrays | {name: edit(arrays[name])})
+        return file.getvalue()
+
+    return change
+
+
+def in_graph(edit):
+    def change(content):
+        model = onnx.load_from_string(content)
+        edit(model.graph)
+        return model.SerializeToString()
+
+    return change
+
+
+def from_another_file(graph):
+    onnx.external_data_helper.set_external_data(tensor := onnx.numpy_helper.from_array(np.zeros(9), "w"), "secret")
+    graph.node.append(onnx.helper.make_node("Constant", [], ["leak"], value=tensor))
+
+
+def of_huge_size(graph):
+    graph.initializer.extend(
+        onnx.numpy_helper.from_array(np.zeros(shape, np.float32), name)
+        for name, shape in [("a", (10**5, 1)), ("b", 10**5)]
+    )
+    graph.node.append(onnx.helper.make_node("Add", ["a", "b"], ["huge"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "message"),
+    [
+        ("model.txt", replacing(rb"left_child=-?\d+", b"left_child=0"), "go round"),
+        ("model.txt", replacing(rb"left_child=-?\d+", b"left_child=-999"), "leads nowhere"),
+        ("model.txt", replacing(rb"split_feature=\d+", b"split_feature=999999"), "a column that there isn't"),
+        ("model.txt", replacing(rb"num_leaves=\d+", b"num_leaves=2000000000"), "cut short"),
+        ("model.txt", replacing(rb"num_cat=0", b"num_cat=1"), "unknown kind"),
+        ("model.txt", replacing(rb"max_feature_idx=\d+", b"max_feature_idx=1"), "doesn't fit its features"),
+        ("model-2.xgb.json", replacing(rb'"left_children":\[1', b'"left_children":[0'), "go round"),
+        ("model-2.xgb.json", replacing(rb'"split_indices":\[\d+', b'"split_indices":[999999'), "there isn't"),
+        ("model-2.xgb.json", replacing(rb'"tree_info":\[0', b'"tree_info":[7'), "miscounted"),
+        ("model-3.json", replacing(rb'"intercept": \[[^,]+', b'"intercept": [NaN'), "no usable prediction"),
+        ("model-4.npz", in_forest("children", lambda children: children[::-1]), "go round"),
+        ("model-4.npz", in_forest("feature", lambda feature: feature + 999), "there isn't"),
+        ("model-4.npz", in_forest("value", lambda value: value.astype(object)), "allow_pickle"),
+        ("model-5.onnx", in_graph(from_another_file), "refers to another file"),
+        ("model-5.onnx", in_graph(lambda graph: setattr(graph.node[0], "op_type", "Loop")), "operator 'Loop'"),
+        ("model-5.onnx", in_graph(lambda graph: setattr(graph.node[0], "domain", "own.code")), "uses the operator"),
+        ("model-5.onnx", in_graph(of_huge_size), "too much memory"),
+        ("run.json", replacing(rb'"format": "txt"', b'"format": "../../secret"'), "is missing"),
+        ("run.json", replacing(rb'"weights": \[0.2, ', b'"weights": ['), "weights don't match"),
+        ("run.json", replacing(rb'"spellings": \["no"', b'"spellings": ["yes"'), "not distinct"),
+        ("profile.json", replacing(rb'"edges": \[[^,]+', b'"edges": [null'), "edges are no numbers"),
+        ("metrics.json", replacing(rb'"columns"', b'"gone"'), "'columns' is missing"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_edited_run_with_its_checksums_put_right(tmp_path, name, edit, message):
+    with pytest.raises(fw.FileError, match=f"is damaged.*{message}"):
+        fw.load(targets.forged(tmp_path, name, edit))
 
 
 @pytest.fixture

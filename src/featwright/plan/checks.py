@@ -16,36 +16,36 @@ from featwright.plan.plan import Dropped, Finding, Plan
 def check_plan(plan: Plan) -> None:
     """Raises ValueError, so that no engine meets a fault halfway through a table."""
     check_growth(plan.outputs)
-    _need(len({x.name for x in plan.inputs}) == len(plan.inputs), "a column is read twice")
-    _need(
+    need(len({x.name for x in plan.inputs}) == len(plan.inputs), "a column is read twice")
+    need(
         _all_text([*plan.training_columns, *(said for remarks in plan.remarks.values() for said in remarks)]),
         "a name or a remark is no text",
     )
     for aliases in plan.aliases.values():
-        _need(_all_text(word for pair in aliases.items() for word in pair if word is not None), "an alias is no text")
+        need(_all_text(word for pair in aliases.items() for word in pair if word is not None), "an alias is no text")
     for kind, records in ((Dropped, plan.dropped), (Finding, plan.findings)):
         for position, (field, type_) in enumerate(get_type_hints(kind).items()):
             allowed = type_ | int if isinstance(0.0, type_) else type_
-            _need(all(isinstance(record[position], allowed) for record in records), f"a {field} is of the wrong type")
+            need(all(isinstance(record[position], allowed) for record in records), f"a {field} is of the wrong type")
     for table in {node.table for node in plan.nodes if isinstance(node, Lookup)}:
         _check_table(table)
     for node in plan.nodes:
         if isinstance(node, Input):
-            _need(node.type == "text" or not plan.aliases.get(node.name), f"{node.name!r} can have no aliases")
-            _need(node.zone is None or _is_zone(node.zone), f"{node.zone!r} is no time zone")
+            need(node.type == "text" or not plan.aliases.get(node.name), f"{node.name!r} can have no aliases")
+            need(node.zone is None or _is_zone(node.zone), f"{node.zone!r} is no time zone")
         elif isinstance(node, Feature):
-            _need(isinstance(node.family, str | None), "a family is no text")
+            need(isinstance(node.family, str | None), "a family is no text")
         elif isinstance(node, Lookup):
             for arg, key in zip(node.args, node.table.keys, strict=True):
                 types = {arg.type, type_of_dtype(key.dtype)}
-                _need(len(types) == 1 or types <= set(NUMERIC), "a look-up's key is of the wrong type")
+                need(len(types) == 1 or types <= set(NUMERIC), "a look-up's key is of the wrong type")
 
 
 def _check_table(table: LookupTable) -> None:
     # A repeated key would multiply the rows of a join.
-    _need(bool(table.keys) and pl.DataFrame(table.keys).n_unique() == len(table), "a look-up table repeats a key")
+    need(bool(table.keys) and pl.DataFrame(table.keys).n_unique() == len(table), "a look-up table repeats a key")
     floats = [column for column in (*table.keys, *table.values) if column.dtype.is_float()]
-    _need(all(column.is_finite().all() for column in floats), "a look-up table holds an infinity")
+    need(all(column.is_finite().all() for column in floats), "a look-up table holds an infinity")
 
 
 def _is_zone(name: str) -> bool:
@@ -59,6 +59,6 @@ def _all_text(values: Iterable[object]) -> bool:
     return all(isinstance(value, str) for value in values)
 
 
-def _need(holds: bool, fault: str) -> None:
+def need(holds: bool, fault: str) -> None:
     if not holds:
         raise ValueError(fault)

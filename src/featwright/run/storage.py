@@ -18,6 +18,7 @@ from featwright.models.ensemble import Blend, Decision, Ensemble, Member
 from featwright.models.estimators import Onnx
 from featwright.models.forests import Forest
 from featwright.models.scales import Scale
+from featwright.models.vetting import vetted
 from featwright.recipe import Recipe
 from featwright.report.documents import RunReport
 from featwright.run.data import Outcome
@@ -33,7 +34,8 @@ from featwright.run.folder import (
     checksum,
     writing_folder,
 )
-from featwright.tables.documents import open_document, write_document, write_json
+from featwright.run.vetting import check_file, check_parts, library_errors, width
+from featwright.tables.documents import open_document, read_json, write_document, write_json
 from featwright.tables.writing import PathLike, write
 
 if TYPE_CHECKING:
@@ -92,24 +94,28 @@ def read_parts(path: PathLike) -> dict[str, Any]:
     with open_document("run", folder / MANIFEST) as manifest:
 
         def whole(name: str) -> Path:
+            check_file(folder / name)
             if checksum(folder / name) != manifest["files"][name]:
                 raise FileError(f"{folder / name} has changed since the run was saved. Train it again.")
             return folder / name
 
         def member(position: int, saved: dict[str, Any]) -> Member:
             kind = _MODELS[saved["format"]]
-            model = kind.load(whole(_model_file(position, kind.format)).read_bytes())
+            data, columns = whole(_model_file(position, kind.format)).read_bytes(), width(recipes[saved["features"]])
+            with library_errors():
+                model = kind.load(vetted(kind.format, data, columns, len(manifest["target"]["labels"])))
             return Member(saved["family"], saved["features"], model, Scale(**saved["scale"]))
 
+        recipes = {kind: Recipe.load(whole(RECIPES[i])) for i, kind in enumerate(manifest["recipes"])}
         members = [member(position, saved) for position, saved in enumerate(manifest["members"])]
-        return {
-            "recipes": {kind: Recipe.load(whole(RECIPES[i])) for i, kind in enumerate(manifest["recipes"])},
+        parts = {
+            "recipes": recipes,
             "ensemble": Ensemble(
                 members, Blend(**manifest["blend"]), Decision(**manifest["decision"]), manifest["floor"]
             ),
             "outcome": Outcome(**manifest["target"]),
             "id": manifest["id"],
-            "metrics": json.loads((folder / METRICS).read_bytes()),
+            "metrics": read_json(folder / METRICS),
             "profiles": {name: Profile(**saved) for name, saved in json.loads(whole(PROFILE).read_bytes()).items()},
             # These are no part of predicting, so they may be left behind when a run is shipped.
             "report": RunReport(json.loads(whole(REPORT_DATA).read_bytes()))
@@ -119,3 +125,5 @@ def read_parts(path: PathLike) -> dict[str, Any]:
             if (folder / OUT_OF_FOLD).exists()
             else None,
         }
+        check_parts(**parts)
+        return parts
