@@ -233,4 +233,4 @@ def test_on_every_real_table_the_score_agrees_with_fresh_rows(data, position):
     error = np.hypot((high - low) / 4, losses.cast(pl.Float64).std() / len(fresh) ** 0.5)
     assert losses.mean() == pytest.approx(run.score[metric], abs=3 * error)
     loss = "rmse" if run.task == "regression" else "log_loss"
-    assert run.score[loss] < 1.05 * run.metrics["baseline"][loss]
+    assert run.metrics["interval"][loss][0] < run.metrics["baseline"][loss]

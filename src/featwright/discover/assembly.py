@@ -17,9 +17,9 @@ def assemble(features: Sequence[Idea], columns: Sequence[str], linear: bool) -> 
     steps = [step for last in (False, True) for x in needed if ("in place" in x.tags) == last for step in x.steps]
     kept = {x.name for x in features}
     unused = [name for name in dict.fromkeys([*columns, *(x.name for x in needed)]) if name not in kept]
-    steps = _merged(steps, sum(len(x.steps) for x in needed if "in place" not in x.tags)) + [Drop(unused)] * bool(
-        unused
-    )
+    steps = _merged(steps, sum(len(x.steps) for x in needed if "in place" not in x.tags))
+    if unused:
+        steps.append(Drop(unused, why="It is an id or a constant, or other features stand in for it."))
     if linear:
         bounds = Outliers(numeric(), "bounds", lower=-LINEAR_REACH, upper=LINEAR_REACH)
         steps += [Impute(numeric(), "mean"), Scale(numeric()), bounds]

@@ -66,6 +66,10 @@ def _data(run: Mapping[str, Any]) -> list[str]:
     labels = run["labels"]
     kind = f"{len(labels)} classes: {listed(labels)}" if labels else "a number"
     lines = [f"Learnt to predict {run['target']} ({kind}) from {counted(run['rows'], 'row')}."]
+    if run["rows_in_table"] > run["rows"] + run["rows_without_target"]:
+        lines.append(f"They are a sample of its {run['rows_in_table']:,}; --max-rows sets how many.")
+    if run["rows_searched"] < run["rows_compared"]:
+        lines.append(f"Searched at most {run['rows_searched']:,} of them for features.")
     if run["rows_without_target"]:
         lines.append(f"Left out {counted(run['rows_without_target'], 'row')} with no {run['target']}.")
     if run["time_was_found"]:

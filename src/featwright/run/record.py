@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from featwright.clock import interrupted, time_is_up
+from featwright.discover.search import EFFORTS as SEARCH
 from featwright.expr.conversions import to_text
 from featwright.models import Kind
 from featwright.models.ensemble import Blend
@@ -69,6 +70,8 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
         "effort": options.effort,
         "cut_short": "Ctrl-C" if interrupted() else "the time limit" if cut_short else None,
         "rows": len(data.y),
+        "rows_in_table": data.rows_in_table,
+        "rows_searched": min(len(choice.board.rows), SEARCH[choice.board.effort.discovery].rows),
         "rows_compared": len(choice.board.rows),
         "rows_without_target": data.rows_without_target,
         "columns": data.X.columns,

@@ -37,7 +37,7 @@ def train(table: Any, target: str, *, test: Any = None, out: PathLike | None = N
     `table` and `test` are frames or paths. With `out` the run is saved there, with the predictions for
     `test`. The other keywords are those of `featwright train`: task, metric, positive, threshold, id, use,
     drop, group, time, folds, validation, models, grid, portable, recipe, discover, effort, time_limit,
-    max_features and seed; and those of `read`. Ctrl-C ends it with the best run so far.
+    max_features, max_rows and seed; and those of `read`. Ctrl-C ends it with the best run so far.
     """
     options, reading = split_keywords("train", target, keywords)
     if out is not None:
