@@ -138,9 +138,10 @@ def test_odd_names_and_every_type(spark, enlarge, tmp_path):
 
 
 def test_shared_look_ups_keep_to_their_own_rows(enlarge):
-    """The same keys in two tables, with gaps and empty text among them."""
-    levels = [None, "", *(f"level {i}" for i in range(20))]
-    table = pl.DataFrame({"a": levels * 2 + ["", None, None], "b": ["level 1"] * 3 + levels * 2})
-    new = pl.DataFrame({"a": [*levels, "new", " LEVEL 1"], "b": [*levels, "new", " LEVEL 1"]})
-    step = fw.CountEncode().fit(table)
+    """The same keys in three tables, with gaps and empty text among them. Each has its own way to respell."""
+    levels = [None, "", *(f"Level {i}" for i in range(1_100))]
+    columns = {"few": levels[:30] * 40, "many": levels + levels[:98], "odd": ["\1", *levels[:39]] * 30}
+    step = fw.CountEncode().fit(columns)
+    new = pl.DataFrame(dict.fromkeys(columns, [*levels[:50], "new", " LEVEL 1", "level 2", "\1"]))  # noqa: RUF024
     assert_same(collected(step.transform(enlarge(new))), step.transform(new))
+    assert step.transform(new).row(-3) == (40, 2, 30)

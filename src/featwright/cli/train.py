@@ -98,6 +98,7 @@ def train(
     print(f"{run.summary()}\n\nThe run is saved in {out}.")
     if run.test_predictions is not None:
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")
+    print(f"  To read the report:   open {shlex.quote(os.path.join(out, 'report.html'))} in a browser")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
     print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv --out predictions.csv")
 

@@ -12,20 +12,38 @@ from collections.abc import Sequence
 import polars as pl
 
 from featwright.engines.sql.lookups import Join, Lookups, Relation
+from featwright.expr import LookupTable
+from featwright.expr.sql import text
 from featwright.expr.sql.writer import Term, Writer
 from featwright.expr.types import DTYPES, type_of_dtype
 
+_HASHED_FROM = 1_000  # Spark searches a smaller map entry by entry, as older versions do any map
+_LARGEST_MAP = 50_000  # it is part of every task
 _STAND_INS = {"number": 0.0, "integer": 0, "text": "", "boolean": False}
 
 
 class SharedLookups(Lookups):
-    def __init__(self, q: Writer, tables: dict[str, pl.DataFrame]) -> None:
+    def __init__(self, q: Writer, tables: dict[str, pl.DataFrame], version: str) -> None:
         """It fills `tables`, by the names that the query has for them."""
         super().__init__(q, 0, "")
-        self.tables = tables
+        self.tables, self.hashes_maps = tables, [*map(int, version.split(".")[:2])] >= [4, 3]
         self._shapes: dict[tuple[tuple[str, pl.DataType], ...], str] = {}
         self._numbers: dict[Relation, int] = {}
         self._owner = q.new_name("owner")
+
+    def respelt(self, table: LookupTable, x: Term) -> Term:
+        """Nearly all text is spelt as in training, and is then spared both the folding and a join."""
+        q, (folds,), (levels,) = self.q, table.keys, table.values
+        small = len(table) < _HASHED_FROM
+        if not (small or (self.hashes_maps and len(table) <= _LARGEST_MAP)) or levels.str.contains("[\x01\x02]").any():
+            return super().respelt(table, x)
+        pairs = zip([*folds, *([] if small else levels)], [*levels, *([] if small else levels)], strict=True)
+        entries = "\1".join(f"{key}\2{level}" for key, level in dict(pairs).items())
+        find = "try_element_at(str_to_map({1}, '\\u0001', '\\u0002'), {0})"  # one literal is soon parsed
+        folded = q(find, "text", text.lower(q, text.trim(q, x)), entries)
+        if small:
+            return q("CASE WHEN {0} NOT IN ({1}) THEN coalesce({2}, {0}) ELSE {0} END", "text", x, [*levels], folded)
+        return q("coalesce({0}, {1}, {2})", "text", q(find, "text", x, entries), folded, x)
 
     def relation(self, keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Relation:
         frame = pl.DataFrame(
@@ -46,8 +64,9 @@ class SharedLookups(Lookups):
         # The owner depends on the key, or Spark would filter the table by it first, and broadcast each part by itself.
         first = _STAND_INS[keys[0].type]
         owner = q("{0} + CAST({1} <=> {2} AS INT)", "integer", 2 * self._numbers[relation], keys[0], first)
+        equals = "<=>" if any(relation.frame.null_count().row(0)[: len(keys)]) else "="
         tests = [
-            q("{0} <=> {1}", "boolean", key, Term(f"{alias}.{q.dialect.quoted(name)}", key.type))
+            q(f"{{0}} {equals} {{1}}", "boolean", key, Term(f"{alias}.{q.dialect.quoted(name)}", key.type))
             for key, name in zip(keys, relation.frame.columns, strict=False)
         ]
         tests.append(q("{0} = {1}", "boolean", owner, Term(f"{alias}.{q.dialect.quoted(self._owner)}", "integer")))

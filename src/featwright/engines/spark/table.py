@@ -7,18 +7,20 @@ import itertools
 import math
 import uuid
 import zoneinfo
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
+from pyspark import inheritable_thread_target
 from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from featwright.engines.large import BatchJob, LargeTable
 from featwright.engines.polars.statistics import drawn_positions
-from featwright.engines.spark import aggregates
-from featwright.engines.spark.aggregates import fetch
+from featwright.engines.spark.aggregates import aggregate, fetch, shape_of
 from featwright.engines.spark.lookups import SharedLookups
 from featwright.engines.sql import Source, select
 from featwright.errors import ColumnError, listed
@@ -27,7 +29,7 @@ from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.sql.reading import Stored
 from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan
-from featwright.plan.passes import Census, Draw, Question, Tally
+from featwright.plan.passes import Draw, Question
 
 _DTYPES: dict[type[types.DataType], pl.DataType] = {
     types.IntegralType: pl.Int64(),
@@ -39,6 +41,8 @@ _DTYPES: dict[type[types.DataType], pl.DataType] = {
     types.TimestampNTZType: pl.Datetime("us"),
     types.DayTimeIntervalType: pl.Duration("us"),
 }
+_METHOD_LIMIT = "spark.sql.codegen.hugeMethodLimit"
+_QUERIES_AT_ONCE = 4
 _SURVEY_ROWS = 100_000
 _POSITION_BITS = 33  # of monotonically_increasing_id, below the partition's number
 
@@ -49,6 +53,9 @@ class SparkTable(LargeTable):
         if len(set(names)) < len(names):
             raise ColumnError(f"More than one column is named {listed({n: 0 for n in names if names.count(n) > 1})}.")
         self.session = frame.sparkSession
+        # The JVM only interprets a method of over 8,000 bytes, and Spark makes one of nearly any recipe unless told so.
+        if self.session.conf.get(_METHOD_LIMIT, None) is None:
+            self.session.conf.set(_METHOD_LIMIT, "8000")
         # Spark reads dots in a name, and by default ignores its case, so all work is done under plain names.
         self.plain = {name: f"c{i}" for i, name in enumerate(names)}
         self.frame = frame.toDF(*self.plain.values())
@@ -104,7 +111,7 @@ class SparkTable(LargeTable):
             spellings=plan.spellings if plan else None,
             training=plan is None,
             keep=keep,
-            lookups=functools.partial(SharedLookups, tables=tables),
+            lookups=functools.partial(SharedLookups, tables=tables, version=self.session.version),
         )
         # Dropping a view uncaches any table that equals it, so this one must differ from the user's.
         views = {name: (rows if draw is None else _thinned(rows, draw)).withColumn("unused", functions.lit(0))}
@@ -136,16 +143,19 @@ class SparkTable(LargeTable):
         ]
 
     def answer(self, questions: Sequence[Question]) -> list[Any]:
-        tallies = [question for question in questions if isinstance(question, Tally)]
-        answers: dict[Question, Any] = {draw: self._draw(draw) for draw in questions if isinstance(draw, Draw)}
-        queries: list[tuple[Any, Sequence[Tally | Census]]] = [
-            (aggregates.overall, [tally for tally in tallies if not tally.keys]),
-            (aggregates.by_key, [tally for tally in tallies if tally.keys]),
-            (aggregates.census, [question for question in questions if isinstance(question, Census)]),
-        ]
-        for query, alike in queries:
-            if alike:
-                answers |= dict(zip(alike, query(*self._columns_of(alike), alike), strict=True))
+        """Queries run side by side, so that the executors have work while the driver plans."""
+        queries: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        for question in questions:
+            queries[question if isinstance(question, Draw) else shape_of(question)].append(question)
+
+        def run(alike: list[Any]) -> list[Any]:
+            return [self._draw(alike[0])] if isinstance(alike[0], Draw) else aggregate(*self._columns_of(alike), alike)
+
+        with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
+            # The threads take on the caller's job group and tags, by which its jobs are watched and cancelled.
+            started = [pool.submit(inheritable_thread_target(self.session)(run), alike) for alike in queries.values()]
+            found = [answer for query in started for answer in query.result()]
+        answers = dict(zip(itertools.chain(*queries.values()), found, strict=True))
         return [answers[question] for question in questions]
 
     def _columns_of(self, questions: Sequence[Question], draw: Draw | None = None) -> tuple[DataFrame, dict[Expr, str]]:

@@ -14,7 +14,7 @@ from featwright.engines.sql.lookups import Lookups
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, walk
 from featwright.expr.nodes import arguments
 from featwright.expr.series import scalar
-from featwright.expr.sql import arithmetic, logic, reading, text
+from featwright.expr.sql import arithmetic, reading
 from featwright.expr.sql.dialects import ExportError, dialect_named
 from featwright.expr.sql.reading import Stored
 from featwright.expr.sql.writer import Term, Writer
@@ -120,8 +120,7 @@ class _Compiler:
         if aliases := self.aliases.get(node.name):
             term = reading.respelt(q, term, aliases)
         if (table := self.spellings.get(node.name)) is not None:
-            term = q.named(term)
-            term = logic.first_present(q, self.lookups.term(table, 0, [text.lower(q, text.trim(q, term))]), term)
+            term = self.lookups.respelt(table, q.named(term))
         return term
 
     def constant(self, node: Expr, value: object) -> Term:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from featwright.expr import LookupTable
-from featwright.expr.sql.logic import as_key
+from featwright.expr.sql import text
+from featwright.expr.sql.logic import as_key, first_present
 from featwright.expr.sql.writer import Size, Term, Writer
 from featwright.expr.types import DTYPES, type_of_dtype
 
@@ -67,6 +68,10 @@ class Lookups:
         sizes = values.cast(pl.Float64).abs() if values.dtype.is_numeric() else pl.Series([1.0])
         size = Size.of([sizes.filter(sizes > 0).min(), sizes.max()])
         return q.named(q.term(sql, type_, [join.condition], size), join)
+
+    def respelt(self, table: LookupTable, x: Term) -> Term:
+        """Text as training spelt it, by a table of folded spellings."""
+        return first_present(self.q, self.term(table, 0, [text.lower(self.q, text.trim(self.q, x))]), x)
 
     def _cases(self, keys: Sequence[Term], columns: Sequence[pl.Series], values: pl.Series) -> Term:
         q = self.q
