@@ -7,6 +7,7 @@ about 130 bytes a row, and are deleted at the end unless --folder names a place 
 """
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -45,32 +46,34 @@ def stage(name, folder):
         recipe.fit_transform(table, "y").sink_parquet(out)
         recipe.save(folder / "recipe.json")
     else:
-        from featwright.cli.transform import transform
+        from featwright.cli import main
 
-        transform(folder / "recipe.json", folder / "table", out)
+        assert main(["transform", str(folder / "recipe.json"), str(folder / "table"), "--out", str(out)]) == 0
     assert name == "collect" or pl.scan_parquet(out).select(pl.len()).collect().equals(table.select(pl.len()).collect())
-    print(twelve_steps.megabytes("VmHWM") * 2**20 / 1e6)
+    print(twelve_steps.megabytes("VmHWM") * 2**20 / 1e6, time.process_time())
 
 
-def main(folder, rows, cap):
+def compare(folder, rows, cap):
     if not (folder / "table").exists():
         write_table(folder / "table", rows)
     size = sum(path.stat().st_size for path in (folder / "table").iterdir())
     timing.machine("featwright", "polars")
     print(f"{rows:,} rows in {size / 1e6:,.0f} MB of Parquet, under a cap of {cap:,} MB")
-    timing.header("Stage", "Time", "Peak memory")
+    timing.header("Stage", "Processor time", "Peak memory")
     for name, title in STAGES.items():
-        start = time.perf_counter()
         done = subprocess.run(
             [sys.executable, __file__, "--stage", name, "--folder", folder],
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap * 10**6,) * 2),
+            # Polars' allocator would keep the addresses of memory that it has given back, and the cap counts those.
+            env=os.environ | {"_RJEM_MALLOC_CONF": "retain:false"},
             capture_output=True,
             text=True,
         )
         if done.returncode:
             timing.row(title, "", f"fails: {next(iter(done.stderr.splitlines()), done.returncode)}")
         else:
-            timing.row(title, timing.duration(time.perf_counter() - start), f"{float(done.stdout.split()[-1]):.0f} MB")
+            peak, seconds = map(float, done.stdout.split())
+            timing.row(title, timing.duration(seconds), f"{peak:,.0f} MB")
 
 
 if __name__ == "__main__":
@@ -84,4 +87,4 @@ if __name__ == "__main__":
         stage(given.stage, given.folder)
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            main(given.folder or Path(scratch), given.rows, given.cap)
+            compare(given.folder or Path(scratch), given.rows, given.cap)

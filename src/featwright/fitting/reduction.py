@@ -68,7 +68,7 @@ class Reduction:
         if isinstance(request, Spellings):
             like = folded_column(request.like.drop_nulls()).unique().sort()
             wanted = folded(request.x).is_in(like) if len(like) <= _MOST_WORDS else None
-            return (yield from self._values(request.x, wanted)).drop_nulls()
+            return (yield from self._values(request.x, wanted))
         assert isinstance(request, Stat)
         assert request.x is not None
         if request.how in ("distinct", "mode"):

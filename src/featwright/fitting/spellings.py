@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import polars as pl
@@ -11,7 +11,7 @@ from featwright.expr import Call, Const, Expr, Feature, Input, Lookup, walk, whe
 from featwright.expr.types import MISSING_WORDS
 from featwright.fitting.tasks import Task
 from featwright.plan import Aliases, stats
-from featwright.plan.plan import folded_column
+from featwright.plan.plan import FEW_WORDS, folded_column, folded_word
 
 # The spellings in each set mean the same, where training saw only one of them.
 _SYNONYMS = [
@@ -61,11 +61,17 @@ def learn_levels(nodes: Sequence[Expr]) -> Task[dict[str, list[str]]]:
             if len(distinct := values.unique()) <= min(_MOST_LEVELS, len(values) / 2):
                 held[x].append(distinct)
     wanted = [stats.Spellings(x, pl.concat([part.alias("") for part in parts])) for x, parts in held.items()]
-    levels = {}
-    for request, values in zip(wanted, (yield wanted) if wanted else (), strict=True):
-        usable = folded_column(values).is_unique() & values.is_in(request.like.implode())
-        levels[request.x.name] = values.filter(usable).sort().to_list()
-    return levels
+    found = (yield wanted) if wanted else ()
+    return {request.x.name: _unmistakable(values, request.like) for request, values in zip(wanted, found, strict=True)}
+
+
+def _unmistakable(values: pl.Series, among: pl.Series) -> list[str]:
+    if len(values) > FEW_WORDS:
+        usable = folded_column(values).is_unique() & values.is_in(among.implode())
+        return values.filter(usable).sort().to_list()
+    words = [word for word in values.to_list() if word is not None]
+    folds = Counter(map(folded_word, words))
+    return sorted(word for word in set(among.to_list()).intersection(words) if folds[folded_word(word)] == 1)
 
 
 def _held_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:
@@ -89,7 +95,7 @@ def _held_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:
                 words[x] += node.options[0] if name == "in" else [a.value for a in node.args if isinstance(a, Const)]
     held: defaultdict[Input, list[pl.Series]] = defaultdict(list)
     for (x, _), key in tables.items():
-        held[x].append(key.cast(pl.String))
+        held[x].append(key if key.dtype == pl.String else key.cast(pl.String))
     for x, values in words.items():
         held[x].append(pl.Series(values, dtype=pl.String))
     return held

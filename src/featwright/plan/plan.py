@@ -13,13 +13,21 @@ from featwright.expr.conversions import SPACES
 # For one column of text: other spellings, and the value of training that each stands for. None is a gap.
 Aliases = Mapping[str | None, str | None]
 
+FEW_WORDS = 200  # up to here Python is done before Polars has handed the work to its threads
+
 
 def folded(x: Expr) -> Expr:
     """Text without its letter case and the spaces around it."""
     return call("lower", call("trim", x))
 
 
+def folded_word(word: str) -> str:
+    return word.strip(SPACES).lower()
+
+
 def folded_column(text: pl.Series) -> pl.Series:
+    if len(text) <= FEW_WORDS:
+        return pl.Series([word and folded_word(word) for word in text.to_list()], dtype=pl.String)
     return text.str.strip_chars(SPACES).str.to_lowercase()
 
 

@@ -102,7 +102,7 @@ class Present:
 
 @dataclass(eq=False)
 class Spellings:
-    """A Polars Series of the distinct values in a column of text: at least all that fold as one of `like` does."""
+    """A Polars Series of distinct values of a column of text: at least all that fold as one of `like` does."""
 
     x: Input
     like: pl.Series

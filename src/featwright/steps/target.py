@@ -138,6 +138,7 @@ class FoldedSums:
         changed = [key.ne_missing(key.shift()).to_numpy() for key in columns[:keys]]
         first = np.logical_or.reduce([*changed, np.arange(len(cells)) == 0])
         self.key, self.fold = first.cumsum() - 1, columns[keys].to_numpy()
+        self._arrays = {column.name: np.nan_to_num(column.to_numpy()) for column in columns[keys + 1 :]}
         self.levels = cells[:, :keys].filter(pl.Series(first))
 
     def rows_by_fold(self) -> list[tuple[int, np.ndarray]]:
@@ -147,12 +148,8 @@ class FoldedSums:
     def sums(self, outcome: int, fold: int | None = None) -> Sums:
         """Of all rows, or of those that a fold may learn from."""
         use = 1.0 if fold is None else self.learns_from[fold][self.fold]
-        count, total = (
-            np.bincount(self.key, self.cells[name].fill_null(0).to_numpy() * use) for name in ("count", f"sum{outcome}")
-        )
-        squares = (
-            (self.cells["squares"].fill_null(0).to_numpy() * use).sum() if "squares" in self.cells else total.sum()
-        )
+        count, total = (np.bincount(self.key, self._arrays[name] * use) for name in ("count", f"sum{outcome}"))
+        squares = (self._arrays["squares"] * use).sum() if "squares" in self._arrays else total.sum()
         return Sums(count, total, float(squares))
 
 

@@ -18,6 +18,7 @@ from featwright.expr.nodes import key_rows
 from featwright.expr.series import blocks, take, text_codes
 
 _PROBE_ROWS = 4_000
+_SHORT = 4_000  # up to here NumPy is done before Polars has handed the work to its threads
 _FEW_KEYS = 2_000  # up to here a dict finds keys sooner than a join, whatever the table's size
 
 
@@ -81,7 +82,9 @@ def encode(values: pl.Series) -> Coded:
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
-        codes, levels = codes.fill_null(len(levels)), levels.clone().append(levels.clear(1))
+        gap, levels = len(levels), levels.clone().append(levels.clear(1))
+        array = np.fmin(codes.to_numpy(), gap) if len(codes) <= _SHORT else codes.fill_null(gap).to_numpy()
+        return Coded(_narrow(array, len(levels)), levels.alias(""))
     return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
 
 
@@ -100,6 +103,9 @@ def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
 
 
 def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    if len(values) <= _SHORT and (values.dtype == pl.Float64 or (values.dtype == pl.Int64 and not values.has_nulls())):
+        distinct, codes = np.unique(values.to_numpy(), return_inverse=True)  # gaps are one NaN, which comes last
+        return pl.Series(codes), pl.Series(distinct, nan_to_null=True)
     levels = values.drop_nulls().unique()
     positions = pl.Series(np.arange(len(levels), dtype=np.uint32))
     return values.replace_strict(levels, positions, default=None, return_dtype=pl.UInt32), levels

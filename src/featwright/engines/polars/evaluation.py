@@ -19,7 +19,7 @@ from featwright.expr.nodes import ROW_NUMBER, arguments
 from featwright.expr.reading import notify_unreadable, passes_untouched, read_column
 from featwright.expr.series import Form, finite, first_present, scalar
 from featwright.plan import Aliases, Plan
-from featwright.plan.plan import folded_column
+from featwright.plan.plan import FEW_WORDS, folded_column, folded_word
 
 # Called with each output's position and column as soon as it is made, so that its memory can be reused.
 Finish = Callable[[int, pl.Series], Any]
@@ -186,13 +186,13 @@ def _apply(node: Call, args: list[pl.Series]) -> pl.Series:
 
 
 def _respelt(aliases: Aliases, spellings: LookupTable | None, text: pl.Series) -> pl.Series:
-    text = _aliased(text, aliases)
+    if len(text) <= FEW_WORDS:
+        words = [aliases.get(word, word) for word in text.to_list()]
+        if spellings is not None:
+            positions = [None if word is None else spellings.positions.get(folded_word(word)) for word in words]
+            words = [w if i is None else spellings.values[0][i] for w, i in zip(words, positions, strict=True)]
+        return pl.Series(words, dtype=pl.String)
+    text = text.replace(pl.Series(list(aliases), dtype=pl.String), pl.Series(list(aliases.values()), dtype=pl.String))
     if spellings is None:
         return text
     return first_present(spellings.values[0].gather(positions_in(spellings, [folded_column(text)])), text).alias("")
-
-
-def _aliased(text: pl.Series, aliases: Aliases) -> pl.Series:
-    if len(text) <= 200:
-        return pl.Series([aliases.get(word, word) for word in text.to_list()], dtype=pl.String)
-    return text.replace(pl.Series(list(aliases), dtype=pl.String), pl.Series(list(aliases.values()), dtype=pl.String))

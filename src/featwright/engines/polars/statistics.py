@@ -69,7 +69,8 @@ class _Pass:
         if isinstance(request, Groups):
             return self.groups(request)
         if isinstance(request, Spellings):
-            return self.levels(request.x).drop_nulls().unique()
+            levels = self.levels(request.x)
+            return levels if isinstance(self.values[request.x], Coded) else levels.unique()
         return self.sample(request) if isinstance(request, Sample) else self.present(request)
 
     def column(self, x: Expr, trimmed_too: bool = False) -> pl.Series:

@@ -90,7 +90,7 @@ def _stacked(names: Mapping[Expr, str], questions: Sequence[Tally | Census]) -> 
 
 
 def _overall(rows: DataFrame, names: Mapping[Expr, str], tallies: Sequence[Tally]) -> list[pl.DataFrame]:
-    wanted = []
+    wanted: list[str] = []
     for tally in tallies:
         for stat in tally.stats.values():
             value = "1" if stat.x is None else names[stat.x]
