@@ -3,6 +3,10 @@
 import datetime as dt
 import json
 import math
+import os
+import subprocess
+import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -211,6 +215,67 @@ def test_one_hot_on_an_id_is_capped():
     result = fw.OneHot().fit_transform(ids)
     assert result.width == 100
     assert result["id_often"].sum() == 3
+
+
+def test_a_cross_learns_nothing_from_the_order_of_rows():
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({name: rng.integers(0, 30, 600).astype(str) for name in "ab"})
+    shuffled, recipe = rng.permutation(600), fw.Recipe([fw.Cross(["a", "b"]), fw.Ordinal()])
+    assert recipe.fit_transform(X)[shuffled].equals(recipe.fit_transform(X[shuffled]))
+
+
+def test_na_as_a_level_in_the_training_file_and_as_a_gap_in_a_pandas_copy(tmp_path):
+    (path := tmp_path / "t.csv").write_text("alley,price\n" + "NA,1\nPaved,5\nGravel,9\n" * 20)
+    run = fw.train(path, "price", task="regression", models="tree", folds=2, effort="quick", discover=False)
+    copy = pd.read_csv(path)
+    assert copy["alley"].isna().sum() == 20
+    assert run.predict(copy).tolist() == run.predict(path).to_list() == pytest.approx([1, 5, 9] * 20)
+
+
+def in_a_new_process(code, **environment):
+    start = "import numpy as np, polars as pl, featwright as fw\nrng = np.random.default_rng(0)\n"
+    command = [sys.executable, "-c", start + code]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True).stdout
+
+
+def test_correlated_columns_give_one_selection_in_any_order_and_with_any_hash_seed():
+    code = """
+a, b = rng.normal(size=(2, 300))
+X = pl.DataFrame({"a": a, "a_again": a, "near_a": a + rng.normal(0, 0.01, 300), "b": b, "minus_b": -b})
+for order in (X.columns, X.columns[::-1]):
+    print(sorted(fw.Prune(method="correlated").fit_transform(X[order]).columns))
+"""
+    said = [line for seed in "12" for line in in_a_new_process(code, PYTHONHASHSEED=seed).splitlines()]
+    assert said == ["['a', 'b']"] * 4
+
+
+def test_a_search_on_a_wide_and_long_table_is_bounded():
+    code = """
+import resource, sys
+X = rng.normal(size=(48_000, 83))
+auto = fw.AutoFeatures(effort="quick").fit(X, X[:, 0] * X[:, 1] + rng.normal(size=len(X)))
+print(len(auto.findings()), resource.getrusage(0).ru_maxrss // (1024**2 if sys.platform == "darwin" else 1024))
+"""
+    candidates, megabytes = map(int, in_a_new_process(code).split())
+    assert 0 < candidates < 500
+    assert megabytes < 1_500  # each pair's product alone would take 1,300
+
+
+def test_a_row_costs_the_same_with_a_huge_vocabulary():
+    def cost(levels):
+        step = fw.CountEncode("k").fit(pl.DataFrame({"k": [f"level {i}" for i in range(levels)] * 2}))
+        step.transform_row({"k": "level 1"})  # which compiles it
+        calls = []
+        tracemalloc.start()
+        sys.setprofile(lambda *_: calls.append(None))
+        made = step.transform_row({"k": "level 7"}), step.transform_row({"k": "unseen"})
+        sys.setprofile(None)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert made == ({"k": 2}, {"k": 0})
+        return len(calls), peak // 10_000
+
+    assert cost(100_000) == cost(10)
 
 
 def test_a_file_from_a_newer_release(tmp_path):

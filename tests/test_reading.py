@@ -52,6 +52,7 @@ def zipped(members):
         CLEAN.replace("true\n", "true,,\r").replace("member\n", "member\r\n"),
         CLEAN.replace("true", "yes"),
         CLEAN.replace("true", "WAHR").replace("false", "FALSCH"),
+        CLEAN.replace("true\n", "true\n# checked\nname,age,fare,member\n"),
         "sep=,\n" + CLEAN,
         f"```csv\n{CLEAN}```\n",
         CLEAN.replace("30", "30.0"),
@@ -100,6 +101,8 @@ def test_other_formats(read, tmp_path):
         (["7.25", '"7,5"'], [7.25, 7.5]),
         (["1.5", "inf", "NaN"], [1.5, None, None]),
         (["+4915112345678", "1"], ["+4915112345678", "1"]),
+        (["Nan", "Inf"], ["Nan", "Inf"]),
+        (['="007"', "12"], ["007", "12"]),
         (["Yes", "No"], ["Yes", "No"]),
         (["01/02/2020"], ["01/02/2020"]),
         (["5'11\"", '6"', "x"], ["5'11\"", '6"', "x"]),
@@ -154,6 +157,7 @@ def test_a_broken_row_is_named_by_its_line(read, content, message):
 @pytest.mark.parametrize(
     ("content", "notice"),
     [
+        (CLEAN + "\nSource: made up\n", "'Source: made up', was left out"),
         (CLEAN + "Total,30,1241.75,\n", "'Total', was left out"),
         (CLEAN.replace("member\n", "member\n,(years),€,\n"), "was left out as units"),
     ],
@@ -165,6 +169,15 @@ def test_a_row_that_is_no_data_is_left_out_with_a_notice(read, content, notice):
 
 def test_a_category_called_total_is_data(read):
     assert len(read("kind,n\nTotal,1\nPart,2\nTotal,3\n")) == 3
+
+
+def test_a_row_of_words_that_equals_the_header_is_data(read):
+    assert len(read("home,away\nhome,away\naway,home\n")) == 2
+
+
+def test_a_header_that_is_mostly_empty(read):
+    assert read(",,c,d,\nx,y,3,4,5\nz,w,8,9,10\n").columns == ["column_1", "column_2", "c", "d", "column_5"]
+    assert read(",Sales,,Costs\nshop,2019,2020,2021\nx,1,2,3\n").columns == ["shop", "2019", "2020", "2021"]
 
 
 def test_a_file_without_a_header_gets_a_notice(read):
@@ -204,9 +217,11 @@ def test_a_line_break_in_quotes_is_the_same_from_windows(read):
         ("", "5", [None, 5]),
     ],
 )
-def test_one_late_value_decides_in_a_long_file(read, usual, late, expected):
-    column = read("n,v\n" + f"1,{usual}\n" * 1500 + f"1,{late}\n" + f"1,{usual}\n" * 5)["v"]
-    assert [(value, type(value)) for value in column.gather([0, 1500])] == [(x, type(x)) for x in expected]
+def test_one_late_value_decides_in_a_long_file(read, monkeypatch, usual, late, expected):
+    monkeypatch.setattr(codes, "_PART_BYTES", 2**16)
+    for n, rows in (("1", 20_000), ("01", 1_500)):  # far from the start; and beside a column of codes
+        column = read("n,v\n" + f"{n},{usual}\n" * rows + f"{n},{late}\n" + f"{n},{usual}\n" * 5)["v"]
+        assert [(value, type(value)) for value in column.gather([0, rows])] == [(x, type(x)) for x in expected]
 
 
 @pytest.mark.parametrize("shift", range(5))
@@ -307,6 +322,8 @@ def parquet_bytes():
         (zipped({"a.csv": CLEAN})[:-30], {}, "not a zip file"),
         ('{"a": 1}\n{"a": 2,}\n', {}, "Line 2 is not valid JSON"),
         ('{"a": ' + "[" * 100_000 + "]" * 100_000 + "}\n", {}, "nested too deeply"),
+        ('{"a":' * 900 + "1" + "}" * 900, {}, "limit is 50 levels"),
+        ('a,b\n"x,1\ny,2\n', {}, "opens on line 2"),
         ('a,"b\n1,2\n', {}, "opens on line 1"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8 text.*--encoding"),
         (CLEAN, {"encoding": "utf-9"}, "no encoding 'utf-9'"),

@@ -75,6 +75,7 @@ def test_a_file_of_a_run_that_is_cut_short_or_endless(tmp_path, name):
 
 @pytest.mark.parametrize("problem", [Problem(0), Problem(0, absolute=True), Problem(2), Problem(3)], ids=str)
 @pytest.mark.parametrize("signal", [0, 1])
+@pytest.mark.filterwarnings("ignore:Line search")
 def test_every_model_that_training_makes_passes_the_checks_unchanged(problem, signal):
     X = np.random.default_rng(0).normal(size=(90, 3)).round(1) * signal
     y = X[:, 0].argsort().argsort() * (problem.classes or 90) // 90

@@ -35,6 +35,15 @@ def test_a_failure_halfway_leaves_the_old_file(tmp_path, name):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "old"}
 
 
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "jsonl"])
+def test_names_that_polars_would_take_for_patterns(tmp_path, ending):
+    table = pl.DataFrame({"^t$": ["a"], "*": [1.5], "^day$": ["13/02/2020"], "t": [1]})
+    write(table.lazy(), tmp_path / f"t.{ending}")
+    assert fw.read(tmp_path / f"t.{ending}", types={"^day$": "date"}).to_dicts() == [
+        {"^t$": "a", "*": 1.5, "^day$": "2020-02-13", "t": 1}
+    ]
+
+
 def test_a_private_file_stays_private(tmp_path):
     (path := tmp_path / "t.csv").touch(0o600)
     write(pl.DataFrame({"n": [1]}), path)

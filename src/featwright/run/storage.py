@@ -83,7 +83,7 @@ def read_recipes(folder: Path) -> tuple[dict[Kind, Recipe], list[str]]:
     """A run's recipes and its table's columns, without its models."""
     with open_document("run", folder / MANIFEST) as manifest:
         recipes = {kind: Recipe.load(folder / RECIPES[i]) for i, kind in enumerate(manifest["recipes"])}
-        return recipes, json.loads((folder / METRICS).read_bytes())["columns"]
+        return recipes, read_json(folder / METRICS)["columns"]
 
 
 def read_parts(path: PathLike) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A look at a file's bytes for codes such as 007, which takes a fraction of the time that one at its cells would."""
+"""Codes such as 007, which a parser would take for numbers. A file's bytes show them sooner than its cells do."""
 
 from __future__ import annotations
 
@@ -11,9 +11,15 @@ import polars as pl
 
 from featwright.tables.sources import File, size_of
 
-_PART_BYTES, _BLOCK_BYTES = 2**24, 2**19  # of the file in memory, and in the processor's cache
+_PART_BYTES, _BLOCK_BYTES = 2**24, 2**17  # of the file in memory, and in the processor's cache
 _OVERLAP = 3  # a code shows in four bytes: two before it, and its first two
 _LOW = ord("-")  # line ends, tabs, spaces, quotes and commas all come before the minus sign
+
+
+def unless_code(text: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Text as numbers. It fails on a value that is none, or that starts as a code does."""
+    code = text.is_between(pl.lit("00"), pl.lit("0:")) | text.str.starts_with("+")
+    return pl.when(~code.fill_null(False)).then(text).otherwise(pl.lit("code")).cast(dtype)
 
 
 def may_hold_codes(file: File, separator: str, first_part: bool = False) -> bool:

@@ -16,15 +16,16 @@ import polars as pl
 
 from featwright.errors import FileError, notify
 from featwright.tables import limits
-from featwright.tables.codes import may_hold_codes
+from featwright.tables.codes import may_hold_codes, unless_code
 from featwright.tables.formula_text import unguarded
-from featwright.tables.layout import Layout, find_layout, label_of_totals, records, too_long
+from featwright.tables.layout import Layout, find_layout, label_of_footer, records, too_long
 from featwright.tables.options import Reading
 from featwright.tables.sources import File, as_text, rewound, scratch, start_of
 from featwright.tables.values import Survey, conversions
 
 _HEAD_CHARACTERS = 500_000
 _HEAD_ROWS = 1_000
+_NAMES_TO_COMPARE = 50
 
 
 def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
@@ -84,42 +85,56 @@ class _Pass:
         self.notices: list[str] = []
         self.left_out = False  # some row
 
-    def cells(self, plain: Mapping[str, Survey]) -> pl.LazyFrame:
-        """Text as it is written, but for the `plain` columns, which are parsed."""
+    def cells(self, plain: Mapping[str, Survey], wary: bool = False) -> pl.LazyFrame:
+        """Text as it is written, but for the `plain` columns, which are parsed: if `wary`, with an eye for codes."""
+        dtypes = {key: dtype for key, survey in plain.items() if (dtype := survey.plain_dtype) is not None}
+        watched = {key: dtypes.pop(key) for key in plain if wary and dtypes[key].is_numeric()}
         return pl.scan_csv(
             rewound(self.file),
             has_header=False,
             separator=self.layout.separator,
             skip_lines=self.layout.lines_above,
-            schema={key: (key in plain and plain[key].plain_dtype) or pl.String() for key in self.surveys},
+            schema={key: dtypes.get(key, pl.String()) for key in self.surveys},
             null_values={key: word for key, survey in plain.items() for word in survey.gap_words} or None,
             missing_columns="insert",
-        )
+        ).with_columns(unless_code(pl.col(key), dtype) for key, dtype in watched.items())
 
     def tidied(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Looking at each value's ends takes a third of the time that trimming does, and most files need no more."""
         text = pl.col(pl.String)
-        starts_well = text.is_between(pl.lit("("), pl.lit("~")).all()  # spaces and the apostrophe come before
-        ends_well = text.cast(pl.Binary).bin.get(-1, null_on_oob=True).is_between(ord("!"), ord("~")).all()
-        found = batch.select(starts_well & ends_well, text.str.len_bytes().max().name.prefix("longest "))
-        for key in self.surveys.keys() & found.columns:
-            if self.returns_in_quotes or not found[key][0]:
+        starts_well = text.is_between(pl.lit("("), pl.lit("~")).all()  # spaces, quotes and # come before
+        ends_well = text.cast(pl.Binary).bin.get(-1, null_on_oob=True).is_between(ord("#"), ord("~")).all()
+        longest = text.str.len_bytes().max().name.prefix("longest ")
+        finite = pl.col(pl.Float64).sum().is_finite().name.prefix("finite ")
+        found = batch.lazy().select(pl.len(), starts_well & ends_well, longest, finite).collect().row(0, named=True)
+        for key, survey in self.surveys.items():
+            if key in found and (self.returns_in_quotes or not found[key]):
                 self.untidy.add(key)
-            if (found[f"longest {key}"][0] or 0) > limits.CELL_CHARACTERS:
-                raise too_long(f"in {self.surveys[key].name!r}")
+            if (found.get(f"longest {key}") or 0) > limits.CELL_CHARACTERS:
+                raise too_long(f"in {survey.name!r}")
+            survey.infinite |= not found.get(f"finite {key}", True)
         tidy = self._tidy(batch.lazy()).collect(engine="in-memory")
         self.left_out |= len(tidy) < len(batch)
         return tidy
 
     def _tidy(self, cells: pl.LazyFrame) -> pl.LazyFrame:
-        """Trimmed, with empty cells as gaps, and without empty rows."""
+        """Trimmed, with empty cells as gaps, and without empty rows or comments."""
         if self.untidy:
             text = pl.col(sorted(self.untidy))
             cells = cells.with_columns(text.str.strip_chars())
             if self.returns_in_quotes:
                 cells = cells.with_columns(text.str.replace_all("\r\n", "\n", literal=True))
             cells = cells.with_columns(unguarded(text).replace("", None))
-        return cells if len(self.surveys) == 1 else cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+        if len(self.surveys) == 1:
+            return cells
+        first, schema = pl.col("0"), cells.collect_schema()
+        filled = first.is_not_null() & ~first.str.starts_with("# ") if "0" in self.untidy else first.is_not_null()
+        cells = cells.filter(filled | pl.any_horizontal(pl.exclude("0").is_not_null()))
+        if not self.layout.header_stands_out or any(dtype != pl.String for dtype in schema.values()):
+            return cells
+        # Where files were joined end to end, the header comes again.
+        names = enumerate(self.layout.header[:_NAMES_TO_COMPARE])
+        return cells.filter(pl.any_horizontal(pl.col(str(i)).ne_missing(name or None) for i, name in names))
 
     def survey(self, batch: pl.DataFrame) -> None:
         for column in batch.get_columns() if len(batch) else ():
@@ -128,20 +143,21 @@ class _Pass:
     def through(self, cells: pl.LazyFrame, keep: bool) -> pl.LazyFrame:
         """The rows of data, once all their values have been surveyed."""
         kept = [self.tidied(cells.collect())] if keep else []
-        last, rows, seen = pl.DataFrame(), 0, 0  # the last row is held back, as it may be one of totals
+        footer, rows, seen = pl.DataFrame(), 0, 0  # a row that looks like one is held back until another follows
         for batch in kept or map(self.tidied, cells.collect_batches(lazy=True)):
             if end := _up_to_last_value(batch):
-                self.survey(last)
-                self.survey(batch[: end - 1])
-                last, rows = batch[end - 1 : end], seen + end
+                self.survey(footer)
+                data = end - bool(label_of_footer(batch.row(end - 1)))
+                self.survey(batch[:data])
+                footer, rows = batch[data:end], seen + end
             seen += len(batch)
         cells = kept[0].lazy() if keep else self._tidy(cells)
-        label = label_of_totals(last.row(0)) if rows > 2 else None
+        label = label_of_footer(footer.row(0)) if len(footer) and rows > 2 else None
         if label and cells.select(pl.sum_horizontal(pl.col(pl.String) == label).sum()).collect().item() == 1:
-            self.notices.append(f"The last row, {label!r}, was left out as a row of totals.")
+            self.notices.append(f"The last row, {label[:60]!r}, was left out as totals or a note.")
             rows -= 1
         else:
-            self.survey(last)
+            self.survey(footer)
         self.left_out |= rows < seen
         return cells if rows == seen else cells.head(rows)
 
@@ -159,17 +175,22 @@ class _Pass:
 def _typed(file: File, layout: Layout, reading: Reading, keep: bool) -> pl.LazyFrame:
     quick = _Pass(file, layout, reading)
     head = quick.cells({}).head(_HEAD_ROWS + 1).collect()
-    if len(head) <= _HEAD_ROWS:
-        return quick.table(quick.through(head.lazy(), keep=True))
+    if len(head) <= _HEAD_ROWS:  # read again: asked for a head, Polars can pass over a quote that is never closed
+        return quick.table(quick.through(quick.cells({}), keep=True))
     # Polars' own parsing is the quickest, and fails on any value that calls for another type than the first rows
-    # do. Only codes such as 007 would pass for numbers, so those are looked for meanwhile.
+    # do. Only codes such as 007 would pass for numbers, so the bytes are searched for those meanwhile; and
+    # where the file is seen to have some, each number is looked at.
     quick.survey(quick.tidied(head)[:-1])
     plain = {key: survey for key, survey in quick.surveys.items() if survey.plain_dtype is not None}
     quick.untidy -= plain.keys()
-    if plain and not may_hold_codes(file, layout.separator, first_part=True):
-        with ThreadPoolExecutor(1) as beside, contextlib.suppress(pl.exceptions.ComputeError):
-            codes = beside.submit(may_hold_codes, file, layout.separator)
-            cells = quick.through(quick.cells(plain), keep)
+    if plain:
+        wary = may_hold_codes(file, layout.separator, first_part=True)
+        with (
+            ThreadPoolExecutor(1) as beside,
+            contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError),
+        ):
+            codes = beside.submit(lambda: not wary and may_hold_codes(file, layout.separator))
+            cells = quick.through(quick.cells(plain, wary), keep)
             # Once parsed, a row of NA can't be told from an empty one.
             if not (codes.result() or (quick.left_out and any(survey.gap_words for survey in plain.values()))):
                 return quick.table(cells)

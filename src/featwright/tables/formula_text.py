@@ -19,6 +19,8 @@ def guarded(text: pl.Series) -> pl.Series:
 
 
 def unguarded(text: pl.Expr) -> pl.Expr:
+    """Also without the other way to keep a code as text in a spreadsheet, as ="007" does."""
+    text = text.str.replace('^="([^"]*)"$', "${1}")
     return pl.when(text.str.contains(_FORMULA)).then(text.str.strip_prefix(_GUARD)).otherwise(text)
 
 

@@ -21,6 +21,7 @@ _SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semic
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t|]*\n', re.IGNORECASE)
 _UNIT = re.compile(r"[(\[][^0-9.,].{0,20}[)\]]|[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?[²³]?|[%°$€£-][CF]?")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
+_NOTE = re.compile(r"(?:sources?|notes?):|\(\d+ rows?\b", re.IGNORECASE)
 _INVISIBLE = "\ufeff\u200b"
 _HEAD_RECORDS = 200
 _Record = tuple[int, list[str]]  # the line on which it starts, from 1, and its fields
@@ -31,6 +32,7 @@ class Layout:
     separator: str
     header: list[str]  # with an empty name for each separator that trails the rows alone
     named: int  # fields in the header as it is written
+    header_stands_out: bool  # a name stands above a number, so no row of data is like the header
     lines_above: int  # above the first row
     notices: list[str]
     padded_quotes: bool  # a space before an opening quote, which Polars would take for part of the value
@@ -76,7 +78,11 @@ def find_layout(head: str, separator: str | None = None) -> Layout:
     padded = [unguarded_name(name.strip(_INVISIBLE)) for name in header] + [""] * (width - len(header))
     if (first := next(starts, None)) is None:
         raise FileError(f"A quote that opens on line {last} is never closed.")
-    return Layout(separator, padded, len(header), first - 1, list(_notices(header, units)), f'{separator} "' in head)
+    pairs = (pair for _, fields in rows[:5] for pair in zip(header, fields, strict=False))
+    stands_out = any(to_number(name) is None and to_number(value) is not None for name, value in pairs)
+    return Layout(
+        separator, padded, len(header), stands_out, first - 1, list(_notices(header, units)), f'{separator} "' in head
+    )
 
 
 def _notices(header: list[str], units: list[str]) -> Iterator[str]:
@@ -142,8 +148,17 @@ def _header(records: list[_Record]) -> _Record:
             continue
         if position and all(to_number(field) is not None for field in filled) and len(records[0][1]) == 1:
             break  # a row of numbers: the one name above it was the header after all
-        return line, fields
+        above = records[position - 1]
+        return above if position and above[0] == line - 1 and _heads(above[1], fields) else (line, fields)
     return records[0]
+
+
+def _heads(above: list[str], fields: list[str]) -> bool:
+    """Whether a line that is mostly empty is still the header, as the full one below it holds data."""
+    numbers = [number for field in fields if (number := to_number(field)) is not None]
+    title = bool(above[0]) and (not any(above[1:]) or above[0].startswith("#"))
+    names = len(above) == len(fields) and not title and all(to_number(field) is None for field in above)
+    return names and any(not 1800 < number < 2200 for number in numbers)  # years may be names
 
 
 def _are_units(rows: list[list[str]]) -> bool:
@@ -165,7 +180,9 @@ def _is_unit(text: str, below: list[str]) -> bool:
     return bool(below) and all(to_number(value.replace(",", ".")) is not None for value in below)
 
 
-def label_of_totals(row: Sequence[object]) -> str | None:
-    """The word Total or the like, if this last row has it, and numbers after it."""
+def label_of_footer(row: Sequence[object]) -> str | None:
+    """What shows that a last row is no data: Total or the like with numbers after it, or a note by itself."""
     label, *others = [str(value) for value in row if value is not None] or [""]
-    return label if others and _TOTAL.fullmatch(label) and all(re.search("[0-9]", x) for x in others) else None
+    if others:
+        return label if _TOTAL.fullmatch(label) and all(re.search("[0-9]", x) for x in others) else None
+    return label if len(row) > 1 and _NOTE.match(label) else None

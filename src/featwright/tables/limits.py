@@ -4,6 +4,7 @@ from featwright.errors import FileError
 
 COLUMNS = 100_000
 CELL_CHARACTERS = 10_000_000
+JSON_LEVELS = 50
 SHEET_CELLS = 100_000_000  # from A1 to the last used row and column, as the reader lays them all out
 UNPACKED_BYTES = 250_000_000  # more is allowed up to UNPACKED_RATIO times the packed size
 UNPACKED_RATIO = 200

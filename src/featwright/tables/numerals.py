@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TypeVar
 
 import polars as pl
@@ -11,17 +12,18 @@ Text = TypeVar("Text", pl.Series, pl.Expr)
 _CODE = r"^0[0-9]|^\+[0-9]{7,}$"  # leading zeros, or a telephone number
 _GROUPING = r"[ '\u2019]"
 _CURRENCY = r"^([(+-]?) ?\p{Sc}\s?|\s?\p{Sc}(\)?)$"
-_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_ENDING = r"(?:[eE][+-]?[0-9]+|%)?"
 _INDIAN = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _WHOLE = {
     ".": rf"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:,|{_GROUPING})[0-9]{{3}})+|{_INDIAN}",
     ",": rf"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:\.|{_GROUPING})[0-9]{{3}})+",
 }
 _WITH_MARK = {
-    ".": rf"^[+-]?(?:(?:{_WHOLE['.']})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}%?$",
-    ",": rf"^[+-]?(?:(?:{_WHOLE[',']})(?:,[0-9]+)?|,[0-9]+){_EXPONENT}%?$",
+    ".": rf"^[+-]?(?:(?:{_WHOLE['.']})(?:\.[0-9]*)?|\.[0-9]+){_ENDING}$",
+    ",": rf"^[+-]?(?:(?:{_WHOLE[',']})(?:,[0-9]+)?|,[0-9]+){_ENDING}$",
 }
 _BARE_COMMA = r"^-?[0-9]+(?:,[0-9]+)?$"
+_EVIDENT_FRACTION = re.compile(r"-?[0-9]{1,9}\.(?![0-9]{3}$)[0-9]{0,5}[1-9][0-9]*")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -31,7 +33,7 @@ class Numerals:
     def __init__(self) -> None:
         self.plain = True  # all are written as a program would
         self.bare_commas = True  # or so, but for a decimal comma
-        self.codes = False
+        self.codes = self.finite = False  # words such as Inf and Nan alone make no column of numbers
         self.misfits = False  # some are no numbers
         self.shown: set[str] = set()  # the decimal marks that some value leaves no doubt about
         self.doubtful: str | None = None  # a value such as 1,234, which depends on the mark
@@ -44,6 +46,10 @@ class Numerals:
         self.codes = self.codes or text.str.contains(_CODE).any()
         plain = not numbers.has_nulls()
         self.plain &= plain
+        self.finite = self.finite or numbers.is_finite().any() or not plain
+        if plain and not self.shown and any(map(_EVIDENT_FRACTION.fullmatch, text.head(10))):
+            self.shown, self.bare_commas, self.digits_alone = {"."}, False, False
+            self.integers, self.whole = dict.fromkeys(_OTHER, False), dict.fromkeys(_OTHER, False)
         self.bare_commas = self.bare_commas and text.str.contains(_BARE_COMMA).all()
         for mark, bare_fraction in ((".", plain), (",", self.bare_commas)):
             if bare_fraction and self.shown == {mark} and not (self.whole[mark] or self.integers[mark]):

@@ -122,7 +122,7 @@ def _stored(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
     for position, (name, dtype) in enumerate(zip(names, schema.dtypes(), strict=True)):
         if dtype == pl.String and reading.may_be_dates(name):
             days, text = Days(), pl.nth(position)
-            for batch in table.select(text.str.strip_chars()).collect_batches(lazy=True):
+            for batch in table.select(text.str.strip_chars().alias("text")).collect_batches(lazy=True):
                 days.add(batch.to_series().drop_nulls())
             dates = days.read(text, name, reading.date_order, reading.types.get(name))
             table = table.with_columns(dates.alias(schema.names()[position]))

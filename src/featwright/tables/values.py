@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import polars as pl
@@ -20,7 +19,7 @@ _MISSING = sorted(
 _TRUE = ["true", "wahr", "vrai", "verdadero", "verdadeiro"]  # as Excel writes them in several languages
 _FALSE = ["false", "falsch", "faux", "falso"]
 _TRUTHS = dict.fromkeys([*_TRUE, "yes"], True) | dict.fromkeys([*_FALSE, "no"], False)
-_FEW = 20
+_FEW, _MANY = 20, 2_000
 
 
 class Survey:
@@ -28,7 +27,8 @@ class Survey:
 
     def __init__(self, name: str, reading: Reading) -> None:
         self.name, self.known = name, reading.types.get(name)
-        self.filled = self.present = self.infinite = False  # present: some value is no word for a gap
+        self.filled = self.present = False  # present: some value is no word for a gap
+        self.infinite = False  # or NaN, in a column that Polars parsed
         self.gap_words: set[str] = set()
         # Each is given up, as None, when a value rules it out.
         open_ = self.known in (None, *NUMERIC, "boolean")
@@ -41,11 +41,10 @@ class Survey:
             return
         self.filled = True
         if column.dtype != pl.String:  # it has been parsed already
-            self.infinite = self.infinite or (column.dtype.is_float() and not math.isfinite(column.sum()))
             return
         if self.days is not None:
             self.days.add(column.drop_nulls())
-        if len(column) > _FEW and not self.present:  # which spares most columns of text the rest
+        if len(column) > _MANY and not self.present:  # which spares most columns of text the rest
             self._add(column.head(_FEW))
         self._add(column)
 
@@ -84,7 +83,7 @@ class Survey:
             return None
         if self.truths:
             return pl.Boolean() if self.truths <= {"true", "false"} else None
-        if self.numerals is None or not self.numerals.plain:
+        if self.numerals is None or not (self.numerals.plain and self.numerals.finite):
             return None
         if self.numerals.integers["."]:
             return pl.Int64()
@@ -93,7 +92,7 @@ class Survey:
     def read(self, text: pl.Expr, reading: Reading, file_marks: set[str], separator: str) -> pl.Expr:
         if self.is_boolean:
             return text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
-        if self.present and self.numerals is not None:
+        if self.numerals is not None and self.numerals.finite:
             return self.numerals.read(text, self._mark(self.numerals, reading, file_marks, separator))
         return text if self.days is None else self.days.read(text, self.name, reading.date_order, self.known)
 

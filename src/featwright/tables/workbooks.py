@@ -172,7 +172,7 @@ def write_workbook(table: pl.LazyFrame, file: File) -> None:
             f"A sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns at most. Use .csv or .parquet."
         )
     with xlsxwriter.Workbook(file, {"constant_memory": True, "remove_timezone": True}) as book:
-        sheet, columns = book.add_worksheet(), [_for_excel(column) for column in frame.get_columns()]
+        sheet, columns = book.add_worksheet(), [_for_excel(c.alias(""), c.name).alias(c.name) for c in frame]
         shown = {
             pl.Date: "yyyy-mm-dd",
             pl.Datetime: "yyyy-mm-dd hh:mm:ss",
@@ -192,7 +192,7 @@ def write_workbook(table: pl.LazyFrame, file: File) -> None:
                     writers[position](row, position, value, formats[position])
 
 
-def _for_excel(column: pl.Series) -> pl.Series:
+def _for_excel(column: pl.Series, name: str) -> pl.Series:
     dtype = column.dtype
     if dtype.is_float():
         return column.set(~column.is_finite().fill_null(True), None)
@@ -202,5 +202,5 @@ def _for_excel(column: pl.Series) -> pl.Series:
         return column
     text = column.cast(pl.String)
     if (text.str.len_chars() > _MOST_CHARACTERS).any():
-        raise FileError(f"A cell holds {_MOST_CHARACTERS:,} characters at most, and {column.name!r} has more.")
+        raise FileError(f"A cell holds {_MOST_CHARACTERS:,} characters at most, and {name!r} has more.")
     return text

@@ -114,8 +114,9 @@ def _sink_text(table: pl.LazyFrame, file: IO[bytes], **options: Any) -> None:
 
     def guard(text: pl.Series) -> pl.Series:
         nonlocal found
-        safe = guarded(text.cast(pl.String))
-        found = found or (safe.str.len_bytes() != text.cast(pl.String).str.len_bytes()).any()
+        text = text.alias("").cast(pl.String)
+        safe = guarded(text)
+        found = found or safe is not text
         return safe
 
     names = dict(zip(schema, guard(pl.Series(schema.names(), dtype=pl.String)), strict=True))
