@@ -76,27 +76,34 @@ class _Compiler:
     fixed: set[Expr] = field(default_factory=set)
 
     def compile(self, nodes: Sequence[Expr], roots: Mapping[str, Expr]) -> None:
-        needed = Counter(arg for node in nodes for arg in arguments(node, self.training))
+        """The inputs come first, so that the query reads the table in one part and makes features in the next."""
+        q, needed = self.q, Counter(arg for node in nodes for arg in arguments(node, self.training))
         uses = needed + Counter(roots.values())
-        # The nearest name above each node, for its columns and its errors.
-        owner = {node: name for name, node in roots.items()}
+        owner = {node: name for name, node in roots.items()}  # the nearest name above each node
         for node in reversed(nodes):
             if isinstance(node, Column):
                 owner[node] = node.name
             for arg in arguments(node, self.training):
-                owner.setdefault(arg, owner[node])
-        for node in nodes:
-            self.q.hint = owner[node]
+                owner[arg] = owner[node]
+        for node in sorted(nodes, key=lambda node: not isinstance(node, Input)):
+            if q.reading_layers is None and not isinstance(node, Input):
+                q.reading_layers = max((x.layer for term in self.terms.values() for x in term.uses), default=0)
+            role = node.operator.name if isinstance(node, Call) else "raw" if isinstance(node, Input) else "lookup"
+            q.hint = f"{owner[node]}_{role}"
             try:
                 term = self.term(node)
             except ExportError as error:
-                raise ExportError(f"{owner[node]!r} can't be exported to {self.q.dialect.title}. {error}") from None
+                raise ExportError(f"{owner[node]!r} can't be exported to {q.dialect.title}. {error}") from None
+            if isinstance(node, Column) and needed[node]:
+                term = arithmetic.finite(q, term)
+                made_by = node.step.partition("(")[0].lower() if isinstance(node, Feature) else "read"
+                q.hint = node.name if q.is_free(node.name) else f"{node.name}_{made_by}"
             if uses[node] > 1 or (isinstance(node, Column) and needed[node]):
-                term = self.q.named(arithmetic.finite(self.q, term))
+                term = q.named(arithmetic.finite(q, term))
             self.terms[node] = term
 
     def output(self, node: Expr) -> Term:
-        self.q.hint = node.name if isinstance(node, Column) else "value"
+        self.q.hint = f"{node.name}_unchecked" if isinstance(node, Column) else "unchecked"
         term = arithmetic.finite(self.q, self.terms[node])
         while isinstance(node, Feature):
             (node,) = arguments(node, self.training)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from featwright.engines.sql.lookups import Join, Relation
+from featwright.engines.sql.wrapping import wrapped
 from featwright.errors import ParameterError
 from featwright.expr.sql.dialects import Dialect, ExportError
 from featwright.expr.sql.writer import Named, Term, Writer
@@ -35,12 +36,13 @@ def _last_uses(outputs: Iterable[Term]) -> dict[Named, float]:
     return last
 
 
-def _select(items: Sequence[str], source: str, dialect: Dialect, hint: str = "") -> str:
+def _select(items: Sequence[str], source: str, dialect: Dialect, indent: str = "", hint: str = "") -> str:
     if len(items) > dialect.most_columns:
         raise ExportError(
             f"{dialect.title} allows {dialect.most_columns:,} columns at once, and this needs {len(items):,}."
         )
-    return f"SELECT{hint}\n    " + ",\n    ".join(items) + f"\n  FROM {source}"
+    lines = ",".join(f"\n{indent}  {wrapped(item, dialect.name, f'{indent}  ')}" for item in items)
+    return f"SELECT{hint}{lines}\n{indent}FROM {source}"
 
 
 def layout(
@@ -50,11 +52,12 @@ def layout(
     dialect, quoted = q.dialect, q.dialect.quoted
     source, last = qualified(table, dialect), _last_uses(term for _, term in outputs)
     # A step or a look-up must not hide the table.
-    mark = "_" if re.fullmatch(r"(?i).(step|lookup)_\d+.", source) else ""
+    mark = "_" if re.fullmatch(r"(?i).(read|step|lookup)_\d+.", source) else ""
     layers: dict[int, list[Named]] = {}
-    for column in sorted(last, key=lambda column: column.position):
+    made = sorted(last, key=lambda column: column.position)
+    for column in made:
         layers.setdefault(column.layer, []).append(column)
-    joins: list[Join] = [column.join for columns in layers.values() for column in columns if column.join]
+    joins: list[Join] = [column.join for column in made if column.join]
     relations = list(dict.fromkeys(join.relation for join in joins))
     names = {r: qualified(r.name, dialect) if r.apart else mark + r.name for r in relations}
     parts = [
@@ -65,6 +68,8 @@ def layout(
     present = layers.get(0, [])
     for layer in range(1, max(layers, default=0) + 1):
         new = layers.get(layer, [])
+        if layer > 1 and not new:
+            continue
         items = [f"{column.term.sql} AS {quoted(column.name)}" for column in new if column.term]
         if layer == 1 or len(present) + len(new) > _WIDEST_STAR:
             present = [column for column in present if last[column] > layer]
@@ -77,10 +82,10 @@ def layout(
         hint = f" /*+ BROADCAST({', '.join(j.alias for j in here)}) */" if here and dialect.name == "spark" else ""
         # Without the OFFSET, PostgreSQL would paste each named column's expression into all its uses.
         fence = "\n  OFFSET 0" if dialect.name == "postgres" else ""
-        parts.append(f"{mark}step_{layer} AS (\n  {_select(items, source, dialect, hint)}{fence}\n)")
-        source = f"{mark}step_{layer}"
+        read = layer if q.reading_layers is None else q.reading_layers
+        name = f"{mark}read_{layer}" if layer <= read else f"{mark}step_{layer - read}"
+        parts.append(f"{name} AS (\n  {_select(items, source, dialect, '  ', hint)}{fence}\n)")
+        source = name
     items = [term.sql if term.sql == quoted(name) else f"{term.sql} AS {quoted(name)}" for name, term in outputs]
-    final = _select(items, source, dialect).replace("\n  ", "\n") + "".join(
-        f"\nORDER BY {source}.{p}" for p in position
-    )
+    final = _select(items, source, dialect) + "".join(f"\nORDER BY {source}.{p}" for p in position)
     return ("WITH " + ",\n".join(parts) + "\n" if parts else "") + final, relations

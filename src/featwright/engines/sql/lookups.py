@@ -71,7 +71,8 @@ class Lookups:
 
     def respelt(self, table: LookupTable, x: Term) -> Term:
         """Text as training spelt it, by a table of folded spellings."""
-        return first_present(self.q, self.term(table, 0, [text.lower(self.q, text.trim(self.q, x))]), x)
+        folded = text.lower(self.q, text.trim(self.q, x), sigmas=table.keys[0].str.contains("[σς]").any())
+        return first_present(self.q, self.term(table, 0, [folded]), x)
 
     def _cases(self, keys: Sequence[Term], columns: Sequence[pl.Series], values: pl.Series) -> Term:
         q = self.q

@@ -38,8 +38,8 @@ def finite(q: Writer, x: Term) -> Term:
     if not x.unchecked:
         return x
     # All three take NaN to be greater than any number.
-    forms = {"duckdb": "CASE WHEN isfinite({0}) THEN {0} END", "": "CASE WHEN abs({0}) <= {1} THEN {0} END"}
-    return q(forms, "number", x, LARGEST, size=x.size)
+    forms = {"duckdb": "CASE WHEN isfinite({0}) THEN {0} END", "": "CASE WHEN abs({0}) < <infinity> THEN {0} END"}
+    return q(forms, "number", x, size=x.size)
 
 
 def _operand(q: Writer, x: Term) -> Term:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime as dt
+import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,6 +26,7 @@ _WORDS = {
     "boolean": ("BOOLEAN", "boolean", "BOOLEAN"),
     "date": ("TIMESTAMP", "timestamp", "TIMESTAMP_NTZ"),
     "other": ("VARCHAR", "text", "STRING"),
+    "infinity": ("'Infinity'", "'Infinity'", "double('Infinity')"),
     "div": ("//", "/", "div"),  # of integers
     "make_date": ("make_timestamp", "make_timestamp", "make_timestamp_ntz"),
     "nearest": ("round", "round", "rint"),  # whole number, as a float
@@ -78,9 +80,8 @@ class Dialect:
     def _text(self, text: str) -> str:
         """What can't be seen is escaped, so that no editor or change of line endings can alter it."""
         if self.name == "duckdb":
-            parts = [c.replace("'", "''") if c.isprintable() else f"' || chr({ord(c)}) || '" for c in text]
-            joined = "".join(parts)
-            return f"'{joined}'" if text.isprintable() else f"('{joined}')"
+            parts = [part for seen, run in itertools.groupby(text, str.isprintable) for part in _for_duckdb(seen, run)]
+            return f"({' || '.join(parts)})" if len(parts) > 1 else "".join(parts) or "''"
         if self.name == "spark":
             escaped = _escaped(text).replace("'", "\\'").replace(_SPARK_VARIABLE, "\\u0024{")
             return f"'{escaped}'"
@@ -89,6 +90,10 @@ class Dialect:
         escaped = _escaped(text).replace("'", "''")
         # E'...' means the same whatever standard_conforming_strings says.
         return f"E'{escaped}'" if "\\" in escaped else f"'{escaped}'"
+
+
+def _for_duckdb(seen: bool, run: Iterable[str]) -> list[str]:
+    return ["'" + "".join(run).replace("'", "''") + "'"] if seen else [f"chr({ord(c)})" for c in run]
 
 
 def _escaped(text: str) -> str:

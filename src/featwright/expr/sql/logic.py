@@ -17,12 +17,9 @@ def whole(q: Writer, x: Term) -> Term:
     """A number as an integer, with all the digits that its column had. NULL if it has a fraction."""
     if x.type == "integer":
         return x
-    cast = "CASE WHEN {0} = <nearest>({0}) AND abs({0}) < {1} THEN CAST({0} AS <integer>) END"
-    rounded = q(cast, "integer", x, 2.0**63, size=INTEGER_SIZE)
-    if x.long is None:
-        return rounded
-    template = "CASE WHEN {0} = CAST({1} AS <number>) THEN {1} ELSE {2} END"
-    return q(template, "integer", x, x.long, rounded, size=INTEGER_SIZE)
+    cast = "WHEN {0} = <nearest>({0}) AND abs({0}) < {1} THEN CAST({0} AS <integer>)"
+    exact = "" if x.long is None else "WHEN {0} = CAST({2} AS <number>) THEN {2} "
+    return q(f"CASE {exact}{cast} END", "integer", x, 2.0**63, x.long, size=INTEGER_SIZE)
 
 
 def as_key(q: Writer, x: Term, values: pl.Series) -> tuple[Term, pl.Series]:
@@ -37,7 +34,7 @@ def as_key(q: Writer, x: Term, values: pl.Series) -> tuple[Term, pl.Series]:
         stranger = min(set(range(len(values) + 1)) - set(values))
         x = q.named(x)
         return q("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END", "integer", x, whole(q, x), stranger), values
-    key = x if x.type == "number" else q("CAST({0} AS <number>)", "number", x)
+    key = x if x.type == "number" else q.cast(x, "number")
     if q.dialect.name == "spark" and (sizes == 0).any():
         key = q("{0} + 0e0", "number", key)  # its sets tell -0 from 0
     return key, values.cast(pl.Float64)

@@ -12,7 +12,7 @@ from featwright.expr.conversions import SPACES, TRUTH_WORDS
 from featwright.expr.sql import dates, text
 from featwright.expr.sql.arithmetic import finite
 from featwright.expr.sql.logic import whole
-from featwright.expr.sql.writer import INTEGER_SIZE, LARGEST, Term, Writer
+from featwright.expr.sql.writer import INTEGER_SIZE, Term, Writer
 from featwright.expr.types import NUMERIC, Type
 
 # How a column is stored. An instant is a timestamp with a time zone. Where it is not known, the query finds out.
@@ -107,7 +107,7 @@ def _plain(q: Writer, raw: Term, stored: Stored, zone: str | None) -> Term:
         return q(_SECONDS_OF_DURATION, "number", raw)
     if stored in ("integer", "boolean", "other"):
         return replace(raw, type=stored, size=INTEGER_SIZE)
-    x = q(f"CAST({{0}} AS <{stored}>)", stored, raw)
+    x = q.cast(raw, stored)
     return _finite(q, x) if stored == "number" else _finite_date(q, x) if stored == "date" else x
 
 
@@ -141,7 +141,7 @@ def _long(q: Writer, x: Term) -> Term:
         "CASE WHEN {0} !~ '^[+-]?[0-9]{1,19}$' THEN NULL"
         " WHEN abs({0}::numeric) < 9223372036854775808 THEN {0}::bigint END"
     )
-    return q({"postgres": in_postgres, "": "TRY_CAST({0} AS BIGINT)"}, "integer", x, size=INTEGER_SIZE)
+    return q.named(q({"postgres": in_postgres, "": "TRY_CAST({0} AS BIGINT)"}, "integer", x, size=INTEGER_SIZE))
 
 
 # For a column whose type is not known. Each branch must compile for any type, which a cast through text does.
@@ -152,7 +152,7 @@ def _holds(q: Writer, raw: Term, kind: str) -> Term:
 
 
 def _spelt(q: Writer, raw: Term) -> Term:
-    return replace(q("CAST({0} AS <text>)", "text", raw), depth=0)  # not worth a name
+    return q.cast(raw, "text")
 
 
 def _numeral(q: Writer, raw: Term) -> Term:
@@ -184,9 +184,9 @@ def _as_text(q: Writer, raw: Term) -> Term:
     number = q(f"CASE WHEN {{0}} THEN {cast} END", "number", _holds(q, raw, "number"), spelt)
     return q(
         "CASE WHEN {0} = <nearest>({0}) AND abs({0}) < 9.223372036854775e18 THEN CAST(CAST({0} AS <integer>) AS <text>)"
-        " WHEN abs({0}) <= {1} THEN CAST({0} AS <text>) WHEN {0} IS NOT NULL THEN NULL"
-        " WHEN {2} THEN replace(left({3}, 19), ' 00:00:00', '') ELSE {3} END",
-        "text", number, LARGEST, _holds(q, raw, "date"), spelt,
+        " WHEN abs({0}) < <infinity> THEN CAST({0} AS <text>) WHEN {0} IS NOT NULL THEN NULL"
+        " WHEN {1} THEN replace(left({2}, 19), ' 00:00:00', '') ELSE {2} END",
+        "text", number, _holds(q, raw, "date"), spelt,
     )  # fmt: skip
 
 

@@ -59,18 +59,20 @@ def trim(q: Writer, x: Term) -> Term:
     return q({"duckdb": "trim({0}, {1})", "": "btrim({0}, {1})"}, "text", x, SPACES)
 
 
-def lower(q: Writer, x: Term) -> Term:
+def lower(q: Writer, x: Term, sigmas: bool = True) -> Term:
     """By Unicode's full rules, in which a word ends in another sigma and İ keeps its dot. DuckDB lacks both."""
+    if sigmas and q.dialect.name == "duckdb":
+        x = q(r"regexp_replace({0}, {1}, '\1ς\2', 'g')", "text", x, _FINAL_SIGMA)
     forms = {
-        "duckdb": "lower(replace(regexp_replace({0}, {1}, '\\1ς\\2', 'g'), 'İ', {2}))",
+        "duckdb": "lower(replace({0}, 'İ', {1}))",
         "postgres": 'lower({0} COLLATE "und-x-icu") COLLATE "default"',
         "spark": "lower({0})",
     }
-    return q(forms, "text", x, _FINAL_SIGMA, "İ".lower())
+    return q(forms, "text", x, "İ".lower())
 
 
 def concat(q: Writer, *parts: Term) -> Term:
-    return q(" || ".join(f"{{{i}}}" for i in range(len(parts))), "text", *parts)
+    return q(" || ".join(f"{{{i}}}" for i, part in enumerate(parts) if part.value != ""), "text", *parts)
 
 
 def contains(q: Writer, x: Term, part: str) -> Term:
@@ -87,7 +89,7 @@ def to_number(q: Writer, x: Term) -> Term:
     if x.type == "boolean":
         return q("CAST(CAST({0} AS INTEGER) AS <number>)", "number", x, size=Size(1, 1))
     if x.type == "integer":
-        return q("CAST({0} AS <number>)", "number", x, size=x.size)
+        return q.cast(x, "number")
     return finite(q, decimal(q, q.named(trim(q, x)) if q.dialect.name == "postgres" else x))
 
 
@@ -115,7 +117,7 @@ def to_text(q: Writer, x: Term) -> Term:
         }
         return q("replace({0}, ' 00:00:00', '')", "text", q(forms, "text", x))
     if x.type != "number":
-        return q("CAST({0} AS <text>)", "text", x)
+        return q.cast(x, "text")
     x = q.named(x)
     return q("coalesce(CAST({0} AS <text>), {1})", "text", whole(q, x), _shortest(q, x))
 

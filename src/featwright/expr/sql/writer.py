@@ -51,7 +51,7 @@ class Term:
     uses: frozenset[Named] = frozenset()
     size: Size = ANY_SIZE
     binding: int = TIGHT
-    depth: int = 0  # 0 for a name or a fixed value
+    depth: int = 0  # 0 for what is as simple as a name or a fixed value
     value: Any = None  # of a fixed value
     # Infinities and NaN survive + - * and /, so a run of those is checked once, at its end.
     unchecked: bool = False
@@ -96,6 +96,7 @@ def _parsed(template: str) -> tuple[list[str], list[tuple[int, bool]], int]:
 class Writer:
     dialect: Dialect
     hint: str = "value"  # what new columns are named after
+    reading_layers: int | None = None  # how many layers the reading of the inputs took, once that is over
     _taken: set[str] = field(default_factory=set)
     _numbered: collections.Counter[str] = field(default_factory=collections.Counter)
     _named: dict[tuple[str, Any], Term] = field(default_factory=dict)
@@ -104,11 +105,14 @@ class Writer:
         """A name that differs from all others, in any dialect."""
         plain = "".join(c if c.isprintable() and c != "$" else "_" for c in hint)
         name = stem = plain.encode()[:_LONGEST_HINT].decode(errors="ignore") or "value"
-        while name.lower() in self._taken:
+        while not self.is_free(name):
             self._numbered[stem] += 1
             name = f"{stem}_{self._numbered[stem]}"
         self.reserve(name)
         return name
+
+    def is_free(self, name: str) -> bool:
+        return name.lower() not in self._taken
 
     def reserve(self, name: str) -> None:
         self._taken |= {name.lower(), self.dialect.identity(name).lower()}
@@ -126,12 +130,17 @@ class Writer:
         binding = LOOSE if sql[0] == "-" else TIGHT
         return Term(sql, typed(value)[1], size=Size.of([value]), binding=binding, value=value)
 
+    def cast(self, x: Term, type: Type) -> Term:
+        """Of a name, it is too short and quick to be given a name itself."""
+        cast = self(f"CAST({{0}} AS <{type}>)", type, x, size=x.size)
+        return cast if x.depth else replace(cast, depth=0)
+
     def named(self, term: Term, join: Any = None) -> Term:
         """The same value by a name, so that it is written and computed once."""
         if not term.depth:
             return term
         if (term.sql, join) not in self._named:
-            layer = 1 + max((column.layer for column in term.uses), default=0)
+            layer = 1 + max([self.reading_layers or 0, *(column.layer for column in term.uses)])
             column = Named(self.new_name(self.hint), len(self._named), term, join, max(layer, 2) if join else layer)
             self._named[term.sql, join] = Term(self.dialect.quoted(column.name), term.type, frozenset({column}))
         name = self._named[term.sql, join]
