@@ -110,10 +110,11 @@ class Postgres:
 
     def load(self, table, name="t"):
         columns = ", ".join(f"{_quoted(column)} {self._type(dtype)}" for column, dtype in table.schema.items())
-        self.connection.execute(f"DROP TABLE IF EXISTS {_quoted(name)}; CREATE TABLE {_quoted(name)} ({columns})")
-        with self.connection.cursor().copy(f"COPY {_quoted(name)} FROM STDIN") as copy:
-            for row in table.iter_rows():
-                copy.write_row(row)
+        with self.connection.transaction():  # into a table made in the same transaction, rows go in their order
+            self.connection.execute(f"DROP TABLE IF EXISTS {_quoted(name)}; CREATE TABLE {_quoted(name)} ({columns})")
+            with self.connection.cursor().copy(f"COPY {_quoted(name)} FROM STDIN") as copy:
+                for row in table.iter_rows():
+                    copy.write_row(row)
 
     @staticmethod
     def _type(dtype):

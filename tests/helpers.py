@@ -18,7 +18,8 @@ def assert_rows_equal(got, expected):
     assert len(got) == len(expected)
     for position, (a, b) in enumerate(zip(got, expected, strict=True)):
         assert list(a) == list(b)
-        assert not {name: (position, a[name], b[name]) for name in a if not same(a[name], b[name])}
+        differences = {name: (a[name], b[name]) for name in a if not same(a[name], b[name])}
+        assert not differences, f"in row {position}: {differences}"
 
 
 def on_both_engines(fitted, table):
@@ -37,9 +38,11 @@ def applied(step, train, new=None, y=None):
 
 def in_database(database, fitted, table, **options):
     """The rows of the exported query, once they have been seen to equal the Polars engine's."""
+    database.load(table)
     with warnings.catch_warnings(action="ignore", category=fw.FeatwrightWarning):
         expected = fitted.transform(table)
-    database.load(table)
-    rows = database.rows(fitted.to_sql("t", database.dialect, **options))
-    assert_rows_equal(rows, expected.to_dicts())
+        rows = database.rows(fitted.to_sql("t", database.dialect, **options))
+    assert all(len(row) == expected.width for row in rows)
+    names = [(a if len(b.encode()) > 63 else b) for a, b in zip(rows[0], expected.columns, strict=True)]  # shortened
+    assert_rows_equal(rows, [dict(zip(names, row, strict=True)) for row in expected.iter_rows()])
     return rows

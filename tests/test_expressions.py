@@ -1,4 +1,4 @@
-"""The operators mean the same on both engines: on random expressions, and at the edges."""
+"""The operators mean the same on Polars and on one row. test_parity.py takes these cases to the databases."""
 
 import datetime as dt
 import math
@@ -12,12 +12,14 @@ from hypothesis import strategies as st
 import featwright as fw
 from featwright.expr.operators import OPERATORS
 
-NUMBERS = st.sampled_from([0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 2.5, -1.5, 49.0, 1e-5, 1e-300, 1e18, 1e308, -1e308])
-INTEGERS = st.sampled_from([0, 1, -1, 2, 7, 49, 300, -(2**40)])
-TEXTS = st.sampled_from(
-    ["", " ", "a", "A b", "é", "ΑΣ", "007", "7", " 1.50 ", "1e3", "1_0", "inf", "٣", "x\ny", "a-b.c", "12:30",
-     "1:05 pm", "2020-02-29", "01/02/2020", "13/02/2020 23:59:58", "2020-01-01T23:30:00-05:00", "3 Mar 21", "é 1:00"]
-) | st.text("ab1 .-:/$\\", max_size=6)  # fmt: skip
+EDGE_NUMBERS = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 2.5, -1.5, 49.0, 1e-5, 1e-300, 1e18, 1e308, -1e308]
+EDGE_INTEGERS = [0, 1, -1, 2, 7, 49, 300, -(2**40)]
+EDGE_TEXTS = [
+    "", " ", "a", "A b", "é", "ΑΣ", "007", "7", " 1.50 ", "1e3", "1_0", "inf", "٣", "x\ny", "a-b.c", "12:30",
+    "1:05 pm", "2020-02-29", "01/02/2020", "13/02/2020 23:59:58", "2020-01-01T23:30:00-05:00", "3 Mar 21", "é 1:00",
+]  # fmt: skip
+NUMBERS, INTEGERS = st.sampled_from(EDGE_NUMBERS), st.sampled_from(EDGE_INTEGERS)
+TEXTS = st.sampled_from(EDGE_TEXTS) | st.text("ab1 .-:/$\\", max_size=6)
 MOMENTS = st.datetimes(dt.datetime(1700, 1, 1), dt.datetime(2300, 1, 1))
 COLUMNS = {
     "x": (NUMBERS | st.sampled_from([math.nan, math.inf]), pl.Float64),
@@ -84,24 +86,34 @@ TEMPLATES = {
     ],
 }  # fmt: skip
 LEAVES = {
-    "n": st.sampled_from(["x", "z", "i", "j"]) | st.sampled_from(["x", "0", "1", "49", "0.1", "(-2.5)"]),
-    "s": st.sampled_from(["s", "t", "s", "'a'", "''"]),
-    "b": st.sampled_from(["b", "b", "True", "False"]),
-    "d": st.just("d"),
+    "n": ["x", "x", "x", "z", "z", "i", "i", "j", "0", "1", "49", "0.1", "(-2.5)"],
+    "s": ["s", "t", "s", "'a'", "''"],
+    "b": ["b", "b", "True", "False"],
+    "d": ["d"],
 }
+
+
+def filled_by(choose, template, depth):
+    first, *rest = template.split("{")
+    for part in rest:
+        kind, nested = part[0], depth and choose([False, True])
+        first += (filled_by(choose, choose(TEMPLATES[kind]), depth - 1) if nested else choose(LEAVES[kind])) + part[2:]
+    return first
 
 
 @st.composite
 def filled(draw, template, depth):
-    first, *rest = template.split("{")
-    for part in rest:
-        kind = part[0]
-        inner = filled(draw(st.sampled_from(TEMPLATES[kind])), depth - 1) if depth and draw(st.booleans()) else None
-        first += draw(LEAVES[kind] if inner is None else inner) + part[2:]
-    return first
+    return filled_by(lambda options: draw(st.sampled_from(options)), template, depth)
 
 
 ALL_TEMPLATES = [*INEXACT, *(template for templates in TEMPLATES.values() for template in templates)]
+
+
+def on_columns(template):
+    formula = template.replace("{n}", "x", 1).replace("{n}", "x2", 1).replace("{n}", "i")
+    for kind in "sbd":
+        formula = formula.replace(f"{{{kind}}}", kind, 1).replace(f"{{{kind}}}", f"{kind}2")
+    return formula
 
 
 def derive(formula, train):
@@ -130,10 +142,7 @@ def test_the_engines_agree_on_each_operator_at_the_edges(template):
         {n: pl.Series(v).sample(250, with_replacement=True, seed=len(v) + ord(n)) for n, v in columns.items()}
     )
     table = table.with_columns(pl.col("x", "s", "b", "d").reverse().name.suffix("2"))
-    formula = template.replace("{n}", "x", 1).replace("{n}", "x2", 1).replace("{n}", "i")
-    for kind in "sbd":
-        formula = formula.replace(f"{{{kind}}}", kind, 1).replace(f"{{{kind}}}", f"{kind}2")
-    on_both_engines(derive(formula, table), table)
+    on_both_engines(derive(on_columns(template), table), table)
 
 
 def test_the_templates_use_every_operator():

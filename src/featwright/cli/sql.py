@@ -1,0 +1,51 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from featwright.cli.app import Saved, app, option
+from featwright.errors import ParameterError
+
+
+def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    if wrong := [text for text in given or () if "=" not in text]:
+        raise ParameterError(f"{flag} takes a column, = and a value, not {wrong[0]!r}.")
+    return {column: value for column, _, value in (text.rpartition("=") for text in given or ())}
+
+
+@app.command()
+def sql(
+    saved: Saved,
+    table: Annotated[str, option("NAME", "The raw table or view in the database: sales, or shop.sales.")],
+    dialect: Annotated[str, option("NAME", "duckdb, postgres or spark. [default: duckdb]")] = "duckdb",
+    out: Annotated[str | None, option("FILE", "A file for the SQL. [default: print it]")] = None,
+    keep: Annotated[list[str] | None, option("COLUMN", "Carry this column along, such as an id. May repeat.")] = None,
+    typed: Annotated[
+        bool, typer.Option("--typed", help="The columns have training's types, which allows a shorter query.")
+    ] = False,
+    column: Annotated[list[str] | None, option("OLD=NEW", "What the table calls a column. May repeat.")] = None,
+    tables_over: Annotated[int | None, option("ROWS", "Put longer look-ups in tables of their own.")] = None,
+    table_prefix: Annotated[str, option("NAME", "How those tables' names start. [default: featwright]")] = "featwright",
+) -> None:
+    """Write one SELECT that makes the features in a database."""
+    from featwright.run.run import load_recipe
+    from featwright.tables.writing import check_not_input, replacing
+
+    options: dict[str, Any] = {
+        "keep": keep or (),
+        "types": "training" if typed else None,
+        "columns": _pairs("--column", column),
+        "tables_over": tables_over,
+        "table_prefix": table_prefix,
+    }
+    text = f"{load_recipe(saved).to_sql(table, dialect, **options)};\n".encode()
+    if out is None or out == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text)  # UTF-8 on any terminal: another spelling would be another value
+        return
+    source = Path(saved).expanduser()
+    check_not_input(Path(out).expanduser(), [source, *(file for file in source.glob("*") if file.suffix != ".sql")])
+    with replacing(out) as scratch:
+        scratch.write_bytes(text)
+    print(f"Wrote {out}.", file=sys.stderr)

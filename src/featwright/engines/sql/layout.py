@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from featwright.engines.sql.lookups import Join, Relation
+from featwright.engines.sql.lookups import Relation
 from featwright.engines.sql.wrapping import wrapped
 from featwright.errors import ParameterError
 from featwright.expr.sql.dialects import Dialect, ExportError
@@ -24,16 +24,27 @@ def qualified(name: str | Sequence[str], dialect: Dialect) -> str:
     return ".".join(map(dialect.quoted, parts))
 
 
-def _last_uses(outputs: Iterable[Term]) -> dict[Named, float]:
-    """The columns that the outputs need, each with the last layer that reads it."""
-    last: dict[Named, float] = {}
-    pending = [(column, float("inf")) for term in outputs for column in term.uses]
+def _reads(column: Named) -> Iterable[Named]:
+    return column.term.uses if column.term else ()
+
+
+def _needed_for(columns: Iterable[Named]) -> list[Named]:
+    """These and all that they are made from, in the order of their making."""
+    found, pending = set(), list(columns)
     while pending:
-        column, reader = pending.pop()
-        if column not in last and column.term:
-            pending += [(other, column.layer) for other in column.term.uses]
-        last[column] = max(last.get(column, 0), reader)
-    return last
+        if (column := pending.pop()) not in found:
+            found.add(column)
+            pending += _reads(column)
+    return sorted(found, key=lambda column: column.position)
+
+
+def _joins_first(columns: Sequence[Named]) -> None:
+    """Spark's planning time grows with the square of the expressions before a join, so those that can wait do."""
+    early = set(_needed_for(column for column in columns if column.join))
+    last_join = max((column.layer for column in early), default=0)
+    for column in columns:
+        if column.term and column not in early:
+            column.layer = max(column.layer, last_join + 1, *(other.layer + 1 for other in _reads(column)))
 
 
 def _select(items: Sequence[str], source: str, dialect: Dialect, indent: str = "", hint: str = "") -> str:
@@ -50,42 +61,42 @@ def layout(
 ) -> tuple[str, list[Relation]]:
     """The query, and the look-ups that it joins."""
     dialect, quoted = q.dialect, q.dialect.quoted
-    source, last = qualified(table, dialect), _last_uses(term for _, term in outputs)
-    # A step or a look-up must not hide the table.
-    mark = "_" if re.fullmatch(r"(?i).(read|step|lookup)_\d+.", source) else ""
-    layers: dict[int, list[Named]] = {}
-    made = sorted(last, key=lambda column: column.position)
-    for column in made:
+    source, shown = qualified(table, dialect), {column for _, term in outputs for column in term.uses}
+    columns = _needed_for(shown)
+    if dialect.name == "spark":
+        _joins_first(columns)
+    layers: dict[int, list[Named]] = {0: [], 1: []} if any(column.layer for column in columns) else {0: []}
+    last_read: dict[Named, int] = {}
+    for column in sorted(columns, key=lambda column: column.layer):
         layers.setdefault(column.layer, []).append(column)
-    joins: list[Join] = [column.join for column in made if column.join]
-    relations = list(dict.fromkeys(join.relation for join in joins))
+        last_read |= dict.fromkeys(_reads(column), column.layer)
+
+    mark = "_" if re.fullmatch(r"(?i).(read|step|lookup)_\d+.", source) else ""  # no part may hide the table
+    relations = list(dict.fromkeys(column.join.relation for column in columns if column.join))
     names = {r: qualified(r.name, dialect) if r.apart else mark + r.name for r in relations}
     parts = [
         f"{names[r]} ({', '.join(map(quoted, r.frame.columns))}) AS (\n  {r.rows}\n)" for r in relations if not r.apart
     ]
     # Spark's broadcast joins leave the order as it is.
-    position = [quoted(q.new_name("position"))] if ordered and joins and dialect.name != "spark" else []
-    present = layers.get(0, [])
-    for layer in range(1, max(layers, default=0) + 1):
-        new = layers.get(layer, [])
-        if layer > 1 and not new:
-            continue
-        items = [f"{column.term.sql} AS {quoted(column.name)}" for column in new if column.term]
+    position = [quoted(q.new_name("position"))] if ordered and relations and dialect.name != "spark" else []
+    # Without the OFFSET, PostgreSQL would paste each named column's expression into all its uses.
+    fence = "\n  OFFSET 0" if dialect.name == "postgres" else ""
+    present, counts = layers.pop(0), {"read": 0, "step": 0}
+    for layer, new in layers.items():
+        carried = [f"{source}.*"]
         if layer == 1 or len(present) + len(new) > _WIDEST_STAR:
-            present = [column for column in present if last[column] > layer]
-            numbered = [f"row_number() OVER () AS {name}" if layer == 1 else name for name in position]
-            items = [*numbered, *(quoted(column.name) for column in present), *items] or ["1 AS one"]
-        else:
-            items.insert(0, f"{source}.*")
-        present, here = present + new, list(dict.fromkeys(column.join for column in new if column.join))
-        source += "".join(f"\n  LEFT JOIN {names[j.relation]} AS {j.alias} ON {j.condition.sql}" for j in here)
-        hint = f" /*+ BROADCAST({', '.join(j.alias for j in here)}) */" if here and dialect.name == "spark" else ""
-        # Without the OFFSET, PostgreSQL would paste each named column's expression into all its uses.
-        fence = "\n  OFFSET 0" if dialect.name == "postgres" else ""
-        read = layer if q.reading_layers is None else q.reading_layers
-        name = f"{mark}read_{layer}" if layer <= read else f"{mark}step_{layer - read}"
-        parts.append(f"{name} AS (\n  {_select(items, source, dialect, '  ', hint)}{fence}\n)")
-        source = name
+            present = [column for column in present if column in shown or last_read[column] > layer]
+            carried = [f"row_number() OVER () AS {name}" if layer == 1 else name for name in position]
+            carried += [quoted(column.name) for column in present]
+        items = carried + [f"{column.term.sql} AS {quoted(column.name)}" for column in new if column.term]
+        present, joins = present + new, list(dict.fromkeys(column.join for column in new if column.join))
+        source += "".join(f"\n  LEFT JOIN {names[j.relation]} AS {j.alias} ON {j.condition.sql}" for j in joins)
+        hint = f" /*+ BROADCAST({', '.join(j.alias for j in joins)}) */" if joins and dialect.name == "spark" else ""
+        body = _select(items or ["1 AS one"], source, dialect, "  ", hint)
+        stage = "read" if q.reading_layers is None or layer <= q.reading_layers else "step"
+        counts[stage] += 1
+        source = f"{mark}{stage}_{counts[stage]}"
+        parts.append(f"{source} AS (\n  {body}{fence}\n)")
     items = [term.sql if term.sql == quoted(name) else f"{term.sql} AS {quoted(name)}" for name, term in outputs]
-    final = _select(items, source, dialect) + "".join(f"\nORDER BY {source}.{p}" for p in position)
+    final = _select(items, source, dialect) + "".join(f"\nORDER BY {source}.{name}" for name in position)
     return ("WITH " + ",\n".join(parts) + "\n" if parts else "") + final, relations

@@ -207,5 +207,5 @@ _ANY_STORED: dict[Type, Callable[[Writer, Term], Term]] = {
     "number": _as_number,
     "integer": _as_integer,
     "text": _as_text,
-    "boolean": lambda q, raw: _truth(q, _spelt(q, raw)),
+    "boolean": lambda q, raw: _truth(q, _as_text(q, raw)),
 }
