@@ -20,26 +20,40 @@ def sql(
     table: Annotated[str, option("NAME", "The raw table or view in the database: sales, or shop.sales.")],
     dialect: Annotated[str, option("NAME", "duckdb, postgres or spark. [default: duckdb]")] = "duckdb",
     out: Annotated[str | None, option("FILE", "A file for the SQL. [default: print it]")] = None,
+    predict: Annotated[bool, typer.Option("--predict", help="Add a run's model: select the prediction.")] = False,
+    proba: Annotated[bool, typer.Option("--proba", help="With --predict, add each class's probability.")] = False,
+    id: Annotated[bool, typer.Option(help="With --predict, carry the run's id column along.")] = True,
     keep: Annotated[list[str] | None, option("COLUMN", "Carry this column along, such as an id. May repeat.")] = None,
     typed: Annotated[
         bool, typer.Option("--typed", help="The columns have training's types, which allows a shorter query.")
     ] = False,
     column: Annotated[list[str] | None, option("OLD=NEW", "What the table calls a column. May repeat.")] = None,
+    ordered: Annotated[bool, typer.Option(help="Keep the table's order of rows, at the cost of a sort.")] = True,
     tables_over: Annotated[int | None, option("ROWS", "Put longer look-ups in tables of their own.")] = None,
     table_prefix: Annotated[str, option("NAME", "How those tables' names start. [default: featwright]")] = "featwright",
 ) -> None:
-    """Write one SELECT that makes the features in a database."""
-    from featwright.run.run import load_recipe
+    """Write one SELECT that makes the features, or the predictions, in a database."""
+    from featwright.run.run import Run, load, load_recipe
+    from featwright.run.sql import run_to_sql
     from featwright.tables.writing import check_not_input, replacing
 
     options: dict[str, Any] = {
-        "keep": keep or (),
+        "ordered": ordered,
         "types": "training" if typed else None,
         "columns": _pairs("--column", column),
         "tables_over": tables_over,
         "table_prefix": table_prefix,
     }
-    text = f"{load_recipe(saved).to_sql(table, dialect, **options)};\n".encode()
+    if predict:
+        if not isinstance(run := load(saved), Run):
+            raise ParameterError(f"--predict needs a run's folder, and {saved} is a recipe, which has no model.")
+        ids = [run.id] if id and run.id else []
+        script: str = run_to_sql(run, table, dialect, proba=proba, keep=[*ids, *(keep or ())], **options)
+    elif proba:
+        raise ParameterError("--proba goes with --predict.")
+    else:
+        script = load_recipe(saved).to_sql(table, dialect, keep=keep or (), **options)
+    text = f"{script};\n".encode()
     if out is None or out == "-":
         sys.stdout.flush()
         sys.stdout.buffer.write(text)  # UTF-8 on any terminal: another spelling would be another value

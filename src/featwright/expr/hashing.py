@@ -6,7 +6,9 @@ its MD5 digest.
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import operator
 import struct
 from collections.abc import Iterable
 from typing import Any
@@ -33,8 +35,8 @@ def _mix(state: Any, value: Any) -> Any:
     return _reduce(state * state + MULTIPLIER)
 
 
-def first_state(seed: int) -> int:
-    return int(_mix(0, seed % PRIME))
+def salt(seed: int, position: int) -> int:
+    return int(_mix(position * GAP % PRIME, seed % PRIME))
 
 
 def _of_text(text: str) -> int:
@@ -70,10 +72,9 @@ def _residues(values: np.ndarray) -> Any:
 
 
 def _hash(parts: Iterable[Any], seed: int, size: int) -> Any:
-    state = first_state(seed)
-    for part in parts:
-        state = _mix(state, part)
-    return _mix(state, 0) * size // PRIME
+    """Each part is mixed by itself, so that SQL needs no more steps for many columns than for one."""
+    total = functools.reduce(operator.add, (_mix(salt(seed, i), part) for i, part in enumerate(parts)))
+    return _mix(_reduce(total), 0) * size // PRIME
 
 
 def hash_values(*values_seed_size: Any) -> int:

@@ -18,7 +18,7 @@ from featwright.expr.sql import arithmetic, reading
 from featwright.expr.sql.dialects import ExportError, dialect_named
 from featwright.expr.sql.reading import Stored
 from featwright.expr.sql.writer import Term, Writer
-from featwright.plan import Aliases
+from featwright.plan import Aliases, Plan
 
 
 class Source(NamedTuple):
@@ -26,6 +26,16 @@ class Source(NamedTuple):
 
     name: str
     stored: Stored | None = None
+
+
+class Written(Expr):
+    """A number for SQL alone, such as a model's score: `write` makes its term from the writer and the arguments'."""
+
+    __slots__ = ("role", "write")
+
+    def __init__(self, write: Callable[..., Term], args: Sequence[Expr], role: str = "input") -> None:
+        super().__init__("number", tuple(args))
+        self.write, self.role = write, role
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ def select(
     dialect: str,
     *,
     sources: Mapping[Input, Source] | None = None,
+    plans: Sequence[Plan] = (),
     aliases: Mapping[str, Aliases] | None = None,
     spellings: Mapping[str, LookupTable] | None = None,
     training: bool = False,
@@ -49,14 +60,21 @@ def select(
     ordered: bool = False,
     lookups: Callable[[Writer], Lookups] | None = None,
 ) -> Query:
-    """The `keep` columns as they are, and then these. `ordered` undoes what joins do to the order of rows."""
+    """The `keep` columns as they are, and then these.
+
+    The inputs of `plans` are respelt as those say. `ordered` undoes what joins do to the order of rows.
+    """
     q = Writer(dialect_named(dialect))
     nodes = walk(columns.values(), training)
     sources = {x: (sources or {}).get(x, Source(x.name)) for x in nodes if isinstance(x, Input)}
     for name in (*keep, *(source.name for source in sources.values())):
         q.reserve(name)
     tables = lookups(q) if lookups else Lookups(q, tables_over, table_prefix)
-    compiler = _Compiler(q, tables, sources, aliases or {}, spellings or {}, training)
+    plan_of = {x: plan for plan in plans for x in plan.inputs}
+    if aliases or spellings:
+        levels = {name: table.values[0].to_list() for name, table in (spellings or {}).items()}
+        plan_of = dict.fromkeys(sources, Plan([], [], aliases or {}, levels=levels))
+    compiler = _Compiler(q, tables, sources, plan_of, training)
     compiler.compile(nodes, columns)
     outputs = [(name, q.column(name, "other")) for name in keep]
     outputs += [(name, compiler.output(node)) for name, node in columns.items()]
@@ -64,13 +82,18 @@ def select(
     return Query(sql, {table.name: table.frame for table in used if table.apart})
 
 
+def _role(node: Expr) -> str:
+    if isinstance(node, Call | Written):
+        return node.operator.name if isinstance(node, Call) else node.role
+    return "raw" if isinstance(node, Input) else "lookup"
+
+
 @dataclass
 class _Compiler:
     q: Writer
     lookups: Lookups
     sources: Mapping[Input, Source]
-    aliases: Mapping[str, Aliases]
-    spellings: Mapping[str, LookupTable]
+    plan_of: Mapping[Input, Plan]
     training: bool
     terms: dict[Expr, Term] = field(default_factory=dict)
     fixed: set[Expr] = field(default_factory=set)
@@ -88,8 +111,7 @@ class _Compiler:
         for node in sorted(nodes, key=lambda node: not isinstance(node, Input)):
             if q.reading_layers is None and not isinstance(node, Input):
                 q.reading_layers = max((x.layer for term in self.terms.values() for x in term.uses), default=0)
-            role = node.operator.name if isinstance(node, Call) else "raw" if isinstance(node, Input) else "lookup"
-            q.hint = f"{owner[node]}_{role}"
+            q.hint = f"{owner[node]}_{_role(node)}"
             try:
                 term = self.term(node)
             except ExportError as error:
@@ -117,6 +139,8 @@ class _Compiler:
             return self.input(node)
         if isinstance(node, Lookup):
             return self.lookups.term(node.table, node.column, [arithmetic.finite(q, self.terms[arg]) for arg in args])
+        if isinstance(node, Written):
+            return node.write(q, *(arithmetic.finite(q, self.terms[arg]) for arg in args))
         if isinstance(node, Call):
             return self.call(node)
         return self.constant(node, self.terms[args[0]].value) if args[0] in self.fixed else self.terms[args[0]]
@@ -124,9 +148,11 @@ class _Compiler:
     def input(self, node: Input) -> Term:
         q = self.q
         term = reading.read(q, *self.sources[node], node.type, node.zone)
-        if aliases := self.aliases.get(node.name):
+        if (plan := self.plan_of.get(node)) is None:
+            return term
+        if aliases := plan.aliases.get(node.name):
             term = reading.respelt(q, term, aliases)
-        if (table := self.spellings.get(node.name)) is not None:
+        if (table := plan.spellings.get(node.name)) is not None:
             term = self.lookups.respelt(table, q.named(term))
         return term
 

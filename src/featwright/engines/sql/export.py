@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from featwright.engines.sql.compiler import Source, select
 from featwright.engines.sql.layout import qualified
 from featwright.engines.sql.lookups import values_of
 from featwright.errors import ParameterError, listed, no_such_choice, no_such_columns, notify
-from featwright.expr import Input, Type
+from featwright.expr import Expr, Input, Type
 from featwright.expr.sql.dialects import Dialect, ExportError, dialect_named
 from featwright.expr.sql.reading import Stored
 from featwright.expr.sql.writer import Writer
@@ -26,24 +26,30 @@ class Script(str):
     query: str = ""
 
 
-def to_sql(
-    plan: Plan,
+def to_sql(plan: Plan, table: str | Sequence[str], dialect: str = "duckdb", **options: Any) -> Script:
+    return export(dict(zip(plan.names, plan.outputs, strict=True)), [plan], table, dialect, **options)
+
+
+def export(
+    outputs: Mapping[str, Expr],
+    plans: Sequence[Plan],
     table: str | Sequence[str],
-    dialect: str = "duckdb",
+    dialect: str,
     *,
     keep: str | Sequence[str] = (),
     types: Literal["training"] | Mapping[str, Stored] | None = None,
     columns: Mapping[str, str] | None = None,
+    ordered: bool = True,
     tables_over: int | None = None,
     table_prefix: str = "featwright",
 ) -> Script:
-    """One SELECT over the raw table. docs/sql.md has the options."""
+    """One SELECT over the raw table, of what the plans make from it. docs/sql.md has the options."""
     spoken, keep = dialect_named(dialect), list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
     if tables_over is not None and not (type(tables_over) is int and tables_over >= 0):
         raise ParameterError(f"tables_over must be a number of rows, not {tables_over!r}.")
-    sources = _sources(plan, types or {}, columns or {})
+    sources = _sources(plans, types or {}, columns or {})
     _check_apart([*keep, *(source.name for source in sources.values())], spoken)
-    outputs = {x.name: x for x in plan.outputs if not (isinstance(x, Input) and sources[x].name == x.name in keep)}
+    outputs = {name: x for name, x in outputs.items() if not (isinstance(x, Input) and sources[x].name == name in keep)}
     if both := [name for name in keep if name in outputs]:
         raise ParameterError(f"keep can't have {listed(both)}, as the result has a new column of that name.")
     if not outputs and not keep:
@@ -53,12 +59,11 @@ def to_sql(
         table,
         dialect,
         sources=sources,
-        aliases=plan.aliases,
-        spellings=plan.spellings,
+        plans=plans,
         keep=keep,
         tables_over=tables_over,
         table_prefix=table_prefix,
-        ordered=not keep,
+        ordered=ordered,
     )
     setup = []
     for name, frame in query.tables.items():
@@ -74,18 +79,20 @@ def to_sql(
 
 
 def _sources(
-    plan: Plan, types: Literal["training"] | Mapping[str, Stored], columns: Mapping[str, str]
+    plans: Sequence[Plan], types: Literal["training"] | Mapping[str, Stored], columns: Mapping[str, str]
 ) -> dict[Input, Source]:
+    inputs = [x for plan in plans for x in plan.inputs]
+    known = dict.fromkeys(name for plan in plans for name in plan.training_columns)
     if types == "training":
-        types = {x.name: "instant" if x.zone else x.type for x in plan.inputs}
+        types = {x.name: "instant" if x.zone else x.type for x in inputs}
     if not (isinstance(types, Mapping) and isinstance(columns, Mapping)):
         raise ParameterError("types must be 'training' or a dict by column, and columns must be a dict of names.")
-    if unknown := [name for name in (*types, *columns) if name not in plan.training_columns]:
-        raise no_such_columns(unknown, plan.training_columns, "The training table")
+    if unknown := [name for name in (*types, *columns) if name not in known]:
+        raise no_such_columns(unknown, known, "The training table")
     for name, stored in types.items():
         if stored not in _STORED:
             raise no_such_choice(f"The type of {name!r}", stored, _STORED)
-    return {x: Source(columns.get(x.name, x.name), types.get(x.name)) for x in plan.inputs}
+    return {x: Source(columns.get(x.name, x.name), types.get(x.name)) for x in inputs}
 
 
 def _check_apart(names: Iterable[str], dialect: Dialect) -> None:

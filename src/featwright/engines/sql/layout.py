@@ -12,6 +12,7 @@ from featwright.expr.sql.dialects import Dialect, ExportError
 from featwright.expr.sql.writer import Named, Term, Writer
 
 _WIDEST_STAR = 600  # beyond this many columns, a step lists those that are still needed
+_MOST_SPARK_CTES = 8  # its analyser has 100 rounds, and spends more of them on a CTE than on a subquery
 
 
 def qualified(name: str | Sequence[str], dialect: Dialect) -> str:
@@ -81,12 +82,13 @@ def layout(
     position = [quoted(q.new_name("position"))] if ordered and relations and dialect.name != "spark" else []
     # Without the OFFSET, PostgreSQL would paste each named column's expression into all its uses.
     fence = "\n  OFFSET 0" if dialect.name == "postgres" else ""
-    present, counts = layers.pop(0), {"read": 0, "step": 0}
+    present, counts, name = layers.pop(0), {"read": 0, "step": 0}, source
+    nested = dialect.name == "spark" and len(layers) > _MOST_SPARK_CTES
     for layer, new in layers.items():
-        carried = [f"{source}.*"]
+        carried = [f"{name}.*"]
         if layer == 1 or len(present) + len(new) > _WIDEST_STAR:
             present = [column for column in present if column in shown or last_read[column] > layer]
-            carried = [f"row_number() OVER () AS {name}" if layer == 1 else name for name in position]
+            carried = [f"row_number() OVER () AS {number}" if layer == 1 else number for number in position]
             carried += [quoted(column.name) for column in present]
         items = carried + [f"{column.term.sql} AS {quoted(column.name)}" for column in new if column.term]
         present, joins = present + new, list(dict.fromkeys(column.join for column in new if column.join))
@@ -95,8 +97,11 @@ def layout(
         body = _select(items or ["1 AS one"], source, dialect, "  ", hint)
         stage = "read" if q.reading_layers is None or layer <= q.reading_layers else "step"
         counts[stage] += 1
-        source = f"{mark}{stage}_{counts[stage]}"
-        parts.append(f"{source} AS (\n  {body}{fence}\n)")
+        source = name = f"{mark}{stage}_{counts[stage]}"
+        if nested:
+            source = f"(\n  {body}\n) AS {name}"
+        else:
+            parts.append(f"{name} AS (\n  {body}{fence}\n)")
     items = [term.sql if term.sql == quoted(name) else f"{term.sql} AS {quoted(name)}" for name, term in outputs]
-    final = _select(items, source, dialect) + "".join(f"\nORDER BY {source}.{name}" for name in position)
+    final = _select(items, source, dialect) + "".join(f"\nORDER BY {name}.{number}" for number in position)
     return ("WITH " + ",\n".join(parts) + "\n" if parts else "") + final, relations

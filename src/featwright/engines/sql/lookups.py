@@ -110,12 +110,12 @@ class Lookups:
         q, alias, tests = self.q, f"t{len(self._joins) + 1}", []
         for key, column in zip(keys, relation.frame.get_columns(), strict=False):
             known = Term(f"{alias}.{q.dialect.quoted(column.name)}", key.type)
+            # For =, Spark's planner writes the key out from the table's columns on, which can take exponential time.
+            plain = not column.has_nulls() and q.dialect.name != "spark"
             forms = {
                 # It would compare every pair of rows for IS NOT DISTINCT FROM.
                 "postgres": "coalesce({0}, {2}) = coalesce({1}, {2}) AND ({0} IS NULL) = ({1} IS NULL)",
                 "": "({0} IS NOT DISTINCT FROM {1})",
             }
-            tests.append(
-                q(forms if column.has_nulls() else "{0} = {1}", "boolean", key, known, _STAND_INS.get(key.type))
-            )
+            tests.append(q("{0} = {1}" if plain else forms, "boolean", key, known, _STAND_INS.get(key.type)))
         return Join(relation, alias, q.term(" AND ".join(test.sql for test in tests), "boolean", tests))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from featwright.expr.hashing import DIGEST_DIGITS, GAP, MULTIPLIER, PRIME, first_state, residue
+from featwright.expr.hashing import DIGEST_DIGITS, GAP, MULTIPLIER, PRIME, residue, salt
 from featwright.expr.sql.logic import whole
 from featwright.expr.sql.writer import Size, Term, Writer
 
@@ -56,7 +56,7 @@ def _mix(q: Writer, state: Term, value: Term | int) -> Term:
 
 def hash_of(q: Writer, *values_seed_size: Any) -> Term:
     *values, seed, size = values_seed_size
-    state = q("CAST({0} AS <integer>)", "integer", first_state(seed))
-    for value in values:
-        state = _mix(q, state, _residue(q, value))
+    parts = [_mix(q, q.cast(q.constant(salt(seed, i)), "integer"), _residue(q, x)) for i, x in enumerate(values)]
+    total = " + ".join(f"{{{i}}}" for i in range(len(parts)))
+    state = q(f"({total}) % {PRIME}", "integer", *parts)
     return q(f"{{0}} * {{1}} <div> {PRIME}", "integer", _mix(q, state, 0), size, size=Size(1, size))

@@ -16,7 +16,7 @@ from featwright.expr.types import Type, typed
 
 LARGEST, SMALLEST = sys.float_info.max, math.ulp(0.0)
 LOOSE, SUM, PRODUCT, TIGHT = range(4)  # how firmly a piece holds together without brackets
-_DEEPEST = 40  # databases parse by recursion
+_DEEPEST = 100  # databases parse by recursion
 _LONGEST_HINT = 50  # in bytes
 
 # A template whose {0}, {1}, ... are the arguments and then the options; such templates by dialect, with "" for
