@@ -12,7 +12,8 @@ from featwright.expr.sql.dialects import Dialect, ExportError
 from featwright.expr.sql.writer import Named, Term, Writer
 
 _WIDEST_STAR = 600  # beyond this many columns, a step lists those that are still needed
-_MOST_SPARK_CTES = 8  # its analyser has 100 rounds, and spends more of them on a CTE than on a subquery
+# Spark's analyser is slow on CTEs, and spends one of its 100 rounds on each *. So a deeper query does without both.
+_MOST_SPARK_CTES = 8
 
 
 def qualified(name: str | Sequence[str], dialect: Dialect) -> str:
@@ -86,7 +87,7 @@ def layout(
     nested = dialect.name == "spark" and len(layers) > _MOST_SPARK_CTES
     for layer, new in layers.items():
         carried = [f"{name}.*"]
-        if layer == 1 or len(present) + len(new) > _WIDEST_STAR:
+        if layer == 1 or nested or len(present) + len(new) > _WIDEST_STAR:
             present = [column for column in present if column in shown or last_read[column] > layer]
             carried = [f"row_number() OVER () AS {number}" if layer == 1 else number for number in position]
             carried += [quoted(column.name) for column in present]
