@@ -5,6 +5,7 @@ import importlib.util
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -66,18 +67,18 @@ def postgres_server():
         if user:
             shutil.chown(folder, user)
 
-        def run(program, *arguments):
-            command = [programs / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--username=tests", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
-        options = f"-c listen_addresses= -k {folder} -c fsync=off -c jit=off -c timezone=UTC"
-        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
-        try:
-            with psycopg.connect(host=folder, user="tests", dbname="postgres", autocommit=True) as connection:
-                yield connection
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+        data, there = ["-D", f"{folder}/data"], {"user": user, "cwd": folder}
+        options = ["--username=tests", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        subprocess.run([programs / "initdb", *data, *options], check=True, stdout=subprocess.DEVNULL, **there)
+        settings = ["listen_addresses=", "fsync=off", "jit=off", "timezone=UTC", "log_min_messages=log"]
+        command = [programs / "postgres", *data, "-k", folder, *(f"--{s}" for s in settings)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **there) as server:
+            try:
+                assert any("ready to accept" in line for line in server.stderr), "PostgreSQL did not start"
+                with psycopg.connect(host=folder, user="tests", dbname="postgres", autocommit=True) as connection:
+                    yield connection
+            finally:
+                server.send_signal(signal.SIGQUIT)
 
 
 def _quoted(name, mark='"'):
