@@ -38,6 +38,8 @@ def spark_session(folder):
         "spark.sql.execution.arrow.pyspark.enabled": "true",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "2",
+        "spark.sql.maxPlanStringLength": "1000",  # it writes out the plan anew after each stage
+        "spark.sql.ui.retainedExecutions": "1",
         "spark.sql.warehouse.dir": str(folder),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

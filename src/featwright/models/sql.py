@@ -12,7 +12,7 @@ import numpy as np
 
 from featwright.engines.sql import Written
 from featwright.expr import Const, Expr, call
-from featwright.expr.sql.arithmetic import add, multiply
+from featwright.expr.sql.arithmetic import add, multiply, unchecked
 from featwright.expr.sql.writer import Size, Term, Writer
 from featwright.models.base import Model, as_float32
 from featwright.models.boosting import LightGBMModel, XGBoostModel
@@ -80,8 +80,16 @@ def _without_dust(q: Writer, x: Term) -> Term:
 
 
 def _weighted_sum(weights: Sequence[float], intercept: float, q: Writer, *inputs: Term) -> Term:
-    terms = [multiply(q, x, q.constant(w)) for x, w in zip(inputs, weights, strict=True) if abs(w) > _NEGLIGIBLE]
-    return functools.reduce(functools.partial(add, q), [*terms, q.constant(intercept)])
+    pairs = [(x, w) for x, w in zip(inputs, weights, strict=True) if abs(w) > _NEGLIGIBLE]
+    if not pairs:
+        return q.constant(intercept)
+    if q.dialect.name == "spark":
+        # Spark compiles a sum into one Java method, which for a model can exhaust the driver's memory. It leaves
+        # zip_with and all within it to its interpreter.
+        template = "aggregate(zip_with(array({0}), array({1}), (x, w) -> x * w), {2}, (total, part) -> total + part)"
+        return unchecked(q, q(template, "number", *map(list, zip(*pairs, strict=True)), intercept))
+    terms = [multiply(q, x, q.constant(w)) for x, w in pairs] + [q.constant(intercept)] * bool(intercept)
+    return functools.reduce(functools.partial(add, q), terms)
 
 
 def _forest(trees: Sequence[Tree], features: Sequence[Expr]) -> Expr:
@@ -92,11 +100,14 @@ def _forest(trees: Sequence[Tree], features: Sequence[Expr]) -> Expr:
 def _sum_of_trees(trees: Sequence[Tree], q: Writer, *features: Term) -> Term:
     features, sums = tuple(map(q.named, features)), []
     for start in range(0, len(trees), _TREES_IN_A_COLUMN):
-        part, used = trees[start : start + _TREES_IN_A_COLUMN], set[Term]()
-        sql = " + ".join(_branches(tree, tree.root, q, features, used) for tree in part)
-        size = Size(most=sum(tree.reach for tree in part))
-        sums.append(q.named(q.term(sql, "number", used, size)))
-    return functools.reduce(functools.partial(add, q), sums)
+        part = [_tree(tree, q, features) for tree in trees[start : start + _TREES_IN_A_COLUMN]]
+        sums.append(q.named(_weighted_sum([1.0] * len(part), 0.0, q, *part)))
+    return _weighted_sum([1.0] * len(sums), 0.0, q, *sums)
+
+
+def _tree(tree: Tree, q: Writer, features: Sequence[Term]) -> Term:
+    used: set[Term] = set()
+    return q.term(_branches(tree, tree.root, q, features, used), "number", used, Size(most=tree.reach))
 
 
 def _branches(tree: Tree, node: int, q: Writer, features: Sequence[Term], used: set[Term]) -> str:
