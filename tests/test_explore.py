@@ -100,9 +100,10 @@ def test_a_pair_is_found_where_neither_column_says_anything():
     assert topics(found, "overlap")["columns"].to_list() == [["size", "twin"]]
 
 
-def test_noise_gives_no_findings_about_the_target():
+@pytest.mark.parametrize("classes", [2, 5])
+def test_noise_gives_no_findings_about_the_target(classes):
     rng = np.random.default_rng(1)
-    table = pl.DataFrame({f"x{i}": rng.normal(size=400) for i in range(60)} | {"y": rng.integers(0, 2, 400)})
+    table = pl.DataFrame({f"x{i}": rng.normal(size=400) for i in range(60)} | {"y": rng.integers(0, classes, 400)})
     assert fw.explore(table, "y").findings["sentence"].to_list() == [
         "No column by itself says more about y than chance would."
     ]

@@ -125,7 +125,9 @@ def test_themes_and_print(visit, voyage):
 def test_five_hundred_columns_stay_usable(visit):
     rng = np.random.default_rng(0)
     table = pl.DataFrame({f"sensor {i}": rng.normal(size=300) for i in range(500)})
-    html = fw.explore(table.with_columns(y=pl.col("sensor 321") + rng.normal(size=300) > 0), "y").to_html()
+    html = fw.explore(
+        table.with_columns(y=(pl.col("sensor 321") + rng.normal(size=300)).rank() * 7 // 301), "y"
+    ).to_html()
     assert len(html.encode()) < 3_000_000
     page = visit(html)
     rows = page.locator("#columns .row:visible > summary > b")

@@ -70,7 +70,7 @@ def test_a_blend_shows_both_of_its_recipes(tmp_path, capsys):
     X = rng.normal(size=(500, 25))
     # Many small slopes suit a linear model, and a jump suits trees.
     data = pl.DataFrame(X).with_columns(y=X[:, 1:].sum(axis=1) + 6 * (np.abs(X[:, 0]) > 0.7))
-    run = quick(data, models=["lightgbm", "linear"], effort="normal", out=tmp_path / "run")
+    run = quick(data, models=["lightgbm", "linear"], out=tmp_path / "run")
     assert set(run.report.features["recipe"]) == {"trees", "linear"}
     assert_python_gives_its_features(run, tmp_path / "run", data, tmp_path, capsys)
     assert main(["explain", str(tmp_path / "run")]) == 0

@@ -76,10 +76,17 @@ def boxes(x: Variable, by: Levels | None = None, colour: Levels | None = None) -
 
 
 def scatter(
-    x: Variable, y: Variable, shade: tuple[str, np.ndarray] | Levels | None = None, cells: int = _GRID_CELLS
+    x: Variable,
+    y: Variable,
+    shade: tuple[str, np.ndarray] | Levels | None = None,
+    cells: int = _GRID_CELLS,
+    tails: bool = False,
 ) -> Aggregate:
-    """A dot for each occupied cell of a grid. It takes the mean of a named number, or the commonest level."""
-    (across, x_axis), (up, y_axis) = _even_bins(x, cells, rounded=False), _even_bins(y, cells, rounded=False)
+    """A dot for each occupied cell of a grid. It takes the mean of a named number, or the commonest level.
+
+    With `tails` the grid reaches the farthest values.
+    """
+    (across, x_axis), (up, y_axis) = (_even_bins(z, cells, rounded=False, tails=tails) for z in (x, y))
 
     def inside(counts: np.ndarray) -> np.ndarray:
         return counts.reshape(len(across), len(up), *counts.shape[2:])[1:-2, 1:-2]
@@ -110,11 +117,11 @@ def _split(x: Levels, colour: Levels | None, panels: Levels | None) -> Aggregate
     return {"colour": _named(colour), "panels": _named(panels), "counts": counts}
 
 
-def _even_bins(x: Variable, bins: int, rounded: bool = True) -> tuple[Levels, Aggregate]:
+def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False) -> tuple[Levels, Aggregate]:
     """Bins of one width, closed on the left. Before them comes what is below; after them what is above, and gaps."""
     ordered = x.ordered
     low, high = quantiles(ordered, [0.01, 0.99])
-    reach = (high - low) / 3 or np.inf
+    reach = np.inf if tails or high == low else (high - low) / 3
     low, high = ordered[ordered.searchsorted(low - reach)], ordered[ordered.searchsorted(high + reach, "right") - 1]
     step = max((high - low) / bins, 1e-12 * max(abs(low), abs(high)), 1e-300) if high > low else 1.0
     if rounded or x.whole:

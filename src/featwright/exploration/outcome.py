@@ -123,7 +123,13 @@ class Outcome:
             return Strength(0.0, 0.0)
         explained = max(((sums**2).sum(axis=1) / rows).sum() - overall, 0) / spread
         share = 1 - (1 - explained) * (total - 1) / (total - len(rows))
-        return Strength(float(np.clip(share, 0, 1)), beyond_chance(explained * (total - 1), len(rows) - 1))
+        ways = 1.0  # in which the target can vary: one less than its classes if they are even, and fewer if not
+        if self.task == "multiclass":
+            shares = sums.sum(axis=0) / total
+            covariance = np.diag(shares) - np.outer(shares, shares)
+            ways = covariance.trace() ** 2 / (covariance**2).sum()
+        z = beyond_chance(explained * (total - 1) * ways, (len(rows) - 1) * ways)
+        return Strength(float(np.clip(share, 0, 1)), z)
 
     def rates(self, *parts: Levels, tally: Tally | None = None) -> dict[str, Any]:
         """The aggregate for a chart of one or two columns against the target."""
@@ -149,7 +155,7 @@ class Outcome:
         }
 
 
-def beyond_chance(chi_square: float, freedom: int) -> float:
+def beyond_chance(chi_square: float, freedom: float) -> float:
     """Wilson and Hilferty's normal form of a chi-square."""
     variance = 2 / (9 * freedom)
     return float(((max(chi_square, 0) / freedom) ** (1 / 3) - 1 + variance) / math.sqrt(variance))

@@ -16,7 +16,7 @@ from featwright.models.judging import Predictions
 
 _MOST_CLASSES_CONFUSED = 20
 _POINTS_ON_A_CURVE = 100
-_CELLS = 50
+_CELLS = 70
 
 
 def diagnostics(said: Predictions, target: str, labels: Sequence[Any], positive: int) -> dict[str, Aggregate]:
@@ -83,10 +83,10 @@ def _residuals(y: np.ndarray, predicted: np.ndarray, target: str) -> dict[str, A
             ("true less predicted", y - predicted),
         )
     )
-    fit, spread = scatter(said, truth, cells=_CELLS), scatter(said, error, cells=_CELLS)
+    fit, spread = (scatter(said, other, cells=_CELLS, tails=True) for other in (truth, error))  # the worst must show
     low, high = fit["x"]["edges"][[0, -1]]
     return {
         "fit": fit | {"guide": [(low, low), (high, high)]},
         "residuals": spread | {"guide": [(low, 0), (high, 0)]},
-        "errors": histogram(error),
+        "errors": histogram(error) | {"tall": True},
     }

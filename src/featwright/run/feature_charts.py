@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,10 @@ _FINISHING = ("Impute", "Scale", "Outliers")
 def unfinished(feature: Column) -> Column:
     """As it was before its gaps were filled and it was scaled and clipped, which only a model needs."""
     while isinstance(feature, Feature) and feature.step in _FINISHING:
-        earlier = [x for x in walk(feature.args) if isinstance(x, Column) and x.name == feature.name]
+        earlier = [x for x in _nearest(feature.args, lambda column: True) if x.name == feature.name]
         if not earlier:
             break
-        feature = earlier[-1]
+        feature = earlier[0]
     return feature
 
 
@@ -88,14 +88,22 @@ def _outcome(y: np.ndarray, data: Data) -> Outcome:
 
 def _category_behind(feature: Expr) -> Column | None:
     """The one column of categories that a feature is a function of, if there is one."""
-    found: set[Expr] = set()
-    seen, waiting = set(), [feature]
+
+    def is_category(column: Column) -> bool:
+        return column.type in ("text", "boolean")
+
+    found = _nearest([feature], lambda column: isinstance(column, Input) or is_category(column))
+    return found[0] if len(found) == 1 and is_category(found[0]) else None
+
+
+def _nearest(roots: Iterable[Expr], wanted: Callable[[Column], bool]) -> list[Column]:
+    """The first wanted column on each path from the roots to the inputs."""
+    found, seen, waiting = [], set(), list(roots)
     while waiting:
-        node = waiting.pop()
-        if isinstance(node, Input) or (isinstance(node, Column) and node.type in ("text", "boolean")):
-            found.add(node)
-        elif node not in seen:
+        if (node := waiting.pop()) not in seen:
             seen.add(node)
-            waiting += node.args
-    key = found.pop() if len(found) == 1 else None
-    return key if isinstance(key, Column) and key.type in ("text", "boolean") else None
+            if isinstance(node, Column) and wanted(node):
+                found.append(node)
+            else:
+                waiting += node.args
+    return found

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from featwright.checks.drift import Drift
+from featwright.expr import Feature
+from featwright.expr.printing import formulas
 from featwright.models import Kind
 from featwright.models.judging import Predictions
 from featwright.models.metrics import METRICS
@@ -79,15 +81,18 @@ def _recipe(kind: Kind, fitted: Fitted, data: Data) -> dict[str, Any]:
     shares = importance(fitted.ensemble, kind, features.X, list(groups.values()))
     ranked = sorted(zip(shares, groups.items(), strict=True), key=lambda entry: -entry[0])
     charts = FeatureCharts(features, data, [positions for _, (_, positions) in ranked[:_MOST_CHARTS]])
-    rows = []
+    cores = [unfinished(output) for output in outputs]
+    printed, rows = formulas(cores), []
     for rank, (share, ((_, name), positions)) in enumerate(ranked):
         members = [described[position] for position in positions]
-        name = name if len(members) > 1 else members[0]["feature"]
+        name, core = name if len(members) > 1 else members[0]["feature"], cores[positions[0]]
+        # A long formula goes by its name in the next one, and is then shown before it.
+        earlier = [printed[core]] * (isinstance(core, Feature) and printed[core] not in members[0]["formula"])
         rows.append(
             {key: members[0][key] for key in ("sentence", "formula", "gain")}
-            | {"gist": getattr(unfinished(outputs[positions[0]]), "sentence", "The table's own column.")}
+            | {"gist": getattr(core, "sentence", "The table's own column.")}
             | {"name": name, "importance": share, "members": [member["feature"] for member in members]}
-            | {"formulas": [member["formula"] for member in members]}
+            | {"formulas": [*earlier, members[0]["formula"]]}
             | {"sources": list(dict.fromkeys(source for member in members for source in member["sources"]))}
             | {"rates": charts.rates(positions) if rank < _MOST_CHARTS else None}
         )

@@ -37,6 +37,8 @@ def specs(aggregate: Aggregate) -> list[Spec]:
 
 def caption(aggregate: Aggregate) -> str:
     """What a reader must know that the chart doesn't show."""
+    if aggregate.get("strip") and any(box["rows"] > len(box["dots"]) for box in aggregate["boxes"]):
+        return "A large group is shown by some of its values, evenly spaced in rank."
     axes: list[Any] = [aggregate["x"], aggregate["y"]] if aggregate["type"] == "scatter" else [aggregate]
     beyond = []
     for axis, (side, end) in itertools.product(axes, (("below", 0), ("above", -1))):

@@ -11,6 +11,7 @@ from featwright.report.charts.parts import (
     CARD,
     INK,
     MUTED,
+    SCATTER_HEIGHT,
     TIP,
     Aggregate,
     Spec,
@@ -25,7 +26,10 @@ from featwright.report.charts.parts import (
     only,
     placed,
     quantity,
+    rows_in_words,
+    stacked,
     tip,
+    tip_line,
     title,
 )
 from featwright.report.wording import percent
@@ -41,14 +45,20 @@ def _panels(aggregate: Aggregate, key: str = "counts") -> Iterator[tuple[Any, Sp
         yield figures, {"title": title(is_(name, label))} if name else {}
 
 
-def _stacked(counts: list[list[int]], places: list[str], colour: Aggregate) -> Iterator[dict[str, Any]]:
-    for i, (place, column) in enumerate(zip(places, zip(*counts, strict=True), strict=True)):
-        total = sum(column)
-        for c, (rows, end) in enumerate(zip(column, itertools.accumulate(column), strict=True)):
-            if rows:
-                share = f" ({percent(rows / total)})" if rows < total else ""
-                said = tip(place, is_(colour["name"], colour["labels"][c]), counted(rows, "row") + share)
-                yield {"i": i, "colour": c, "start": end - rows, "end": end, "last": end == total, "tip": said}
+def _counts(counts: list[list[int]]) -> list[dict[str, int]]:
+    return [{"i": i, "colour": c, "n": n} for c, series in enumerate(counts) for i, n in enumerate(series) if n]
+
+
+def _stacking(places: list[str], colour: Aggregate) -> list[Spec]:
+    """Only counts are stored, and the rest is worked out in the browser: a page may have 100,000 such bars."""
+    share = "(datum.n < datum.total ? ' (' + format(datum.n / datum.total, '.1~%') + ')' : '')"
+    groups = [is_(colour["name"], label) for label in colour["labels"]]
+    said = f"{tip_line(places, 'i')} + {tip_line(groups, 'colour')} + {rows_in_words('n')} + {share}"
+    return [
+        stacked("n"),
+        {"joinaggregate": [{"op": "sum", "field": "n", "as": "total"}], "groupby": ["i"]},
+        {"calculate": said, "as": "tip"},
+    ]
 
 
 def _tallest(aggregate: Aggregate) -> int:
@@ -67,7 +77,14 @@ def bars(aggregate: Aggregate) -> list[Spec]:
     totals = layer("text", at | {"text": {"field": "end", "format": ","}}, align="left", dx=5, color=MUTED)
     height = 46 + (0 if by_itself else legend_height(colour)) + len(labels) * (30 if len(labels) < 7 else 20)
     return [
-        chart(list(_stacked(counts, places, colour)), height, drawn, only("datum.last", totals), **heading)
+        chart(
+            _counts(counts),
+            height,
+            drawn,
+            only("datum.end == datum.total", totals),
+            transform=_stacking(places, colour),
+            **heading,
+        )
         for counts, heading in _panels(aggregate)
     ]
 
@@ -108,13 +125,13 @@ def histogram(aggregate: Aggregate) -> list[Spec]:
     }
     encoding["y"]["axis"]["tickMinStep"] = 1
     drawn = layer("rect", encoding | TIP, xOffset=0.5, x2Offset=-0.5)
+    sides = [
+        {"calculate": f"{ends[0]} + {(ends[-1] - ends[0]) / len(places)} * (datum.i + {k})", "as": side}
+        for k, side in enumerate(("left", "right"))
+    ]
+    height = (SCATTER_HEIGHT if aggregate.get("tall") else _HEIGHT) + legend_height(colour)
     return [
-        chart(
-            [row | {"left": ends[row["i"]], "right": ends[row["i"] + 1]} for row in _stacked(counts, places, colour)],
-            _HEIGHT + legend_height(colour),
-            drawn,
-            **heading,
-        )
+        chart(_counts(counts), height, drawn, transform=_stacking(places, colour) + sides, **heading)
         for counts, heading in _panels(aggregate)
     ]
 
@@ -146,7 +163,9 @@ def boxes(aggregate: Aggregate) -> Spec:
     labels, colour = aggregate["labels"], aggregate["colour"]
     room = 0.8 / len(colour["labels"])
     medians = {box["level"]: box["box"][2] for box in aggregate["boxes"]}
-    order = list(medians) if aggregate["ordered"] else sorted(medians, key=lambda level: -medians[level])
+    order = list(medians)
+    if not aggregate["ordered"]:  # highest first, and what is no single category last
+        order.sort(key=lambda level: (labels[level].startswith("("), -medians[level]))
     rows: list[dict[str, Any]] = []
     for box in aggregate["boxes"]:
         y = order.index(box["level"]) - 0.4 + room * (box["colour"] + 0.5)

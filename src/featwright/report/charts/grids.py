@@ -10,6 +10,7 @@ from featwright.errors import counted
 from featwright.report.charts.parts import (
     MUTED,
     NUMBERS,
+    SCATTER_HEIGHT,
     TIP,
     Aggregate,
     Spec,
@@ -69,7 +70,7 @@ def scatter(aggregate: Aggregate) -> Spec:
         )
         layers.append(line | {"data": {"values": [{"x": x, "y": y} for x, y in guide]}})
     if not aggregate.get("map"):
-        return chart(rows, 340, *layers)
+        return chart(rows, SCATTER_HEIGHT, *layers)
     (west, *_, east), (south, *_, north) = (axis["edges"] for axis in axes)
     aspect = (east - west) * math.cos(math.radians((north + south) / 2)) / (north - south)
     return chart(rows, 600, *layers, usermeta={"aspect": min(max(aspect, 0.6), 2.2)})

@@ -20,6 +20,7 @@ Aggregate = Mapping[str, Any]
 Spec = dict[str, Any]
 
 INK, MUTED, LINE, CARD, ACCENT, GREY = (f"var(--{name})" for name in ("ink", "muted", "line", "card", "accent", "grey"))
+SCATTER_HEIGHT = 340
 TIP = {"tooltip": {"field": "tip"}}
 NUMBERS = "abs(datum.value) >= 1e15 ? format(datum.value, '.2~e') : abs(datum.value) >= 1e4 && datum.value % 100 == 0 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"  # noqa: E501
 
@@ -33,7 +34,10 @@ CONFIG: Spec = {
     "title": {"color": INK, "subtitleColor": MUTED, "fontSize": 12, "fontWeight": 600, "anchor": "start"},
     "axis": _TEXT | {"gridColor": LINE, "domain": False, "ticks": False, "labelPadding": 6, "titlePadding": 8},
     "axisQuantitative": {"tickCount": 5, "labelSeparation": 6},
-    "legend": _TEXT | {"orient": "top", "titleOrient": "left", "offset": 8, "labelLimit": 110, "titleLimit": 130},
+    "legend": _TEXT
+    | {"orient": "top", "titleOrient": "left", "offset": 8, "labelLimit": 110, "titleLimit": 130}
+    | {"layout": {"top": {"anchor": "end"}}},
+    "axisY": {"titleLimit": {"expr": "height + 50"}},
     "text": {"color": INK, "fontSize": 11.5},
 }
 
@@ -137,6 +141,21 @@ def legend_height(colour: Aggregate) -> int:
 
 def tip(*lines: str) -> str:
     return "\n".join(line if line.isprintable() else printable(line) for line in lines if line)
+
+
+def tip_line(lines: Sequence[str], field: str) -> str:
+    """An expression for the line of a tip that a field's position picks."""
+    ended = [literal(f"{line}\n" * bool(line)) for line in lines]
+    return f"{json.dumps(ended)}[datum.{field}]"
+
+
+def rows_in_words(field: str) -> str:
+    return f"format(datum.{field}, ',') + (datum.{field} == 1 ? ' row' : ' rows')"
+
+
+def stacked(field: str) -> Spec:
+    """Gives each colour of a level its `start` and `end`."""
+    return {"stack": field, "groupby": ["i"], "sort": [{"field": "colour"}], "as": ["start", "end"]}
 
 
 def is_(name: str, label: str) -> str:

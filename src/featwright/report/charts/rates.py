@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,8 +23,11 @@ from featwright.report.charts.parts import (
     on_two_lines,
     only,
     quantity,
+    rows_in_words,
     shades,
+    stacked,
     tip,
+    tip_line,
 )
 from featwright.report.wording import figure, percent
 
@@ -52,51 +56,66 @@ def _estimate(
 
 def rates(aggregate: Aggregate) -> Spec:
     (name,), (labels,) = aggregate["columns"], aggregate["labels"]
-    levels = list(enumerate(zip(labels, *(aggregate[key] for key in ("rows", "value", "low", "high")), strict=True)))
-    height, y = 46 + len(labels) * (30 if len(labels) < 7 else 20), band("i", labels, name if len(labels) > 3 else None)
-    at_the_side = {"y": y, "x": {"value": "width"}}
-    counts = layer("text", at_the_side | {"text": {"field": "n", "format": ","}}, align="left", color=MUTED)
-    say, colour = _style(aggregate)
-    rows: list[dict[str, Any]] = []
-    if aggregate["task"] == "multiclass":
-        classes = {"name": aggregate["target"], "labels": aggregate["classes"]}
-        for i, (label, n, *figures) in levels:
-            for c, end in enumerate(itertools.accumulate(figures[0]) if n else ()):
-                value, low, high = (series[c] for series in figures)
-                said = tip(
-                    is_(name, label), _estimate(aggregate["classes"][c], say, value, low, high), counted(n, "row")
-                )
-                rows.append({"i": i, "colour": c, "start": end - value, "end": end, "n": n, "tip": said})
-        x = quantity("start", measure(aggregate), percent=True, domain=[0, 1])
-        drawn = layer(
-            "bar", {"y": y, "x": x, "x2": {"field": "end"}, "color": colours(classes)} | TIP, height={"band": 0.72}
-        )
-        counts["mark"]["dx"] = 8
-        return chart(rows, height + legend_height(classes), drawn, only("datum.colour == 0", counts))
-    sure = [end for _, (_, n, value, low, high) in levels if n for end in ((low, high) if n >= _FEW_ROWS else (value,))]
+    height = 46 + len(labels) * (30 if len(labels) < 7 else 20)
+    y = band("i", labels, name if len(labels) > 3 else None)
+    said = f"{tip_line([is_(name, label) for label in labels], 'i')} + datum.said + '\\n' + {rows_in_words('n')}"
+    levels = [
+        (i, *figures)
+        for i, figures in enumerate(zip(*(aggregate[key] for key in ("rows", "value", "low", "high")), strict=True))
+        if figures[0]
+    ]
+    drawn = (_stacks if aggregate["task"] == "multiclass" else _dots)(aggregate, levels, y, height)
+    return drawn | {"transform": [*drawn.get("transform", []), {"calculate": said, "as": "tip"}]}
+
+
+def _at_the_side(y: Spec, text: Spec, dx: float, **style: Any) -> Spec:
+    return layer("text", {"y": y, "x": {"value": "width"}, "text": text} | TIP, align="left", dx=dx, **style)
+
+
+def _stacks(aggregate: Aggregate, levels: list[Any], y: Spec, height: int) -> Spec:
+    classes = {"name": aggregate["target"], "labels": aggregate["classes"]}
+    rows = [
+        {"i": i, "n": n, "colour": c, "value": round(value, 3), "said": tip(_estimate(label, percent, value, *ends))}
+        for i, n, *figures in levels
+        for c, (label, value, *ends) in enumerate(zip(classes["labels"], *figures, strict=True))
+    ]
+    x = quantity("start", measure(aggregate), percent=True, domain=[0, 1], clamp=True)
+    encoding = {"y": y, "x": x, "x2": {"field": "end"}, "color": colours(classes)}
+    return chart(
+        rows,
+        height + legend_height(classes),
+        layer("bar", encoding | TIP, height={"band": 0.72}),
+        only("datum.colour == 0", _at_the_side(y, {"field": "n", "format": ","}, 8, color=MUTED)),
+        transform=[stacked("value")],
+    )
+
+
+def _dots(aggregate: Aggregate, levels: list[Any], y: Spec, height: int) -> Spec:
+    (say, colour), binary = _style(aggregate), aggregate["task"] == "binary"
+    # Of a mean, the interval of a few rows is cut off, where it would squeeze all the others.
+    sure = [end for _, n, value, *ends in levels for end in (ends if binary or n >= _FEW_ROWS else [value])]
     least, most = min(sure, default=0), max(sure, default=1)
-    for i, (label, n, value, low, high) in levels:
-        if n:  # the interval of a few rows is cut off, where it would squeeze all the others
-            cut = aggregate["task"] == "regression" and low is not None
-            ends = {"low": max(low, least), "high": min(high, most)} if cut else {"low": low, "high": high}
-            said = tip(is_(name, label), _estimate(measure(aggregate), say, value, low, high), counted(n, "row"))
-            rows.append({"i": i, "value": value, **ends, "n": counted(n, "row"), "text": say(value), "tip": said})
-    binary = aggregate["task"] == "binary"
+    digits = 3 - math.floor(math.log10(most - least or 1))  # finer than a pixel
+    rows: list[dict[str, Any]] = []
+    for i, n, value, low, high in levels:
+        ends = (value, value) if low is None else (max(low, least), min(high, most))
+        rows.append(
+            {key: round(number, digits) for key, number in zip(("value", "low", "high"), (value, *ends), strict=True)}
+            | {"i": i, "n": n, "text": say(value), "said": tip(_estimate(measure(aggregate), say, value, low, high))}
+        )
     x = quantity("value", measure(aggregate), percent=binary, zero=binary, padding=0 if binary else 8)
-    counts["encoding"]["text"] = {"field": "n"}
-    counts["mark"]["dx"] = 21 + 7.5 * max((len(row["text"]) for row in rows), default=0)
-    overall = layer("rule", {"x": x}, color=MUTED, strokeDash=[3, 3]) | {
-        "data": {"values": [{"value": aggregate["overall"]}]}
-    }
+    overall = layer("rule", {"x": x}, color=MUTED, strokeDash=[3, 3])
+    widest = max((len(row["text"]) for row in rows), default=0)
     return chart(
         rows,
         height,
         *[layer("bar", {"y": y, "x": x} | TIP, color=colour, opacity=0.35, height={"band": 0.72})] * binary,
-        overall,
+        overall | {"data": {"values": [{"value": aggregate["overall"]}]}},
         layer("rule", {"y": y, "x": x | {"field": "low"}, "x2": {"field": "high"}} | TIP, color=colour, strokeWidth=2),
         layer("circle", {"y": y, "x": x} | TIP, color=colour, opacity=1, size=64),
-        layer("text", at_the_side | {"text": {"field": "text"}} | TIP, align="left", dx=10, fontWeight=600),
-        counts,
+        _at_the_side(y, {"field": "text"}, 10, fontWeight=600),
+        _at_the_side(y, {"field": "rows"}, 21 + 7.5 * widest, color=MUTED),
+        transform=[{"calculate": rows_in_words("n"), "as": "rows"}],
     )
 
 

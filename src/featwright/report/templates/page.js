@@ -35,6 +35,7 @@
       const room = isOpen(element) && element.clientWidth;
       if (!room || drawn.get(element)?.room === room) return;
       const spec = structuredClone(specs[element.dataset.chart]);
+      if (element.closest(".headline")) spec.height = Math.max(spec.height, 190);
       const aspect = spec.usermeta.aspect;
       spec.width = aspect ? Math.min(room, (spec.height - 50) * aspect) : room;
       if (aspect) spec.height = spec.width / aspect + 50;
