@@ -84,7 +84,7 @@ def _bare(texts: pl.Series) -> pl.Series:
 
 def profile_columns(columns: Mapping[str, pl.Series], keys: Collection[str] | None = None) -> dict[str, Profile]:
     """With `keys`, only those count as categories: a new amount such as `23 kg` is no unseen category."""
-    usable = {name: raw for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
+    usable = {name: raw.alias("") for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
     return {name: Profile.of(name, raw, keys is None or name in keys) for name, raw in usable.items()}
 
 

@@ -41,7 +41,7 @@ class Target:
 
     def values(self, raw: pl.Series) -> pl.Series:
         """Numbers, also from text that holds nothing else; or text."""
-        column = raw.gather(self.rows)
+        column = raw.alias("").gather(self.rows)
         type_ = type_of_dtype(column.dtype)
         if type_ == "date":
             return column.to_physical().cast(pl.Float64)

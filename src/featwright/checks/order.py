@@ -18,6 +18,7 @@ _PROBE_ROWS = 5_000
 
 def moments(raw: pl.Series) -> pl.Series:
     """As numbers. Text is read day first or month first, whichever reads more."""
+    raw = raw.alias("")  # Polars would read some names as patterns
     if type_of_dtype(raw.dtype) == "date":
         return read_column(raw, "date")[0].to_physical()
     text = read_column(raw, "text")[0]
@@ -26,7 +27,7 @@ def moments(raw: pl.Series) -> pl.Series:
 
 def date_columns(columns: Mapping[str, pl.Series]) -> list[str]:
     """Those that nearly all rows have a value in, the most recent first: the event's date, not a date of birth."""
-    probes = {name: raw.gather_every(len(raw) // _PROBE_ROWS + 1) for name, raw in columns.items()}
+    probes = {name: raw.alias("").gather_every(len(raw) // _PROBE_ROWS + 1) for name, raw in columns.items()}
     dates = {
         name: moments(probe)
         for name, probe in probes.items()

@@ -12,6 +12,7 @@ import numpy as np
 
 from featwright.errors import FileError, ParameterError
 from featwright.models.base import Family, Fold, Kind, Problem, Settings, Stage, as_float32, stage
+from featwright.models.vetting import vetted
 
 _LEAST_CHANCE = 1e-4  # an estimator may say 0, which log loss can't forgive
 _PROBE_ROWS = 200
@@ -75,7 +76,7 @@ class Estimator:
             with warnings.catch_warnings(action="ignore"):
                 graph = skl2onnx.to_onnx(self.fitted, self.probe, options={"zipmap": False} if self.classes else None)
             graph.doc_string = json.dumps([self.fitted.classes_.tolist() if self.classes else [], self.classes])
-            stored = Onnx.load(graph.SerializeToString())
+            stored = Onnx.load(vetted(self.format, graph.SerializeToString(), self.probe.shape[1], self.classes))
             same = np.isclose(stored.predict(self.probe), self.predict(self.probe), _TOLERANCE, _TOLERANCE)
         except Exception as error:  # the converters raise anything
             raise self._refusal(f"it can't be converted to ONNX ({type(error).__name__})") from error

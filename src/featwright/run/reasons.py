@@ -27,7 +27,7 @@ def reasons(
     for i, name in enumerate(names):
         usual = list(profiles[name].typical)
         distinct = list(dict.fromkeys(usual))
-        changed = {other: column.gather(np.tile(rows, len(distinct))) for other, column in columns.items()}
+        changed = {other: column.alias("").gather(np.tile(rows, len(distinct))) for other, column in columns.items()}
         changed[name] = pl.Series(distinct).gather(np.repeat(np.arange(len(distinct)), len(rows)))
         others = predict(changed).reshape(len(distinct), *predicted.shape)
         effect = predicted - np.average(others, axis=0, weights=[usual.count(value) for value in distinct])

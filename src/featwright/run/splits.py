@@ -27,7 +27,7 @@ class Split:
 def governing(X: pl.DataFrame, options: Options) -> tuple[Names, Names]:
     """The group and the time, for some of the rows. Within one group, or at one moment, there is no rule to keep."""
     group, time = (
-        names if any(X.get_column(name).n_unique() > 1 for name in as_names(names)) else None
+        names if any(X.get_column(name).alias("").n_unique() > 1 for name in as_names(names)) else None
         for names in (options.group, options.time)
     )
     return group, time
