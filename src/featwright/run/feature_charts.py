@@ -81,7 +81,7 @@ def _outcome(y: np.ndarray, data: Data) -> Outcome:
     name, labels = data.outcome.name, data.outcome.spellings
     if not labels:
         return Outcome.of(pl.Series(name, y), "regression")
-    values = pl.Series(name, labels).gather(y)
+    values = pl.Series(labels).gather(y)
     chosen = len(labels) == 2 and (y == data.problem.positive).any()
     return Outcome.of(values, "classification", labels[data.problem.positive] if chosen else None)
 
