@@ -238,11 +238,11 @@ def dirtied(table, rng):
 
 
 ALL_TABLES = bool(os.environ.get("FEATWRIGHT_ALL_TABLES"))
-TABLES = ["titanic", "used_cars", "california_housing"]
+TABLES = ["titanic", "used_cars", "spaceship_titanic"]
 if ALL_TABLES:
     TABLES += [
         "adult", "amazon_access", "ames", "bike_sharing", "concrete", "diamonds", "dry_bean", "employee_salaries",
-        "spaceship_titanic", "telco_churn", "titanic3", "wine_quality",
+        "california_housing", "telco_churn", "titanic3", "wine_quality",
     ]  # fmt: skip
 
 

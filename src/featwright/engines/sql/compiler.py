@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from featwright.engines.sql.layout import layout
-from featwright.engines.sql.lookups import Lookups
+from featwright.engines.sql.lookups import Lookups, merged
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, walk
 from featwright.expr.nodes import arguments
 from featwright.expr.series import scalar
@@ -96,12 +96,14 @@ class _Compiler:
     plan_of: Mapping[Input, Plan]
     training: bool
     terms: dict[Expr, Term] = field(default_factory=dict)
+    places: dict[Lookup, tuple[LookupTable, int]] = field(default_factory=dict)
     fixed: set[Expr] = field(default_factory=set)
 
     def compile(self, nodes: Sequence[Expr], roots: Mapping[str, Expr]) -> None:
         """The inputs come first, so that the query reads the table in one part and makes features in the next."""
         q, needed = self.q, Counter(arg for node in nodes for arg in arguments(node, self.training))
         uses = needed + Counter(roots.values())
+        self.places = merged(node for node in nodes if isinstance(node, Lookup))
         owner = {node: name for name, node in roots.items()}  # the nearest name above each node
         for node in reversed(nodes):
             if isinstance(node, Column):
@@ -138,7 +140,7 @@ class _Compiler:
         if isinstance(node, Input):
             return self.input(node)
         if isinstance(node, Lookup):
-            return self.lookups.term(node.table, node.column, [arithmetic.finite(q, self.terms[arg]) for arg in args])
+            return self.lookups.term(*self.places[node], [arithmetic.finite(q, self.terms[arg]) for arg in args])
         if isinstance(node, Written):
             return node.write(q, *(arithmetic.finite(q, self.terms[arg]) for arg in args))
         if isinstance(node, Call):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from featwright.expr import LookupTable
+from featwright.expr import Expr, Lookup, LookupTable
 from featwright.expr.sql import text
 from featwright.expr.sql.logic import as_key, first_present
 from featwright.expr.sql.writer import Size, Term, Writer
@@ -40,6 +41,27 @@ def values_of(q: Writer, frame: pl.DataFrame) -> str:
     literal = q.dialect.literal
     rest = ([literal(value).removesuffix("::float8") for value in row] for row in frame.slice(1).iter_rows())
     return "VALUES\n    " + ",\n    ".join(f"({', '.join(row)})" for row in (first, *rest))
+
+
+def merged(nodes: Iterable[Lookup]) -> dict[Lookup, tuple[LookupTable, int]]:
+    """Each node's table and column, with tables that hold the same keys made one, so that they share a join."""
+    groups: dict[tuple[Expr, ...], list[list[LookupTable]]] = {}
+    nodes = list(nodes)
+    for args, table in dict.fromkeys((node.args, node.table) for node in nodes):
+        alike = (
+            tables for tables in groups.setdefault(args, []) if all(map(pl.Series.equals, tables[0].keys, table.keys))
+        )
+        if tables := next(alike, None):
+            tables.append(table)
+        else:
+            groups[args].append([table])
+    places = {}
+    for args, tables in ((args, tables) for args, group in groups.items() for tables in group):
+        columns = [*tables[0].keys, *(column for table in tables for column in table.values)]
+        whole = LookupTable(pl.DataFrame({str(i): column for i, column in enumerate(columns)}), len(args))
+        starts = itertools.accumulate((len(table.values) for table in tables), initial=0)
+        places |= {(args, table): (whole, start) for table, start in zip(tables, starts, strict=False)}
+    return {x: (places[x.args, x.table][0], places[x.args, x.table][1] + x.column) for x in nodes}
 
 
 @dataclass

@@ -78,4 +78,5 @@ def first_present(q: Writer, first: Term, other: Term) -> Term:
 
 
 def flag(q: Writer, condition: Term) -> Term:
-    return q("CASE WHEN {0} THEN 1 ELSE 0 END", "integer", condition, size=Size(1, 1))
+    # Spark compiles a CASE to far more code, and a few dozen dummies would be too much for the JIT.
+    return q({"spark": "if({0}, 1, 0)", "": "CASE WHEN {0} THEN 1 ELSE 0 END"}, "integer", condition, size=Size(1, 1))
