@@ -99,6 +99,12 @@ def test_large_look_ups_in_tables_of_their_own(database):
     assert_rows_equal(rows, recipe.transform(LEVELS).to_dicts())
 
 
+def test_look_ups_with_the_same_keys_share_a_join(database):
+    recipe = fw.Recipe([fw.GroupStat("x", how, by="key") for how in ("min", "max")]).fit(LEVELS)
+    assert recipe.to_sql("t", database.dialect).count("JOIN") == 2  # the other is for the key's spellings
+    in_database(database, recipe, LEVELS)
+
+
 def test_gaps_among_several_keys_and_the_order_of_rows(database):
     train = pl.DataFrame({"a": [None, "", "x", "y", "z"] * 6, "b": [None, 0, 1, 2, 3, 4] * 5, "x": range(30)})
     table = pl.concat([train, train.with_columns(pl.col("b") + 3)]).sample(3000, with_replacement=True, seed=0)

@@ -55,7 +55,7 @@ def merged(nodes: Iterable[Lookup]) -> dict[Lookup, tuple[LookupTable, int]]:
             tables.append(table)
         else:
             groups[args].append([table])
-    places = {}
+    places: dict[tuple[tuple[Expr, ...], LookupTable], tuple[LookupTable, int]] = {}
     for args, tables in ((args, tables) for args, group in groups.items() for tables in group):
         columns = [*tables[0].keys, *(column for table in tables for column in table.values)]
         whole = LookupTable(pl.DataFrame({str(i): column for i, column in enumerate(columns)}), len(args))
