@@ -67,6 +67,15 @@ def test_quantiles_and_counts_are_exact(enlarge):
     assert_exact_statistics(enlarge)
 
 
+@pytest.mark.usefixtures("_interpreted")
+def test_shuffled_sums_are_computed_once_so_that_no_row_changes_its_fold(spark):
+    wobble = "reflect('java.lang.Math', 'random') * 1e-12"  # as a sum in another order would
+    sums = f"SELECT id % 600 AS id, sum(sqrt(id)) + {wobble} AS amount FROM range(1200) GROUP BY 1"
+    rows = spark.sql(f"SELECT amount, id div 2 AS k, sin(id) AS y FROM ({sums})")
+    features = collected(fw.TargetEncode("k", smoothing=0).fit_transform(rows, "y", keep="y"))
+    assert (features["k"] - features["y"]).abs().gt(1e-12).sum() == 600
+
+
 def wide(rows, width):
     rng = np.random.default_rng(0)
     columns = {f"x{i}": rng.lognormal(size=rows) for i in range(width)}

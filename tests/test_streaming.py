@@ -84,6 +84,17 @@ def test_rows_that_come_in_another_order_each_time_keep_their_folds(monkeypatch,
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("behind_a_recipe", [False, True])
+def test_sums_whose_last_bits_differ_each_time_move_no_row_to_another_fold(behind_a_recipe):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"row": range(600), "amount": rng.random(600), "y": rng.normal(size=600)})
+    wobbly = source(lambda: table.with_columns(amount=table["amount"] + 1e-15 * rng.random(600)))
+    rows = wobbly.group_by("row").agg(pl.sum("amount", "y")).select("amount", "y", k=pl.col("row") // 2)
+    rows = fw.Drop([]).fit(rows).transform(rows) if behind_a_recipe else rows
+    features = fw.TargetEncode("k", smoothing=0).fit_transform(rows, "y", keep="y").collect()
+    assert (features["k"] - features["y"]).abs().gt(1e-12).sum() == 600
+
+
 @pytest.mark.parametrize("room", [40, 100_000])
 def test_quantiles_and_counts_are_exact_with_little_room(monkeypatch, room):
     monkeypatch.setattr(stream, "_MOST_ROWS", 1_600)

@@ -46,6 +46,10 @@ class LargeTable(ABC):
         """From now on a row has the same ROW_NUMBER in every pass, which a join or a shuffle doesn't promise."""
 
     @abstractmethod
+    def fix_floats(self) -> None:
+        """From now on a float is the same to the last bit in every pass, which a sum doesn't promise."""
+
+    @abstractmethod
     def select(
         self,
         outputs: Mapping[str, Expr],

@@ -8,7 +8,7 @@ import polars as pl
 
 from featwright.engines.large import LargeTable
 from featwright.errors import DataError, ParameterError, no_such_columns
-from featwright.expr import Expr, Input, call
+from featwright.expr import Expr, Input, call, walk
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.folds import Folds
 from featwright.fitting.reading import lost_text
@@ -69,6 +69,10 @@ class LargeTraining(TrainingTable):
         return Target.of(counts["key0"].alias(name), task, rows=int(counts["rows"].sum()))
 
     def make_folds(self, count: int, spans: int, strata: Expr | None = None) -> Folds:
-        if not (self.time or self.group or self.identity.equal_rows_are_copies):
-            self.table.fix_order()  # the folds will go by the rows' numbers
+        """A row that moved to another fold between two passes would be encoded from its own target."""
+        unit: list[Expr] = [*self.group, *self.time]
+        if not unit and not self.identity.equal_rows_are_copies:
+            self.table.fix_order()
+        elif any(x.type == "number" and isinstance(x, Input) for x in walk(unit or self.identity.columns)):
+            self.table.fix_floats()
         return super().make_folds(count, spans, strata)

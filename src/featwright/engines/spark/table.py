@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import io
 import itertools
 import math
+import re
 import uuid
 import zoneinfo
 from collections import defaultdict
@@ -88,6 +91,13 @@ class SparkTable(LargeTable):
         self._numbered = copy.withColumn(
             "position", functions.col("position") + functions.expr(f"array({shifts})")[partition.cast("int")]
         )
+
+    def fix_floats(self) -> None:
+        """Only a shuffle changes the order in which a sum is taken."""
+        with contextlib.redirect_stdout(io.StringIO()) as plan:
+            self.frame.explain()
+        if re.search(r"\bExchange\b", plan.getvalue()):
+            self.frame = self.frame.localCheckpoint()
 
     def _evaluated(
         self,

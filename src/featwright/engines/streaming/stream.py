@@ -30,6 +30,7 @@ BATCH_VALUES = 6_000_000  # read and made
 VALUES_TO_COUNT = 3_000_000  # distinct ones held at a time
 _MOST_ROWS = 200_000
 _BARE_SOURCE = re.compile(r"DF \[|(Parquet|Csv|Ipc) SCAN ")
+_SUMS = re.compile(r"AGGREGATE|(sum|mean|std|var|skew|kurtosis|correlation|covariance|product|entropy)\w*\(")
 
 Columns = Mapping[str, pl.Series]
 
@@ -64,10 +65,21 @@ class Stream(LargeTable):
 
     def fix_order(self) -> None:
         if not _BARE_SOURCE.match(self.frame.explain(optimized=False)):
-            self._copy = tempfile.TemporaryDirectory(prefix="featwright-")  # goes when the last result does
-            path = Path(self._copy.name, "rows.parquet")
-            self.frame.sink_parquet(path, compression="lz4", engine="streaming")
-            self.frame = pl.scan_parquet(path, glob=False)
+            self._make_copy()
+
+    def fix_floats(self) -> None:
+        if self._sums:
+            self._make_copy()
+
+    @property
+    def _sums(self) -> bool:
+        return _SUMS.search(self.frame.explain(optimized=False)) is not None
+
+    def _make_copy(self) -> None:
+        self._copy = tempfile.TemporaryDirectory(prefix="featwright-")  # goes when the last result does
+        path = Path(self._copy.name, "rows.parquet")
+        self.frame.sink_parquet(path, compression="lz4", engine="streaming")
+        self.frame = pl.scan_parquet(path, glob=False)
 
     def answer(self, questions: Sequence[Question]) -> list[Any]:
         room = VALUES_TO_COUNT // max(sum(isinstance(question, Census) for question in questions), 1)
@@ -125,7 +137,7 @@ class Stream(LargeTable):
             finally:
                 notify_unreadable(unreadable)
 
-        return _lazy(schema, batches)
+        return _lazy(schema, batches, self._sums)
 
     def _witnesses(self, inputs: Sequence[Input]) -> Columns:
         """Two rows that give each output the dtype that the whole table would.
@@ -149,7 +161,7 @@ class Stream(LargeTable):
                     made = function(pl.DataFrame({name: columns[name] for name in needs}, height=len(rows)))
                     yield {**columns, **made.to_dict()}
 
-        return _lazy(lambda: {name: self.schema[name] for name in keep} | dict(makes), batches)
+        return _lazy(lambda: {name: self.schema[name] for name in keep} | dict(makes), batches, self._sums)
 
     def survey(self, names: Sequence[str]) -> Iterator[Columns]:
         return (columns for columns, _ in self._batches(names))
@@ -166,7 +178,7 @@ def _feed(values: Mapping[Expr, pl.Series], any_column: pl.Series, pair: tuple[Q
 
 
 def _lazy(
-    schema: Callable[[], dict[str, pl.DataType]], batches: Callable[[list[str]], Iterator[Columns]]
+    schema: Callable[[], dict[str, pl.DataType]], batches: Callable[[list[str]], Iterator[Columns]], sums: bool
 ) -> pl.LazyFrame:
     """A source of Polars' own, so that a later query pays only for the columns and the first rows that it asks for."""
 
@@ -181,4 +193,7 @@ def _lazy(
             if most is not None and most <= 0:
                 return
 
-    return register_io_source(source, schema=lambda: pl.Schema(schema()), explain_name="featwright")
+    detail = "after an AGGREGATE" if sums else None  # for a later fit, which can't see the query behind this one
+    return register_io_source(
+        source, schema=lambda: pl.Schema(schema()), explain_name="featwright", explain_detail=detail
+    )
