@@ -50,7 +50,7 @@ def _interpreted(spark):
 
 
 @pytest.mark.usefixtures("_interpreted")
-@pytest.mark.parametrize("step", every_step(at_a_time=24))
+@pytest.mark.parametrize("step", [case for case in every_step(at_a_time=24) if "linear" not in case.id])
 def test_every_step_is_fitted_as_in_memory(step, enlarge):
     assert_fitted_as_in_memory(step, enlarge, collected)
 

@@ -150,6 +150,14 @@ class Run:
             drift.add(columns)
         return drift
 
+    def to_sql(
+        self, table: str | Sequence[str], dialect: str = "duckdb", *, proba: bool = False, **options: Any
+    ) -> str:
+        """One SELECT over the raw table that gives what `predictions` does."""
+        from featwright.run.sql import run_to_sql
+
+        return run_to_sql(self, table, dialect, proba=proba, **options)
+
     def file_types(self, keep: Names = None) -> dict[str, Known]:
         """A file is read by the types that training settled, not by what its own rows suggest."""
         as_written: dict[str, Known] = dict.fromkeys([*as_names(self.id), *as_names(keep)], "text")

@@ -64,10 +64,9 @@ class SharedLookups(Lookups):
         # The owner depends on the key, or Spark would filter the table by it first, and broadcast each part by itself.
         first = _STAND_INS[keys[0].type]
         owner = q("{0} + CAST({1} <=> {2} AS INT)", "integer", 2 * self._numbers[relation], keys[0], first)
-        equals = "<=>" if any(relation.frame.null_count().row(0)[: len(keys)]) else "="
+        # With a plain =, the optimiser would write each key's whole lineage out, which can take exponential time.
         tests = [
-            q(f"{{0}} {equals} {{1}}", "boolean", key, Term(f"{alias}.{q.dialect.quoted(name)}", key.type))
-            for key, name in zip(keys, relation.frame.columns, strict=False)
+            q("{0} <=> {1}", "boolean", x, Term(f"{alias}.{q.dialect.quoted(name)}", x.type))
+            for x, name in [*zip(keys, relation.frame.columns, strict=False), (owner, self._owner)]
         ]
-        tests.append(q("{0} = {1}", "boolean", owner, Term(f"{alias}.{q.dialect.quoted(self._owner)}", "integer")))
         return Join(relation, alias, q.term(" AND ".join(test.sql for test in tests), "boolean", tests))

@@ -18,7 +18,7 @@ from featwright.expr.sql import arithmetic, reading
 from featwright.expr.sql.dialects import ExportError, dialect_named
 from featwright.expr.sql.reading import Stored
 from featwright.expr.sql.writer import Term, Writer
-from featwright.plan import Aliases, Plan
+from featwright.plan import Plan
 
 
 class Source(NamedTuple):
@@ -51,8 +51,6 @@ def select(
     *,
     sources: Mapping[Input, Source] | None = None,
     plans: Sequence[Plan] = (),
-    aliases: Mapping[str, Aliases] | None = None,
-    spellings: Mapping[str, LookupTable] | None = None,
     training: bool = False,
     keep: Sequence[str] = (),
     tables_over: int | None = None,
@@ -71,9 +69,6 @@ def select(
         q.reserve(name)
     tables = lookups(q) if lookups else Lookups(q, tables_over, table_prefix)
     plan_of = {x: plan for plan in plans for x in plan.inputs}
-    if aliases or spellings:
-        levels = {name: table.values[0].to_list() for name, table in (spellings or {}).items()}
-        plan_of = dict.fromkeys(sources, Plan([], [], aliases or {}, levels=levels))
     compiler = _Compiler(q, tables, sources, plan_of, training)
     compiler.compile(nodes, columns)
     outputs = [(name, q.column(name, "other")) for name in keep]
