@@ -41,6 +41,9 @@ class SharedLookups(Lookups):
         entries = "\1".join(f"{key}\2{level}" for key, level in dict(pairs).items())
         find = "try_element_at(str_to_map({1}, '\\u0001', '\\u0002'), {0})"  # one literal is soon parsed
         folded = q(find, "text", text.lower(q, text.trim(q, x)), entries)
+        # Spark generates no code for array_sort, and so ends a stage here. That keeps all this out of the method
+        # for the features, which the JVM would not compile if it grew too long.
+        folded = q("array_sort(array({0}))[0]", "text", folded)
         if small:
             return q("CASE WHEN {0} NOT IN ({1}) THEN coalesce({2}, {0}) ELSE {0} END", "text", x, [*levels], folded)
         return q("coalesce({0}, {1}, {2})", "text", q(find, "text", x, entries), folded, x)
