@@ -24,6 +24,10 @@ class Effort:
     trials: int  # for each, on a small table
     work: float  # for each, in values learnt from; it settles the trials on a large table
 
+    scoring_folds: int = 5
+    pace: float = 1.0  # times the boosted trees' learning rate
+    max_features: int | None = None  # unless the user says
+
     def trials_for(self, values: int) -> int:
         return min(self.trials, max(round(self.work / values), 1))
 
@@ -35,7 +39,19 @@ class Effort:
 
 
 EFFORTS: dict[Level, Effort] = {
-    "quick": Effort("quick", 20_000, folds=2, families=ESSENTIAL, variants=1, tuned=0, trials=0, work=0),
+    "quick": Effort(
+        "quick",
+        20_000,
+        folds=2,
+        families=ESSENTIAL,
+        variants=1,
+        tuned=0,
+        trials=0,
+        work=0,
+        scoring_folds=3,
+        pace=2.5,
+        max_features=24,
+    ),
     "normal": Effort("normal", 50_000, folds=100, families=None, variants=2, tuned=2, trials=6, work=3e5),
     "thorough": Effort("thorough", 200_000, folds=100, families=None, variants=2, tuned=3, trials=30, work=1e7),
 }

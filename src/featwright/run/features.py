@@ -52,11 +52,10 @@ class FeatureMaker:
     options: Options
     own_steps: Sequence[Transformer]
 
-    def discover(self, kind: Kind, rows: np.ndarray, effort: Level) -> Features:
+    def discover(self, kind: Kind, rows: np.ndarray, effort: Level, most: int | None = None) -> Features:
         options = self.options
-        auto = AutoFeatures(
-            kind, metric=options.metric, effort=effort, max_features=options.max_features, discover=options.discover
-        )
+        most = most if options.max_features is None else options.max_features
+        auto = AutoFeatures(kind, metric=options.metric, effort=effort, max_features=most, discover=options.discover)
         return self._fit([*self.own_steps, *self._dropping_unused(), auto], rows)
 
     def refit(self, found: Features, rows: np.ndarray) -> Features:

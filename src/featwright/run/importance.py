@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from featwright.models import Kind
-from featwright.models.ensemble import Ensemble
+from featwright.models.ensemble import Blend, Ensemble
 
 # All features share a number of predictions, which grows with the table as the time of training does.
-_PREDICTIONS, _MOST_PREDICTIONS = 10_000, 100_000
+_PREDICTIONS, _MOST_PREDICTIONS = 6_000, 50_000
 _FEWEST_ROWS, _MOST_ROWS = 40, 2_000
 _VALUES_AT_ONCE = 4_000_000
 
@@ -20,14 +20,20 @@ def importance(ensemble: Ensemble, kind: Kind, X: np.ndarray, groups: Sequence[S
 
     The target plays no part, so a model can't make a feature look useful by having learnt these rows by heart.
     """
-    members = [
-        (m, weight) for m, weight in zip(ensemble.members, ensemble.blend.weights, strict=True) if m.features == kind
-    ]
+    members, weights = zip(
+        *(
+            (m, weight)
+            for m, weight in zip(ensemble.members, ensemble.blend.weights, strict=True)
+            if m.features == kind
+        ),
+        strict=True,
+    )
+    mean = Ensemble(members, Blend(weights), ensemble.decision)
 
     def predict(rows: np.ndarray) -> np.ndarray:
-        return np.asarray(sum(weight * member.predict(rows) for member, weight in members)).reshape(len(rows), -1)
+        return mean.predict({kind: rows}).reshape(len(rows), -1)
 
-    budget = min(_PREDICTIONS + len(X) // 2, _MOST_PREDICTIONS)
+    budget = min(_PREDICTIONS + len(X) // 8, _MOST_PREDICTIONS)
     count, rng = int(np.clip(budget // len(groups), _FEWEST_ROWS, _MOST_ROWS)), np.random.default_rng(0)
     rows, donors = (X[np.resize(rng.choice(len(X), min(count, len(X)), replace=False), count)] for _ in range(2))
     donors = rng.permutation(donors)

@@ -62,7 +62,10 @@ class Leaderboard:
                 continue
             defaults = entrant.family.defaults(len(self.splits[0].learn), self.objective.problem)
             for cell in entrant.grid or entrant.family.variants[: self.effort.variants]:
-                self._try_on_either_scale(Candidate(entrant.family, {**defaults, **cell}))
+                settings = {**defaults, **cell}
+                if "learning_rate" in settings and not entrant.grid:
+                    settings["learning_rate"] *= self.effort.pace
+                self._try_on_either_scale(Candidate(entrant.family, settings))
         self.progress.step("Tuning the leaders")
         with_grid = [entrant.family for entrant in entrants if entrant.grid]
         leaders = [t for t in self.best_of_each() if self._may_ship(t) and t.candidate.family.cost]
@@ -126,7 +129,9 @@ class Leaderboard:
         if kind not in self._folds:
             self.progress.doing(f"Finding features for {'trees' if kind == 'trees' else 'linear models'}")
             with share_of_time(_DISCOVERY_SHARE):
-                self.features[kind] = self.maker.discover(kind, self.rows, self.effort.discovery)
+                self.features[kind] = self.maker.discover(
+                    kind, self.rows, self.effort.discovery, self.effort.max_features
+                )
             # Features that were discovered on all the rows flatter the models that lean on them most.
             found = [own.get(kind, self.features[kind]) for own in self.found_in_splits or [{}] * len(self.splits)]
             self._folds[kind] = in_parallel(lambda i: self.maker.fold(found[i], self.splits[i]), range(len(found)))

@@ -21,7 +21,6 @@ from featwright.run.features import FeatureMaker
 from featwright.run.procedure import Choice, Fitted, Procedure
 from featwright.run.splits import Split, Splitter
 
-_FOLDS = 5
 _ROWS_FOR_HOLD_OUT = 5_000  # from here, one held-out part is as steady as cross-validation of a small table
 _HELD_OUT, _MOST_HELD_OUT = 0.2, 100_000
 _FEWEST_HELD_OF_A_CLASS, _ROWS_FOR_RARE_CLASSES = 30, 30_000
@@ -60,7 +59,7 @@ class Trials:
                 "a held-out part",
             )
         else:
-            splits = splitter.folds(int(options.folds or _FOLDS))
+            splits = splitter.folds(int(options.folds or EFFORTS[options.effort].scoring_folds))
             method = f"{len(splits)}-fold cross-validation"
         if not (splits := [split for split in splits if len(split.learn) > 1 and len(split.held)]):
             raise DataError("The groups and the time leave no rows both to learn from and to score on.")
