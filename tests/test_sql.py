@@ -105,6 +105,13 @@ def test_look_ups_with_the_same_keys_share_a_join(database):
     in_database(database, recipe, LEVELS)
 
 
+def test_a_float_key_from_a_date_in_text(database):
+    """Joined as a float, it would keep Spark's planner busy until the memory ran out."""
+    table = pl.DataFrame({"day": [None, *(f"{1 + i % 20}/12/1969 12:00" for i in range(30)), "1/1/1970"]})
+    steps = [fw.Derive({"days": "seconds(date(day, 'dmy')) / 86400"}), fw.CountEncode("days")]
+    in_database(database, fw.Recipe(steps).fit(table), table)
+
+
 def test_gaps_among_several_keys_and_the_order_of_rows(database):
     train = pl.DataFrame({"a": [None, "", "x", "y", "z"] * 6, "b": [None, 0, 1, 2, 3, 4] * 5, "x": range(30)})
     table = pl.concat([train, train.with_columns(pl.col("b") + 3)]).sample(3000, with_replacement=True, seed=0)

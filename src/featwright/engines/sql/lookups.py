@@ -11,11 +11,13 @@ import polars as pl
 
 from featwright.expr import Expr, Lookup, LookupTable
 from featwright.expr.sql import text
+from featwright.expr.sql.hashing import bits
 from featwright.expr.sql.logic import as_key, first_present
 from featwright.expr.sql.writer import Size, Term, Writer
 from featwright.expr.types import DTYPES, type_of_dtype
 
 _MOST_CASES = 16
+_SHALLOW = 5  # layers
 _STAND_INS = {"number": 0.0, "integer": 0, "text": "", "boolean": False}
 
 
@@ -64,6 +66,13 @@ def merged(nodes: Iterable[Lookup]) -> dict[Lookup, tuple[LookupTable, int]]:
     return {x: (places[x.args, x.table][0], places[x.args, x.table][1] + x.column) for x in nodes}
 
 
+def _without_deep_floats(q: Writer, key: Term, column: pl.Series) -> tuple[Term, pl.Series]:
+    """Spark turns any join on floats into the = that `Lookups.join` avoids. Their bits serve as well."""
+    if key.type != "number" or all(used.layer <= _SHALLOW for used in key.uses):
+        return key, column
+    return bits(q, key), pl.Series((column.to_numpy() + 0.0).view("int64")).set(column.is_null(), None)
+
+
 @dataclass
 class Lookups:
     q: Writer
@@ -79,6 +88,8 @@ class Lookups:
         if not values.count():
             return q.constant(None, type_)
         pairs = [as_key(q, key, column) for key, column in zip(keys, table.keys, strict=True)]
+        if len(table) > _MOST_CASES and q.dialect.name == "spark":
+            pairs = [_without_deep_floats(q, q.named(key), column) for key, column in pairs]
         keys, columns = [q.named(key) for key, _ in pairs], [column for _, column in pairs]
         if len(table) <= _MOST_CASES:
             return self._cases(keys, columns, values)

@@ -15,7 +15,7 @@ _DIGEST = {
 }
 
 
-def _bits(q: Writer, x: Term) -> Term:
+def bits(q: Writer, x: Term) -> Term:
     """A float's 64 bits as an integer."""
     if q.dialect.name != "spark":
         forms = {
@@ -45,7 +45,7 @@ def _residue(q: Writer, x: Term) -> Term:
         return q(f"coalesce(CAST({{0}} AS INTEGER), {GAP})", "integer", x)
     if x.type == "number":
         x = q.named(x)
-        x = q("coalesce({0}, {1})", "integer", whole(q, x), _bits(q, x))
+        x = q("coalesce({0}, {1})", "integer", whole(q, x), bits(q, x))
     return q(f"coalesce((CAST({{0}} AS <integer>) % {PRIME} + {PRIME}) % {PRIME}, {GAP})", "integer", x)
 
 
