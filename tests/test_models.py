@@ -124,10 +124,10 @@ def test_a_grid():
 
 
 def test_portable_keeps_to_what_sql_can_run():
-    run = quick(table("binary"), models="mlp,baseline", portable=True)
-    assert (run.metrics["model"], run.leaderboard["model"][0]) == ("baseline", "mlp")
+    run = quick(table("binary"), models="forest,baseline", portable=True)
+    assert (run.metrics["model"], run.leaderboard["model"][0]) == ("baseline", "forest")
     with pytest.raises(fw.ParameterError, match="SQL"):
-        quick(table("binary"), models="mlp", portable=True)
+        quick(table("binary"), models="forest", portable=True)
 
 
 @pytest.mark.parametrize(

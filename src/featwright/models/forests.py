@@ -84,6 +84,7 @@ class DecisionTree(Family):
     name = "tree"
     title = "a decision tree"
     path = "max_depth"
+    portable = True
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
         return {"min_samples_leaf": int(np.clip(np.sqrt(rows) / 4, 2, 50))}
