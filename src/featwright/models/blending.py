@@ -13,9 +13,7 @@ from featwright.models.judging import Objective
 
 _VOTES = 8
 _MOST_MEMBERS = 5
-_LEAST_WEIGHT = 0.04
-_RUNNERS_UP = 3
-_AS_GOOD = 2.5  # over the root of the rows: the share by which errors may differ by luck
+_BLOCKS = 20
 _STACK_PENALTY = 20.0  # in rows: how firmly a stack keeps to the vote that it starts from
 
 
@@ -27,28 +25,30 @@ class Blended:
 
 
 def vote(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> Blend:
-    """The best vote leans on whichever model was luckiest. So it is averaged with those that do as well without one."""
-    everyone = np.arange(len(predictions))
-    best, least = _greedy(predictions, everyone, y, objective)
-    weights = best.copy()
-    for absent in np.argsort(-best, kind="stable")[: min(np.count_nonzero(best), _RUNNERS_UP)]:
-        other, error = _greedy(predictions, np.delete(everyone, absent), y, objective)
-        weights += other * (error <= least * (1 + _AS_GOOD / np.sqrt(len(y))))
+    """The best vote leans on whichever model was luckiest, so half goes evenly to those that can't be told apart."""
+    weights = _greedy(predictions, y, objective) + _even(predictions, y, objective)
     weights[np.argsort(-weights, kind="stable")[_MOST_MEMBERS:]] = 0
-    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
     return Blend((weights / weights.sum()).tolist())
 
 
-def _greedy(
-    predictions: np.ndarray, voters: np.ndarray, y: np.ndarray, objective: Objective
-) -> tuple[np.ndarray, float]:
+def _greedy(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> np.ndarray:
     """Votes are handed out one at a time, each to the model that then helps most."""
     votes, total = np.zeros(len(predictions)), np.zeros_like(predictions[0])
     for count in range(1, _VOTES + 1):
-        error, best = min((objective.error(y, (total + predictions[i]) / count), i) for i in voters)
+        best = np.argmin([objective.error(y, (total + own) / count) for own in predictions])
         votes[best] += 1
         total += predictions[best]
-    return votes, error
+    return votes / _VOTES
+
+
+def _even(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> np.ndarray:
+    """Among those within two standard errors of the best, over blocks of rows."""
+    blocks = [slice(start, None, _BLOCKS) for start in range(_BLOCKS)]
+    errors = np.array([[objective.smooth_error(y[rows], own[rows]) for rows in blocks] for own in predictions])
+    behind = errors - errors[errors.mean(axis=1).argmin()]
+    as_good = behind.mean(axis=1) <= 2 * behind.std(axis=1) / np.sqrt(_BLOCKS - 1)
+    as_good[np.argsort(errors.mean(axis=1), kind="stable")[_MOST_MEMBERS:]] = False
+    return np.asarray(as_good / as_good.sum())
 
 
 def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int) -> Blend:
