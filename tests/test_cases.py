@@ -144,7 +144,7 @@ def test_odd_names_work_in_formulas_and_steps():
 def test_odd_names_work_in_training():
     values = np.random.default_rng(0).normal(size=(200, len(ODD_NAMES)))
     table = pl.DataFrame({name: values[:, i] for i, name in enumerate(ODD_NAMES)} | {"^y$": values[:, 4] > 0})
-    assert fw.train(table, "^y$", drop="^x$", folds=2).score["accuracy"] > 0.9
+    assert fw.train(table, "^y$", drop="^x$", folds=2, effort="quick").score["accuracy"] > 0.9
 
 
 def test_pandas_rows_pair_by_position_and_keep_their_index():

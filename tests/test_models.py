@@ -187,8 +187,10 @@ def test_a_log_scale_is_used_where_it_wins():
 
 def test_rmsle_fits_on_the_log_scale_and_never_predicts_below_zero():
     data = skewed().with_columns((pl.col("y") - 0.5).clip(0))
-    run, usual = (quick(data, metric=metric, discover=True) for metric in ("rmsle", "rmse"))
-    assert run.score["rmsle"] < usual.score["rmsle"]
+    run = quick(data, metric="rmsle", discover=True)
+    assert all(member["settings"]["log_scale"] for member in run.metrics["members"])
+    assert np.log1p(run.predict(data).to_numpy()).mean() == pytest.approx(np.log1p(data["y"]).mean(), abs=0.02)
+    assert run.score["rmsle"] < 0.6 * run.metrics["baseline"]["rmsle"]
     assert run.predict_row({"x": -50, "colour": "green"}) >= 0
     assert run.predict(data).min() >= 0
     with pytest.raises(fw.DataError, match="0 or more"):

@@ -1,5 +1,6 @@
 """`train` as a whole: its options, its folds and the honesty of its score."""
 
+import itertools
 import json
 import os
 import signal
@@ -180,19 +181,18 @@ def test_a_time_limit_ends_with_the_best_run_so_far():
 
 
 class Interrupting(Ridge):
+    fits = itertools.count()
+
     def fit(self, X, y):
-        for _ in range(self.max_iter if not Interrupting.done else 0):
-            Interrupting.done = True
+        if next(self.fits) == 0:
             os.kill(os.getpid(), signal.SIGINT)
-            sum(range(100_000))  # Python handles a signal between two of its own steps
         return super().fit(X, y)
 
 
-def test_ctrl_c_ends_with_the_best_run_so_far(tmp_path):
-    Interrupting.done = False
-    run = fw.train(
-        table("regression"), "y", models=["linear", Interrupting(max_iter=1), "xgboost"], out=tmp_path / "run"
-    )
+def test_ctrl_c_ends_with_the_best_run_so_far(tmp_path, request):
+    other = signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark installs its own
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, other))
+    run = fw.train(table("regression"), "y", models=["linear", Interrupting(), "xgboost"], out=tmp_path / "run")
     assert "Cut short by Ctrl-C" in run.summary()
     assert "time was up" in run.leaderboard.filter(model="xgboost")["note"].item()
     assert fw.load(tmp_path / "run").score["r2"] > 0.7
