@@ -53,10 +53,14 @@ def residue(value: Any) -> int:
     return int(value) % PRIME
 
 
+def digested(values: pl.Series) -> pl.Series:
+    """Text as the integers that hash alike."""
+    return by_distinct_text(_of_text, values, pl.Int64()) if isinstance(values.dtype, pl.String) else values
+
+
 def _of_column(values: pl.Series) -> np.ndarray:
-    if values.dtype == pl.String:
-        values = by_distinct_text(_of_text, values, pl.Int64())
-    elif not values.dtype.is_float():
+    values = digested(values)
+    if not values.dtype.is_float():
         whole = values.cast(pl.Int64, strict=False)
         fits = whole.null_count() == values.null_count()
         values = whole if fits else pl.Series([residue(typed(value)[0]) for value in values])

@@ -47,6 +47,7 @@ class Operator:
     variadic: bool = False  # the last argument may repeat
     sees_gaps: bool = False  # the Python form is called with gaps too
     partial: bool = False  # the result may fail to be finite
+    polars_first: Form | None = None  # for each argument by itself, which may then be done once for a repeated value
 
 
 def _box_cox(log: Any, power: float, expm1: Callable[[Any], Any]) -> Any:
@@ -169,7 +170,7 @@ _NUMBERS = (
     Operator(
         "clip", "x, held between two given bounds; None is no bound", ("number",), "number",
         "{1} if {0} < {1} else {2} if {0} > {2} else {0}",
-        pl.Series.clip, numbers.clip,
+        series.clip, numbers.clip,
         options=(options.bound(-math.inf), options.bound(math.inf)),
     ),
     replace(
@@ -185,7 +186,7 @@ _NUMBERS = (
     Operator(
         "hash", "From values (gaps too), a seed and a size: a whole number below the size that looks random",
         ("scalar",), "integer", hashing.hash_values, hashing.hash_columns, hash_of,
-        options=(options.whole, options.hash_size), variadic=True, sees_gaps=True,
+        options=(options.whole, options.hash_size), variadic=True, sees_gaps=True, polars_first=hashing.digested,
     ),
 )  # fmt: skip
 
@@ -206,7 +207,7 @@ _LOGIC = (
         logic.among, options=(frozenset,),
     ),
     Operator(
-        "missing", "Whether x is a gap", ("any",), "boolean", "{0} is None", pl.Series.is_null, "{0} IS NULL",
+        "missing", "Whether x is a gap", ("any",), "boolean", "{0} is None", series.missing, "{0} IS NULL",
         sees_gaps=True,
     ),
     Operator(

@@ -1,21 +1,27 @@
-"""What the operators' Polars forms share. A Series of one value stands for that value in every row."""
+"""What the operators' Polars forms share. A Series of one value stands for that value in every row.
+
+Most methods of a Series go through Polars' query engine, which takes some 30 µs however short the column. Indexing,
+arithmetic, comparisons, `cast` and `zip_with` don't, so the common forms are built from those.
+"""
 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
-from polars.datatypes import FloatType, IntegerType
 
 from featwright.expr.types import DTYPES, Type
 
 Form = Callable[..., pl.Series]
 
 _BLOCK_ROWS = 32_768
-_FALSE = pl.Series([False])
+_LONG = 250_000
+_TRUE, _FALSE = pl.Series([True]), pl.Series([False])
+_ONE, _ZERO = pl.Series([1], dtype=pl.Int8), pl.Series([0], dtype=pl.Int8)
 
 
 def blocks(rows: int, at_least: int = 0) -> list[slice]:
@@ -25,19 +31,7 @@ def blocks(rows: int, at_least: int = 0) -> list[slice]:
 
 
 def scalar(value: Any, type: Type) -> pl.Series:
-    if type == "number" and value is not None:
-        return pl.Series(np.array([value]))
     return pl.Series("", [value], DTYPES[type])
-
-
-def take(values: pl.Series, positions: np.ndarray) -> pl.Series:
-    if values.has_nulls() or not isinstance(values.dtype, FloatType | IntegerType) or values.dtype == pl.Int128:
-        return values.gather(pl.Series(positions))
-    array = values.to_numpy()
-    taken = np.empty(len(positions), array.dtype)
-    for part in blocks(len(positions)):
-        array.take(positions[part], out=taken[part], mode="clip")  # "clip" is the mode that needs no buffer
-    return pl.Series(taken)
 
 
 def finite(values: pl.Series) -> pl.Series:
@@ -79,9 +73,19 @@ def divide(a: pl.Series, b: pl.Series) -> pl.Series:
 
 
 def rescale(values: pl.Series, centre: float, factor: float) -> pl.Series:
-    if len(values) <= _BLOCK_ROWS:
+    if len(values) <= _LONG:
         return (values - scalar(centre, "number")) * scalar(factor, "number")
     return by_expression(lambda x: (x - centre) * factor)(values)  # an expression reuses its buffer
+
+
+def clip(values: pl.Series, low: float, high: float) -> pl.Series:
+    if not values.has_nulls():
+        return pl.Series(values.to_numpy().clip(low, high))
+    for bound, beyond in ((low, operator.lt), (high, operator.gt)):
+        if math.isfinite(bound):
+            edge = scalar(bound, "number")
+            values = choose(beyond(values, edge), edge, values)
+    return values
 
 
 def by_expression(build: Callable[..., pl.Expr]) -> Form:
@@ -107,8 +111,10 @@ def text_codes(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def by_distinct_text(function: Callable[[str], Any], text: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Run a Python function once for each distinct value."""
+    if len(text) <= _BLOCK_ROWS and text.n_unique() == len(text):
+        return pl.Series([None if value is None else function(value) for value in text.to_list()], dtype=dtype)
     codes, levels = text_codes(text)
-    return pl.Series([function(level) for level in levels.to_list()], dtype=dtype).gather(codes)
+    return pl.Series([function(level) for level in levels.to_list()], dtype=dtype)[codes]
 
 
 def _same_dtype(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -129,11 +135,21 @@ def first_present(first: pl.Series, other: pl.Series) -> pl.Series:
     first, other = _same_dtype(first, other)
     if not first.has_nulls():
         return first
-    return first.fill_null(pl.lit(other).first()) if len(other) == 1 else choose(first.is_not_null(), first, other)
+    if len(first) > _BLOCK_ROWS and len(other) == 1:
+        return first.fill_null(pl.lit(other).first())
+    return choose(_true_if_present(first), first, other)
+
+
+def missing(values: pl.Series) -> pl.Series:
+    return choose(_true_if_present(values), _FALSE, _TRUE) if 1 < len(values) <= _BLOCK_ROWS else values.is_null()
+
+
+def _true_if_present(values: pl.Series) -> pl.Series:
+    return values == values if len(values) <= _BLOCK_ROWS else values.is_not_null()
 
 
 def flag(condition: pl.Series) -> pl.Series:
-    return (condition.zip_with(condition, _FALSE) if condition.has_nulls() else condition).cast(pl.Int8)
+    return choose(condition, _ONE, _ZERO)
 
 
 def among(values: pl.Series, members: frozenset[Any]) -> pl.Series:
@@ -147,6 +163,4 @@ def among(values: pl.Series, members: frozenset[Any]) -> pl.Series:
 def bin_codes(values: pl.Series, edges: list[float], closed: str) -> pl.Series:
     side: Any = "left" if closed == "right" else "right"
     codes = pl.Series(edges, dtype=pl.Float64).search_sorted(values, side).cast(pl.Int32)
-    if values.null_count():
-        return choose(values.is_not_null(), codes, pl.Series([None], dtype=pl.Int32))
-    return codes
+    return choose(_true_if_present(values), codes, codes.clear(1)) if values.has_nulls() else codes

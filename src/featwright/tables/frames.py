@@ -209,7 +209,7 @@ def _is_long_and_repetitive(column: Any) -> bool:
 
 
 def _from_codes(codes: pl.Series, levels: pl.Series) -> pl.Series:
-    return levels.cast(pl.Enum(levels.unique(maintain_order=True))).gather(codes)
+    return levels.cast(pl.Enum(levels.unique(maintain_order=True)))[codes.cast(pl.UInt32)]
 
 
 def _from_numpy(array: np.ndarray) -> pl.Series:

@@ -15,15 +15,20 @@ import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import blocks, take, text_codes
+from featwright.expr.series import blocks, first_present, text_codes
 
 _PROBE_ROWS = 4_000
+_ROWS_TO_GUESS = 2**17  # at a time
 _SHORT = 4_000  # up to here NumPy is done before Polars has handed the work to its threads
 _FEW_KEYS = 2_000  # up to here a dict finds keys sooner than a join, whatever the table's size
 
 
+def _code_type(levels: int) -> type[np.unsignedinteger]:
+    return np.uint8 if levels <= 2**8 else np.uint16 if levels <= 2**16 else np.uint32
+
+
 def _narrow(codes: np.ndarray, levels: int) -> np.ndarray:
-    return codes.astype(np.uint8 if levels <= 2**8 else np.uint16 if levels <= 2**16 else np.uint32, copy=False)
+    return codes.astype(_code_type(levels), copy=False)
 
 
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
@@ -48,7 +53,7 @@ class Coded:
             array = levels.to_numpy()
             if np.count_nonzero(array) == 1 and array.max() == 1:  # a dummy
                 return pl.Series((self.codes == int(array.argmax())).view(np.int8))
-        return take(levels, self.codes)
+        return levels[self.codes]
 
     @functools.cached_property
     def distinct(self) -> Coded:
@@ -56,7 +61,7 @@ class Coded:
         if self.levels.n_unique() == len(self.levels):
             return Coded(self.codes, self.levels)
         merged = encode(self.levels)
-        return Coded(take(pl.Series(merged.codes), self.codes).to_numpy(), merged.levels)
+        return Coded(pl.Series(merged.codes)[self.codes].to_numpy(), merged.levels)
 
 
 # A Series of one value stands for that value in every row.
@@ -82,9 +87,8 @@ def encode(values: pl.Series) -> Coded:
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
-        gap, levels = len(levels), levels.clone().append(levels.clear(1))
-        array = np.fmin(codes.to_numpy(), gap) if len(codes) <= _SHORT else codes.fill_null(gap).to_numpy()
-        return Coded(_narrow(array, len(levels)), levels.alias(""))
+        codes = first_present(codes, pl.Series([len(levels)], dtype=codes.dtype))
+        levels = levels.clone().append(levels.clear(1))
     return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
 
 
@@ -115,45 +119,105 @@ def encode_if_repetitive(text: pl.Series) -> Value:
     """Coding names or ids would cost more than it saves."""
     if len(text) <= 4 * _PROBE_ROWS:
         return encode(text) if len(text) > 1 else text
-    probe = text[:: len(text) // _PROBE_ROWS]
+    probe = text[np.arange(0, len(text), min(len(text) // _PROBE_ROWS, 64))]
+    levels = probe.unique(maintain_order=True)
+    if len(levels) < len(probe) / 4:
+        return _by_guessing(text, levels)
     # With k equally common levels, a probe of m rows has about m * m / 2k repeats.
-    repeats = len(probe) - probe.n_unique()
+    repeats = len(probe) - len(levels)
     return encode(text) if repeats * len(text) > 2 * len(probe) ** 2 or 2 * repeats > len(probe) else text
+
+
+def _by_guessing(text: pl.Series, likely: pl.Series) -> Coded:
+    """Guess each row's level from 16 bits of its hash, and check. That takes a third of a hash table's time."""
+
+    def slots(values: pl.Series) -> np.ndarray:
+        return values.hash().to_numpy().astype(np.uint16)
+
+    table = np.zeros(2**16, np.uint32)
+    table[slots(likely)[::-1]] = np.arange(len(likely))[::-1]  # of two in one slot, the first seen is likelier
+    guesses, codes, wrong = pl.Series(table), np.empty(len(text), _code_type(len(likely))), []
+    for part in blocks(len(text), at_least=_ROWS_TO_GUESS):
+        guessed = guesses[slots(text[part])]
+        codes[part] = guessed.to_numpy()
+        differs = likely[guessed].ne_missing(text[part])
+        if differs.any():
+            wrong.append(differs.arg_true().to_numpy() + part.start)
+    if not wrong:
+        return Coded(codes, likely)
+    rows = np.concatenate(wrong)
+    rest = encode(likely.clone().append(text[rows]))
+    # The likely levels come first here, and keep their codes.
+    is_new = np.ones(len(rest.levels), bool)
+    is_new[rest.codes[: len(likely)]] = False
+    renumbered = is_new.cumsum() + (len(likely) - 1)
+    renumbered[rest.codes[: len(likely)]] = np.arange(len(likely))
+    codes = _narrow(codes, len(rest.levels))
+    codes[rows] = renumbered[rest.codes[len(likely) :]]
+    return Coded(codes, likely.clone().append(rest.levels[np.flatnonzero(is_new)]))
 
 
 @dataclass(eq=False)
 class Keys:
-    """One code for each row's combination of several columns; `levels` has a Series for each."""
+    """One code for each row's combination of several columns. `parts` has each column's value for each code."""
 
     codes: np.ndarray
-    levels: list[pl.Series]
+    parts: list[Coded]
     _positions: dict[LookupTable, pl.Series] = field(default_factory=dict)
 
     @classmethod
     def of(cls, columns: Sequence[Coded]) -> Keys:
-        codes, levels = columns[0].codes, [columns[0].levels]
+        """Each column must have each level once, if the keys are to be listed."""
+        codes, parts = columns[0].codes, [Coded(np.arange(len(columns[0].levels), dtype=np.uint32), columns[0].levels)]
         for column in columns[1:]:
-            width, size = len(column.levels), len(column.levels) * len(levels[0])
+            width, size = len(column.levels), len(column.levels) * len(parts[0].codes)
             if size <= max(len(codes) // 2, 256):
                 codes, pairs = _narrow(codes, size + 1) * width + column.codes, np.arange(size)
             else:
                 combined = encode(pl.Series(codes.astype(np.int64) * width + column.codes))
                 codes, pairs = combined.codes, combined.levels.to_numpy()
             earlier, latest = np.divmod(pairs, max(width, 1))
-            levels = [*(take(level, earlier) for level in levels), take(column.levels, latest)]
-        return cls(codes, levels)
+            parts = [*(Coded(part.codes[earlier], part.levels) for part in parts), Coded(latest, column.levels)]
+        return cls(codes, parts)
+
+    @functools.cached_property
+    def levels(self) -> list[pl.Series]:
+        return [self.parts[0].levels] if len(self.parts) == 1 else [part.decode() for part in self.parts]
 
     @functools.cached_property
     def rows(self) -> np.ndarray:
-        return totals(self.codes, len(self.levels[0]))
+        return totals(self.codes, len(self.parts[0].codes))
+
+    @functools.cached_property
+    def listed(self) -> tuple[np.ndarray, list[pl.Series]]:
+        """The codes that some row has, and their keys, sorted by key with gaps last."""
+        orders = [part.levels.arg_sort(nulls_last=True).to_numpy() for part in self.parts]
+        if len(orders) > 1:
+            ranks = [_inverse(order)[part.codes] for order, part in zip(orders, self.parts, strict=True)]
+            orders = [np.lexsort(ranks[::-1])]
+        codes = orders[0][self.rows[orders[0]] > 0]
+        return codes, [part.levels[part.codes[codes]] for part in self.parts]
 
     def values_in(self, table: LookupTable, column: int) -> pl.Series:
         """For each level, its value in the table or a gap."""
         if table not in self._positions:
-            self._positions[table] = positions_in(table, self.levels)
-        positions = self._positions[table]
-        values = table.values[column]
-        return values.gather(positions) if positions.has_nulls() else take(values, positions.to_numpy())
+            self._positions[table] = self._positions_in(table)
+        return table.values[column][self._positions[table]]
+
+    def _positions_in(self, table: LookupTable) -> pl.Series:
+        if "listed" in vars(self) and len(table):
+            codes, keys = self.listed
+            if all(key.equals(known, check_dtypes=True) for key, known in zip(keys, table.keys, strict=True)):
+                positions = np.zeros(len(self.rows), np.uint32)  # the table was learnt from these very keys
+                positions[codes] = np.arange(len(codes))
+                return pl.Series(positions)
+        return positions_in(table, self.levels)
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks
 
 
 def positions_in(table: LookupTable, levels: Sequence[pl.Series]) -> pl.Series:

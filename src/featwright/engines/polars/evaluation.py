@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from featwright.engines.polars.coded import Coded, Keys, Value, decode, encode, encode_if_repetitive, positions_in
-from featwright.engines.polars.threads import each, waves
+from featwright.engines.polars.threads import ROWS_WORTH_THREADS, each, waves
 from featwright.expr import Call, Const, Expr, Input, Lookup, LookupTable, walk
 from featwright.expr.nodes import ROW_NUMBER, arguments
 from featwright.expr.reading import notify_unreadable, passes_untouched, read_column
@@ -23,6 +23,8 @@ from featwright.plan.plan import FEW_WORDS, folded_column, folded_word
 
 # Called with each output's position and column as soon as it is made, so that its memory can be reused.
 Finish = Callable[[int, pl.Series], Any]
+
+_CELLS_TO_HOLD = 5_000_000  # so few values are not worth the bookkeeping that would free them early
 
 
 def execute(plan: Plan, columns: Mapping[str, pl.Series], rows: int, finish: Finish | None = None) -> list[Any]:
@@ -57,6 +59,7 @@ class Evaluator:
         self.unreadable: dict[Input, int] = {}
         self._values: dict[Expr, Value] = {}
         self._keys: dict[tuple[Expr, ...], Keys] = {}
+        self._keyed_by: dict[Expr, list[tuple[Expr, ...]]] = {}
         self._kept: Collection[Expr] = ()
 
     def keep(self, wanted: Iterable[Expr]) -> None:
@@ -100,20 +103,34 @@ class Evaluator:
                 value = values[0]
                 keys = Keys.of([value.distinct if isinstance(value, Coded) else encode(self.full(value))])
             self._keys[nodes] = keys
+            for node in nodes:
+                self._keyed_by.setdefault(node, []).append(nodes)
         return keys
 
     def _evaluate(self, roots: Collection[Expr], deliver: Callable[[Expr, Value], None]) -> None:
+        values, training = self._values, self.training
+        order = walk(roots, training, values)
+        if self.rows >= ROWS_WORTH_THREADS or self.rows * (len(values) + len(order)) > _CELLS_TO_HOLD:
+            self._evaluate_sparingly(roots, order, deliver)
+            return
+        for node in order:
+            values[node] = self._compute(node, [values[arg] for arg in arguments(node, training)])
+        for root in roots:
+            deliver(root, values[root])
+
+    def _evaluate_sparingly(
+        self, roots: Collection[Expr], order: list[Expr], deliver: Callable[[Expr, Value], None]
+    ) -> None:
         """A value is dropped right after its last use, which keeps both memory and the cache small."""
         values, training, lock = self._values, self.training, threading.Lock()
         ready = [(root, values[root]) for root in roots if root in values]
-        order = walk(roots, training, values)
         later = walk(self._kept, training, {*values, *order})
         uses = Counter([arg for node in order + later for arg in arguments(node, training)])
         uses.update(self._kept)
 
         def forget(node: Expr) -> None:
             values.pop(node, None)
-            for nodes in [nodes for nodes in list(self._keys) if node in nodes] if (node,) in self._keys else ():
+            for nodes in self._keyed_by.pop(node, ()):
                 self._keys.pop(nodes, None)
 
         def run(task: list[Expr]) -> None:
@@ -147,6 +164,8 @@ class Evaluator:
         return self._input(node) if type(node) is Input else args[0]
 
     def _call(self, node: Call, args: list[Value]) -> Value:
+        if first_form := node.operator.polars_first:
+            args = [Coded(a.codes, first_form(a.levels)) if isinstance(a, Coded) else a for a in args]
         coded = {id(arg.codes): arg for arg in args if type(arg) is Coded}
         if coded and all(type(arg) is Coded or len(arg) == 1 for arg in args):  # type: ignore[arg-type]
             if len(coded) == 1:
@@ -195,4 +214,4 @@ def _respelt(aliases: Aliases, spellings: LookupTable | None, text: pl.Series) -
     text = text.replace(pl.Series(list(aliases), dtype=pl.String), pl.Series(list(aliases.values()), dtype=pl.String))
     if spellings is None:
         return text
-    return first_present(spellings.values[0].gather(positions_in(spellings, [folded_column(text)])), text).alias("")
+    return first_present(spellings.values[0][positions_in(spellings, [folded_column(text)])], text).alias("")

@@ -14,7 +14,7 @@ from featwright.engines.polars.threads import each
 from featwright.expr import Expr, Input
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.reading import read_column
-from featwright.expr.series import finite, take
+from featwright.expr.series import finite, first_present, flag, missing, scalar
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 
@@ -81,10 +81,12 @@ class _Pass:
         if stat.x is None:
             return self.rows
         if stat.how in ("mode", "distinct") and isinstance(self.values[stat.x], Coded):
-            counts = self.groups(Groups([stat.x])).drop_nulls()
+            keys = self.evaluator.keys((stat.x,), [self.values[stat.x]])
+            rows = keys.rows if self.mask is None else totals(keys.codes[self.mask], len(keys.rows))
+            rows = rows * (1 - flag(missing(keys.levels[0])).to_numpy())
             if stat.how == "distinct":
-                return len(counts)
-            return typed(counts["key0"][counts["rows"].arg_max() or 0])[0] if len(counts) else None
+                return int(np.count_nonzero(rows))
+            return typed(keys.levels[0][np.flatnonzero(rows == rows.max())].min())[0] if rows.any() else None
         column = self.column(stat.x)
         if stat.how == "quantiles":
             found: Any = column.quantile(list(stat.levels), "linear") if stat.levels else []
@@ -93,18 +95,18 @@ class _Pass:
 
     def groups(self, request: Groups) -> pl.DataFrame:
         keys = self.evaluator.keys(tuple(request.keys), [self.values[key] for key in request.keys])
-        by_level = _Totals(
-            keys if self.mask is None or request.trimmed_too else Keys(keys.codes[self.mask], keys.levels)
-        )
-        columns = {f"key{i}": level for i, level in enumerate(keys.levels)}
+        codes, levels = keys.listed
+        if self.mask is not None and not request.trimmed_too:
+            keys = Keys(keys.codes[self.mask], keys.parts)
+            left = np.flatnonzero(keys.rows[codes])
+            codes, levels = codes[left], [level[left] for level in levels]
+        columns, by_level = {f"key{i}": level for i, level in enumerate(levels)}, _Totals(keys)
         for name, stat in request.stats.items():
             if stat.x is None:
-                columns[name] = pl.Series(by_level.rows)
+                columns[name] = pl.Series(keys.rows[codes])
             else:
-                columns[name] = by_level.of(self.column(stat.x, request.trimmed_too), stat.how)
-        order = _sorted_positions(keys.levels)
-        order = order[by_level.rows[order] > 0]
-        return pl.DataFrame({name: take(column, order) for name, column in columns.items()})
+                columns[name] = by_level.of(self.column(stat.x, request.trimmed_too), stat.how)[codes]
+        return pl.DataFrame(columns)
 
     def sample(self, request: Sample) -> list[pl.Series]:
         positions = None if self.mask is None else np.flatnonzero(self.mask)
@@ -117,7 +119,7 @@ class _Pass:
         value = self.evaluator.inputs[x] if _is_given(x) else self.values[x]
         if isinstance(value, Coded):
             return (value if positions is None else Coded(value.codes[positions], value.levels)).decode()
-        column = self.evaluator.full(value) if positions is None else self.evaluator.full(value).gather(positions)
+        column = self.evaluator.full(value) if positions is None else self.evaluator.full(value)[positions]
         return read_column(column, x.type)[0] if _is_given(x) else column
 
     def levels(self, x: Input) -> pl.Series:
@@ -130,30 +132,26 @@ class _Pass:
 
     def present(self, request: Present) -> set[str | None]:
         text = self.levels(request.x)
+        gap: set[str | None] = {None} if text.has_nulls() else set()
+        if len(text) > 500:
+            text = text.filter(text.str.len_bytes() <= max(map(len, request.words)))
         if len(text) > 2_000:
-            text = text.filter(text.is_in(list(request.words)) | text.is_null()).unique()
-        return {word for word in text.to_list() if word is None or word in request.words}
-
-
-def _sorted_positions(keys: list[pl.Series]) -> np.ndarray:
-    if len(keys) == 1:
-        return keys[0].arg_sort(nulls_last=True).to_numpy()
-    frame = pl.DataFrame({str(i): key for i, key in enumerate(keys)})
-    return frame.select(pl.arg_sort_by(frame.columns, nulls_last=True)).to_series().to_numpy()
+            text = text.filter(text.is_in(list(request.words))).unique()
+        return gap | request.words.intersection(text.to_list())
 
 
 class _Totals:
     """Statistics for each level of a key. Counts and sums need no hashing, and come out the same every time."""
 
     def __init__(self, keys: Keys) -> None:
-        self.codes, self.size, self.rows = keys.codes, len(keys.levels[0]), keys.rows
+        self.codes, self.size, self.rows = keys.codes, len(keys.rows), keys.rows
 
     def of(self, values: pl.Series, how: str) -> pl.Series:
         if how == "count":
             return pl.Series(self.count(values))
         if how in ("sum", "mean"):
             numbers = values.cast(pl.Float64)
-            weights = (numbers.fill_null(0.0) if numbers.has_nulls() else numbers).to_numpy()
+            weights = first_present(numbers, scalar(0.0, "number")).to_numpy()
             sums = totals(self.codes, self.size, weights)
             with np.errstate(all="ignore"):
                 return finite(pl.Series(sums if how == "sum" else sums / self.count(values)))
@@ -165,5 +163,5 @@ class _Totals:
     def count(self, values: pl.Series) -> np.ndarray:
         if not values.has_nulls():
             return self.rows
-        present: np.ndarray = self.rows - totals(self.codes[values.is_null().to_numpy()], self.size)
+        present: np.ndarray = self.rows - totals(self.codes[missing(values).to_numpy()], self.size)
         return present

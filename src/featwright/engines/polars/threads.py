@@ -14,13 +14,13 @@ import polars as pl
 from featwright.expr import Expr
 from featwright.expr.nodes import arguments
 
-_ROWS_WORTH_THREADS = 80_000
+ROWS_WORTH_THREADS = 80_000
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
-    return [work(item) for item in items] if rows < _ROWS_WORTH_THREADS else in_parallel(work, items)
+    return [work(item) for item in items] if rows < ROWS_WORTH_THREADS else in_parallel(work, items)
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -61,7 +61,7 @@ def waves(order: list[Expr], training: bool, rows: int) -> list[list[list[Expr]]
 
     A task is a node that several others use, or none, with the nodes that serve it alone.
     """
-    if rows < _ROWS_WORTH_THREADS:
+    if rows < ROWS_WORTH_THREADS:
         return [[order]]
     uses = Counter(arg for node in order for arg in arguments(node, training))
     task_of: dict[Expr, list[Expr]] = {}
