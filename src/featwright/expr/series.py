@@ -18,6 +18,7 @@ from featwright.expr.types import DTYPES, Type
 
 Form = Callable[..., pl.Series]
 
+SHORT = 4_000  # up to here NumPy is done before the query engine has started
 _BLOCK_ROWS = 32_768
 _LONG = 250_000
 _TRUE, _FALSE = pl.Series([True]), pl.Series([False])
@@ -32,6 +33,10 @@ def blocks(rows: int, at_least: int = 0) -> list[slice]:
 
 def scalar(value: Any, type: Type) -> pl.Series:
     return pl.Series("", [value], DTYPES[type])
+
+
+def gap_like(values: pl.Series) -> pl.Series:
+    return pl.Series("", [None], values.dtype)
 
 
 def finite(values: pl.Series) -> pl.Series:
@@ -98,23 +103,26 @@ def by_expression(build: Callable[..., pl.Expr]) -> Form:
     return form
 
 
-def text_codes(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Each row's position among the distinct values, and those values."""
-    dtype = pl.Categorical(pl.Categories.random())  # the default dictionary is shared by the whole process
-    coded = text.cast(dtype)  # the dictionary lives only as long as this does
-    codes = coded.to_physical()
+def text_codes(text: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """Each row's position among the distinct values, and those values. A gap comes last."""
+    codes = text.cast(pl.Categorical(pl.Categories.random())).to_physical()  # not the dictionary that all share
     last: Any = codes.max()
-    if last is None or last < 200:
-        return codes, dtype.categories.to_series()
-    return codes, pl.Series(np.arange(last + 1, dtype=np.uint32)).cat.to(dtype).cast(pl.String)
+    count = 0 if last is None else last + 1
+    positions = (
+        first_present(codes, pl.Series([count], dtype=codes.dtype)).to_numpy()
+        if codes.has_nulls()
+        else codes.to_numpy()
+    )
+    a_row_of = np.empty(count + codes.has_nulls(), np.uint32)
+    a_row_of[positions] = np.arange(len(text), dtype=np.uint32)
+    return positions, text[a_row_of]
 
 
 def by_distinct_text(function: Callable[[str], Any], text: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Run a Python function once for each distinct value."""
-    if len(text) <= _BLOCK_ROWS and text.n_unique() == len(text):
-        return pl.Series([None if value is None else function(value) for value in text.to_list()], dtype=dtype)
-    codes, levels = text_codes(text)
-    return pl.Series([function(level) for level in levels.to_list()], dtype=dtype)[codes]
+    codes, levels = (None, text) if len(text) <= SHORT and text.n_unique() == len(text) else text_codes(text)
+    results = pl.Series([None if level is None else function(level) for level in levels.to_list()], dtype=dtype)
+    return results if codes is None else results[codes]
 
 
 def _same_dtype(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -153,7 +161,7 @@ def flag(condition: pl.Series) -> pl.Series:
 
 
 def among(values: pl.Series, members: frozenset[Any]) -> pl.Series:
-    if len(values) <= 200:  # Polars would hash all the members, however few the values
+    if len(values) <= 200 + len(members):  # Polars would hash all the members, however few the values
         return pl.Series([None if v is None else v in members for v in values.to_list()], dtype=pl.Boolean)
     if values.dtype.is_numeric() and not (values.dtype.is_integer() and all(type(m) is int for m in members)):
         return (values.cast(pl.Float64) + 0.0).is_in([m + 0.0 for m in members])
@@ -162,5 +170,8 @@ def among(values: pl.Series, members: frozenset[Any]) -> pl.Series:
 
 def bin_codes(values: pl.Series, edges: list[float], closed: str) -> pl.Series:
     side: Any = "left" if closed == "right" else "right"
-    codes = pl.Series(edges, dtype=pl.Float64).search_sorted(values, side).cast(pl.Int32)
-    return choose(_true_if_present(values), codes, codes.clear(1)) if values.has_nulls() else codes
+    if len(values) <= SHORT:
+        codes = pl.Series(np.searchsorted(edges, values.to_numpy(), side).astype(np.int32))
+    else:
+        codes = pl.Series(edges, dtype=pl.Float64).search_sorted(values, side).cast(pl.Int32)
+    return choose(_true_if_present(values), codes, gap_like(codes)) if values.has_nulls() else codes

@@ -66,12 +66,14 @@ def learn_levels(nodes: Sequence[Expr]) -> Task[dict[str, list[str]]]:
 
 
 def _unmistakable(values: pl.Series, among: pl.Series) -> list[str]:
-    if len(values) > FEW_WORDS:
+    if len(values) > 2 * FEW_WORDS:
         usable = folded_column(values).is_unique() & values.is_in(among.implode())
         return values.filter(usable).sort().to_list()
-    words = [word for word in values.to_list() if word is not None]
-    folds = Counter(map(folded_word, words))
-    return sorted(word for word in set(among.to_list()).intersection(words) if folds[folded_word(word)] == 1)
+    folds = {word: folded_word(word) for word in values.to_list() if word is not None}
+    if len(set(folds.values())) < len(folds):
+        counts = Counter(folds.values())
+        folds = {word: fold for word, fold in folds.items() if counts[fold] == 1}
+    return sorted(filter(folds.__contains__, dict.fromkeys(among.to_list())))
 
 
 def _held_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:

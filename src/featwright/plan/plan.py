@@ -13,7 +13,7 @@ from featwright.expr.conversions import SPACES
 # For one column of text: other spellings, and the value of training that each stands for. None is a gap.
 Aliases = Mapping[str | None, str | None]
 
-FEW_WORDS = 200  # up to here Python is done before Polars has handed the work to its threads
+FEW_WORDS = 500  # up to here Python is done before Polars has handed the work to its threads
 
 
 def folded(x: Expr) -> Expr:

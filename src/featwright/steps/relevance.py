@@ -21,7 +21,7 @@ _CHANCE = 0.01
 def as_matrix(columns: Sequence[pl.Series]) -> np.ndarray:
     """Floats, with NaN for gaps. Text is numbered in sorted order."""
     numbers = (c.rank("dense") if c.dtype == pl.String else c.to_physical() for c in columns)
-    return np.column_stack([column.cast(pl.Float64).to_numpy() for column in numbers])
+    return np.stack([column.cast(pl.Float64).to_numpy() for column in numbers]).T  # each column in one piece
 
 
 def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -29,14 +29,16 @@ def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
     def centred(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         present = ~np.isnan(matrix)
-        filled = np.where(present, matrix, 0)
-        filled = filled / np.maximum(np.abs(filled).max(axis=0, initial=0), 1e-300)
-        return (filled - filled.sum(axis=0) / np.maximum(present.sum(axis=0), 1)) * present, present.astype(float)
+        filled = matrix if (whole := present.all()) else np.where(present, matrix, 0)
+        filled = filled / np.maximum(np.maximum(filled.max(axis=0, initial=0), -filled.min(axis=0, initial=0)), 1e-300)
+        filled -= filled.sum(axis=0) / np.maximum(len(matrix) if whole else present.sum(axis=0), 1)
+        return filled if whole else filled * present, present
 
-    (a, in_a), (b, in_b) = centred(a), centred(b)
+    (a, in_a), (b, in_b) = [centred(a)] * 2 if a is b else (centred(a), centred(b))
     if in_a.all() and in_b.all():
-        covariance, var_a, var_b = a.T @ b, (a * a).sum(axis=0)[:, None], (b * b).sum(axis=0)
+        covariance, var_a, var_b = a.T @ b, np.einsum("ij,ij->j", a, a)[:, None], np.einsum("ij,ij->j", b, b)
     else:
+        in_a, in_b = in_a.astype(float), in_b.astype(float)
         rows, sum_a, sum_b = np.maximum(in_a.T @ in_b, 1), a.T @ in_b, in_a.T @ b
         covariance = a.T @ b - sum_a * sum_b / rows
         var_a, var_b = (a * a).T @ in_b - sum_a**2 / rows, in_a.T @ (b * b) - sum_b**2 / rows

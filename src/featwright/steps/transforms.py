@@ -139,10 +139,14 @@ def _b_splines(x: Expr, knots: list[float], degree: int) -> list[Expr]:
     before = [knots[0] - (knots[1] - knots[0]) * i for i in range(degree, 0, -1)]
     after = [knots[-1] + (knots[-1] - knots[-2]) * i for i in range(1, degree + 1)]
     t = before + knots + after
-    basis = [call("interpolate", x, t[i : i + 3], [0, 1, 0]) for i in range(len(t) - 2)]
+
+    def rise(start: float, end: float) -> Expr:
+        return call("rescale", x, start, end - start)
+
+    ramps = [call("clip", rise(*ends), 0, 1) for ends in itertools.pairwise(t)]
+    basis = [earlier - later for earlier, later in itertools.pairwise(ramps)]
     for d in range(2, degree + 1):
-        basis = [
-            (x - t[i]) / (t[i + d] - t[i]) * left + (t[i + d + 1] - x) / (t[i + d + 1] - t[i + 1]) * right
-            for i, (left, right) in enumerate(itertools.pairwise(basis))
-        ]
+        # Each spline hands a growing share to one of the next degree, and the rest to the one before that.
+        shares = [rise(t[i], t[i + d]) * spline for i, spline in enumerate(basis)]
+        basis = [shares[i] + (basis[i + 1] - shares[i + 1]) for i in range(len(basis) - 1)]
     return basis

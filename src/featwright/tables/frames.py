@@ -7,7 +7,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ import polars as pl
 
 from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns
 from featwright.expr.conversions import to_text
+from featwright.expr.series import SHORT
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
 
 Library = Literal["polars", "lazy", "pandas", "arrow", "numpy"]
@@ -29,6 +30,7 @@ class Frame:
     library: Library = "polars"
     original: Any = None
     coded: frozenset[str] = frozenset()  # plain text that is held as an Enum, for speed
+    given: Mapping[str, Any] = field(default_factory=dict)  # pandas' own columns
 
     def __post_init__(self) -> None:
         self.columns = {name: column.alias("") if column.name else column for name, column in self.columns.items()}
@@ -48,7 +50,7 @@ class Frame:
         if library != "pandas":
             return column
         if self.library == "pandas" and column is self.columns.get(name):
-            return self.original.iloc[:, self._positions[name]]  # untouched: it keeps its dtype
+            return self.given[name]  # untouched: it keeps its dtype
         if type_of_dtype(column.dtype) in NUMERIC:
             return column.to_numpy(writable=True)
         return column.alias("").to_pandas().set_axis(self._index)
@@ -64,10 +66,6 @@ class Frame:
         if library == "numpy":
             return frame.to_numpy() if columns else np.empty((self.rows, 0))
         return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if library == "arrow" else frame
-
-    @functools.cached_property
-    def _positions(self) -> dict[str, int]:
-        return {str(label): i for i, label in enumerate(self.original.columns)}
 
     @functools.cached_property
     def _index(self) -> Any:
@@ -87,18 +85,16 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
     if isinstance(table, pl.LazyFrame):
         return replace(to_frame(table.collect()), library="lazy")
     if isinstance(table, pl.DataFrame):
-        columns = {c.name: _from_values(c.to_list()) if c.dtype == pl.Object else c for c in table.get_columns()}
+        columns = {
+            c.name: _from_values(c.to_list()) if isinstance(c.dtype, pl.Object) else c for c in table.get_columns()
+        }
         return Frame(columns, table.height)
     if _is(table, "pandas", "DataFrame"):
         labels = _unique([str(label) for label in table.columns])
-        columns = {
-            name: _from_pandas(column)
-            for name, (_, column) in zip(labels, table.items(), strict=True)
-            if only is None or name in only
-        }
-        enums = [name for name, column in columns.items() if isinstance(column.dtype, pl.Enum)]
-        dtypes = dict(zip(labels, table.dtypes, strict=True)) if enums else {}
-        return Frame(columns, len(table), "pandas", table, frozenset(n for n in enums if dtypes[n].name != "category"))
+        given = {n: column for n, (_, column) in zip(labels, table.items(), strict=True) if only is None or n in only}
+        columns = {name: _from_pandas(column) for name, column in given.items()}
+        coded = [n for n, c in columns.items() if isinstance(c.dtype, pl.Enum) and given[n].dtype.name != "category"]
+        return Frame(columns, len(table), "pandas", table, frozenset(coded), given)
     if _is(table, "pyarrow", "Table", "RecordBatch"):
         labels = _unique(table.column_names)
         return Frame(dict(zip(labels, map(pl.Series, table.columns), strict=True)), len(table), "arrow", table)
@@ -217,8 +213,8 @@ def _from_numpy(array: np.ndarray) -> pl.Series:
         return _from_values(array.tolist())
     if array.dtype.kind == "M":
         array = array.astype("datetime64[us]")
-    column = pl.Series("", np.ascontiguousarray(array))
-    has_gaps = array.dtype.kind == "f" and math.isnan(column.sum())
+    column = pl.Series("", array, nan_to_null=len(array) <= SHORT)
+    has_gaps = len(array) > SHORT and array.dtype.kind == "f" and math.isnan(column.sum())
     return pl.Series("", column.to_numpy(), nan_to_null=True) if has_gaps else column
 
 

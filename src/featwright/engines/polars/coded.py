@@ -15,11 +15,10 @@ import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import blocks, first_present, text_codes
+from featwright.expr.series import SHORT, blocks, first_present, gap_like, text_codes
 
 _PROBE_ROWS = 4_000
 _ROWS_TO_GUESS = 2**17  # at a time
-_SHORT = 4_000  # up to here NumPy is done before Polars has handed the work to its threads
 _FEW_KEYS = 2_000  # up to here a dict finds keys sooner than a join, whatever the table's size
 
 
@@ -49,7 +48,7 @@ class Coded:
 
     def decode(self) -> pl.Series:
         levels = self.levels
-        if isinstance(levels.dtype, pl.Int8) and not levels.has_nulls():
+        if len(self.codes) > SHORT and isinstance(levels.dtype, pl.Int8) and not levels.has_nulls():
             array = levels.to_numpy()
             if np.count_nonzero(array) == 1 and array.max() == 1:  # a dummy
                 return pl.Series((self.codes == int(array.argmax())).view(np.int8))
@@ -76,19 +75,18 @@ def encode(values: pl.Series) -> Coded:
     """The column with each level once."""
     dtype = values.dtype
     if isinstance(dtype, pl.String):
-        codes, levels = text_codes(values)
-    elif isinstance(dtype, pl.Boolean):
+        positions, levels = text_codes(values)
+        return Coded(_narrow(positions, len(levels)), levels.alias(""))
+    if isinstance(dtype, pl.Boolean):
         codes, levels = values.cast(pl.UInt32), pl.Series([False, True])
     elif isinstance(dtype, pl.Enum):
-        codes, levels = (
-            values.to_physical().cast(pl.UInt32) if values.has_nulls() else values.to_physical(),
-            dtype.categories,
-        )
+        codes, levels = values.to_physical(), dtype.categories
+        codes = codes.cast(pl.UInt32) if codes.has_nulls() else codes  # with room for the gap's code
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
         codes = first_present(codes, pl.Series([len(levels)], dtype=codes.dtype))
-        levels = levels.clone().append(levels.clear(1))
+        levels = levels.clone().append(gap_like(levels))
     return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
 
 
@@ -107,7 +105,7 @@ def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
 
 
 def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
-    if len(values) <= _SHORT and (values.dtype == pl.Float64 or (values.dtype == pl.Int64 and not values.has_nulls())):
+    if len(values) <= SHORT and (values.dtype == pl.Float64 or (values.dtype == pl.Int64 and not values.has_nulls())):
         distinct, codes = np.unique(values.to_numpy(), return_inverse=True)  # gaps are one NaN, which comes last
         return pl.Series(codes), pl.Series(distinct, nan_to_null=True)
     levels = values.drop_nulls().unique()

@@ -14,7 +14,7 @@ from featwright.engines.polars.threads import each
 from featwright.expr import Expr, Input
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.reading import read_column
-from featwright.expr.series import finite, first_present, flag, missing, scalar
+from featwright.expr.series import SHORT, finite, first_present, flag, missing, scalar
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 
@@ -89,7 +89,12 @@ class _Pass:
             return typed(keys.levels[0][np.flatnonzero(rows == rows.max())].min())[0] if rows.any() else None
         column = self.column(stat.x)
         if stat.how == "quantiles":
-            found: Any = column.quantile(list(stat.levels), "linear") if stat.levels else []
+            few = not stat.levels or len(column) * len(stat.levels) <= SHORT
+            found: Any = (
+                [column.quantile(q, "linear") for q in stat.levels]
+                if few
+                else column.quantile(list(stat.levels), "linear")
+            )
             return [typed(value)[0] for value in found or [None] * len(stat.levels)]
         return typed(_AGGREGATES[stat.how](column))[0]
 
