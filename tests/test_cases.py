@@ -78,7 +78,8 @@ def test_weight_of_evidence_is_finite_for_a_pure_category(smoothing):
 @pytest.mark.parametrize("method", ["log", "boxcox"])
 def test_a_zero_under_a_logarithm_is_missing_and_harms_no_later_statistic(method):
     recipe = fw.Recipe([fw.Transform("x", method), fw.Scale()])
-    assert applied(recipe, {"x": [0, 1, 2]})["x"] == [None, pytest.approx(-1), pytest.approx(1)]
+    with pytest.warns(fw.FeatwrightWarning, match="turns into a gap"):
+        assert applied(recipe, {"x": [0, 1, 2]})["x"] == [None, pytest.approx(-1), pytest.approx(1)]
     assert applied(recipe, {"x": [1, 2]}, {"x": [0, 2]})["x"] == [None, pytest.approx(1)]
 
 
@@ -212,7 +213,8 @@ def test_copies_of_a_row_do_not_encode_each_other():
 
 def test_one_hot_on_an_id_is_capped():
     ids = pl.DataFrame({"id": [f"id{i}" for i in range(50_000)] + ["often"] * 3})
-    result = fw.OneHot().fit_transform(ids)
+    with pytest.warns(fw.FeatwrightWarning, match="50,001 levels, and only the 100 commonest"):
+        result = fw.OneHot().fit_transform(ids)
     assert result.width == 100
     assert result["id_often"].sum() == 3
 

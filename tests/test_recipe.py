@@ -56,6 +56,7 @@ def test_a_whole_recipe_on_titanic(titanic, data):
     assert "median for the same Title and Pclass" in age["sentence"]
 
 
+@pytest.mark.filterwarnings("ignore:.*commonest get a column")
 def test_a_recipe_equals_its_steps_fitted_one_after_another(titanic):
     steps = [step for step in by_hand().steps if not isinstance(step, fw.TargetEncode)]
     one_by_one = titanic
@@ -114,7 +115,7 @@ class TestTheTarget:
         ids=repr,
     )  # fmt: skip
     def test_an_out_of_fold_column_is_refused_as_a_key(self, later):
-        with pytest.raises(fw.ColumnError, match="'key' was encoded with the target"):
+        with pytest.raises(fw.ColumnError, match="'key' was made with the target"):
             fw.Recipe([fw.TargetEncode("key"), later]).fit(*noise())
 
     def test_folds_are_not_saved(self, tmp_path):

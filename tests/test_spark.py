@@ -20,7 +20,7 @@ from large import (
     visits,
 )
 from polars.testing import assert_frame_equal
-from test_common import _beside_another_table  # noqa: F401
+from test_common import LOSSES, _beside_another_table  # noqa: F401
 
 import featwright as fw
 from featwright.engines.large import as_large
@@ -51,6 +51,7 @@ def _interpreted(spark):
 
 @pytest.mark.usefixtures("_interpreted")
 @pytest.mark.parametrize("step", [case for case in every_step(at_a_time=24) if "linear" not in case.id])
+@LOSSES
 def test_every_step_is_fitted_as_in_memory(step, enlarge):
     assert_fitted_as_in_memory(step, enlarge, collected)
 

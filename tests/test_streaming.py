@@ -17,7 +17,7 @@ from large import (
 )
 from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
-from test_common import NEW, _beside_another_table  # noqa: F401
+from test_common import LOSSES, NEW, _beside_another_table  # noqa: F401
 
 import featwright as fw
 from featwright.engines.large import as_large
@@ -42,6 +42,7 @@ def source(make):
 
 
 @pytest.mark.parametrize("step", every_step(at_a_time=12))
+@LOSSES
 def test_every_step_is_fitted_as_in_memory(step):
     fitted = assert_fitted_as_in_memory(step, lazy, collect)
     assert_frame_equal(fitted.transform(NEW.lazy()).collect(), fitted.transform(NEW))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
@@ -25,6 +24,8 @@ from featwright.fitting.parameters import Between, Several, Size
 from featwright.fitting.selectors import everything
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task
+from featwright.fitting.training import Names as ColumnNames
+from featwright.fitting.training import as_names
 from featwright.models import Problem
 from featwright.models.metrics import metric_named
 from featwright.plan import stats
@@ -46,7 +47,8 @@ class AutoFeatures(Composite):
     `effort` sets how many rows and candidates are searched, `time_limit` stops the search after so many
     seconds, and `max_features` caps the columns that it adds (50 for trees, 200 for linear models).
     `metric` is what a feature must improve. With `discover=False`, or no target, the columns are only
-    made usable. After fitting, `recipe_` is an ordinary Recipe, and `findings()` lists what was tried.
+    made usable. Ids are left out, and `not_ids` names features that only look like ids.
+    After fitting, `recipe_` is an ordinary Recipe, and `findings()` lists what was tried.
     """
 
     model: Literal["trees", "linear"] = "trees"
@@ -56,6 +58,7 @@ class AutoFeatures(Composite):
     time_limit: Size | None = None
     max_features: Annotated[int, Between(0)] | None = None
     discover: bool = True
+    not_ids: ColumnNames = None
     folds: Several = FOLDS
 
     @property
@@ -76,7 +79,7 @@ class AutoFeatures(Composite):
         with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
             progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
             progress.step("Reading the columns")
-            pool, base = self._read(usable, values, Reader(names), sample, table.categories)
+            pool, base = self._read(usable, values, Reader(names), sample, table)
             edit = Edit()
             if sample and self.discover and base and _can_search(sample) and not time_is_up():
                 progress.step("Training a first model")
@@ -119,14 +122,15 @@ class AutoFeatures(Composite):
         values: list[pl.Series],
         reader: Reader,
         sample: Sample | None,
-        declared: Collection[str],
+        table: Table,
     ) -> tuple[list[Idea], list[Idea]]:
         """Whatever the search may build on, and the features that it starts from."""
         pool: list[Idea] = []
         plain: list[Idea] = []
         for x, column in zip(columns, values, strict=True):
-            kind = kind_of(x.name, column, first=x is columns[0], declared=x.name in declared)
-            kind = "number" if kind == "id" and len(columns) == 1 and x.type != "text" else kind
+            kind = kind_of(x.name, column, first=x is table.first_column, declared=x.name in table.categories)
+            if kind == "id" and (x.name in as_names(self.not_ids) or (len(columns) == 1 and x.type != "text")):
+                kind = "category" if x.type == "text" else "number"
             idea = Idea(x.name, values=column.alias(""))
             if x.out_of_fold and not idea.is_category:
                 plain.append(idea)

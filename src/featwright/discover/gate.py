@@ -20,7 +20,6 @@ from featwright.models.scales import AS_IT_IS, Scale
 
 _BLOCKS = 40
 _SCREENED_ROWS = 14_000
-_SMOOTH = ("log_loss", "roc_auc", "rmse", "mae", "rmsle")
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Gate:
 
     def compare(self, old: Trial, new: Trial) -> Verdict:
         """A metric of labels moves in steps, too coarse to show a small gain. It can only object."""
-        if self.asked.name in _SMOOTH:
+        if not self.asked.of_labels:
             return self._compare(old, new, self.asked)
         objection = self._compare(old, new, self.asked)
         return objection if objection.gain < -objection.error else self._compare(old, new, self.usual)

@@ -43,7 +43,6 @@ class Idea:
     learn: Callable[[Split], np.ndarray] | None = None
     width: int = 1
     about: str = ""  # what it is, in a few words
-    formula: str = ""  # for use inside other formulas, where that differs from its name
     promise: float = 0.0  # the share of the loss that screening expected it to cut
     tags: set[Tag] = field(default_factory=set)
 
@@ -53,7 +52,7 @@ class Idea:
 
     @property
     def term(self) -> str:
-        return self.formula or quoted(self.name)
+        return quoted(self.name)
 
     @functools.cached_property
     def numbers(self) -> np.ndarray:

@@ -17,7 +17,7 @@ from featwright.steps import Keep, Step
 
 _FEW_ROWS = 3_000
 _ROWS_FOR_TWO_SPLITS = 15_000
-_FOLD, _PART = "\0fold", "\0part"
+_FOLD, _PART, _TARGET = "\0fold", "\0part", "\0target"
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class Sample:
             task=self.problem.task,
             folds=max(int(split.folds.sum()), 2),
         )
-        learnt = recipe.fit_transform(table[split.learn], self.y[split.learn]).to_numpy()
+        learnt = recipe.fit_transform(table[split.learn], pl.Series(_TARGET, self.y[split.learn])).to_numpy()
         values = np.full((self.rows, learnt.shape[1]), np.nan)
         values[split.learn], values[split.held] = learnt, recipe.transform(table[split.held]).to_numpy()
         return values

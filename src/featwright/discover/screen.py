@@ -28,7 +28,7 @@ class Evidence:
     z: np.ndarray
 
 
-def needed_z(candidates: int, chance: float = 0.05) -> float:
+def needed_z(candidates: int, chance: float) -> float:
     """The score that the best of so many useless candidates passes with that chance."""
     from scipy.special import ndtri
 

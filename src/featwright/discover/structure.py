@@ -15,6 +15,7 @@ import polars as pl
 
 from featwright.discover.ideas import Idea, Names, Tag, derive
 from featwright.errors import FeatwrightError, FeatwrightWarning
+from featwright.expr.amounts import ANY_AMOUNT
 from featwright.expr.dates import to_dates
 from featwright.expr.types import MISSING_WORDS
 from featwright.steps import Cross, DateParts, Ordinal, ReadNumber, Step, Tokens
@@ -26,6 +27,7 @@ _MOST_WORDS = 150
 _NUMBER = r"\d+(?:\.\d+)?"
 _TIME_UNIT = r"years?|yrs?|months?|weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms]T?"
 _DURATION = rf"(?i)^\s*(?:PT?)?(?:[\d.]+\s*(?:{_TIME_UNIT})[\s,]*)+$"
+_MEASURE = rf"^[\s<>~\p{{Sc}}+-]{{0,3}}(?:{ANY_AMOUNT}|\d[\d,]*)(\s?[\pL\p{{Sc}}%°+]|\s*$)"
 _SEPARATORS = "/-_.:|,;@"
 _SENTINEL = re.compile(r"-?9{2,}(\.9+)?|-[19]|9{2,}[78]")
 _GRADES = [
@@ -140,7 +142,7 @@ class Reader:
         elif share(_DURATION) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
             new = self.names.new(f"{name}_seconds")
             yield self._made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", *measured)
-        elif share(r"^[\s<>~\p{Sc}+-]{0,3}\d[\d,]*(\.\d+)?(\s?[\pL\p{Sc}%°+]|\s*$)") > 0.8 and share(r"^\d+$") < 0.8:
+        elif share(_MEASURE) > 0.8 and share(r"^\d+$") < 0.8:
             yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else [])
         if column.levels > 20:
             yield from self._parts(column, kind, share)

@@ -320,5 +320,8 @@ def sum_of(terms: Iterable[Expr]) -> Expr:
 
 def lookup(keys: Sequence[Expr], table: pl.DataFrame, default: Any = None) -> Expr:
     """The last column of `table` at the row's key, which its other columns hold; else the default."""
-    found = Lookup(keys, LookupTable(table, len(keys)))
+    if table.dtypes[-1].is_temporal():  # tables hold dates as text
+        found = call("date", lookup(keys, table.cast({table.columns[-1]: pl.String})))
+    else:
+        found = Lookup(keys, LookupTable(table, len(keys)))
     return found if default is None else coalesce(found, default)

@@ -59,11 +59,15 @@ def _choose_order(x: Column, text: Expr, read_anyway: int, ambiguous: bool) -> T
         return "dmy" if day_first > month_first else "mdy"
     if not ambiguous or day_first <= read_anyway:
         return None
-    order: Order = "dmy" if dotted else "mdy"
-    other = "mdy" if dotted else "dmy"
+    # The first of every month is likelier than a few days of January.
+    days = [call("day", call("date", text, order)) for order in ("dmy", "mdy")]
+    dates, *last_days = yield [stats.distinct(text), *map(stats.maximum, days)]
+    monthly = [last == 1 and dates > 2 for last in last_days]
+    order: Order = "dmy" if (monthly[0] if any(monthly) else dotted) else "mdy"
+    other = "mdy" if order == "dmy" else "dmy"
     notify(
         f"The dates in {x.name!r} could be day first or month first, and were read {_ORDER_NAMES[order]}. "
-        f"For {_ORDER_NAMES[other]}, use DateParts({x.name!r}, order={other!r})."
+        f"For {_ORDER_NAMES[other]}, give order={other!r} to DateParts, or --date-order {other} to the command."
     )
     return order
 

@@ -115,6 +115,11 @@ class Table:
         return self._training.categories
 
     @property
+    def first_column(self) -> Input | None:
+        """Of the table as it was given, where a row counter usually stands."""
+        return next(iter(self._training.inputs.values()), None)
+
+    @property
     def seed(self) -> int:
         return self._training.settings.seed
 
@@ -142,14 +147,19 @@ class Table:
 
     def key(self, x: Column, of_target: bool = False) -> Expr:
         """The column as something to group by or look up."""
-        if x.out_of_fold and (of_target or x.type == "number"):
-            raise ColumnError(
-                f"{x.name!r} was encoded with the target, so it differs by fold and can't be used as a key. "
-                "Put this step first, or give the encoding a suffix to keep the original column."
-            )
+        if of_target or x.type == "number":
+            self.refuse_if_from_target(x, "be used as a key")
         if x.type == "other":
             raise ColumnError(f"A key is needed, but {described(x)}.")
         return call("text", x) if x.type == "date" else x
+
+    def refuse_if_from_target(self, x: Column, use: str) -> None:
+        """What other rows learnt from this row's target must not come back to it."""
+        if x.out_of_fold:
+            raise ColumnError(
+                f"{x.name!r} was made with the target, so it can't {use}: that would leak. "
+                "Put this step first, or give that one a suffix to keep the original column."
+            )
 
     def draw(self, x: Column) -> Expr:
         """A number in [0, 1) that looks random, and depends only on the row's other values."""

@@ -120,8 +120,8 @@ class Transformer:
         training = self._in_memory(frame, y)
         self._fit(training)
         features = self._like(frame, training.finish, keep)
-        if isinstance(y, str):
-            y = training.y if frame.original is None else frame.original[y]
+        if isinstance(y, str) and trim:
+            y = frame.own_column(y)
         if training.kept is None or not trim:
             return features, y
         (rows,) = training.engine.columns([training.kept])

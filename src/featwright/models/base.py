@@ -77,6 +77,7 @@ class Family:
     portable = False  # its model can be written as SQL
     takes_any_target = True  # it may be given the target standardised, or its logarithm
     variants: Sequence[Settings] = ({},)  # changes to the defaults, each of which often wins
+    most_rows: int | None = None  # beyond so many it would be too slow, and learns from a sample
     cost = 0  # of a trial in tuning, against LightGBM's. With none, it isn't tuned.
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
@@ -88,10 +89,6 @@ class Family:
 
     def suggest(self, trial: optuna.Trial) -> Settings:
         return {}
-
-    def most_rows(self, columns: int) -> int | None:
-        """Beyond so many rows it would be too slow, and learns from a sample."""
-        return None
 
     def for_more_rows(self, settings: Settings, ratio: float) -> Settings:
         """Settings that were chosen on folds, for a fit on `ratio` times the rows."""

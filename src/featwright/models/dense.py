@@ -97,6 +97,7 @@ def _penalised(X: np.ndarray, y: np.ndarray, problem: Problem, penalties: Sequen
 
 class Perceptron(Family):
     name = "mlp"
+    most_rows = 200_000
     title = "a neural network (multi-layer perceptron)"
     features = "linear"
     path = "stages"
@@ -114,9 +115,6 @@ class Perceptron(Family):
             "alpha": trial.suggest_float("alpha", 1e-3, 3, log=True),
             "learning_rate_init": trial.suggest_float("learning_rate_init", 5e-4, 1e-2, log=True),
         }
-
-    def most_rows(self, columns: int) -> int:
-        return 200_000
 
     def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Layers:
         return next(itertools.islice(_trained(X, y, problem, settings), settings["stages"] - 1, None))

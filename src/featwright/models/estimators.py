@@ -113,15 +113,13 @@ class Estimated(Family):
 
 class Neighbours(Estimated):
     name = "knn"
+    most_rows = 5_000
     title = "nearest neighbours"
     path = "n_neighbors"
     keeps_rows = True
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
         return {"weights": "uniform"}
-
-    def most_rows(self, columns: int) -> int:
-        return 5_000
 
     def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:
         from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -138,14 +136,12 @@ class Neighbours(Estimated):
 
 class SupportVectors(Estimated):
     name = "svm"
+    most_rows = 1_500
     title = "a support vector machine"
     keeps_rows = True
 
     def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
         return {"C": 1.0, "kernel": "rbf", "gamma": "scale"}
-
-    def most_rows(self, columns: int) -> int:
-        return 1_500
 
     def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:
         from sklearn.svm import SVC, SVR

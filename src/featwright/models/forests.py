@@ -102,6 +102,7 @@ class DecisionTree(Family):
 
 class RandomForest(Family):
     name = "forest"
+    most_rows = 100_000
     title = "a random forest"
     cost = 2
     _estimator = "RandomForest"
@@ -120,9 +121,6 @@ class RandomForest(Family):
             "max_features": trial.suggest_float("max_features", 0.1, 0.7),
             "min_samples_leaf": trial.suggest_int("min_samples_leaf", 2, 20, log=True),
         }
-
-    def most_rows(self, columns: int) -> int:
-        return 100_000
 
     def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Forest:
         from sklearn import ensemble

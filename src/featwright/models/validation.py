@@ -43,7 +43,7 @@ class Candidate:
 
     def sample(self, X: np.ndarray, y: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         """As many rows as the family can take, with some of every class."""
-        most = self.family.most_rows(X.shape[1])
+        most = self.family.most_rows
         if most is None or len(y) <= most:
             return X, y
         rows = np.random.default_rng(problem.seed).permutation(len(y))

@@ -58,8 +58,11 @@ class ColumnStep(Step, abstract=True):
     def learn(self, x: Column, table: Table) -> Task[Outputs] | Outputs:
         raise NotImplementedError
 
+    def choose(self, table: Table) -> Task[list[Column]] | list[Column]:
+        return table.select(self.columns)
+
     def edit(self, table: Table) -> Task[Edit]:
-        columns = table.select(self.columns)
+        columns = yield from as_task(self.choose(table))
         results: list[Any] = yield from together(as_task(self.learn(x, table)) for x in columns)
         edit = Edit()
         for x, result in zip(columns, results, strict=True):

@@ -67,10 +67,16 @@ class Bin(ColumnStep):
             raise ParameterError("The method 'edges' needs edges.")
         else:
             edges = [float(edge) for edge in self.edges if math.isfinite(edge)]
+        outputs = self._outputs(x, value, edges, method)
+        for output in outputs if method == "tree" else ():
+            output.training = output.expr  # the same values, but marked as made with the target
+        return outputs
+
+    def _outputs(self, x: Column, value: Expr, edges: list[float], method: str) -> list[Output]:
         code, learnt = call("bin", value, edges, self.closed), {"edges": edges}
         sentence = f"{x.name} is cut into {counted(len(edges) + 1, 'bin')} {_HOW[method]}."
         if self.output == "codes" and self.labels is None:
-            return Output(code, sentence, learnt)
+            return [Output(code, sentence, learnt)]
         labels = self._labels(edges)
         if self.output == "dummies":
             return [
@@ -78,7 +84,7 @@ class Bin(ColumnStep):
                 for i, label in enumerate(labels)
                 for tag in [str(i) if self.labels is None else label]
             ]
-        return Output(lookup([code], pl.DataFrame({"code": range(len(labels)), "label": labels})), sentence, learnt)
+        return [Output(lookup([code], pl.DataFrame({"code": range(len(labels)), "label": labels})), sentence, learnt)]
 
     def _learn_edges(self, x: Expr, method: str, table: Table) -> Task[list[float]]:
         shares = np.linspace(0, 1, self.bins + 1)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import polars as pl
 
-from featwright.errors import ColumnError, ParameterError, counted, listed
+from featwright.errors import ColumnError, ParameterError, counted, listed, no_such_columns, notify
 from featwright.expr import Column, Expr, call, coalesce, lookup, where
 from featwright.expr.conversions import to_text
 from featwright.expr.nodes import ROW_NUMBER, as_value_of, described
@@ -16,11 +16,13 @@ from featwright.expr.printing import shown
 from featwright.expr.types import DTYPES
 from featwright.fitting.parameters import Between, Count, Share
 from featwright.fitting.selectors import Columns, categorical
-from featwright.fitting.table import Output, Table
+from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
 from featwright.steps.target import encode_with_target
+
+_MOST_DUMMIES = 100
 
 
 def commonest(counts: pl.DataFrame, min_count: float = 1, most: int | None = None) -> pl.DataFrame:
@@ -46,14 +48,14 @@ def given_levels(values: Sequence[Any], key: Expr) -> pl.Series:
 class OneHot(ColumnStep):
     """A 0/1 column for each level, named like `Port_S`. Gaps in training get `<column>_missing`.
 
-    Only the `max_levels` commonest levels with `min_count` rows get one, or else the given `levels`.
+    Only the `max_levels` (100) commonest levels with `min_count` rows get one, or else the given `levels`.
     Any other value, and any new one, has 0 in all. `drop_first` leaves out the first level.
     """
 
     columns: Columns = categorical()
     _: KW_ONLY
     drop_first: bool = False
-    max_levels: Count = 100
+    max_levels: Count | None = None
     min_count: Count = 1
     levels: Sequence[Any] | None = None
     makes_family = True
@@ -62,11 +64,13 @@ class OneHot(ColumnStep):
         key = table.key(x)
         if self.levels is None:
             counts = yield stats.Groups([key])
-            kept = commonest(counts, self.min_count, self.max_levels)
-            levels, learnt = (
-                kept["key0"].to_list(),
-                {"levels": len(kept), "left out": len(counts) - len(kept)},
-            )
+            kept = commonest(counts, self.min_count, self.max_levels or _MOST_DUMMIES)
+            if self.max_levels is None and len(kept) < len(commonest(counts, self.min_count)):
+                notify(
+                    f"{x.name!r} has {len(counts):,} levels, and only the {_MOST_DUMMIES} commonest get a column. "
+                    "Give max_levels to choose, or try TargetEncode."
+                )
+            levels, learnt = kept["key0"].to_list(), {"levels": len(kept), "left out": len(counts) - len(kept)}
         else:
             levels, learnt = given_levels(self.levels, key).to_list(), {}
         return [
@@ -97,9 +101,17 @@ class Ordinal(ColumnStep):
     order: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None
     unseen: int | None = -1
 
+    def edit(self, table: Table) -> Task[Edit]:
+        names = [x.name for x in table.select(self.columns)]
+        if isinstance(self.order, Mapping) and (absent := [name for name in self.order if name not in names]):
+            raise no_such_columns(absent, names, "What it encodes")
+        return super().edit(table)
+
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         self.only_for(self.method, order=["sorted"])
         if self.method == "target":
+            if self.unseen != -1:
+                raise ParameterError("unseen doesn't go with 'target', which ranks a new level by the overall mean.")
             return (yield from encode_with_target([x], table, "rank", "auto"))
         key = table.key(x)
         order = self.order.get(x.name) if isinstance(self.order, Mapping) else self.order

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import Literal
 
-from featwright.errors import ColumnError, ParameterError, joined
+from featwright.errors import ParameterError, joined
 from featwright.expr import Column, Expr, call, coalesce, lookup, sum_of, where
 from featwright.expr.formulas import parse
 from featwright.fitting.parameters import Several
@@ -71,8 +71,7 @@ class GroupStat(AddingStep):
         by, how = table.select(self.by), self.method
         if not by:
             raise ParameterError("by must name at least one column.")
-        if x.out_of_fold:
-            raise ColumnError(f"{x.name!r} was encoded with the target, which its group's {how} would leak.")
+        table.refuse_if_from_target(x, "be summed up by group")
         counts = how in ("count", "distinct")
         value = x if counts and not self.relative else (yield from as_number(x))
         keys, stat = [table.key(key) for key in by], stats.Stat(how, value)

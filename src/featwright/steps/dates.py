@@ -14,17 +14,19 @@ from featwright.expr.dates import Order, to_date
 from featwright.expr.printing import shown
 from featwright.expr.types import typed
 from featwright.fitting.reading import as_date
-from featwright.fitting.selectors import Columns, dates
+from featwright.fitting.selectors import Columns, categorical, dates
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
 from featwright.steps.base import AddingStep, CombiningStep, Outputs
+from featwright.tables.kinds import kind_of
 
 Part = Literal[
     "year", "semester", "quarter", "month", "week", "day", "day_of_year", "weekday", "weekend",
     "hour", "minute", "second", "elapsed",
 ]  # fmt: skip
 
+_PROBE_ROWS = 2_000
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
 _DERIVED: dict[str, Callable[[Expr], Expr]] = {
     "semester": lambda date: call("int", (call("month", date) + 5) / 6),
@@ -47,6 +49,7 @@ _PERIODS = {
 class DateParts(AddingStep):
     """Add parts of a date, by its local clock, named like `when_month`.
 
+    By default it takes the dates, and the text that reads as dates.
     `parts` are `year`, `semester`, `quarter`, `month`, `week`, `day`, `day_of_year`, `weekday` (Monday
     is 0), `weekend`, `hour`, `minute`, `second` and `elapsed` (days since the first date of training).
     The default is year, month, day and weekday, and the hour if training has times.
@@ -58,13 +61,22 @@ class DateParts(AddingStep):
     or offset of their own are then taken to be in `from_zone`.
     """
 
-    columns: Columns = dates()
+    columns: Columns = dates() | categorical()
     parts: Part | Sequence[Part] | None = None
     _: KW_ONLY
     cyclical: bool = False
     order: Order | None = None
     zone: str | None = None
     from_zone: str = "UTC"
+
+    def choose(self, table: Table) -> Task[list[Column]]:
+        columns = table.select(self.columns)
+        if repr(self.columns) != repr(DateParts.columns):
+            return columns
+        text = [x for x in columns if x.type == "text"]
+        sample = (yield stats.Sample(text, _PROBE_ROWS, table.seed)) if text else []
+        spelt = {x for x, values in zip(text, sample, strict=True) if kind_of(x.name, values) == "date"}
+        return [x for x in columns if x.type == "date" or x in spelt]
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         date = yield from as_date(x, self.order)

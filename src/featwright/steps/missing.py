@@ -39,6 +39,7 @@ class Impute(ColumnStep):
     - `regression`: a linear prediction from the columns in `using` (all other numbers).
 
     A draw is a hash of the row's other values, so a row gets the same one alone or in any batch.
+    A column that was encoded with the target is filled without `by` or `using`, which would leak.
     `indicator=True` adds `<column>_missing`. A column with no value in training gets the constant.
     """
 
@@ -61,6 +62,8 @@ class Impute(ColumnStep):
         self.only_for(method, between=["range"], whole=["range"], factor=["tail", "range"])
         source = x if method in ("mode", "constant", "random") else (yield from as_number(x))
         filled = None
+        # The rows that a target encoding would be filled from were encoded with this row's target.
+        method = "mean" if method == "regression" and x.out_of_fold else method
         if method in ("mean", "median", "mode"):
             filled = yield from self._typical(x, source, method, table)
         elif method in ("tail", "range"):
@@ -90,7 +93,7 @@ class Impute(ColumnStep):
         return Output(coalesce(x, value), f"Gaps in {name} are filled with {shown(value)}{why}.", {"value": value})
 
     def _typical(self, x: Column, source: Expr, how: stats.How, table: Table) -> Task[Output | None]:
-        by = [key for key in table.select(self.by) if key is not x]
+        by = [key for key in table.select(self.by) if key is not x and not x.out_of_fold]
         keys, stat = [table.key(key) for key in by], stats.Stat(how, source)
         overall, *groups = yield [stat, *([stats.Groups(keys, {how: stat})] if by else [])]
         if overall is None:
@@ -160,8 +163,6 @@ def _observed(x: Column, table: Table) -> Task[Output | None]:
         chosen, shares = np.unique(np.searchsorted(upper, levels), return_counts=True)
         counts, upper = counts[chosen], shares.cumsum() / _VALUES_TO_DRAW_FROM
     values = counts.with_row_index().select("index", observed="key0")
-    if x.type == "date":
-        values = values.cast({"observed": str})
     drawn = lookup([call("bin", table.draw(x), upper[:-1].tolist())], values)
     sentence = f"Gaps in {x.name} are filled with a draw from its values in training."
-    return Output(coalesce(x, call("date", drawn) if x.type == "date" else drawn), sentence, {"values": len(values)})
+    return Output(coalesce(x, drawn), sentence, {"values": len(values)})

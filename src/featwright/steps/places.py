@@ -82,8 +82,7 @@ class LocalTarget(CombiningStep):
         if len(columns) != 2:
             raise ParameterError(f"It needs two columns, such as a latitude and a longitude, not {len(columns)}.")
         for x in columns:
-            if x.out_of_fold:
-                table.key(x, of_target=True)
+            table.refuse_if_from_target(x, "be a coordinate")
         values = yield from together(map(as_number, columns))
         ranges = yield [stats.quantiles(value, [0.005, 0.995]) for value in values]
         # Both run over about [-0.3, 0.3], which leaves room to turn them inside the unit square.

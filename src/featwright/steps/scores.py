@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from featwright.errors import ColumnError, counted, joined
+from featwright.errors import counted, joined, no_such_columns
 from featwright.expr import Column, Const, Expr, Lookup, LookupTable, call, coalesce, lookup, sum_of, where
 from featwright.expr.conversions import to_text
 from featwright.expr.printing import shown
@@ -45,8 +45,9 @@ class LinearScore(CombiningStep):
 
     def combine(self, columns: list[Column], table: Table) -> Task[list[Output]]:
         for x in columns:
-            if x.out_of_fold:
-                raise ColumnError(f"{x.name!r} was encoded with the target, so a score of it would leak.")
+            table.refuse_if_from_target(x, "be part of a score")
+        if absent := set(self.parts).difference(x.name for x in columns):
+            raise no_such_columns(sorted(absent), (x.name for x in columns), "The score")
         terms = [
             call("seconds", x) if x.type == "date" else x if x.type == "text" else call("number", x) for x in columns
         ]

@@ -22,6 +22,7 @@ from featwright.steps.base import ColumnStep, Outputs
 
 _SMOOTHING_LIMITS = (0.5, 300.0)
 _USUAL_SMOOTHING = 10.0
+_FEW_KEYS = 20  # so few may all differ by chance
 _MEANING = {
     "mean": "The {0}",
     "ratio": "The odds, p / (1 - p), of the {0}",
@@ -40,8 +41,8 @@ class TargetEncode(ColumnStep):
 
     `smoothing` is the number of average rows mixed into each level; `auto` learns it from how much
     the levels really differ. A new level gets the overall value, and so does one with fewer than
-    `min_count` rows, which is then not stored. With `cross=True`, the columns stay
-    and their combination is encoded, as `name` or `<a>_x_<b>`.
+    `min_count` rows, which is then not stored. That is 1, or 2 for a key such as a name, where nine rows in ten
+    stand alone. With `cross=True`, the columns stay and their combination is encoded, as `name` or `<a>_x_<b>`.
 
     `round_to` rounds to multiples of a number. That suits trees, which can otherwise tell a training row's fold
     by its value's last digits.
@@ -54,7 +55,7 @@ class TargetEncode(ColumnStep):
     method: Literal["mean", "ratio", "log_odds", "woe"] = "mean"
     _: KW_ONLY
     smoothing: Literal["auto"] | Size = "auto"
-    min_count: Count = 1
+    min_count: Count | None = None
     round_to: Size = 0
     cross: bool = False
     name: str | None = None
@@ -168,7 +169,7 @@ def encode_with_target(
     table: Table,
     method: str,
     smoothing: float | Literal["auto"],
-    min_count: int = 1,
+    min_count: int | None = None,
     round_to: float = 0,
 ) -> Task[list[Output]]:
     keys, target = [table.key(x, of_target=True) for x in columns], table.target
@@ -176,6 +177,9 @@ def encode_with_target(
         raise ParameterError(f"The method {method!r} needs classes, but the target {target.name!r} is a quantity.")
     outcomes = target.outcomes
     folded = yield from folded_sums(keys, list(outcomes.values()), table)
+    if min_count is None:  # a table of names beside their outcomes is the training data over again
+        counts = folded.sums(0).count
+        min_count = 2 if np.count_nonzero(counts == 1) > max(0.9 * counts.sum(), _FEW_KEYS) else 1
     final: dict[str, pl.Series] = {}
     out_of_fold: dict[str, pl.Series] = {}
     learnt: list[dict[str, Any]] = []

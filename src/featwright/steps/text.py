@@ -10,6 +10,8 @@ import polars as pl
 
 from featwright.errors import ParameterError
 from featwright.expr import Column, Expr, call, coalesce, lookup, sum_of, where
+from featwright.expr.amounts import amount_pattern, grouping
+from featwright.expr.patterns import pattern
 from featwright.expr.printing import shown
 from featwright.fitting.parameters import Count
 from featwright.fitting.selectors import Columns, categorical
@@ -20,7 +22,6 @@ from featwright.steps.base import AddingStep, Outputs
 
 _PARTS = {"first_letter": r"\pL", "first_word": r"\S+", "last_word": r"(\S+)\s*$"}
 _COUNTS = {"words": r"\S+", "digits": r"\d", "capitals": r"\p{Lu}", "punctuation": r"\pP"}
-_AMOUNT = r"(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+"
 _SECONDS = {
     "y|yrs?|years?": 31_557_600,
     "mos?|months?": 2_629_800,
@@ -32,6 +33,7 @@ _SECONDS = {
     "ms": 0.001,
 }
 _TOKEN_ROWS = 50_000
+_BETWEEN_WORDS = r"[^\pL\pM\pN]+"
 
 
 class Extract(AddingStep):
@@ -133,25 +135,33 @@ class ReadNumber(AddingStep):
       a value in any other unit is then a gap.
     - `unit`: the unit that follows that number, in lower case.
     - `duration`: seconds, from the likes of `1h 30m`, `2 days`, `PT1H30M` and `1:30:00` (or `1:30`, in hours).
+
+    Whether the decimal mark is a point or a comma, as in `1.234,5 kg`, is learnt from training, or set by `decimal`.
     """
 
     columns: Columns = categorical()
     method: Literal["amount", "unit", "duration"] = "amount"
     _: KW_ONLY
     units: Mapping[str, float] | None = None
+    decimal: Literal[".", ","] | None = None
     name: str | None = None
 
-    def learn(self, x: Column, table: Table) -> Outputs:
+    def learn(self, x: Column, table: Table) -> Task[Outputs]:
         self.only_for(self.method, units=["amount"])
-        unit = call("lower", call("extract", x, rf"^\D*(?:{_AMOUNT})\s*([\pL%°][^\s\d@,;()]*)"))
+        mark = self.decimal or (yield from _decimal_mark(x))
+        amount = amount_pattern(mark)
+        unit = call("lower", call("extract", x, rf"^\D*(?:{amount})\s*([\pL%°][^\s\d@,;()]*)"))
         if self.method == "unit":
             value, sentence = unit, f"The unit in {x.name}."
         elif self.method == "duration":
-            value, sentence = _duration(call("lower", x)), f"{x.name} as a duration in seconds."
+            text = call("lower", x if mark == "." else call("replace", x, ",", "."))
+            value, sentence = _duration(text), f"{x.name} as a duration in seconds."
         else:
             # A hyphen is a minus sign only where no word runs into it.
-            digits = coalesce(call("extract", x, rf"^[^\pL\d]*?(-(?:{_AMOUNT}))"), call("extract", x, _AMOUNT))
-            value, sentence = call("number", call("replace", digits, ",", "")), f"The first number in {x.name}."
+            forms = rf"^[^\pL\d]*?(-(?:{amount}))(?:\D|$)", rf"({amount})(?:\D|$)"
+            digits = call("replace", coalesce(*(call("extract", x, form) for form in forms)), grouping(mark), "")
+            value = call("number", digits if mark == "." else call("replace", digits, ",", "."))
+            sentence = f"The first number in {x.name}."
         if self.units is not None:
             factors = {name.lower(): float(factor) for name, factor in self.units.items()}
             if len(factors) < len(self.units) or not factors:
@@ -161,10 +171,20 @@ class ReadNumber(AddingStep):
         return Output(value, sentence, tag=self.method, name=self.name or "", named_by_user=self.name is not None)
 
 
+def _decimal_mark(x: Column) -> Task[str]:
+    """By the first numbers that leave no doubt: 12,5 and 1.234.567, but not 1,234 or 1,2,3."""
+    evidence = (
+        rf"^\D*(?:\d[\d{other} ]*[{mark}](?:\d\d?|\d{{4,}})|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})(?:[^\d.,]|$)"
+        for mark, other in (".,", ",.")
+    )
+    points, commas = yield [stats.total(call("flag", call("matches", x, form))) for form in evidence]
+    return "," if commas > points else "."
+
+
 def _duration(text: Expr) -> Expr:
     patterns = {rf"(\d+(?:\.\d+)?)\s*(?:{unit})(?:[^a-z]|$)": seconds for unit, seconds in _SECONDS.items()}
     patterns |= {r"(\d+):\d\d": 3_600, r"\d:(\d\d)": 60, r"\d:\d\d:(\d\d(?:\.\d+)?)": 1}
-    terms = [call("number", call("extract", text, pattern)) * seconds for pattern, seconds in patterns.items()]
+    terms = [call("number", call("extract", text, form)) * seconds for form, seconds in patterns.items()]
     return where(coalesce(*terms).is_missing(), None, sum_of(coalesce(term, 0) for term in terms))
 
 
@@ -189,7 +209,7 @@ class Tokens(AddingStep):
             words = counts["word"].head(self.max_words).to_list()
         return [
             Output(
-                call("flag", call("contains", spaced, f" {word.lower()} ")),
+                call("flag", call("contains", spaced, f" {_bare(word)} ")),
                 f"1 where {x.name} has the word {shown(word)}.",
                 tag=f"has_{word}",
             )
@@ -197,9 +217,13 @@ class Tokens(AddingStep):
         ]
 
 
+def _bare(word: str) -> str:
+    return pattern(_BETWEEN_WORDS).replace(word.lower(), " ").strip()
+
+
 def spaced_words(x: Expr) -> Expr:
     """The words in lower case, with one space before and after each."""
-    return call("concat", " ", call("replace", call("lower", x), r"[^\pL\pM\pN]+", " "), " ")
+    return call("concat", " ", call("replace", call("lower", x), _BETWEEN_WORDS, " "), " ")
 
 
 def word_counts(lower_case: pl.Series) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from featwright.errors import ParameterError
+from featwright.errors import ParameterError, notify
 from featwright.expr import Column, Expr, call
 from featwright.expr.printing import shown
 from featwright.fitting.parameters import Count
@@ -31,12 +31,19 @@ _FIXED = {
     "exp": ("exp", "e to the power of it"),
     "arcsinh": ("asinh", "its inverse hyperbolic sine, which is like a logarithm that takes 0 and below"),
 }
+# Where each domain ends, whether that end is outside it, and a method that reaches further.
+_DOMAINS = {
+    "log": (0, True, "arcsinh"),
+    "log1p": (-1, True, "arcsinh"),
+    "sqrt": (0, False, "arcsinh"),
+    "boxcox": (0, True, "yeojohnson"),
+}
 _POWER_ROWS = 50_000
 _QUANTILES = 1_000
 
 
 class Transform(ColumnStep):
-    """Change a number's distribution. A value outside the function's domain becomes a gap.
+    """Change a number's distribution. A value outside the function's domain becomes a gap, with a notice at fit.
 
     - `log`, `log1p`, `sqrt`, `reciprocal`, `exp`, `arcsinh`, and `power` with a given `power`.
     - `boxcox` (above 0 only) and `yeojohnson`: the power that makes the column most nearly normal, learnt
@@ -56,6 +63,10 @@ class Transform(ColumnStep):
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         self.only_for(self.method, power=["power", "boxcox", "yeojohnson"])
         value, start = (yield from as_number(x)), f"{x.name} is replaced by"
+        if self.method in _DOMAINS and (low := (yield stats.minimum(value))) is not None:
+            edge, excluded, instead = _DOMAINS[self.method]
+            if low < edge or (excluded and low == edge):
+                notify(f"{x.name!r} goes down to {shown(low)}, which {self.method} turns into a gap. Try {instead!r}.")
         if self.method in _FIXED:
             function, meaning = _FIXED[self.method]
             return Output(call(function, value), f"{start} {meaning}.")

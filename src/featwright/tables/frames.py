@@ -20,6 +20,8 @@ from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
 
 Library = Literal["polars", "lazy", "pandas", "arrow", "numpy"]
 
+_ROWS_TO_KNOW_TARGET = 20  # in fewer, a feature may equal it by chance
+
 
 @dataclass
 class Frame:
@@ -44,6 +46,14 @@ class Frame:
         plain = {name: self.columns[name].cast(pl.String) for name in self.coded & self.columns.keys()}
         frame: pl.DataFrame = self.assemble("polars", self.columns | plain)
         return frame
+
+    def own_column(self, name: str) -> Any:
+        """As the table's library holds it."""
+        if self.library == "numpy":
+            return self.original[:, list(self.columns).index(name)]
+        if self.library == "arrow":
+            return self.original[name]
+        return self.given[name] if self.library == "pandas" else self.columns[name].alias(name)
 
     def column_for(self, library: Library, name: str, column: pl.Series) -> Any:
         """A result for these rows, as `assemble` needs it."""
@@ -155,9 +165,17 @@ def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
         both_pandas = frame.library == "pandas" and _is(y, "pandas", "Series", "DataFrame")
         if both_pandas and not frame.original.index.equals(y.index):
             raise DataError("X and y have different indexes, so their rows may not belong together.")
-        if name in columns and columns[name].equals(target):  # left in by mistake, it would be a perfect leak
-            del columns[name]
+        columns = {other: x for other, x in columns.items() if not _is_the_target(other, x, name, target)}
     return replace(frame, columns=columns), target.alias(name or "target")
+
+
+def _is_the_target(name: str, column: pl.Series, target_name: str, target: pl.Series) -> bool:
+    """Left in the table by mistake, it would be a perfect leak. By name it is known on any scale, such as a log."""
+    if target_name:
+        return name == target_name
+    if len(target) < _ROWS_TO_KNOW_TARGET or column.head(5).to_list() != target.head(5).to_list():
+        return False
+    return column.to_list() == target.to_list()
 
 
 def filter_rows(values: Any, keep: pl.Series) -> Any:

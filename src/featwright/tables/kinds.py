@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from featwright.expr.amounts import ANY_AMOUNT
 from featwright.expr.conversions import SPACES, to_numbers
 from featwright.expr.dates import to_dates
 from featwright.expr.reading import read_column
@@ -16,9 +17,8 @@ Kind = Literal["number", "category", "date", "id", "text", "constant", "other"]
 
 _ID_WORD = re.compile(r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$")
 # Money, a share, a measure with its unit, a time of day or a duration: all different, yet no id.
-_AMOUNT = r"[0-9]+(?:[, ][0-9]{3})*(?:\.[0-9]+)?"
 _QUANTITY = (
-    rf"^[<>~+-]?(?:\p{{Sc}} ?-?{_AMOUNT} ?\pL{{0,3}}|{_AMOUNT} ?(?:\p{{Sc}}|[%°\pL][\pL/²³]{{0,9}})"
+    rf"^[<>~+-]?(?:\p{{Sc}} ?-?{ANY_AMOUNT} ?\pL{{0,3}}|{ANY_AMOUNT} ?(?:\p{{Sc}}|[%°\pL][\pL/²³]{{0,9}})"
     r"|[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?|[0-9]+(?::[0-5][0-9]){1,2}(?: ?[AaPp][Mm])?|(?:[0-9]+[dhms] ?){2,4})$"
 )
 _MOST_UNITS = 8  # with more, the letters after the digits are part of a code

@@ -115,7 +115,7 @@ class _Compiler:
                 raise ExportError(f"{owner[node]!r} can't be exported to {q.dialect.title}. {error}") from None
             if isinstance(node, Column) and needed[node]:
                 term = arithmetic.finite(q, term)
-                made_by = node.step.partition("(")[0].lower() if isinstance(node, Feature) else "read"
+                made_by = node.step.lower() if isinstance(node, Feature) else "read"
                 q.hint = node.name if q.is_free(node.name) else f"{node.name}_{made_by}"
             if uses[node] > 1 or (isinstance(node, Column) and needed[node]):
                 term = q.named(arithmetic.finite(q, term))
