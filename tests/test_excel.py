@@ -1,5 +1,6 @@
 import datetime as dt
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import polars as pl
@@ -111,3 +112,10 @@ def test_what_excel_cannot_hold_is_not_cut_short(tmp_path, values):
     with pytest.raises(fw.FileError, match="at most"):
         write(pl.DataFrame({"v": values}), tmp_path / "t.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_old_format():
+    assert fw.read(Path(__file__).parent / "fixtures" / "made-up.xls").to_dicts() == [
+        {"code": "007", "port": "Café", "day": "2020-01-02", "fare": 1.234, "paid": True},
+        {"code": "12", "port": "Quay", "day": None, "fare": 30.0, "paid": False},
+    ]

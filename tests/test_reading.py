@@ -13,7 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import featwright as fw
-from featwright.tables import codes, limits
+from featwright.tables import codes, limits, sources
 from featwright.tables.reading import input_types, scan
 
 CLEAN = 'name,age,fare,member\n"Roe, Zoé",30,1234.5,true\nCafé crème,,7.25,false\n'
@@ -180,7 +180,27 @@ def test_a_header_that_is_mostly_empty(read):
     assert read(",Sales,,Costs\nshop,2019,2020,2021\nx,1,2,3\n").columns == ["shop", "2019", "2020", "2021"]
 
 
-def test_a_file_without_a_header_gets_a_notice(read):
+@pytest.mark.parametrize("above", ["", "# made up\n\n"])
+def test_a_first_row_that_is_like_the_others_is_data(read, above):
+    rows = [(50 - i, 3.5 + i % 3, "ab"[i % 2]) for i in range(12)]
+    with pytest.warns(fw.FeatwrightWarning, match="There is no header"):
+        table = read(above + "".join(f"{a},{b},{c}\n" for a, b, c in rows))
+    assert (table.columns, table.rows()) == (["column_1", "column_2", "column_3"], rows)
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,2021", "a,1,5"])
+def test_numbers_that_are_names(read, header):
+    assert read(header + "\n" + "1,2,3\n0,0,6\n" * 6).columns == header.split(",")
+
+
+def test_the_first_accent_may_come_late(read, monkeypatch):
+    monkeypatch.setattr(sources, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(sources, "_BYTES_TO_TELL_ENCODING", 256)
+    last = "Une crème brûlée à la française"
+    assert read(("a,b\n" + "1,plain\n" * 100 + f"2,{last}\n").encode("cp1252"))["b"][-1] == last
+
+
+def test_a_first_row_that_may_be_data_gets_a_notice(read):
     with pytest.warns(fw.FeatwrightWarning, match="If it is data, add a header"):
         read("5.1,3.5,1.4,a\n4.9,3.0,1.4,b\n")
     assert read("2020,2021,2022\n1,2,3\n").columns == ["2020", "2021", "2022"]

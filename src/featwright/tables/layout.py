@@ -24,6 +24,8 @@ _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 _NOTE = re.compile(r"(?:sources?|notes?):|\(\d+ rows?\b", re.IGNORECASE)
 _INVISIBLE = "\ufeff\u200b"
 _HEAD_RECORDS = 200
+_ROWS_TO_TELL_DATA = 9
+_MOST_RISING = 5  # more numbers in a row hardly go up by chance
 _Record = tuple[int, list[str]]  # the line on which it starts, from 1, and its fields
 
 
@@ -69,8 +71,10 @@ def find_layout(head: str, separator: str | None = None) -> Layout:
         raise DataError("The file is empty.")
     line, header = _header(found)
     rows = [record for record in found if record[0] > line]
-    units = rows[0][1] if _are_units([fields for _, fields in rows]) else []
-    last = rows[0][0] if units else line
+    if headless := _is_data(header, [fields for _, fields in rows]):
+        header = [f"column_{position + 1}" for position in range(len(header))]
+    units = rows[0][1] if not headless and _are_units([fields for _, fields in rows]) else []
+    last = rows[0][0] if units else line - headless
     starts = (start for start, _ in records(io.StringIO(head + "\n\n"), separator) if start > last)
     trailing = [len(fields) for _, fields in rows if not any(fields[len(header) :])] if len(header) > 1 else []
     width = max([len(header), *trailing])
@@ -80,9 +84,29 @@ def find_layout(head: str, separator: str | None = None) -> Layout:
         raise FileError(f"A quote that opens on line {last} is never closed.")
     pairs = (pair for _, fields in rows[:5] for pair in zip(header, fields, strict=False))
     stands_out = any(to_number(name) is None and to_number(value) is not None for name, value in pairs)
-    return Layout(
-        separator, padded, len(header), stands_out, first - 1, list(_notices(header, units)), f'{separator} "' in head
+    notices = (
+        [f"There is no header, so the columns are named {listed(header, 2)}."] if headless else _notices(header, units)
     )
+    return Layout(separator, padded, len(header), stands_out, first - 1, list(notices), f'{separator} "' in head)
+
+
+def _is_data(first: list[str], rows: list[list[str]]) -> bool:
+    """Whether a row has a number, and each of its values is like those below it. Numbers that count up are names."""
+    numbers = [number for field in first if (number := to_number(field)) is not None]
+    rows = [row for row in rows if len(row) == len(first) and row != first]
+    if len(first) < 2 or not all(first) or not numbers or len(rows) < _ROWS_TO_TELL_DATA:
+        return False
+    steps = {b - a for a, b in itertools.pairwise(numbers)}
+    counts = len(numbers) > 1 and (steps in ({1}, {-1}) or (len(numbers) > _MOST_RISING and min(steps) > 0))
+    return not counts and all(map(_is_like, first, zip(*rows, strict=True)))
+
+
+def _is_like(field: str, below: Sequence[str]) -> bool:
+    number, numbers = to_number(field), [x for value in below if (x := to_number(value)) is not None]
+    if number is None or not numbers:
+        return field in below
+    reach = max(numbers) - min(numbers)
+    return min(numbers) - reach <= number <= max(numbers) + reach
 
 
 def _notices(header: list[str], units: list[str]) -> Iterator[str]:

@@ -143,12 +143,18 @@ def as_text(file: File, encoding: str = "utf-8-sig") -> Iterator[IO[str]]:
         text.detach()
 
 
+def _telling_part(file: File) -> bytes:
+    """Plain ASCII fits nearly every encoding, however much of it comes first."""
+    blocks = enumerate(iter(functools.partial(rewound(file).read, _BLOCK_BYTES), b""))
+    file.seek(_BLOCK_BYTES * next((position for position, block in blocks if not block.isascii()), 0))
+    return file.read(_BYTES_TO_TELL_ENCODING + 1)
+
+
 def in_utf8(file: File, encoding: str | None) -> File:
     import chardet
 
     encoding = encoding or chardet.detect(
-        start_of(file, _BYTES_TO_TELL_ENCODING + 1), max_bytes=_BYTES_TO_TELL_ENCODING,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        _telling_part(file), max_bytes=_BYTES_TO_TELL_ENCODING, encoding_era=chardet.EncodingEra.MODERN_WEB
     )["encoding"]  # fmt: skip
     if encoding is None:
         raise FileError("This is not a text file, or it has stray control characters. If so, name its --encoding.")
