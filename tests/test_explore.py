@@ -366,3 +366,9 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     with pytest.raises(fw.FileError, match="is an input"):
         fw.explore("rows.json").save("rows.json")
     assert (tmp_path / "rows.json").read_bytes() == before
+
+
+def test_a_declared_category_keeps_its_order():
+    sizes = pd.Categorical(["large"] * 5 + ["small"] * 3 + ["medium"] * 4, ["small", "medium", "large", "huge"], True)
+    table = pd.DataFrame({"size": sizes, "y": [0, 1] * 6})
+    assert fw.rates(table, "y", by="size").select("size", "rows").rows() == [("small", 3), ("medium", 4), ("large", 5)]

@@ -130,6 +130,9 @@ class Drift:
             parts.append(f"{counted(len(shifted), 'column')} shifted since training ({_worst(shifted, 'psi')})")
         return f"The new rows have {'; '.join(parts)}." if parts else ""
 
+    def __repr__(self) -> str:
+        return f"{self.notice() or 'The new rows are like those of training.'} For each column: .columns()"
+
 
 def _worst(columns: Sequence[Mapping[str, Any]], key: str) -> str:
     names = [repr(column["column"]) for column in sorted(columns, key=lambda column: -column[key]) if column[key]]

@@ -75,7 +75,9 @@ def label_of(value: Any) -> str:
     return shortened(text if text.strip() else repr(text))
 
 
-def of_categories(name: str, values: pl.Series, tally: pl.DataFrame, most: int | None) -> Levels:
+def of_categories(
+    name: str, values: pl.Series, tally: pl.DataFrame, most: int | None, order: pl.Series | None = None
+) -> Levels:
     """`tally` has each value and its count, commonest first. Beyond `most`, the rarer ones share a level."""
     shown = tally["value"]
     ordered = values.dtype != pl.String
@@ -83,7 +85,7 @@ def of_categories(name: str, values: pl.Series, tally: pl.DataFrame, most: int |
         common = max(int((tally["count"] >= _FEWEST_ROWS_SHOWN).sum()), _ALWAYS_SHOWN)
         if len(tally) > min(common + 1, most):
             shown = shown.head(min(common, most - 1))
-    shown = shown.sort() if ordered else shown
+    shown = shown.sort() if ordered else shown if order is None else order.filter(order.is_in(shown.implode()))
     keys, rest = shown.to_list(), len(tally) - len(shown)
     labels = [label_of(key) for key in keys]
     if ordered:
@@ -95,7 +97,8 @@ def of_categories(name: str, values: pl.Series, tally: pl.DataFrame, most: int |
     numbered = codes.fill_null(len(keys)).to_numpy().astype(np.min_scalar_type(len(keys) + 1))
     if gap := values.has_nulls():
         numbered[values.is_null().to_numpy()] = len(keys) + len(extra)
-    return Levels(name, numbered, [*labels, *extra, *[GAP] * gap], [*keys, *extra, *[None] * gap], ordered, others)
+    labels, keys = [*labels, *extra, *[GAP] * gap], [*keys, *extra, *[None] * gap]
+    return Levels(name, numbered, labels, keys, ordered or order is not None, others)
 
 
 def of_bins(

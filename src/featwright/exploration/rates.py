@@ -15,6 +15,7 @@ from featwright.exploration.readings import chartable
 from featwright.exploration.source import Source
 from featwright.exploration.variables import Variable
 from featwright.fitting.target import TaskChoice
+from featwright.tables.display import Readable
 
 Bins = int | Sequence[float]
 _BINS = 5
@@ -59,7 +60,7 @@ def rates(
         while name in keys:  # the user's own names come first
             name += "_"
         keys[name] = column
-    return pl.DataFrame(keys)
+    return Readable(keys)
 
 
 def cut(

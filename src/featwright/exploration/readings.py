@@ -47,7 +47,9 @@ class Reading:
         return self.made(self.number, values) if self.number else values
 
     def variable(self) -> Variable:
-        return Variable(self.name, self.values(self.raw), self.kind)
+        values, dtype = self.values(self.raw), self.raw.dtype
+        declared = dtype.categories if isinstance(dtype, pl.Enum) and values.dtype == pl.String else None
+        return Variable(self.name, values, self.kind, declared)
 
     def made(self, idea: Idea, raw: pl.Series) -> pl.Series:
         recipe = Recipe([copy.copy(step) for step in idea.steps])

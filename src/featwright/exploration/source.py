@@ -15,6 +15,7 @@ from featwright.exploration.outcome import MOST_CLASSES, Outcome
 from featwright.expr import Type
 from featwright.fitting.target import TaskChoice
 from featwright.tables.frames import to_frame
+from featwright.tables.labels import without_gap_words
 from featwright.tables.reading import read, same_name
 
 
@@ -34,7 +35,10 @@ class Source:
         frame = to_frame(table if path is None else read(table, **reading))
         if not frame.rows or not frame.columns:
             raise DataError(f"{what} has no rows.")
-        return cls(frame.columns, frame.rows, path)
+        # Only a category that the user declared stays an Enum, whose order then counts.
+        return cls(
+            frame.columns | {name: frame.columns[name].cast(pl.String) for name in frame.coded}, frame.rows, path
+        )
 
     @property
     def text_columns(self) -> dict[str, Type]:
@@ -59,4 +63,4 @@ class Source:
         if task not in (None, *get_args(TaskChoice)):
             raise no_such_choice("task", task, get_args(TaskChoice))
         name = self.name(target)
-        return Outcome.of(self.columns[name].alias(name), task, positive, most)
+        return Outcome.of(without_gap_words(self.columns[name]).alias(name), task, positive, most)

@@ -39,6 +39,7 @@ class Variable:
     name: str
     values: pl.Series
     kind: Kind = "number"
+    order: pl.Series | None = None  # of a category whose levels the user has declared
     _levels: dict[tuple[int, int | None], Levels] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -93,7 +94,7 @@ class Variable:
             if self.is_quantity or too_many:
                 found = self.binned(even_edges(self.ordered, bins))
             else:
-                found = of_categories(self.name, self.values, self.tally, most)
+                found = of_categories(self.name, self.values, self.tally, most, self.order)
             self._levels[bins, most] = found
         return self._levels[bins, most]
 
@@ -117,7 +118,7 @@ class Variable:
         return figure(float(number), digits)
 
     def take(self, rows: np.ndarray) -> Variable:
-        return self if len(rows) == len(self.values) else Variable(self.name, self.values.gather(rows), self.kind)
+        return self if len(rows) == len(self.values) else replace(self, values=self.values.gather(rows), _levels={})
 
 
 def quantiles(ordered: np.ndarray, levels: Sequence[float] | np.ndarray) -> np.ndarray:

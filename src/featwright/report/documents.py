@@ -16,6 +16,7 @@ import polars as pl
 
 from featwright.errors import FileError, counted, listed
 from featwright.report.summary import printable
+from featwright.tables.display import Readable
 from featwright.tables.writing import PathLike, check_not_input, replacing
 
 _FINDINGS_PRINTED = 8
@@ -66,7 +67,7 @@ class Document:
 
     def _table(self, rows: Iterable[Mapping[str, Any]], /, **schema: Any) -> pl.DataFrame:
         columns = [[row.get(name) for name in schema] for row in rows]
-        return pl.DataFrame(columns, schema=schema, orient="row", strict=False)
+        return Readable(columns, schema=schema, orient="row", strict=False)
 
 
 class Page(Document):

@@ -1,19 +1,22 @@
-"""A progress bar, shown only where standard error is a terminal."""
+"""A progress bar, shown only in a notebook or where standard error is a terminal."""
 
 from __future__ import annotations
 
 import contextlib
 import contextvars
+import html
 import sys
 from collections.abc import Callable, Iterator
 
 from featwright.clock import interrupted
 
+Show = Callable[[str, int, int | None], None]  # what is being done, the steps done, and all steps
+
 _SHOWING = contextvars.ContextVar("showing", default=False)  # work inside other work shows no bar of its own
 
 
 class Progress:
-    def __init__(self, show: Callable[[str, int, int | None], None] | None = None) -> None:
+    def __init__(self, show: Show | None = None) -> None:
         self._show = show
         self._total: int | None = None
         self._started, self._stage, self._step = 0, "", ""
@@ -39,9 +42,39 @@ class Progress:
 
 @contextlib.contextmanager
 def showing_progress() -> Iterator[Progress]:
-    if _SHOWING.get() or not (sys.stderr and sys.stderr.isatty()):
+    from rich.console import Console
+
+    in_notebook = Console().is_jupyter
+    if _SHOWING.get() or not (in_notebook or (sys.stderr and sys.stderr.isatty())):
         yield Progress()
         return
+    token = _SHOWING.set(True)
+    try:
+        with _notebook_bar() if in_notebook else _terminal_bar() as show:
+            yield Progress(show)
+    finally:
+        _SHOWING.reset(token)
+
+
+@contextlib.contextmanager
+def _notebook_bar() -> Iterator[Show]:
+    """Rich's own would need ipywidgets."""
+    from IPython.display import display
+
+    output = display({"text/html": "<progress></progress>"}, raw=True, display_id=True)
+
+    def show(doing: str, done: int, total: int | None) -> None:
+        amount = f' value="{done}" max="{total}"' if total else ""
+        output.update({"text/html": f"<progress{amount}></progress> {html.escape(doing)}"}, raw=True)
+
+    try:
+        yield show
+    finally:
+        output.update({"text/html": ""}, raw=True)
+
+
+@contextlib.contextmanager
+def _terminal_bar() -> Iterator[Show]:
     from rich import progress as rich
     from rich.console import Console
 
@@ -54,8 +87,4 @@ def showing_progress() -> Iterator[Progress]:
     )
     with rich.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("Starting", total=None)
-        token = _SHOWING.set(True)
-        try:
-            yield Progress(lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total))
-        finally:
-            _SHOWING.reset(token)
+        yield lambda doing, done, total: bar.update(task, description=doing, completed=done, total=total)

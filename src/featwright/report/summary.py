@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import textwrap
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -66,6 +67,8 @@ def _data(run: Mapping[str, Any]) -> list[str]:
     labels = run["labels"]
     kind = f"{len(labels)} classes: {listed(labels)}" if labels else "a number"
     lines = [f"Learnt to predict {run['target']} ({kind}) from {counted(run['rows'], 'row')}."]
+    if run.get("task_was_found") and len(labels) > 2 and not isinstance(labels[0], str):
+        lines.append("If these numbers are a rating or a count, --task regression predicts them as a quantity.")
     if run["rows_in_table"] > run["rows"] + run["rows_without_target"]:
         lines.append(f"They are a sample of its {run['rows_in_table']:,}; --max-rows sets how many.")
     if run["rows_searched"] < run["rows_compared"]:
@@ -74,6 +77,8 @@ def _data(run: Mapping[str, Any]) -> list[str]:
         lines.append(f"Left out {counted(run['rows_without_target'], 'row')} with no {run['target']}.")
     if run["time_was_found"]:
         lines.append(f"The test rows come later by {joined(run['time'])}, so all folds run forward in time.")
+    if run.get("group_was_found"):
+        lines.append(f"The test rows have new values of {joined(run['group'])}, so each value's rows stay in one fold.")
     lines.append(f"Made {counted(run['features'], 'feature')} from {counted(run['columns_used'], 'column')}.")
     if found := run["discovered"]:
         lines.append(f"Discovered {len(found)} of them{', above all' if len(found) > 3 else ':'} {joined(found[:3])}.")
@@ -96,7 +101,8 @@ def _models(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> l
         lines.append(
             f"    {', '.join(row['model'] for row in board if row not in scored and row['note'] == note)}: {note}"
         )
-    chosen, titles = next(row for row in board if row["chosen"]), dict.fromkeys(m["title"] for m in run["members"])
+    chosen, members = next(row for row in board if row["chosen"]), Counter(m["title"] for m in run["members"])
+    titles = [title + f" in {count} settings" * (count > 1) for title, count in members.items()]
     lines.append(f"Chose {chosen['title']}" + (f": {joined(titles)}." if len(run["members"]) > 1 else "."))
     if run["threshold"] is not None:
         lines.append(f"It says {run['positive']!r} from a probability of {run['threshold']:.3g}.")
