@@ -71,3 +71,9 @@ def test_transform_in_a_pipeline_that_stops_reading():
     done = subprocess.run(command, shell=True, input=f"{header}\n{body * 500}", capture_output=True, text=True)
     assert done.stdout.splitlines() == (FIXTURES / "recipe-1.csv").read_text().splitlines()[:2]
     assert done.stderr == ""
+
+
+def test_a_pandas_table_is_written_with_its_named_index(tmp_path):
+    table = pl.DataFrame({"id": [7, 8], "x": [0.5, None]})
+    fw.write(table.to_pandas().set_index("id"), tmp_path / "t.csv")
+    assert fw.read(tmp_path / "t.csv").equals(table)

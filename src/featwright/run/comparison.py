@@ -17,7 +17,7 @@ from featwright.report.summary import figure
 from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
 from featwright.run.features import without_notices
-from featwright.run.opening import open_job, split_keywords, steps_of
+from featwright.run.opening import open_job, settle_arguments, steps_of
 from featwright.run.procedure import Procedure
 from featwright.run.scoring import score
 from featwright.steps import Derive
@@ -47,7 +47,7 @@ class Comparison:
 
 
 def compare(
-    table: Any, target: str, recipe: Any, *, base: Any = None, model: Any = "lightgbm", **keywords: Any
+    table: Any, target: Any, recipe: Any, *, base: Any = None, model: Any = "lightgbm", **keywords: Any
 ) -> Comparison:
     """Score one model with and without some steps, on the same rows.
 
@@ -57,7 +57,8 @@ def compare(
     """
     if "models" in keywords:
         raise ParameterError("compare takes one model, as `model`.")
-    options, reading = split_keywords("compare", target, {"discover": False, **keywords, "models": [model]})
+    keywords = {"discover": False, **keywords, "models": [model]}
+    table, options, reading = settle_arguments("compare", table, target, keywords)
     added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, options)
     job = open_job(table, dataclasses.replace(options, recipe=base), reading)
     trials, effort = job.trials(), dataclasses.replace(EFFORTS[options.effort], tuned=0, folds=2)

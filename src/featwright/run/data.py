@@ -25,13 +25,15 @@ from featwright.expr import Type
 from featwright.expr.conversions import to_text
 from featwright.expr.nodes import as_value_of
 from featwright.expr.reading import read_column
-from featwright.expr.types import type_of_dtype
-from featwright.fitting.target import Target
+from featwright.expr.types import MISSING_WORDS, NUMERIC, type_of_dtype
+from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.training import as_names
 from featwright.models import Problem
+from featwright.models.metrics import METRICS
 from featwright.run.options import Options
 from featwright.tables.frames import Frame
 from featwright.tables.kinds import kind_of, named_like_an_id
+from featwright.tables.labels import without_gap_words
 from featwright.tables.reading import same_name
 
 _FEWEST_ROWS = 10
@@ -52,9 +54,13 @@ class Outcome:
         if not self.labels:
             return values.to_numpy()
         codes = values.replace_strict(self.labels, range(len(self.labels)), default=None, return_dtype=pl.Float64)
-        if len(unknown := values.filter(codes.is_null()).drop_nulls().unique()):
-            raise DataError(f"{self.name!r} has classes that the training rows lack: {listed(unknown.sort())}.")
+        if unknown := set(values.filter(codes.is_null()).drop_nulls().unique()) - self.gap_words:
+            raise DataError(f"{self.name!r} has classes that the training rows lack: {listed(sorted(unknown))}.")
         return codes.to_numpy()
+
+    @property
+    def gap_words(self) -> frozenset[str]:
+        return MISSING_WORDS.difference(self.labels) if self.type == "text" else frozenset()
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ def resolve_names(options: Options, columns: Collection[str]) -> Options:
     options = dataclasses.replace(
         options, target=one(options.target, "target"), id=options.id and one(options.id, "id"), **lists
     )
-    if options.target in (options.id, *as_names(options.group), *as_names(options.time)):
+    if options.target in options.keys:
         raise ParameterError(f"{options.target!r} is the target, so it can't be the id, the group or the time.")
     return options
 
@@ -110,7 +116,7 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
     if not frame.rows:
         raise DataError("The table has a header but no rows.")
     columns = dict(frame.columns)
-    raw = columns.pop(options.target)
+    raw = without_gap_words(columns.pop(options.target).cast(frame.dtypes[options.target]))
     outcome = _outcome(raw, written, options)
     y = outcome.encode(raw)
     known = ~np.isnan(y)
@@ -139,7 +145,7 @@ def _outcome(raw: pl.Series, written: pl.Series | None, options: Options) -> Out
         if lost and numbers.n_unique() > 20 * lost:
             example = raw.filter(numbers.is_null() & raw.is_not_null())[0]
             raise DataError(f"The target {options.target!r} holds numbers, but also text such as {example!r}.")
-    target = Target.of(raw.alias(options.target), options.task)
+    target = Target.of(raw.alias(options.target), options.task or _task_of_metric(raw, options.metric))
     labels, rows = target.labels, raw.count()
     if len(labels) > max(rows / 2, 2):
         raise DataError(
@@ -149,6 +155,12 @@ def _outcome(raw: pl.Series, written: pl.Series | None, options: Options) -> Out
     if written is not None and target.column.type == "boolean":
         spellings = [written.filter(raw == label).mode().min() for label in labels]
     return Outcome(options.target, target.column.type, labels, spellings)
+
+
+def _task_of_metric(raw: pl.Series, metric: str | None) -> TaskChoice | None:
+    """Whoever asks for the average error of a rating takes it for a quantity."""
+    for_quantities = metric in METRICS and not METRICS[metric].for_classes
+    return "regression" if for_quantities and type_of_dtype(raw.dtype) in NUMERIC else None
 
 
 def _positive(outcome: Outcome, given: Any) -> int:
@@ -166,10 +178,12 @@ def _positive(outcome: Outcome, given: Any) -> int:
 def _id_column(X: pl.DataFrame, options: Options) -> str | None:
     """A column that the user asked for is a feature, and so is the only column."""
     asked = {*as_names(options.use), *as_names(options.time)}
+    # pandas and R write their index first and without a name. A file with no header has a column_2 as well.
+    hints = {} if "column_2" in X.columns else {"column_1": "index"}
     ids = [
-        column.name
-        for position, column in enumerate(X.get_columns())
-        if X.width > 1 and column.name not in asked and kind_of(column.name, column, first=not position) == "id"
+        name
+        for position, (name, column) in enumerate(X.to_dict().items())
+        if X.width > 1 and name not in asked and kind_of(hints.get(name, name), column, first=not position) == "id"
     ]
     return max(ids, key=named_like_an_id, default=None)
 

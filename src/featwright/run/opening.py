@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from featwright.checks.groups import group_kept_apart
 from featwright.checks.leaks import Leak, find_leaks
 from featwright.checks.order import date_columns, follows
 from featwright.engines.large import is_spark
@@ -26,6 +27,8 @@ from featwright.run.features import FeatureMaker
 from featwright.run.options import Options
 from featwright.run.sampling import open_sample
 from featwright.run.scoring import Trials
+from featwright.run.targets import with_target
+from featwright.tables.frames import index_names, with_index
 from featwright.tables.reading import OPTIONS as READING
 
 RESTATES = "it restates the target"
@@ -40,6 +43,7 @@ class Job:
     leaks: list[Leak]
     date: str | None  # a column that orders the rows, where none governs the folds
     time_was_found: bool
+    group_was_found: bool
     whole: Any = None  # the LazyFrame or Spark DataFrame of which the data is a sample
 
     def trials(self) -> Trials:
@@ -52,15 +56,22 @@ class Job:
         return Trials.by_table(len(data.y), frame.to_polars(), data.outcome.encode(frame.columns[data.outcome.name]))
 
 
-def split_keywords(function: str, target: str, keywords: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
-    """The options, and the keywords that say how files are read."""
+def settle_arguments(
+    function: str, table: Any, target: Any, keywords: Mapping[str, Any]
+) -> tuple[Any, Options, dict[str, Any]]:
+    """The table with its target in it, the options, and the keywords that say how files are read."""
     known = [*argument_types(Options), *READING]
     for keyword in keywords.keys() - known:
         raise ParameterError(f"{function} has no keyword {keyword!r}.{nearest(keyword, known)}")
-    options = Options(target=target, **{name: value for name, value in keywords.items() if name not in READING})
+    options = Options(target="", **{key: value for key, value in keywords.items() if key not in READING})
     check_arguments(options)
     reading = {name: value for name, value in keywords.items() if name in READING}
-    return dataclasses.replace(options, metric=options.metric and options.metric.lower()), reading
+    index = index_names(table)
+    if len(index) == 1 and not options.id and index[0] not in options.keys and table.index.is_unique:
+        options = dataclasses.replace(options, id=index[0])
+    table, name, declared = with_target(with_index(table, options.keys), target)
+    task, metric = options.task or ("classification" if declared else None), options.metric and options.metric.lower()
+    return table, dataclasses.replace(options, target=name, task=task, metric=metric), reading
 
 
 def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any = None) -> Job:
@@ -80,13 +91,17 @@ def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any
     data = dataclasses.replace(data, positions=sampled.positions[data.positions], rows_in_table=sampled.rows_in_table)
     dates = [] if options.time else date_columns(data.X.to_dict())
     later = [name for name in dates if new and name in new and follows(new[name], data.X[name])][:1]
-    maker = FeatureMaker(data, dataclasses.replace(options, time=options.time or later or None), own_steps)
+    apart = group_kept_apart(data.X.to_dict(), new) if new and not (options.group or options.time or later) else None
+    governed = dataclasses.replace(
+        options, time=options.time or later or None, group=[apart] if apart else options.group
+    )
+    maker = FeatureMaker(data, governed, own_steps)
     leaks = find_leaks(data.used_columns(), data.y, data.problem.classes)
     copies = [name for leak in leaks if leak.restates for name in leak.columns if name not in as_names(options.use)]
     if len(copies) < len(data.used_columns()):
         maker = maker.without(copies, RESTATES)
     date = dates[0] if dates and not later else None
-    return Job(maker, _objective(data, options), reading, types, leaks, date, bool(later), sampled.whole)
+    return Job(maker, _objective(data, options), reading, types, leaks, date, bool(later), bool(apart), sampled.whole)
 
 
 def _objective(data: Data, options: Options) -> Objective:

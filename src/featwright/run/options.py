@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from featwright.fitting.parameters import Between, Seed, Share, Size
 from featwright.fitting.target import TaskChoice
-from featwright.fitting.training import Names
+from featwright.fitting.training import Names, as_names
 from featwright.run.efforts import Level
 
 
@@ -36,3 +36,8 @@ class Options:
     max_features: Annotated[int, Between(0)] | None = None  # that discovery adds
     max_rows: Annotated[int, Between(10)] | None = None  # a larger table is sampled: by effort, unless it is in memory
     seed: Seed = 0
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that name, group and order the rows."""
+        return [*as_names(self.id), *as_names(self.group), *as_names(self.time)]

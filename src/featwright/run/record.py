@@ -45,6 +45,7 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
     cut_short = any(other.hurried for other in boards) or (not beside.raw and time_is_up())
     return {
         "task": problem.task,
+        "task_was_found": options.task is None,
         "target": data.outcome.name,
         "labels": data.outcome.spellings,
         "positive": data.outcome.spellings[problem.positive] if problem.task == "binary" else None,
@@ -67,6 +68,7 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
         "group": options.group,
         "time": options.time,
         "time_was_found": job.time_was_found,
+        "group_was_found": job.group_was_found,
         "effort": options.effort,
         "cut_short": "Ctrl-C" if interrupted() else "the time limit" if cut_short else None,
         "rows": len(data.y),

@@ -30,7 +30,8 @@ from featwright.run.data import Outcome, is_path
 from featwright.run.features import matrix, without_notices
 from featwright.run.folder import RECIPES
 from featwright.run.reasons import reasons as find_reasons
-from featwright.tables.frames import Frame, to_frame
+from featwright.tables.display import Readable
+from featwright.tables.frames import Frame, to_frame, with_index
 from featwright.tables.options import Known
 from featwright.tables.reading import input_types, read
 from featwright.tables.writing import PathLike
@@ -90,9 +91,7 @@ class Run:
             "folds": pl.List(pl.Float64),
         }
         schema |= {"chosen": pl.Boolean, "note": pl.String, "settings": pl.String}
-        return pl.DataFrame(
-            [row | {metric: row["score"], "settings": json.dumps(row["settings"])} for row in rows], schema
-        )
+        return Readable([row | {metric: row["score"], "settings": json.dumps(row["settings"])} for row in rows], schema)
 
     def predict(self, table: Any) -> Any:
         """The target's own labels, or numbers: a series of the table's library, or an array for an array.
@@ -172,7 +171,7 @@ class Run:
 
     def _open(self, table: Any, reading: Mapping[str, Any] = {}, keep: Sequence[str] = ()) -> Frame:
         types = self.file_types(keep)
-        table = read(table, types=types, **reading) if is_path(table) else table
+        table = read(table, types=types, **reading) if is_path(table) else with_index(table, types)
         frame = to_frame(table, only=types.keys(), names=self.metrics["columns"])
         check_columns([*self._needed, *keep], frame.columns, table)
         return frame

@@ -16,9 +16,9 @@ from featwright.expr import Input, Type
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.training import Settings
 from featwright.recipe import Recipe
-from featwright.run.data import is_path
+from featwright.run.data import Outcome, is_path
 from featwright.run.options import Options
-from featwright.tables.frames import Frame, to_frame
+from featwright.tables.frames import Frame, to_frame, with_index
 from featwright.tables.reading import scan
 
 _MOST_ROWS = {"quick": 250_000, "normal": 1_000_000, "thorough": 4_000_000}
@@ -37,7 +37,7 @@ def open_sample(
     source: Any, options: Options, reading: Mapping[str, Any], types: Mapping[str, Type] | None = None
 ) -> Sampled:
     """A frame that is in memory already is taken whole, unless `max_rows` says otherwise."""
-    table = scan(source, types=types, **reading) if is_path(source) else source
+    table = scan(source, types=types, **reading) if is_path(source) else with_index(source, options.keys)
     if options.max_rows and not as_large(table):
         table = to_frame(table).to_polars().lazy()
     large = as_large(table)
@@ -51,11 +51,13 @@ def open_sample(
     return Sampled(frame, large.rows, positions, table if frame.rows < large.rows else None)
 
 
-def refit_on_all(found: Recipe, whole: Any, target: str) -> Recipe:
+def refit_on_all(found: Recipe, whole: Any, outcome: Outcome) -> Recipe:
     """The same steps, learning from every row that has a target."""
     large = as_large(whole)
     assert large is not None
-    known = ~Input(target, type_of_dtype(large.schema[target])).is_missing()
+    target = outcome.name
+    y = Input(target, type_of_dtype(large.schema[target]))
+    known = ~y.is_missing() & ~y.is_in(sorted(outcome.gap_words)) if outcome.gap_words else ~y.is_missing()
     rows = large.select({}, [*found.plan_.training_columns, target], where=known)
     settings = Settings(found.group, found.time, found.task, found.folds, found.seed)
     plan = Recipe(found.steps, **vars(settings)).fit(rows, target).plan_

@@ -23,7 +23,7 @@ from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
 from featwright.run.features import Features, without_notices
 from featwright.run.folder import check_folder
-from featwright.run.opening import Job, open_job, split_keywords
+from featwright.run.opening import Job, open_job, settle_arguments
 from featwright.run.procedure import Procedure
 from featwright.run.reporting import add_drift, report
 from featwright.run.run import Run
@@ -33,15 +33,17 @@ from featwright.tables.writing import PathLike
 _ROWS_TO_REFINE = 100_000  # with more, there is little noise to average out
 
 
-def train(table: Any, target: str, *, test: Any = None, out: PathLike | None = None, **keywords: Any) -> Run:
+def train(table: Any, target: Any, *, test: Any = None, out: PathLike | None = None, **keywords: Any) -> Run:
     """Find features, compare, tune and blend models, score all that honestly, and refit on all rows.
 
-    `table` and `test` are frames or paths. With `out` the run is saved there, with the predictions for
-    `test`. The other keywords are those of `featwright train`: task, metric, positive, threshold, id, use,
-    drop, group, time, folds, validation, models, grid, portable, recipe, discover, effort, time_limit,
-    max_features, max_rows and seed; and those of `read`. Ctrl-C ends it with the best run so far.
+    `table` and `test` are frames or paths, and `target` is a column's name or a value for each row. With `out`
+    the run is saved there, with the predictions for `test`.
+
+    The other keywords are those of `featwright train`: task, metric, positive, threshold, id, use, drop, group,
+    time, folds, validation, models, grid, portable, recipe, discover, effort, time_limit, max_features, max_rows
+    and seed; and those of `read`. Ctrl-C ends it with the best run so far.
     """
-    options, reading = split_keywords("train", target, keywords)
+    table, options, reading = settle_arguments("train", table, target, keywords)
     if out is not None:
         check_folder(
             out, [p for p in (table, test, options.validation, options.recipe) if is_path(p)], test is not None
@@ -123,7 +125,7 @@ def _inputs(recipes: list[Recipe], data: Data) -> tuple[dict[str, pl.Series], se
 
 def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Recipe:
     """Discovery alone, on a table that is read and settled as for `train`."""
-    options, reading = split_keywords("features", target, keywords)
+    table, options, reading = settle_arguments("features", table, target, keywords)
     job = open_job(table, options, reading)
     for leak in job.leaks:
         notify(f"{leak.why} {'It is left out.' if leak.columns[0] in job.maker.data.unused else 'Is that a leak?'}")
@@ -133,7 +135,7 @@ def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Recip
     if job.whole is None:
         return features.recipe
     data = job.maker.data
-    recipe = refit_on_all(features.recipe, job.whole, data.outcome.name)
+    recipe = refit_on_all(features.recipe, job.whole, data.outcome)
     searched = min(len(data.y), SEARCHES[options.effort].rows)
     notify(
         f"Of the table's {data.rows_in_table:,} rows, the columns were checked on a sample of {len(data.y):,}, "

@@ -82,6 +82,22 @@ def _is(value: Any, module: str, *classes: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
 
 
+def is_pandas(value: Any) -> bool:
+    return _is(value, "pandas", "DataFrame", "Series")
+
+
+def index_names(table: Any) -> list[str]:
+    """Of a pandas index, where no column has them."""
+    names = table.index.names if _is(table, "pandas", "DataFrame") else ()
+    return [name for name in names if isinstance(name, str) and name not in table.columns]
+
+
+def with_index(table: Any, wanted: Collection[str]) -> Any:
+    """With the wanted levels of a pandas index as columns too."""
+    names = [name for name in index_names(table) if name in wanted]
+    return table.reset_index(names).set_axis(table.index) if names else table
+
+
 def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[str] = ()) -> Frame:
     """`only` limits the columns that are converted. `names` are for an array that has just so many columns."""
     if isinstance(table, pl.LazyFrame):

@@ -14,7 +14,10 @@ from featwright.expr.types import MISSING_WORDS, type_of_dtype
 
 Kind = Literal["number", "category", "date", "id", "text", "constant", "other"]
 
-_ID_WORD = re.compile(r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$")
+_ID_WORD = re.compile(
+    r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$"
+    r"|^(?i:row[ _.]?(?:names?|num|number|no)|Unnamed: 0)$"  # as R, SQL and pandas name a row's label
+)
 # Money, a share, a measure with its unit, a time of day or a duration: all different, yet no id.
 _AMOUNT = r"[0-9]+(?:[, ][0-9]{3})*(?:\.[0-9]+)?"
 _QUANTITY = (

@@ -13,9 +13,10 @@ from typing import IO, Any
 
 import polars as pl
 
-from featwright.errors import FileError, ParameterError, listed, notify
+from featwright.errors import FileError, listed, notify
 from featwright.expr.types import type_of_dtype
 from featwright.tables.formula_text import guarded
+from featwright.tables.frames import index_names, to_frame, with_index
 from featwright.tables.workbooks import write_workbook
 
 PathLike = str | os.PathLike[str]
@@ -80,16 +81,16 @@ def check_not_input(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
                 raise FileError(f"{path} would become part of the input {given}. Choose another output.")
 
 
-def write(table: pl.DataFrame | pl.LazyFrame, path: PathLike) -> int:
+def write(table: Any, path: PathLike) -> int:
     """In the format that the name's ending says, whole or not at all. A lazy frame is streamed. Returns its rows."""
     check_output(path)
+    if not isinstance(table, pl.DataFrame | pl.LazyFrame):
+        table = to_frame(with_index(table, index_names(table))).to_polars()
     with replacing(path) as scratch, scratch.open("wb") as file:
         return sink(table, file, _format(path) or "", path)
 
 
 def sink(table: pl.DataFrame | pl.LazyFrame, file: IO[bytes], ending: str, name: PathLike) -> int:
-    if not isinstance(table, pl.DataFrame | pl.LazyFrame):
-        raise ParameterError(f"Expected a Polars table to write, not a {type(table).__name__}.")
     sizes: list[int] = []
 
     def counted(batch: pl.DataFrame) -> pl.DataFrame:
