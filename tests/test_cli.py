@@ -143,6 +143,7 @@ def test_the_summary_and_a_boolean_targets_spelling(command, small):
         ("predict . t.csv", "not a run's folder"),
         ("predict RUN t.csv --out p.csv", "has no columns"),
         ("predict RUN/recipe.json t.csv", "has no model"),
+        ("predict t.csv RUN", "The run comes first"),
         ("predict RUN t.csv --out t.csv", "would be overwritten"),
         ("transform RUN t.csv --out f.xyz", "'.csv'"),
         ("explain t.csv", "not a Featwright recipe"),
@@ -173,6 +174,22 @@ def test_a_new_run_replaces_the_old_one_and_nothing_else(command, small):
     assert "would be overwritten" in command(*arguments, "--test", "t.csv")[2]
     (small / "metrics.json").write_text("mine too")
     assert "would be overwritten" in command(*arguments, "--out", ".")[2]
+
+
+def test_a_model_of_another_target_is_replaced_only_if_its_folder_is_named(command, small, trained):
+    shutil.copytree(trained, small / "run")
+    arguments = ["train", "t.csv", "--target", "sold", "--folds", "2", "--models", "linear"]
+    assert "holds a model of 'no_show'" in command(*arguments)[2]
+    assert command(*arguments, "--out", "run")[0] == 0
+
+
+def test_saving_a_run_again_keeps_its_predictions_or_the_users(trained, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "run")
+    fw.load(folder).save(folder)
+    assert (folder / "predictions.csv").read_text() == (trained / "predictions.csv").read_text()
+    (folder / "predictions.csv").write_text("mine")
+    fw.load(folder).save(folder)
+    assert (folder / "predictions.csv").read_text() == "mine"
 
 
 def test_a_write_that_fails_leaves_the_old_run_whole(trained, tmp_path):

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from featwright.cli.app import Saved, app
+from featwright.cli.app import Saved, command
 
 
-@app.command()
+@command()
 def explain(
     saved: Saved,
     python: Annotated[bool, typer.Option("--python", help="Print the recipe as Python, to copy and edit.")] = False,

@@ -1,12 +1,12 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import featwright
-from featwright.cli.app import DateOrder, Decimal, Encoding, Separator, Sheet, Table, Task, app, given, option
+from featwright.cli.app import Table, Task, command, given, option, reading_options
 
 
-@app.command()
+@command(reading_options)
 def explore(
     context: typer.Context,
     table: Table,
@@ -17,11 +17,7 @@ def explore(
     task: Task = None,
     positive: Annotated[str | None, option("LABEL", "Of two classes, the one whose rate is shown.")] = None,
     title: Annotated[str | None, option("TEXT", "The page's heading. [default: the file's name]")] = None,
-    separator: Separator = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    date_order: DateOrder = None,
+    **_: Any,
 ) -> None:
     """Write a page of findings and charts about a table."""
     import os

@@ -1,28 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from featwright.cli.app import (
-    DateOrder,
-    Decimal,
-    Encoding,
-    Keep,
-    Out,
-    Separator,
-    Sheet,
-    Spark,
-    Table,
-    app,
-    given,
-    option,
-)
+from featwright.cli.app import Keep, Out, Spark, Table, command, option, reading_options
 from featwright.errors import FileError, notify
 
 
-@app.command()
+@command(reading_options)
 def predict(
-    context: typer.Context,
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder.")],
     table: Table,
     out: Out = None,
@@ -31,25 +17,22 @@ def predict(
     drift: Annotated[str | None, option("FILE", "Write each column's drift from training, as JSON.")] = None,
     keep: Keep = None,
     spark: Spark = None,
-    separator: Separator = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    sheet: Sheet = None,
+    **reading: Any,
 ) -> None:
     """Predict new rows: the id column, then the target. The file may be larger than memory."""
     from featwright.cli.spark import engine_at
     from featwright.run import Run, load
+    from featwright.run.folder import MANIFEST
     from featwright.tables.documents import write_json
-    from featwright.tables.reading import OPTIONS
     from featwright.tables.writing import check_not_input
 
     if drift is not None:
         check_not_input(drift, [table, *Path(run).glob("*")])
+    if Path(table, MANIFEST).exists():
+        raise FileError(f"The run comes first, and then the table: featwright predict {table} {run}")
     loaded = load(run)
     if not isinstance(loaded, Run):
         raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
-    reading = {name: value for name, value in given(context).items() if name in OPTIONS}
     with engine_at(spark) as engine:
         engine.check_out(out, table)
         rows = engine.read(table, reading, loaded.file_types(keep))

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from featwright.cli.app import Saved, app, option
+from featwright.cli.app import Saved, command, option
 from featwright.errors import ParameterError
 
 
@@ -14,7 +14,7 @@ def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
     return {column: value for column, _, value in (text.rpartition("=") for text in given or ())}
 
 
-@app.command()
+@command()
 def sql(
     saved: Saved,
     table: Annotated[str, option("NAME", "The raw table or view in the database: sales, or shop.sales.")],

@@ -3,60 +3,28 @@ import json
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from featwright.cli.app import (
-    DateOrder,
-    Decimal,
-    Discover,
-    Drop,
-    Effort,
-    Encoding,
-    Group,
-    Id,
-    MaxFeatures,
-    MaxRows,
-    Metric,
-    OwnSteps,
-    Seed,
-    Separator,
-    Sheet,
-    Spark,
-    Table,
-    Target,
-    Task,
-    Time,
-    TimeLimit,
-    Use,
-    app,
-    given,
-    option,
-)
-from featwright.errors import ParameterError, notify
+from featwright.cli.app import Table, Target, command, given, learning_options, option, reading_options
+from featwright.errors import FileError, ParameterError, notify
 
 _MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm"
 
 
-@app.command()
+@command(learning_options, reading_options)
 def train(
     context: typer.Context,
     table: Table,
     target: Target,
     test: Annotated[str | None, option("FILE", "Rows to predict, into predictions.csv.")] = None,
-    out: Annotated[str, option("FOLDER", "Where to save the run. [default: run]")] = "run",
-    task: Task = None,
-    metric: Metric = None,
+    out: Annotated[str | None, option("FOLDER", "Where to save the run. [default: run]")] = None,
     positive: Annotated[str | None, option("LABEL", "Of two classes, the one that F1 is about.")] = None,
     threshold: Annotated[
         float | None, option("P", "The probability from which that class is said. [default: by the metric]")
     ] = None,
-    id: Id = None,
-    use: Use = None,
-    drop: Drop = None,
-    group: Group = None,
-    time: Time = None,
     folds: Annotated[int | None, option("N", "Folds of cross-validation. [default: 5 to score, 4 to compare]")] = None,
     validation: Annotated[str | None, option("FILE|FRACTION", "Score on these rows instead.")] = None,
     models: Annotated[
@@ -66,31 +34,27 @@ def train(
         list[str] | None, option("MODEL.SETTING=A,B", "Values to try, in place of tuning. Repeat it for more.")
     ] = None,
     portable: Annotated[bool, typer.Option("--portable", help="Choose only models that SQL can run.")] = False,
-    recipe: OwnSteps = None,
-    discover: Discover = True,
-    effort: Effort = None,
-    time_limit: TimeLimit = None,
-    max_features: MaxFeatures = None,
-    max_rows: MaxRows = None,
-    seed: Seed = 0,
-    spark: Spark = None,
-    separator: Separator = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    sheet: Sheet = None,
+    **_: Any,
 ) -> None:
     """Find features, compare and tune models, and score the best honestly."""
     from featwright.cli.spark import engine_at, is_url
     from featwright.run import training
+    from featwright.run.storage import target_of
+    from featwright.tables.reading import same_name
 
     keywords = given(context)
+    if out is None:
+        keywords["out"] = out = "run"
+        if (earlier := target_of(Path(out))) and not same_name(target, [earlier]):
+            raise FileError(
+                f"{out} holds a model of {earlier!r}. Name another folder with --out, or {out} to replace it."
+            )
     if validation is not None and not os.path.exists(validation):
         with contextlib.suppress(ValueError):
             keywords["validation"] = float(validation)
     if grid:
         keywords["grid"] = _grid(grid)
-    if keywords.pop("spark", None) and not is_url(table):
+    if (spark := keywords.pop("spark", None)) and not is_url(table):
         notify("Spark is not started: models learn from a sample, and that of a local file is drawn where it is.")
     with engine_at(spark if is_url(table) else None) as engine:
         engine.check_out(None, table)

@@ -1,28 +1,23 @@
-import typer
+from typing import Any
 
-from featwright.cli.app import DateOrder, Decimal, Encoding, Keep, Out, Saved, Separator, Sheet, Spark, Table, app
+from featwright.cli.app import Keep, Out, Saved, Spark, Table, command, reading_options
 
 
-@app.command()
+@command(reading_options)
 def transform(
-    context: typer.Context,
     saved: Saved,
     table: Table,
     out: Out = None,
     keep: Keep = None,
     spark: Spark = None,
-    separator: Separator = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    sheet: Sheet = None,
+    **reading: Any,
 ) -> None:
     """Make the features for new rows. The file may be larger than memory."""
     from featwright.cli.spark import engine_at
     from featwright.run.run import load_recipe
-    from featwright.tables.reading import OPTIONS, input_types
+    from featwright.tables.reading import input_types
 
-    recipe, reading = load_recipe(saved), {name: context.params[name] for name in OPTIONS}
+    recipe = load_recipe(saved)
     with engine_at(spark) as engine:
         engine.check_out(out, table)
         rows = engine.read(table, reading, {**dict.fromkeys(keep or (), "text"), **input_types(recipe.plan_)})

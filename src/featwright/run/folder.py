@@ -33,12 +33,20 @@ def checksum(path: Path) -> str:
 
 
 def _own_files(folder: Path) -> list[str]:
-    """What the run that is there now wrote."""
+    """What the run that is there now wrote. Predictions that were put in place of its own are the user's."""
     try:
         with open_document("run", folder / MANIFEST) as manifest:
-            return [name for name in _named_like_ours(folder) if name in (MANIFEST, *manifest["files"])]
+            names = [name for name in _named_like_ours(folder) if name in (MANIFEST, *manifest["files"])]
+            return [name for name in names if name != PREDICTIONS or checksum(folder / name) == manifest["files"][name]]
     except FileError:
         return []
+
+
+def keep_predictions(path: PathLike, scratch: Path) -> None:
+    """A run that was loaded has no predictions in hand, and saving it where it came from must not lose them."""
+    folder = Path(path).expanduser()
+    if {METRICS, PREDICTIONS} <= {*_own_files(folder)} and checksum(folder / METRICS) == checksum(scratch / METRICS):
+        shutil.copy(folder / PREDICTIONS, scratch)
 
 
 def check_folder(path: PathLike, inputs: Iterable[PathLike] = (), with_predictions: bool = True) -> None:

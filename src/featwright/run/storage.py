@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 from pathlib import Path
@@ -32,6 +33,7 @@ from featwright.run.folder import (
     REPORT,
     REPORT_DATA,
     checksum,
+    keep_predictions,
     writing_folder,
 )
 from featwright.run.vetting import check_file, check_parts, library_errors, width
@@ -60,6 +62,8 @@ def save(run: Run, path: PathLike) -> None:
         for name, table in ((OUT_OF_FOLD, run.out_of_fold), (PREDICTIONS, run.test_predictions)):
             if table is not None:
                 write(table, folder / name)
+        if run.test_predictions is None:
+            keep_predictions(path, folder)
         if run.report:
             run.report.save(folder / REPORT)
             run.report.save(folder / REPORT_DATA)
@@ -84,6 +88,13 @@ def read_recipes(folder: Path) -> tuple[dict[Kind, Recipe], list[str]]:
     with open_document("run", folder / MANIFEST) as manifest:
         recipes = {kind: Recipe.load(folder / RECIPES[i]) for i, kind in enumerate(manifest["recipes"])}
         return recipes, read_json(folder / METRICS)["columns"]
+
+
+def target_of(folder: Path) -> str | None:
+    """Of the run that is there, if one is."""
+    with contextlib.suppress(FileError), open_document("run", folder / MANIFEST) as manifest:
+        return str(manifest["target"]["name"])
+    return None
 
 
 def read_parts(path: PathLike) -> dict[str, Any]:
