@@ -173,6 +173,8 @@ def test_in_a_notebook_it_keeps_to_its_frame(visit, data):
     table = fw.read(data / "california_housing" / "california_housing.csv")["Latitude", "Longitude", "MedHouseVal"]
     page = visit(f"<link rel=icon href=data:,><h1>Notes</h1>{fw.explore(table, 'MedHouseVal')._repr_html_()}")
     frame = page.frame_locator("iframe")
+    frame.get_by_role("link", name="Columns", exact=True).click()
+    expect(frame.locator("nav [aria-current]")).to_have_text("Columns")
     frame.get_by_role("link", name="Map", exact=True).click()
     expect(frame.locator("#maps [data-drawn]")).to_be_in_viewport()
     assert frame.locator("#maps .role-mark path").count() > 500

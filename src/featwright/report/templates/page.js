@@ -171,7 +171,7 @@
         links.forEach((link, id) => (link.ariaCurrent = id === target.id ? "true" : null));
       }
     },
-    { rootMargin: "-15% 0px -84% 0px" },
+    { root: document, rootMargin: "-15% 0px -84% 0px" }, // in a notebook's frame, a margin needs a root
   );
   all("section").forEach((section) => current.observe(section));
 
