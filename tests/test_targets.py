@@ -78,11 +78,11 @@ def test_a_named_pandas_index_is_the_id_or_may_be_the_time():
     assert len(run.predict(data)) == len(data)
 
 
-@pytest.mark.parametrize(("written", "read"), [("", "column_1"), ("Unnamed: 0",) * 2, ("rownames",) * 2])
-def test_the_row_labels_of_a_sample_are_no_feature(tmp_path, written, read):
-    data = table("binary").sort("y").with_columns(row_id=pl.int_range(pl.len()) * 50)
+@pytest.mark.parametrize(("written", "step"), [("", 50), ("Unnamed: 0", 50), ("rownames", 0.5)])
+def test_the_row_labels_of_a_sample_are_no_feature(tmp_path, written, step):
+    data = table("binary").sort("y").with_columns(row_id=pl.int_range(pl.len()) * step)
     (tmp_path / "t.csv").write_text(data.write_csv().replace("row_id", written))
-    assert quick(tmp_path / "t.csv", models="linear").id == read
+    assert quick(tmp_path / "t.csv", models="linear").id == (written or "column_1")
 
 
 def test_folds_keep_a_key_apart_if_the_test_rows_do():

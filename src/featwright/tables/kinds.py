@@ -14,10 +14,8 @@ from featwright.expr.types import MISSING_WORDS, type_of_dtype
 
 Kind = Literal["number", "category", "date", "id", "text", "constant", "other"]
 
-_ID_WORD = re.compile(
-    r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$"
-    r"|^(?i:row[ _.]?(?:names?|num|number|no)|Unnamed: 0)$"  # as R, SQL and pandas name a row's label
-)
+_ID_WORD = re.compile(r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$")
+_ROW_LABEL = re.compile(r"row[ _.]?(?:names?|num|number|no)|Unnamed: 0", re.IGNORECASE)  # as in R, SQL and pandas
 # Money, a share, a measure with its unit, a time of day or a duration: all different, yet no id.
 _AMOUNT = r"[0-9]+(?:[, ][0-9]{3})*(?:\.[0-9]+)?"
 _QUANTITY = (
@@ -51,6 +49,8 @@ def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = 
         return "date"
     if type_ == "boolean" or distinct == 1:
         return "category"
+    if _ROW_LABEL.fullmatch(name) and distinct >= _NEARLY_ALL * len(column):  # R's 1.1 and 1.10 are one number
+        return "id"
     all_different = distinct == len(column)
     if type_ == "text":
         kind = _kind_of_text(name, values, distinct, all_different)
