@@ -95,3 +95,17 @@ def test_folds_keep_a_key_apart_if_the_test_rows_do():
     assert "new values of person" in new_people.summary()
     same_people = quick(data[:360], test=data[:60].with_columns(pl.col("person").str.to_uppercase()), models="linear")
     assert same_people.score["r2"] > 0.5
+
+
+@pytest.mark.parametrize("sampled", [[], ["--max-rows", "300"]])
+def test_the_training_rows_features_do_not_hold_their_own_targets(tmp_path, monkeypatch, sampled):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    data = pl.DataFrame({"key": [f"k{i % 100}" for i in range(400)], "x": rng.normal(size=400), "y": rng.random(400)})
+    fw.write(data, "t.csv")
+    (tmp_path / "s.toml").write_text('[[steps]]\nstep = "TargetEncode"\ncolumns = "key"\nsmoothing = 1')
+    options = ["--target", "y", "--recipe", "s.toml", "--no-discover", "--training-out", "f.csv", *sampled]
+    assert main(["features", "t.csv", *options]) == 0
+    honest, leaky = fw.read("f.csv"), fw.load("recipe.json").transform(data)
+    assert honest.columns == ["y", *leaky.columns]
+    assert np.corrcoef(honest["key"], honest["y"])[0, 1] < 0.15 < np.corrcoef(leaky["key"], data["y"])[0, 1]

@@ -14,6 +14,9 @@ def features(
     target: Target,
     out: Annotated[str, option("FILE", "Where to save the recipe. [default: recipe.json]")] = "recipe.json",
     model: Annotated[str, option("KIND", "What the features are for: trees or linear. [default: trees]")] = "trees",
+    training_out: Annotated[
+        str | None, option("FILE", "Write this table's own features too, out of fold, to train a model on.")
+    ] = None,
     **shared: Any,
 ) -> None:
     """Find features, and save them as a recipe."""
@@ -26,13 +29,17 @@ def features(
     check_not_input(out, [table, shared["recipe"]])
     if not out.lower().endswith(".json"):
         raise FileError(f"A recipe is saved as JSON, so its name must end in .json, not {out!r}.")
-    keywords = {name: value for name, value in given(context).items() if name not in ("out", "spark")}
+    keywords = {name: value for name, value in given(context).items() if name not in ("out", "training_out", "spark")}
     with engine_at(shared["spark"]) as engine:
-        engine.check_out(None, table)
+        engine.check_out(training_out, table)
         if shared["spark"] is not None:
             keywords["table"] = engine.read(table, {name: shared[name] for name in OPTIONS})
         found = find_features(**keywords)
-    found.save(out)
-    print(f"{discoveries(found.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
-    print(f"  To see each feature:     featwright explain {shlex.quote(out)}")
-    print(f"  To make them for a file: featwright transform {shlex.quote(out)} new.csv --out features.parquet")
+        if training_out is not None:
+            engine.put_out(found.training_features(), training_out)
+    found.recipe.save(out)
+    print(f"{discoveries(found.recipe.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
+    print(f"  To see each feature:       featwright explain {shlex.quote(out)}")
+    print(f"  To make them for new rows: featwright transform {shlex.quote(out)} new.csv --out features.parquet")
+    if training_out is None:
+        print("  For the training rows:     add --training-out FILE, as transform would leak their own targets")

@@ -51,14 +51,17 @@ def open_sample(
     return Sampled(frame, large.rows, positions, table if frame.rows < large.rows else None)
 
 
-def refit_on_all(found: Recipe, whole: Any, outcome: Outcome) -> Recipe:
-    """The same steps, learning from every row that has a target."""
-    large = as_large(whole)
+def rows_with_a_target(found: Recipe, table: Any, outcome: Outcome) -> Any:
+    """Of a LazyFrame or a Spark DataFrame: the columns that the recipe was fitted on, and the target."""
+    large = as_large(table)
     assert large is not None
-    target = outcome.name
-    y = Input(target, type_of_dtype(large.schema[target]))
+    y = Input(outcome.name, type_of_dtype(large.schema[outcome.name]))
     known = ~y.is_missing() & ~y.is_in(sorted(outcome.gap_words)) if outcome.gap_words else ~y.is_missing()
-    rows = large.select({}, [*found.plan_.training_columns, target], where=known)
+    return large.select({}, [*found.plan_.training_columns, outcome.name], where=known)
+
+
+def refit_on_all(found: Recipe, rows: Any, target: str) -> Recipe:
+    """The same steps, learning from every row."""
     settings = Settings(found.group, found.time, found.task, found.folds, found.seed)
     plan = Recipe(found.steps, **vars(settings)).fit(rows, target).plan_
     return Recipe.fitted(found.steps, settings, dataclasses.replace(plan, findings=found.plan_.findings))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ from featwright.run.opening import Job, open_job, settle_arguments
 from featwright.run.procedure import Procedure
 from featwright.run.reporting import add_drift, report
 from featwright.run.run import Run
-from featwright.run.sampling import refit_on_all
+from featwright.run.sampling import refit_on_all, rows_with_a_target
 from featwright.tables.writing import PathLike
 
 _ROWS_TO_REFINE = 100_000  # with more, there is little noise to average out
@@ -123,7 +123,18 @@ def _inputs(recipes: list[Recipe], data: Data) -> tuple[dict[str, pl.Series], se
     return {column.name: column for column in data.X.get_columns() if column.name in used}, keys
 
 
-def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Recipe:
+class Found(NamedTuple):
+    recipe: Recipe
+    rows: Any  # that it was fitted on, with the target
+    target: str
+
+    def training_features(self) -> Any:
+        """Out of fold, which no saved recipe can give: it has learnt from these rows' targets."""
+        with without_notices():
+            return dataclasses.replace(self.recipe).fit_transform(self.rows, self.target, keep=[self.target])
+
+
+def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Found:
     """Discovery alone, on a table that is read and settled as for `train`."""
     table, options, reading = settle_arguments("features", table, target, keywords)
     job = open_job(table, options, reading)
@@ -132,13 +143,15 @@ def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Recip
     with time_limit(options.time_limit), wrapping_up_on_interrupt():
         features = job.maker.discover(model, np.arange(len(job.maker.data.y)), options.effort)
     _check_features(features)
+    data, recipe = job.maker.data, features.recipe
     if job.whole is None:
-        return features.recipe
-    data = job.maker.data
-    recipe = refit_on_all(features.recipe, job.whole, data.outcome)
+        columns = [data.X.get_column(name) for name in recipe.plan_.training_columns]
+        return Found(recipe, pl.DataFrame([*columns, data.target_series(features.rows)]), data.outcome.name)
+    rows = rows_with_a_target(recipe, job.whole, data.outcome)
+    recipe = refit_on_all(recipe, rows, data.outcome.name)
     searched = min(len(data.y), SEARCHES[options.effort].rows)
     notify(
         f"Of the table's {data.rows_in_table:,} rows, the columns were checked on a sample of {len(data.y):,}, "
         f"features were searched for on {searched:,} at most, and the recipe was fitted on all that have a target."
     )
-    return recipe
+    return Found(recipe, rows, data.outcome.name)
