@@ -16,9 +16,9 @@ from featwright.expr import Input, Type
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.training import Settings
 from featwright.recipe import Recipe
-from featwright.run.data import is_path
+from featwright.run.data import Outcome, is_path
 from featwright.run.options import Options
-from featwright.tables.frames import Frame, to_frame
+from featwright.tables.frames import Frame, to_frame, with_index
 from featwright.tables.reading import scan
 
 _MOST_ROWS = {"quick": 250_000, "normal": 1_000_000, "thorough": 4_000_000}
@@ -37,7 +37,7 @@ def open_sample(
     source: Any, options: Options, reading: Mapping[str, Any], types: Mapping[str, Type] | None = None
 ) -> Sampled:
     """A frame that is in memory already is taken whole, unless `max_rows` says otherwise."""
-    table = scan(source, types=types, **reading) if is_path(source) else source
+    table = scan(source, types=types, **reading) if is_path(source) else with_index(source, options.keys)
     if options.max_rows and not as_large(table):
         table = to_frame(table).to_polars().lazy()
     large = as_large(table)
@@ -51,12 +51,17 @@ def open_sample(
     return Sampled(frame, large.rows, positions, table if frame.rows < large.rows else None)
 
 
-def refit_on_all(found: Recipe, whole: Any, target: str) -> Recipe:
-    """The same steps, learning from every row that has a target."""
-    large = as_large(whole)
+def rows_with_a_target(found: Recipe, table: Any, outcome: Outcome) -> Any:
+    """Of a LazyFrame or a Spark DataFrame: the columns that the recipe was fitted on, and the target."""
+    large = as_large(table)
     assert large is not None
-    known = ~Input(target, type_of_dtype(large.schema[target])).is_missing()
-    rows = large.select({}, [*found.plan_.training_columns, target], where=known)
+    y = Input(outcome.name, type_of_dtype(large.schema[outcome.name]))
+    known = ~y.is_missing() & ~y.is_in(sorted(outcome.gap_words)) if outcome.gap_words else ~y.is_missing()
+    return large.select({}, [*found.plan_.training_columns, outcome.name], where=known)
+
+
+def refit_on_all(found: Recipe, rows: Any, target: str) -> Recipe:
+    """The same steps, learning from every row."""
     settings = Settings(found.group, found.time, found.task, found.folds, found.seed)
     plan = Recipe(found.steps, **vars(settings)).fit(rows, target).plan_
     return Recipe.fitted(found.steps, settings, dataclasses.replace(plan, findings=found.plan_.findings))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,25 +23,27 @@ from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
 from featwright.run.features import Features, without_notices
 from featwright.run.folder import check_folder
-from featwright.run.opening import Job, open_job, split_keywords
+from featwright.run.opening import Job, open_job, settle_arguments
 from featwright.run.procedure import Procedure
 from featwright.run.reporting import add_drift, report
 from featwright.run.run import Run
-from featwright.run.sampling import refit_on_all
+from featwright.run.sampling import refit_on_all, rows_with_a_target
 from featwright.tables.writing import PathLike
 
 _ROWS_TO_REFINE = 100_000  # with more, there is little noise to average out
 
 
-def train(table: Any, target: str, *, test: Any = None, out: PathLike | None = None, **keywords: Any) -> Run:
+def train(table: Any, target: Any, *, test: Any = None, out: PathLike | None = None, **keywords: Any) -> Run:
     """Find features, compare, tune and blend models, score all that honestly, and refit on all rows.
 
-    `table` and `test` are frames or paths. With `out` the run is saved there, with the predictions for
-    `test`. The other keywords are those of `featwright train`: task, metric, positive, threshold, id, use,
-    drop, group, time, folds, validation, models, grid, portable, recipe, discover, effort, time_limit,
-    max_features, max_rows and seed; and those of `read`. Ctrl-C ends it with the best run so far.
+    `table` and `test` are frames or paths, and `target` is a column's name or a value for each row. With `out`
+    the run is saved there, with the predictions for `test`.
+
+    The other keywords are those of `featwright train`: task, metric, positive, threshold, id, use, drop, group,
+    time, folds, validation, models, grid, portable, recipe, discover, effort, time_limit, max_features, max_rows
+    and seed; and those of `read`. Ctrl-C ends it with the best run so far.
     """
-    options, reading = split_keywords("train", target, keywords)
+    table, options, reading = settle_arguments("train", table, target, keywords)
     if out is not None:
         check_folder(
             out, [p for p in (table, test, options.validation, options.recipe) if is_path(p)], test is not None
@@ -121,22 +123,35 @@ def _inputs(recipes: list[Recipe], data: Data) -> tuple[dict[str, pl.Series], se
     return {column.name: column for column in data.X.get_columns() if column.name in used}, keys
 
 
-def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Recipe:
+class Found(NamedTuple):
+    recipe: Recipe
+    rows: Any  # that it was fitted on, with the target
+    target: str
+
+    def training_features(self) -> Any:
+        """Out of fold, which no saved recipe can give: it has learnt from these rows' targets."""
+        with without_notices():
+            return dataclasses.replace(self.recipe).fit_transform(self.rows, self.target, keep=[self.target])
+
+
+def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Found:
     """Discovery alone, on a table that is read and settled as for `train`."""
-    options, reading = split_keywords("features", target, keywords)
+    table, options, reading = settle_arguments("features", table, target, keywords)
     job = open_job(table, options, reading)
     for leak in job.leaks:
         notify(f"{leak.why} {'It is left out.' if leak.columns[0] in job.maker.data.unused else 'Is that a leak?'}")
     with time_limit(options.time_limit), wrapping_up_on_interrupt():
         features = job.maker.discover(model, np.arange(len(job.maker.data.y)), options.effort)
     _check_features(features)
+    data, recipe = job.maker.data, features.recipe
     if job.whole is None:
-        return features.recipe
-    data = job.maker.data
-    recipe = refit_on_all(features.recipe, job.whole, data.outcome.name)
+        columns = [data.X.get_column(name) for name in recipe.plan_.training_columns]
+        return Found(recipe, pl.DataFrame([*columns, data.target_series(features.rows)]), data.outcome.name)
+    rows = rows_with_a_target(recipe, job.whole, data.outcome)
+    recipe = refit_on_all(recipe, rows, data.outcome.name)
     searched = min(len(data.y), SEARCHES[options.effort].rows)
     notify(
         f"Of the table's {data.rows_in_table:,} rows, the columns were checked on a sample of {len(data.y):,}, "
         f"features were searched for on {searched:,} at most, and the recipe was fitted on all that have a target."
     )
-    return recipe
+    return Found(recipe, rows, data.outcome.name)

@@ -16,6 +16,7 @@ from featwright.expr.types import MISSING_WORDS, type_of_dtype
 Kind = Literal["number", "category", "date", "id", "text", "constant", "other"]
 
 _ID_WORD = re.compile(r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$")
+_ROW_LABEL = re.compile(r"row[ _.]?(?:names?|num|number|no)|Unnamed: 0", re.IGNORECASE)  # as in R, SQL and pandas
 # Money, a share, a measure with its unit, a time of day or a duration: all different, yet no id.
 _QUANTITY = (
     rf"^[<>~+-]?(?:\p{{Sc}} ?-?{ANY_AMOUNT} ?\pL{{0,3}}|{ANY_AMOUNT} ?(?:\p{{Sc}}|[%°\pL][\pL/²³]{{0,9}})"
@@ -48,6 +49,8 @@ def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = 
         return "date"
     if type_ == "boolean" or distinct == 1:
         return "category"
+    if _ROW_LABEL.fullmatch(name) and distinct >= _NEARLY_ALL * len(column):  # R's 1.1 and 1.10 are one number
+        return "id"
     all_different = distinct == len(column)
     if type_ == "text":
         kind = _kind_of_text(name, values, distinct, all_different)
