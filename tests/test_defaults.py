@@ -119,3 +119,8 @@ def test_long_columns_of_text_are_counted_exactly(levels):
     words = pl.Series([None, *(f"level {i}" for i in range(levels))])[RNG.zipf(1.3, 300_000) % levels]
     table = words.to_frame("x")
     assert fw.CountEncode().fit_transform(table)["x"].to_list() == table.select(pl.len().over("x"))["len"].to_list()
+
+
+def test_categories_that_look_the_same_are_the_same():
+    trained, later = {"x": ["São Paulo", "Zu\u0308rich", "Rye"]}, {"x": ["Sa\u0303o\u00a0Paulo", "zürich", "Zurich"]}
+    assert applied(fw.Ordinal("x"), trained, later)["x"] == [1, 2, -1]

@@ -147,7 +147,8 @@ class Search:
             if (verdict.gain > _LEAST_GAIN or errors_needed < 0) and verdict.beyond(errors_needed):
                 self._keep(family, batch, trial, verdict.gain)
                 return
-            why = f"Its batch cut the loss by {verdict.gain:.2%}, give or take {verdict.error:.2%}."
+            why = f"Its batch {'cut' if verdict.gain > 0 else 'raised'} the loss by {abs(verdict.gain):.2%}"
+            why += f", give or take {verdict.error:.2%}."
             for idea in batch:
                 self._record(idea, family, None, why)
             retry = len(batch) > 3 and self.effort.rounds > 1

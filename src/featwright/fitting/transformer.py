@@ -32,6 +32,7 @@ from featwright.fitting.training import Names, Settings, Training, TrainingTable
 from featwright.plan import Plan
 from featwright.plan.describe import describe, describe_dropped, describe_findings
 from featwright.plan.storage import plan_from_data, plan_to_data
+from featwright.tables.display import Readable
 from featwright.tables.frames import Frame, column_names, filter_rows, split_target, to_frame
 
 
@@ -91,15 +92,15 @@ class Transformer:
 
     def describe(self) -> pl.DataFrame:
         """A row for each output: its name, formula, sentence and sources, and what was learnt."""
-        return describe(self.plan_)
+        return Readable(describe(self.plan_))
 
     def dropped(self) -> pl.DataFrame:
         """A row for each column that a step dropped: the column, the step, and why."""
-        return describe_dropped(self.plan_)
+        return Readable(describe_dropped(self.plan_))
 
     def findings(self) -> pl.DataFrame:
         """A row for each candidate that discovery put to the gate: its gain, or why it was turned down."""
-        return describe_findings(self.plan_)
+        return Readable(describe_findings(self.plan_))
 
     @property
     def plan_(self) -> Plan:

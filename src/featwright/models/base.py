@@ -94,10 +94,6 @@ class Family:
         """Settings that were chosen on folds, for a fit on `ratio` times the rows."""
         return settings
 
-    def refined(self, settings: Settings) -> Settings:
-        """For the fit that is shipped: a little better, but too slow for all the fits that choose."""
-        return settings
-
     def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Model:
         raise NotImplementedError
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import xgboost
 
 _MOST_ROUNDS = 2_000
-_ROUNDS_WHEN_REFINED = 700
 
 
 def _checkpoints() -> Iterator[int]:
@@ -39,11 +38,6 @@ class Boosting(Family):
 
     def for_more_rows(self, settings: Settings, ratio: float) -> Settings:
         return {**settings, "rounds": round(settings["rounds"] * min(ratio, 9) ** 0.5)}
-
-    def refined(self, settings: Settings) -> Settings:
-        """More and smaller steps average out the noise of each tree's sample."""
-        times = int(np.clip(_ROUNDS_WHEN_REFINED // settings["rounds"], 1, 3))
-        return {**settings, "rounds": settings["rounds"] * times, "learning_rate": settings["learning_rate"] / times}
 
 
 @dataclass(frozen=True)

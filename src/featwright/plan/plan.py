@@ -31,6 +31,17 @@ def folded_column(text: pl.Series) -> pl.Series:
     return text.str.strip_chars(SPACES).str.to_lowercase()
 
 
+def _by_folded_form(levels: pl.Series) -> pl.DataFrame:
+    """Also by the forms that look the same: with accents composed or not, and with either kind of space."""
+    keys = folded_column(levels)
+    if (words := "".join(keys.to_list())).isascii() and " " not in words:
+        return pl.DataFrame({"folded": keys, "spelling": levels})
+    accents = [keys.str.normalize(form) for form in ("NFC", "NFD")]
+    forms = [keys, *(x.str.replace_all("[ \u00a0]", space) for x in accents for space in " \u00a0")]
+    table = pl.concat(pl.DataFrame({"folded": form, "spelling": levels}) for form in forms)
+    return table.unique("folded", keep="first", maintain_order=True)
+
+
 class Dropped(NamedTuple):
     column: str
     step: str
@@ -66,10 +77,7 @@ class Plan:
     def spellings(self) -> dict[str, LookupTable]:
         """The levels by their folded form: x is read as `coalesce(Lookup([folded(x)], spellings[x.name]), x)`."""
         columns = {name: pl.Series(levels, dtype=pl.String) for name, levels in self.levels.items() if levels}
-        return {
-            name: LookupTable(pl.DataFrame({"folded": folded_column(levels), "spelling": levels}), 1)
-            for name, levels in columns.items()
-        }
+        return {name: LookupTable(_by_folded_form(levels), 1) for name, levels in columns.items()}
 
     @functools.cached_property
     def nodes(self) -> list[Expr]:

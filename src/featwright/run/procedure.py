@@ -50,10 +50,8 @@ class Choice:
         members, blend, held = board.winner()
         return cls(board, members, blend, board.objective.decision(board.truth, held))
 
-    def fit(self, rows: np.ndarray, refined: bool = False) -> Fitted:
+    def fit(self, rows: np.ndarray) -> Fitted:
         board, candidates = self.board, [member.candidate for member in self.members]
-        if refined:
-            candidates = [dataclasses.replace(c, settings=c.family.refined(c.settings)) for c in candidates]
         kinds = dict.fromkeys(candidate.family.features for candidate in candidates)
         features = {kind: board.maker.refit(board.features[kind], rows) for kind in kinds}
         with warnings.catch_warnings(action="ignore"):

@@ -53,7 +53,8 @@ class Trials:
         splitter = Splitter(data, rows, options)
         splitter.check()
         few_of_a_class = data.problem.classes == 2 and np.bincount(data.y).min() * _HELD_OUT < _FEWEST_HELD_OF_A_CLASS
-        if fraction or len(rows) >= (_ROWS_FOR_RARE_CLASSES if few_of_a_class else _ROWS_FOR_HOLD_OUT):
+        large = len(rows) >= (_ROWS_FOR_RARE_CLASSES if few_of_a_class else _ROWS_FOR_HOLD_OUT)
+        if fraction or (large and not options.folds):
             splits, method = (
                 splitter.hold_out(fraction or max(min(_HELD_OUT, _MOST_HELD_OUT / len(rows)), 0.01)),
                 "a held-out part",

@@ -30,8 +30,6 @@ from featwright.run.run import Run
 from featwright.run.sampling import refit_on_all, rows_with_a_target
 from featwright.tables.writing import PathLike
 
-_ROWS_TO_REFINE = 100_000  # with more, there is little noise to average out
-
 
 def train(table: Any, target: Any, *, test: Any = None, out: PathLike | None = None, **keywords: Any) -> Run:
     """Find features, compare, tune and blend models, score all that honestly, and refit on all rows.
@@ -82,10 +80,7 @@ def _learn(job: Job, procedure: Procedure) -> Run:
                 on_all_rows = scoring.final_choice(procedure, scored)
             choice = choice if interrupted() else on_all_rows
     progress.step("Fitting on all rows")
-    refined = (
-        bool(procedure.effort.tuned) and not (job.maker.options.grid or time_is_up()) and len(rows) < _ROWS_TO_REFINE
-    )
-    fitted = scored.last if not anew and len(trials.splits[0].learn) == len(rows) else choice.fit(rows, refined)
+    fitted = scored.last if not anew and len(trials.splits[0].learn) == len(rows) else choice.fit(rows)
     _check_features(chief := next(iter(fitted.features.values())))
     leaks = job.leaks or _leaking_features(chief, data)
     suspects = [name for leak in leaks for name in leak.columns if name not in data.unused]
