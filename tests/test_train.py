@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import signal
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -234,3 +236,11 @@ def test_on_every_real_table_the_score_agrees_with_fresh_rows(data, position):
     assert losses.mean() == pytest.approx(run.score[metric], abs=3 * error)
     loss = "rmse" if run.task == "regression" else "log_loss"
     assert run.metrics["interval"][loss][0] < run.metrics["baseline"][loss]
+
+
+def test_predicting_on_several_threads_leaves_notices_on():
+    run, rows = quick(table("binary", 60), models="baseline"), table("binary", 5)
+    filters = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run.predict, [rows] * 60))
+    assert warnings.filters == filters

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import difflib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+_QUIET = contextvars.ContextVar("quiet", default=False)  # the filters of `warnings` are shared by all threads
 
 
 class FeatwrightError(ValueError):
@@ -39,10 +43,22 @@ class FeatwrightWarning(UserWarning):
 
 def notify(message: str) -> None:
     """Warn, pointing at the first caller outside this package."""
+    if _QUIET.get():
+        return
     package, frame, level = os.path.dirname(__file__), sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FeatwrightWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def without_notices() -> Iterator[None]:
+    """For work whose notices would only repeat others, such as that on parts of the rows."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -7,14 +7,13 @@ stand in for a column that no model could use as it is. The others have to earn 
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from featwright.discover.ideas import Idea, Names, Tag, derive
-from featwright.errors import FeatwrightError, FeatwrightWarning
+from featwright.errors import FeatwrightError, without_notices
 from featwright.expr.amounts import ANY_AMOUNT
 from featwright.expr.dates import to_dates
 from featwright.expr.types import MISSING_WORDS
@@ -88,7 +87,7 @@ class Reader:
         parts = ["elapsed", "month", "weekday", "hour", "year", "day", "day_of_year", "minute"]
         suffix = self.names.stem(column.name, parts)[len(column.name) :]
         try:
-            with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):  # the final fit gives them
+            with without_notices():  # the final fit gives them
                 made = DateParts(column.name, parts, suffix=suffix or None).fit_transform({column.name: column.values})  # type: ignore[arg-type]
         except FeatwrightError:
             return

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -12,7 +11,7 @@ import polars as pl
 
 from featwright.discover.ideas import Idea, Names
 from featwright.discover.structure import Reader
-from featwright.errors import ColumnError, FeatwrightWarning
+from featwright.errors import ColumnError, without_notices
 from featwright.exploration.levels import Levels
 from featwright.exploration.outcome import Outcome
 from featwright.exploration.variables import Variable, plain, some_rows
@@ -111,7 +110,7 @@ def _read(name: str, raw: pl.Series, kind: Kind, probe: np.ndarray, reader: Read
     if kind in ("constant", "other"):
         return reading
     values = plain(raw.gather(probe))
-    with warnings.catch_warnings(action="ignore", category=FeatwrightWarning):
+    with without_notices():
         reading.parts = reader.read(Idea(name, values=values), kind) if values.count() else []
     if values.dtype != pl.String:
         return reading

@@ -9,14 +9,13 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from featwright.errors import ParameterError
+from featwright.errors import ParameterError, without_notices
 from featwright.models.judging import intervals
 from featwright.models.metrics import METRICS
 from featwright.report.progress import showing_progress
 from featwright.report.summary import figure
 from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
-from featwright.run.features import without_notices
 from featwright.run.opening import open_job, settle_arguments, steps_of
 from featwright.run.procedure import Procedure
 from featwright.run.scoring import score

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from featwright.discover import FOLDS, AutoFeatures
-from featwright.errors import FeatwrightWarning
 from featwright.fitting.selectors import matches
 from featwright.fitting.training import Settings, as_names
 from featwright.fitting.transformer import Transformer
@@ -29,11 +27,6 @@ from featwright.steps import Drop
 def matrix(features: pl.DataFrame) -> np.ndarray:
     """A few rows may give no feature at all, and libraries refuse an empty matrix."""
     return np.asarray(features.to_numpy(), np.float64) if features.width else np.zeros((len(features), 1))
-
-
-def without_notices() -> Any:
-    """For work on parts of the rows, whose notices would only repeat those about all of them."""
-    return warnings.catch_warnings(action="ignore", category=FeatwrightWarning)
 
 
 @dataclass(frozen=True)

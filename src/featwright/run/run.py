@@ -15,7 +15,7 @@ import polars as pl
 
 from featwright.checks.drift import Drift, Profile
 from featwright.engines.large import LargeTable, as_large, is_spark
-from featwright.errors import ColumnError, FileError, ParameterError, listed, nearest, notify
+from featwright.errors import ColumnError, FileError, ParameterError, listed, nearest, notify, without_notices
 from featwright.expr.conversions import to_text
 from featwright.fitting.training import Names, as_names
 from featwright.fitting.transformer import check_columns
@@ -27,7 +27,7 @@ from featwright.report.documents import RunReport
 from featwright.report.summary import summary
 from featwright.run import storage
 from featwright.run.data import Outcome, is_path
-from featwright.run.features import matrix, without_notices
+from featwright.run.features import matrix
 from featwright.run.folder import RECIPES
 from featwright.run.reasons import reasons as find_reasons
 from featwright.tables.display import Readable

@@ -13,7 +13,7 @@ from featwright.checks.drift import profile_columns
 from featwright.checks.leaks import Leak, find_leaking_features
 from featwright.clock import interrupted, share_of_time, time_is_up, time_limit, wrapping_up_on_interrupt
 from featwright.discover.search import EFFORTS as SEARCHES
-from featwright.errors import DataError, notify
+from featwright.errors import DataError, notify, without_notices
 from featwright.expr import Input, Lookup
 from featwright.recipe import Recipe
 from featwright.report.progress import showing_progress
@@ -21,7 +21,7 @@ from featwright.run import record, scoring
 from featwright.run.data import Data, is_path
 from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
-from featwright.run.features import Features, without_notices
+from featwright.run.features import Features
 from featwright.run.folder import check_folder
 from featwright.run.opening import Job, open_job, settle_arguments
 from featwright.run.procedure import Procedure

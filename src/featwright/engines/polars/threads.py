@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import os
 from collections import Counter, defaultdict, deque
@@ -36,7 +37,8 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             results[position] = work(item)
 
     # This thread works too, so a helper that is slow to wake costs nothing.
-    helpers = [_pool().submit(drain) for _ in range(min(pl.thread_pool_size(), len(items)) - 1)]
+    count = min(pl.thread_pool_size(), len(items)) - 1
+    helpers = [_pool().submit(contextvars.copy_context().run, drain) for _ in range(count)]
     try:
         drain()
     finally:
