@@ -55,7 +55,7 @@ def assert_python_gives_its_features(run, folder, rows, tmp_path, capsys):
     (tmp_path / "made.py").write_text(code, encoding="utf-8")
     names = runpy.run_path(str(tmp_path / "made.py"))
     made = [value for value in names.values() if isinstance(value, fw.Recipe)]
-    X, y = rows[names.get("columns", rows.columns)], rows[run.metrics["target"]]
+    X, y = rows[run.recipe.feature_names_in_.tolist()], rows[run.metrics["target"]]
     for recipe, original in zip(made, run.recipes.values(), strict=True):
         assert_frame_equal(recipe.fit(X, y).transform(rows), original.transform(rows))
         assert recipe.fit_transform(rows, y.name).columns == original.transform(rows).columns

@@ -109,3 +109,10 @@ def test_the_training_rows_features_do_not_hold_their_own_targets(tmp_path, monk
     honest, leaky = fw.read("f.csv"), fw.load("recipe.json").transform(data)
     assert honest.columns == ["y", *leaky.columns]
     assert np.corrcoef(honest["key"], honest["y"])[0, 1] < 0.15 < np.corrcoef(leaky["key"], data["y"])[0, 1]
+
+
+def test_many_numbers_in_text_are_a_quantity_unless_they_are_codes():
+    data = table("regression", 120).with_columns((pl.col("y") * 3).round().cast(int).cast(str))
+    assert quick(data, models="baseline").task == fw.explore(data, "y").data["target"]["task"] == "regression"
+    codes = data.with_columns(y=(pl.col("row_id") % 15).cast(str).str.zfill(3))
+    assert quick(codes, models="baseline").task == "multiclass"

@@ -29,6 +29,10 @@ class Leak:
     why: str  # a sentence about them
     restates: bool = False  # it is the target under another name, so there is no doubt
 
+    def reaches(self, used: Collection[str]) -> bool:
+        """Whether a model of these columns has it."""
+        return all(name in used for name in self.columns)
+
 
 class Target:
     """`y` holds numbers, or with `classes` the codes 0, 1, ... A long table is judged on a sample."""

@@ -20,9 +20,9 @@ def explain(
     from featwright.run.storage import read_recipes
 
     folder = Path(saved).expanduser()
-    recipes, columns = read_recipes(folder) if (folder / MANIFEST).exists() else ({"trees": load_recipe(saved)}, [])
+    recipes = read_recipes(folder) if (folder / MANIFEST).exists() else {"trees": load_recipe(saved)}
     if python:
-        print(reporting.python(recipes, columns), end="")
+        print(reporting.python(recipes), end="")
         return
     blocks = []
     for kind, recipe in recipes.items():

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from featwright.errors import ParameterError
+from featwright.fitting.selectors import Selector
+from featwright.steps.storage import Undefined
 
 _WIDTH = 110
 
@@ -21,33 +23,25 @@ def step_code(step: Any) -> str:
     return _Writer().code(step, math.inf)
 
 
-def recipe_code(recipes: Mapping[str, Any], columns: list[str] | None = None) -> str:
-    """A module that defines each recipe under its name. Fitted on the same rows, they give the same features.
-
-    `columns` are those to fit on, where that isn't all of the table's. Steps that hold this very list name it.
-    """
-    writer = _Writer(columns)
-    named = {**({} if columns is None else {"columns": list(columns)}), **recipes}
-    blocks = [f"{name} = {writer.code(value, _WIDTH, taken=len(name) + 3)}" for name, value in named.items()]
+def recipe_code(recipes: Mapping[str, Any]) -> str:
+    """A module that defines each recipe under its name."""
+    writer = _Writer()
+    blocks = [f"{name} = {writer.code(value, _WIDTH, taken=len(name) + 3)}" for name, value in recipes.items()]
     own = [f"# Import or define your own step {name!r} here." for name in sorted(writer.own_steps)]
     head = [*(f"import {module}\n" for module in sorted(writer.modules)), "import featwright as fw", *own]
-    given = "table, target" if columns is None else "table[columns], table[target]"
-    use = f"# On the rows that have a target:\n# features = {next(iter(recipes))}.fit_transform({given})\n"
+    use = f"# On the rows that have a target:\n# features = {next(iter(recipes))}.fit_transform(table, target)\n"
     return "\n\n".join(["\n".join(head), *blocks, use])
 
 
 class _Writer:
     """Values are written by `repr`, so that whatever a user's text holds, it stays a string."""
 
-    def __init__(self, columns: list[str] | None = None) -> None:
-        self.columns = columns
+    def __init__(self) -> None:
         self.modules: set[str] = set()
         self.own_steps: set[str] = set()
 
     def code(self, value: Any, width: float, indent: int = 0, taken: int = 0) -> str:
         """On one line if that fits, else with its parts on lines of their own."""
-        if value is not None and value is self.columns:
-            return "columns"
         if (nested := self._nested(value)) is None:
             return self._plain(value)
         opening, parts, closing = nested
@@ -73,7 +67,7 @@ class _Writer:
 
     def _call(self, step: Any) -> tuple[str, Sequence[tuple[str, Any]], str]:
         name = type(step).__name__
-        if name == "Undefined":  # a user's own step in a saved recipe, whose class isn't at hand
+        if isinstance(step, Undefined):  # a user's own step in a saved recipe, whose class isn't at hand
             name = step.data["step"]
             if not all(str(word).isidentifier() for word in [name, *step.data["arguments"]]):
                 raise ParameterError(f"The recipe has a step {name!r} that can't be written as Python.")
@@ -91,7 +85,7 @@ class _Writer:
         return f"{name}(", parts, ")"
 
     def _plain(self, value: Any) -> str:
-        if type(value).__name__ == "Selector":
+        if isinstance(value, Selector):
             return self._selector(value.kind, value.args)
         value = value.item() if isinstance(value, np.generic) else value
         if isinstance(value, float) and not math.isfinite(value):

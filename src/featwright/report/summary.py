@@ -80,7 +80,9 @@ def _data(run: Mapping[str, Any]) -> list[str]:
     if run.get("group_was_found"):
         lines.append(f"The test rows have new values of {joined(run['group'])}, so each value's rows stay in one fold.")
     lines.append(f"Made {counted(run['features'], 'feature')} from {counted(run['columns_used'], 'column')}.")
-    if found := run["discovered"]:
+    if (found := run["discovered"]) and run.get("features_helped") is False:
+        lines.append(f"Discovered {len(found)} of them, but that didn't help: the raw columns score as well or better.")
+    elif found:
         lines.append(f"Discovered {len(found)} of them{', above all' if len(found) > 3 else ':'} {joined(found[:3])}.")
     if left_out := [f"{name} ({why})" for name, why in run["columns_left_out"].items()]:
         if len(left_out) > _MOST_COLUMNS_NAMED:
@@ -132,6 +134,10 @@ def _context(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> 
         lines[0] += " The model does no better than that: these columns say little about the target."
     elif run["raw"] and run["raw"] != run["score"]:
         lines.append(f"The same models on the raw columns: {_in_words(run['raw'], run, metrics)}.")
+    if run.get("recipe_was_discovered"):
+        lines.append(
+            "Your recipe's features were discovered with a target. If that was on these rows, the score is too good."
+        )
     if forward := run["forward"]:
         scores = _in_words(forward["score"], run, metrics)
         lines.append(

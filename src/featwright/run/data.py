@@ -33,8 +33,11 @@ from featwright.models.metrics import METRICS
 from featwright.run.options import Options
 from featwright.tables.frames import Frame
 from featwright.tables.kinds import kind_of, named_like_an_id
-from featwright.tables.labels import without_gap_words
+from featwright.tables.labels import spells_quantities, without_gap_words
 from featwright.tables.reading import same_name
+
+RESTATES, NOT_IN_TEST = "it restates the target", "not in the test table"
+BARRED = (RESTATES, NOT_IN_TEST, "a suspect")  # reasons that hold even against a step that names the column
 
 _FEWEST_ROWS = 10
 
@@ -125,7 +128,7 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
     if np.ptp(y[known]) == 0:
         what, value = ("class", outcome.spellings[0]) if outcome.labels else ("value", raw.drop_nulls()[0])
         raise DataError(f"The target {options.target!r} has one {what} only ({value!r}), so there is nothing to learn.")
-    X = Frame(columns, frame.rows).to_polars().filter(pl.Series(known))
+    X = dataclasses.replace(frame, columns=columns).to_polars().filter(pl.Series(known))
     id_ = options.id or _id_column(X, options)
     unused = {name: why for name in columns if (why := _why_unused(name, id_, options, test_columns))}
     if len(unused) == len(columns):
@@ -145,7 +148,8 @@ def _outcome(raw: pl.Series, written: pl.Series | None, options: Options) -> Out
         if lost and numbers.n_unique() > 20 * lost:
             example = raw.filter(numbers.is_null() & raw.is_not_null())[0]
             raise DataError(f"The target {options.target!r} holds numbers, but also text such as {example!r}.")
-    target = Target.of(raw.alias(options.target), options.task or _task_of_metric(raw, options.metric))
+    task = options.task or ("regression" if spells_quantities(raw) else _task_of_metric(raw, options.metric))
+    target = Target.of(raw.alias(options.target), task)
     labels, rows = target.labels, raw.count()
     if len(labels) > max(rows / 2, 2):
         raise DataError(
@@ -195,7 +199,7 @@ def _why_unused(name: str, id_: str | None, options: Options, test_columns: Coll
         return "the group"
     if name in as_names(options.drop) or (options.use is not None and name not in options.use):
         return "as asked"
-    return "not in the test table" if test_columns is not None and name not in test_columns else None
+    return NOT_IN_TEST if test_columns is not None and name not in test_columns else None
 
 
 def _digest(frame: Frame) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import re
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,16 +12,18 @@ import numpy as np
 import polars as pl
 
 from featwright.discover import FOLDS, AutoFeatures
-from featwright.fitting.selectors import matches
+from featwright.errors import DataError
 from featwright.fitting.training import Settings, as_names
 from featwright.fitting.transformer import Transformer
 from featwright.models import Fold, Kind
 from featwright.recipe import Recipe
-from featwright.run.data import Data
+from featwright.run.data import BARRED, Data
 from featwright.run.efforts import Level
 from featwright.run.options import Options
+from featwright.run.own_steps import lending, named_in
 from featwright.run.splits import Split, governing
-from featwright.steps import Drop
+from featwright.steps import Keep
+from featwright.tables.kinds import kind_of
 
 
 def matrix(features: pl.DataFrame) -> np.ndarray:
@@ -47,9 +49,21 @@ class FeatureMaker:
 
     def discover(self, kind: Kind, rows: np.ndarray, effort: Level, most: int | None = None) -> Features:
         options = self.options
+        if not self._shown:
+            raise DataError("No column is left to learn from.")
         most = most if options.max_features is None else options.max_features
-        auto = AutoFeatures(kind, metric=options.metric, effort=effort, max_features=most, discover=options.discover)
-        return self._fit([*self.own_steps, *self._dropping_unused(), auto], rows)
+        auto = AutoFeatures(
+            kind,
+            metric=options.metric,
+            effort=effort,
+            max_features=most,
+            discover=options.discover,
+            not_ids=self._not_ids(),
+        )
+        # The recipe itself leaves out what is set aside, so that none of it comes back when it is refitted.
+        first = [Keep(self._shown)] if self.data.unused else []
+        own = lending(self.own_steps, [name for name in self._shown if name in self.data.unused])
+        return self._fit([Recipe([*first, *own]), auto], rows)  # nested, or errors would misnumber the user's steps
 
     def refit(self, found: Features, rows: np.ndarray) -> Features:
         """The same steps, learning anew."""
@@ -70,21 +84,33 @@ class FeatureMaker:
     def _fit(self, steps: Sequence[Transformer], rows: np.ndarray, origin: Recipe | None = None) -> Features:
         data, X = self.data, self.data.X[rows]
         settings = Settings(*governing(X, self.options), data.problem.task, FOLDS, self.options.seed)
-        if not self.own_steps:  # gone before the fit, an id can't hide that two rows are copies
-            X = pl.DataFrame([c for c in X.get_columns() if c.name not in data.unused or c.name in self._for_folds])
+        # Gone before the fit, an id can't hide that two rows are copies.
+        X = pl.DataFrame([X.get_column(name) for name in self._given])
         recipe = Recipe(steps, **vars(settings))
         features, target = recipe.prepare(X, data.target_series(rows))
         recipe = recipe.expanded()
+        for x in recipe.plan_.inputs:
+            if (why := data.unused.get(x.name)) in BARRED:
+                raise DataError(f"Your steps use {x.name!r}, which is left out ({why}).")
         if origin:
             plan = dataclasses.replace(recipe.plan_, findings=origin.plan_.findings)
             recipe = Recipe.fitted(recipe.steps, settings, plan)
         return Features(recipe, matrix(features), data.outcome.encode(target).astype(data.y.dtype), rows)
 
-    @property
-    def _for_folds(self) -> list[str]:
-        return [*as_names(self.options.group), *as_names(self.options.time)]
+    @functools.cached_property
+    def _shown(self) -> list[str]:
+        """The columns that the steps get."""
+        hidden = self.data.unused.keys() - named_in(list(self.own_steps), self.data.unused)
+        return [name for name in self.data.X.columns if name not in hidden]
 
-    def _dropping_unused(self) -> list[Transformer]:
-        """By pattern, as the user's steps may have dropped them already."""
-        names = [name for name in self.data.unused if self.own_steps or name in self._for_folds]
-        return [Drop(matches(f"^(?:{'|'.join(map(re.escape, names))})$"))] if names else []
+    @functools.cached_property
+    def _given(self) -> list[str]:
+        """Those, and the ones that the folds need."""
+        needed = {*self._shown, *as_names(self.options.group), *as_names(self.options.time)}
+        return [name for name in self.data.X.columns if name in needed]
+
+    def _not_ids(self) -> list[str]:
+        """A column that is first only because others are gone is no row counter."""
+        X, first = self.data.X, self._given[0]
+        moved_up = first != X.columns[0] and kind_of(first, X.get_column(first)) != "id"
+        return [*as_names(self.options.use), *[first] * moved_up]

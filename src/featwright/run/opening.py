@@ -22,7 +22,7 @@ from featwright.fitting.transformer import Transformer
 from featwright.models.judging import Objective
 from featwright.models.metrics import metric_named
 from featwright.recipe import Recipe
-from featwright.run.data import Data, is_path, resolve_names, settle
+from featwright.run.data import RESTATES, Data, is_path, resolve_names, settle
 from featwright.run.features import FeatureMaker
 from featwright.run.options import Options
 from featwright.run.sampling import open_sample
@@ -30,8 +30,6 @@ from featwright.run.scoring import Trials
 from featwright.run.targets import with_target
 from featwright.tables.frames import index_names, with_index
 from featwright.tables.reading import OPTIONS as READING
-
-RESTATES = "it restates the target"
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,7 @@ class Job:
     date: str | None  # a column that orders the rows, where none governs the folds
     time_was_found: bool
     group_was_found: bool
+    recipe_was_discovered: bool  # the user's own, so that its steps were chosen by some rows' targets
     whole: Any = None  # the LazyFrame or Spark DataFrame of which the data is a sample
 
     def trials(self) -> Trials:
@@ -75,7 +74,9 @@ def settle_arguments(
 
 
 def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any = None) -> Job:
-    own_steps, options = steps_of(options.recipe, options)
+    recipe = Recipe.load(options.recipe) if is_path(options.recipe) else options.recipe
+    own_steps, options = steps_of(recipe, options)
+    discovered = isinstance(recipe, Recipe) and recipe.__sklearn_is_fitted__() and bool(recipe.plan_.findings)
     if is_spark(test):
         raise ParameterError("test can't be a Spark DataFrame. Train without it, and give it to run.predictions.")
     sampled = open_sample(table, options, reading)
@@ -101,7 +102,8 @@ def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any
     if len(copies) < len(data.used_columns()):
         maker = maker.without(copies, RESTATES)
     date = dates[0] if dates and not later else None
-    return Job(maker, _objective(data, options), reading, types, leaks, date, bool(later), bool(apart), sampled.whole)
+    objective = _objective(data, options)
+    return Job(maker, objective, reading, types, leaks, date, bool(later), bool(apart), discovered, sampled.whole)
 
 
 def _objective(data: Data, options: Options) -> Objective:

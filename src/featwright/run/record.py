@@ -14,15 +14,18 @@ import polars as pl
 from featwright.clock import interrupted, time_is_up
 from featwright.discover.search import EFFORTS as SEARCH
 from featwright.expr.conversions import to_text
+from featwright.fitting.transformer import Transformer
 from featwright.models import Kind
 from featwright.models.ensemble import Blend
 from featwright.models.judging import Predictions
 from featwright.models.validation import Tried
+from featwright.plan import Plan
 from featwright.recipe import Recipe
 from featwright.run.leaderboard import Leaderboard
 from featwright.run.opening import Job
 from featwright.run.procedure import Choice
 from featwright.run.scoring import Scored
+from featwright.steps import Drop
 
 _PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm", "optuna")
 _BLEND_TITLES = {"vote": "a vote of", "stack": "a stack of"}
@@ -43,6 +46,8 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
     plan, board = next(iter(recipes.values())).plan_, _leaderboard(choice)
     boards = [choice.board, *(other.board for other in scored.choices)]
     cut_short = any(other.hurried for other in boards) or (not beside.raw and time_is_up())
+    why = _dropped_by(job.maker.own_steps, plan) | data.unused
+    left_out = {name: why.get(name, "nothing to learn from") for name in data.X.columns if name not in used}
     return {
         "task": problem.task,
         "task_was_found": options.task is None,
@@ -57,8 +62,7 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
         "forward": beside.forward and {"date": job.date, **beside.forward.record()},
         "suspected_leaks": [name for leak in job.leaks for name in leak.columns],
         "leaks": [
-            {"columns": list(leak.columns), "why": leak.why, "left_out": leak.columns[0] in data.unused}
-            for leak in job.leaks
+            {"columns": list(leak.columns), "why": leak.why, "left_out": not leak.reaches(used)} for leak in job.leaks
         ],
         "without_suspects": beside.without_suspects and beside.without_suspects.said.scores(problem),
         "model": next(row["model"] for row in board if row["chosen"]),
@@ -79,14 +83,34 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
         "columns": data.X.columns,
         "columns_used": len(used),
         "columns_left_out": {
-            name: data.unused.get(name, "nothing to learn from") for name in data.X.columns if name not in used
+            name: why.get(name, "nothing to learn from") for name in data.X.columns if name not in used
         },
         "features": len(plan.outputs),
         "discovered": [f.feature for f in sorted(plan.findings, key=lambda finding: -(finding.gain or 0)) if f.kept],
+        "features_helped": beside.raw and _error(job, scored) < _error(job, beside.raw),
+        "recipe_was_discovered": job.recipe_was_discovered,
         "data_hash": data.digest,
         "seed": problem.seed,
-        "versions": {"python": platform.python_version()} | {p: importlib.metadata.version(p) for p in _PACKAGES},
+        "versions": _versions(choice),
     }
+
+
+def _dropped_by(own_steps: Sequence[Transformer], plan: Plan) -> dict[str, str]:
+    """Making the columns usable ends in a Drop too, which has a reason of its own."""
+    reasons = {Drop.why, *(step.why for step in own_steps if isinstance(step, Drop))}
+    return {x.column: f"by your {x.step}" for x in plan.dropped if x.step != Drop.__name__ or x.why in reasons}
+
+
+def _error(job: Job, scored: Scored) -> float:
+    metric = job.objective.metric
+    return scored.said.score(metric, job.objective.problem) * (-1 if metric.higher_is_better else 1)
+
+
+def _versions(choice: Choice) -> dict[str, str]:
+    versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
+    if any(tried.candidate.family.name == "xgboost" for tried in choice.board.tried):
+        versions["xgboost"] = importlib.import_module("xgboost").__version__  # its distribution has two names
+    return versions
 
 
 def _members(members: Sequence[Tried], blend: Blend) -> list[dict[str, Any]]:

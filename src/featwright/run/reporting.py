@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from featwright.checks.drift import Drift
@@ -20,7 +19,6 @@ from featwright.run.diagnostics import diagnostics
 from featwright.run.feature_charts import FeatureCharts, unfinished
 from featwright.run.importance import importance
 from featwright.run.procedure import Fitted
-from featwright.steps import Keep
 
 _MOST_CHARTS = 400  # for a recipe; the least important features go without
 
@@ -31,7 +29,7 @@ def report(metrics: Mapping[str, Any], said: Predictions, fitted: Fitted, data: 
         "scores": _scores(metrics),
         "diagnostics": diagnostics(said, data.outcome.name, data.outcome.spellings, data.problem.positive),
         "recipes": [_recipe(kind, fitted, data) for kind in recipes],
-        "python": python(recipes, metrics["columns"]),
+        "python": python(recipes),
         "test": None,
     }
     return RunReport({"metrics": metrics} | plain_data(content))
@@ -42,15 +40,8 @@ def add_drift(found: RunReport | None, drift: Drift) -> None:
         found.data["test"] = {"columns": plain_data(sorted(drift.columns(), key=lambda column: -column["psi"]))}
 
 
-def python(recipes: Mapping[Kind, Recipe], columns: Sequence[str]) -> str:
-    """`columns` are the table's. Those that training set aside, such as the id, must not pass through."""
-    used = list(next(iter(recipes.values())).plan_.training_columns)
-    first = [Keep(used)] * (len(used) < len(columns))
-    named = {
-        f"recipe_for_{kind}" if position else "recipe": dataclasses.replace(recipe, steps=[*first, *recipe.steps])
-        for position, (kind, recipe) in enumerate(recipes.items())
-    }
-    return recipe_code(named, used if first else None)
+def python(recipes: Mapping[Kind, Recipe]) -> str:
+    return recipe_code({f"recipe_for_{kind}" if i else "recipe": recipes[kind] for i, kind in enumerate(recipes)})
 
 
 def _scores(metrics: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -83,11 +83,10 @@ def save(run: Run, path: PathLike) -> None:
         write_document("run", content, folder / MANIFEST)
 
 
-def read_recipes(folder: Path) -> tuple[dict[Kind, Recipe], list[str]]:
-    """A run's recipes and its table's columns, without its models."""
+def read_recipes(folder: Path) -> dict[Kind, Recipe]:
+    """A run's recipes, without its models."""
     with open_document("run", folder / MANIFEST) as manifest:
-        recipes = {kind: Recipe.load(folder / RECIPES[i]) for i, kind in enumerate(manifest["recipes"])}
-        return recipes, read_json(folder / METRICS)["columns"]
+        return {kind: Recipe.load(folder / RECIPES[i]) for i, kind in enumerate(manifest["recipes"])}
 
 
 def target_of(folder: Path) -> str | None:

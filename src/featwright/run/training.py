@@ -82,8 +82,11 @@ def _learn(job: Job, procedure: Procedure) -> Run:
     progress.step("Fitting on all rows")
     fitted = scored.last if not anew and len(trials.splits[0].learn) == len(rows) else choice.fit(rows)
     _check_features(chief := next(iter(fitted.features.values())))
-    leaks = job.leaks or _leaking_features(chief, data)
-    suspects = [name for leak in leaks for name in leak.columns if name not in data.unused]
+    recipes = {kind: features.recipe for kind, features in fitted.features.items()}
+    used = {x.name for recipe in recipes.values() for x in recipe.plan_.inputs}
+    # A leak that is in use would show again in the features that are made of it.
+    leaks = job.leaks + ([] if any(leak.reaches(used) for leak in job.leaks) else _leaking_features(chief, data))
+    suspects = [name for leak in leaks if leak.reaches(used) for name in leak.columns]
     progress.step("Comparing")
     with without_notices():
         beside = record.Beside(
@@ -91,7 +94,6 @@ def _learn(job: Job, procedure: Procedure) -> Run:
             raw=scoring.on_raw_columns(scored),
             forward=scoring.forward(procedure, job.date) if job.date else None,
         )
-    recipes = {kind: features.recipe for kind, features in fitted.features.items()}
     metrics = record.metrics(dataclasses.replace(job, leaks=leaks), scored, choice, recipes, beside)
     profiles = profile_columns(*_inputs(list(recipes.values()), data))
     out_of_fold, shown = record.out_of_fold(scored, choice), report(metrics, scored.said, fitted, data)
@@ -133,12 +135,13 @@ def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Found
     """Discovery alone, on a table that is read and settled as for `train`."""
     table, options, reading = settle_arguments("features", table, target, keywords)
     job = open_job(table, options, reading)
-    for leak in job.leaks:
-        notify(f"{leak.why} {'It is left out.' if leak.columns[0] in job.maker.data.unused else 'Is that a leak?'}")
     with time_limit(options.time_limit), wrapping_up_on_interrupt():
         features = job.maker.discover(model, np.arange(len(job.maker.data.y)), options.effort)
     _check_features(features)
     data, recipe = job.maker.data, features.recipe
+    used = {x.name for x in recipe.plan_.inputs}
+    for leak in job.leaks:
+        notify(f"{leak.why} {'Is that a leak?' if leak.reaches(used) else 'It is left out.'}")
     if job.whole is None:
         columns = [data.X.get_column(name) for name in recipe.plan_.training_columns]
         return Found(recipe, pl.DataFrame([*columns, data.target_series(features.rows)]), data.outcome.name)

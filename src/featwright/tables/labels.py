@@ -1,4 +1,4 @@
-"""The words in a target of text that are no classes, but say that a row has none."""
+"""What in a target of text is no class: words that say that a row has none, and quantities."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import re
 
 import polars as pl
 
+from featwright.expr.reading import read_column
 from featwright.expr.types import MISSING_WORDS
 
 _GAP_WORDS = MISSING_WORDS - {"None", "-"}  # these two stand beside Mild, and beside +
+_MOST_NUMBERED_CLASSES = 12
 _CODE = re.compile(r"(?!YES$|NO$)[A-Z]{2,5}")
 
 
@@ -24,3 +26,13 @@ def without_gap_words(target: pl.Series) -> pl.Series:
     if not gaps or len(words - gaps) < 2:
         return target
     return text.replace(sorted(gaps), None).alias(target.name)
+
+
+def spells_quantities(target: pl.Series) -> bool:
+    """Many different numbers and nothing else, none of them a code such as 007."""
+    if target.dtype != pl.String:
+        return False
+    words = target.alias("").unique()
+    numbers, lost = read_column(words, "number")
+    many = numbers.drop_nulls().n_unique() > _MOST_NUMBERED_CLASSES
+    return many and not lost and not words.str.contains("^0[0-9]").any()
