@@ -58,7 +58,7 @@ def test_the_target_may_be_given_apart():
     array = X.select("x").to_numpy()
     assert (quick(array, y.to_numpy(), models="linear").predict(array) == y.to_numpy()).mean() > 0.8
     with pytest.raises(fw.ColumnError, match="so is a column with other values"):
-        quick(data, y.reverse())
+        quick(X.rename({"x": "target"}), y.to_numpy())
 
 
 def test_a_pandas_category_of_numbers_is_predicted_as_those_numbers():

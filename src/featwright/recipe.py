@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from featwright.errors import ParameterError
 from featwright.fitting.parameters import Seed, Several, check_arguments
@@ -18,7 +18,22 @@ from featwright.fitting.transformer import Transformer
 from featwright.plan import Plan
 from featwright.steps.storage import read_recipe, save_recipe
 from featwright.steps.toml import read_toml
-from featwright.tables.writing import PathLike
+from featwright.tables.documents import open_document, read_json, write_json
+from featwright.tables.options import Form, Known
+from featwright.tables.reading import input_types
+from featwright.tables.writing import PathLike, replacing
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What `train` and `features` know of the table that a recipe was fitted on, and its plan doesn't."""
+
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    encoded_target: str | None = None  # the target's name, if the features of its rows must be made out of fold
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.encoded_target, str | None) and set(self.forms.values()) <= set(get_args(Form))):
+            raise ValueError("its origin is not understood")
 
 
 class Composite(Transformer):
@@ -46,11 +61,19 @@ class Composite(Transformer):
         super()._adopt(plan, steps)
         # Copies, so that what is saved with the plan is what made it, whatever is edited later.
         self._fitted = [copy.copy(step) for step in steps], self._settings()
+        self.origin_ = Origin()
 
     def save(self, path: PathLike) -> None:
         """Write the fitted recipe as JSON. It holds category values and statistics for each key."""
         plan = self.plan_
-        save_recipe(path, *self._fitted, plan)
+        with replacing(path) as scratch:
+            save_recipe(scratch, *self._fitted, plan)
+            if self.origin_ != Origin():
+                write_json(read_json(scratch) | {"origin": vars(self.origin_)}, scratch)
+
+    def file_types(self) -> dict[str, Known]:
+        """The `types` by which `read` takes a file as training's was taken, whatever its own rows suggest."""
+        return {name: self.origin_.forms.get(name, known) for name, known in input_types(self.plan_).items()}
 
     def expanded(self) -> Recipe:
         """The fitted result as a recipe of plain steps."""
@@ -79,7 +102,14 @@ class Recipe(Composite):
         if Path(path).suffix.lower() == ".toml":
             steps, settings = read_toml(path)
             return cls(steps, **settings)
-        return cls.fitted(*read_recipe(path))
+        recipe = cls.fitted(*read_recipe(path))
+        with open_document("recipe", path) as content:
+            recipe.origin_ = Origin(**content.get("origin", {}))
+        return recipe
+
+    def with_findings_of(self, earlier: Recipe) -> Recipe:
+        """Refitting discovered steps searches nothing, so the record of the search is carried over."""
+        return Recipe.fitted(*self._fitted, replace(self.plan_, findings=earlier.plan_.findings))
 
     def edit(self, table: Table) -> Edit:
         self._check_settings(table)

@@ -119,7 +119,7 @@ class Drift:
             })  # fmt: skip
         return described
 
-    def notice(self) -> str:
+    def notice(self, subject: str = "The new rows") -> str:
         """One line, or none where all is as in training."""
         columns, parts = self.columns(), []
         for key, noun, said in (("unreadable", "unreadable value", "treated as missing"),
@@ -128,7 +128,7 @@ class Drift:
                 parts.append(f"{counted(total, noun)} {said} ({_worst(columns, key)})")
         if shifted := [column for column in columns if column["shifted"]]:
             parts.append(f"{counted(len(shifted), 'column')} shifted since training ({_worst(shifted, 'psi')})")
-        return f"The new rows have {'; '.join(parts)}." if parts else ""
+        return f"{subject} have {'; '.join(parts)}." if parts else ""
 
     def __repr__(self) -> str:
         return f"{self.notice() or 'The new rows are like those of training.'} For each column: .columns()"

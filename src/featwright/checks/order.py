@@ -2,27 +2,41 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 
 import polars as pl
 
-from featwright.expr.dates import to_dates
+from featwright.errors import ColumnError, DataError, without_notices
+from featwright.expr.dates import Order, to_dates
 from featwright.expr.reading import read_column
 from featwright.expr.types import type_of_dtype
+from featwright.steps import DateParts
 from featwright.tables.kinds import kind_of
+from featwright.tables.reading import input_types
 
 _FEWEST_MOMENTS = 3
 _NEARLY_ALL = 0.95
 _PROBE_ROWS = 5_000
 
 
+def date_order(raw: pl.Series) -> Order | None:
+    """Of dates in text, as a recipe would settle it. None where it makes no difference."""
+    text = read_column(raw, "text")[0]
+    text = text.filter(~text.str.contains("^[0-9]{4}-"))
+    with without_notices(), contextlib.suppress(ColumnError, DataError):  # they are no dates, or there are none
+        known = input_types(DateParts("text", "year").fit({"text": text}).plan_)["text"]
+        return known if known in ("dmy", "mdy") else None
+    return None
+
+
 def moments(raw: pl.Series) -> pl.Series:
-    """As numbers. Text is read day first or month first, whichever reads more."""
+    """As numbers."""
     raw = raw.alias("")  # Polars would read some names as patterns
     if type_of_dtype(raw.dtype) == "date":
         return read_column(raw, "date")[0].to_physical()
     text = read_column(raw, "text")[0]
-    return max((to_dates(text, order) for order in ("mdy", "dmy")), key=pl.Series.count).to_physical()
+    return to_dates(text, date_order(text)).to_physical()
 
 
 def date_columns(columns: Mapping[str, pl.Series]) -> list[str]:

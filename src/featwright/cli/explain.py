@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,7 +20,7 @@ def explain(
     from featwright.run.storage import read_recipes
 
     folder = Path(saved).expanduser()
-    recipes = read_recipes(folder) if (folder / MANIFEST).exists() else {"trees": load_recipe(saved)}
+    recipes: dict[Any, Any] = read_recipes(folder) if (folder / MANIFEST).exists() else {"trees": load_recipe(saved)}
     if python:
         print(reporting.python(recipes), end="")
         return

@@ -35,11 +35,11 @@ def predict(
         raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
     with engine_at(spark) as engine:
         engine.check_out(out, table)
-        rows = engine.read(table, reading, loaded.file_types(keep))
+        rows = engine.read(table, reading | loaded.reading(keep))
         engine.put_out(loaded.predictions(rows, proba=proba, reasons=reasons, keep=keep), out)
         if drift is not None or spark is not None:
             found = loaded.drift(rows)
-            if spark is not None and found.notice():
-                notify(found.notice().replace("The new rows have", "The new rows, or a sample of them, have"))
+            if spark is not None and (notice := found.notice("The new rows, or a sample of them,")):
+                notify(notice)
             if drift is not None:
                 write_json({"columns": found.columns()}, drift)

@@ -22,7 +22,7 @@ from featwright.cli import output
 from featwright.errors import FeatwrightError, FileError, ParameterError
 from featwright.expr.reading import read_column
 from featwright.expr.types import DTYPES, type_of_dtype
-from featwright.tables.options import Known, Reading
+from featwright.tables.options import Reading
 from featwright.tables.reading import scan
 from featwright.tables.writing import first_line, write
 
@@ -37,8 +37,8 @@ class Here:
             raise FileError(f"Only Spark can reach {out if is_url(out) else table}. Give its master with --spark.")
         output.check_out(out, table)
 
-    def read(self, path: str, reading: Mapping[str, Any], types: Mapping[str, Known] = {}) -> Any:
-        return scan(path, types=types, **reading)
+    def read(self, path: str, reading: Mapping[str, Any]) -> Any:
+        return scan(path, **reading)
 
     def put_out(self, table: Any, out: str | None) -> None:
         output.put_out(table, out)
@@ -52,11 +52,11 @@ class OnSpark(Here):
         if not is_url(out):
             output.check_out(out, table.removeprefix("file://"))
 
-    def read(self, path: str, reading: Mapping[str, Any], types: Mapping[str, Known] = {}) -> Any:
+    def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         if is_url(path):
             frame = self.session.read.parquet(path)
-            return frame.toDF(*Reading(types=types).known_names(frame.columns))
-        table = super().read(path, reading, types)
+            return frame.toDF(*Reading(types=reading.get("types", {})).known_names(frame.columns))
+        table = super().read(path, reading)
         schema, copy = table.collect_schema(), self.scratch / "table.parquet"
         write(table.select(_for_spark(i, dtype).alias(f"c{i}") for i, dtype in enumerate(schema.dtypes())), copy)
         # Spark has one zone for all its timestamps.

@@ -1,3 +1,4 @@
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,13 +54,14 @@ def sql(
         raise ParameterError("--proba goes with --predict.")
     else:
         script = load_recipe(saved).to_sql(table, dialect, keep=keep or (), **options)
-    text = f"{script};\n".encode()
+    text = f"{script};\n"
     if out is None or out == "-":
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text)  # UTF-8 on any terminal: another spelling would be another value
+        if isinstance(sys.stdout, io.TextIOWrapper):  # on any terminal: another spelling would be another value
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+        sys.stdout.write(text)
         return
     source = Path(saved).expanduser()
     check_not_input(Path(out).expanduser(), [source, *(file for file in source.glob("*") if file.suffix != ".sql")])
     with replacing(out) as scratch:
-        scratch.write_bytes(text)
+        scratch.write_bytes(text.encode())
     print(f"Wrote {out}.", file=sys.stderr)

@@ -1,6 +1,10 @@
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from featwright.cli.app import Keep, Out, Saved, Spark, Table, command, reading_options
+from featwright.errors import notify
 
 
 @command(reading_options)
@@ -9,16 +13,25 @@ def transform(
     table: Table,
     out: Out = None,
     keep: Keep = None,
+    id: Annotated[bool, typer.Option(help="Carry a run's id column along.")] = True,
     spark: Spark = None,
     **reading: Any,
 ) -> None:
     """Make the features for new rows. The file may be larger than memory."""
     from featwright.cli.spark import engine_at
     from featwright.run.run import load_recipe
-    from featwright.tables.reading import input_types
+    from featwright.run.storage import names_in
+    from featwright.tables.reading import for_new_rows, same_name
 
-    recipe = load_recipe(saved)
+    recipe, run_id, keep = load_recipe(saved), names_in(Path(saved).expanduser()).id, keep or []
     with engine_at(spark) as engine:
         engine.check_out(out, table)
-        rows = engine.read(table, reading, {**dict.fromkeys(keep or (), "text"), **input_types(recipe.plan_)})
-        engine.put_out(recipe.transform(rows, keep=keep), out)
+        rows = engine.read(table, reading | for_new_rows(recipe.file_types(), run_id, keep))
+        columns = rows.columns if spark else rows.collect_schema().names()
+        if (target := recipe.origin_.encoded_target) and same_name(target, columns):
+            notify(
+                f"The table has the target {target!r}. If these are the training rows, their features give it away: "
+                "to train a model, take them from featwright features --training-out."
+            )
+        ids = [run_id] if id and run_id and run_id in columns else []
+        engine.put_out(recipe.transform(rows, keep=[*ids, *keep]), out)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from featwright.checks.order import date_order
 from featwright.discover.ideas import Idea, Names
 from featwright.discover.structure import Reader
 from featwright.errors import ColumnError, without_notices
@@ -115,10 +116,7 @@ def _read(name: str, raw: pl.Series, kind: Kind, probe: np.ndarray, reader: Read
     if values.dtype != pl.String:
         return reading
     if kind == "date":
-        distinct, orders = plain(raw).unique(), list[Order](("dmy", "mdy"))
-        if not distinct.str.contains(r"^\d{4}-").all():
-            orders.sort(key=lambda order: to_dates(distinct, order).null_count())
-        reading.order = orders[0]
+        reading.order = date_order(raw) or "mdy"
     elif numbers := [x for x in reading.parts if "always" in x.tags and not x.about.startswith("the length of")]:
         reading.kind, reading.number, reading.parts = "number", numbers[0], []
     return reading

@@ -144,7 +144,7 @@ def _context(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> 
             f"For the latest rows by {forward['date']}, from the earlier ones: {scores}. "
             f"If you will predict the future, train with --time {shlex.quote(forward['date'])}."
         )
-    return lines + ([run["test_drift"].replace("new rows", "test rows")] if run.get("test_drift") else [])
+    return lines + ([run["test_drift"]] if run.get("test_drift") else [])
 
 
 def explanation(features: pl.DataFrame) -> str:

@@ -197,7 +197,7 @@ def _why_unused(name: str, id_: str | None, options: Options, test_columns: Coll
         return "the id"
     if name in as_names(options.group):
         return "the group"
-    if name in as_names(options.drop) or (options.use is not None and name not in options.use):
+    if not options.allows(name):
         return "as asked"
     return NOT_IN_TEST if test_columns is not None and name not in test_columns else None
 

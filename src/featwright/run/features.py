@@ -81,7 +81,7 @@ class FeatureMaker:
         data = dataclasses.replace(self.data, unused=self.data.unused | dict.fromkeys(columns, why))
         return dataclasses.replace(self, data=data)
 
-    def _fit(self, steps: Sequence[Transformer], rows: np.ndarray, origin: Recipe | None = None) -> Features:
+    def _fit(self, steps: Sequence[Transformer], rows: np.ndarray, earlier: Recipe | None = None) -> Features:
         data, X = self.data, self.data.X[rows]
         settings = Settings(*governing(X, self.options), data.problem.task, FOLDS, self.options.seed)
         # Gone before the fit, an id can't hide that two rows are copies.
@@ -92,9 +92,7 @@ class FeatureMaker:
         for x in recipe.plan_.inputs:
             if (why := data.unused.get(x.name)) in BARRED:
                 raise DataError(f"Your steps use {x.name!r}, which is left out ({why}).")
-        if origin:
-            plan = dataclasses.replace(recipe.plan_, findings=origin.plan_.findings)
-            recipe = Recipe.fitted(recipe.steps, settings, plan)
+        recipe = recipe.with_findings_of(earlier) if earlier else recipe
         return Features(recipe, matrix(features), data.outcome.encode(target).astype(data.y.dtype), rows)
 
     @functools.cached_property

@@ -11,25 +11,26 @@ import polars as pl
 
 from featwright.checks.groups import group_kept_apart
 from featwright.checks.leaks import Leak, find_leaks
-from featwright.checks.order import date_columns, follows
+from featwright.checks.order import date_columns, date_order, follows
 from featwright.engines.large import is_spark
 from featwright.errors import ParameterError, nearest, no_such_columns
-from featwright.expr import Type
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.parameters import argument_types, check_arguments
 from featwright.fitting.training import as_names
 from featwright.fitting.transformer import Transformer
 from featwright.models.judging import Objective
 from featwright.models.metrics import metric_named
-from featwright.recipe import Recipe
+from featwright.recipe import Origin, Recipe
 from featwright.run.data import RESTATES, Data, is_path, resolve_names, settle
 from featwright.run.features import FeatureMaker
 from featwright.run.options import Options
-from featwright.run.sampling import open_sample
+from featwright.run.sampling import Sampled, open_sample
 from featwright.run.scoring import Trials
 from featwright.run.targets import with_target
 from featwright.tables.frames import index_names, with_index
+from featwright.tables.options import Form, Known
 from featwright.tables.reading import OPTIONS as READING
+from featwright.tables.written import converted_columns
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Job:
     maker: FeatureMaker
     objective: Objective
     reading: Mapping[str, Any]
-    types: Mapping[str, Type]
+    types: Mapping[str, Known]  # by which other files are read
+    forms: Mapping[str, Form]
     leaks: list[Leak]
     date: str | None  # a column that orders the rows, where none governs the folds
     time_was_found: bool
@@ -52,7 +54,13 @@ class Job:
         frame = open_sample(given, self.maker.options, self.reading, self.types).frame
         if absent := [name for name in self.types if name not in frame.columns and name not in data.unused]:
             raise no_such_columns(absent, frame.columns.keys() - self.types.keys(), "The validation table")
+        frame = dataclasses.replace(frame, columns=converted_columns(frame.columns, self.types))
         return Trials.by_table(len(data.y), frame.to_polars(), data.outcome.encode(frame.columns[data.outcome.name]))
+
+    def mark_origin(self, recipe: Recipe) -> None:
+        plan = recipe.plan_
+        forms = {x.name: self.forms[x.name] for x in plan.inputs if x.name in self.forms}
+        recipe.origin_ = Origin(forms, self.maker.options.target if any(x.out_of_fold for x in plan.outputs) else None)
 
 
 def settle_arguments(
@@ -82,12 +90,11 @@ def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any
     sampled = open_sample(table, options, reading)
     frame = sampled.frame
     options = resolve_names(options, frame.columns)
-    types = {name: type_of_dtype(column.dtype) for name, column in frame.columns.items()}
-    as_written: dict[str, Type] = dict.fromkeys(types, "text")
-    written = None
+    types, written = _file_types(sampled, options), None
     if is_path(table) and types[options.target] == "boolean":
-        written = open_sample(table, options, reading, as_written).frame.columns[options.target]
-    new = None if test is None else open_sample(test, options, reading, as_written).frame.columns
+        written = open_sample(table, options, reading, dict.fromkeys(types, "text")).frame.columns[options.target]
+    # Read as it will be predicted, so that a fault in it shows before the training.
+    new = None if test is None else open_sample(test, options, reading, types).frame.columns
     data = settle(frame, options, written if written is not None and written.dtype == pl.String else None, new)
     data = dataclasses.replace(data, positions=sampled.positions[data.positions], rows_in_table=sampled.rows_in_table)
     dates = [] if options.time else date_columns(data.X.to_dict())
@@ -103,7 +110,20 @@ def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any
         maker = maker.without(copies, RESTATES)
     date = dates[0] if dates and not later else None
     objective = _objective(data, options)
-    return Job(maker, objective, reading, types, leaks, date, bool(later), bool(apart), discovered, sampled.whole)
+    return Job(
+        maker, objective, reading, types, sampled.forms, leaks, date,
+        bool(later), bool(apart), discovered, sampled.whole,
+    )  # fmt: skip
+
+
+def _file_types(sampled: Sampled, options: Options) -> dict[str, Known]:
+    """A column that the user left out stays text, in which nothing can be wrong."""
+    columns = sampled.frame.columns
+    wanted = {name: x for name, x in columns.items() if name in (options.target, *options.keys) or options.allows(name)}
+    types: dict[str, Known] = {name: type_of_dtype(x.dtype) for name, x in wanted.items()}
+    text = {name: x for name, x in wanted.items() if types[name] == "text" and name != options.target}
+    types |= {name: date_order(text[name]) or "date" for name in date_columns(text)}
+    return {name: sampled.forms.get(name, types[name]) if name in wanted else "text" for name in columns}
 
 
 def _objective(data: Data, options: Options) -> Objective:

@@ -41,3 +41,6 @@ class Options:
     def keys(self) -> list[str]:
         """The columns that name, group and order the rows."""
         return [*as_names(self.id), *as_names(self.group), *as_names(self.time)]
+
+    def allows(self, column: str) -> bool:
+        return column not in as_names(self.drop) and (self.use is None or column in as_names(self.use))

@@ -82,9 +82,7 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
         "rows_without_target": data.rows_without_target,
         "columns": data.X.columns,
         "columns_used": len(used),
-        "columns_left_out": {
-            name: why.get(name, "nothing to learn from") for name in data.X.columns if name not in used
-        },
+        "columns_left_out": left_out,
         "features": len(plan.outputs),
         "discovered": [f.feature for f in sorted(plan.findings, key=lambda finding: -(finding.gain or 0)) if f.kept],
         "features_helped": beside.raw and _error(job, scored) < _error(job, beside.raw),
@@ -103,7 +101,7 @@ def _dropped_by(own_steps: Sequence[Transformer], plan: Plan) -> dict[str, str]:
 
 def _error(job: Job, scored: Scored) -> float:
     metric = job.objective.metric
-    return scored.said.score(metric, job.objective.problem) * (-1 if metric.higher_is_better else 1)
+    return (scored.said.score(metric, job.objective.problem) or 0) * (-1 if metric.higher_is_better else 1)
 
 
 def _versions(choice: Choice) -> dict[str, str]:

@@ -33,8 +33,9 @@ from featwright.run.reasons import reasons as find_reasons
 from featwright.tables.display import Readable
 from featwright.tables.frames import Frame, to_frame, with_index
 from featwright.tables.options import Known
-from featwright.tables.reading import input_types, read
+from featwright.tables.reading import for_new_rows, read
 from featwright.tables.writing import PathLike
+from featwright.tables.written import converted_columns, converted_row
 
 _ROWS_AT_ONCE = 100_000
 
@@ -101,7 +102,7 @@ class Run:
         if large := self._as_large(table):
             return self._in_batches(large, _Columns(labels=self.labels), watch=not is_spark(table))
         frame = self._open(table)
-        predicted = self._labelled(self._predict(frame), self.outcome.labels)
+        predicted = self._labelled(self._predict(converted_columns(frame.columns, self._needed)), self.outcome.labels)
         name, library = predicted.name, frame.library
         result = frame.assemble(library, {name: frame.column_for(library, name, predicted)})
         return result[:, 0] if library == "numpy" else result[name]
@@ -111,14 +112,19 @@ class Run:
         self._need_classes()
         if large := self._as_large(table):
             return self._in_batches(large, _Columns(proba=True), watch=not is_spark(table))
-        return self._predict(self._open(table))
+        return self._predict(converted_columns(self._open(table).columns, self._needed))
 
-    def predict_row(self, row: Mapping[str, Any]) -> Any:
+    def predict_row(self, row: Mapping[str, Any], *, proba: bool = False) -> Any:
+        """A label or a number; or with `proba`, a dict of each label's probability."""
+        row = converted_row(row, self._needed)
         features = {
             kind: np.array([list(recipe.transform_row(row).values()) or [0]], np.float64)
             for kind, recipe in self.recipes.items()
         }
         predicted = self.ensemble.predict(features)
+        if proba:
+            self._need_classes()
+            return dict(zip(self.labels, predicted[0].tolist(), strict=True))
         return self.labels[self.ensemble.decision.of(predicted)[0]] if self.labels else float(predicted[0])
 
     def predictions(
@@ -140,13 +146,14 @@ class Run:
             return self._in_batches(large, wanted, not is_spark(table), self._kept(large.schema, keep))
         frame = self._open(table, reading, keep)
         kept = {name: frame.columns[name] for name in self._kept(frame.columns, keep)}
-        return pl.DataFrame(kept | self._made(wanted, frame.columns, self._predict(frame)))
+        columns = converted_columns(frame.columns, self._needed)
+        return pl.DataFrame(kept | self._made(wanted, columns, self._predict(columns)))
 
     def drift(self, table: Any, **reading: Any) -> Drift:
         """How far the rows are from those of training: `.columns()` has each one's PSI, and `.notice()` one line."""
         drift, large = Drift(self.profiles, self.metrics["rows"]), self._as_large(table)
         for columns in large.survey(list(self._needed)) if large else [self._open(table, reading).columns]:
-            drift.add(columns)
+            drift.add(converted_columns(columns, self._needed))
         return drift
 
     def to_sql(
@@ -157,21 +164,20 @@ class Run:
 
         return run_to_sql(self, table, dialect, proba=proba, **options)
 
-    def file_types(self, keep: Names = None) -> dict[str, Known]:
-        """A file is read by the types that training settled, not by what its own rows suggest."""
-        as_written: dict[str, Known] = dict.fromkeys([*as_names(self.id), *as_names(keep)], "text")
-        return as_written | self._needed
+    def reading(self, keep: Names = None) -> dict[str, Any]:
+        """The keywords of `read` for a file that is to be predicted."""
+        return for_new_rows(self._needed, self.id, as_names(keep))
 
-    @property
+    @functools.cached_property
     def _needed(self) -> dict[str, Known]:
-        return {name: type_ for recipe in self.recipes.values() for name, type_ in input_types(recipe.plan_).items()}
+        return {name: type_ for recipe in self.recipes.values() for name, type_ in recipe.file_types().items()}
 
     def _kept(self, present: Collection[str], keep: Sequence[str]) -> list[str]:
         return [name for name in dict.fromkeys([*as_names(self.id), *keep]) if name in present]
 
     def _open(self, table: Any, reading: Mapping[str, Any] = {}, keep: Sequence[str] = ()) -> Frame:
-        types = self.file_types(keep)
-        table = read(table, types=types, **reading) if is_path(table) else with_index(table, types)
+        types = self.reading(keep)["types"]
+        table = read(table, **self.reading(keep), **reading) if is_path(table) else with_index(table, types)
         frame = to_frame(table, only=types.keys(), names=self.metrics["columns"])
         check_columns([*self._needed, *keep], frame.columns, table)
         return frame
@@ -192,7 +198,7 @@ class Run:
         drift = Drift(self.profiles if watch else {}, self.metrics["rows"])
 
         def score(rows: pl.DataFrame) -> pl.DataFrame:
-            drift.add(columns := rows.to_dict())
+            drift.add(columns := converted_columns(rows.to_dict(), self._needed))
             return pl.DataFrame(self._made(wanted, columns, self._values(columns)))
 
         yield score
@@ -213,10 +219,10 @@ class Run:
         schema |= {f"{name}_{to_text(label)}": pl.Float64() for label in spellings}
         return schema | {f"reason_{position + 1}": pl.String() for position in range(wanted.reasons)}
 
-    def _predict(self, frame: Frame) -> np.ndarray:
-        if notice := Drift(self.profiles, self.metrics["rows"]).add(frame.columns).notice():
+    def _predict(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
+        if notice := Drift(self.profiles, self.metrics["rows"]).add(columns).notice():
             notify(notice)
-        return self._values(frame.columns)
+        return self._values(columns)
 
     def _values(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
         table, parts = pl.DataFrame(dict(columns)), [np.empty((0, len(self.labels)) if self.labels else 0)]

@@ -12,14 +12,14 @@ import polars as pl
 
 from featwright.engines.large import as_large
 from featwright.engines.polars.statistics import drawn_positions
-from featwright.expr import Input, Type
+from featwright.expr import Input
 from featwright.expr.types import type_of_dtype
-from featwright.fitting.training import Settings
 from featwright.recipe import Recipe
 from featwright.run.data import Outcome, is_path
 from featwright.run.options import Options
 from featwright.tables.frames import Frame, to_frame, with_index
-from featwright.tables.reading import scan
+from featwright.tables.options import Form, Known
+from featwright.tables.reading import scan_with_forms
 
 _MOST_ROWS = {"quick": 250_000, "normal": 1_000_000, "thorough": 4_000_000}
 _USUAL_WIDTH = 30  # a wider table gets fewer rows
@@ -30,25 +30,28 @@ class Sampled:
     frame: Frame
     rows_in_table: int
     positions: np.ndarray  # of the frame's rows in the table; on Spark, where rows have none, in the sample
+    forms: Mapping[str, Form]  # in which a file wrote the columns that were converted
     whole: Any = None  # the LazyFrame or Spark DataFrame, where the frame is only a part of it
 
 
 def open_sample(
-    source: Any, options: Options, reading: Mapping[str, Any], types: Mapping[str, Type] | None = None
+    source: Any, options: Options, reading: Mapping[str, Any], types: Mapping[str, Known] | None = None
 ) -> Sampled:
     """A frame that is in memory already is taken whole, unless `max_rows` says otherwise."""
-    table = scan(source, types=types, **reading) if is_path(source) else with_index(source, options.keys)
+    table, forms = (
+        scan_with_forms(source, types=types, **reading) if is_path(source) else (with_index(source, options.keys), {})
+    )
     if options.max_rows and not as_large(table):
         table = to_frame(table).to_polars().lazy()
     large = as_large(table)
     if large is None:
         frame = to_frame(table)
-        return Sampled(frame, frame.rows, np.arange(frame.rows))
+        return Sampled(frame, frame.rows, np.arange(frame.rows), forms)
     most = options.max_rows or _MOST_ROWS[options.effort] * _USUAL_WIDTH // max(len(large.schema), _USUAL_WIDTH)
     frame = to_frame(large.sample(int(most), int(options.seed)))
     among = large.rows if isinstance(table, pl.LazyFrame) else frame.rows
     positions = drawn_positions(among, frame.rows, int(options.seed))
-    return Sampled(frame, large.rows, positions, table if frame.rows < large.rows else None)
+    return Sampled(frame, large.rows, positions, forms, table if frame.rows < large.rows else None)
 
 
 def rows_with_a_target(found: Recipe, table: Any, outcome: Outcome) -> Any:
@@ -62,6 +65,4 @@ def rows_with_a_target(found: Recipe, table: Any, outcome: Outcome) -> Any:
 
 def refit_on_all(found: Recipe, rows: Any, target: str) -> Recipe:
     """The same steps, learning from every row."""
-    settings = Settings(found.group, found.time, found.task, found.folds, found.seed)
-    plan = Recipe(found.steps, **vars(settings)).fit(rows, target).plan_
-    return Recipe.fitted(found.steps, settings, dataclasses.replace(plan, findings=found.plan_.findings))
+    return dataclasses.replace(found).fit(rows, target).with_findings_of(found)

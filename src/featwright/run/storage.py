@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
@@ -89,11 +89,16 @@ def read_recipes(folder: Path) -> dict[Kind, Recipe]:
         return {kind: Recipe.load(folder / RECIPES[i]) for i, kind in enumerate(manifest["recipes"])}
 
 
-def target_of(folder: Path) -> str | None:
+class RunNames(NamedTuple):
+    target: str | None = None
+    id: str | None = None
+
+
+def names_in(folder: Path) -> RunNames:
     """Of the run that is there, if one is."""
     with contextlib.suppress(FileError), open_document("run", folder / MANIFEST) as manifest:
-        return str(manifest["target"]["name"])
-    return None
+        return RunNames(str(manifest["target"]["name"]), manifest["id"] and str(manifest["id"]))
+    return RunNames()
 
 
 def read_parts(path: PathLike) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from featwright.clock import interrupted, share_of_time, time_is_up, time_limit,
 from featwright.discover.search import EFFORTS as SEARCHES
 from featwright.errors import DataError, notify, without_notices
 from featwright.expr import Input, Lookup
+from featwright.models.metrics import METRICS
 from featwright.recipe import Recipe
 from featwright.report.progress import showing_progress
 from featwright.run import record, scoring
@@ -52,15 +54,22 @@ def train(table: Any, target: Any, *, test: Any = None, out: PathLike | None = N
         # Whole fits run side by side, which the threads of the linear algebra would only fight with.
         with showing_progress() as progress, wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
             run = _learn(job, Procedure(job.maker, models, job.objective, EFFORTS[options.effort], progress))
-    if test is not None:
-        with without_notices():  # the summary says it
-            run.test_predictions = run.predictions(test, **reading)
-        drift = run.drift(test, **reading)
-        run.metrics["test_drift"] = drift.notice()
-        add_drift(run.report, drift)
-    if out is not None:
-        run.save(out)
+    try:
+        if test is not None:
+            _predict_test(run, test, reading, options.metric)
+    finally:  # a fault in the test rows must not cost the training
+        if out is not None:
+            run.save(out)
     return run
+
+
+def _predict_test(run: Run, test: Any, reading: Mapping[str, Any], asked_metric: str | None) -> None:
+    proba = bool(run.labels and asked_metric and not METRICS[run.metrics["metric"]].of_labels)
+    with without_notices():  # the summary says it
+        run.test_predictions = run.predictions(test, proba=proba, **reading)
+        drift = run.drift(test, **reading)
+    run.metrics["test_drift"] = drift.notice("The test rows")
+    add_drift(run.report, drift)
 
 
 def _learn(job: Job, procedure: Procedure) -> Run:
@@ -83,6 +92,8 @@ def _learn(job: Job, procedure: Procedure) -> Run:
     fitted = scored.last if not anew and len(trials.splits[0].learn) == len(rows) else choice.fit(rows)
     _check_features(chief := next(iter(fitted.features.values())))
     recipes = {kind: features.recipe for kind, features in fitted.features.items()}
+    for recipe in recipes.values():
+        job.mark_origin(recipe)
     used = {x.name for recipe in recipes.values() for x in recipe.plan_.inputs}
     # A leak that is in use would show again in the features that are made of it.
     leaks = job.leaks + ([] if any(leak.reaches(used) for leak in job.leaks) else _leaking_features(chief, data))
@@ -143,10 +154,12 @@ def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Found
     for leak in job.leaks:
         notify(f"{leak.why} {'Is that a leak?' if leak.reaches(used) else 'It is left out.'}")
     if job.whole is None:
+        job.mark_origin(recipe)
         columns = [data.X.get_column(name) for name in recipe.plan_.training_columns]
         return Found(recipe, pl.DataFrame([*columns, data.target_series(features.rows)]), data.outcome.name)
     rows = rows_with_a_target(recipe, job.whole, data.outcome)
     recipe = refit_on_all(recipe, rows, data.outcome.name)
+    job.mark_origin(recipe)
     searched = min(len(data.y), SEARCHES[options.effort].rows)
     notify(
         f"Of the table's {data.rows_in_table:,} rows, the columns were checked on a sample of {len(data.y):,}, "

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import dataclasses
 import io
 import itertools
 from collections.abc import Mapping
@@ -40,10 +41,16 @@ def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
     lone_returns = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n")
     # A fence of Markdown's ends in a line that is no row, and Polars takes x^ for the start of compressed data.
     if not (layout.padded_quotes or lone_returns or head.startswith(("```", "x^"))):
-        with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+        with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError, _EmptyRowsCount):
             return _typed(file, layout, reading, keep)
+    # Polars can't tell a blank line from a row of empty cells, so such rows are kept only from a copy without those.
+    layout = dataclasses.replace(layout, keeps_empty_rows=reading.counts_empty_rows(layout.names))
     with _regular(file, layout) as regular:
         return _typed(regular, layout, reading, keep)
+
+
+class _EmptyRowsCount(Exception):
+    """Rows of empty cells were left out, which would shift the results of the rows after them."""
 
 
 def _regular(file: File, layout: Layout) -> File:
@@ -56,7 +63,8 @@ def _regular(file: File, layout: Layout) -> File:
         rows = records(itertools.chain(text, ["\n", "\0"]), layout.separator)
         line, fields = next(rows)
         for following in rows:
-            if line > layout.lines_above and fields != ["```"]:
+            blank = layout.keeps_empty_rows and fields in ([], [""])
+            if line > layout.lines_above and fields != ["```"] and not blank:
                 if any(fields[width:]):
                     raise _too_many_fields(line, fields, layout)
                 writer.writerow(fields[:width])
@@ -114,7 +122,10 @@ class _Pass:
                 raise too_long(f"in {survey.name!r}")
             survey.infinite |= not found.get(f"finite {key}", True)
         tidy = self._tidy(batch.lazy()).collect(engine="in-memory")
-        self.left_out |= len(tidy) < len(batch)
+        if len(tidy) < len(batch):
+            if self.reading.counts_empty_rows(self.layout.names) and not self.layout.keeps_empty_rows:
+                raise _EmptyRowsCount
+            self.left_out = True
         return tidy
 
     def _tidy(self, cells: pl.LazyFrame) -> pl.LazyFrame:
@@ -129,6 +140,7 @@ class _Pass:
             return cells
         first, schema = pl.col("0"), cells.collect_schema()
         filled = first.is_not_null() & ~first.str.starts_with("# ") if "0" in self.untidy else first.is_not_null()
+        filled |= first.is_null() & self.layout.keeps_empty_rows
         cells = cells.filter(filled | pl.any_horizontal(pl.exclude("0").is_not_null()))
         if not self.layout.header_stands_out or any(dtype != pl.String for dtype in schema.values()):
             return cells
@@ -199,8 +211,8 @@ def _typed(file: File, layout: Layout, reading: Reading, keep: bool) -> pl.LazyF
 
 
 def _up_to_last_value(batch: pl.DataFrame) -> int:
-    """In a single column an empty line is a gap, unless nothing follows."""
-    if batch.width > 1:
+    """An empty row that is still there is one of gaps, unless nothing follows."""
+    if len(batch) and any(value is not None for value in batch.row(-1)):
         return len(batch)
-    filled = batch.to_series().is_not_null().arg_true()
+    filled = batch.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
     return int(filled[-1]) + 1 if len(filled) else 0

@@ -38,6 +38,7 @@ class Layout:
     lines_above: int  # above the first row
     notices: list[str]
     padded_quotes: bool  # a space before an opening quote, which Polars would take for part of the value
+    keeps_empty_rows: bool = False
 
     def without_padding(self) -> Layout:
         return replace(self, header=self.header[: self.named])

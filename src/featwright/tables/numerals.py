@@ -38,6 +38,7 @@ class Numerals:
         self.shown: set[str] = set()  # the decimal marks that some value leaves no doubt about
         self.doubtful: str | None = None  # a value such as 1,234, which depends on the mark
         self.digits_alone = True
+        self.open_ended = False  # some are like 50-
         # With each decimal mark: whether all are written as integers, and whether all are exactly whole.
         self.integers, self.whole = dict.fromkeys(_OTHER, True), dict.fromkeys(_OTHER, True)
 
@@ -59,6 +60,7 @@ class Numerals:
             self.whole = {mark: whole and exact for mark, whole in self.whole.items()}
             return
         self.digits_alone = self.digits_alone and text.str.contains("^[+-]?[0-9]+$").all()
+        self.open_ended = self.open_ended or (not plain and text.str.contains("^[0-9]+-$").any())
         bare = text if plain else _undressed(text)
         fits = {mark: bare.str.contains(pattern) for mark, pattern in _WITH_MARK.items()}
         self.shown |= {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}
@@ -72,20 +74,31 @@ class Numerals:
                 self.integers[mark] &= not digits.cast(pl.Int64, strict=False).has_nulls()
                 self.whole[mark] &= ((values == values.floor()) & (values.abs() <= 2**53)).all()
 
+    @property
+    def are_bands(self) -> bool:
+        """50- is a debit among amounts such as 12.50, but otherwise a band, as of ages."""
+        return self.open_ended and not (self.shown or self.doubtful)
+
     def read(self, text: pl.Expr, mark: str) -> pl.Expr:
         """Where some are no numbers, the result is text, in which those that are have been made plain."""
         if self.plain if mark == "." else self.bare_commas:
             plain = text if mark == "." else text.str.replace(",", ".", literal=True)
         else:
-            plain = _as_plain(_undressed(text), mark)
+            plain = made_plain(text, mark)
         if self.misfits:
-            return plain
+            # A fourth decimal leaves no doubt about the point, whichever mark the text is later read with.
+            return plain.str.replace(r"^([+-]?[0-9]+\.[0-9]{3})(e.*)?$", "${1}0${2}")
         if self.integers[mark]:
             return plain.cast(pl.Int64, strict=False)
         if self.digits_alone:
             return text  # ids too long for an integer: as floats they would lose digits
         numbers = plain.cast(pl.Float64, strict=False)
         return numbers.cast(pl.Int64, strict=False) if self.whole[mark] else finite(numbers)
+
+
+def made_plain(text: pl.Expr, mark: str) -> pl.Expr:
+    """Each number as a program would write it, whatever the other values are."""
+    return _as_plain(_undressed(text), mark)
 
 
 def finite(numbers: pl.Expr) -> pl.Expr:

@@ -12,9 +12,14 @@ from featwright.errors import no_such_choice
 from featwright.expr import Type
 from featwright.expr.dates import Order
 
-# An order stands for dates that were text in training, with the day or the month first.
-Known = Type | Order
 Mark = Literal[".", ","]
+# How a training file wrote what the reader then converted: numbers by their decimal mark, and dates by their order.
+Form = Literal[Mark, "from dmy", "from mdy"]
+# A bare order stands for dates that the recipe itself reads from text, with the day or the month first.
+Known = Type | Order | Form
+
+MARKS: tuple[Mark, ...] = get_args(Mark)
+ORDER_OF_FORM: dict[str | None, Order] = {f"from {order}": order for order in get_args(Order)}
 
 
 class Keywords(TypedDict, total=False):
@@ -24,6 +29,7 @@ class Keywords(TypedDict, total=False):
     date_order: Order | None
     sheet: str | int | None
     types: Mapping[str, Known] | None
+    ids: Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -34,17 +40,23 @@ class Reading:
     date_order: Order | None = None
     sheet: str | int | None = None
     types: Mapping[str, Known] = field(default_factory=dict)
+    ids: Sequence[str] | None = None
+    forms: dict[str, Form] = field(default_factory=dict, compare=False)  # filled in as the file is read
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise no_such_choice("decimal", self.decimal, ".,")
+        if self.decimal not in (None, *MARKS):
+            raise no_such_choice("decimal", self.decimal, MARKS)
         if self.date_order not in (None, *get_args(Order)):
             raise no_such_choice("date_order", self.date_order, get_args(Order))
 
     def may_be_dates(self, name: str) -> bool:
         """Whether a column of text is to be looked at as dates."""
         known = self.types.get(name)
-        return known in ("date", *get_args(Order)) or (known is None and self.date_order is not None)
+        return known in ("date", *get_args(Order), *ORDER_OF_FORM) or (known is None and self.date_order is not None)
+
+    def counts_empty_rows(self, names: Sequence[str]) -> bool:
+        """Whether results are paired with the file's rows by position alone."""
+        return self.ids is not None and len(names) > 1 and not set(self.ids).intersection(self.known_names(names))
 
     def known_names(self, names: Sequence[str]) -> list[str]:
         """`Home Town` is `home_town`, where that can mean nothing else."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -17,14 +17,14 @@ from featwright.tables import limits, sources
 from featwright.tables.days import Days
 from featwright.tables.delimited import read_delimited
 from featwright.tables.json_rows import looks_like_json, scan_json
-from featwright.tables.options import Keywords, Known, Reading, same_name
+from featwright.tables.options import Form, Keywords, Known, Reading, same_name
 from featwright.tables.sources import rewound
 from featwright.tables.workbooks import sheet_as_text
 from featwright.tables.writing import POLARS_ERRORS, PathLike, first_line
 
-__all__ = ["OPTIONS", "input_types", "read", "same_name", "scan"]
+__all__ = ["OPTIONS", "for_new_rows", "input_types", "read", "same_name", "scan", "scan_with_forms"]
 
-OPTIONS = tuple(name for name in Keywords.__annotations__ if name != "types")  # those that commands share
+OPTIONS = tuple(name for name in Keywords.__annotations__ if name not in ("types", "ids"))  # those that commands share
 _WORKBOOK_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
@@ -34,9 +34,10 @@ def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
     It may be compressed, and `-` is standard input. The `separator`, the `encoding`, the `decimal` mark, the
     `sheet` and the header's row are found from the file, and each column's type from all of its values. Dates stay
     text until a step learns their format; `date_order`, "dmy" or "mdy", settles it here. `types` gives the columns
-    whose type is already settled: "text" keeps one just as it is written.
+    whose type is already settled: "text" keeps one just as it is written. `ids` says that the rows are to
+    be predicted: unless the file has one of these columns to name them, a row of empty cells is kept.
     """
-    table = _open(path, options, keep=True)
+    table = _open(path, _reading(options), keep=True)
     with _naming(path):
         return table.collect(engine="in-memory")
 
@@ -46,7 +47,13 @@ def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
 
     Text is read through once here, in bounded memory, to settle the types and to find faulty rows.
     """
-    return _open(path, options, keep=False)
+    return scan_with_forms(path, **options)[0]
+
+
+def scan_with_forms(path: PathLike, **options: Unpack[Keywords]) -> tuple[pl.LazyFrame, dict[str, Form]]:
+    """Also how the file wrote the columns that were converted."""
+    reading = _reading(options)
+    return _open(path, reading, keep=False), reading.forms
 
 
 def input_types(plan: Plan) -> dict[str, Known]:
@@ -56,6 +63,12 @@ def input_types(plan: Plan) -> dict[str, Known]:
         if isinstance(node, Call) and node.operator.name == "date" and isinstance(x := node.args[0], Input):
             types[x.name] = (node.options[0] or "date") if x.type == "text" else x.type
     return types
+
+
+def for_new_rows(types: Mapping[str, Known], id_: str | None, keep: Sequence[str]) -> dict[str, Any]:
+    """Keywords for a file whose rows each get a result. What is only carried along stays as it is written."""
+    ids = [] if id_ is None else [id_]
+    return {"types": {**dict.fromkeys([*ids, *keep], "text"), **types}, "ids": ids}
 
 
 @contextlib.contextmanager
@@ -70,10 +83,13 @@ def _naming(path: PathLike) -> Iterator[None]:
             raise FileError(f"Can't read {name}: {first_line(error)}") from None
 
 
-def _open(given: PathLike, options: Keywords, keep: bool) -> pl.LazyFrame:
+def _reading(options: Keywords) -> Reading:
     for name in options.keys() - Keywords.__annotations__.keys():
         raise ParameterError(f"Reading has no keyword {name!r}.{nearest(name, Keywords.__annotations__)}")
-    reading = Reading(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+    return Reading(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+
+
+def _open(given: PathLike, reading: Reading, keep: bool) -> pl.LazyFrame:
     path = Path(given).expanduser()
     if str(path) != "-":
         with sources.reading_from(given):
@@ -124,6 +140,6 @@ def _stored(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
             days, text = Days(), pl.nth(position)
             for batch in table.select(text.str.strip_chars().alias("text")).collect_batches(lazy=True):
                 days.add(batch.to_series().drop_nulls())
-            dates = days.read(text, name, reading.date_order, reading.types.get(name))
+            dates = days.read(text, name, reading)
             table = table.with_columns(dates.alias(schema.names()[position]))
     return table.rename({old: new for old, new in zip(schema, names, strict=True) if old != new})

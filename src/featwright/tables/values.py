@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from featwright.errors import DataError
 from featwright.expr.types import MISSING_WORDS, NUMERIC
 from featwright.tables.days import Days
 from featwright.tables.numerals import Numerals, finite
-from featwright.tables.options import Reading
+from featwright.tables.options import MARKS, Mark, Reading
 
 _MISSING = sorted(
     MISSING_WORDS | {"na", "Na", "N.A.", "n.a.", "NAN", "Null", "NONE", "none", "--", ".", "\u2013", "\u2014"}
@@ -26,7 +26,9 @@ class Survey:
     """What is known of one column. The result doesn't depend on the parts in which its values come."""
 
     def __init__(self, name: str, reading: Reading) -> None:
-        self.name, self.known = name, reading.types.get(name)
+        self.name, known = name, reading.types.get(name)
+        self.trained_mark = next((mark for mark in MARKS if mark == known), None)
+        self.known = "number" if self.trained_mark else known
         self.filled = self.present = False  # present: some value is no word for a gap
         self.infinite = False  # or NaN, in a column that Polars parsed
         self.gap_words: set[str] = set()
@@ -89,37 +91,62 @@ class Survey:
             return pl.Int64()
         return pl.Float64() if self.numerals.shown == {"."} and not self.numerals.whole["."] else None
 
-    def read(self, text: pl.Expr, reading: Reading, file_marks: set[str], separator: str) -> pl.Expr:
+    @property
+    def numbers(self) -> Numerals | None:
+        """If the column is one of numbers."""
+        found = self.numerals
+        if found is None or self.is_boolean or not found.finite or (found.are_bands and self.known not in NUMERIC):
+            return None
+        return found
+
+    def read(self, text: pl.Expr, reading: Reading, mark: Mark) -> pl.Expr:
         if self.is_boolean:
             return text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
-        if self.numerals is not None and self.numerals.finite:
-            return self.numerals.read(text, self._mark(self.numerals, reading, file_marks, separator))
-        return text if self.days is None else self.days.read(text, self.name, reading.date_order, self.known)
+        if self.numbers:
+            return self.numbers.read(text, mark)
+        return text if self.days is None else self.days.read(text, self.name, reading)
 
-    def _mark(self, numerals: Numerals, reading: Reading, file_marks: set[str], separator: str) -> str:
-        """The column's own values decide, then the user, then the file's other columns."""
-        for marks in (numerals.shown, {reading.decimal or ""} - {""}, file_marks):
-            if len(marks) == 1:
-                return min(marks)
-        doubtful = numerals.doubtful
-        usual = not file_marks and (separator == "," or (separator != ";" and "," not in (doubtful or "")))
-        if doubtful is None or usual:
-            return "."
-        raise DataError(
-            f"In {self.name!r}, {doubtful} may have a decimal {'comma' if ',' in doubtful else 'point'} "
-            "or a thousands separator. Say which mark is the decimal one, with --decimal."
-        )
+
+def _mark(name: str, numerals: Numerals, hints: Sequence[Mark | None], file_marks: set[str], separator: str) -> Mark:
+    """The column's own values decide, then the hints in their order, then the file's other columns."""
+    hinted: list[set[str]] = [{hint} for hint in hints if hint]
+    for marks in (numerals.shown, *hinted, file_marks):
+        if len(marks) == 1:
+            return "," if "," in marks else "."
+    doubtful = numerals.doubtful
+    usual = not file_marks and (separator == "," or (separator != ";" and "," not in (doubtful or "")))
+    if doubtful is None or usual:
+        return "."
+    raise DataError(
+        f"In {name!r}, {doubtful} may have a decimal {'comma' if ',' in doubtful else 'point'} "
+        "or a thousands separator. Say which mark is the decimal one, with --decimal."
+    )
 
 
 def conversions(
     surveys: Mapping[str, Survey], schema: pl.Schema, reading: Reading, separator: str
 ) -> dict[str, pl.Expr]:
     """For each column of cells, its values."""
-    marks = {mark for survey in surveys.values() if survey.numerals for mark in survey.numerals.shown}
+    shown = {survey: survey.numerals.shown for survey in surveys.values() if survey.numerals}
+    file_marks = set().union(*shown.values())
+    # Training's marks are no guide to a file that is seen to follow another country's custom.
+    as_trained = all((x.trained_mark or ".") in marks for x, marks in shown.items() if marks and x.known)
+
+    def mark_of(survey: Survey) -> Mark:
+        if not (numerals := survey.numbers):
+            return "."
+        rewritten = file_marks == {"."} and "." in (numerals.doubtful or "")  # by a program, as 2.125 beside 0.5 is
+        hints = [reading.decimal, survey.trained_mark if as_trained and not rewritten else None]
+        mark = _mark(survey.name, numerals, hints, file_marks, separator)
+        # A program's plain numbers say nothing about how people will write them.
+        if mark == "," or not numerals.plain or (separator == ";" and (numerals.shown or numerals.doubtful)):
+            reading.forms[survey.name] = mark
+        return mark
 
     def values(key: str) -> pl.Expr:
+        mark = mark_of(surveys[key])
         if schema[key] == pl.String:
-            return surveys[key].read(pl.col(key), reading, marks, separator)
+            return surveys[key].read(pl.col(key), reading, mark)
         return finite(pl.col(key)) if surveys[key].infinite else pl.col(key)
 
     return {key: values(key) for key in surveys}
