@@ -81,7 +81,7 @@ def test_every_model_that_training_makes_passes_the_checks_unchanged(problem, si
     y = X[:, 0].argsort().argsort() * (problem.classes or 90) // 90
     path = {"rounds": 4, "penalty": 1.0, "max_depth": 4, "n_neighbors": 3, "stages": 1, "n_estimators": 3}
     for family in FAMILIES.values():
-        settings = family.defaults(90, problem) | {key: value for key, value in path.items() if key == family.path}
+        settings = family.defaults(90, 5, problem) | {key: value for key, value in path.items() if key == family.path}
         model = family.fit(X, y, problem, settings | ({"gamma": 2.0} if family.name == "xgboost" else {}))
         checked = model.load(vetted(model.format, model.dump(), 3, problem.classes))
         assert np.array_equal(checked.predict(X), model.load(model.dump()).predict(X))

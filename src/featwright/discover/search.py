@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from featwright.plan import Finding
 _LEAST_GAIN = 0.001
 _ERRORS_NEEDED = 0.5  # screening has already shown each candidate to be beyond chance
 _MORE_WITH_FEW_ROWS = 0.6
-_MOST_AT_THE_GATE = 100
+_MOST_AT_FIRST, _MOST_AT_THE_GATE = 300, 100
 _UNUSED = 0.01  # of its batch's importance
 
 
@@ -35,6 +35,10 @@ EFFORTS = {
 }
 
 
+def _best(ideas: list[Idea], merit: Callable[[Idea], float], most: int) -> list[Idea]:
+    return ideas if len(ideas) <= most else sorted(ideas, key=merit, reverse=True)[:most]
+
+
 class Search:
     def __init__(self, gate: Gate, pool: list[Idea], base: list[Idea], effort: Effort, room: int) -> None:
         self.gate, self.sample, self.linear, self.effort = gate, gate.sample, gate.linear, effort
@@ -45,10 +49,14 @@ class Search:
         self.seen: set[object] = set()  # what has been made, so that a later round doesn't make it again
         self.unexplained = gate.errors(gate.guessing.strong)  # the errors of no model at all
         self._mark_codes()
-        first = gate.train(base)
-        if len(base) > 1.5 * _MOST_AT_THE_GATE and not self.linear:  # the rest stay, but would only slow each trial
-            first = gate.train(sorted(base, key=lambda idea: -first.importance[idea])[:_MOST_AT_THE_GATE])
+        first = gate.train(_best(base, self._gain_alone, _MOST_AT_FIRST))
+        if len(base) > 1.5 * _MOST_AT_THE_GATE:  # the rest stay, but would only slow each trial
+            first = gate.train(_best(first.features, first.importance.__getitem__, _MOST_AT_THE_GATE))
         self._adopt(first)
+
+    def _gain_alone(self, feature: Idea) -> float:
+        source = feature if feature.values is not None else feature.parents[0]
+        return self.unexplained.own_gain([source], as_keys=source.is_category)
 
     def _adopt(self, trial: Trial) -> None:
         self.trial = trial

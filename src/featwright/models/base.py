@@ -32,6 +32,11 @@ class Problem:
         return "regression" if not self.classes else "binary" if self.classes == 2 else "multiclass"
 
     @property
+    def has_many_classes(self) -> bool:
+        """Then boosting grows so many trees, each on so few rows of its class, that small ones do best."""
+        return self.classes > 10
+
+    @property
     def outputs(self) -> int:
         return self.classes if self.classes > 2 else 1
 
@@ -80,12 +85,12 @@ class Family:
     most_rows: int | None = None  # beyond so many it would be too slow, and learns from a sample
     cost = 0  # of a trial in tuning, against LightGBM's. With none, it isn't tuned.
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {}
 
     def known_settings(self) -> Collection[str]:
         """What a user's grid may set."""
-        return [*self.defaults(1, Problem(0)), *filter(None, [self.path])]
+        return [*self.defaults(1, 1, Problem(0)), *filter(None, [self.path])]
 
     def suggest(self, trial: optuna.Trial) -> Settings:
         return {}
@@ -116,6 +121,17 @@ def both_classes(chance: np.ndarray) -> np.ndarray:
     both[:, 1] = chance
     both[:, 0] = 1 - both[:, 1]
     return both
+
+
+def with_unseen_classes(predicted: np.ndarray, learnt: np.ndarray) -> np.ndarray:
+    """A class that a fold had no row of gets a tenth of a row's chance, from every model alike.
+
+    Otherwise a few such rows would decide which model wins.
+    """
+    if predicted.ndim == 1 or (seen := np.bincount(learnt, minlength=predicted.shape[1]) > 0).all():
+        return predicted
+    chances = np.where(seen, predicted, 0.1 / len(learnt))
+    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

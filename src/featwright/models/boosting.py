@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import xgboost
 
 _MOST_ROUNDS = 2_000
+_WIDE = 300  # with more columns, the time goes to searching their bins
 
 
 def _checkpoints() -> Iterator[int]:
@@ -68,10 +69,12 @@ class LightGBM(Boosting):
         {"extra_trees": True, "num_leaves": 31, "min_data_in_leaf": 5, "feature_fraction": 0.7, "learning_rate": 0.08},
     )
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
+        many = problem.has_many_classes
+        small = rows < 2_000 * (problem.classes if many else 1)
         return {
-            "learning_rate": 0.06,
-            "num_leaves": 8 if rows < 2_000 else 31 if rows < 100_000 else 63,
+            "learning_rate": 0.12 if many else 0.06,
+            "num_leaves": 8 if small else 31 if rows < 100_000 or many else 63,
             "max_depth": -1,
             "min_data_in_leaf": int(np.clip(rows // 50, 1, 20)),
             "feature_fraction": 0.4,
@@ -79,7 +82,7 @@ class LightGBM(Boosting):
             "lambda_l1": 0.0,
             "lambda_l2": 1.0,
             "extra_trees": False,
-            "max_bin": 63 if rows < 2_000 else 255,
+            "max_bin": 63 if small or columns > _WIDE else 255,
         }
 
     def suggest(self, trial: optuna.Trial) -> Settings:
@@ -159,10 +162,11 @@ class XGBoost(Boosting):
     name = "xgboost"
     title = "boosted trees (XGBoost)"
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
+        many = problem.has_many_classes
         return {
-            "learning_rate": 0.07,
-            "max_depth": 3 if rows < 2_000 else 5,
+            "learning_rate": 0.14 if many else 0.07,
+            "max_depth": 3 if rows < 2_000 else 4 if many else 5,
             "min_child_weight": 1.0 if rows > 100 else 0.1,
             "subsample": 0.8 if rows > 50 else 1.0,
             "colsample_bytree": 0.7,
@@ -170,7 +174,7 @@ class XGBoost(Boosting):
             "gamma": 0.0,
             "reg_alpha": 0.0,
             "reg_lambda": 3.0,
-            "max_bin": 64 if rows < 2_000 else 128,
+            "max_bin": 64 if rows < 2_000 or many or columns > _WIDE else 128,
         }
 
     def suggest(self, trial: optuna.Trial) -> Settings:

@@ -105,7 +105,7 @@ class Perceptron(Family):
     cost = 3
     portable = True
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"width": 64, "depth": 2, "alpha": float(np.clip(300 / rows, 0.01, 1)), "learning_rate_init": 0.003}
 
     def suggest(self, trial: optuna.Trial) -> Settings:

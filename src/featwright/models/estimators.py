@@ -118,7 +118,7 @@ class Neighbours(Estimated):
     path = "n_neighbors"
     keeps_rows = True
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"weights": "uniform"}
 
     def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:
@@ -140,7 +140,7 @@ class SupportVectors(Estimated):
     title = "a support vector machine"
     keeps_rows = True
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"C": 1.0, "kernel": "rbf", "gamma": "scale"}
 
     def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:

@@ -86,7 +86,7 @@ class DecisionTree(Family):
     path = "max_depth"
     portable = True
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"min_samples_leaf": int(np.clip(np.sqrt(rows) / 4, 2, 50))}
 
     def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Forest:
@@ -107,7 +107,7 @@ class RandomForest(Family):
     cost = 2
     _estimator = "RandomForest"
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {
             "n_estimators": 60 if rows < 2_000 else 40,
             "max_features": "sqrt",
@@ -135,5 +135,5 @@ class ExtraTrees(RandomForest):
     title = "extremely randomised trees"
     _estimator = "ExtraTrees"
 
-    def defaults(self, rows: int, problem: Problem) -> dict[str, Any]:
-        return super().defaults(rows, problem) | {"max_features": 0.3, "max_samples": None}
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
+        return super().defaults(rows, columns, problem) | {"max_features": 0.3, "max_samples": None}

@@ -67,8 +67,9 @@ def _r2(y: np.ndarray, predicted: np.ndarray, _: Problem) -> Weighted:
 
 
 def _roc_auc(y: np.ndarray, predicted: np.ndarray, problem: Problem) -> Weighted:
-    """With more than two classes, the mean of each against the rest."""
-    classes = [problem.positive] if problem.classes == 2 else range(problem.classes)
+    """With more than two classes, the mean of each against the rest. A class of one row can't be judged."""
+    counts = np.bincount(y, minlength=problem.classes)
+    classes = [problem.positive] if problem.classes == 2 else np.flatnonzero(counts >= min(counts.max(), 2))
     ranked = [(np.unique(predicted[:, k], return_inverse=True)[1], y == k) for k in classes]
 
     def weighted(weights: np.ndarray) -> float:

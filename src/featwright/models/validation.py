@@ -13,7 +13,7 @@ import polars as pl
 
 from featwright.clock import time_is_up
 from featwright.engines.polars.threads import in_parallel
-from featwright.models.base import Family, Fold, Problem, Settings, Stage
+from featwright.models.base import Family, Fold, Problem, Settings, Stage, with_unseen_classes
 from featwright.models.ensemble import Member
 from featwright.models.judging import Objective
 from featwright.models.scales import AS_IT_IS, Scale
@@ -98,7 +98,8 @@ def cross_validate(candidate: Candidate, folds: Sequence[Fold], objective: Objec
         reached = list(filter(None, in_parallel(lambda path: next(path, None), paths)))
         if not reached:
             break
-        held = np.concatenate([scale.back(stage.held) for scale, stage in zip(scales, reached, strict=True)])
+        parts = zip(scales, reached, learnt, strict=True)
+        held = np.concatenate([with_unseen_classes(scale.back(stage.held), fold.y) for scale, stage, fold in parts])
         held, factor = _unbiased(held, truth, candidate.shift, objective)
         error = objective.smooth_error(truth, held)
         waited = 0 if not best or error < best[0] * (1 - _WORTH_GOING_ON) else waited + 1

@@ -30,6 +30,7 @@ _DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
 _MOST_OFFERED, _MOST_OF_A_FAMILY = 9, 3  # to a blend
 _FEWEST_ROWS_TO_BLEND = 60
 _WORTH_BLENDING = 0.001  # the share of the error that a blend has to cut
+_FASTEST_RATE = 0.2
 _TOO_SLOW = 3e7  # rows times features times classes
 
 
@@ -60,11 +61,12 @@ class Leaderboard:
             if why := self._why_not(entrant):
                 self.notes[entrant.family.name] = why
                 continue
-            defaults = entrant.family.defaults(len(self.splits[0].learn), self.objective.problem)
+            columns = self._folds_for(entrant.family.features)[0].X.shape[1]
+            defaults = entrant.family.defaults(len(self.splits[0].learn), columns, self.objective.problem)
             for cell in entrant.grid or entrant.family.variants[: self.effort.variants]:
                 settings = {**defaults, **cell}
                 if "learning_rate" in settings and not entrant.grid:
-                    settings["learning_rate"] *= self.effort.pace
+                    settings["learning_rate"] = min(settings["learning_rate"] * self.effort.pace, _FASTEST_RATE)
                 self._try_on_either_scale(Candidate(entrant.family, settings))
         self.progress.step("Tuning the leaders")
         with_grid = [entrant.family for entrant in entrants if entrant.grid]

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from featwright.models import Kind
+from featwright.models.base import with_unseen_classes
 from featwright.models.ensemble import Blend, Decision, Ensemble
 from featwright.models.judging import Objective, Predictions
 from featwright.models.validation import Tried, side_by_side
@@ -33,6 +34,7 @@ class Fitted:
 
     def predict(self, X: pl.DataFrame, y: np.ndarray) -> Predictions:
         predicted = self.ensemble.predict({kind: matrix(f.recipe.transform(X)) for kind, f in self.features.items()})
+        predicted = with_unseen_classes(predicted, next(iter(self.features.values())).y)
         return Predictions(y, predicted, self.ensemble.decision.of(predicted) if predicted.ndim > 1 else None)
 
 
