@@ -121,3 +121,8 @@ def test_transform_carries_the_id_and_knows_the_training_table(capsys):
     with contextlib.redirect_stdout(io.StringIO()) as text:
         assert main(["sql", "run", "--table", "t"]) == 0
     assert "SELECT" in text.getvalue()
+
+
+def test_a_runs_folder_is_a_recipe_to_explore_with():
+    quick(data := table("binary", 60), models="linear", out="run")
+    assert fw.explore(data, recipe="run").data["recipe"]["features"] == len(fw.load("run").recipe.describe())

@@ -8,7 +8,7 @@ import difflib
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 _QUIET = contextvars.ContextVar("quiet", default=False)  # the filters of `warnings` are shared by all threads
 
@@ -63,16 +63,20 @@ def without_notices() -> Iterator[None]:
 
 def listed(items: Iterable[object], most: int = 8) -> str:
     """`'a', 'b' and 3 more`."""
-    shown = [repr(item) for item in items]
-    if len(shown) > most:
+    return joined(map(repr, items), most)
+
+
+def joined(words: Iterable[str], most: int | None = None) -> str:
+    """`a, b and c`, or `a, b and 3 more`."""
+    shown = list(words)
+    if most is not None and len(shown) > most:
         shown[most:] = [f"{len(shown) - most:,} more"]
-    return joined(shown)
-
-
-def joined(words: Iterable[str]) -> str:
-    """`a, b and c`."""
-    *first, last = list(words) or [""]
+    *first, last = shown or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300]
 
 
 def counted(count: int, noun: str) -> str:
@@ -91,6 +95,12 @@ def no_such_columns(absent: Iterable[str], known: Iterable[str], where: str = "T
     absent, known = list(absent), list(known)
     hint = nearest(absent[0], known) or (f" It has {listed(known)}." if known else "")
     return ColumnError(f"{where} has no column{'s' * (len(absent) > 1)} {listed(absent)}.{hint}")
+
+
+def check_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    for keyword in given:
+        if keyword not in known:
+            raise ParameterError(f"{function} has no keyword {keyword!r}.{nearest(keyword, known)}")
 
 
 def no_such_choice(what: str, value: object, choices: Iterable[str]) -> ParameterError:

@@ -21,7 +21,10 @@ from featwright.steps.toml import read_toml
 from featwright.tables.documents import open_document, read_json, write_json
 from featwright.tables.options import Form, Known
 from featwright.tables.reading import input_types
+from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike, replacing
+
+RECIPE_FILE = "recipe.json"  # in a run's folder
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,9 @@ class Recipe(Composite):
 
     @classmethod
     def load(cls, path: PathLike) -> Recipe:
-        """A saved recipe, which is fitted; or one written by hand in a .toml file, which is not."""
+        """A saved recipe, or that of a run's folder, which is fitted; or one written by hand in TOML, which is not."""
+        if (folder := Path(path).expanduser()).is_dir():
+            path = folder / RECIPE_FILE
         if Path(path).suffix.lower() == ".toml":
             steps, settings = read_toml(path)
             return cls(steps, **settings)
@@ -125,3 +130,13 @@ class Recipe(Composite):
             seen[name] += 1
             parts[name if total[name] == 1 else f"{name}-{seen[name]}"] = step
         return parts
+
+
+def as_transformer(recipe: Any) -> Transformer:
+    """What a user may give as `recipe`."""
+    if is_path(recipe):
+        return Recipe.load(recipe)
+    steps = list(recipe) if isinstance(recipe, list | tuple) else [recipe]
+    if not all(isinstance(step, Transformer) for step in steps):
+        raise ParameterError(f"recipe must be a Recipe, a list of steps or a file, not {recipe!r:.80}.")
+    return recipe if isinstance(recipe, Transformer) else Recipe(steps)

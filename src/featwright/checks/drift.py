@@ -20,7 +20,7 @@ _BINS = 10
 _MOST_LEVELS = 5_000
 _SHIFTED = 0.25  # the usual bar for a population stability index
 _FEWEST_ROWS = 30  # to speak of a shift
-_MOST_NAMED = 3
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -136,4 +136,4 @@ class Drift:
 
 def _worst(columns: Sequence[Mapping[str, Any]], key: str) -> str:
     names = [repr(column["column"]) for column in sorted(columns, key=lambda column: -column[key]) if column[key]]
-    return joined(names if len(names) <= _MOST_NAMED + 1 else [*names[:_MOST_NAMED], "others"])
+    return joined(names, _MOST_NAMED)

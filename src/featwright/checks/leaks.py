@@ -34,7 +34,7 @@ class Leak:
         return all(name in used for name in self.columns)
 
 
-class Target:
+class _SampledTarget:
     """`y` holds numbers, or with `classes` the codes 0, 1, ... A long table is judged on a sample."""
 
     def __init__(self, y: np.ndarray, classes: int) -> None:
@@ -91,7 +91,7 @@ def _codes(values: pl.Series, bins: int = 0) -> np.ndarray:
 def find_leaks(columns: Mapping[str, pl.Series], y: np.ndarray, classes: int) -> list[Leak]:
     if len(y) < _FEWEST_ROWS or not np.ptp(y):
         return []
-    target = Target(y, classes)
+    target = _SampledTarget(y, classes)
     values = {name: target.values(raw) for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
     values = {name: column for name, column in values.items() if column.n_unique() > 1}
     left = {name: target.left_by(column) for name, column in values.items()}
@@ -113,7 +113,7 @@ def find_leaking_features(
     """What no column shows by itself may show in a word of it, or in the ratio of two."""
     if len(y) < _FEWEST_ROWS or not np.ptp(y):
         return []
-    target = Target(y, classes)
+    target = _SampledTarget(y, classes)
     simple = {name: target.values(raw) for name, raw in features.items() if 0 < len(sources[name]) <= 2}
     left = {name: target.left_by(values) for name, values in simple.items() if values.n_unique() > 1}
     for name in sorted(left, key=left.__getitem__)[:1]:
@@ -124,7 +124,7 @@ def find_leaking_features(
     return []
 
 
-def _is_suspect(left: float, left_by_others: Iterator[float], target: Target) -> bool:
+def _is_suspect(left: float, left_by_others: Iterator[float], target: _SampledTarget) -> bool:
     strong, certain = target.bars
     return left < certain or (left < strong and min(left_by_others, default=1) > _STANDS_OUT * left)
 
@@ -133,7 +133,7 @@ def _share(share: float) -> str:
     return f"{min(share, 0.999):.1%}"
 
 
-def _telling_gaps(values: Mapping[str, pl.Series], target: Target) -> Iterator[Leak]:
+def _telling_gaps(values: Mapping[str, pl.Series], target: _SampledTarget) -> Iterator[Leak]:
     """A value that is only recorded after one of the outcomes."""
     prior = np.bincount(target.y) / len(target.y)
     for name, column in values.items():
@@ -146,7 +146,7 @@ def _telling_gaps(values: Mapping[str, pl.Series], target: Target) -> Iterator[L
                 break
 
 
-def _formulas(values: Mapping[str, pl.Series], target: Target) -> Iterator[Leak]:
+def _formulas(values: Mapping[str, pl.Series], target: _SampledTarget) -> Iterator[Leak]:
     """The target as an exact sum of a few columns; or, through logarithms, as their product or ratio."""
     numbers = {name: x.to_numpy() for name, x in values.items() if x.dtype == pl.Float64 and x.count() > 0.9 * len(x)}
     with np.errstate(all="ignore"):

@@ -13,14 +13,14 @@ import typer
 
 from featwright.cli.app import app
 from featwright.errors import FeatwrightError, FeatwrightWarning
+from featwright.report.wording import printable
 
 for command in ("train", "predict", "explore", "features", "transform", "explain", "sql"):  # in the order of the help
     importlib.import_module(f"{__name__}.{command}")
 
 
 def _say(prefix: str, message: object) -> None:
-    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(str(message).split()))
-    print(f"{prefix}: {line}", file=sys.stderr)
+    print(f"{prefix}: {printable(' '.join(str(message).split()))}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -20,16 +20,11 @@ def explore(
     **_: Any,
 ) -> None:
     """Write a page of findings and charts about a table."""
-    import os
-
     from featwright.report.documents import Exploration
-    from featwright.report.summary import printable
-    from featwright.run.run import load_recipe
+    from featwright.report.wording import printable
 
     Exploration.check_output(out, [table, test, recipe])
     keywords = {name: value for name, value in given(context).items() if name != "out"}
-    if recipe is not None and os.path.isdir(recipe):
-        keywords["recipe"] = load_recipe(recipe)
     found = featwright.explore(**keywords)
     found.save(out)
     print(f"{found}\n\nAll of it is in {printable(out)}.")

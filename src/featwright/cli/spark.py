@@ -19,12 +19,12 @@ from typing import Any
 import polars as pl
 
 from featwright.cli import output
-from featwright.errors import FeatwrightError, FileError, ParameterError
+from featwright.errors import FeatwrightError, FileError, ParameterError, first_line
 from featwright.expr.reading import read_column
 from featwright.expr.types import DTYPES, type_of_dtype
 from featwright.tables.options import Reading
 from featwright.tables.reading import scan
-from featwright.tables.writing import first_line, write
+from featwright.tables.writing import write
 
 
 def is_url(path: str | None) -> bool:

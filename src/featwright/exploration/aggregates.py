@@ -17,8 +17,8 @@ _MOST_DOTS = 60
 _GRID_CELLS = 60
 
 
-def distribution(x: Variable, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
-    return histogram(x, colour, panels) if x.is_quantity else bars(x.levels(), colour, panels)
+def distribution(x: Variable, colour: Levels | None = None) -> Aggregate:
+    return histogram(x, colour) if x.is_quantity else bars(x.levels(), colour)
 
 
 def bars(x: Levels, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
@@ -72,7 +72,8 @@ def boxes(x: Variable, by: Levels | None = None, colour: Levels | None = None) -
                 "dots": values[((np.arange(dots) + 0.5) * len(values) / dots).astype(int)],
             })  # fmt: skip
     axis = {"column": x.name, "seconds": x.seconds, "by": by.name, "labels": by.labels, "ordered": by.ordered}
-    return {"type": "boxes", **axis, "colour": _named(colour), "boxes": found}
+    last_levels = [level for level in (by.others, len(by) - 1 if by.has_gap else None) if level is not None]
+    return {"type": "boxes", **axis, "last": last_levels, "colour": _named(colour), "boxes": found}
 
 
 def scatter(

@@ -12,7 +12,7 @@ import polars as pl
 from featwright.checks.drift import Drift, profile_columns
 from featwright.exploration.aggregates import Aggregate, bars, distribution
 from featwright.exploration.levels import Levels, whole_table
-from featwright.exploration.readings import Reading
+from featwright.exploration.readings import ColumnReading
 from featwright.exploration.source import Source
 from featwright.exploration.variables import Variable, plain, some_rows
 from featwright.expr import Feature
@@ -27,7 +27,7 @@ _MOST_RESULTS = 6  # of one column
 _MOST_MEMBERS = 25  # of one family
 
 
-def against_test(readings: Mapping[Variable, Reading], test: Source) -> dict[str, Any]:
+def against_test(readings: Mapping[Variable, ColumnReading], test: Source) -> dict[str, Any]:
     """How far each column has drifted, most first, with a chart for the first of them."""
     shared = {x.name: x for x in readings if x.name in test.columns and x.kind != "other"}
     new = {name: readings[x].values(test.columns[name]) for name, x in shared.items()}

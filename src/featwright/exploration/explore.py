@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from featwright.checks.leaks import find_leaks
-from featwright.errors import ParameterError, nearest
+from featwright.errors import ParameterError, check_keywords
 from featwright.exploration.aggregates import bars, distribution
 from featwright.exploration.associations import associations
 from featwright.exploration.comparisons import against_test, before_and_after
@@ -24,10 +23,10 @@ from featwright.exploration.relations import densities, maps, numbers_by_categor
 from featwright.exploration.source import Source
 from featwright.exploration.variables import Variable
 from featwright.fitting.target import TaskChoice
-from featwright.fitting.transformer import Transformer
-from featwright.recipe import Recipe
+from featwright.recipe import as_transformer
 from featwright.report.documents import Exploration, plain_data
 from featwright.tables.reading import OPTIONS
+from featwright.tables.sources import is_path
 
 _ROWS_WORTH_THREADS = 50_000
 
@@ -49,12 +48,10 @@ def explore(
     of steps or a file), columns are shown before and after their steps. `task` overrides what the target's
     values suggest, and `positive` is the one of two classes whose rate is shown. Other keywords go to `read`.
     """
-    for keyword in reading.keys() - set(OPTIONS):
-        known = [*inspect.signature(explore).parameters, *OPTIONS]
-        raise ParameterError(f"explore has no keyword {keyword!r}.{nearest(keyword, known)}")
+    check_keywords("explore", reading, [*inspect.signature(explore).parameters, *OPTIONS])
     if target is None and (task, positive) != (None, None):
         raise ParameterError("task and positive are about a target, and none is given.")
-    steps = None if recipe is None else _as_recipe(recipe)
+    steps = None if recipe is None else as_transformer(recipe)
     source = Source.open(table, **reading)
     outcome = None if target is None else source.outcome(target, task, positive)
     target = outcome.name if outcome else None
@@ -90,17 +87,8 @@ def explore(
             "recipe": steps and before_and_after(steps, source.columns, target, {x.name: x for x in variables}),
         }
     summary = plain_data(summary)
-    inputs = [path for path in (table, test, recipe) if isinstance(path, str | os.PathLike)]
+    inputs = [path for path in (table, test, recipe) if is_path(path)]
     return Exploration({"findings": plain_data(findings(summary))} | summary, inputs)
-
-
-def _as_recipe(recipe: Any) -> Transformer:
-    if isinstance(recipe, str | os.PathLike):
-        return Recipe.load(recipe)
-    recipe = Recipe(recipe) if isinstance(recipe, list | tuple) else recipe
-    if not isinstance(recipe, Transformer):
-        raise ParameterError(f"recipe must be a Recipe, a list of steps or a file, not {recipe!r:.80}.")
-    return recipe
 
 
 def _target(outcome: Outcome) -> dict[str, Any]:

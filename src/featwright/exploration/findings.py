@@ -106,12 +106,6 @@ def _weight(strength: float) -> float:
     return 55 * math.sqrt(strength)
 
 
-def _named(names: Sequence[str]) -> str:
-    return joined(
-        names if len(names) <= _MOST_NAMED else [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
-    )
-
-
 def _of_the_table(summary: Part) -> Iterator[Finding]:
     position = {column["name"]: i for i, column in enumerate(summary["columns"])}
     for leak in summary["leaks"]:
@@ -128,14 +122,14 @@ def _of_the_table(summary: Part) -> Iterator[Finding]:
         ("constant", 32, "never varies, so it says nothing.", "never vary, so they say nothing."),
     ):
         if names := [c["name"] for c in summary["columns"] if c["kind"] == kind]:
-            sentence = f"{_named(names)} {one if len(names) == 1 else several}"
+            sentence = f"{joined(names, _MOST_NAMED)} {one if len(names) == 1 else several}"
             yield Finding(kind, importance, sentence, names, ("columns", position[names[0]]), step_code(Drop(names)))
 
 
 def _of_gap_words(columns: Sequence[Part]) -> Iterator[Finding]:
     if found := {i: column["name"] for i, column in enumerate(columns) if column.get("gap_words")}:
         names, words = list(found.values()), sorted({word for i in found for word in columns[i]["gap_words"]})
-        sentence = f"In {_named(names)}, the text {' or '.join(map(repr, words))} counts as a category."
+        sentence = f"In {joined(names, _MOST_NAMED)}, the text {' or '.join(map(repr, words))} counts as a category."
         step = Recode(names, dict.fromkeys(words))
         yield Finding("gaps", 44, f"{sentence} It may mean missing.", names, ("columns", min(found)), step_code(step))
 
@@ -251,9 +245,7 @@ def _of_the_test_rows(summary: Part) -> Iterator[Finding]:
     if not (test := summary["test"]):
         return
     if absent := test["absent"]:
-        sentence = (
-            f"The test table lacks {_named(absent)}, so a model can't use {'it' if len(absent) == 1 else 'them'}."
-        )
+        sentence = f"The test table lacks {joined(absent, _MOST_NAMED)}, so a model can't use {'it' if len(absent) == 1 else 'them'}."
         yield Finding("drift", 80, sentence, absent, ("test",), step_code(Drop(absent)))
     for i, column in enumerate(test["columns"]):
         name, chart = column["column"], ("test", i) if "chart" in column else ("test",)

@@ -14,7 +14,7 @@ from featwright.discover.ideas import Idea
 from featwright.exploration.aggregates import distribution
 from featwright.exploration.levels import GAP, Levels, label_of
 from featwright.exploration.outcome import Outcome
-from featwright.exploration.readings import Reading
+from featwright.exploration.readings import ColumnReading
 from featwright.exploration.variables import Variable, quantiles
 from featwright.expr.types import MISSING_WORDS
 from featwright.report.python import step_code
@@ -25,7 +25,7 @@ _EXAMPLES = 3
 _CALENDAR: dict[str, Any] = {"weekday": calendar.day_name, "month": calendar.month_name}
 
 
-def profile(reading: Reading, x: Variable, outcome: Outcome | None, columns: int) -> dict[str, Any]:
+def profile(reading: ColumnReading, x: Variable, outcome: Outcome | None, columns: int) -> dict[str, Any]:
     """`columns` is how many the table has: the more there are, the stronger a relation must be to stand out."""
     found = described(x) | {"stored_as": str(reading.raw.dtype.base_type())}
     if x.kind == "other":

@@ -29,7 +29,7 @@ _FEW_LEVELS = 10
 
 
 @dataclass(eq=False)
-class Reading:
+class ColumnReading:
     """How one column is read, as settled on a sample of its rows."""
 
     name: str
@@ -80,7 +80,7 @@ class Reading:
         return best
 
 
-def read_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -> Iterator[Reading]:
+def read_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -> Iterator[ColumnReading]:
     """`taken` has all of the table's names, in order."""
     taken = list(taken) or list(columns)
     rows = len(next(iter(columns.values()), ()))
@@ -106,8 +106,8 @@ def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> Kind:
     return kind if settled else kind_of(name, raw, first)
 
 
-def _read(name: str, raw: pl.Series, kind: Kind, probe: np.ndarray, reader: Reader) -> Reading:
-    reading = Reading(name, raw, kind)
+def _read(name: str, raw: pl.Series, kind: Kind, probe: np.ndarray, reader: Reader) -> ColumnReading:
+    reading = ColumnReading(name, raw, kind)
     if kind in ("constant", "other"):
         return reading
     values = plain(raw.gather(probe))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from featwright.fitting.target import TaskChoice
 from featwright.tables.frames import to_frame
 from featwright.tables.labels import spells_quantities, without_gap_words
 from featwright.tables.reading import read, same_name
+from featwright.tables.sources import is_path
 
 
 def as_list(names: Any) -> list[Any]:
@@ -31,7 +31,7 @@ class Source:
 
     @classmethod
     def open(cls, table: Any, what: str = "The table", **reading: Any) -> Source:
-        path = Path(table).expanduser() if isinstance(table, str | os.PathLike) else None
+        path = Path(table).expanduser() if is_path(table) else None
         frame = to_frame(table if path is None else read(table, **reading))
         if not frame.rows or not frame.columns:
             raise DataError(f"{what} has no rows.")
@@ -49,7 +49,7 @@ class Source:
         """`survived` finds `Survived`."""
         if not isinstance(given, str):
             raise ParameterError(f"Expected a column's name, not a {type(given).__name__}.")
-        if (found := given if given in self.columns else same_name(given, self.columns)) is None:
+        if (found := same_name(given, self.columns)) is None:
             raise no_such_columns([given], self.columns)
         return found
 

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import FileError, counted, listed
-from featwright.report.summary import printable
+from featwright.report.wording import printable
 from featwright.tables.display import Readable
 from featwright.tables.writing import PathLike, check_not_input, replacing
 

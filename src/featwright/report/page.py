@@ -22,9 +22,8 @@ from markupsafe import Markup
 from featwright.errors import FileError, counted, joined
 from featwright.report import summary
 from featwright.report.charts import CONFIG, Spec, caption, literal, specs
-from featwright.report.summary import printable
 from featwright.report.verdicts import comparison, verdict
-from featwright.report.wording import figure, percent
+from featwright.report.wording import figure, percent, printable, score
 from featwright.tables.writing import replacing
 from featwright.version import __version__
 
@@ -82,7 +81,7 @@ def _environment() -> jinja2.Environment:
     hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     environment.filters |= {"figure": figure, "percent": percent, "counted": counted, "joined": joined}
     environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
-    environment.filters |= {"score": summary.figure, "headline": summary.headline, "sentence_case": _sentence_case}
+    environment.filters |= {"score": score, "headline": summary.headline, "sentence_case": _sentence_case}
     environment.filters |= {"verdict": verdict, "comparison": comparison}
     environment.globals |= {
         "version": __version__,

@@ -11,22 +11,10 @@ from typing import Any
 import polars as pl
 
 from featwright.errors import counted, joined, listed
+from featwright.report import wording
 
 _WIDTH = 100
-_MOST_COLUMNS_NAMED = 6
-
-
-def printable(text: str) -> str:
-    """Users' text stays text: a terminal would obey control characters."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
-
-
-def figure(value: float, metric: str) -> str:
-    if metric == "accuracy":
-        return f"{value:.1%}"
-    return (
-        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if metric not in ("rmse", "mae") else f"{value:.4g}"
-    )
+_MOST_COLUMNS_NAMED = 5
 
 
 def summary(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> str:
@@ -34,7 +22,7 @@ def summary(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> s
     blocks = [_leaks(run, metrics), _data(run), _models(run, metrics), _scores(run, metrics), _context(run, metrics)]
     lines = [line for block in blocks if block for line in (*block, "")][:-1]
     wrapped = (line if line[:1] == " " else textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in lines)
-    return printable("\n".join(wrapped))
+    return wording.printable("\n".join(wrapped))
 
 
 def headline(run: Mapping[str, Any]) -> list[str]:
@@ -43,7 +31,9 @@ def headline(run: Mapping[str, Any]) -> list[str]:
 
 
 def _in_words(scores: Mapping[str, float], run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> str:
-    return ", ".join(f"{metrics[name][0]} {figure(scores[name], name)}" for name in headline(run) if name in scores)
+    return ", ".join(
+        f"{metrics[name][0]} {wording.score(scores[name], name)}" for name in headline(run) if name in scores
+    )
 
 
 def _leaks(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
@@ -85,9 +75,7 @@ def _data(run: Mapping[str, Any]) -> list[str]:
     elif found:
         lines.append(f"Discovered {len(found)} of them{', above all' if len(found) > 3 else ':'} {joined(found[:3])}.")
     if left_out := [f"{name} ({why})" for name, why in run["columns_left_out"].items()]:
-        if len(left_out) > _MOST_COLUMNS_NAMED:
-            left_out[_MOST_COLUMNS_NAMED - 1 :] = [f"{len(left_out) - _MOST_COLUMNS_NAMED + 1} more"]
-        lines.append(f"Not used: {joined(left_out)}.")
+        lines.append(f"Not used: {joined(left_out, _MOST_COLUMNS_NAMED)}.")
     return lines
 
 
@@ -97,7 +85,7 @@ def _models(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> l
     width = max(len(row["model"]) for row in scored)
     lines = [f"Compared on {counted(run['rows_compared'], 'row')}, by {metrics[metric][0]} (a little optimistic):"]
     for row in scored:
-        score = "" if row["score"] is None else figure(row["score"], metric)
+        score = "" if row["score"] is None else wording.score(row["score"], metric)
         lines.append(f"  {'*' if row['chosen'] else ' '} {row['model']:<{width}} {score:>8}  {row['note']}".rstrip())
     for note in dict.fromkeys(row["note"] for row in board if row not in scored):
         lines.append(
@@ -118,18 +106,18 @@ def _scores(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> l
     lines = [f"What to expect on new rows, measured on {rows} that it had not seen ({run['scored_by']}):"]
     for name in headline(run):
         title, meaning = metrics[name]
-        likely = " to ".join(figure(end, name) for end in run["interval"].get(name, ()))
-        lines.append(f"  {title:<9} {figure(run['score'][name], name):>7}  (likely {likely})  {meaning}")
+        likely = " to ".join(wording.score(end, name) for end in run["interval"].get(name, ()))
+        lines.append(f"  {title:<9} {wording.score(run['score'][name], name):>7}  (likely {likely})  {meaning}")
     return lines
 
 
 def _context(run: Mapping[str, Any], metrics: Mapping[str, tuple[str, str]]) -> list[str]:
     baseline = run["baseline"]
     if run["labels"]:
-        loss, right = "log_loss", figure(baseline["accuracy"], "accuracy")
+        loss, right = "log_loss", wording.score(baseline["accuracy"], "accuracy")
         lines = [f"Always guessing the commonest class would be right {right} of the time."]
     else:
-        loss, lines = "rmse", [f"Always guessing the average would be off by {figure(baseline['mae'], 'mae')}."]
+        loss, lines = "rmse", [f"Always guessing the average would be off by {wording.score(baseline['mae'], 'mae')}."]
     if run["score"][loss] > 0.99 * baseline[loss]:
         lines[0] += " The model does no better than that: these columns say little about the target."
     elif run["raw"] and run["raw"] != run["score"]:
@@ -159,7 +147,7 @@ def explanation(features: pl.DataFrame) -> str:
         lines += [f"  learnt:  {row['learnt']}"] if row["learnt"] else []
         lines += [] if row["gain"] is None else [f"  gain:    {row['gain']:+.2%} of the loss, on held-out rows"]
         blocks.append("\n".join(lines))
-    return printable("\n\n".join(blocks))
+    return wording.printable("\n\n".join(blocks))
 
 
 def discoveries(findings: pl.DataFrame, turned_down: bool) -> str:
@@ -171,4 +159,4 @@ def discoveries(findings: pl.DataFrame, turned_down: bool) -> str:
     if len(others):
         lines.append(f"Turned down {len(others)} more that had passed screening{':' if turned_down else '.'}")
         lines += [f"  {row['feature']}: {row['why_not']}" for row in others.iter_rows(named=True) if turned_down]
-    return printable("\n".join(lines))
+    return wording.printable("\n".join(lines))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from featwright.report.summary import figure
+from featwright.report import wording
 
 _RIVALS = {
     "score": "this run",
@@ -23,7 +23,7 @@ def comparison(row: Mapping[str, Any]) -> dict[str, Any]:
         "title": row["title"],
         "labels": [label for label, _ in scores],
         "values": [value for _, value in scores],
-        "texts": [figure(value, row["metric"]) for _, value in scores],
+        "texts": [wording.score(value, row["metric"]) for _, value in scores],
         "interval": [row["low"], row["high"]],
     }
 
@@ -36,8 +36,8 @@ def verdict(row: Mapping[str, Any]) -> str:
         clear = row["low"] is not None and not row["low"] <= other <= row["high"]
         word = "better" if (score > other) == row["higher_is_better"] else "worse"
         how = f"clearly {word} than" if clear else "the same as" if score == other else "close to"
-        return f"{how} {name} ({figure(other, metric)})"
+        return f"{how} {name} ({wording.score(other, metric)})"
 
     rivals = (("baseline", "always guessing the usual"), ("raw", "the same models on the raw columns"))
     said = ", and ".join(against(row[key], name) for key, name in rivals if row[key] is not None)
-    return f"{row['title']} is {figure(score, metric)}{': ' * bool(said)}{said}."
+    return f"{row['title']} is {wording.score(score, metric)}{': ' * bool(said)}{said}."

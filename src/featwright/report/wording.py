@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Numbers and text as people read them."""
 
 from __future__ import annotations
 
@@ -29,3 +29,16 @@ def percent(share: float | None) -> str:
 
 def shortened(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def printable(text: str) -> str:
+    """Users' text stays text: a terminal would obey control characters."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def score(value: float, metric: str) -> str:
+    if metric == "accuracy":
+        return f"{value:.1%}"
+    return (
+        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if metric not in ("rmse", "mae") else f"{value:.4g}"
+    )

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 from featwright.errors import ParameterError, without_notices
 from featwright.models.judging import intervals
 from featwright.models.metrics import METRICS
+from featwright.report import wording
 from featwright.report.progress import showing_progress
-from featwright.report.summary import figure
 from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
 from featwright.run.opening import open_job, settle_arguments, steps_of
@@ -37,7 +37,7 @@ class Comparison:
         return self.interval[0] > 0
 
     def __repr__(self) -> str:
-        before, after = (figure(value, self.metric) for value in (self.before, self.after))
+        before, after = (wording.score(value, self.metric) for value in (self.before, self.after))
         verdict = "That helps" if self.helps else "That harms" if self.interval[1] < 0 else "That may be noise"
         return (
             f"{METRICS[self.metric].title} goes from {before} to {after} ({self.scored_by}). {verdict}: "

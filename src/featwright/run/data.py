@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +60,10 @@ class Outcome:
             raise DataError(f"{self.name!r} has classes that the training rows lack: {listed(sorted(unknown))}.")
         return codes.to_numpy()
 
+    def need_classes(self) -> None:
+        if not self.labels:
+            raise ParameterError(f"{self.name!r} is a quantity, so there are no classes' probabilities.")
+
     @property
     def gap_words(self) -> frozenset[str]:
         return MISSING_WORDS.difference(self.labels) if self.type == "text" else frozenset()
@@ -86,10 +89,6 @@ class Data:
         """With the user's own labels, which the features' names and sentences then use."""
         y, name = self.y[rows], self.outcome.name
         return (pl.Series(self.outcome.labels).gather(y) if self.outcome.labels else pl.Series(y)).alias(name)
-
-
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
 
 
 def resolve_names(options: Options, columns: Collection[str]) -> Options:

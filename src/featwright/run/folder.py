@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from featwright.errors import FileError, listed
+from featwright.recipe import RECIPE_FILE
 from featwright.tables.documents import open_document
 from featwright.tables.writing import PathLike, check_not_input, scratch_beside, writing_to
 
 MANIFEST, METRICS, PROFILE = "run.json", "metrics.json", "profile.json"
-RECIPES = ("recipe.json", "recipe-2.json")
+RECIPES = (RECIPE_FILE, "recipe-2.json")
 OUT_OF_FOLD, PREDICTIONS = "out_of_fold.parquet", "predictions.csv"
 REPORT, REPORT_DATA = "report.html", "report.json"
 _NAMES = (*RECIPES, METRICS, PROFILE, REPORT, REPORT_DATA, OUT_OF_FOLD, PREDICTIONS, MANIFEST)

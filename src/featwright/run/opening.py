@@ -13,15 +13,15 @@ from featwright.checks.groups import group_kept_apart
 from featwright.checks.leaks import Leak, find_leaks
 from featwright.checks.order import date_columns, date_order, follows
 from featwright.engines.large import is_spark
-from featwright.errors import ParameterError, nearest, no_such_columns
+from featwright.errors import ParameterError, check_keywords, no_such_columns
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.parameters import argument_types, check_arguments
 from featwright.fitting.training import as_names
 from featwright.fitting.transformer import Transformer
 from featwright.models.judging import Objective
 from featwright.models.metrics import metric_named
-from featwright.recipe import Origin, Recipe
-from featwright.run.data import RESTATES, Data, is_path, resolve_names, settle
+from featwright.recipe import Origin, Recipe, as_transformer
+from featwright.run.data import RESTATES, Data, resolve_names, settle
 from featwright.run.features import FeatureMaker
 from featwright.run.options import Options
 from featwright.run.sampling import Sampled, open_sample
@@ -30,6 +30,7 @@ from featwright.run.targets import with_target
 from featwright.tables.frames import index_names, with_index
 from featwright.tables.options import Form, Known
 from featwright.tables.reading import OPTIONS as READING
+from featwright.tables.sources import is_path
 from featwright.tables.written import converted_columns
 
 
@@ -67,9 +68,7 @@ def settle_arguments(
     function: str, table: Any, target: Any, keywords: Mapping[str, Any]
 ) -> tuple[Any, Options, dict[str, Any]]:
     """The table with its target in it, the options, and the keywords that say how files are read."""
-    known = [*argument_types(Options), *READING]
-    for keyword in keywords.keys() - known:
-        raise ParameterError(f"{function} has no keyword {keyword!r}.{nearest(keyword, known)}")
+    check_keywords(function, keywords, [*argument_types(Options), *READING])
     options = Options(target="", **{key: value for key, value in keywords.items() if key not in READING})
     check_arguments(options)
     reading = {name: value for name, value in keywords.items() if name in READING}
@@ -82,7 +81,7 @@ def settle_arguments(
 
 
 def open_job(table: Any, options: Options, reading: Mapping[str, Any], test: Any = None) -> Job:
-    recipe = Recipe.load(options.recipe) if is_path(options.recipe) else options.recipe
+    recipe = as_transformer([] if options.recipe is None else options.recipe)
     own_steps, options = steps_of(recipe, options)
     discovered = isinstance(recipe, Recipe) and recipe.__sklearn_is_fitted__() and bool(recipe.plan_.findings)
     if is_spark(test):
@@ -135,11 +134,8 @@ def _objective(data: Data, options: Options) -> Objective:
 
 def steps_of(given: Any, options: Options) -> tuple[list[Transformer], Options]:
     """A recipe brings its group and time with it."""
-    recipe = Recipe.load(given) if is_path(given) else given
-    if isinstance(recipe, Recipe):
-        group, time = options.group or recipe.group, options.time or recipe.time
-        return list(recipe.steps), dataclasses.replace(options, group=group, time=time)
-    steps = [] if recipe is None else list(recipe) if isinstance(recipe, list | tuple) else [recipe]
-    if not all(isinstance(step, Transformer) for step in steps):
-        raise ParameterError(f"recipe must be a Recipe, a list of steps or a file, not {recipe!r:.80}.")
-    return steps, options
+    recipe = as_transformer(given)
+    if not isinstance(recipe, Recipe):
+        return [recipe], options
+    group, time = options.group or recipe.group, options.time or recipe.time
+    return list(recipe.steps), dataclasses.replace(options, group=group, time=time)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from featwright.clock import interrupted, time_is_up
-from featwright.discover.search import EFFORTS as SEARCH
+from featwright.discover.search import EFFORTS as SEARCHES
 from featwright.expr.conversions import to_text
 from featwright.fitting.transformer import Transformer
 from featwright.models import Kind
@@ -77,7 +77,7 @@ def metrics(job: Job, scored: Scored, choice: Choice, recipes: Mapping[Kind, Rec
         "cut_short": "Ctrl-C" if interrupted() else "the time limit" if cut_short else None,
         "rows": len(data.y),
         "rows_in_table": data.rows_in_table,
-        "rows_searched": min(len(choice.board.rows), SEARCH[choice.board.effort.discovery].rows),
+        "rows_searched": min(len(choice.board.rows), SEARCHES[choice.board.effort.discovery].rows),
         "rows_compared": len(choice.board.rows),
         "rows_without_target": data.rows_without_target,
         "columns": data.X.columns,

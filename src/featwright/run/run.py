@@ -26,14 +26,14 @@ from featwright.recipe import Recipe
 from featwright.report.documents import RunReport
 from featwright.report.summary import summary
 from featwright.run import storage
-from featwright.run.data import Outcome, is_path
+from featwright.run.data import Outcome
 from featwright.run.features import matrix
-from featwright.run.folder import RECIPES
 from featwright.run.reasons import reasons as find_reasons
 from featwright.tables.display import Readable
 from featwright.tables.frames import Frame, to_frame, with_index
 from featwright.tables.options import Known
 from featwright.tables.reading import for_new_rows, read
+from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike
 from featwright.tables.written import converted_columns, converted_row
 
@@ -109,7 +109,7 @@ class Run:
 
     def predict_proba(self, table: Any) -> Any:
         """A column for each label, in sorted order: an array, or a LazyFrame or a Spark DataFrame for one."""
-        self._need_classes()
+        self.outcome.need_classes()
         if large := self._as_large(table):
             return self._in_batches(large, _Columns(proba=True), watch=not is_spark(table))
         return self._predict(converted_columns(self._open(table).columns, self._needed))
@@ -123,7 +123,7 @@ class Run:
         }
         predicted = self.ensemble.predict(features)
         if proba:
-            self._need_classes()
+            self.outcome.need_classes()
             return dict(zip(self.labels, predicted[0].tolist(), strict=True))
         return self.labels[self.ensemble.decision.of(predicted)[0]] if self.labels else float(predicted[0])
 
@@ -136,7 +136,7 @@ class Run:
         `reason_1` and on, with the source columns that did most for each row's prediction.
         """
         if proba:
-            self._need_classes()
+            self.outcome.need_classes()
         if not isinstance(reasons, int) or reasons < 0:
             raise ParameterError(f"reasons must be a whole number of 0 or more, not {reasons!r}.")
         wanted, keep = _Columns(self.outcome.spellings, proba, reasons), as_names(keep)
@@ -235,10 +235,6 @@ class Run:
         values = pl.Series(labels).gather(self.ensemble.decision.of(predicted)) if labels else pl.Series(predicted)
         return values.alias(self.outcome.name)
 
-    def _need_classes(self) -> None:
-        if not self.labels:
-            raise ParameterError(f"{self.outcome.name!r} is a quantity, so there are no classes' probabilities.")
-
     def summary(self) -> str:
         """The result in plain words."""
         return summary(self.metrics, {name: (metric.title, metric.meaning) for name, metric in METRICS.items()})
@@ -273,8 +269,7 @@ def load(path: PathLike) -> Any:
 
 def load_recipe(path: PathLike) -> Recipe:
     """A saved recipe, or that of a run without its model."""
-    found = _existing(path)
-    recipe = Recipe.load(found / RECIPES[0] if found.is_dir() else found)
+    recipe = Recipe.load(_existing(path))
     if not recipe.__sklearn_is_fitted__():
         raise FileError(f"{path} lists steps, which have to be fitted first: give it to train as --recipe.")
     return recipe

@@ -15,11 +15,12 @@ from featwright.engines.polars.statistics import drawn_positions
 from featwright.expr import Input
 from featwright.expr.types import type_of_dtype
 from featwright.recipe import Recipe
-from featwright.run.data import Outcome, is_path
+from featwright.run.data import Outcome
 from featwright.run.options import Options
 from featwright.tables.frames import Frame, to_frame, with_index
 from featwright.tables.options import Form, Known
 from featwright.tables.reading import scan_with_forms
+from featwright.tables.sources import is_path
 
 _MOST_ROWS = {"quick": 250_000, "normal": 1_000_000, "thorough": 4_000_000}
 _USUAL_WIDTH = 30  # a wider table gets fewer rows

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from featwright.engines.sql import ExportError, Script, export
-from featwright.errors import ParameterError, joined
+from featwright.errors import joined
 from featwright.expr import Const, Expr, Feature, call, sum_of, where
 from featwright.expr.conversions import to_text
 from featwright.models import FAMILIES
@@ -23,8 +23,8 @@ def run_to_sql(
 ) -> Script:
     """The columns of `run.predictions`. The id is kept unless `keep` says otherwise."""
     name, labels, ensemble = run.outcome.name, run.labels, run.ensemble
-    if proba and not labels:
-        raise ParameterError(f"{name!r} is a quantity, so there are no classes' probabilities.")
+    if proba:
+        run.outcome.need_classes()
     features = {kind: [call("number", x) for x in recipe.plan_.outputs] for kind, recipe in run.recipes.items()}
     said = [predictions(member.model, features[member.features] or [Const(0.0)]) for member in ensemble.members]
     if refused := [FAMILIES[m.family].title for m, values in zip(ensemble.members, said, strict=True) if not values]:

@@ -20,7 +20,7 @@ from featwright.models.metrics import METRICS
 from featwright.recipe import Recipe
 from featwright.report.progress import showing_progress
 from featwright.run import record, scoring
-from featwright.run.data import Data, is_path
+from featwright.run.data import Data
 from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
 from featwright.run.features import Features
@@ -30,6 +30,7 @@ from featwright.run.procedure import Procedure
 from featwright.run.reporting import add_drift, report
 from featwright.run.run import Run
 from featwright.run.sampling import refit_on_all, rows_with_a_target
+from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from featwright.errors import FileError
+from featwright.errors import FileError, first_line
 from featwright.tables import limits
 from featwright.tables.sources import small_file
 from featwright.tables.writing import POLARS_ERRORS, PathLike, replacing
@@ -53,8 +53,8 @@ def reading_saved(path: PathLike, kind: str) -> Iterator[None]:
     except (
         ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, *POLARS_ERRORS
     ) as error:  # fmt: skip
-        reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).partition("\n")[0]
-        raise FileError(f"{path} is damaged, or is not a Featwright {kind} ({reason[:200]}).") from None
+        reason = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
+        raise FileError(f"{path} is damaged, or is not a Featwright {kind} ({reason}).") from None
 
 
 def saved_bytes(path: PathLike) -> bytes:

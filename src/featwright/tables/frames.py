@@ -18,7 +18,7 @@ from featwright.expr.conversions import to_text
 from featwright.expr.series import SHORT
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
 
-Library = Literal["polars", "lazy", "pandas", "arrow", "numpy"]
+Library = Literal["polars", "pandas", "arrow", "numpy"]
 
 _ROWS_TO_KNOW_TARGET = 20  # in fewer, a feature may equal it by chance
 
@@ -71,8 +71,6 @@ class Frame:
 
             return pd.DataFrame(columns, index=self._index, copy=False)
         frame = pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=self.rows)
-        if library == "lazy":
-            return frame.lazy()
         if library == "numpy":
             return frame.to_numpy() if columns else np.empty((self.rows, 0))
         return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if library == "arrow" else frame
@@ -109,7 +107,7 @@ def with_index(table: Any, wanted: Collection[str]) -> Any:
 def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[str] = ()) -> Frame:
     """`only` limits the columns that are converted. `names` are for an array that has just so many columns."""
     if isinstance(table, pl.LazyFrame):
-        return replace(to_frame(table.collect()), library="lazy")
+        return to_frame(table.collect())
     if isinstance(table, pl.DataFrame):
         columns = {
             c.name: _from_values(c.to_list()) if isinstance(c.dtype, pl.Object) else c for c in table.get_columns()

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from featwright.errors import FeatwrightError, FileError, ParameterError, nearest
+from featwright.errors import FeatwrightError, FileError, check_keywords, first_line
 from featwright.expr import Call, Input
 from featwright.plan import Plan
 from featwright.tables import limits, sources
@@ -20,7 +20,7 @@ from featwright.tables.json_rows import looks_like_json, scan_json
 from featwright.tables.options import Form, Keywords, Known, Reading, same_name
 from featwright.tables.sources import rewound
 from featwright.tables.workbooks import sheet_as_text
-from featwright.tables.writing import POLARS_ERRORS, PathLike, first_line
+from featwright.tables.writing import POLARS_ERRORS, PathLike
 
 __all__ = ["OPTIONS", "for_new_rows", "input_types", "read", "same_name", "scan", "scan_with_forms"]
 
@@ -84,8 +84,7 @@ def _naming(path: PathLike) -> Iterator[None]:
 
 
 def _reading(options: Keywords) -> Reading:
-    for name in options.keys() - Keywords.__annotations__.keys():
-        raise ParameterError(f"Reading has no keyword {name!r}.{nearest(name, Keywords.__annotations__)}")
+    check_keywords("Reading", options, Keywords.__annotations__)
     return Reading(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
 
 

@@ -22,7 +22,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 from featwright.errors import FileError, ParameterError, listed, nearest
 from featwright.tables import limits
@@ -33,6 +33,10 @@ _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.
 _BLOCK_BYTES = 2**20
 _BYTES_TO_TELL_ENCODING = 2**24
 _piped: dict[object, File] = {}  # a pipe gives its bytes once, but a command may open its table twice
+
+
+def is_path(source: Any) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(source, str | os.PathLike)
 
 
 @contextlib.contextmanager
@@ -164,7 +168,7 @@ def in_utf8(file: File, encoding: str | None) -> File:
         raise ParameterError(f"There is no encoding {encoding!r}.") from None
 
 
-def recoded(file: File, encoding: str = "utf-8-sig") -> File:
+def recoded(file: File, encoding: str) -> File:
     """A copy in UTF-8, with line feeds."""
     copy = scratch()
     with as_text(file, encoding) as text:

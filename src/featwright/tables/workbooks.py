@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from featwright.errors import DataError, FileError, ParameterError, listed, nearest
+from featwright.errors import DataError, FileError, ParameterError, first_line, listed, nearest
 from featwright.tables import limits
 from featwright.tables.options import Mark, Reading, same_name
 from featwright.tables.sources import File, blocks, rewound, scratch, size_of
@@ -35,7 +35,7 @@ def sheet_as_text(file: File, reading: Reading) -> tuple[File, Reading]:
         name = _chosen(book, reading.sheet)
         cells, decimal = _cells(book, name, _padded_cells(archive, name) if archive else {}, reading.decimal)
     except (fastexcel.FastExcelError, ElementTree.ParseError, KeyError) as error:
-        reason = str(error).partition("\n")[0][:200]
+        reason = first_line(error)
         raise FileError(f"The workbook is damaged, has a password or is not one of Excel's ({reason}).") from None
     cells.write_csv(copy := scratch(), include_header=False, separator="\t")
     return rewound(copy), dataclasses.replace(reading, separator="\t", decimal=decimal)
@@ -67,8 +67,8 @@ def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
             )
 
 
-def _load(book: Any, name: str, dtype: str, rows: int | None = None) -> Any:
-    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype, n_rows=rows)
+def _load(book: Any, name: str, dtype: str) -> Any:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
 
 
 def _chosen(book: Any, asked: str | int | None) -> str:

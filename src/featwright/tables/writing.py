@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from featwright.errors import FileError, listed, notify
+from featwright.errors import FileError, first_line, listed, notify
 from featwright.expr.types import type_of_dtype
 from featwright.tables.formula_text import guarded
 from featwright.tables.frames import index_names, to_frame, with_index
@@ -22,10 +22,6 @@ from featwright.tables.workbooks import write_workbook
 PathLike = str | os.PathLike[str]
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:300]
 
 
 @contextlib.contextmanager

@@ -165,7 +165,7 @@ def boxes(aggregate: Aggregate) -> Spec:
     medians = {box["level"]: box["box"][2] for box in aggregate["boxes"]}
     order = list(medians)
     if not aggregate["ordered"]:  # highest first, and what is no single category last
-        order.sort(key=lambda level: (labels[level].startswith("("), -medians[level]))
+        order.sort(key=lambda level: (level in aggregate["last"], -medians[level]))
     rows: list[dict[str, Any]] = []
     for box in aggregate["boxes"]:
         y = order.index(box["level"]) - 0.4 + room * (box["colour"] + 0.5)

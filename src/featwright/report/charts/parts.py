@@ -13,8 +13,7 @@ from typing import Any
 
 from featwright.expr.conversions import to_text
 from featwright.expr.dates import EPOCH
-from featwright.report.summary import printable
-from featwright.report.wording import figure, shortened
+from featwright.report.wording import figure, printable, shortened
 
 Aggregate = Mapping[str, Any]
 Spec = dict[str, Any]
