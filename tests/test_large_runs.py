@@ -106,7 +106,7 @@ def test_on_a_cluster_whose_executors_are_other_processes(run):
     script = """
 import sys
 from featwright.cli import main
-from featwright.cli.spark import engine_at
+from featwright.cli.engines import engine_at
 with engine_at(master := "local-cluster[2,1,512]"):
     sys.exit(main([*sys.argv[1:], "--out", "spark.json", "--spark", master])
              or main(["predict", "run", "t.csv", "--proba", "--drift", "drift.json", "--spark", master]))

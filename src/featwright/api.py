@@ -6,6 +6,7 @@ from featwright.discover import AutoFeatures
 from featwright.errors import (
     ColumnError,
     DataError,
+    ExportError,
     FeatwrightError,
     FeatwrightWarning,
     FileError,
@@ -32,6 +33,7 @@ __all__ = [
     "DataError",
     "Edit",
     "Exploration",
+    "ExportError",
     "FeatwrightError",
     "FeatwrightWarning",
     "FileError",

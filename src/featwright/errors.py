@@ -33,6 +33,10 @@ class FileError(FeatwrightError):
     """A file can't be read or written."""
 
 
+class ExportError(FeatwrightError):
+    """A dialect can't express a feature, a name or a model."""
+
+
 class NotFittedError(FeatwrightError, AttributeError):
     """A transformer was used before `fit`."""
 

@@ -20,9 +20,9 @@ def features(
     **shared: Any,
 ) -> None:
     """Find features, and save them as a recipe."""
-    from featwright.cli.spark import engine_at
+    from featwright.cli.engines import engine_at
     from featwright.report.summary import discoveries
-    from featwright.run.training import find_features
+    from featwright.run.finding import find_features
     from featwright.tables.reading import OPTIONS
     from featwright.tables.writing import check_not_input
 

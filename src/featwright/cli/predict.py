@@ -20,7 +20,7 @@ def predict(
     **reading: Any,
 ) -> None:
     """Predict new rows: the id column, then the target. The file may be larger than memory."""
-    from featwright.cli.spark import engine_at
+    from featwright.cli.engines import engine_at
     from featwright.run import Run, load
     from featwright.run.folder import MANIFEST
     from featwright.tables.documents import write_json

@@ -37,7 +37,7 @@ def train(
     **_: Any,
 ) -> None:
     """Find features, compare and tune models, and score the best honestly."""
-    from featwright.cli.spark import engine_at, is_url
+    from featwright.cli.engines import engine_at, is_url
     from featwright.run import training
     from featwright.run.storage import names_in
     from featwright.tables.reading import same_name

@@ -18,7 +18,7 @@ def transform(
     **reading: Any,
 ) -> None:
     """Make the features for new rows. The file may be larger than memory."""
-    from featwright.cli.spark import engine_at
+    from featwright.cli.engines import engine_at
     from featwright.run.run import load_recipe
     from featwright.run.storage import names_in
     from featwright.tables.reading import for_new_rows, same_name

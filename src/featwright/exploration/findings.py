@@ -245,7 +245,8 @@ def _of_the_test_rows(summary: Part) -> Iterator[Finding]:
     if not (test := summary["test"]):
         return
     if absent := test["absent"]:
-        sentence = f"The test table lacks {joined(absent, _MOST_NAMED)}, so a model can't use {'it' if len(absent) == 1 else 'them'}."
+        them = "it" if len(absent) == 1 else "them"
+        sentence = f"The test table lacks {joined(absent, _MOST_NAMED)}, so a model can't use {them}."
         yield Finding("drift", 80, sentence, absent, ("test",), step_code(Drop(absent)))
     for i, column in enumerate(test["columns"]):
         name, chart = column["column"], ("test", i) if "chart" in column else ("test",)

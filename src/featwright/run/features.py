@@ -40,6 +40,10 @@ class Features:
     y: np.ndarray
     rows: np.ndarray  # that it was fitted on
 
+    def check_any(self) -> None:
+        if not self.recipe.plan_.outputs:
+            raise DataError("No column can be learnt from: each is constant, an id, or of an unsupported type.")
+
 
 @dataclass(frozen=True)
 class FeatureMaker:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,7 @@ from threadpoolctl import threadpool_limits
 from featwright.checks.drift import profile_columns
 from featwright.checks.leaks import Leak, find_leaking_features
 from featwright.clock import interrupted, share_of_time, time_is_up, time_limit, wrapping_up_on_interrupt
-from featwright.discover.search import EFFORTS as SEARCHES
-from featwright.errors import DataError, notify, without_notices
+from featwright.errors import without_notices
 from featwright.expr import Input, Lookup
 from featwright.models.metrics import METRICS
 from featwright.recipe import Recipe
@@ -29,7 +28,6 @@ from featwright.run.opening import Job, open_job, settle_arguments
 from featwright.run.procedure import Procedure
 from featwright.run.reporting import add_drift, report
 from featwright.run.run import Run
-from featwright.run.sampling import refit_on_all, rows_with_a_target
 from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike
 
@@ -91,7 +89,8 @@ def _learn(job: Job, procedure: Procedure) -> Run:
             choice = choice if interrupted() else on_all_rows
     progress.step("Fitting on all rows")
     fitted = scored.last if not anew and len(trials.splits[0].learn) == len(rows) else choice.fit(rows)
-    _check_features(chief := next(iter(fitted.features.values())))
+    chief = next(iter(fitted.features.values()))
+    chief.check_any()
     recipes = {kind: features.recipe for kind, features in fitted.features.items()}
     for recipe in recipes.values():
         job.mark_origin(recipe)
@@ -112,11 +111,6 @@ def _learn(job: Job, procedure: Procedure) -> Run:
     return Run(recipes, fitted.ensemble, data.outcome, data.id, metrics, profiles, out_of_fold, report=shown)
 
 
-def _check_features(features: Features) -> None:
-    if not features.recipe.plan_.outputs:
-        raise DataError("No column can be learnt from: each is constant, an id, or of an unsupported type.")
-
-
 def _leaking_features(features: Features, data: Data) -> list[Leak]:
     described = features.recipe.describe()
     columns = {name: pl.Series(features.X[:, i], nan_to_null=True) for i, name in enumerate(described["feature"])}
@@ -130,40 +124,3 @@ def _inputs(recipes: list[Recipe], data: Data) -> tuple[dict[str, pl.Series], se
     used = {node.name for node in nodes if isinstance(node, Input)}
     keys = {key.name for node in nodes if isinstance(node, Lookup) for key in node.args if isinstance(key, Input)}
     return {column.name: column for column in data.X.get_columns() if column.name in used}, keys
-
-
-class Found(NamedTuple):
-    recipe: Recipe
-    rows: Any  # that it was fitted on, with the target
-    target: str
-
-    def training_features(self) -> Any:
-        """Out of fold, which no saved recipe can give: it has learnt from these rows' targets."""
-        with without_notices():
-            return dataclasses.replace(self.recipe).fit_transform(self.rows, self.target, keep=[self.target])
-
-
-def find_features(table: Any, target: str, model: Any, **keywords: Any) -> Found:
-    """Discovery alone, on a table that is read and settled as for `train`."""
-    table, options, reading = settle_arguments("features", table, target, keywords)
-    job = open_job(table, options, reading)
-    with time_limit(options.time_limit), wrapping_up_on_interrupt():
-        features = job.maker.discover(model, np.arange(len(job.maker.data.y)), options.effort)
-    _check_features(features)
-    data, recipe = job.maker.data, features.recipe
-    used = {x.name for x in recipe.plan_.inputs}
-    for leak in job.leaks:
-        notify(f"{leak.why} {'Is that a leak?' if leak.reaches(used) else 'It is left out.'}")
-    if job.whole is None:
-        job.mark_origin(recipe)
-        columns = [data.X.get_column(name) for name in recipe.plan_.training_columns]
-        return Found(recipe, pl.DataFrame([*columns, data.target_series(features.rows)]), data.outcome.name)
-    rows = rows_with_a_target(recipe, job.whole, data.outcome)
-    recipe = refit_on_all(recipe, rows, data.outcome.name)
-    job.mark_origin(recipe)
-    searched = min(len(data.y), SEARCHES[options.effort].rows)
-    notify(
-        f"Of the table's {data.rows_in_table:,} rows, the columns were checked on a sample of {len(data.y):,}, "
-        f"features were searched for on {searched:,} at most, and the recipe was fitted on all that have a target."
-    )
-    return Found(recipe, rows, data.outcome.name)

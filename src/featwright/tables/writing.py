@@ -17,7 +17,7 @@ from featwright.errors import FileError, first_line, listed, notify
 from featwright.expr.types import type_of_dtype
 from featwright.tables.formula_text import guarded
 from featwright.tables.frames import index_names, to_frame, with_index
-from featwright.tables.workbooks import write_workbook
+from featwright.tables.workbook_writing import write_workbook
 
 PathLike = str | os.PathLike[str]
 

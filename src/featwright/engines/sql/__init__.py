@@ -2,6 +2,6 @@
 
 from featwright.engines.sql.compiler import Query, Source, Written, select
 from featwright.engines.sql.export import Script, export, to_sql
-from featwright.expr.sql.dialects import ExportError
+from featwright.errors import ExportError
 
 __all__ = ["ExportError", "Query", "Script", "Source", "Written", "export", "select", "to_sql"]

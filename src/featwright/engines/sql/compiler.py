@@ -11,11 +11,12 @@ import polars as pl
 
 from featwright.engines.sql.layout import layout
 from featwright.engines.sql.lookups import Lookups, merged
+from featwright.errors import ExportError
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, walk
 from featwright.expr.nodes import arguments
 from featwright.expr.series import scalar
 from featwright.expr.sql import arithmetic, reading
-from featwright.expr.sql.dialects import ExportError, dialect_named
+from featwright.expr.sql.dialects import dialect_named
 from featwright.expr.sql.reading import Stored
 from featwright.expr.sql.writer import Term, Writer
 from featwright.plan import Plan

@@ -9,9 +9,9 @@ from typing import Any, Literal, get_args
 from featwright.engines.sql.compiler import Source, select
 from featwright.engines.sql.layout import qualified
 from featwright.engines.sql.lookups import values_of
-from featwright.errors import ParameterError, listed, no_such_choice, no_such_columns, notify
+from featwright.errors import ExportError, ParameterError, listed, no_such_choice, no_such_columns, notify
 from featwright.expr import Expr, Input, Type
-from featwright.expr.sql.dialects import Dialect, ExportError, dialect_named
+from featwright.expr.sql.dialects import Dialect, dialect_named
 from featwright.expr.sql.reading import Stored
 from featwright.expr.sql.writer import Writer
 from featwright.plan import Plan

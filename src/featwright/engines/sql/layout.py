@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from featwright.engines.sql.lookups import Relation
 from featwright.engines.sql.wrapping import wrapped
-from featwright.errors import ParameterError
-from featwright.expr.sql.dialects import Dialect, ExportError
+from featwright.errors import ExportError, ParameterError
+from featwright.expr.sql.dialects import Dialect
 from featwright.expr.sql.writer import Named, Term, Writer
 
 _WIDEST_STAR = 600  # beyond this many columns, a step lists those that are still needed

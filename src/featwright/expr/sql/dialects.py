@@ -9,13 +9,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from featwright.errors import FeatwrightError, no_such_choice
+from featwright.errors import ExportError, no_such_choice
 
 DialectName = Literal["duckdb", "postgres", "spark"]
-
-
-class ExportError(FeatwrightError):
-    """A dialect can't express a feature, a name or a model."""
 
 
 # Templates say <word> for what differs only in spelling: in DuckDB, PostgreSQL and Spark.

@@ -10,7 +10,8 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass, replace
 
-from featwright.expr.sql.dialects import Dialect, ExportError
+from featwright.errors import ExportError
+from featwright.expr.sql.dialects import Dialect
 from featwright.expr.sql.regex.syntax import (
     END,
     Anchor,

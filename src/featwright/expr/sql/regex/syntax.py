@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import re2
 
+from featwright.errors import ExportError
 from featwright.expr.patterns import CLASS
-from featwright.expr.sql.dialects import ExportError
 
 Ranges = tuple[tuple[int, int], ...]  # of code points: the first, and one past the last
 END = 0x110000
