@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from featwright.plan import Finding
 _LEAST_GAIN = 0.001
 _ERRORS_NEEDED = 0.5  # screening has already shown each candidate to be beyond chance
 _MORE_WITH_FEW_ROWS = 0.6
-_MOST_AT_FIRST, _MOST_AT_THE_GATE = 300, 100
+_WIDE = 150  # features
 _UNUSED = 0.01  # of its batch's importance
 
 
@@ -26,17 +26,14 @@ class Effort:
     columns: int  # combined in pairs
     picks: int  # of each family
     rounds: int
+    of_wide: int  # the features of a wide table that the gate trains on
 
 
 EFFORTS = {
-    "quick": Effort(rows=5_000, columns=16, picks=6, rounds=1),
-    "normal": Effort(rows=20_000, columns=60, picks=12, rounds=1),
-    "thorough": Effort(rows=60_000, columns=120, picks=16, rounds=2),
+    "quick": Effort(rows=5_000, columns=16, picks=6, rounds=1, of_wide=40),
+    "normal": Effort(rows=20_000, columns=60, picks=12, rounds=1, of_wide=80),
+    "thorough": Effort(rows=60_000, columns=120, picks=16, rounds=2, of_wide=150),
 }
-
-
-def _best(ideas: list[Idea], merit: Callable[[Idea], float], most: int) -> list[Idea]:
-    return ideas if len(ideas) <= most else sorted(ideas, key=merit, reverse=True)[:most]
 
 
 class Search:
@@ -49,9 +46,11 @@ class Search:
         self.seen: set[object] = set()  # what has been made, so that a later round doesn't make it again
         self.unexplained = gate.errors(gate.guessing.strong)  # the errors of no model at all
         self._mark_codes()
-        first = gate.train(_best(base, self._gain_alone, _MOST_AT_FIRST))
-        if len(base) > 1.5 * _MOST_AT_THE_GATE:  # the rest stay, but would only slow each trial
-            first = gate.train(_best(first.features, first.importance.__getitem__, _MOST_AT_THE_GATE))
+        if len(base) <= _WIDE:
+            first = gate.train(base)
+        else:  # the rest stay, but would only slow each trial
+            first = gate.train(sorted(base, key=self._gain_alone, reverse=True)[: 3 * effort.of_wide])
+            first = gate.train(sorted(first.features, key=first.importance.__getitem__, reverse=True)[: effort.of_wide])
         self._adopt(first)
 
     def _gain_alone(self, feature: Idea) -> float:

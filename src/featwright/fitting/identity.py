@@ -15,6 +15,7 @@ from featwright.plan import stats
 
 _SAMPLE_ROWS = 5_000
 _MOST_COLUMNS = 16
+_COLUMNS_TRIED_FIRST = 50  # of a wide table
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,22 @@ class Identity:
     # Whether equal rows are copies of one record. In a table of a few categories they are equal by chance,
     # and keeping them in one fold would leave each category nothing to be learnt from.
     equal_rows_are_copies: bool
+    tells_all_apart: bool = False
 
 
 def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Task[Identity]:
     """As few columns as tell a sample's rows apart as well as all columns do."""
     usable = sorted((x for x in inputs if x.type != "other"), key=lambda x: (x.type == "text", x.name))
+    if len(usable) > 2 * _COLUMNS_TRIED_FIRST:
+        found = yield from find_identity(usable[:_COLUMNS_TRIED_FIRST], target, rows)
+        if found.tells_all_apart:
+            return found
     sample = yield stats.Sample([*usable, *([] if target is None else [target])], _SAMPLE_ROWS)
     hashable = {x: call("seconds", x) if x.type == "date" else x for x in usable}
     codes = {}
     for x, values in zip(usable, sample, strict=False):
         if values.n_unique() == len(values):
-            return Identity([hashable[x]], equal_rows_are_copies=True)
+            return Identity([hashable[x]], equal_rows_are_copies=True, tells_all_apart=True)
         codes[x] = _codes(values)
     if not codes:
         return Identity([], equal_rows_are_copies=False)
@@ -53,7 +59,7 @@ def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Ta
         # Related columns, such as a town and its postcode, also make twins. Copies share their target.
         outcome = _codes(sample[-1])
         copies = _agreement(_crossed(joint, outcome)) / agree > (1 + _agreement(outcome)) / 2
-    return Identity(chosen, copies and bool(chosen))
+    return Identity(chosen, copies and bool(chosen), copies and agree == 0)
 
 
 def _codes(values: pl.Series) -> np.ndarray:
