@@ -238,7 +238,10 @@ def test_the_cap_and_the_time_limit(monkeypatch):
 def test_a_thousand_columns():
     X, feature, y = planted("ratio", noise_columns=996, rows=1500)
     auto = fw.AutoFeatures(effort="quick")
-    assert closest(auto.fit_transform(X, y), kept(auto)["feature"], feature) > 0.99
+    features = auto.fit_transform(X, y)
+    assert closest(features, kept(auto)["feature"], feature) > 0.99
+    assert features.width < 200
+    assert auto.dropped()["why"].str.contains("says too little").sum() > 800
 
 
 def test_fifty_classes():

@@ -109,14 +109,14 @@ def test_probabilities_for_the_test_rows_and_for_one_row():
     assert run.predict_row(new.row(0, named=True), proba=True) == pytest.approx(expected)
 
 
-def test_transform_carries_the_id_and_knows_the_training_table(capsys):
+def test_transform_knows_the_training_table(capsys):
     fw.write(data := table("binary", 60), "train.csv")
     fw.write(data.drop("y"), "new.csv")
     run = quick(data, models="xgboost", recipe=[fw.TargetEncode("colour")], out="run")
     assert "xgboost" in run.metrics["versions"]
-    assert printed("transform", "run", "new.csv").columns == ["row_id", "x", "colour"]
+    assert printed("transform", "run", "new.csv", "--keep", "row_id").columns == ["row_id", "x", "colour"]
     assert "--training-out" not in capsys.readouterr().err
-    assert printed("transform", "run", "train.csv", "--no-id").columns == ["x", "colour"]
+    assert printed("transform", "run", "train.csv").columns == ["x", "colour"]
     assert "--training-out" in capsys.readouterr().err
     with contextlib.redirect_stdout(io.StringIO()) as text:
         assert main(["sql", "run", "--table", "t"]) == 0

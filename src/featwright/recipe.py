@@ -16,13 +16,13 @@ from featwright.fitting.target import TaskChoice
 from featwright.fitting.training import Names, Settings, as_names
 from featwright.fitting.transformer import Transformer
 from featwright.plan import Plan
-from featwright.steps.storage import read_recipe, save_recipe
+from featwright.steps.storage import recipe_from_data, save_recipe
 from featwright.steps.toml import read_toml
-from featwright.tables.documents import open_document, read_json, write_json
+from featwright.tables.documents import open_document
 from featwright.tables.options import Form, Known
 from featwright.tables.reading import input_types
 from featwright.tables.sources import is_path
-from featwright.tables.writing import PathLike, replacing
+from featwright.tables.writing import PathLike
 
 RECIPE_FILE = "recipe.json"  # in a run's folder
 
@@ -69,10 +69,7 @@ class Composite(Transformer):
     def save(self, path: PathLike) -> None:
         """Write the fitted recipe as JSON. It holds category values and statistics for each key."""
         plan = self.plan_
-        with replacing(path) as scratch:
-            save_recipe(scratch, *self._fitted, plan)
-            if self.origin_ != Origin():
-                write_json(read_json(scratch) | {"origin": vars(self.origin_)}, scratch)
+        save_recipe(path, *self._fitted, plan, origin=vars(self.origin_))
 
     def file_types(self) -> dict[str, Known]:
         """The `types` by which `read` takes a file as training's was taken, whatever its own rows suggest."""
@@ -107,8 +104,8 @@ class Recipe(Composite):
         if Path(path).suffix.lower() == ".toml":
             steps, settings = read_toml(path)
             return cls(steps, **settings)
-        recipe = cls.fitted(*read_recipe(path))
         with open_document("recipe", path) as content:
+            recipe = cls.fitted(*recipe_from_data(content))
             recipe.origin_ = Origin(**content.get("origin", {}))
         return recipe
 

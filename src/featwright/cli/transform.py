@@ -1,7 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from featwright.cli.app import Keep, Out, Saved, Spark, Table, command, reading_options
 from featwright.errors import notify
@@ -13,7 +11,6 @@ def transform(
     table: Table,
     out: Out = None,
     keep: Keep = None,
-    id: Annotated[bool, typer.Option(help="Carry a run's id column along.")] = True,
     spark: Spark = None,
     **reading: Any,
 ) -> None:
@@ -33,5 +30,4 @@ def transform(
                 f"The table has the target {target!r}. If these are the training rows, their features give it away: "
                 "to train a model, take them from featwright features --training-out."
             )
-        ids = [run_id] if id and run_id and run_id in columns else []
-        engine.put_out(recipe.transform(rows, keep=[*ids, *keep]), out)
+        engine.put_out(recipe.transform(rows, keep=keep), out)

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from featwright.discover.ideas import Idea, with_ancestors
 from featwright.discover.learners import LINEAR_REACH
 from featwright.fitting.selectors import numeric
 from featwright.steps import ColumnStep, DateParts, Derive, Drop, Impute, Outliers, Scale, Step, Tokens
 
+_WHY_DROPPED = {
+    False: "It is an id or a constant, or other features stand in for it.",
+    True: "Among very many columns, it says too little about the target.",
+}
 
-def assemble(features: Sequence[Idea], columns: Sequence[str], linear: bool) -> list[Step]:
+
+def assemble(features: Sequence[Idea], columns: Sequence[str], idle: Collection[Idea], linear: bool) -> list[Step]:
     """`columns` are the table's. Those that are no features, and any helpers, are dropped once used."""
     needed = with_ancestors(features)
     steps = [step for last in (False, True) for x in needed if ("in place" in x.tags) == last for step in x.steps]
     kept = {x.name for x in features}
     unused = [name for name in dict.fromkeys([*columns, *(x.name for x in needed)]) if name not in kept]
     steps = _merged(steps, sum(len(x.steps) for x in needed if "in place" not in x.tags))
-    if unused:
-        steps.append(Drop(unused, why="It is an id or a constant, or other features stand in for it."))
+    weak = {source.name for idea in idle for source in idea.sources}
+    for is_weak, why in _WHY_DROPPED.items():
+        if names := [name for name in unused if (name in weak) == is_weak]:
+            steps.append(Drop(names, why=why))
     if linear:
         bounds = Outliers(numeric(), "bounds", lower=-LINEAR_REACH, upper=LINEAR_REACH)
         steps += [Impute(numeric(), "mean"), Scale(numeric()), bounds]

@@ -29,8 +29,8 @@ from featwright.fitting.training import as_names
 from featwright.models import Problem
 from featwright.models.metrics import metric_named
 from featwright.plan import stats
+from featwright.progress import showing_progress
 from featwright.recipe import Composite, Recipe
-from featwright.report.progress import showing_progress
 from featwright.tables.kinds import kind_of
 
 # More folds would bring encodings nearer to leaving one row out, from which trees can work out its target.
@@ -80,7 +80,7 @@ class AutoFeatures(Composite):
             progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
             progress.step("Reading the columns")
             pool, base = self._read(usable, values, Reader(names), sample, table)
-            edit = Edit()
+            edit, idle = Edit(), set[Idea]()
             if sample and self.discover and base and _can_search(sample) and not time_is_up():
                 progress.step("Training a first model")
                 room = _MOST_FEATURES[self.model] if self.max_features is None else int(self.max_features)
@@ -91,9 +91,11 @@ class AutoFeatures(Composite):
                     if search.room and not time_is_up():
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
                         family(search)
-                base = search.result()
+                # With more rows than were searched, a model may find a use for them.
+                idle = set(search.idle if len(values[0]) < rows else ())
+                base = [idea for idea in search.result() if idea not in idle]
                 edit.findings = list(search.findings.values())
-        edit.steps = assemble(base, [x.name for x in columns], self.model == "linear")
+        edit.steps = assemble(base, [x.name for x in columns], idle, self.model == "linear")
         return edit
 
     def _sample(self, values: list[pl.Series], table: Table, names: Names) -> tuple[Sample | None, list[pl.Series]]:

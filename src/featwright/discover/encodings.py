@@ -11,8 +11,8 @@ import polars as pl
 
 from featwright.discover.ideas import Idea
 from featwright.discover.sample import Sample, Split
+from featwright.numerics.additive import Additive
 from featwright.steps import OneHot, Ordinal, Step, TargetEncode
-from featwright.steps.additive import Additive
 from featwright.steps.target import Sums
 
 MOST_CLASSES_ENCODED = 10

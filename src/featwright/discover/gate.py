@@ -13,10 +13,10 @@ from featwright.discover.ideas import Idea
 from featwright.discover.learners import train_linear, train_trees
 from featwright.discover.sample import Sample, Split
 from featwright.discover.screen import Errors
-from featwright.engines.polars.threads import in_parallel
 from featwright.models.base import as_float32
 from featwright.models.metrics import METRICS, Metric
 from featwright.models.scales import AS_IT_IS, Scale
+from featwright.threads import in_parallel
 
 _BLOCKS = 40
 _SCREENED_ROWS = 14_000

@@ -9,9 +9,9 @@ import numpy as np
 
 from featwright.discover.sample import Split
 from featwright.models import Problem
-from featwright.models.base import both_classes
+from featwright.models.base import as_predictions
 from featwright.models.metrics import loss
-from featwright.steps.regression import Regression, probabilities
+from featwright.numerics.regression import Regression, probabilities
 
 _WEAK_SHARE = 0.8  # the weak model has made this share of the strong one's progress
 LINEAR_REACH = 6  # in standard deviations: beyond it, a linear model's features are clipped
@@ -24,11 +24,6 @@ class Trained:
     strong: np.ndarray
     weak: np.ndarray
     importance: np.ndarray
-
-
-def _as_predictions(values: np.ndarray, classes: int) -> np.ndarray:
-    values = np.array(values, dtype=float)
-    return both_classes(values) if classes == 2 else values
 
 
 def train_trees(X: np.ndarray, y: np.ndarray, problem: Problem, split: Split) -> Trained:
@@ -62,7 +57,7 @@ def train_trees(X: np.ndarray, y: np.ndarray, problem: Problem, split: Split) ->
     history: list[tuple[float, np.ndarray, int]] = []
 
     def record(predicted: np.ndarray, _: Any) -> tuple[str, float, bool]:
-        said = _as_predictions(predicted, classes)
+        said = as_predictions(predicted, classes == 2)
         error = float(np.abs(truth - said).mean()) if problem.absolute else loss(truth, said)
         history.append((error, said, booster.current_iteration()))
         return "", 0.0, False
@@ -88,7 +83,7 @@ def train_linear(X: np.ndarray, y: np.ndarray, problem: Problem, split: Split) -
     weights = regression.fit(y, classes, np.ones((len(strengths), 1), bool), strengths)
     scores = [held @ own[1:] + own[0] for own in weights.swapaxes(0, 1)]
     said = [
-        _as_predictions(probabilities(s).squeeze(-1 if classes == 2 else ()), classes) if classes else s[:, 0]
+        as_predictions(probabilities(s).squeeze(-1 if classes == 2 else ()), classes == 2) if classes else s[:, 0]
         for s in scores
     ]
     best = int(np.argmin([loss(truth, predicted) for predicted in said]))

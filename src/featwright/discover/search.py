@@ -46,12 +46,22 @@ class Search:
         self.seen: set[object] = set()  # what has been made, so that a later round doesn't make it again
         self.unexplained = gate.errors(gate.guessing.strong)  # the errors of no model at all
         self._mark_codes()
-        if len(base) <= _WIDE:
-            first = gate.train(base)
-        else:  # the rest stay, but would only slow each trial
-            first = gate.train(sorted(base, key=self._gain_alone, reverse=True)[: 3 * effort.of_wide])
-            first = gate.train(sorted(first.features, key=first.importance.__getitem__, reverse=True)[: effort.of_wide])
-        self._adopt(first)
+        self.idle: list[Idea] = []
+        self._adopt(gate.train(base) if len(base) <= _WIDE else self._narrowed())
+
+    def _narrowed(self) -> Trial:
+        """A wide table's best features. The others would only slow each trial."""
+        most = self.effort.of_wide
+        ranked = sorted(self.base, key=self._gain_alone, reverse=True)
+        broad = self.gate.train(ranked[: 3 * most])
+        narrow = self.gate.train(sorted(broad.features, key=broad.importance.__getitem__, reverse=True)[:most])
+        # Where a third does as well, the signal lies in few columns. A linear model may still gain from many weak ones.
+        if not self.linear and self.gate.compare(broad, narrow).gain >= 0 and self._beats_guessing(broad):
+            self.idle = ranked[max(3 * most, _WIDE) :]
+        return narrow
+
+    def _beats_guessing(self, trial: Trial) -> bool:
+        return self.gate.compare(self.gate.guessing, trial).beyond(2)
 
     def _gain_alone(self, feature: Idea) -> float:
         source = feature if feature.values is not None else feature.parents[0]
@@ -181,7 +191,7 @@ class Search:
     def result(self) -> list[Idea]:
         """Where nothing predicts the target, a gain only means that one model overfitted less than another."""
         found = [idea for idea in self.features if idea not in self.base]
-        if self.gate.compare(self.gate.guessing, self.trial).beyond(2):
+        if self._beats_guessing(self.trial):
             return self.base + found
         for idea in found:
             self._record(idea, self.findings[idea].family, None, "Even with it, the model did no better than guessing.")

@@ -46,6 +46,10 @@ class Selector:
             return f"({self.args[0]!r} {self.kind} {self.args[1]!r})"
         return f"~{self.args[0]!r}" if self.kind == "~" else f"{self.kind}({', '.join(map(repr, self.args))})"
 
+    def asks_for(self, kind: str) -> bool:
+        """Whether a selector of that kind is part of this one, other than to be left out."""
+        return any(part.asks_for(kind) for part in self.args) if self.kind in ("|", "&") else self.kind == kind
+
     def pick(self, columns: Mapping[str, Column]) -> set[str]:
         match self.kind, self.args:
             case "|", (a, b):

@@ -123,6 +123,11 @@ def both_classes(chance: np.ndarray) -> np.ndarray:
     return both
 
 
+def as_predictions(values: Any, binary: bool) -> np.ndarray:
+    """A copy of what a library said, which of two classes is the chance of the second alone."""
+    return both_classes(values) if binary else np.array(values, float)
+
+
 def with_unseen_classes(predicted: np.ndarray, learnt: np.ndarray) -> np.ndarray:
     """A class that a fold had no row of gets a tenth of a row's chance, from every model alike.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from featwright.models.base import Family, Fold, Problem, Settings, Stage, as_float32, both_classes
+from featwright.models.base import Family, Fold, Problem, Settings, Stage, as_float32, as_predictions
 
 if TYPE_CHECKING:
     import lightgbm
@@ -25,10 +25,6 @@ def _checkpoints() -> Iterator[int]:
     rounds = 0
     while (rounds := rounds + max(10, rounds // 10)) <= _MOST_ROUNDS:
         yield rounds
-
-
-def _said(values: Any, binary: bool) -> np.ndarray:
-    return both_classes(values) if binary else np.array(values, float)
 
 
 class Boosting(Family):
@@ -49,7 +45,7 @@ class LightGBMModel:
     rounds: int | None = None
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return _said(self.booster.predict(X, num_iteration=self.rounds, num_threads=1), self.binary)
+        return as_predictions(self.booster.predict(X, num_iteration=self.rounds, num_threads=1), self.binary)
 
     def dump(self) -> bytes:
         return self.booster.model_to_string().encode()
@@ -112,7 +108,7 @@ class LightGBM(Boosting):
         said: list[np.ndarray] = []
 
         def record(values: np.ndarray, _: Any) -> tuple[str, float, bool]:
-            said.append(_said(values, binary))  # kept up tree by tree, which is far cheaper than predicting
+            said.append(as_predictions(values, binary))  # kept up tree by tree, which is far cheaper than predicting
             return "", 0.0, False
 
         done = 0
@@ -146,7 +142,7 @@ class XGBoostModel:
     binary: bool
 
     def predict(self, X: np.ndarray, rounds: int = 0) -> np.ndarray:
-        return _said(self.booster.inplace_predict(as_float32(X), iteration_range=(0, rounds)), self.binary)
+        return as_predictions(self.booster.inplace_predict(as_float32(X), iteration_range=(0, rounds)), self.binary)
 
     def dump(self) -> bytes:
         return bytes(self.booster.save_raw("json"))
@@ -203,7 +199,7 @@ class XGBoost(Boosting):
         for rounds in _checkpoints():
             for round_ in range(model.booster.num_boosted_rounds(), rounds):
                 model.booster.update(rows, round_)
-            said = _said(model.booster.predict(held), model.binary)
+            said = as_predictions(model.booster.predict(held), model.binary)
             yield Stage({"rounds": rounds}, said, functools.partial(model.predict, rounds=rounds))
 
     def _parameters(self, problem: Problem, settings: Settings) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from featwright.engines.polars.threads import in_parallel
 from featwright.models.base import Kind, Model, softmax
 from featwright.models.scales import Scale
+from featwright.threads import in_parallel
 
 _ROWS_IN_A_SHARE = 1_000
 LEAST_CHANCE = 1e-6  # before a logarithm is taken

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from featwright.clock import time_is_up
-from featwright.engines.polars.threads import in_parallel
 from featwright.models.base import Family, Fold, Problem, Settings, Stage, with_unseen_classes
 from featwright.models.ensemble import Member
 from featwright.models.judging import Objective
 from featwright.models.scales import AS_IT_IS, Scale
+from featwright.threads import in_parallel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

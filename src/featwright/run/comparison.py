@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 from featwright.errors import ParameterError, without_notices
 from featwright.models.judging import intervals
 from featwright.models.metrics import METRICS
+from featwright.progress import showing_progress
 from featwright.report import wording
-from featwright.report.progress import showing_progress
 from featwright.run.efforts import EFFORTS
 from featwright.run.entrants import entrants
 from featwright.run.opening import open_job, settle_arguments, steps_of

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from featwright.clock import share_of_time, time_is_up
-from featwright.engines.polars.threads import in_parallel
 from featwright.errors import DataError
 from featwright.models import Family, Fold, Kind
 from featwright.models.base import Settings
@@ -20,11 +19,12 @@ from featwright.models.judging import Objective
 from featwright.models.scales import shift_for_log
 from featwright.models.tuning import search
 from featwright.models.validation import Candidate, Tried, cross_validate
-from featwright.report.progress import Progress
+from featwright.progress import Progress
 from featwright.run.efforts import ESSENTIAL, Effort
 from featwright.run.entrants import Entrant
 from featwright.run.features import FeatureMaker, Features
 from featwright.run.splits import Split
+from featwright.threads import in_parallel
 
 _DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
 _MOST_OFFERED, _MOST_OF_A_FAMILY = 9, 3  # to a blend

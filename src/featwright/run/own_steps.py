@@ -9,7 +9,7 @@ from typing import Any
 
 from featwright.fitting.selectors import Selector, matches
 from featwright.fitting.transformer import Transformer
-from featwright.steps import DateParts, Drop, Keep
+from featwright.steps import Drop, Keep
 
 
 def named_in(value: Any, columns: Collection[str]) -> list[str]:
@@ -48,8 +48,6 @@ def _texts(value: Any) -> list[str]:
 def _hiding(value: Any, columns: Collection[str]) -> Any:
     match value:
         case Drop() | Keep():  # they make nothing
-            return value
-        case DateParts() if value.columns == DateParts.columns:  # with any other selector, all text must be dates
             return value
         case Transformer():
             arguments = {key: _hiding(given, columns) for key, given in value.get_params(deep=False).items()}

@@ -15,7 +15,7 @@ from featwright.models.base import with_unseen_classes
 from featwright.models.ensemble import Blend, Decision, Ensemble
 from featwright.models.judging import Objective, Predictions
 from featwright.models.validation import Tried, side_by_side
-from featwright.report.progress import Progress
+from featwright.progress import Progress
 from featwright.run.efforts import Effort
 from featwright.run.entrants import Entrant
 from featwright.run.features import FeatureMaker, Features, matrix

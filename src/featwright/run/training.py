@@ -16,8 +16,8 @@ from featwright.clock import interrupted, share_of_time, time_is_up, time_limit,
 from featwright.errors import without_notices
 from featwright.expr import Input, Lookup
 from featwright.models.metrics import METRICS
+from featwright.progress import showing_progress
 from featwright.recipe import Recipe
-from featwright.report.progress import showing_progress
 from featwright.run import record, scoring
 from featwright.run.data import Data
 from featwright.run.efforts import EFFORTS

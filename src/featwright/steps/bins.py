@@ -19,9 +19,9 @@ from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
+from featwright.numerics.edges import separating
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
-from featwright.steps.edges import separating
 
 _SAMPLE_ROWS = 50_000
 _SMALLEST_LEAF = 0.05

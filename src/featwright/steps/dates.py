@@ -14,7 +14,7 @@ from featwright.expr.dates import Order, to_date
 from featwright.expr.printing import shown
 from featwright.expr.types import typed
 from featwright.fitting.reading import as_date
-from featwright.fitting.selectors import Columns, categorical, dates
+from featwright.fitting.selectors import Columns, Selector, categorical, dates
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
@@ -71,7 +71,7 @@ class DateParts(AddingStep):
 
     def choose(self, table: Table) -> Task[list[Column]]:
         columns = table.select(self.columns)
-        if repr(self.columns) != repr(DateParts.columns):
+        if not (isinstance(self.columns, Selector) and self.columns.asks_for("categorical")):
             return columns
         text = [x for x in columns if x.type == "text"]
         sample = (yield stats.Sample(text, _PROBE_ROWS, table.seed)) if text else []

@@ -17,8 +17,8 @@ from featwright.fitting.parameters import Between, Size
 from featwright.fitting.selectors import Columns, categorical, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
+from featwright.numerics.additive import Additive, Curve, Fit, Levels
 from featwright.plan import stats
-from featwright.steps.additive import Additive, Curve, Fit, Levels
 from featwright.steps.base import CombiningStep
 
 _SAMPLE_ROWS = 50_000

@@ -18,8 +18,8 @@ from featwright.fitting.parameters import Count, DataFrame, Size
 from featwright.fitting.selectors import Columns, everything
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task, together
+from featwright.numerics import relevance
 from featwright.plan import stats
-from featwright.steps import relevance
 from featwright.steps.base import Step, plain_names
 
 _SAMPLE_ROWS = 20_000

@@ -17,7 +17,7 @@ from featwright.plan import Plan
 from featwright.plan.checks import check_plan
 from featwright.plan.storage import plan_from_data, plan_to_data, value_from_data, value_to_data
 from featwright.steps.base import STEPS, Step
-from featwright.tables.documents import open_document, write_document
+from featwright.tables.documents import write_document
 from featwright.tables.writing import PathLike
 
 _NOT_SAVED = "(a table, which is not saved)"
@@ -37,19 +37,18 @@ class Undefined(Step, abstract=True):
         raise ParameterError(f"To refit this recipe, define its step {self.data['step']!r} before loading it.")
 
 
-def save_recipe(path: PathLike, steps: Sequence[Learner], settings: Settings, plan: Plan) -> None:
+def save_recipe(path: PathLike, steps: Sequence[Learner], settings: Settings, plan: Plan, **more: Any) -> None:
     content = {
         "settings": {key: _to_data(value) for key, value in dataclasses.asdict(settings).items()},
         "steps": [_step_to_data(step) for step in steps],
     }
-    write_document("recipe", content | plan_to_data(plan), path)
+    write_document("recipe", content | plan_to_data(plan) | more, path)
 
 
-def read_recipe(path: PathLike) -> tuple[list[Step], Settings, Plan]:
-    with open_document("recipe", path) as data:
-        settings, plan = Settings(**data["settings"]), plan_from_data(data)
-        check_plan(plan)
-        return [_step_from_data(entry) for entry in data["steps"]], settings, plan
+def recipe_from_data(data: Mapping[str, Any]) -> tuple[list[Step], Settings, Plan]:
+    settings, plan = Settings(**data["settings"]), plan_from_data(data)
+    check_plan(plan)
+    return [_step_from_data(entry) for entry in data["steps"]], settings, plan
 
 
 def _step_from_data(entry: Mapping[str, Any]) -> Step:

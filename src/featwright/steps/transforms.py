@@ -19,10 +19,10 @@ from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
+from featwright.numerics.edges import nudged
+from featwright.numerics.powers import likeliest_power
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
-from featwright.steps.edges import nudged
-from featwright.steps.powers import likeliest_power
 
 _FIXED = {
     "log": ("log", "its natural logarithm (missing at 0 and below)"),

@@ -14,7 +14,7 @@ from featwright.discover.ideas import Idea, derive
 from featwright.discover.picking import Candidate
 from featwright.discover.screen import Errors
 from featwright.discover.search import Search
-from featwright.engines.polars.threads import in_parallel
+from featwright.threads import in_parallel
 
 _WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "per"}
 _FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}

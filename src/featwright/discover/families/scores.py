@@ -17,9 +17,9 @@ from featwright.discover.picking import Candidate
 from featwright.discover.sample import Split
 from featwright.discover.screen import Errors
 from featwright.discover.search import Search
+from featwright.numerics.additive import Additive, Fit, Levels
+from featwright.numerics.regression import probabilities
 from featwright.steps import Cross, LinearScore
-from featwright.steps.additive import Additive, Fit, Levels
-from featwright.steps.regression import probabilities
 
 _HOPELESS, _RIVAL = -0.08, -0.02  # what the score gains by itself, against the model
 _MOST_EFFECTS = 3

@@ -10,13 +10,13 @@ import polars as pl
 
 from featwright.engines.polars.coded import Coded, Keys, Value, totals
 from featwright.engines.polars.evaluation import Evaluator
-from featwright.engines.polars.threads import each
 from featwright.expr import Expr, Input
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.reading import read_column
 from featwright.expr.series import SHORT, finite, first_present, flag, missing, scalar
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
+from featwright.threads import each
 
 # Written for a Series and for an expression alike.
 _AGGREGATES: dict[str, Callable[[Any], Any]] = {

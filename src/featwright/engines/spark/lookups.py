@@ -11,15 +11,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from featwright.engines.sql.lookups import Join, Lookups, Relation
+from featwright.engines.sql.lookups import STAND_INS, Join, Lookups, Relation
 from featwright.expr import LookupTable
 from featwright.expr.sql import text
 from featwright.expr.sql.writer import Term, Writer
-from featwright.expr.types import DTYPES, type_of_dtype
+from featwright.expr.types import type_of_dtype
 
 _HASHED_FROM = 1_000  # Spark searches a smaller map entry by entry, as older versions do any map
 _LARGEST_MAP = 50_000  # it is part of every task
-_STAND_INS = {"number": 0.0, "integer": 0, "text": "", "boolean": False}
 
 
 class SharedLookups(Lookups):
@@ -49,15 +48,11 @@ class SharedLookups(Lookups):
         return q("coalesce({0}, {1}, {2})", "text", q(find, "text", x, entries), folded, x)
 
     def relation(self, keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Relation:
-        frame = pl.DataFrame(
-            column.cast(DTYPES[type_of_dtype(column.dtype)]).alias(self._column_name(f"{role}{i}"))
-            for role, columns in (("key", keys), ("value", values))
-            for i, column in enumerate(columns)
-        )
+        frame = self.frame_of(keys, values)
         name = self._shapes.setdefault(tuple(frame.schema.items()), f"featwright_{uuid.uuid4().hex}")
         relation = Relation(name, frame, apart=True)
         number = self._numbers[relation] = len(self._numbers)
-        first = pl.first().eq_missing(_STAND_INS[type_of_dtype(keys[0].dtype)])
+        first = pl.first().eq_missing(STAND_INS[type_of_dtype(keys[0].dtype)])
         rows = frame.with_columns((2 * number + first.cast(pl.Int32)).alias(self._owner))
         self.tables[name] = pl.concat([self.tables[name], rows]) if name in self.tables else rows
         return relation
@@ -65,7 +60,7 @@ class SharedLookups(Lookups):
     def join(self, keys: Sequence[Term], relation: Relation) -> Join:
         q, alias = self.q, f"t{len(self._joins) + 1}"
         # The owner depends on the key, or Spark would filter the table by it first, and broadcast each part by itself.
-        first = _STAND_INS[keys[0].type]
+        first = STAND_INS[keys[0].type]
         owner = q("{0} + CAST({1} <=> {2} AS INT)", "integer", 2 * self._numbers[relation], keys[0], first)
         # With a plain =, the optimiser would write each key's whole lineage out, which can take exponential time.
         tests = [

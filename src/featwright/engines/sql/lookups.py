@@ -18,7 +18,7 @@ from featwright.expr.types import DTYPES, type_of_dtype
 
 _MOST_CASES = 16
 _SHALLOW = 5  # layers
-_STAND_INS = {"number": 0.0, "integer": 0, "text": "", "boolean": False}
+STAND_INS = {"number": 0.0, "integer": 0, "text": "", "boolean": False}
 
 
 @dataclass(eq=False)
@@ -124,12 +124,15 @@ class Lookups:
             self._names[hint] = self.q.new_name(hint)
         return self._names[hint]
 
-    def relation(self, keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Relation:
-        frame = pl.DataFrame(
+    def frame_of(self, keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> pl.DataFrame:
+        return pl.DataFrame(
             column.cast(DTYPES[type_of_dtype(column.dtype)]).alias(self._column_name(f"{role}{i}"))
             for role, columns in (("key", keys), ("value", values))
             for i, column in enumerate(columns)
         )
+
+    def relation(self, keys: Sequence[pl.Series], values: Sequence[pl.Series]) -> Relation:
+        frame = self.frame_of(keys, values)
         digest = hashlib.sha256(f"{frame.schema}{frame.write_csv()}".encode()).hexdigest()[:16]
         if digest not in self._relations:
             if self.tables_over is not None and len(frame) > self.tables_over:
@@ -150,5 +153,5 @@ class Lookups:
                 "postgres": "coalesce({0}, {2}) = coalesce({1}, {2}) AND ({0} IS NULL) = ({1} IS NULL)",
                 "": "({0} IS NOT DISTINCT FROM {1})",
             }
-            tests.append(q("{0} = {1}" if plain else forms, "boolean", key, known, _STAND_INS.get(key.type)))
+            tests.append(q("{0} = {1}" if plain else forms, "boolean", key, known, STAND_INS.get(key.type)))
         return Join(relation, alias, q.term(" AND ".join(test.sql for test in tests), "boolean", tests))

@@ -16,7 +16,6 @@ from polars.io.plugins import register_io_source
 from featwright.engines.large import BatchJob, LargeTable
 from featwright.engines.polars import Evaluator
 from featwright.engines.polars.evaluation import respellings
-from featwright.engines.polars.threads import each
 from featwright.engines.streaming.collectors import Collector, Counter, Drawer, Tallier
 from featwright.errors import DataError
 from featwright.expr import Expr, Input, walk
@@ -25,6 +24,7 @@ from featwright.expr.reading import notify_unreadable, read_column
 from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan
 from featwright.plan.passes import Census, Draw, Question, Tally
+from featwright.threads import each
 
 BATCH_VALUES = 6_000_000  # read and made
 VALUES_TO_COUNT = 3_000_000  # distinct ones held at a time

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from featwright.engines.polars.coded import encode
-from featwright.steps.regression import Regression
+from featwright.numerics.regression import Regression
 
 _MOST_LEVELS = 30_000  # over all categories
 _STRENGTHS = (1.0, 6.0, 36.0)

@@ -57,7 +57,7 @@ def bin_codes(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
 
 
 def stability_index(before: pl.Series, after: pl.Series) -> float:
-    """The population stability index, with half a row added to each bin so that it is finite."""
+    """The population stability index, over common levels or deciles."""
     if before.is_empty() or after.is_empty():
         return 0.0
     if before.dtype == pl.String:
@@ -73,10 +73,14 @@ def stability_index(before: pl.Series, after: pl.Series) -> float:
         a, b = as_matrix([before])[:, 0], as_matrix([after])[:, 0]
         codes = [bin_codes(a), bin_codes(b, like=a)]
     size = max(part.max() for part in codes) + 1
-    counted = np.array([np.bincount(part, minlength=size) for part in codes])
-    counted = counted[:, counted.any(axis=0)] + 0.5
-    p, q = counted / counted.sum(axis=1, keepdims=True)
-    return float(((p - q) * np.log(p / q)).sum())
+    old, new = (np.bincount(part, minlength=size) / len(part) for part in codes)
+    return stability_of_shares(old, new, min(len(before), len(after)))
+
+
+def stability_of_shares(old: np.ndarray, new: np.ndarray, rows: int) -> float:
+    """Both sides get the same half row in each bin, so that an empty bin costs a bounded amount."""
+    old, new = old + 0.5 / max(rows, 1), new + 0.5 / max(rows, 1)
+    return float((new - old) @ np.log(new / old) / old.sum())
 
 
 @dataclass(frozen=True)
