@@ -309,7 +309,7 @@ class TestToml:
         (tmp_path / "r.toml").write_text(self.TEXT)
         arguments = [ferry[0], "--target", "no_show", "--recipe", tmp_path / "r.toml", "--out", tmp_path / "run"]
         assert main(["train", *map(str, arguments), "--validation", "0.2", "--folds", "2"]) == 0
-        assert fw.load(tmp_path / "run").recipe.steps[0].name == "title"
+        assert fw.load(tmp_path / "run").recipe.steps[1].name == "title"  # after the step that leaves out the id
 
     @pytest.mark.parametrize(
         ("old", "new", "message"),

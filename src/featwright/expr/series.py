@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.expr.types import DTYPES, Type
+from featwright.expr.types import DTYPES, NUMERIC, Type
 
 Form = Callable[..., pl.Series]
 
@@ -32,6 +32,8 @@ def blocks(rows: int, at_least: int = 0) -> list[slice]:
 
 
 def scalar(value: Any, type: Type) -> pl.Series:
+    if type in NUMERIC and value is not None:  # a list takes longer to convert
+        return pl.Series(np.array([value], float if type == "number" else np.int64))
     return pl.Series("", [value], DTYPES[type])
 
 

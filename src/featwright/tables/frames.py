@@ -15,8 +15,9 @@ import polars as pl
 
 from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns
 from featwright.expr.conversions import to_text
-from featwright.expr.series import SHORT
+from featwright.expr.series import SHORT, first_present, gap_like
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
+from featwright.threads import each
 
 Library = Literal["polars", "pandas", "arrow", "numpy"]
 
@@ -116,7 +117,7 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
     if _is(table, "pandas", "DataFrame"):
         labels = _unique([str(label) for label in table.columns])
         given = {n: column for n, (_, column) in zip(labels, table.items(), strict=True) if only is None or n in only}
-        columns = {name: _from_pandas(column) for name, column in given.items()}
+        columns = dict(zip(given, each(_from_pandas, list(given.values()), len(table)), strict=True))
         coded = [n for n, c in columns.items() if isinstance(c.dtype, pl.Enum) and given[n].dtype.name != "category"]
         return Frame(columns, len(table), "pandas", table, frozenset(coded), given)
     if _is(table, "pyarrow", "Table", "RecordBatch"):
@@ -237,7 +238,9 @@ def _is_long_and_repetitive(column: Any) -> bool:
 
 
 def _from_codes(codes: pl.Series, levels: pl.Series) -> pl.Series:
-    return levels.cast(pl.Enum(levels.unique(maintain_order=True)))[codes.cast(pl.UInt32)]
+    values = levels.cast(pl.Enum(levels.unique(maintain_order=True)))
+    positions = first_present(codes.cast(pl.UInt32), pl.Series([len(values)], dtype=pl.UInt32))
+    return values.append(gap_like(values)).rechunk()[positions]  # indexing is quickest without gaps
 
 
 def _from_numpy(array: np.ndarray) -> pl.Series:

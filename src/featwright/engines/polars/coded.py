@@ -30,6 +30,10 @@ def _narrow(codes: np.ndarray, levels: int) -> np.ndarray:
     return codes.astype(_code_type(levels), copy=False)
 
 
+def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
+    return first.clone().append(second).rechunk()  # one chunk is indexed many times faster
+
+
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     """For each code, its rows or the sum of their weights. In blocks, as NumPy widens the codes first."""
     parts = blocks(len(codes), at_least=8 * size)
@@ -86,7 +90,7 @@ def encode(values: pl.Series) -> Coded:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
         codes = first_present(codes, pl.Series([len(levels)], dtype=codes.dtype))
-        levels = levels.clone().append(gap_like(levels))
+        levels = _joined(levels, gap_like(levels))
     return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
 
 
@@ -140,11 +144,11 @@ def _by_guessing(text: pl.Series, likely: pl.Series) -> Coded:
         codes[part] = guessed.to_numpy()
         differs = likely[guessed].ne_missing(text[part])
         if differs.any():
-            wrong.append(differs.arg_true().to_numpy() + part.start)
+            wrong.append(np.flatnonzero(differs.to_numpy()) + part.start)
     if not wrong:
         return Coded(codes, likely)
     rows = np.concatenate(wrong)
-    rest = encode(likely.clone().append(text[rows]))
+    rest = encode(_joined(likely, text[rows]))
     # The likely levels come first here, and keep their codes.
     is_new = np.ones(len(rest.levels), bool)
     is_new[rest.codes[: len(likely)]] = False
@@ -152,7 +156,7 @@ def _by_guessing(text: pl.Series, likely: pl.Series) -> Coded:
     renumbered[rest.codes[: len(likely)]] = np.arange(len(likely))
     codes = _narrow(codes, len(rest.levels))
     codes[rows] = renumbered[rest.codes[len(likely) :]]
-    return Coded(codes, likely.clone().append(rest.levels[np.flatnonzero(is_new)]))
+    return Coded(codes, _joined(likely, rest.levels[np.flatnonzero(is_new)]))
 
 
 @dataclass(eq=False)
