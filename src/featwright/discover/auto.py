@@ -20,9 +20,10 @@ from featwright.discover.search import EFFORTS, Search
 from featwright.discover.structure import Reader
 from featwright.expr import Column
 from featwright.expr.conversions import to_text
-from featwright.fitting.parameters import Between, Several, Size
+from featwright.fitting.parameters import Between, Several, Size, Value
 from featwright.fitting.selectors import everything
 from featwright.fitting.table import Edit, Table
+from featwright.fitting.target import positive_class
 from featwright.fitting.tasks import Task
 from featwright.fitting.training import Names as ColumnNames
 from featwright.fitting.training import as_names
@@ -46,14 +47,16 @@ class AutoFeatures(Composite):
 
     `effort` sets how many rows and candidates are searched, `time_limit` stops the search after so many
     seconds, and `max_features` caps the columns that it adds (50 for trees, 200 for linear models).
-    `metric` is what a feature must improve. With `discover=False`, or no target, the columns are only
-    made usable. Ids are left out, and `not_ids` names features that only look like ids.
+    `metric` is what a feature must improve, and `positive` the class that one such as F1 is about.
+    With `discover=False`, or no target, the columns are only made usable.
+    Ids are left out, and `not_ids` names features that only look like ids.
     After fitting, `recipe_` is an ordinary Recipe, and `findings()` lists what was tried.
     """
 
     model: Literal["trees", "linear"] = "trees"
     _: KW_ONLY
     metric: str | None = None
+    positive: Value | None = None
     effort: Literal["quick", "normal", "thorough"] = "normal"
     time_limit: Size | None = None
     max_features: Annotated[int, Between(0)] | None = None
@@ -101,7 +104,9 @@ class AutoFeatures(Composite):
     def _sample(self, values: list[pl.Series], table: Table, names: Names) -> tuple[Sample | None, list[pl.Series]]:
         """Rows without a target are left out, and so are copies, whose errors would agree on any key."""
         target = table.target
-        problem = Problem(max(len(target.labels), 2) if target.labels else 0, seed=table.seed)
+        usual = self.positive is None or len(target.labels) == 1  # a fold may lack a rare class
+        positive = 1 if usual else positive_class(self.positive, target.labels, target.column.type)
+        problem = Problem(max(len(target.labels), 2) if target.labels else 0, positive, table.seed)
         metric_named(self.metric, problem, values[-2].drop_nulls().to_numpy())
         keep = values[-2].is_not_null()
         if table.equal_rows_are_copies:

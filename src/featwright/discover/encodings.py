@@ -16,6 +16,7 @@ from featwright.steps import OneHot, Ordinal, Step, TargetEncode
 from featwright.steps.target import Sums
 
 MOST_CLASSES_ENCODED = 10
+_BY_TARGET = "in the order of their effect on the target"
 _LOG_ODDS_STEP = 0.4
 _MOST_DUMMIES = 30
 _ROWS_TO_ORDER = 8
@@ -81,7 +82,7 @@ def as_feature(
             step = Ordinal(idea.name, "count")
             return made([step], values=step.fit_transform({idea.name: idea.values})[idea.name].alias(""))
         name = sample.names.new(f"{idea.name}_rank")
-        step = Ordinal(idea.name, order=order, unseen=None, suffix=name[len(idea.name) :])
+        step = Ordinal(idea.name, order=order, unseen=None, about=_BY_TARGET, suffix=name[len(idea.name) :])
         values = step.fit_transform({idea.name: idea.values})[name].alias("")
         return Idea(
             name, [step], [idea], values=values, about=f"{idea.about or idea.name}, ranked by the target", tags={"rank"}
@@ -125,7 +126,7 @@ def ranked_by_target(category: Idea, sample: Sample) -> Idea:
         return np.asarray(rank[codes, None])
 
     levels = category.values.gather(np.unique(codes, return_index=True)[1][order(np.arange(sample.rows))]).to_list()
-    step = Ordinal(category.name, order=levels, unseen=None)
+    step = Ordinal(category.name, order=levels, unseen=None, about=_BY_TARGET)
     return Idea(category.name, [step], [category], learn=learn, about=category.about, tags={"in place"})
 
 

@@ -200,7 +200,7 @@ class Reader:
             yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {_characters(n)} of") for n in (1, 2))
         if column.levels > 100:
             always: list[Tag] = ["always"] if kind == "text" else []
-            yield self._derived(column, "length", "length({})", f"the length of {name}", *always)
+            yield self._derived(column, "length", "length({})", f"the length of {name}", "length", *always)
         if column.levels > 40 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
             yield from self._words(column)
 

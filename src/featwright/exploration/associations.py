@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.exploration.variables import Variable, some_rows
+from featwright.exploration.variables import Variable
+from featwright.sampling import some_rows
 
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 1_000
 _WORK = 4e9  # multiplications in the largest product

@@ -14,11 +14,12 @@ from featwright.exploration.aggregates import Aggregate, bars, distribution
 from featwright.exploration.levels import Levels, whole_table
 from featwright.exploration.readings import ColumnReading
 from featwright.exploration.source import Source
-from featwright.exploration.variables import Variable, plain, some_rows
+from featwright.exploration.variables import Variable, plain
 from featwright.expr import Feature
 from featwright.expr.reading import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.transformer import Transformer
+from featwright.sampling import some_rows
 
 _ROWS_PROFILED = 50_000
 _MOST_DRIFT_CHARTS = 12

@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from featwright.errors import ParameterError, listed, nearest
 from featwright.exploration.levels import GAP, Levels, count, crossed, label_of
 from featwright.exploration.variables import Variable, plain
-from featwright.expr.nodes import as_value_of
 from featwright.expr.reading import read_column
-from featwright.fitting.target import Target, TaskChoice
+from featwright.fitting.target import Target, TaskChoice, positive_class
 
 MOST_CLASSES = 8  # as many as there are colours that everyone can tell apart
 _Z = 1.959964
@@ -51,8 +49,7 @@ class Outcome:
         cls, raw: pl.Series, task: TaskChoice | None = None, positive: Any = None, most: int | None = MOST_CLASSES
     ) -> Outcome:
         target = Target.of(raw, task)
-        if positive is not None and target.task != "binary":
-            raise ParameterError("positive is for a target with two classes.")
+        chosen = positive_class(positive, target.labels, target.column.type)
         if target.task == "regression":
             variable = Variable(raw.name, read_column(raw, "number")[0])
             centre = float(variable.ordered.mean())
@@ -68,12 +65,7 @@ class Outcome:
         numbered[variable.values.is_null().to_numpy()] = len(shown) + len(rest)
         labels = [*map(label_of, shown), *rest]
         groups = Levels(raw.name, numbered, labels + [GAP] * gap, [*shown, *rest, *[None] * gap])
-        chosen = shown[-1] if positive is None else as_value_of(positive, target.column.type)
-        if chosen not in shown:
-            raise ParameterError(
-                f"positive is {positive!r}, but the classes are {listed(labels)}.{nearest(positive, labels)}"
-            )
-        return cls(raw.name, target.task, variable, groups, shown.index(chosen))
+        return cls(raw.name, target.task, variable, groups, min(chosen, len(shown) - 1))
 
     @property
     def classes(self) -> list[str]:

@@ -15,11 +15,12 @@ from featwright.discover.structure import Reader
 from featwright.errors import ColumnError, without_notices
 from featwright.exploration.levels import Levels
 from featwright.exploration.outcome import Outcome
-from featwright.exploration.variables import Variable, plain, some_rows
+from featwright.exploration.variables import Variable, plain
 from featwright.expr.dates import Order, to_dates
 from featwright.expr.reading import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.recipe import Recipe
+from featwright.sampling import some_rows
 from featwright.tables.kinds import Kind, kind_of
 
 _PROBE_ROWS = 2_000
@@ -117,6 +118,6 @@ def _read(name: str, raw: pl.Series, kind: Kind, probe: np.ndarray, reader: Read
         return reading
     if kind == "date":
         reading.order = date_order(raw) or "mdy"
-    elif numbers := [x for x in reading.parts if "always" in x.tags and not x.about.startswith("the length of")]:
+    elif numbers := [x for x in reading.parts if "always" in x.tags and "length" not in x.tags]:
         reading.kind, reading.number, reading.parts = "number", numbers[0], []
     return reading

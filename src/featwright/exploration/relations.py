@@ -15,7 +15,8 @@ from featwright.discover.ideas import Idea
 from featwright.exploration.aggregates import Aggregate, boxes, density, scatter
 from featwright.exploration.levels import Levels
 from featwright.exploration.outcome import Outcome, Tally, beyond_chance
-from featwright.exploration.variables import Variable, some_rows
+from featwright.exploration.variables import Variable
+from featwright.sampling import some_rows
 
 Pair = TypeVar("Pair", bound=Sequence[Variable])
 

@@ -29,11 +29,6 @@ def plain(raw: pl.Series) -> pl.Series:
     return read_column(raw, type_of_dtype(raw.dtype))[0]
 
 
-def some_rows(rows: int, most: int) -> np.ndarray:
-    """The same sample each time, in the table's order."""
-    return np.arange(rows) if rows <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-
-
 @dataclass(eq=False)
 class Variable:
     name: str

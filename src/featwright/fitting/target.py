@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
-from featwright.errors import DataError, listed
+from featwright.errors import DataError, ParameterError, listed, nearest
 from featwright.expr import Expr, Input, call, lookup
+from featwright.expr.conversions import to_text
+from featwright.expr.nodes import as_value_of
 from featwright.expr.reading import read_column
-from featwright.expr.types import NUMERIC, type_of_dtype
+from featwright.expr.types import NUMERIC, Type, type_of_dtype
 
 TaskName = Literal["binary", "multiclass", "regression"]
 # "classification" leaves it to the data whether there are two classes or more.
@@ -77,6 +80,18 @@ class Target:
         if labels == [0] and self.column.type != "text":  # nothing but zeros is a rate of 0, not of 1
             labels = [True if self.column.type == "boolean" else 1]
         return {label: call("number", self.column.eq(label)) for label in labels}
+
+
+def positive_class(given: Any, labels: Sequence[Any], type: Type) -> int:
+    """The position of the class that rates, precision and recall are about: the given one, or else the last."""
+    if given is None:
+        return len(labels) - 1
+    if len(labels) != 2:
+        raise ParameterError("positive is for a target with two classes.")
+    if (label := as_value_of(given, type)) not in labels:
+        known = [to_text(label) for label in labels]
+        raise ParameterError(f"positive is {given!r}, but the classes are {listed(known)}.{nearest(given, known)}")
+    return labels.index(label)
 
 
 def _is_quantity(levels: list[float], rows: int) -> bool:

@@ -16,6 +16,7 @@ from featwright.models.base import Family, Fold, Problem, Settings, Stage, with_
 from featwright.models.ensemble import Member
 from featwright.models.judging import Objective
 from featwright.models.scales import AS_IT_IS, Scale
+from featwright.sampling import some_of_each_class
 from featwright.threads import in_parallel
 
 Item = TypeVar("Item")
@@ -46,8 +47,7 @@ class Candidate:
         most = self.family.most_rows
         if most is None or len(y) <= most:
             return X, y
-        rows = np.random.default_rng(problem.seed).permutation(len(y))
-        rows = np.union1d(rows[:most], rows[np.unique(y[rows], return_index=True)[1]] if problem.classes else rows[:1])
+        rows = some_of_each_class(np.arange(len(y)), most, y if problem.classes else None, problem.seed)
         return X[rows], y[rows]
 
     def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem) -> Member:

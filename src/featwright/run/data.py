@@ -17,15 +17,12 @@ from featwright.errors import (
     ParameterError,
     counted,
     listed,
-    nearest,
     no_such_columns,
 )
 from featwright.expr import Type
-from featwright.expr.conversions import to_text
-from featwright.expr.nodes import as_value_of
 from featwright.expr.reading import read_column
 from featwright.expr.types import MISSING_WORDS, NUMERIC, type_of_dtype
-from featwright.fitting.target import Target, TaskChoice
+from featwright.fitting.target import Target, TaskChoice, positive_class
 from featwright.fitting.training import as_names
 from featwright.models import Problem
 from featwright.models.metrics import METRICS
@@ -134,7 +131,8 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
         raise DataError(f"There is no column to predict {options.target!r} from" + (
             f": {listed(unused)} can't be used ({', '.join(dict.fromkeys(unused.values()))})." if unused else "."
         ))  # fmt: skip
-    problem = Problem(len(outcome.labels), _positive(outcome, options.positive), int(options.seed))
+    positive = 1 if options.positive is None else positive_class(options.positive, outcome.labels, outcome.type)
+    problem = Problem(len(outcome.labels), positive, int(options.seed))
     y = y[known].astype(np.int64) if outcome.labels else y[known]
     return Data(
         X, y, outcome, problem, id_, unused, np.flatnonzero(known), int((~known).sum()), _digest(frame), frame.rows
@@ -164,18 +162,6 @@ def _task_of_metric(raw: pl.Series, metric: str | None) -> TaskChoice | None:
     """Whoever asks for the average error of a rating takes it for a quantity."""
     for_quantities = metric in METRICS and not METRICS[metric].for_classes
     return "regression" if for_quantities and type_of_dtype(raw.dtype) in NUMERIC else None
-
-
-def _positive(outcome: Outcome, given: Any) -> int:
-    if given is None:
-        return 1
-    if len(outcome.labels) != 2:
-        raise ParameterError("positive is for a target with two classes.")
-    label = as_value_of(given, outcome.type)
-    if label not in outcome.labels:
-        known = [to_text(spelling) for spelling in outcome.spellings]
-        raise ParameterError(f"positive is {given!r}, but the classes are {listed(known)}.{nearest(given, known)}")
-    return outcome.labels.index(label)
 
 
 def _id_column(X: pl.DataFrame, options: Options) -> str | None:

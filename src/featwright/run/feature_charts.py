@@ -12,12 +12,13 @@ import polars as pl
 from featwright.errors import without_notices
 from featwright.exploration.levels import Levels
 from featwright.exploration.outcome import Outcome
-from featwright.exploration.variables import Variable, plain, some_rows
+from featwright.exploration.variables import Variable, plain
 from featwright.expr import Column, Expr, Feature, Input, Lookup, walk
 from featwright.fitting.training import Settings
 from featwright.recipe import Recipe
 from featwright.run.data import Data
 from featwright.run.features import Features
+from featwright.sampling import some_rows
 
 _ROWS_CHARTED = 50_000
 _FEW_CATEGORIES = 12

@@ -59,6 +59,7 @@ class FeatureMaker:
         auto = AutoFeatures(
             kind,
             metric=options.metric,
+            positive=options.positive,
             effort=effort,
             max_features=most,
             discover=options.discover,

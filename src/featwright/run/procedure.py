@@ -21,6 +21,7 @@ from featwright.run.entrants import Entrant
 from featwright.run.features import FeatureMaker, Features, matrix
 from featwright.run.leaderboard import Leaderboard
 from featwright.run.splits import Split, Splitter
+from featwright.sampling import some_of_each_class
 
 _FOLDS = 4
 _MOST_REPEATED = 3
@@ -101,22 +102,10 @@ class Procedure:
 
     def _board(self, rows: np.ndarray, most_folds: int) -> Leaderboard:
         maker, folds = self.maker, self.maker.options.folds
-        rows = _sample(
+        rows = some_of_each_class(
             rows, self.effort.rows, maker.data.y if self.objective.problem.classes else None, maker.options.seed
         )
         splits = Splitter(maker.data, rows, maker.options).inner_folds(int(folds or _FOLDS))
         if not folds or most_folds < self.effort.folds:
             splits = splits[-(2 if len(rows) >= _ROWS_FOR_FEWER_FOLDS else most_folds) :]
         return Leaderboard(maker, self.objective, self.effort, rows, splits, self.progress)
-
-
-def _sample(rows: np.ndarray, most: int, classes: np.ndarray | None, seed: int) -> np.ndarray:
-    """Every class keeps its share, and at least its first row."""
-    if len(rows) <= most:
-        return rows
-    shuffled = np.random.default_rng(seed).permutation(rows)
-    if classes is None:
-        return np.sort(shuffled[:most])
-    by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
-    firsts = np.unique(classes[by_class], return_index=True)[1]
-    return np.sort(by_class[np.union1d(np.linspace(0, len(rows) - 1, most).astype(int), firsts)])

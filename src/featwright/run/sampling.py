@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from featwright.engines.large import as_large
-from featwright.engines.polars.statistics import drawn_positions
 from featwright.expr import Input
 from featwright.expr.types import type_of_dtype
 from featwright.recipe import Recipe
 from featwright.run.data import Outcome
 from featwright.run.options import Options
+from featwright.sampling import some_rows
 from featwright.tables.frames import Frame, to_frame, with_index
 from featwright.tables.options import Form, Known
 from featwright.tables.reading import scan_with_forms
@@ -51,7 +51,7 @@ def open_sample(
     most = options.max_rows or _MOST_ROWS[options.effort] * _USUAL_WIDTH // max(len(large.schema), _USUAL_WIDTH)
     frame = to_frame(large.sample(int(most), int(options.seed)))
     among = large.rows if isinstance(table, pl.LazyFrame) else frame.rows
-    positions = drawn_positions(among, frame.rows, int(options.seed))
+    positions = some_rows(among, frame.rows, int(options.seed))
     return Sampled(frame, large.rows, positions, forms, table if frame.rows < large.rows else None)
 
 

@@ -90,6 +90,7 @@ class Ordinal(ColumnStep):
     """An integer code for each level, from 0. A gap stays a gap, and a new level gets `unseen`.
 
     - `sorted`: in sorted order, or in the given `order`: a list, or a list for each column by name.
+      `about` is how `describe` calls that order.
     - `first_seen`: in the order of the training rows.
     - `count`: the commonest first.
     - `target`: by the target's mean, lowest first; out of fold for training rows.
@@ -100,6 +101,7 @@ class Ordinal(ColumnStep):
     _: KW_ONLY
     order: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None
     unseen: int | None = -1
+    about: str = "in a given order"
 
     def edit(self, table: Table) -> Task[Edit]:
         names = [x.name for x in table.select(self.columns)]
@@ -116,7 +118,7 @@ class Ordinal(ColumnStep):
         key = table.key(x)
         order = self.order.get(x.name) if isinstance(self.order, Mapping) else self.order
         if order is not None:
-            levels, how = given_levels(order, key), "in a given order"
+            levels, how = given_levels(order, key), self.about
         elif self.method == "first_seen":
             first = yield stats.Groups([key], {"first": stats.minimum(ROW_NUMBER)})
             levels, how = first.sort("first")["key0"].drop_nulls(), "in order of appearance"

@@ -16,6 +16,7 @@ from featwright.expr.reading import read_column
 from featwright.expr.series import SHORT, finite, first_present, flag, missing, scalar
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
+from featwright.sampling import some_rows
 from featwright.threads import each
 
 # Written for a Series and for an expression alike.
@@ -38,11 +39,6 @@ def answer(evaluator: Evaluator, requests: Sequence[Request], kept: Expr | None 
     values = evaluator.values(nodes if kept is None else [*nodes, kept])
     rows = _Pass(evaluator, values, None if kept is None else evaluator.full(values[kept]))
     return each(rows.answer, requests, evaluator.rows)
-
-
-def drawn_positions(among: int, rows: int, seed: int) -> np.ndarray:
-    """In order."""
-    return np.sort(np.random.default_rng(seed).choice(among, min(rows, among), replace=False, shuffle=False))
 
 
 def _expressions(request: Request) -> Sequence[Expr]:
@@ -116,7 +112,7 @@ class _Pass:
     def sample(self, request: Sample) -> list[pl.Series]:
         positions = None if self.mask is None else np.flatnonzero(self.mask)
         if self.rows > request.rows:
-            drawn = drawn_positions(self.rows, request.rows, request.seed)
+            drawn = some_rows(self.rows, request.rows, request.seed)
             positions = drawn if positions is None else positions[drawn]
         return [self.at(x, positions) for x in request.columns]
 

@@ -22,7 +22,6 @@ from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from featwright.engines.large import BatchJob, LargeTable
-from featwright.engines.polars.statistics import drawn_positions
 from featwright.engines.spark.aggregates import aggregate, fetch, shape_of
 from featwright.engines.spark.lookups import SharedLookups
 from featwright.engines.sql import Source, select
@@ -33,6 +32,7 @@ from featwright.expr.sql.reading import Stored
 from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan
 from featwright.plan.passes import Draw, Question
+from featwright.sampling import some_rows
 
 _DTYPES: dict[type[types.DataType], pl.DataType] = {
     types.IntegralType: pl.Int64(),
@@ -219,7 +219,7 @@ def _thinned(rows: DataFrame, draw: Draw) -> DataFrame:
 
 
 def _cut(rows: pl.DataFrame, draw: Draw) -> pl.DataFrame:
-    return rows[drawn_positions(len(rows), draw.rows, draw.seed)]
+    return rows[some_rows(len(rows), draw.rows, draw.seed)]
 
 
 def _to_arrow(table: pl.DataFrame) -> pa.Table:

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars.statistics import drawn_positions
 from featwright.expr import Expr
 from featwright.plan.passes import Census, Draw, Tally, key_names
+from featwright.sampling import some_rows
 
 _ROWS_WORTH_MERGING = 100_000
 
@@ -132,7 +132,7 @@ class Drawer:
     """It draws the very rows that the embedded engine would."""
 
     def __init__(self, draw: Draw) -> None:
-        self.positions = drawn_positions(draw.among, draw.rows, draw.seed)
+        self.positions = some_rows(draw.among, draw.rows, draw.seed)
         self.seen, self.width = 0, len(draw.columns)
         self.frames: list[pl.DataFrame] = []
 
