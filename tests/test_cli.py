@@ -97,7 +97,7 @@ def test_a_file_of_one_row_is_read_by_the_types_of_training(command, trained, fe
 def test_transform_and_explain(command, trained, ferry, tmp_path, saved):
     assert command("transform", trained / saved, ferry[1], "--out", tmp_path / "f.parquet")[0] == 0
     recipe = fw.load(trained).recipe
-    expected = recipe.transform(fw.read(ferry[1]), keep=None if saved else "booking_id")
+    expected = recipe.transform(fw.read(ferry[1]))
     assert_frame_equal(pl.read_parquet(tmp_path / "f.parquet"), expected)
     code, out, _ = command("explain", trained / saved)
     assert code == 0

@@ -69,7 +69,8 @@ class Composite(Transformer):
     def save(self, path: PathLike) -> None:
         """Write the fitted recipe as JSON. It holds category values and statistics for each key."""
         plan = self.plan_
-        save_recipe(path, *self._fitted, plan, **({} if self.origin_ == Origin() else {"origin": vars(self.origin_)}))
+        steps, settings = self._fitted
+        save_recipe(path, steps, settings, plan, **({} if self.origin_ == Origin() else {"origin": vars(self.origin_)}))
 
     def file_types(self) -> dict[str, Known]:
         """The `types` by which `read` takes a file as training's was taken, whatever its own rows suggest."""
