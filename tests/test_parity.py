@@ -9,10 +9,12 @@ import math
 import os
 import random
 
+import numpy as np
 import polars as pl
 import pytest
 import test_common
 from helpers import assert_rows_equal, in_database, on_both_engines
+from test_discovery import readable
 from test_expressions import (
     ALL_TEMPLATES,
     EDGE_INTEGERS,
@@ -259,3 +261,20 @@ def discovered(folder, name, model):
 @pytest.mark.parametrize("name", TABLES)
 def test_discovered_recipes(database, data, name, model):
     on_all(database, *discovered(data, name, model))
+
+
+@functools.cache
+def structure_read():
+    rng = np.random.default_rng(0)
+    kinds = readable(rng, 1_000)
+    names = ["compact stamp", "stamp as a number", "wordy date", "mixed units", "coordinates in text", "Unix time"]
+    table = pl.DataFrame({name: kinds[name][0]["x"] for name in names} | kinds["times as numbers"][0])
+    recipe = fw.AutoFeatures(effort="quick").fit(table, kinds["Unix time"][1] + rng.normal(size=1_000))
+    spread, weekdays = kinds["date in columns"]
+    return [(recipe, table), (fw.AutoFeatures().fit(spread, weekdays * 1.5), pl.DataFrame(spread))]
+
+
+@pytest.mark.parametrize("which", range(2))
+def test_structure_that_discovery_reads(database, which):
+    recipe, table = structure_read()[which]
+    on_all(database, recipe, pl.concat([table[:30], dirtied(table[:60], random.Random(0))]))

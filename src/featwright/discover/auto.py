@@ -134,11 +134,11 @@ class AutoFeatures(Composite):
         """Whatever the search may build on, and the features that it starts from."""
         pool: list[Idea] = []
         plain: list[Idea] = []
-        for x, column in zip(columns, values, strict=True):
+        given = [Idea(x.name, values=column.alias("")) for x, column in zip(columns, values, strict=True)]
+        for x, column, idea in zip(columns, values, given, strict=True):
             kind = kind_of(x.name, column, first=x is table.first_column, declared=x.name in table.categories)
             if kind == "id" and (x.name in as_names(self.not_ids) or (len(columns) == 1 and x.type != "text")):
                 kind = "category" if x.type == "text" else "number"
-            idea = Idea(x.name, values=column.alias(""))
             if x.out_of_fold and not idea.is_category:
                 plain.append(idea)
             elif kind != "constant":
@@ -146,7 +146,9 @@ class AutoFeatures(Composite):
                 always = [reading for reading in readings if "always" in reading.tags]
                 as_it_is = kind == "category" or (kind == "number" and x.type != "text")
                 plain += always if always or not as_it_is else [idea]
-                pool += [idea] * (as_it_is or kind == "text") + readings
+                replaced = any("clock" in reading.tags for reading in readings)
+                pool += [idea] * ((as_it_is and not replaced) or kind == "text") + readings
+        pool += reader.across([idea for x, idea in zip(columns, given, strict=True) if not x.out_of_fold], pool)
         linear, dummies = self.model == "linear", 0
         if linear:  # its gaps get filled, so where they were has to be said
             flags = [

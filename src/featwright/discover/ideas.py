@@ -21,6 +21,7 @@ Tag = Literal[
     "always",  # a reading that stands in for a column that no model could use as it is
     "date",  # a part of a date
     "part",  # a number that is part of a code
+    "clock",  # a time of day that was written as a number
     "length",  # of a text
     "word",  # whether a text has a word
     "code",  # a whole number whose exact value matters

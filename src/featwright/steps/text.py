@@ -132,7 +132,7 @@ class ReadNumber(AddingStep):
     """Add the number that a text states, as `name` or `<column>_<method>`.
 
     - `amount`: the first number, as in `23.4 kmpl` or `$1,200`. `units` converts, as in `{"kg": 1, "g": 0.001}`;
-      a value in any other unit is then a gap.
+      a value in any other unit is then a gap. `""` stands for no unit.
     - `unit`: the unit that follows that number, in lower case.
     - `duration`: seconds, from the likes of `1h 30m`, `2 days`, `PT1H30M` and `1:30:00` (or `1:30`, in hours).
 
@@ -166,7 +166,9 @@ class ReadNumber(AddingStep):
             factors = {name.lower(): float(factor) for name, factor in self.units.items()}
             if len(factors) < len(self.units) or not factors:
                 raise ParameterError("units needs at least one unit, and letter case doesn't tell units apart.")
-            value *= lookup([unit], pl.DataFrame({"unit": list(factors), "factor": list(factors.values())}))
+            value *= lookup(
+                [coalesce(unit, "")], pl.DataFrame({"unit": list(factors), "factor": list(factors.values())})
+            )
             sentence = f"The amount in {x.name}, converted to one unit."
         return Output(value, sentence, tag=self.method, name=self.name or "", named_by_user=self.name is not None)
 

@@ -1,8 +1,4 @@
-"""What raw values hold besides themselves: numbers, dates, the parts of codes, titles, grades, words.
-
-Values decide; names play no part. Each reading is an idea, made by real steps. Those tagged "always"
-stand in for a column that no model could use as it is. The others have to earn their place.
-"""
+"""Each column's readings."""
 
 from __future__ import annotations
 
@@ -12,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea, Names, Tag, derive
-from featwright.errors import FeatwrightError, without_notices
+from featwright.discover.ideas import Idea, Tag, derive
+from featwright.discover.structure import times
+from featwright.discover.structure.maker import Maker, signature
 from featwright.expr.amounts import ANY_AMOUNT
-from featwright.expr.dates import to_dates
 from featwright.expr.types import MISSING_WORDS
-from featwright.steps import Cross, DateParts, Ordinal, ReadNumber, Step, Tokens
+from featwright.steps import Ordinal, ReadNumber, Tokens
 from featwright.steps.text import word_counts
 from featwright.tables.kinds import Kind
 
@@ -27,6 +23,16 @@ _NUMBER = r"\d+(?:\.\d+)?"
 _TIME_UNIT = r"years?|yrs?|months?|weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms]T?"
 _DURATION = rf"(?i)^\s*(?:PT?)?(?:[\d.]+\s*(?:{_TIME_UNIT})[\s,]*)+$"
 _MEASURE = rf"^[\s<>~\p{{Sc}}+-]{{0,3}}(?:{ANY_AMOUNT}|\d[\d,]*)(\s?[\pL\p{{Sc}}%°+]|\s*$)"
+_POINT = r"({}-?\d{{1,3}}\.\d{{3,}})°?[,;\s]+({}-?\d{{1,3}}\.\d{{3,}})"  # each {} may switch its group off
+# Units that one column may mix. "" is no unit.
+_LADDERS: list[dict[str, float]] = [
+    {"": 1, "k": 1e3, "thousand": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9},
+    {"": 1, "k": 1e3, "l": 1e5, "lac": 1e5, "lakh": 1e5, "cr": 1e7, "crore": 1e7},
+    {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
+    {"mg": 1e-3, "g": 1, "oz": 28.35, "lb": 453.6, "lbs": 453.6, "kg": 1e3, "t": 1e6},
+    {"mm": 1e-3, "cm": 0.01, "in": 0.0254, "ft": 0.3048, "m": 1, "km": 1e3, "mi": 1609.3, "miles": 1609.3},
+    {"ml": 1e-3, "cl": 0.01, "l": 1},
+]
 _SEPARATORS = "/-_.:|,;@"
 _SENTINEL = re.compile(r"-?9{2,}(\.9+)?|-[19]|9{2,}[78]")
 _GRADES = [
@@ -44,63 +50,32 @@ _GRADES = [
 ]
 
 
-def _signature(idea: Idea) -> tuple[bool, bool, bytes]:
-    return idea.is_category, idea.values is not None and idea.values.has_nulls(), idea.codes.tobytes()
-
-
 def _characters(count: int) -> str:
     return f"{count} characters" if count > 1 else "character"
 
 
-class Reader:
-    def __init__(self, names: Names) -> None:
-        self.names = names
-
+class Reader(Maker):
     def read(self, column: Idea, kind: Kind) -> list[Idea]:
         """Readings that say the same as an earlier one, or nothing, are left out."""
         assert column.values is not None
         if kind == "date":
-            found = list(self._date(column))
+            found = list(times.parts_of_date(self, column))
         elif column.values.dtype == pl.String:
             found = list(self._text(column, kind))
         else:
             found = list(self._integer_or_number(column, kind)) if column.values.dtype.is_numeric() else []
-        distinct = {_signature(column): column} if kind in ("number", "category") and found else {}
+        distinct = {signature(column): column} if kind in ("number", "category") and found else {}
         for idea in found:
-            distinct.setdefault(_signature(idea), idea)
+            if "clock" in idea.tags:  # the column's order, but truer distances
+                distinct[signature(idea)] = idea
+            distinct.setdefault(signature(idea), idea)
         return [idea for idea in distinct.values() if idea is not column and idea.levels > 1]
 
+    def across(self, columns: Sequence[Idea], known: Sequence[Idea]) -> list[Idea]:
+        return times.across_columns(self, columns, known)
+
     def gaps(self, column: Idea) -> Idea:
-        return self._derived(column, "missing", "flag(missing({}))", f"whether {column.name} is missing")
-
-    def _made(self, parent: Idea, name: str, step: Step, about: str, *tags: Tag) -> Idea:
-        values = step.fit_transform({parent.name: parent.values})[name]
-        return Idea(name, [step], [parent], values=values, about=about, tags=set(tags))
-
-    def _derived(self, parent: Idea, tag: str, formula: str, about: str, *tags: Tag) -> Idea:
-        name = self.names.new(f"{parent.name}_{tag}")
-        step = derive(name, formula.replace("{}", parent.term), about)
-        return self._made(parent, name, step, about, *tags)
-
-    def _date(self, column: Idea) -> Iterator[Idea]:
-        assert column.values is not None
-        parts = ["elapsed", "month", "weekday", "hour", "year", "day", "day_of_year", "minute"]
-        suffix = self.names.stem(column.name, parts)[len(column.name) :]
-        try:
-            with without_notices():  # the final fit gives them
-                made = DateParts(column.name, parts, suffix=suffix or None).fit_transform({column.name: column.values})  # type: ignore[arg-type]
-        except FeatwrightError:
-            return
-        for part, values in zip(parts, made.get_columns()[1:], strict=True):
-            tags: set[Tag] = {"always", "date"} if part in parts[:4] else {"date"}
-            step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
-            about = f"the {part.replace('_', ' ')} of {column.name}"
-            yield (idea := Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags))
-            if part == "elapsed" and idea.levels < 0.9 * len(
-                values
-            ):  # not the text, which a new file may spell otherwise
-                name = self.names.new(f"{column.name}_exact")
-                yield self._made(idea, name, Cross([idea.name], name=name), f"{column.name} as a category", "date")
+        return self.derived(column, "missing", "flag(missing({}))", f"whether {column.name} is missing")
 
     def _integer_or_number(self, column: Idea, kind: Kind) -> Iterator[Idea]:
         values = column.numbers[~np.isnan(column.numbers)]
@@ -111,10 +86,8 @@ class Reader:
             far = np.abs(rest - levels[end]).min() > (rest[-1] - rest[0]) / 2 or levels[end] < 0 <= rest[0]
             if far and counts[end] > 1 and _SENTINEL.fullmatch(text := f"{levels[end]:g}"):
                 about = f"{column.name} with {text}, which stands for unknown, as a gap"
-                yield self._derived(column, "known", f"None if {{}} == {text} else {{}}", about)
-        like_dates = (levels % 1 == 0).all() and levels[0] >= 19_000_101 and levels[-1] <= 21_001_231
-        if like_dates and not to_dates(pl.Series(levels).cast(pl.Int64).cast(pl.String)).has_nulls():
-            yield from self._date(column)
+                yield self.derived(column, "known", f"None if {{}} == {text} else {{}}", about)
+        yield from times.in_number(self, column, levels)
 
     def _text(self, column: Idea, kind: Kind) -> Iterator[Idea]:
         assert column.values is not None
@@ -125,32 +98,44 @@ class Reader:
             return float(probe.str.contains(pattern).sum()) / max(len(probe), 1)
 
         if kind == "number":
-            yield self._derived(column, "number", "number({})", f"{name} as a number", "always")
+            yield self.derived(column, "number", "number({})", f"{name} as a number", "always")
             return
         if column.levels <= 2:
             return
         yield from self._grades(column, present)
         if column.levels <= 5:
             return
+        dated = times.in_text(self, column, share)
+        yield from dated
+        if dated and share(r"^.{0,45}$") > 0.9:  # there is no room for more than the date
+            return
+        if share(_POINT.format("", "")) > 0.5:
+            for tag, groups in (("first", ("", "?:")), ("second", ("?:", ""))):
+                formula, about = f"number(extract({{}}, '{_POINT.format(*groups)}'))", f"the {tag} coordinate in {name}"
+                yield self.derived(column, f"{tag}_coordinate", formula, about, "always")
         measured: list[Tag] = ["always"] if column.levels > 12 else []
         if (
             share(r"^\s*\d\d?:\d\d(:\d\d)?\s*([AaPp][Mm])?\s*$") > 0.9
             and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all()
         ):
-            yield self._derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", *measured)
+            yield self.derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", *measured)
         elif share(_DURATION) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
             new = self.names.new(f"{name}_seconds")
-            yield self._made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", *measured)
+            yield self.made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", *measured)
         elif share(_MEASURE) > 0.8 and share(r"^\d+$") < 0.8:
             yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else [])
         if column.levels > 20:
             yield from self._parts(column, kind, share)
 
     def _amounts(self, column: Idea, measured: list[Tag]) -> Iterator[Idea]:
-        for method, tags in (("amount", measured), ("unit", [])):
-            new = self.names.new(f"{column.name}_{method}")
-            step = ReadNumber(column.name, method, name=new)  # type: ignore[arg-type]
-            yield self._made(column, new, step, f"the {method} in {column.name}", *tags)
+        name = column.name
+        of_amount, of_unit = self.names.new(f"{name}_amount"), self.names.new(f"{name}_unit")
+        unit = self.made(column, of_unit, ReadNumber(name, "unit", name=of_unit), f"the unit in {name}")
+        assert unit.values is not None
+        seen = set(unit.values.drop_nulls().unique())
+        units = next((ladder for ladder in _LADDERS if len(seen) > 1 and seen <= ladder.keys()), None)
+        step = ReadNumber(name, "amount", units=units, name=of_amount)
+        yield from (self.made(column, of_amount, step, f"the amount in {name}", *measured), unit)
 
     def _grades(self, column: Idea, present: pl.Series) -> Iterator[Idea]:
         levels = present.unique().sort().to_list() if column.levels <= 14 else []
@@ -162,17 +147,17 @@ class Reader:
             if len(order) >= max(3, 0.75 * len(levels)):
                 new = self.names.new(f"{column.name}_grade")
                 step = Ordinal(column.name, order=order, unseen=None, suffix=new[len(column.name) :])
-                yield self._made(column, new, step, f"{column.name} as an ordered grade")
+                yield self.made(column, new, step, f"{column.name} as an ordered grade")
                 return
 
     def _parts(self, column: Idea, kind: Kind, share: Callable[[str], float]) -> Iterator[Idea]:
         name = column.name
 
         def text(tag: str, pattern: str, about: str) -> Idea:
-            return self._derived(column, tag, f"extract({{}}, '{pattern}')", f"{about} {name}")
+            return self.derived(column, tag, f"extract({{}}, '{pattern}')", f"{about} {name}")
 
         def number(tag: str, pattern: str, about: str) -> Idea:
-            return self._derived(column, tag, f"number(extract({{}}, '{pattern}'))", f"{about} {name}")
+            return self.derived(column, tag, f"number(extract({{}}, '{pattern}'))", f"{about} {name}")
 
         spaced, prose = share(r"\S\s+\S"), share(r"(\S+\s+){7}") > 0.3
         if share(title := r"(?:^|\s)(\pL{2,})\.\s") > 0.5 and not prose:
@@ -188,30 +173,37 @@ class Reader:
         if spaced > 0.1:
             yield text("first_word", r"\S+", "the first word of")
             yield text("last_word", r"(\S+)\s*$", "the last word of")
-            yield self._derived(column, "words", r"count({}, '\S+')", f"the number of words in {name}")
+            yield self.derived(column, "words", r"count({}, '\S+')", f"the number of words in {name}")
         if share(r"\S\s+\S+\s+\S") > 0.3:
             yield text("first_words", r"\S+(?:\s+\S+)?", "the first two words of")
         if share(r"\d") > 0.3 and not prose:
             yield text("letters", r"^\s*(\pL+)", "the letters that start")
             yield number("number", _NUMBER, "the first number in")
+            for count, which in enumerate(("second", "third"), 1):
+                if share(rf"(?:{_NUMBER}[^\d.]\D*){{{count + 1}}}\d") > 0.6:  # one that isn't the last
+                    before = rf"^\D*(?:{_NUMBER}[^\d.]\D*){{{count}}}"
+                    yield number(f"{which}_number", f"{before}({_NUMBER})", f"the {which} number in")
+            if share(times.CLOCK) > 0.8:
+                formula = f"clock(extract({{}}, '{times.CLOCK}')) / 3600"
+                yield self.derived(column, "time", formula, f"the time in {name}, in hours since midnight")
             yield number("last_number", rf"({_NUMBER})\D*$", "the last number in")
         if spaced < 0.5 and column.levels > 40:
             yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {_characters(n)} of") for n in (1, 2, 3))
             yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {_characters(n)} of") for n in (1, 2))
         if column.levels > 100:
             always: list[Tag] = ["always"] if kind == "text" else []
-            yield self._derived(column, "length", "length({})", f"the length of {name}", "length", *always)
+            yield self.derived(column, "length", "length({})", f"the length of {name}", "length", *always)
         if column.levels > 40 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
             yield from self._words(column)
 
     def _part(self, column: Idea, separator: str, position: int) -> Idea:
         about = f"part {position} of {column.name}, split at {separator!r}"
-        idea = self._derived(column, f"part{position}", f"part({{}}, '{separator}', {position})", about)
+        idea = self.derived(column, f"part{position}", f"part({{}}, '{separator}', {position})", about)
         assert idea.values is not None
         if idea.values.cast(pl.Float64, strict=False).count() < 0.98 * idea.values.count():
             return idea
         step = derive(idea.name, f"number(part({column.term}, '{separator}', {position}))", about)
-        return self._made(column, idea.name, step, about, "part")
+        return self.made(column, idea.name, step, about, "part")
 
     def _words(self, column: Idea) -> Iterator[Idea]:
         assert column.values is not None

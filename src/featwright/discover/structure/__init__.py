@@ -1,0 +1,9 @@
+"""What raw values hold besides themselves: numbers, dates, places, the parts of codes, titles, grades, words.
+
+Values decide; names play no part. Each reading is an idea, made by real steps. Those tagged "always"
+stand in for a column that no model could use as it is. The others have to earn their place.
+"""
+
+from featwright.discover.structure.reader import Reader
+
+__all__ = ["Reader"]
