@@ -25,6 +25,7 @@ from featwright.sampling import some_of_each_class
 
 _FOLDS = 4
 _MOST_REPEATED = 3
+_ROWS_FOR_ALL_FOLDS = 300  # below, they cost nothing, and a choice on fewer would be mostly luck
 _ROWS_FOR_FEWER_FOLDS = 25_000  # from here, two folds are as steady as all are on a smaller table
 
 
@@ -106,6 +107,6 @@ class Procedure:
             rows, self.effort.rows, maker.data.y if self.objective.problem.classes else None, maker.options.seed
         )
         splits = Splitter(maker.data, rows, maker.options).inner_folds(int(folds or _FOLDS))
-        if not folds or most_folds < self.effort.folds:
+        if len(rows) >= _ROWS_FOR_ALL_FOLDS and (not folds or most_folds < self.effort.folds):
             splits = splits[-(2 if len(rows) >= _ROWS_FOR_FEWER_FOLDS else most_folds) :]
         return Leaderboard(maker, self.objective, self.effort, rows, splits, self.progress)
