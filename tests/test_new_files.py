@@ -126,3 +126,9 @@ def test_transform_knows_the_training_table(capsys):
 def test_a_runs_folder_is_a_recipe_to_explore_with():
     quick(data := table("binary", 60), models="linear", out="run")
     assert fw.explore(data, recipe="run").data["recipe"]["features"] == len(fw.load("run").recipe.describe())
+
+
+def test_transform_keeps_an_empty_rows_place_as_it_writes_no_id():
+    quick(table("binary", 60), out="run")
+    fw.write(pl.DataFrame({"row_id": [1, None, 3], "x": [0.5, None, 1.5], "colour": ["red", None, "red"]}), "new.csv")
+    assert len(printed("transform", "run", "new.csv")) == len(printed("transform", "run/recipe.json", "new.csv")) == 3

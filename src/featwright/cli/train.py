@@ -39,13 +39,13 @@ def train(
     """Find features, compare and tune models, and score the best honestly."""
     from featwright.cli.engines import engine_at, is_url
     from featwright.run import training
-    from featwright.run.storage import names_in
+    from featwright.run.storage import target_in
     from featwright.tables.reading import same_name
 
     keywords = given(context)
     if out is None:
         keywords["out"] = out = "run"
-        if (earlier := names_in(Path(out)).target) and not same_name(target, [earlier]):
+        if (earlier := target_in(Path(out))) and not same_name(target, [earlier]):
             raise FileError(
                 f"{out} holds a model of {earlier!r}. Name another folder with --out, or {out} to replace it."
             )

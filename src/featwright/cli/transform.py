@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 from featwright.cli.app import Keep, Out, Saved, Spark, Table, command, reading_options
@@ -17,13 +16,12 @@ def transform(
     """Make the features for new rows. The file may be larger than memory."""
     from featwright.cli.engines import engine_at
     from featwright.run.run import load_recipe
-    from featwright.run.storage import names_in
     from featwright.tables.reading import for_new_rows, same_name
 
-    recipe, run_id, keep = load_recipe(saved), names_in(Path(saved).expanduser()).id, keep or []
+    recipe, keep = load_recipe(saved), keep or []
     with engine_at(spark) as engine:
         engine.check_out(out, table)
-        rows = engine.read(table, reading | for_new_rows(recipe.file_types(), run_id, keep))
+        rows = engine.read(table, reading | for_new_rows(recipe.file_types(), None, keep))
         columns = rows.columns if spark else rows.collect_schema().names()
         if (target := recipe.origin_.encoded_target) and same_name(target, columns):
             notify(

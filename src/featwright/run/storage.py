@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -89,16 +89,11 @@ def read_recipes(folder: Path) -> dict[Kind, Recipe]:
         return {kind: Recipe.load(folder / RECIPES[i]) for i, kind in enumerate(manifest["recipes"])}
 
 
-class RunNames(NamedTuple):
-    target: str | None = None
-    id: str | None = None
-
-
-def names_in(folder: Path) -> RunNames:
+def target_in(folder: Path) -> str | None:
     """Of the run that is there, if one is."""
     with contextlib.suppress(FileError), open_document("run", folder / MANIFEST) as manifest:
-        return RunNames(str(manifest["target"]["name"]), manifest["id"] and str(manifest["id"]))
-    return RunNames()
+        return str(manifest["target"]["name"])
+    return None
 
 
 def read_parts(path: PathLike) -> dict[str, Any]:
