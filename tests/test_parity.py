@@ -26,7 +26,8 @@ from test_expressions import (
 )
 
 import featwright as fw
-from featwright.engines.sql import ExportError, to_sql
+from featwright.engines.sql import to_sql
+from featwright.errors import ExportError
 from featwright.expr import Feature, Input
 from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan

@@ -20,7 +20,7 @@ Form = Callable[..., pl.Series]
 
 SHORT = 4_000  # up to here NumPy is done before the query engine has started
 _BLOCK_ROWS = 32_768
-_LONG = 250_000
+_LONG = 250_000  # from here a second buffer costs more than the query engine does
 _TRUE, _FALSE = pl.Series([True]), pl.Series([False])
 _ONE, _ZERO = pl.Series([1], dtype=pl.Int8), pl.Series([0], dtype=pl.Int8)
 
@@ -39,6 +39,14 @@ def scalar(value: Any, type: Type) -> pl.Series:
 
 def gap_like(values: pl.Series) -> pl.Series:
     return pl.Series("", [None], values.dtype)
+
+
+def appended(first: pl.Series, second: pl.Series) -> pl.Series:
+    return first.clone().append(second).rechunk()  # one chunk is indexed many times faster
+
+
+def with_gap_code(codes: pl.Series, code: int) -> pl.Series:
+    return first_present(codes, pl.Series([code], dtype=codes.dtype)) if codes.has_nulls() else codes
 
 
 def finite(values: pl.Series) -> pl.Series:
@@ -110,11 +118,7 @@ def text_codes(text: pl.Series) -> tuple[np.ndarray, pl.Series]:
     codes = text.cast(pl.Categorical(pl.Categories.random())).to_physical()  # not the dictionary that all share
     last: Any = codes.max()
     count = 0 if last is None else last + 1
-    positions = (
-        first_present(codes, pl.Series([count], dtype=codes.dtype)).to_numpy()
-        if codes.has_nulls()
-        else codes.to_numpy()
-    )
+    positions = with_gap_code(codes, count).to_numpy()
     a_row_of = np.empty(count + codes.has_nulls(), np.uint32)
     a_row_of[positions] = np.arange(len(text), dtype=np.uint32)
     return positions, text[a_row_of]

@@ -15,12 +15,12 @@ from featwright.expr.conversions import to_text
 from featwright.expr.nodes import as_value_of
 from featwright.expr.reading import read_column
 from featwright.expr.types import NUMERIC, Type, type_of_dtype
+from featwright.tables.labels import MOST_NUMBERED_CLASSES
 
 TaskName = Literal["binary", "multiclass", "regression"]
 # "classification" leaves it to the data whether there are two classes or more.
 TaskChoice = Literal["binary", "multiclass", "regression", "classification"]
 
-_MOST_NUMBERED_CLASSES = 12
 MOST_CLASSES = 1_000
 _ROWS_PER_CLASS = 3
 
@@ -48,7 +48,7 @@ class Target:
         if values.is_empty():
             raise DataError(f"The target {name!r} has no values.")
         guess = task is None and type_ in NUMERIC
-        if task == "regression" or (guess and values.head(1_000).n_unique() > _MOST_NUMBERED_CLASSES):
+        if task == "regression" or (guess and values.head(1_000).n_unique() > MOST_NUMBERED_CLASSES):
             return cls(column, "regression", [])
         zeros_and_ones = type_ == "integer" and (values.min(), values.max()) == (0, 1)  # the usual case, unhashed
         labels = [0, 1] if zeros_and_ones else values.unique().sort().to_list()
@@ -97,5 +97,5 @@ def positive_class(given: Any, labels: Sequence[Any], type: Type) -> int:
 def _is_quantity(levels: list[float], rows: int) -> bool:
     if len(levels) == 1:
         return levels[0] not in (0, 1)
-    few = len(levels) == 2 or len(levels) <= min(_MOST_NUMBERED_CLASSES, rows / _ROWS_PER_CLASS)
+    few = len(levels) == 2 or len(levels) <= min(MOST_NUMBERED_CLASSES, rows / _ROWS_PER_CLASS)
     return not few or any(level % 1 for level in levels)

@@ -176,8 +176,9 @@ class Run:
         return [name for name in dict.fromkeys([*as_names(self.id), *keep]) if name in present]
 
     def _open(self, table: Any, reading: Mapping[str, Any] = {}, keep: Sequence[str] = ()) -> Frame:
-        types = self.reading(keep)["types"]
-        table = read(table, **self.reading(keep), **reading) if is_path(table) else with_index(table, types)
+        settled = self.reading(keep)
+        types = settled["types"]
+        table = read(table, **settled, **reading) if is_path(table) else with_index(table, types)
         frame = to_frame(table, only=types.keys(), names=self.metrics["columns"])
         check_columns([*self._needed, *keep], frame.columns, table)
         return frame

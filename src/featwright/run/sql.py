@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from featwright.engines.sql import ExportError, Script, export
-from featwright.errors import joined
+from featwright.engines.sql import Script, export
+from featwright.errors import ExportError, joined
 from featwright.expr import Const, Expr, Feature, call, sum_of, where
 from featwright.expr.conversions import to_text
 from featwright.models import FAMILIES

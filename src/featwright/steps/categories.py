@@ -16,7 +16,7 @@ from featwright.expr.printing import shown
 from featwright.expr.types import DTYPES
 from featwright.fitting.parameters import Between, Count, Share
 from featwright.fitting.selectors import Columns, categorical
-from featwright.fitting.table import Edit, Output, Table
+from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
@@ -103,11 +103,12 @@ class Ordinal(ColumnStep):
     unseen: int | None = -1
     about: str = "in a given order"
 
-    def edit(self, table: Table) -> Task[Edit]:
-        names = [x.name for x in table.select(self.columns)]
+    def choose(self, table: Table) -> list[Column]:
+        columns = table.select(self.columns)
+        names = [x.name for x in columns]
         if isinstance(self.order, Mapping) and (absent := [name for name in self.order if name not in names]):
             raise no_such_columns(absent, names, "What it encodes")
-        return super().edit(table)
+        return columns
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         self.only_for(self.method, order=["sorted"])

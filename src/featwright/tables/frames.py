@@ -15,7 +15,7 @@ import polars as pl
 
 from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns
 from featwright.expr.conversions import to_text
-from featwright.expr.series import SHORT, first_present, gap_like
+from featwright.expr.series import SHORT, appended, gap_like, with_gap_code
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
 from featwright.threads import each
 
@@ -239,8 +239,8 @@ def _is_long_and_repetitive(column: Any) -> bool:
 
 def _from_codes(codes: pl.Series, levels: pl.Series) -> pl.Series:
     values = levels.cast(pl.Enum(levels.unique(maintain_order=True)))
-    positions = first_present(codes.cast(pl.UInt32), pl.Series([len(values)], dtype=pl.UInt32))
-    return values.append(gap_like(values)).rechunk()[positions]  # indexing is quickest without gaps
+    positions = with_gap_code(codes.cast(pl.UInt32), len(values))
+    return appended(values, gap_like(values))[positions]  # indexing is quickest without gaps
 
 
 def _from_numpy(array: np.ndarray) -> pl.Series:

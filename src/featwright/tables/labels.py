@@ -10,7 +10,7 @@ from featwright.expr.reading import read_column
 from featwright.expr.types import MISSING_WORDS
 
 _GAP_WORDS = MISSING_WORDS - {"None", "-"}  # these two stand beside Mild, and beside +
-_MOST_NUMBERED_CLASSES = 12
+MOST_NUMBERED_CLASSES = 12
 _CODE = re.compile(r"(?!YES$|NO$)[A-Z]{2,5}")
 
 
@@ -34,5 +34,5 @@ def spells_quantities(target: pl.Series) -> bool:
         return False
     words = target.alias("").unique()
     numbers, lost = read_column(words, "number")
-    many = numbers.drop_nulls().n_unique() > _MOST_NUMBERED_CLASSES
+    many = numbers.drop_nulls().n_unique() > MOST_NUMBERED_CLASSES
     return many and not lost and not words.str.contains("^0[0-9]").any()

@@ -15,7 +15,7 @@ from featwright.steps import Cross, DateParts
 
 CLOCK = r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?"
 _NEARLY_ALL = 0.9
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = f"(?:{'|'.join(name for name in MONTHS if len(name) == 3)})[a-z]*"
 _MONTH_AND_DAY = rf"(?i)(?:^|\s)({_MONTH} \d\d?|\d\d? {_MONTH})(?:[\s,]|$)"
 _YEAR = r"(?:^|\s)((?:19|20)\d\d)(?:[\s,]|$)"
 _ISO_DAY = r"(?:19|20)\d\d-\d\d-\d\d"

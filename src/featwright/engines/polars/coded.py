@@ -15,7 +15,7 @@ import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import SHORT, blocks, first_present, gap_like, text_codes
+from featwright.expr.series import SHORT, appended, blocks, gap_like, text_codes, with_gap_code
 
 _PROBE_ROWS = 4_000
 _ROWS_TO_GUESS = 2**17  # at a time
@@ -28,10 +28,6 @@ def _code_type(levels: int) -> type[np.unsignedinteger]:
 
 def _narrow(codes: np.ndarray, levels: int) -> np.ndarray:
     return codes.astype(_code_type(levels), copy=False)
-
-
-def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
-    return first.clone().append(second).rechunk()  # one chunk is indexed many times faster
 
 
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
@@ -89,8 +85,8 @@ def encode(values: pl.Series) -> Coded:
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
-        codes = first_present(codes, pl.Series([len(levels)], dtype=codes.dtype))
-        levels = _joined(levels, gap_like(levels))
+        codes = with_gap_code(codes, len(levels))
+        levels = appended(levels, gap_like(levels))
     return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
 
 
@@ -148,7 +144,7 @@ def _by_guessing(text: pl.Series, likely: pl.Series) -> Coded:
     if not wrong:
         return Coded(codes, likely)
     rows = np.concatenate(wrong)
-    rest = encode(_joined(likely, text[rows]))
+    rest = encode(appended(likely, text[rows]))
     # The likely levels come first here, and keep their codes.
     is_new = np.ones(len(rest.levels), bool)
     is_new[rest.codes[: len(likely)]] = False
@@ -156,7 +152,7 @@ def _by_guessing(text: pl.Series, likely: pl.Series) -> Coded:
     renumbered[rest.codes[: len(likely)]] = np.arange(len(likely))
     codes = _narrow(codes, len(rest.levels))
     codes[rows] = renumbered[rest.codes[len(likely) :]]
-    return Coded(codes, _joined(likely, rest.levels[np.flatnonzero(is_new)]))
+    return Coded(codes, appended(likely, rest.levels[np.flatnonzero(is_new)]))
 
 
 @dataclass(eq=False)

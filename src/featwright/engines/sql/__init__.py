@@ -2,6 +2,5 @@
 
 from featwright.engines.sql.compiler import Query, Source, Written, select
 from featwright.engines.sql.export import Script, export, to_sql
-from featwright.errors import ExportError
 
-__all__ = ["ExportError", "Query", "Script", "Source", "Written", "export", "select", "to_sql"]
+__all__ = ["Query", "Script", "Source", "Written", "export", "select", "to_sql"]
