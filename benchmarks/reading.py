@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import duration, header, machine, row, side_by_side
+from timing import duration, fit_in_parallel, header, machine, row
 
 import featwright as fw
 
@@ -44,7 +44,9 @@ def main(gigabytes=1.0):
                     parts += 1
             codes = {"code": pl.String} if "code" in make(0).columns else None  # which Polars would read as numbers
             assert fw.read(path).equals(pl.read_csv(path, schema_overrides=codes))
-            best = side_by_side({"polars": lambda p=path: pl.read_csv(p), "ours": lambda p=path: fw.read(p)}, least=5)
+            best = fit_in_parallel(
+                {"polars": lambda p=path: pl.read_csv(p), "ours": lambda p=path: fw.read(p)}, least=5
+            )
             size = f"{path.stat().st_size / 1e9:.2f} GB"
             row(name, size, *map(duration, best.values()), f"{best['ours'] / best['polars']:.2f}")
 

@@ -15,7 +15,7 @@ import featwright as fw
 from featwright.expr import Input
 from featwright.expr.formulas import parse
 from featwright.expr.printing import formulas
-from featwright.run.folder import checksum
+from featwright.serving.folder import checksum
 from featwright.tables.layout import find_layout
 from featwright.tables.reading import input_types, read, scan
 

@@ -1,13 +1,17 @@
+import contextlib
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import databases
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
+from support import ROOT, databases
+from support.steps import make_table
 
 import featwright as fw
+from featwright.cli import main
 
 settings.register_profile(
     "seeded",
@@ -19,7 +23,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-ROOT = Path(__file__).parent.parent
 
 # The tests run in several processes, whose libraries must not each take every core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -92,3 +95,19 @@ def ferry(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ferry")
     subprocess.run([sys.executable, ROOT / "examples" / "make_ferry_table.py", folder], check=True)
     return folder / "made_up_bookings.csv", folder / "made_up_new_bookings.csv"
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return (code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def beside_another_table(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("common")):
+        make_table(2).with_columns(pl.col("change") + 9).write_parquet("other.parquet")
+        yield

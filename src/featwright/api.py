@@ -19,10 +19,12 @@ from featwright.fitting.table import Edit, Output, Table
 from featwright.plan import stats
 from featwright.recipe import Recipe
 from featwright.report.documents import Chart, Exploration, RunReport
-from featwright.run import Comparison, Run, compare, load, train
+from featwright.serving import Run, load
 from featwright.steps import *  # noqa: F403
 from featwright.tables.reading import read, scan
 from featwright.tables.writing import write
+from featwright.training.comparison import Comparison, compare
+from featwright.training.train import train
 
 __all__ = [
     "AutoFeatures",

@@ -13,7 +13,7 @@ from featwright.errors import ParameterError
 from featwright.fitting.parameters import Seed, Several, check_arguments
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.target import TaskChoice
-from featwright.fitting.training import Names, Settings, as_names
+from featwright.fitting.training_table import ColumnNames, FitSettings, as_column_names
 from featwright.fitting.transformer import Transformer
 from featwright.plan import Plan
 from featwright.steps.storage import recipe_from_data, save_recipe
@@ -43,21 +43,21 @@ class Composite(Transformer):
     """Something that stands for a list of steps. Inside another recipe, it takes that one's settings."""
 
     _: KW_ONLY
-    group: Names = None
-    time: Names = None
+    group: ColumnNames = None
+    time: ColumnNames = None
     task: TaskChoice | None = None
     folds: Several = 5
     seed: Seed = 0
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> FitSettings:
         check_arguments(self)
-        return Settings(self.group, self.time, self.task, int(self.folds), int(self.seed))
+        return FitSettings(self.group, self.time, self.task, int(self.folds), int(self.seed))
 
     def _check_settings(self, table: Table) -> None:
         """Ignoring an inner recipe's group or time would leak."""
         for name, columns in (("group", table.group), ("time", table.time)):
             own = getattr(self, name)
-            if own is not None and as_names(own) != [x.name for x in columns]:
+            if own is not None and as_column_names(own) != [x.name for x in columns]:
                 raise ParameterError(f"Its {name} is {own!r}. Give that to the outermost recipe too.")
 
     def _adopt(self, plan: Plan, steps: Sequence[Any]) -> None:
@@ -92,7 +92,7 @@ class Recipe(Composite):
     steps: Sequence[Transformer] = ()
 
     @classmethod
-    def fitted(cls, steps: Sequence[Any], settings: Settings, plan: Plan) -> Recipe:
+    def fitted(cls, steps: Sequence[Any], settings: FitSettings, plan: Plan) -> Recipe:
         recipe = cls([copy.copy(step) for step in steps], **vars(settings))
         recipe._adopt(plan, steps)
         return recipe

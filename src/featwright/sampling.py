@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 
-def some_rows(among: int, most: int, seed: int = 0) -> np.ndarray:
+def sample_rows(among: int, most: int, seed: int = 0) -> np.ndarray:
     if among <= most:
         return np.arange(among)
     return np.sort(np.random.default_rng(seed).choice(among, most, replace=False, shuffle=False))
 
 
-def some_of_each_class(rows: np.ndarray, most: int, classes: np.ndarray | None, seed: int) -> np.ndarray:
+def stratified_sample(rows: np.ndarray, most: int, classes: np.ndarray | None, seed: int) -> np.ndarray:
     """Every class keeps its share, and at least one row."""
     if len(rows) <= most:
         return rows

@@ -12,9 +12,9 @@ import polars as pl
 from featwright.errors import counted, joined
 from featwright.expr import Type
 from featwright.expr.conversions import SPACES
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import MISSING_WORDS, type_of_dtype
-from featwright.numerics.relevance import stability_of_shares
+from featwright.numerics.relevance import population_stability_index
 from featwright.tables.kinds import kind_of
 
 _BINS = 10
@@ -108,7 +108,7 @@ class Drift:
         described = []
         for name, (counts, unseen, unreadable) in self._totals.items():
             rows, shares = int(counts.sum()), np.array(self._profiles[name].shares)
-            psi = stability_of_shares(shares, counts / rows if rows else shares, min(rows, self._training_rows))
+            psi = population_stability_index(shares, counts / rows if rows else shares, min(rows, self._training_rows))
             by_chance = 3 * len(counts) * (1 / max(rows, 1) + 1 / self._training_rows)
             described.append({
                 "column": name, "psi": psi, "shifted": rows >= _FEWEST_ROWS and psi > _SHIFTED + by_chance,

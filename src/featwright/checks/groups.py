@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.plan.plan import folded_column
 from featwright.tables.kinds import kind_of

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import counted, joined
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import NUMERIC, type_of_dtype
 
 _MOST_ROWS = 20_000

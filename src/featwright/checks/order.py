@@ -9,7 +9,7 @@ import polars as pl
 
 from featwright.errors import ColumnError, DataError, without_notices
 from featwright.expr.dates import Order, to_dates
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.steps import DateParts
 from featwright.tables.kinds import kind_of

@@ -20,7 +20,7 @@ import polars as pl
 
 from featwright.cli import output
 from featwright.errors import FeatwrightError, FileError, ParameterError, first_line
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import DTYPES, type_of_dtype
 from featwright.tables.options import Reading
 from featwright.tables.reading import scan

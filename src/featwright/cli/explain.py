@@ -14,10 +14,10 @@ def explain(
     from pathlib import Path
 
     from featwright.report.summary import discoveries, explanation
-    from featwright.run import reporting
-    from featwright.run.folder import MANIFEST
-    from featwright.run.run import load_recipe
-    from featwright.run.storage import read_recipes
+    from featwright.serving.folder import MANIFEST
+    from featwright.serving.run import load_recipe
+    from featwright.serving.storage import read_recipes
+    from featwright.training import reporting
 
     folder = Path(saved).expanduser()
     recipes: dict[Any, Any] = read_recipes(folder) if (folder / MANIFEST).exists() else {"trees": load_recipe(saved)}

@@ -22,9 +22,9 @@ def features(
     """Find features, and save them as a recipe."""
     from featwright.cli.engines import engine_at
     from featwright.report.summary import discoveries
-    from featwright.run.finding import find_features
     from featwright.tables.reading import OPTIONS
     from featwright.tables.writing import check_not_input
+    from featwright.training.feature_search import find_features
 
     check_not_input(out, [table, shared["recipe"]])
     if not out.lower().endswith(".json"):

@@ -21,8 +21,8 @@ def predict(
 ) -> None:
     """Predict new rows: the id column, then the target. The file may be larger than memory."""
     from featwright.cli.engines import engine_at
-    from featwright.run import Run, load
-    from featwright.run.folder import MANIFEST
+    from featwright.serving import Run, load
+    from featwright.serving.folder import MANIFEST
     from featwright.tables.documents import write_json
     from featwright.tables.writing import check_not_input
 

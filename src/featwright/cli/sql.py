@@ -34,8 +34,8 @@ def sql(
     table_prefix: Annotated[str, option("NAME", "How those tables' names start. [default: featwright]")] = "featwright",
 ) -> None:
     """Write one SELECT that makes the features, or the predictions, in a database."""
-    from featwright.run.run import Run, load, load_recipe
-    from featwright.run.sql import run_to_sql
+    from featwright.serving.run import Run, load, load_recipe
+    from featwright.serving.sql import run_to_sql
     from featwright.tables.writing import check_not_input, replacing
 
     options: dict[str, Any] = {

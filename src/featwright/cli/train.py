@@ -38,9 +38,9 @@ def train(
 ) -> None:
     """Find features, compare and tune models, and score the best honestly."""
     from featwright.cli.engines import engine_at, is_url
-    from featwright.run import training
-    from featwright.run.storage import target_in
+    from featwright.serving.storage import target_in
     from featwright.tables.reading import same_name
+    from featwright.training.train import train as train_run
 
     keywords = given(context)
     if out is None:
@@ -58,7 +58,7 @@ def train(
         notify("Spark is not started: models learn from a sample, and that of a local file is drawn where it is.")
     with engine_at(spark if is_url(table) else None) as engine:
         engine.check_out(None, table)
-        run = training.train(**keywords | ({"table": engine.read(table, {})} if is_url(table) else {}))
+        run = train_run(**keywords | ({"table": engine.read(table, {})} if is_url(table) else {}))
     print(f"{run.summary()}\n\nThe run is saved in {out}.")
     if run.test_predictions is not None:
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")

@@ -15,7 +15,7 @@ def transform(
 ) -> None:
     """Make the features for new rows. The file may be larger than memory."""
     from featwright.cli.engines import engine_at
-    from featwright.run.run import load_recipe
+    from featwright.serving.run import load_recipe
     from featwright.tables.reading import for_new_rows, same_name
 
     recipe, keep = load_recipe(saved), keep or []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Sequence
 
-from featwright.discover.ideas import Idea, with_ancestors
+from featwright.discover.candidates import Candidate, with_ancestors
 from featwright.discover.learners import LINEAR_REACH
 from featwright.fitting.selectors import numeric
 from featwright.steps import ColumnStep, DateParts, Derive, Drop, Impute, Outliers, Scale, Step, Tokens
@@ -16,7 +16,9 @@ _WHY_DROPPED = {
 }
 
 
-def assemble(features: Sequence[Idea], columns: Sequence[str], idle: Collection[Idea], linear: bool) -> list[Step]:
+def assemble(
+    features: Sequence[Candidate], columns: Sequence[str], idle: Collection[Candidate], linear: bool
+) -> list[Step]:
     """`columns` are the table's. Those that are no features, and any helpers, are dropped once used."""
     needed = with_ancestors(features)
     steps = [step for last in (False, True) for x in needed if ("in place" in x.tags) == last for step in x.steps]

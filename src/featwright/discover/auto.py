@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from featwright.clock import time_is_up, time_limit
 from featwright.discover.assembly import assemble
+from featwright.discover.candidates import Candidate, Names
 from featwright.discover.encodings import adjusted_effects, as_feature
 from featwright.discover.families import FAMILIES
 from featwright.discover.gate import Gate
-from featwright.discover.ideas import Idea, Names
 from featwright.discover.sample import Sample
 from featwright.discover.search import EFFORTS, Search
 from featwright.discover.structure import Reader
@@ -25,8 +25,7 @@ from featwright.fitting.selectors import everything
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.target import positive_class
 from featwright.fitting.tasks import Task
-from featwright.fitting.training import Names as ColumnNames
-from featwright.fitting.training import as_names
+from featwright.fitting.training_table import ColumnNames, as_column_names
 from featwright.models import Problem
 from featwright.models.metrics import metric_named
 from featwright.plan import stats
@@ -83,7 +82,7 @@ class AutoFeatures(Composite):
             progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
             progress.step("Reading the columns")
             pool, base = self._read(usable, values, Reader(names), sample, table)
-            edit, idle = Edit(), set[Idea]()
+            edit, idle = Edit(), set[Candidate]()
             if sample and self.discover and base and _can_search(sample) and not time_is_up():
                 progress.step("Training a first model")
                 room = _MOST_FEATURES[self.model] if self.max_features is None else int(self.max_features)
@@ -119,7 +118,7 @@ class AutoFeatures(Composite):
         labels = [to_text(label) for label in target.labels] if problem.classes > 2 else []
         folds = table.folds
         sample = Sample(
-            y.to_numpy(), problem, labels, fold.to_numpy(), folds.learns_from, folds.parts, bool(table.time), names
+            y.to_numpy(), problem, labels, fold.to_numpy(), folds.trains_on, folds.parts, bool(table.time), names
         )
         return sample, values
 
@@ -130,16 +129,16 @@ class AutoFeatures(Composite):
         reader: Reader,
         sample: Sample | None,
         table: Table,
-    ) -> tuple[list[Idea], list[Idea]]:
+    ) -> tuple[list[Candidate], list[Candidate]]:
         """Whatever the search may build on, and the features that it starts from."""
-        pool: list[Idea] = []
-        plain: list[Idea] = []
-        given = [Idea(x.name, values=column.alias("")) for x, column in zip(columns, values, strict=True)]
+        pool: list[Candidate] = []
+        plain: list[Candidate] = []
+        given = [Candidate(x.name, values=column.alias("")) for x, column in zip(columns, values, strict=True)]
         for x, column, idea in zip(columns, values, given, strict=True):
             kind = kind_of(x.name, column, first=x is table.first_column, declared=x.name in table.categories)
-            if kind == "id" and (x.name in as_names(self.not_ids) or (len(columns) == 1 and x.type != "text")):
+            if kind == "id" and (x.name in as_column_names(self.not_ids) or (len(columns) == 1 and x.type != "text")):
                 kind = "category" if x.type == "text" else "number"
-            if x.out_of_fold and not idea.is_category:
+            if x.from_target and not idea.is_category:
                 plain.append(idea)
             elif kind != "constant":
                 readings = reader.read(idea, kind)
@@ -148,7 +147,7 @@ class AutoFeatures(Composite):
                 plain += always if always or not as_it_is else [idea]
                 replaced = any("clock" in reading.tags for reading in readings)
                 pool += [idea] * ((as_it_is and not replaced) or kind == "text") + readings
-        pool += reader.across([idea for x, idea in zip(columns, given, strict=True) if not x.out_of_fold], pool)
+        pool += reader.across([idea for x, idea in zip(columns, given, strict=True) if not x.from_target], pool)
         linear, dummies = self.model == "linear", 0
         if linear:  # its gaps get filled, so where they were has to be said
             flags = [

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea
+from featwright.discover.candidates import Candidate
 from featwright.discover.sample import Sample, Split
 from featwright.numerics.additive import Additive
 from featwright.steps import OneHot, Ordinal, Step, TargetEncode
@@ -23,7 +23,7 @@ _ROWS_TO_ORDER = 8
 _ROWS_TO_ADJUST = 8_000
 
 
-def crossed(keys: Sequence[Idea], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+def crossed(keys: Sequence[Candidate], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     codes, size = keys[0].codes[rows], keys[0].levels
     for key in keys[1:]:
         codes, size = codes * key.levels + key.codes[rows], size * key.levels
@@ -59,12 +59,14 @@ def learn_target(sample: Sample, codes: np.ndarray, arguments: dict[str, Any], s
 
 
 def as_feature(
-    idea: Idea, sample: Sample | None, linear: bool, dummies: bool = True, effects: np.ndarray | None = None
-) -> Idea:
+    idea: Candidate, sample: Sample | None, linear: bool, dummies: bool = True, effects: np.ndarray | None = None
+) -> Candidate:
     """A number is one already. Without a sample there is no target."""
     if not idea.is_category:
         return idea
-    made = functools.partial(Idea, idea.name, parents=[idea], about=idea.about, promise=idea.promise, tags={"in place"})
+    made = functools.partial(
+        Candidate, idea.name, parents=[idea], about=idea.about, promise=idea.promise, tags={"in place"}
+    )
     classes = sample.problem.classes if sample else 0
     by_target = sample is not None and classes <= MOST_CLASSES_ENCODED
     if idea.levels <= 2 and idea.values is not None and not idea.values.has_nulls():
@@ -84,7 +86,7 @@ def as_feature(
         name = sample.names.new(f"{idea.name}_rank")
         step = Ordinal(idea.name, order=order, unseen=None, about=_BY_TARGET, suffix=name[len(idea.name) :])
         values = step.fit_transform({idea.name: idea.values})[name].alias("")
-        return Idea(
+        return Candidate(
             name, [step], [idea], values=values, about=f"{idea.about or idea.name}, ranked by the target", tags={"rank"}
         )
     arguments = target_arguments(idea.codes, sample, linear)
@@ -92,7 +94,7 @@ def as_feature(
     return made([TargetEncode(idea.name, **arguments)], learn=learn, width=sample.outcomes.shape[1])
 
 
-def _order_by_target(idea: Idea, sample: Sample, effects: np.ndarray | None) -> list[Any] | None:
+def _order_by_target(idea: Candidate, sample: Sample, effects: np.ndarray | None) -> list[Any] | None:
     """Only where the levels differ beyond doubt, and only levels too large for one row to have placed them."""
     assert idea.values is not None
     counts, y = np.bincount(idea.codes), sample.outcomes - sample.outcomes.mean(axis=0)
@@ -110,7 +112,7 @@ def _order_by_target(idea: Idea, sample: Sample, effects: np.ndarray | None) -> 
     return levels
 
 
-def ranked_by_target(category: Idea, sample: Sample) -> Idea:
+def ranked_by_target(category: Candidate, sample: Sample) -> Candidate:
     """For levels that are all large. The gate ranks them anew in each split."""
     assert category.values is not None
     codes, y = category.codes, sample.outcomes[:, 0]
@@ -127,10 +129,10 @@ def ranked_by_target(category: Idea, sample: Sample) -> Idea:
 
     levels = category.values.gather(np.unique(codes, return_index=True)[1][order(np.arange(sample.rows))]).to_list()
     step = Ordinal(category.name, order=levels, unseen=None, about=_BY_TARGET)
-    return Idea(category.name, [step], [category], learn=learn, about=category.about, tags={"in place"})
+    return Candidate(category.name, [step], [category], learn=learn, about=category.about, tags={"in place"})
 
 
-def adjusted_effects(columns: Sequence[Idea], sample: Sample) -> dict[Idea, np.ndarray]:
+def adjusted_effects(columns: Sequence[Candidate], sample: Sample) -> dict[Candidate, np.ndarray]:
     """For each category and row, its level's effect with all else equal.
 
     A level's plain mean can mislead: the finest grade of a good may mostly be sold in the smallest sizes.
@@ -139,5 +141,5 @@ def adjusted_effects(columns: Sequence[Idea], sample: Sample) -> dict[Idea, np.n
         return {}
     columns = sorted(columns, key=lambda x: not x.is_category)[:80]
     model = Additive([x.values for x in columns if x.values is not None], sample.y, sample.problem.classes, sample.fold)
-    fit = model.fit(np.ones((1, len(sample.learns_from)), bool), 10.0, log=True)
+    fit = model.fit(np.ones((1, len(sample.trains_on)), bool), 10.0, log=True)
     return {columns[i]: model.term_values(fit, i)[:, 0, 0] for i in model.terms if columns[i].is_category}

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featwright.discover.ideas import Idea
+from featwright.discover.candidates import Candidate
 from featwright.discover.learners import train_linear, train_trees
 from featwright.discover.sample import Sample, Split
 from featwright.discover.screen import Errors
 from featwright.models.base import as_float32
 from featwright.models.metrics import METRICS, Metric
-from featwright.models.scales import AS_IT_IS, Scale
+from featwright.models.scales import UNSCALED, TargetScale
 from featwright.threads import in_parallel
 
 _BLOCKS = 40
@@ -33,10 +33,10 @@ class Verdict:
 
 @dataclass(eq=False)
 class Trial:
-    features: list[Idea]
+    features: list[Candidate]
     strong: np.ndarray
     weak: np.ndarray
-    importance: dict[Idea, float]  # shares of 1
+    importance: dict[Candidate, float]  # shares of 1
 
 
 class Gate:
@@ -44,12 +44,14 @@ class Gate:
         self.sample, self.linear = sample, linear
         self.usual = METRICS["log_loss" if sample.problem.classes else "rmse"]
         self.asked = METRICS[metric] if metric else self.usual
-        self._scale = AS_IT_IS if sample.problem.classes else Scale.of(sample.y, 1.0 if metric == "rmsle" else None)
-        self._learnt: dict[tuple[Idea, Split], np.ndarray] = {}
+        self._scale = (
+            UNSCALED if sample.problem.classes else TargetScale.of(sample.y, 1.0 if metric == "rmsle" else None)
+        )
+        self._learnt: dict[tuple[Candidate, Split], np.ndarray] = {}
         shuffled = np.random.default_rng(sample.problem.seed).permutation(len(sample.held))
         self._screened, self._block = shuffled[:_SCREENED_ROWS], np.argsort(shuffled) % _BLOCKS
 
-    def matrix(self, features: Sequence[Idea], split: Split) -> np.ndarray:
+    def matrix(self, features: Sequence[Candidate], split: Split) -> np.ndarray:
         """Whatever is learnt, from the target above all, is learnt anew inside the split."""
         for idea in features:
             if idea.learn and (idea, split) not in self._learnt:
@@ -57,13 +59,13 @@ class Gate:
         columns = [self._learnt[idea, split] if idea.learn else idea.numbers[:, None] for idea in features]
         return np.concatenate(columns or [np.zeros((self.sample.rows, 1))], axis=1, dtype=np.float32)
 
-    def held_out_matrix(self, features: Sequence[Idea]) -> np.ndarray:
+    def held_out_matrix(self, features: Sequence[Candidate]) -> np.ndarray:
         """For the rows whose errors are screened."""
         return np.concatenate([self.matrix(features, split)[split.held] for split in self.sample.splits])[
             self._screened
         ]
 
-    def train(self, features: Sequence[Idea]) -> Trial:
+    def train(self, features: Sequence[Candidate]) -> Trial:
         sample, train = self.sample, train_linear if self.linear else train_trees
         problem, y = (
             dataclasses.replace(sample.problem, absolute=self.asked.name == "mae"),

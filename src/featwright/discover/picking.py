@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featwright.discover.ideas import Idea
+from featwright.discover.candidates import Candidate
 from featwright.discover.learners import LINEAR_REACH
 from featwright.discover.screen import Errors, needed_z
 
@@ -17,12 +17,12 @@ _SIMPLER_WINS = 0.95  # each further operation must be worth a twentieth of the 
 
 
 @dataclass(eq=False)
-class Candidate:
+class Screened:
     """An idea that has not been named or given steps yet, as most never will be."""
 
     probe: np.ndarray  # for each row of the sample: a float, or an integer code of a level
-    make: Callable[[], Idea]
-    parents: Sequence[Idea] = ()  # which it must beat
+    make: Callable[[], Candidate]
+    parents: Sequence[Candidate] = ()  # which it must beat
     operations: int = 0
     parents_as_keys: bool = False
 
@@ -31,7 +31,7 @@ class Candidate:
         return self.probe.dtype.kind == "i"
 
 
-def _judge(candidates: Sequence[Candidate], errors: Errors) -> tuple[np.ndarray, np.ndarray]:
+def _judge(candidates: Sequence[Screened], errors: Errors) -> tuple[np.ndarray, np.ndarray]:
     """Each one's gain beyond its parents', and the normal score of that."""
     gain, z = np.zeros((2, len(candidates)))
     if numbers := [i for i, candidate in enumerate(candidates) if not candidate.is_key]:
@@ -47,8 +47,8 @@ def _judge(candidates: Sequence[Candidate], errors: Errors) -> tuple[np.ndarray,
 
 
 def pick(
-    candidates: Sequence[Candidate], views: Sequence[Errors], most: int, tried: int = 0, overlap: float = 1
-) -> list[Idea]:
+    candidates: Sequence[Screened], views: Sequence[Errors], most: int, tried: int = 0, overlap: float = 1
+) -> list[Candidate]:
     """`views` are several models' errors, which take turns. `tried` counts candidates that fell earlier.
 
     `overlap` is how much of what a pick explains is taken out of the errors. Below 1, its relatives can follow it.
@@ -56,7 +56,7 @@ def pick(
     bar = needed_z(max(tried, len(candidates)) * len(views), chance=0.3) * _LENIENCE
     views = [view.copy() for view in views]
     shortlists = [list(candidates) for _ in views]
-    picked: list[Idea] = []
+    picked: list[Candidate] = []
     while len(picked) < most and any(shortlists):
         for view, shortlist in zip(views, shortlists, strict=True):
             if not shortlist or len(picked) == most:
@@ -75,8 +75,8 @@ def pick(
 
 
 def pick_linear(
-    candidates: Sequence[Candidate], errors: Errors, X: np.ndarray, most: int, tried: int = 0
-) -> list[Idea]:
+    candidates: Sequence[Screened], errors: Errors, X: np.ndarray, most: int, tried: int = 0
+) -> list[Candidate]:
     """A linear model can use only a straight line, and only what its columns `X` don't span already."""
     if not candidates:
         return []
@@ -90,7 +90,7 @@ def pick_linear(
     g = errors.g / weight
     g -= g @ known.T @ inverse @ known
     total, simplicity = float((g * g).sum()), _SIMPLER_WINS ** np.array([c.operations for c in candidates])
-    picked: list[Idea] = []
+    picked: list[Candidate] = []
     while len(picked) < most and len(values):
         squares, agreement = values * values, (values @ g.T) ** 2
         gain = agreement.sum(axis=1) / (squares.sum(axis=1) + ridge + 1e-3 * errors.count * ridge / 3) / (total or 1)

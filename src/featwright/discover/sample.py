@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea, Names
+from featwright.discover.candidates import Candidate, Names
 from featwright.fitting.selectors import everything
 from featwright.models import Problem
 from featwright.recipe import Recipe
@@ -33,7 +33,7 @@ class Sample:
     problem: Problem
     labels: list[str]  # of the outputs that a target encoding has, where there are several
     fold: np.ndarray
-    learns_from: np.ndarray
+    trains_on: np.ndarray
     parts: int  # with both groups and time, the folds in each span of time; else 1
     forward: bool
     names: Names
@@ -67,7 +67,7 @@ class Sample:
             helds = [present[i : i + 1] for i in range(4 if self.rows < _ROWS_FOR_TWO_SPLITS else 2)]
         splits = []
         for held in filter(len, helds):
-            folds = self.learns_from[held].all(axis=0)
+            folds = self.trains_on[held].all(axis=0)
             splits.append(Split(folds, np.flatnonzero(folds[self.fold]), np.flatnonzero(np.isin(self.fold, held))))
         return [split for split in splits if len(split.learn) >= 10 and self._can_be_folded(split)]
 
@@ -86,9 +86,9 @@ class Sample:
         inner = np.flatnonzero(split.folds)
         model = np.full(len(split.folds), len(inner))
         model[inner] = np.arange(len(inner))
-        return np.vstack([self.learns_from[inner] & split.folds, split.folds]), model[self.fold]
+        return np.vstack([self.trains_on[inner] & split.folds, split.folds]), model[self.fold]
 
-    def by_steps(self, steps: Sequence[Step], inputs: Sequence[Idea], split: Split) -> np.ndarray:
+    def by_steps(self, steps: Sequence[Step], inputs: Sequence[Candidate], split: Split) -> np.ndarray:
         """What steps add, when fitted on a split as the final recipe will be on all rows."""
         fold, part = np.divmod(self.fold, self.parts)
         table = pl.DataFrame({x.name: x.values for x in inputs} | {_FOLD: fold, _PART: part})

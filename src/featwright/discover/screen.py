@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featwright.discover.ideas import Idea
+from featwright.discover.candidates import Candidate
 
 _SHRINK_ROWS = 4
 _MOST_OUTPUTS = 4
@@ -46,7 +46,7 @@ class Errors:
             varying = np.cov(predicted.T) + 1e-3 * np.cov(g.T)
             g = g @ np.linalg.eigh(varying)[1][:, : -min(_MOST_OUTPUTS, g.shape[1] - 1) - 1 : -1]
         self.g = np.ascontiguousarray(g.T / (np.abs(g).max() or 1), dtype=np.float32)
-        self._own: dict[tuple[Idea, bool], float] = {}
+        self._own: dict[tuple[Candidate, bool], float] = {}
 
     def copy(self) -> Errors:
         other = copy.copy(self)
@@ -79,13 +79,13 @@ class Errors:
         sums, squares = (np.array([np.bincount(codes, row)[shared] for row in g]) for g in (self.g, self.g**2))
         return _evidence(sums, squares, counts[shared], float((self.g**2).sum()))
 
-    def of(self, idea: Idea) -> Evidence:
+    def of(self, idea: Candidate) -> Evidence:
         if idea.is_category:
             return self.of_codes(idea.codes[self.rows])
         found = self.of_numbers(idea.numbers[None, self.rows])
         return Evidence(found.gain[0], found.z[0])
 
-    def own_gain(self, ideas: Sequence[Idea], as_keys: bool = False) -> float:
+    def own_gain(self, ideas: Sequence[Candidate], as_keys: bool = False) -> float:
         """The most that any of these explains by itself. A candidate made from them has to beat it."""
         for idea in ideas:
             if (idea, as_keys) not in self._own:

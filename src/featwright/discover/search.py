@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featwright.discover.candidates import Candidate, with_ancestors
 from featwright.discover.gate import Gate, Trial
-from featwright.discover.ideas import Idea, with_ancestors
-from featwright.discover.picking import Candidate, pick, pick_linear
+from featwright.discover.picking import Screened, pick, pick_linear
 from featwright.discover.screen import Errors
 from featwright.plan import Finding
 
@@ -37,16 +37,16 @@ EFFORTS = {
 
 
 class Search:
-    def __init__(self, gate: Gate, pool: list[Idea], base: list[Idea], effort: Effort, room: int) -> None:
+    def __init__(self, gate: Gate, pool: list[Candidate], base: list[Candidate], effort: Effort, room: int) -> None:
         self.gate, self.sample, self.linear, self.effort = gate, gate.sample, gate.linear, effort
         self.pool = pool  # whatever needs no learning, and so can be combined further
         self.base, self.room = base, room
-        self.findings: dict[Idea, Finding] = {}
-        self.binned: dict[Idea, Idea] = {}
+        self.findings: dict[Candidate, Finding] = {}
+        self.binned: dict[Candidate, Candidate] = {}
         self.seen: set[object] = set()  # what has been made, so that a later round doesn't make it again
         self.unexplained = gate.errors(gate.guessing.strong)  # the errors of no model at all
         self._mark_codes()
-        self.idle: list[Idea] = []
+        self.idle: list[Candidate] = []
         self._adopt(gate.train(base) if len(base) <= _WIDE else self._narrowed())
 
     def _narrowed(self) -> Trial:
@@ -63,7 +63,7 @@ class Search:
     def _beats_guessing(self, trial: Trial) -> bool:
         return self.gate.compare(self.gate.guessing, trial).beyond(2)
 
-    def _gain_alone(self, feature: Idea) -> float:
+    def _gain_alone(self, feature: Candidate) -> float:
         source = feature if feature.values is not None else feature.parents[0]
         return self.unexplained.own_gain([source], as_keys=source.is_category)
 
@@ -76,35 +76,35 @@ class Search:
         self.key_views = self.views if self.linear else [self.unexplained, *self.views]
 
     @property
-    def features(self) -> list[Idea]:
+    def features(self) -> list[Candidate]:
         return self.trial.features
 
-    def ranked(self, ideas: Iterable[Idea]) -> list[Idea]:
+    def ranked(self, ideas: Iterable[Candidate]) -> list[Candidate]:
         """By how much the model leans on them, or on what is made from them."""
-        weight: dict[Idea, float] = {}
+        weight: dict[Candidate, float] = {}
         for feature, share in self.trial.importance.items():
             for idea in (feature, *feature.parents):
                 weight[idea] = weight.get(idea, 0) + (share if idea is feature else share / len(feature.parents))
         return sorted(ideas, key=lambda x: -(weight[x] if x in weight else self.views[0].own_gain([x]) / 4))
 
-    def _established(self) -> list[Idea]:
+    def _established(self) -> list[Candidate]:
         """The table's own columns, and whatever the features are or are made from."""
         used = set(with_ancestors(self.features))
         return [x for x in self.pool if (x in used or not x.parents or "date" in x.tags) and "word" not in x.tags]
 
-    def numbers(self, most: int) -> list[Idea]:
+    def numbers(self, most: int) -> list[Candidate]:
         return self.ranked(x for x in self._established() if not x.is_category and not x.tags & {"code", "combined"})[
             :most
         ]
 
-    def keys(self, most: int, any_reading: bool = False) -> list[Idea]:
+    def keys(self, most: int, any_reading: bool = False) -> list[Candidate]:
         """Categories, and numbers whose values repeat."""
         among = (
             x for x in (self.pool if any_reading else self._established()) if not x.tags & {"word", "combined", "rank"}
         )
         return self.ranked(filter(self._recurs, among))[:most]
 
-    def _recurs(self, key: Idea) -> bool:
+    def _recurs(self, key: Candidate) -> bool:
         """A key is of no use if held-out rows have new values, as a later day or another person does."""
         if key.levels > self.sample.rows * (0.9 if key.is_category or "code" in key.tags else 0.1):
             return False
@@ -112,7 +112,7 @@ class Search:
         learnt = np.bincount(key.codes[split.learn], minlength=key.levels) > 0
         return bool(learnt[key.codes[split.held]].mean() > 0.05)
 
-    def categories(self) -> list[Idea]:
+    def categories(self) -> list[Candidate]:
         """The keys whose order means little, or that have few values."""
         return [
             key for key in self.keys(self.effort.columns) if key.is_category or key.levels <= 30 or "code" in key.tags
@@ -120,12 +120,12 @@ class Search:
 
     def pick(
         self,
-        candidates: Sequence[Candidate],
+        candidates: Sequence[Screened],
         most: int = 0,
         tried: int = 0,
         views: Sequence[Errors] | None = None,
         overlap: float = 1,
-    ) -> list[Idea]:
+    ) -> list[Candidate]:
         """`views` are the errors to screen against, in place of the usual ones."""
         most = most or self.effort.picks
         if not self.linear or (views and self.strong not in views):
@@ -148,11 +148,11 @@ class Search:
                 if as_key.z > 4 and as_key.gain > 2 * errors.own_gain([x]):
                     x.tags.add("code")
 
-    def consider(self, family: str, ideas: Sequence[Idea], errors_needed: float = _ERRORS_NEEDED) -> None:
+    def consider(self, family: str, ideas: Sequence[Candidate], errors_needed: float = _ERRORS_NEEDED) -> None:
         """Keep the ideas if they help together; failing that, if the most promising few do."""
         if self.sample.is_small and errors_needed > 0:
             errors_needed += _MORE_WITH_FEW_ROWS  # here a batch that helps by luck is as likely as one that truly helps
-        batch: list[Idea] = []
+        batch: list[Candidate] = []
         for idea in ideas:
             if sum(x.width for x in batch) + idea.width <= self.room:
                 batch.append(idea)
@@ -171,7 +171,7 @@ class Search:
             retry = len(batch) > 3 and self.effort.rounds > 1
             batch = sorted(batch, key=lambda idea: -idea.promise)[: (len(batch) + 1) // 3 if retry else 0]
 
-    def _keep(self, family: str, batch: list[Idea], trial: Trial, gain: float) -> None:
+    def _keep(self, family: str, batch: list[Candidate], trial: Trial, gain: float) -> None:
         """A batch's gain is shared out by how much the model leant on each."""
         total = sum(trial.importance[idea] for idea in batch) or 1
         for idea in batch:
@@ -185,10 +185,10 @@ class Search:
                 trial.features.remove(idea)
         self._adopt(trial)
 
-    def _record(self, idea: Idea, family: str, gain: float | None, why: str) -> None:
+    def _record(self, idea: Candidate, family: str, gain: float | None, why: str) -> None:
         self.findings[idea] = Finding(idea.name, family, idea.about, gain is not None, gain, idea.promise, why)
 
-    def result(self) -> list[Idea]:
+    def result(self) -> list[Candidate]:
         """Where nothing predicts the target, a gain only means that one model overfitted less than another."""
         found = [idea for idea in self.features if idea not in self.base]
         if self._beats_guessing(self.trial):

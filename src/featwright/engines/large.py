@@ -13,7 +13,7 @@ import polars as pl
 
 from featwright.expr import Expr
 from featwright.plan import Plan
-from featwright.plan.passes import Question
+from featwright.plan.queries import Query
 
 # Each reading of a result enters this anew, and runs the function that it gives on batch after batch.
 BatchJob = Callable[[], AbstractContextManager[Callable[[pl.DataFrame], pl.DataFrame]]]
@@ -38,7 +38,7 @@ class LargeTable(ABC):
         """So many rows at most, drawn at random, in the table's order."""
 
     @abstractmethod
-    def answer(self, questions: Sequence[Question]) -> list[Any]:
+    def answer(self, questions: Sequence[Query]) -> list[Any]:
         """About the training rows, in a number of passes that doesn't depend on how many questions there are."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from typing import Any
 from featwright.errors import ParameterError, no_such_columns
 from featwright.expr import Call, Const, Expr, Input, Lookup
 from featwright.expr.conversions import SPACES
-from featwright.expr.reading import notify_unreadable, passes_untouched, read_value
+from featwright.expr.inputs import notify_unreadable, passes_untouched, read_value
 from featwright.plan import Plan
 
 RowFunction = Callable[[Mapping[str, Any]], dict[str, Any]]
@@ -130,7 +130,7 @@ class _Compiler:
         nullable = [
             name for name, arg in zip(args, node.args, strict=True) if not isinstance(arg, Const) or arg.value is None
         ]
-        if nullable and not operator.sees_gaps:
+        if nullable and not operator.handles_nulls:
             code = f"None if {' or '.join(f'{name} is None' for name in nullable)} else ({code})"
         if not operator.partial:
             return [f"{v} = {code}"]

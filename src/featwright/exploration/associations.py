@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from featwright.exploration.variables import Variable
-from featwright.sampling import some_rows
+from featwright.sampling import sample_rows
 
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 1_000
 _WORK = 4e9  # multiplications in the largest product
@@ -27,7 +27,7 @@ def associations(variables: Sequence[Variable]) -> dict[str, Any] | None:
     if len(variables) < 2:
         return None
     width = 2 * len(numbers) + sum(len(x.levels()) for x in categories)
-    rows = some_rows(len(variables[0].values), int(np.clip(_WORK / width**2, _FEWEST_ROWS, _MOST_ROWS)))
+    rows = sample_rows(len(variables[0].values), int(np.clip(_WORK / width**2, _FEWEST_ROWS, _MOST_ROWS)))
     grouped = numbers + categories
     order = [grouped.index(x) for x in variables]
     with np.errstate(divide="ignore", invalid="ignore"):

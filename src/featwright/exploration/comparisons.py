@@ -16,10 +16,10 @@ from featwright.exploration.readings import ColumnReading
 from featwright.exploration.source import Source
 from featwright.exploration.variables import Variable, plain
 from featwright.expr import Feature
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.transformer import Transformer
-from featwright.sampling import some_rows
+from featwright.sampling import sample_rows
 
 _ROWS_PROFILED = 50_000
 _MOST_DRIFT_CHARTS = 12
@@ -33,7 +33,7 @@ def against_test(readings: Mapping[Variable, ColumnReading], test: Source) -> di
     shared = {x.name: x for x in readings if x.name in test.columns and x.kind != "other"}
     new = {name: readings[x].values(test.columns[name]) for name, x in shared.items()}
     rows = len(next(iter(readings)).values) if readings else 0
-    sample = some_rows(rows, _ROWS_PROFILED)
+    sample = sample_rows(rows, _ROWS_PROFILED)
     old = {name: _measured(x, x.values.gather(sample)) for name, x in shared.items()}
     drift = Drift(profile_columns(old), len(sample))
     columns = drift.add({name: _measured(x, new[name]) for name, x in shared.items()}).columns()

@@ -127,8 +127,8 @@ def _of_the_table(summary: Part) -> Iterator[Finding]:
 
 
 def _of_gap_words(columns: Sequence[Part]) -> Iterator[Finding]:
-    if found := {i: column["name"] for i, column in enumerate(columns) if column.get("gap_words")}:
-        names, words = list(found.values()), sorted({word for i in found for word in columns[i]["gap_words"]})
+    if found := {i: column["name"] for i, column in enumerate(columns) if column.get("missing_words")}:
+        names, words = list(found.values()), sorted({word for i in found for word in columns[i]["missing_words"]})
         sentence = f"In {joined(names, _MOST_NAMED)}, the text {' or '.join(map(repr, words))} counts as a category."
         step = Recode(names, dict.fromkeys(words))
         yield Finding("gaps", 44, f"{sentence} It may mean missing.", names, ("columns", min(found)), step_code(step))

@@ -11,7 +11,7 @@ import polars as pl
 
 from featwright.exploration.levels import GAP, Levels, count, crossed, label_of
 from featwright.exploration.variables import Variable, plain
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.fitting.target import Target, TaskChoice, positive_class
 
 MOST_CLASSES = 8  # as many as there are colours that everyone can tell apart

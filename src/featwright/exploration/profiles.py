@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea
+from featwright.discover.candidates import Candidate
 from featwright.exploration.aggregates import distribution
 from featwright.exploration.levels import GAP, Levels, label_of
 from featwright.exploration.outcome import Outcome
@@ -55,7 +55,7 @@ def profile(reading: ColumnReading, x: Variable, outcome: Outcome | None, column
     return found
 
 
-def _code(idea: Idea) -> str:
+def _code(idea: Candidate) -> str:
     """Without the sentence that discovery gives a formula, which the page has already."""
     (step,) = idea.steps
     return step_code(Derive(step.formulas) if isinstance(step, Derive) else step)
@@ -73,7 +73,7 @@ def described(x: Variable) -> dict[str, Any]:
         found["commonest"] = {"value": label_of(x.tally["value"][0]), "rows": x.tally["count"][0]}
         if x.values.dtype == pl.String:
             words = x.tally["value"].filter(x.tally["value"].is_in(sorted(MISSING_WORDS - {"None"})))
-            found["gap_words"] = words.to_list()
+            found["missing_words"] = words.to_list()
     return found
 
 

@@ -10,18 +10,18 @@ import numpy as np
 import polars as pl
 
 from featwright.checks.order import date_order
-from featwright.discover.ideas import Idea, Names
+from featwright.discover.candidates import Candidate, Names
 from featwright.discover.structure import Reader
 from featwright.errors import ColumnError, without_notices
 from featwright.exploration.levels import Levels
 from featwright.exploration.outcome import Outcome
 from featwright.exploration.variables import Variable, plain
 from featwright.expr.dates import Order, to_dates
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.recipe import Recipe
-from featwright.sampling import some_rows
-from featwright.tables.kinds import Kind, kind_of
+from featwright.sampling import sample_rows
+from featwright.tables.kinds import ColumnKind, kind_of
 
 _PROBE_ROWS = 2_000
 _ROWS_TO_TELL_KINDS = 20_000
@@ -35,10 +35,10 @@ class ColumnReading:
 
     name: str
     raw: pl.Series
-    kind: Kind
+    kind: ColumnKind
     order: Order | None = None  # for dates that are stored as text
-    number: Idea | None = None  # for numbers that are
-    parts: list[Idea] = field(default_factory=list)
+    number: Candidate | None = None  # for numbers that are
+    parts: list[Candidate] = field(default_factory=list)
 
     def values(self, raw: pl.Series) -> pl.Series:
         """Of this column, or of its namesake in another table."""
@@ -52,18 +52,18 @@ class ColumnReading:
         declared = dtype.categories if isinstance(dtype, pl.Enum) and values.dtype == pl.String else None
         return Variable(self.name, values, self.kind, declared)
 
-    def made(self, idea: Idea, raw: pl.Series) -> pl.Series:
+    def made(self, idea: Candidate, raw: pl.Series) -> pl.Series:
         recipe = Recipe([copy.copy(step) for step in idea.steps])
         return plain(recipe.fit_transform({self.name: raw})[idea.name])
 
     @property
-    def sentinels(self) -> list[Idea]:
+    def sentinels(self) -> list[Candidate]:
         """Readings in which a number that stands for unknown is a gap."""
         return [part for part in self.parts if self.kind == "number" and "date" not in part.tags]
 
-    def best_part(self, whole: Variable, outcome: Outcome) -> Idea | None:
+    def best_part(self, whole: Variable, outcome: Outcome) -> Candidate | None:
         """The part that says most about the target, if that is more than the column as a whole does."""
-        rows = some_rows(len(self.raw), _PROBE_ROWS)
+        rows = sample_rows(len(self.raw), _PROBE_ROWS)
         sampled = outcome.take(rows)
         best, to_beat = None, 0.0
         if self.parts and self.kind not in ("id", "text"):
@@ -85,7 +85,7 @@ def read_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) ->
     """`taken` has all of the table's names, in order."""
     taken = list(taken) or list(columns)
     rows = len(next(iter(columns.values()), ()))
-    reader, probe, sample = Reader(Names(taken)), some_rows(rows, _PROBE_ROWS), some_rows(rows, _ROWS_TO_TELL_KINDS)
+    reader, probe, sample = Reader(Names(taken)), sample_rows(rows, _PROBE_ROWS), sample_rows(rows, _ROWS_TO_TELL_KINDS)
     for name, raw in columns.items():
         yield _read(name, raw, _kind(name, raw, sample, name == taken[0]), probe, reader)
 
@@ -99,7 +99,7 @@ def chartable(columns: Mapping[str, pl.Series]) -> list[Variable]:
     return [reading.variable() for reading in readings]
 
 
-def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> Kind:
+def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> ColumnKind:
     """Only all rows can show that a column is constant, or that its values all differ."""
     kind = kind_of(name, raw.gather(sample), first)
     counter = first and raw.dtype.is_integer()
@@ -107,13 +107,13 @@ def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> Kind:
     return kind if settled else kind_of(name, raw, first)
 
 
-def _read(name: str, raw: pl.Series, kind: Kind, probe: np.ndarray, reader: Reader) -> ColumnReading:
+def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader: Reader) -> ColumnReading:
     reading = ColumnReading(name, raw, kind)
     if kind in ("constant", "other"):
         return reading
     values = plain(raw.gather(probe))
     with without_notices():
-        reading.parts = reader.read(Idea(name, values=values), kind) if values.count() else []
+        reading.parts = reader.read(Candidate(name, values=values), kind) if values.count() else []
     if values.dtype != pl.String:
         return reading
     if kind == "date":

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from featwright.discover.candidates import Candidate
 from featwright.discover.families.places import coordinates
-from featwright.discover.ideas import Idea
 from featwright.exploration.aggregates import Aggregate, boxes, density, scatter
 from featwright.exploration.levels import Levels
 from featwright.exploration.outcome import Outcome, Tally, beyond_chance
 from featwright.exploration.variables import Variable
-from featwright.sampling import some_rows
+from featwright.sampling import sample_rows
 
 Pair = TypeVar("Pair", bound=Sequence[Variable])
 
@@ -33,7 +33,7 @@ def coarse(x: Variable) -> Levels:
 
 def strongest_pairs(by_strength: Sequence[Variable], outcome: Outcome) -> list[dict[str, Any]]:
     """Pairs that together explain most of the target, where that is clearly more than either does alone."""
-    rows = some_rows(len(outcome.groups.codes), _SAMPLE_ROWS)
+    rows = sample_rows(len(outcome.groups.codes), _SAMPLE_ROWS)
     sampled = outcome.take(rows)
     levels = {x: coarse(x.take(rows)) for x in by_strength[:_MOST_COLUMNS_PAIRED]}
     levels = {x: found for x, found in levels.items() if not found.mostly_rare}
@@ -110,8 +110,8 @@ def numbers_by_category(
 
 def maps(variables: Sequence[Variable], outcome: Outcome | None) -> list[Aggregate]:
     numbers = {x.name: x for x in variables if x.is_number and x.distinct > 30}
-    rows = some_rows(len(variables[0].values), 2_000) if variables else np.arange(0)
-    ideas = [Idea(name, values=values) for name, x in numbers.items() if (values := x.values.gather(rows)).count()]
+    rows = sample_rows(len(variables[0].values), 2_000) if variables else np.arange(0)
+    ideas = [Candidate(name, values=values) for name, x in numbers.items() if (values := x.values.gather(rows)).count()]
     found = []
     for north, east in coordinates(ideas)[:2]:
         latitude, longitude = numbers[north.name], numbers[east.name]
@@ -120,7 +120,7 @@ def maps(variables: Sequence[Variable], outcome: Outcome | None) -> list[Aggrega
     return found
 
 
-def _cover_an_area(a: Idea, b: Idea) -> bool:
+def _cover_an_area(a: Candidate, b: Candidate) -> bool:
     """Without names to go by, values that are coarse, small or rise together are more likely other measurements."""
     both = np.array([a.numbers, b.numbers])[:, ~np.isnan(a.numbers + b.numbers)]
     fine = all(len(np.unique(values)) > 300 for values in both)

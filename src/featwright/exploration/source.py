@@ -14,7 +14,7 @@ from featwright.exploration.outcome import MOST_CLASSES, Outcome
 from featwright.expr import Type
 from featwright.fitting.target import TaskChoice
 from featwright.tables.frames import to_frame
-from featwright.tables.labels import spells_quantities, without_gap_words
+from featwright.tables.labels import spells_quantities, without_missing_words
 from featwright.tables.reading import read, same_name
 from featwright.tables.sources import is_path
 
@@ -63,5 +63,5 @@ class Source:
         if task not in (None, *get_args(TaskChoice)):
             raise no_such_choice("task", task, get_args(TaskChoice))
         name = self.name(target)
-        raw = without_gap_words(self.columns[name]).alias(name)
+        raw = without_missing_words(self.columns[name]).alias(name)
         return Outcome.of(raw, task or ("regression" if spells_quantities(raw) else None), positive, most)

@@ -12,10 +12,10 @@ import polars as pl
 from featwright.exploration.levels import GAP, Levels, even_edges, of_bins, of_categories
 from featwright.expr.conversions import to_text
 from featwright.expr.dates import EPOCH
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.report.wording import figure
-from featwright.tables.kinds import Kind
+from featwright.tables.kinds import ColumnKind
 
 BINS = 10
 MOST_CATEGORIES = 25
@@ -33,7 +33,7 @@ def plain(raw: pl.Series) -> pl.Series:
 class Variable:
     name: str
     values: pl.Series
-    kind: Kind = "number"
+    kind: ColumnKind = "number"
     order: pl.Series | None = None  # of a category whose levels the user has declared
     _levels: dict[tuple[int, int | None], Levels] = field(default_factory=dict)
 

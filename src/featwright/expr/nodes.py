@@ -20,13 +20,15 @@ from featwright.expr.types import DTYPES, NUMERIC, Type, type_of_dtype, typed
 class Expr:
     """A value for each row. Python's operators build larger expressions; equality is `.eq`."""
 
-    __slots__ = ("args", "out_of_fold", "type")
+    __slots__ = ("args", "from_target", "out_of_fold", "type")
 
     def __init__(self, type: Type, args: tuple[Expr, ...] = ()) -> None:
         self.type: Type = type
         self.args = args
+        # Whether something here was learnt from the target, which is what the guards against leaks ask.
+        self.from_target: bool = any([arg.from_target for arg in args])  # noqa: C419 (a list is quicker)
         # Whether training rows get another value here than later rows would.
-        self.out_of_fold: bool = any([arg.out_of_fold for arg in args])  # noqa: C419 (a list is quicker)
+        self.out_of_fold: bool = self.from_target and any(arg.out_of_fold for arg in args)
 
     def __add__(self, other: Any) -> Expr:
         return call("add", self, other)
@@ -182,11 +184,13 @@ class Feature(Column):
         learnt: Mapping[str, Any],
         family: str | None = None,
         training: Expr | None = None,
+        from_target: bool = False,
     ) -> None:
         super().__init__(expr.type, (expr,))
         self.name, self.step, self.sentence, self.learnt = name, step, sentence, learnt
         self.family, self.training = family, training
         self.out_of_fold |= training is not None
+        self.from_target |= from_target or self.out_of_fold
 
 
 def arguments(node: Expr, training: bool) -> tuple[Expr, ...]:

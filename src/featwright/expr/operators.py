@@ -45,7 +45,7 @@ class Operator:
     options: tuple[Callable[[Any], Any], ...] = ()
     defaults: tuple[Any, ...] = ()  # for the last options
     variadic: bool = False  # the last argument may repeat
-    sees_gaps: bool = False  # the Python form is called with gaps too
+    handles_nulls: bool = False  # the Python form is called with gaps too
     partial: bool = False  # the result may fail to be finite
     polars_first: Form | None = None  # for each argument by itself, which may then be done once for a repeated value
 
@@ -186,7 +186,7 @@ _NUMBERS = (
     Operator(
         "hash", "From values (gaps too), a seed and a size: a whole number below the size that looks random",
         ("scalar",), "integer", hashing.hash_values, hashing.hash_columns, hash_of,
-        options=(options.whole, options.hash_size), variadic=True, sees_gaps=True, polars_first=hashing.digested,
+        options=(options.whole, options.hash_size), variadic=True, handles_nulls=True, polars_first=hashing.digested,
     ),
 )  # fmt: skip
 
@@ -195,11 +195,11 @@ _LOGIC = (
     Operator(
         "and", "False if either is false, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
         "False if {1} is False else {0} and {1} if {0} is not None else None", operator.and_, "{0} AND {1}",
-        sees_gaps=True,
+        handles_nulls=True,
     ),
     Operator(
         "or", "True if either is true, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
-        "True if {0} or {1} else None if {0} is None else {1}", operator.or_, "{0} OR {1}", sees_gaps=True,
+        "True if {0} or {1} else None if {0} is None else {1}", operator.or_, "{0} OR {1}", handles_nulls=True,
     ),
     Operator("not", "The opposite", ("boolean",), "boolean", "not {0}", operator.invert, "NOT {0}"),
     Operator(
@@ -208,19 +208,19 @@ _LOGIC = (
     ),
     Operator(
         "missing", "Whether x is a gap", ("any",), "boolean", "{0} is None", series.missing, "{0} IS NULL",
-        sees_gaps=True,
+        handles_nulls=True,
     ),
     Operator(
         "if", "a if c else b. A gap as the condition gives b.", ("boolean", "alike", "alike"), "alike",
-        "{1} if {0} else {2}", series.choose, logic.choose, sees_gaps=True,
+        "{1} if {0} else {2}", series.choose, logic.choose, handles_nulls=True,
     ),
     Operator(
         "coalesce", "a, or b where a is a gap", ("alike", "alike"), "alike",
-        "{1} if {0} is None else {0}", series.first_present, logic.first_present, sees_gaps=True,
+        "{1} if {0} is None else {0}", series.first_present, logic.first_present, handles_nulls=True,
     ),
     Operator(
         "flag", "1 if the condition is true; 0 if it is false or a gap", ("boolean",), "integer", "1 if {0} else 0",
-        series.flag, logic.flag, sees_gaps=True,
+        series.flag, logic.flag, handles_nulls=True,
     ),
 )  # fmt: skip
 

@@ -37,7 +37,7 @@ def scalar(value: Any, type: Type) -> pl.Series:
     return pl.Series("", [value], DTYPES[type])
 
 
-def gap_like(values: pl.Series) -> pl.Series:
+def null_like(values: pl.Series) -> pl.Series:
     return pl.Series("", [None], values.dtype)
 
 
@@ -45,7 +45,7 @@ def appended(first: pl.Series, second: pl.Series) -> pl.Series:
     return first.clone().append(second).rechunk()  # one chunk is indexed many times faster
 
 
-def with_gap_code(codes: pl.Series, code: int) -> pl.Series:
+def with_null_code(codes: pl.Series, code: int) -> pl.Series:
     return first_present(codes, pl.Series([code], dtype=codes.dtype)) if codes.has_nulls() else codes
 
 
@@ -118,7 +118,7 @@ def text_codes(text: pl.Series) -> tuple[np.ndarray, pl.Series]:
     codes = text.cast(pl.Categorical(pl.Categories.random())).to_physical()  # not the dictionary that all share
     last: Any = codes.max()
     count = 0 if last is None else last + 1
-    positions = with_gap_code(codes, count).to_numpy()
+    positions = with_null_code(codes, count).to_numpy()
     a_row_of = np.empty(count + codes.has_nulls(), np.uint32)
     a_row_of[positions] = np.arange(len(text), dtype=np.uint32)
     return positions, text[a_row_of]
@@ -180,4 +180,4 @@ def bin_codes(values: pl.Series, edges: list[float], closed: str) -> pl.Series:
         codes = pl.Series(np.searchsorted(edges, values.to_numpy(), side).astype(np.int32))
     else:
         codes = pl.Series(edges, dtype=pl.Float64).search_sorted(values, side).cast(pl.Int32)
-    return choose(_true_if_present(values), codes, gap_like(codes)) if values.has_nulls() else codes
+    return choose(_true_if_present(values), codes, null_like(codes)) if values.has_nulls() else codes

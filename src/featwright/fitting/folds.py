@@ -12,7 +12,7 @@ import polars as pl
 from featwright.errors import DataError, counted, listed
 from featwright.expr import Column, Const, Expr, call, lookup, sum_of
 from featwright.expr.hashing import PRIME, hash_columns
-from featwright.fitting.reading import as_moment
+from featwright.fitting.coercion import as_moment
 from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
 
@@ -22,14 +22,14 @@ _SAMPLE_ROWS = 200_000  # that the spans of time are measured on
 @dataclass(frozen=True)
 class Folds:
     of_row: Expr
-    # learns_from[a, b] says whether rows of fold a may be encoded or predicted from rows of fold b.
-    learns_from: np.ndarray
+    # trains_on[a, b] says whether rows of fold a may be encoded or predicted from rows of fold b.
+    trains_on: np.ndarray
     parts: int = 1  # of crossed folds, how many share each fold of the first kind
 
     def crossed_with(self, other: Folds) -> Folds:
         """Folds that keep the rules of both."""
-        of_row = call("int", self.of_row * len(other.learns_from) + other.of_row)
-        return Folds(of_row, np.kron(self.learns_from, other.learns_from), len(other.learns_from))
+        of_row = call("int", self.of_row * len(other.trains_on) + other.of_row)
+        return Folds(of_row, np.kron(self.trains_on, other.trains_on), len(other.trains_on))
 
 
 def hashed_folds(unit: Sequence[Expr], count: int, seed: int) -> Folds:
@@ -37,7 +37,7 @@ def hashed_folds(unit: Sequence[Expr], count: int, seed: int) -> Folds:
     return Folds(call("hash", *unit, seed, count), ~np.eye(count, dtype=bool))
 
 
-def dealt_folds(unit: Sequence[Expr], count: int, seed: int, strata: Expr | None = None) -> Task[Folds]:
+def stratified_group_folds(unit: Sequence[Expr], count: int, seed: int, strata: Expr | None = None) -> Task[Folds]:
     """Rows with the same unit stay together. Units are dealt out like cards: by class, largest first."""
     wanted = {"rows": stats.rows()} | ({} if strata is None else {"stratum": stats.mean(strata)})
     units = yield stats.Groups(unit, wanted, trimmed_too=True)

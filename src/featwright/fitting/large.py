@@ -10,20 +10,20 @@ from featwright.engines.large import LargeTable
 from featwright.errors import DataError, ParameterError, no_such_columns
 from featwright.expr import Expr, Input, call, walk
 from featwright.expr.types import type_of_dtype
+from featwright.fitting.coercion import lost_text
 from featwright.fitting.folds import Folds
-from featwright.fitting.reading import lost_text
 from featwright.fitting.reduction import Reduction
 from featwright.fitting.target import MOST_CLASSES, Target
 from featwright.fitting.tasks import Task, flatten, shaped_like
-from featwright.fitting.training import Settings, TrainingTable
+from featwright.fitting.training_table import FitSettings, TrainingTable
 from featwright.plan import stats
-from featwright.plan.passes import Question
+from featwright.plan.queries import Query
 
 _PROBE_ROWS = 5_000
 
 
-class LargeTraining(TrainingTable):
-    def __init__(self, table: LargeTable, y: Any, settings: Settings) -> None:
+class LargeTrainingTable(TrainingTable):
+    def __init__(self, table: LargeTable, y: Any, settings: FitSettings) -> None:
         if y is not None and not isinstance(y, str):
             raise ParameterError("With a lazy or Spark frame, y must be the name of one of its columns.")
         if y is not None and y not in table.schema:
@@ -38,7 +38,7 @@ class LargeTraining(TrainingTable):
         try:
             while True:
                 questions = task.send(answers)
-                answers = shaped_like(questions, iter(self.table.answer(flatten(questions, Question))))
+                answers = shaped_like(questions, iter(self.table.answer(flatten(questions, Query))))
         except StopIteration as stop:
             return shaped_like(requests, iter(stop.value))
 

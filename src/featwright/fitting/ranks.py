@@ -15,7 +15,7 @@ import polars as pl
 from featwright.expr import Expr, Lookup, LookupTable, call, coalesce, where
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
-from featwright.plan.passes import Tally, key_names
+from featwright.plan.queries import AggregateQuery, key_names
 
 MOST_CELLS = 250_000  # that a pass brings back, unless there are more groups than that
 _FINENESS = 2.0**13
@@ -46,8 +46,8 @@ def _first_cell(x: Expr) -> Expr:
     return where(x < 0.0, -1.0 - cell, cell)
 
 
-def _tally(keys: Sequence[Expr], x: Expr, condition: Expr) -> Tally:
-    return Tally(keys, {"rows": stats.rows(), "low": stats.minimum(x), "high": stats.maximum(x)}, condition)
+def _tally(keys: Sequence[Expr], x: Expr, condition: Expr) -> AggregateQuery:
+    return AggregateQuery(keys, {"rows": stats.rows(), "low": stats.minimum(x), "high": stats.maximum(x)}, condition)
 
 
 def _both(kept: Expr | None, condition: Expr) -> Expr:
@@ -90,7 +90,7 @@ def _merged(settled: pl.DataFrame, names: list[str], holds_rank: np.ndarray, uns
     return merged.agg(pl.col("rows").sum(), pl.col("low").min(), pl.col("high").max()).drop("run")
 
 
-def _split(cells: pl.DataFrame, keys: Sequence[Expr], x: Expr, kept: Expr | None) -> Tally:
+def _split(cells: pl.DataFrame, keys: Sequence[Expr], x: Expr, kept: Expr | None) -> AggregateQuery:
     """Cells in even parts; or in their very values, once those are few. A group has one cell to split at most."""
     low, high = cells["low"].to_numpy(), cells["high"].to_numpy()
     few = cells["rows"].sum() <= MOST_CELLS

@@ -14,8 +14,8 @@ from featwright.expr.types import typed
 from featwright.fitting import ranks
 from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
-from featwright.plan.passes import MERGEABLE, Census, Draw, Tally, key_names
 from featwright.plan.plan import folded, folded_column
+from featwright.plan.queries import MERGEABLE, AggregateQuery, DistinctQuery, SampleQuery, key_names
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 
 _MOST_WORDS = 2_000  # to test each row against
@@ -49,12 +49,14 @@ class Reduction:
 
     def _plain(self, requests: list[Stat]) -> Task[list[Any]]:
         wanted = {str(i): stat for i, stat in enumerate(requests) if stat.x is not None}
-        found = (yield Tally([], wanted, self.kept)) if wanted else None
+        found = (yield AggregateQuery([], wanted, self.kept)) if wanted else None
         return [self.rows if stat.x is None else _only(found, str(i), stat) for i, stat in enumerate(requests)]
 
     def _samples(self, requests: list[Sample]) -> Task[list[Any]]:
         columns = list({x: None for request in requests for x in request.columns})
-        drawn = (yield Draw(columns, requests[0].rows, requests[0].seed, self.rows, self.kept)) if columns else []
+        drawn = (
+            (yield SampleQuery(columns, requests[0].rows, requests[0].seed, self.rows, self.kept)) if columns else []
+        )
         found = dict(zip(columns, drawn, strict=True))
         return [[found[x].alias("") for x in request.columns] for request in requests]
 
@@ -72,7 +74,7 @@ class Reduction:
         assert isinstance(request, Stat)
         assert request.x is not None
         if request.how in ("distinct", "mode"):
-            return _only((yield Census([], request.x, self.kept)), request.how, request)
+            return _only((yield DistinctQuery([], request.x, self.kept)), request.how, request)
         found = yield from ranks.quantiles(request.x, [0.5] if request.how == "median" else request.levels, self.kept)
         found = [typed(value)[0] for value in found]
         return found[0] if request.how == "median" else found
@@ -80,14 +82,14 @@ class Reduction:
     def _values(self, x: Input, wanted: Expr | None) -> Task[pl.Series]:
         if x in self.values:
             return self.values[x].unique()
-        values: pl.Series = (yield Tally([x], {"rows": stats.rows()}, wanted))["key0"]
+        values: pl.Series = (yield AggregateQuery([x], {"rows": stats.rows()}, wanted))["key0"]
         return values
 
     def _groups(self, request: Groups) -> Task[pl.DataFrame]:
         keys, names, kept = request.keys, key_names(request.keys), None if request.trimmed_too else self.kept
         mergeable = {name: stat for name, stat in request.stats.items() if stat.how in MERGEABLE}
         others = {name: stat for name, stat in request.stats.items() if name not in mergeable}
-        tally = _asked(Tally(keys, mergeable or {"": stats.rows()}, kept))
+        tally = _asked(AggregateQuery(keys, mergeable or {"": stats.rows()}, kept))
         found, *parts = yield from together([tally, *(_by_key(keys, stat, kept) for stat in others.values())])
         for (name, stat), part in zip(others.items(), parts, strict=True):
             part = part.select(*(pl.col(key).cast(found[key].dtype) for key in names), pl.col(stat.how).alias(name))
@@ -100,14 +102,14 @@ class Reduction:
         return pl.DataFrame([finite(c).alias(c.name) if c.dtype.is_float() else c for c in columns])
 
 
-def _asked(question: Tally | Census) -> Task[pl.DataFrame]:
+def _asked(question: AggregateQuery | DistinctQuery) -> Task[pl.DataFrame]:
     found: pl.DataFrame = yield question
     return found
 
 
 def _by_key(keys: Sequence[Expr], stat: Stat, kept: Expr | None) -> Task[pl.DataFrame]:
     assert stat.x is not None
-    return ranks.medians(keys, stat.x, kept) if stat.how == "median" else _asked(Census(keys, stat.x, kept))
+    return ranks.medians(keys, stat.x, kept) if stat.how == "median" else _asked(DistinctQuery(keys, stat.x, kept))
 
 
 def _only(found: Any, name: str, stat: Stat) -> Any:

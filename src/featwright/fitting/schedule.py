@@ -16,7 +16,7 @@ from featwright.expr import Column, Feature
 from featwright.fitting.parameters import check_arguments
 from featwright.fitting.table import Edit, NotYet, Output, Table
 from featwright.fitting.tasks import Task, as_task
-from featwright.fitting.training import TrainingTable
+from featwright.fitting.training_table import TrainingTable
 from featwright.plan import Dropped
 
 _MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
@@ -119,7 +119,9 @@ def _apply(edit: Edit, step: str, training: TrainingTable) -> None:
             keeps.append(output.keep)
         earlier = columns[name] if name == instead_of else None
         family = output.family or (earlier.family if isinstance(earlier, Feature) else None)
-        return Feature(name, output.expr, step, output.sentence, output.learnt, family, output.training)
+        return Feature(
+            name, output.expr, step, output.sentence, output.learnt, family, output.training, output.from_target
+        )
 
     for name, remark in edit.remarks.items():
         if edit.replaced.get(name) == []:

@@ -13,12 +13,12 @@ from featwright.engines.polars import execute
 from featwright.errors import ColumnError, no_such_columns
 from featwright.expr import Column, Expr, Input, call, walk, where
 from featwright.expr.hashing import PRIME
+from featwright.expr.inputs import read_column
 from featwright.expr.nodes import described
-from featwright.expr.reading import read_column
 from featwright.fitting.folds import Folds
 from featwright.fitting.selectors import Columns, Selector
 from featwright.fitting.target import Target
-from featwright.fitting.training import TrainingTable
+from featwright.fitting.training_table import TrainingTable
 from featwright.plan import Finding, Plan
 from featwright.tables.frames import to_frame
 from featwright.tables.reading import read
@@ -40,6 +40,7 @@ class Output:
     named_by_user: bool = False  # then a name that is taken is an error, rather than numbered
     family: str | None = None  # shared by outputs that make sense only together
     training: Expr | None = None  # out-of-fold values for the training rows
+    from_target: bool = False  # it was learnt from the target, even if it has no out-of-fold values
     keep: Expr | None = None  # training rows where this is false are trimmed
 
 
@@ -155,7 +156,7 @@ class Table:
 
     def refuse_if_from_target(self, x: Column, use: str) -> None:
         """What other rows learnt from this row's target must not come back to it."""
-        if x.out_of_fold:
+        if x.from_target:
             raise ColumnError(
                 f"{x.name!r} was made with the target, so it can't {use}: that would leak. "
                 "Put this step first, or give that one a suffix to keep the original column."

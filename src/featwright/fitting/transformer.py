@@ -1,13 +1,11 @@
-"""What a step, a recipe and AutoFeatures have in common: fit, transform and scikit-learn's protocol."""
+"""What a step, a recipe and AutoFeatures have in common: fit and transform."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Literal, Self, dataclass_transform
+from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from featwright.engines.large import LargeTable, as_large
@@ -15,20 +13,23 @@ from featwright.engines.polars import Finish, execute
 from featwright.engines.row import RowFunction, compile_row
 from featwright.errors import (
     ColumnError,
-    NotFittedError,
-    ParameterError,
     listed,
-    nearest,
-    no_such_choice,
     no_such_columns,
 )
 from featwright.expr import Feature, Input, walk
-from featwright.fitting.large import LargeTraining
+from featwright.fitting.estimator import Estimator
+from featwright.fitting.large import LargeTrainingTable
 from featwright.fitting.schedule import Learner, fit_steps
 from featwright.fitting.spellings import learn_aliases, learn_levels
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task, together
-from featwright.fitting.training import Names, Settings, Training, TrainingTable, as_names
+from featwright.fitting.training_table import (
+    ColumnNames,
+    FitSettings,
+    InMemoryTrainingTable,
+    TrainingTable,
+    as_column_names,
+)
 from featwright.plan import Plan
 from featwright.plan.describe import describe, describe_dropped, describe_findings
 from featwright.plan.storage import plan_from_data, plan_to_data
@@ -36,12 +37,8 @@ from featwright.tables.display import Readable
 from featwright.tables.frames import Frame, column_names, filter_rows, split_target, to_frame
 
 
-@dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))
-class Transformer:
-    """A subclass's annotated attributes are its arguments. They are only stored, and checked at fit."""
-
-    def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(cls, eq=False, repr=False)
+class Transformer(Estimator):
+    """The base of steps, recipes and AutoFeatures."""
 
     def edit(self, table: Table) -> Task[Edit] | Edit:
         raise NotImplementedError
@@ -49,30 +46,30 @@ class Transformer:
     def changes(self) -> Collection[str] | None:
         return None
 
-    def _settings(self) -> Settings:
-        return Settings()
+    def _settings(self) -> FitSettings:
+        return FitSettings()
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is a series, an array, or the name of a column of X: the only form for lazy and Spark frames."""
         large = as_large(X)
-        self._fit(LargeTraining(large, y, self._settings()) if large else self._in_memory(to_frame(X), y))
+        self._fit(LargeTrainingTable(large, y, self._settings()) if large else self._in_memory(to_frame(X), y))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, *, keep: Names = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> Any:
         """Fit, and return the training rows' features: out of fold wherever the target is used.
 
         `keep` names columns of X, such as an id or the target, to put untouched before the features.
         """
         return self._fit_transform(X, y, keep, trim=False)[0]
 
-    def prepare(self, X: Any, y: Any = None, *, keep: Names = None) -> tuple[Any, Any]:
+    def prepare(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> tuple[Any, Any]:
         """`fit_transform` that also drops the trimmed rows. Returns X and y."""
         return self._fit_transform(X, y, keep, trim=True)
 
-    def transform(self, X: Any, *, keep: Names = None) -> Any:
+    def transform(self, X: Any, *, keep: ColumnNames = None) -> Any:
         """Features for any rows, in the kind of frame that came in. No row is ever dropped."""
         plan = self.plan_
-        needed = [*(x.name for x in plan.inputs), *as_names(keep)]
+        needed = [*(x.name for x in plan.inputs), *as_column_names(keep)]
         if large := self._as_large(X):
             check_columns(needed, large.schema, X)
             return large.select(dict(zip(plan.names, plan.outputs, strict=True)), self._to_keep(keep), plan)
@@ -102,22 +99,16 @@ class Transformer:
         """A row for each candidate that discovery put to the gate: its gain, or why it was turned down."""
         return Readable(describe_findings(self.plan_))
 
-    @property
-    def plan_(self) -> Plan:
-        if "_plan" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._plan
-
-    def _fit_transform(self, X: Any, y: Any, keep: Names, trim: bool) -> tuple[Any, Any]:
+    def _fit_transform(self, X: Any, y: Any, keep: ColumnNames, trim: bool) -> tuple[Any, Any]:
         if large := self._as_large(X):
-            check_columns(as_names(keep), large.schema, X)
-            table = LargeTraining(large, y, self._settings())
+            check_columns(as_column_names(keep), large.schema, X)
+            table = LargeTrainingTable(large, y, self._settings())
             self._fit(table)
             kept = table.kept if trim else None
             target = large.select({}, [y], where=kept) if trim and y is not None else None
             return large.select(table.columns, self._to_keep(keep), where=kept), target
         frame = to_frame(X)
-        check_columns(as_names(keep), frame.columns, X)
+        check_columns(as_column_names(keep), frame.columns, X)
         training = self._in_memory(frame, y)
         self._fit(training)
         features = self._like(frame, training.finish, keep)
@@ -128,8 +119,8 @@ class Transformer:
         (rows,) = training.engine.columns([training.kept])
         return filter_rows(features, rows), None if y is None else filter_rows(y, rows)
 
-    def _in_memory(self, frame: Frame, y: Any) -> Training:
-        return Training(*split_target(frame, y), self._settings())
+    def _in_memory(self, frame: Frame, y: Any) -> InMemoryTrainingTable:
+        return InMemoryTrainingTable(*split_target(frame, y), self._settings())
 
     def _fit(self, training: TrainingTable) -> None:
         fitted = fit_steps(self, training)
@@ -150,86 +141,24 @@ class Transformer:
     def _row_function(self) -> RowFunction:
         return compile_row(self.plan_)
 
-    @property
-    def _asked_library(self) -> Any:
-        return getattr(self, "_sklearn_output_config", {}).get("transform", "default")
-
     def _as_large(self, X: Any) -> LargeTable | None:
         """Asking for a pandas or Polars result, through `set_output`, is asking for one in memory."""
         return as_large(X) if self._asked_library == "default" else None
 
-    def _to_keep(self, keep: Names) -> list[str]:
+    def _to_keep(self, keep: ColumnNames) -> list[str]:
         """A column that passes through is there already."""
         if keep is None:
             return []
         outputs = dict(zip(self.plan_.names, self.plan_.outputs, strict=True))
-        if taken := [name for name in as_names(keep) if isinstance(outputs.get(name), Feature)]:
+        if taken := [name for name in as_column_names(keep) if isinstance(outputs.get(name), Feature)]:
             raise ColumnError(f"{listed(taken)} can't be kept, as a feature has that name. Give its step a suffix.")
-        return [name for name in dict.fromkeys(as_names(keep)) if name not in outputs]
+        return [name for name in dict.fromkeys(as_column_names(keep)) if name not in outputs]
 
-    def _like(self, frame: Frame, make: Callable[[Finish], list[Any]], keep: Names) -> Any:
+    def _like(self, frame: Frame, make: Callable[[Finish], list[Any]], keep: ColumnNames) -> Any:
         names, library = self.plan_.names, frame.library if self._asked_library == "default" else self._asked_library
         kept = {name: frame.column_for(library, name, frame.columns[name]) for name in self._to_keep(keep)}
         columns = make(lambda position, column: frame.column_for(library, names[position], column))
         return frame.assemble(library, kept | dict(zip(names, columns, strict=True)))
-
-    def __repr__(self) -> str:
-        shown: list[str] = []
-        for position, field in enumerate(sorted(_fields(self), key=lambda field: bool(field.kw_only))):
-            value = getattr(self, field.name)
-            positional = not field.kw_only and position == len(shown) and position < 2
-            if positional or repr(value) != repr(field.default):
-                shown.append(repr(value) if positional else f"{field.name}={value!r}")
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-    # scikit-learn's protocol, without the second that importing scikit-learn takes.
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params = {field.name: getattr(self, field.name) for field in _fields(self)}
-        for name, part in self._parts().items() if deep else ():
-            params |= {f"{name}__{key}": value for key, value in part.get_params().items()}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        for key in sorted(params, key=lambda key: "__" in key):
-            if key not in (known := self.get_params()):
-                raise ParameterError(f"{type(self).__name__} has no parameter {key!r}.{nearest(key, known)}")
-            part, _, inner = key.partition("__")
-            if inner:
-                self._parts()[part].set_params(**{inner: params[key]})
-            else:
-                setattr(self, key, params[key])
-        return self
-
-    def _parts(self) -> Mapping[str, Transformer]:
-        return {}
-
-    def set_output(self, *, transform: Literal["default", "pandas", "polars"] | None = None) -> Self:
-        if transform is not None:
-            if transform not in ("default", "pandas", "polars"):
-                raise no_such_choice("transform", transform, ("default", "pandas", "polars"))
-            self._sklearn_output_config = {"transform": transform}
-        return self
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array(self.plan_.names, dtype=object)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return np.array(self.plan_.training_columns, dtype=object)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self.plan_.training_columns)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_plan" in vars(self)
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        inputs = InputTags(allow_nan=True, categorical=True, string=True)
-        return Tags(None, TargetTags(required=False), TransformerTags(), input_tags=inputs)
 
     # scikit-learn's parallel searches send transformers between processes.
 
@@ -245,7 +174,3 @@ def check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> No
     if absent := [name for name in needed if name not in present]:
         large = as_large(X)
         raise no_such_columns(absent, (n for n in (large.schema if large else column_names(X)) if n not in needed))
-
-
-def _fields(transformer: Any) -> tuple[dataclasses.Field[Any], ...]:
-    return dataclasses.fields(transformer)

@@ -1,6 +1,6 @@
 """Models, and the metrics that judge them. They see matrices of numbers, never tables."""
 
-from featwright.models.base import Family, Fold, Kind, Model, Problem
+from featwright.models.base import Dataset, Family, FeatureKind, Fold, Model, Problem
 from featwright.models.boosting import LightGBM, XGBoost
 from featwright.models.dense import Baseline, Linear, Perceptron
 from featwright.models.estimators import Neighbours, SupportVectors
@@ -21,4 +21,4 @@ _ALL = (
 )
 FAMILIES: dict[str, Family] = {family.name: family() for family in _ALL}
 
-__all__ = ["FAMILIES", "Family", "Fold", "Kind", "Model", "Problem"]
+__all__ = ["FAMILIES", "Dataset", "Family", "FeatureKind", "Fold", "Model", "Problem"]

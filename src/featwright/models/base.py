@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
+import polars as pl
 
 if TYPE_CHECKING:
     import optuna
 
-Kind = Literal["trees", "linear"]  # of features: as they are, or scaled and without gaps
-Settings = Mapping[str, Any]
+    from featwright.fitting.target import Target
+
+FeatureKind = Literal["trees", "linear"]  # of features: as they are, or scaled and without gaps
+Hyperparameters = Mapping[str, Any]
 
 _LARGEST_FLOAT32 = 1e38
 
@@ -26,6 +29,11 @@ class Problem:
     seed: int = 0
     absolute: bool = False  # errors count by their size, not by its square
     threads: int = 1  # for one fit
+
+    @classmethod
+    def of(cls, target: Target, seed: int) -> Problem:
+        """A sample or a fold may hold one class only, which is still a binary problem."""
+        return cls(max(len(target.labels), 2) if target.labels else 0, target.positive, seed)
 
     @property
     def task(self) -> Literal["binary", "multiclass", "regression"]:
@@ -42,13 +50,25 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Fold:
-    """Features that were fitted on the training rows alone, for those rows and for the held-out ones."""
+class Dataset:
+    """A feature matrix and its target, which holds numbers or class codes."""
 
     X: np.ndarray
     y: np.ndarray
-    X_held: np.ndarray
-    y_held: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray | slice) -> Dataset:
+        return Dataset(self.X[rows], self.y[rows])
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split of cross-validation. Its features were fitted on its training rows alone."""
+
+    train: Dataset
+    validation: Dataset
 
 
 class Model(Protocol):
@@ -67,21 +87,26 @@ class Model(Protocol):
 class Stage(NamedTuple):
     """A model part of the way along a path, such as after so many trees."""
 
-    settings: Settings  # those that say where
-    held: np.ndarray  # its predictions for the held-out rows
+    settings: Hyperparameters  # those that say where
+    y_pred: np.ndarray  # its predictions for the held-out rows
     predict: Callable[[np.ndarray], np.ndarray]
+
+
+def matrix(features: pl.DataFrame) -> np.ndarray:
+    """A recipe's output as models take it. With no feature it is a column of zeros, as libraries refuse none."""
+    return np.asarray(features.to_numpy(), np.float64) if features.width else np.zeros((len(features), 1))
 
 
 class Family:
     name: str
     title: str
-    features: Kind = "trees"
+    features: FeatureKind = "trees"
     path: str | None = None  # the setting that `stages` runs through
     patience = 1  # stages without a gain
     keeps_rows = False  # its model holds training rows, so it is only chosen if asked for
     portable = False  # its model can be written as SQL
     takes_any_target = True  # it may be given the target standardised, or its logarithm
-    variants: Sequence[Settings] = ({},)  # changes to the defaults, each of which often wins
+    variants: Sequence[Hyperparameters] = ({},)  # changes to the defaults, each of which often wins
     most_rows: int | None = None  # beyond so many it would be too slow, and learns from a sample
     cost = 0  # of a trial in tuning, against LightGBM's. With none, it isn't tuned.
 
@@ -92,23 +117,23 @@ class Family:
         """What a user's grid may set."""
         return [*self.defaults(1, 1, Problem(0)), *filter(None, [self.path])]
 
-    def suggest(self, trial: optuna.Trial) -> Settings:
+    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
         return {}
 
-    def for_more_rows(self, settings: Settings, ratio: float) -> Settings:
+    def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
         """Settings that were chosen on folds, for a fit on `ratio` times the rows."""
         return settings
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Model:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Model:
         raise NotImplementedError
 
-    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
         """Models that share their work, from the simplest on. Cross-validation takes the best."""
-        yield stage({}, self.fit(fold.X, fold.y, problem, settings), fold)
+        yield stage({}, self.fit(fold.train, problem, settings), fold)
 
 
-def stage(settings: Settings, model: Model, fold: Fold) -> Stage:
-    return Stage(settings, model.predict(fold.X_held), model.predict)
+def stage(settings: Hyperparameters, model: Model, fold: Fold) -> Stage:
+    return Stage(settings, model.predict(fold.validation.X), model.predict)
 
 
 def as_float32(X: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from featwright.models.base import softmax
-from featwright.models.ensemble import LEAST_CHANCE, Blend
-from featwright.models.judging import Objective
+from featwright.models.ensemble import MIN_PROBABILITY, Blend
+from featwright.models.evaluation import Objective
 
 _VOTES = 8
 _MOST_MEMBERS = 5
@@ -21,7 +21,7 @@ _STACK_PENALTY = 20.0  # in rows: how firmly a stack keeps to the vote that it s
 class Blended:
     members: list[int]  # positions among the predictions that were offered
     blend: Blend
-    held: np.ndarray  # each fold's rows, blended by weights that were learnt on the other folds
+    y_pred: np.ndarray  # each fold's rows, blended by weights that were learnt on the other folds
 
 
 def vote(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> Blend:
@@ -59,7 +59,7 @@ def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int) ->
     used = np.flatnonzero(start)
     centre, spread = (0.0, 1.0) if classes else (y.mean(), np.abs(predictions[start.argmax()] - y).mean() or 1.0)
     terms = (
-        np.log(np.maximum(predictions[used], LEAST_CHANCE))
+        np.log(np.maximum(predictions[used], MIN_PROBABILITY))
         if classes
         else (predictions[used, :, None] - centre) / spread
     )

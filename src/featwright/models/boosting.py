@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from featwright.models.base import Family, Fold, Problem, Settings, Stage, as_float32, as_predictions
+from featwright.models.base import Dataset, Family, Fold, Hyperparameters, Problem, Stage, as_float32, as_predictions
 
 if TYPE_CHECKING:
     import lightgbm
@@ -33,7 +33,7 @@ class Boosting(Family):
     cost = 1
     portable = True
 
-    def for_more_rows(self, settings: Settings, ratio: float) -> Settings:
+    def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
         return {**settings, "rounds": round(settings["rounds"] * min(ratio, 9) ** 0.5)}
 
 
@@ -81,7 +81,7 @@ class LightGBM(Boosting):
             "max_bin": 63 if small or columns > _WIDE else 255,
         }
 
-    def suggest(self, trial: optuna.Trial) -> Settings:
+    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
         return {
             "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),
             "num_leaves": trial.suggest_int("num_leaves", 4, 96, log=True),
@@ -90,21 +90,21 @@ class LightGBM(Boosting):
             "lambda_l2": trial.suggest_float("lambda_l2", 0.1, 30, log=True),
         }
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> LightGBMModel:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> LightGBMModel:
         import lightgbm
 
         booster = lightgbm.train(
-            self._parameters(problem, settings, len(y)), lightgbm.Dataset(X, y), settings["rounds"]
+            self._parameters(problem, settings, len(data.y)), lightgbm.Dataset(data.X, data.y), settings["rounds"]
         )
         return LightGBMModel(booster, problem.classes == 2)
 
-    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
         import lightgbm
 
-        parameters, binary = self._parameters(problem, settings, len(fold.y)), problem.classes == 2
-        rows = lightgbm.Dataset(fold.X, fold.y, params=parameters)
+        parameters, binary = self._parameters(problem, settings, len(fold.train.y)), problem.classes == 2
+        rows = lightgbm.Dataset(fold.train.X, fold.train.y, params=parameters)
         booster = lightgbm.Booster(parameters, rows)
-        booster.add_valid(rows.create_valid(fold.X_held, fold.y_held, params=parameters), "held")
+        booster.add_valid(rows.create_valid(fold.validation.X, fold.validation.y, params=parameters), "held")
         said: list[np.ndarray] = []
 
         def record(values: np.ndarray, _: Any) -> tuple[str, float, bool]:
@@ -119,7 +119,7 @@ class LightGBM(Boosting):
             booster.eval_valid(record)
             yield Stage({"rounds": rounds}, said.pop(), LightGBMModel(booster, binary, rounds).predict)
 
-    def _parameters(self, problem: Problem, settings: Settings, rows: int) -> dict[str, Any]:
+    def _parameters(self, problem: Problem, settings: Hyperparameters, rows: int) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name != "rounds"} | {
             "objective": "l1" if problem.absolute else problem.task,
             "num_class": problem.outputs,
@@ -173,7 +173,7 @@ class XGBoost(Boosting):
             "max_bin": 64 if rows < 2_000 or many or columns > _WIDE else 128,
         }
 
-    def suggest(self, trial: optuna.Trial) -> Settings:
+    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
         return {
             "max_depth": trial.suggest_int("max_depth", 2, 8),
             "min_child_weight": trial.suggest_float("min_child_weight", 0.3, 20, log=True),
@@ -181,19 +181,19 @@ class XGBoost(Boosting):
             "reg_lambda": trial.suggest_float("reg_lambda", 0.3, 50, log=True),
         }
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> XGBoostModel:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> XGBoostModel:
         import xgboost
 
-        rows = xgboost.DMatrix(as_float32(X), y, nthread=problem.threads)
+        rows = xgboost.DMatrix(as_float32(data.X), data.y, nthread=problem.threads)
         booster = xgboost.train(self._parameters(problem, settings), rows, settings["rounds"])
         booster.set_param({"nthread": 1})
         return XGBoostModel(booster, problem.classes == 2)
 
-    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
         import xgboost
 
-        rows = xgboost.DMatrix(as_float32(fold.X), fold.y, nthread=problem.threads)
-        held = xgboost.DMatrix(as_float32(fold.X_held), nthread=problem.threads)
+        rows = xgboost.DMatrix(as_float32(fold.train.X), fold.train.y, nthread=problem.threads)
+        held = xgboost.DMatrix(as_float32(fold.validation.X), nthread=problem.threads)
         # Its predictions for the rows that it is given here are kept up tree by tree.
         model = XGBoostModel(xgboost.Booster(self._parameters(problem, settings), [rows, held]), problem.classes == 2)
         for rounds in _checkpoints():
@@ -202,7 +202,7 @@ class XGBoost(Boosting):
             said = as_predictions(model.booster.predict(held), model.binary)
             yield Stage({"rounds": rounds}, said, functools.partial(model.predict, rounds=rounds))
 
-    def _parameters(self, problem: Problem, settings: Settings) -> dict[str, Any]:
+    def _parameters(self, problem: Problem, settings: Hyperparameters) -> dict[str, Any]:
         loss = "reg:absoluteerror" if problem.absolute else "reg:squarederror"
         return {name: value for name, value in settings.items() if name != "rounds"} | {
             "objective": {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": loss}[

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from featwright.models.base import Family, Fold, Problem, Settings, Stage, softmax, stage
+from featwright.models.base import Dataset, Family, Fold, Hyperparameters, Problem, Stage, softmax, stage
 
 if TYPE_CHECKING:
     import optuna
@@ -49,11 +49,11 @@ class Baseline(Family):
     title = "always guessing the usual"
     portable = True
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Layers:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Layers:
         if problem.classes:
-            usual = np.log(np.bincount(y, minlength=problem.classes).clip(0.1) / len(y))
+            usual = np.log(np.bincount(data.y, minlength=problem.classes).clip(0.1) / len(data.y))
         else:
-            usual = np.array([np.median(y) if problem.absolute else y.mean()])
+            usual = np.array([np.median(data.y) if problem.absolute else data.y.mean()])
         return Layers([(np.zeros((0, len(usual))), usual)])
 
 
@@ -64,11 +64,11 @@ class Linear(Family):
     path = "penalty"
     portable = True
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Layers:
-        return next(_penalised(X, y, problem, [settings["penalty"]]))
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Layers:
+        return next(_penalised(data.X, data.y, problem, [settings["penalty"]]))
 
-    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
-        for penalty, model in zip(_PENALTIES, _penalised(fold.X, fold.y, problem, _PENALTIES), strict=True):
+    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
+        for penalty, model in zip(_PENALTIES, _penalised(fold.train.X, fold.train.y, problem, _PENALTIES), strict=True):
             yield stage({"penalty": penalty}, model, fold)
 
 
@@ -108,7 +108,7 @@ class Perceptron(Family):
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"width": 64, "depth": 2, "alpha": float(np.clip(300 / rows, 0.01, 1)), "learning_rate_init": 0.003}
 
-    def suggest(self, trial: optuna.Trial) -> Settings:
+    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
         return {
             "width": trial.suggest_int("width", 32, 192, step=32),
             "depth": trial.suggest_int("depth", 1, 3),
@@ -116,15 +116,17 @@ class Perceptron(Family):
             "learning_rate_init": trial.suggest_float("learning_rate_init", 5e-4, 1e-2, log=True),
         }
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Layers:
-        return next(itertools.islice(_trained(X, y, problem, settings), settings["stages"] - 1, None))
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Layers:
+        return next(itertools.islice(_trained(data.X, data.y, problem, settings), settings["stages"] - 1, None))
 
-    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
-        for count, model in zip(range(1, _MOST_STAGES + 1), _trained(fold.X, fold.y, problem, settings), strict=False):
+    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
+        for count, model in zip(
+            range(1, _MOST_STAGES + 1), _trained(fold.train.X, fold.train.y, problem, settings), strict=False
+        ):
             yield stage({"stages": count}, model, fold)
 
 
-def _trained(X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Iterator[Layers]:
+def _trained(X: np.ndarray, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Iterator[Layers]:
     """A stage is some passes over the rows. Averaging over stages steadies the weights, as a falling rate would."""
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 

@@ -8,20 +8,20 @@ from typing import Literal
 
 import numpy as np
 
-from featwright.models.base import Kind, Model, softmax
-from featwright.models.scales import Scale
+from featwright.models.base import FeatureKind, Model, softmax
+from featwright.models.scales import TargetScale
 from featwright.threads import in_parallel
 
 _ROWS_IN_A_SHARE = 1_000
-LEAST_CHANCE = 1e-6  # before a logarithm is taken
+MIN_PROBABILITY = 1e-6  # before a logarithm is taken
 
 
 @dataclass(frozen=True)
 class Member:
     family: str
-    features: Kind
+    features: FeatureKind
     model: Model
-    scale: Scale
+    scale: TargetScale
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.scale.back(self.model.predict(X))
@@ -42,7 +42,7 @@ class Blend:
         if self.method == "single":
             return predictions[0]
         in_logs = self.intercept is not None and predictions[0].ndim > 1
-        terms = [np.log(np.maximum(said, LEAST_CHANCE)) for said in predictions] if in_logs else predictions
+        terms = [np.log(np.maximum(said, MIN_PROBABILITY)) for said in predictions] if in_logs else predictions
         total = np.asarray(sum(weight * term for weight, term in zip(self.weights, terms, strict=True)))
         total = total if self.intercept is None else total + self.intercept
         return softmax(total) if in_logs else total
@@ -68,7 +68,7 @@ class Ensemble:
     decision: Decision
     floor: float | None = None  # of a regression's predictions
 
-    def predict(self, features: Mapping[Kind, np.ndarray]) -> np.ndarray:
+    def predict(self, features: Mapping[FeatureKind, np.ndarray]) -> np.ndarray:
         """Each model predicts on one thread, so many rows are shared out."""
         rows = len(next(iter(features.values())))
         if rows > _ROWS_IN_A_SHARE:

@@ -11,7 +11,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from featwright.errors import FileError, ParameterError
-from featwright.models.base import Family, Fold, Kind, Problem, Settings, Stage, as_float32, stage
+from featwright.models.base import (
+    Dataset,
+    Family,
+    FeatureKind,
+    Fold,
+    Hyperparameters,
+    Problem,
+    Stage,
+    as_float32,
+    stage,
+)
 from featwright.models.vetting import vetted
 
 _LEAST_CHANCE = 1e-4  # an estimator may say 0, which log loss can't forgive
@@ -94,19 +104,20 @@ class Estimator:
 
 
 class Estimated(Family):
-    features: Kind = "linear"
+    features: FeatureKind = "linear"
 
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:
+    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
         raise NotImplementedError
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Estimator:
-        estimator, X = self.estimator(y, problem, settings), as_float32(X)
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Estimator:
+        X, y = as_float32(data.X), data.y
+        estimator = self.estimator(y, problem, settings)
         if problem.classes and not hasattr(estimator, "predict_proba"):
             from sklearn.calibration import CalibratedClassifierCV
 
             # Calibration needs every class in each of its folds, so the rows of a rare one are repeated.
             rows = np.repeat(np.arange(len(y)), np.where(np.bincount(y)[y] < 3, 3, 1))
-            estimator, X, y = CalibratedClassifierCV(estimator, cv=3, ensemble=False), X[rows], y[rows]
+            estimator, X, y = (CalibratedClassifierCV(estimator, cv=3, ensemble=False), X[rows], y[rows])
         estimator.fit(X, y)
         return Estimator(estimator, problem.classes, X[:: len(X) // _PROBE_ROWS + 1].copy())
 
@@ -121,17 +132,15 @@ class Neighbours(Estimated):
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"weights": "uniform"}
 
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:
+    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
         from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
         settings = {**settings, "n_neighbors": min(settings["n_neighbors"], len(y))}
         return (KNeighborsClassifier if problem.classes else KNeighborsRegressor)(**settings, algorithm="brute")
 
-    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
         for count in (40, 15, 5):
-            yield stage(
-                {"n_neighbors": count}, self.fit(fold.X, fold.y, problem, {**settings, "n_neighbors": count}), fold
-            )
+            yield stage({"n_neighbors": count}, self.fit(fold.train, problem, {**settings, "n_neighbors": count}), fold)
 
 
 class SupportVectors(Estimated):
@@ -143,13 +152,13 @@ class SupportVectors(Estimated):
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"C": 1.0, "kernel": "rbf", "gamma": "scale"}
 
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:
+    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
         from sklearn.svm import SVC, SVR
 
         return (SVC if problem.classes else SVR)(**settings)
 
 
-class Foreign(Estimated):
+class UserEstimator(Estimated):
     """The user's own estimator, with the target as it is."""
 
     takes_any_target = False
@@ -165,7 +174,7 @@ class Foreign(Estimated):
     def known_settings(self) -> Collection[str]:
         return list(self.prototype.get_params())
 
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Settings) -> Any:
+    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
         from sklearn.base import clone
 
         unseeded = [k for k, v in self.prototype.get_params().items() if k.endswith("random_state") and v is None]

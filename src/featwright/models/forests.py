@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from featwright.models.base import Family, Fold, Problem, Settings, Stage, as_float32, stage
+from featwright.models.base import Dataset, Family, Fold, Hyperparameters, Problem, Stage, as_float32, stage
 
 if TYPE_CHECKING:
     import optuna
@@ -89,15 +89,15 @@ class DecisionTree(Family):
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"min_samples_leaf": int(np.clip(np.sqrt(rows) / 4, 2, 50))}
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Forest:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Forest:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         tree = (DecisionTreeClassifier if problem.classes else DecisionTreeRegressor)(random_state=problem.seed)
-        return Forest.of([tree.set_params(**settings).fit(as_float32(X), y).tree_], y, problem.classes)
+        return Forest.of([tree.set_params(**settings).fit(as_float32(data.X), data.y).tree_], data.y, problem.classes)
 
-    def stages(self, fold: Fold, problem: Problem, settings: Settings) -> Iterator[Stage]:
+    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
         for depth in (3, 5, 9):
-            yield stage({"max_depth": depth}, self.fit(fold.X, fold.y, problem, {**settings, "max_depth": depth}), fold)
+            yield stage({"max_depth": depth}, self.fit(fold.train, problem, {**settings, "max_depth": depth}), fold)
 
 
 class RandomForest(Family):
@@ -116,18 +116,20 @@ class RandomForest(Family):
             "max_samples": min(1.0, round(5_000 / rows, 2)) or 0.01,
         }
 
-    def suggest(self, trial: optuna.Trial) -> Settings:
+    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
         return {
             "max_features": trial.suggest_float("max_features", 0.1, 0.7),
             "min_samples_leaf": trial.suggest_int("min_samples_leaf", 2, 20, log=True),
         }
 
-    def fit(self, X: np.ndarray, y: np.ndarray, problem: Problem, settings: Settings) -> Forest:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Forest:
         from sklearn import ensemble
 
         estimator = getattr(ensemble, self._estimator + ("Classifier" if problem.classes else "Regressor"))
         forest = estimator(**settings, max_leaf_nodes=_MOST_LEAVES, n_jobs=problem.threads, random_state=problem.seed)
-        return Forest.of([tree.tree_ for tree in forest.fit(as_float32(X), y).estimators_], y, problem.classes)
+        return Forest.of(
+            [tree.tree_ for tree in forest.fit(as_float32(data.X), data.y).estimators_], data.y, problem.classes
+        )
 
 
 class ExtraTrees(RandomForest):

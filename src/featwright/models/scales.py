@@ -11,7 +11,7 @@ _LOG_REACH = 1.0  # how far above the largest target a prediction on the log sca
 
 
 @dataclass(frozen=True)
-class Scale:
+class TargetScale:
     """Models see (t - centre) / spread, where t is the target or log(target + shift). The default changes nothing."""
 
     centre: float = 0.0
@@ -21,13 +21,13 @@ class Scale:
     factor: float = 1.0  # the mean of a target exceeds what the mean of its logarithm suggests
 
     @classmethod
-    def of(cls, y: np.ndarray, shift: float | None) -> Scale:
+    def of(cls, y: np.ndarray, shift: float | None) -> TargetScale:
         t = y if shift is None else np.log(y + shift)
         size = float(np.abs(t).max()) or 1.0  # squares could overflow
         return cls(float(t.mean()), float((t / size).std()) * size or 1.0, shift, float(t.max()) + _LOG_REACH)
 
     def forward(self, y: np.ndarray) -> np.ndarray:
-        if self == AS_IT_IS:
+        if self == UNSCALED:
             return y
         return np.asarray(((y if self.shift is None else np.log(y + self.shift)) - self.centre) / self.spread)
 
@@ -38,7 +38,7 @@ class Scale:
         return np.asarray(t if self.shift is None else np.exp(np.minimum(t, self.ceiling)) * self.factor - self.shift)
 
 
-AS_IT_IS = Scale()
+UNSCALED = TargetScale()
 
 
 def shift_for_log(y: np.ndarray) -> float | None:

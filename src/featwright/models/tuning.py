@@ -9,12 +9,12 @@ from typing import Any
 
 from featwright.clock import time_is_up
 from featwright.errors import ParameterError, no_such_choice
-from featwright.models.base import Family, Settings
+from featwright.models.base import Family, Hyperparameters
 
 Grid = Mapping[str, Sequence[Any]]
 
 
-def search(family: Family, error_of: Callable[[Settings], float | None], trials: int, seed: int) -> None:
+def search(family: Family, error_of: Callable[[Hyperparameters], float | None], trials: int, seed: int) -> None:
     import optuna
 
     with _quiet():
@@ -39,7 +39,7 @@ def _quiet() -> Iterator[None]:
         logging.set_verbosity(level)
 
 
-def cells(family: Family, grid: Grid) -> list[Settings]:
+def cells(family: Family, grid: Grid) -> list[Hyperparameters]:
     for name, values in grid.items():
         if name not in family.known_settings():
             raise no_such_choice(f"A setting of {family.name}", name, family.known_settings())

@@ -10,7 +10,7 @@ _SMALLEST_EXPONENT = -20.0
 _LARGEST_POWER = 50.0
 
 
-def likeliest_power(values: np.ndarray, method: str) -> float:
+def maximum_likelihood_power(values: np.ndarray, method: str) -> float:
     """SciPy's own search gives the same, but takes its logarithms anew at each try."""
     from scipy.optimize import minimize_scalar
 

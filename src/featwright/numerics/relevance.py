@@ -74,10 +74,10 @@ def stability_index(before: pl.Series, after: pl.Series) -> float:
         codes = [bin_codes(a), bin_codes(b, like=a)]
     size = max(part.max() for part in codes) + 1
     old, new = (np.bincount(part, minlength=size) / len(part) for part in codes)
-    return stability_of_shares(old, new, min(len(before), len(after)))
+    return population_stability_index(old, new, min(len(before), len(after)))
 
 
-def stability_of_shares(old: np.ndarray, new: np.ndarray, rows: int) -> float:
+def population_stability_index(old: np.ndarray, new: np.ndarray, rows: int) -> float:
     """Both sides get the same half row in each bin, so that an empty bin costs a bounded amount."""
     old, new = old + 0.5 / max(rows, 1), new + 0.5 / max(rows, 1)
     return float((new - old) @ np.log(new / old) / old.sum())
@@ -146,13 +146,13 @@ class Rows:
             rounds += alive
         return rounds, alive
 
-    def permutation(self, fold: np.ndarray, learns_from: np.ndarray) -> Verdict:
+    def permutation(self, fold: np.ndarray, trains_on: np.ndarray) -> Verdict:
         """The last third of the folds is held out, so that groups and time are respected."""
         last = np.unique(fold)[-max(len(np.unique(fold)) // 3, 1) :]
-        learn = learns_from[last].all(axis=0)[fold]
+        learn = trains_on[last].all(axis=0)[fold]
         if not learn.any():
             last = last[-1:]
-            learn = learns_from[last[0]][fold]
+            learn = trains_on[last[0]][fold]
         held = np.isin(fold, last)
         if not learn.any() or held.sum() < 2:
             return np.zeros(self.groups), np.ones(self.groups, bool)

@@ -14,8 +14,8 @@ import polars as pl
 from featwright.errors import ParameterError, counted
 from featwright.expr import Column, Expr, call, lookup
 from featwright.expr.printing import shown
+from featwright.fitting.coercion import as_number
 from featwright.fitting.parameters import Several
-from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task

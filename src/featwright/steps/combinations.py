@@ -11,8 +11,8 @@ from typing import Literal
 from featwright.errors import ParameterError, joined
 from featwright.expr import Column, Expr, call, coalesce, lookup, sum_of, where
 from featwright.expr.formulas import parse
+from featwright.fitting.coercion import as_number
 from featwright.fitting.parameters import Several
-from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, categorical, numeric
 from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task, together

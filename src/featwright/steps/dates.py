@@ -13,7 +13,7 @@ from featwright.expr.conversions import to_text
 from featwright.expr.dates import Order, to_date
 from featwright.expr.printing import shown
 from featwright.expr.types import typed
-from featwright.fitting.reading import as_date
+from featwright.fitting.coercion import as_date
 from featwright.fitting.selectors import Columns, Selector, categorical, dates
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task, together

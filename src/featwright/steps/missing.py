@@ -12,8 +12,8 @@ from featwright.expr import Column, Const, Expr, call, coalesce, lookup, sum_of
 from featwright.expr.nodes import as_value_of
 from featwright.expr.printing import shown
 from featwright.expr.types import NUMERIC
+from featwright.fitting.coercion import as_number
 from featwright.fitting.parameters import Size, Value
-from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, categorical, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
@@ -63,7 +63,7 @@ class Impute(ColumnStep):
         source = x if method in ("mode", "constant", "random") else (yield from as_number(x))
         filled = None
         # The rows that a target encoding would be filled from were encoded with this row's target.
-        method = "mean" if method == "regression" and x.out_of_fold else method
+        method = "mean" if method == "regression" and x.from_target else method
         if method in ("mean", "median", "mode"):
             filled = yield from self._typical(x, source, method, table)
         elif method in ("tail", "range"):
@@ -93,7 +93,7 @@ class Impute(ColumnStep):
         return Output(coalesce(x, value), f"Gaps in {name} are filled with {shown(value)}{why}.", {"value": value})
 
     def _typical(self, x: Column, source: Expr, how: stats.How, table: Table) -> Task[Output | None]:
-        by = [key for key in table.select(self.by) if key is not x and not x.out_of_fold]
+        by = [key for key in table.select(self.by) if key is not x and not x.from_target]
         keys, stat = [table.key(key) for key in by], stats.Stat(how, source)
         overall, *groups = yield [stat, *([stats.Groups(keys, {how: stat})] if by else [])]
         if overall is None:

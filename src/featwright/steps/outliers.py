@@ -11,10 +11,10 @@ import polars as pl
 
 from featwright.errors import ParameterError, no_such_columns
 from featwright.expr import Column, Expr, Feature, Input, call, walk, where
+from featwright.expr.inputs import read_column
 from featwright.expr.printing import shown
-from featwright.expr.reading import read_column
+from featwright.fitting.coercion import as_number
 from featwright.fitting.parameters import Share, Size
-from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task

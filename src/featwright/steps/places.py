@@ -14,8 +14,8 @@ from featwright.errors import ParameterError, joined
 from featwright.expr import Column, Expr, Lookup, LookupTable, call, coalesce, sum_of
 from featwright.expr.conversions import to_text
 from featwright.expr.printing import shown
+from featwright.fitting.coercion import as_number
 from featwright.fitting.parameters import Between, Count, Size
-from featwright.fitting.reading import as_number
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task, together
 from featwright.plan import stats

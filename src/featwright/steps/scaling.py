@@ -8,7 +8,7 @@ from typing import Literal
 from featwright.errors import ParameterError
 from featwright.expr import Column, Expr, call
 from featwright.expr.printing import shown
-from featwright.fitting.reading import as_number
+from featwright.fitting.coercion import as_number
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task

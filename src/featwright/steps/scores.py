@@ -58,13 +58,13 @@ class LinearScore(CombiningStep):
         model = Additive(sample, y.to_numpy(), classes, fold.to_numpy(), self.products)
         penalty, log = self.penalty, self.log
         if penalty is None or log is None:
-            judged = [f for f in np.unique(model.fold) if folds.learns_from[f][model.fold].any()]
+            judged = [f for f in np.unique(model.fold) if folds.trains_on[f][model.fold].any()]
             judged = judged[-(6 if len(y) < 3_000 else 2) :]
             held = [np.flatnonzero(model.fold == f) for f in judged]
-            chosen = model.choose(folds.learns_from[judged], held)[:2] if judged else (1.0, False)
+            chosen = model.choose(folds.trains_on[judged], held)[:2] if judged else (1.0, False)
             penalty, log = chosen[0] if penalty is None else penalty, chosen[1] if log is None else log
-        fit = model.fit(np.vstack([folds.learns_from, np.ones(len(folds.learns_from), bool)]), penalty, log)
-        taught = pl.Series([bool(learns[model.fold].any()) for learns in folds.learns_from])
+        fit = model.fit(np.vstack([folds.trains_on, np.ones(len(folds.trains_on), bool)]), penalty, log)
+        taught = pl.Series([bool(learns[model.fold].any()) for learns in folds.trains_on])
         by_fold = _ByFold(folds.of_row, taught)
         ranks = {i: _rank(model.terms[i][0], terms[i]) for pair in model.products for i in pair}
         products = {place: ranks[a] * ranks[b] for (a, b), place in model.products.items()}

@@ -210,7 +210,7 @@ class Select(Step):
         )
         if self.method == "permutation":
             fold = sample[-1].to_numpy()
-            return rows.permutation(fold, table.folds.learns_from)
+            return rows.permutation(fold, table.folds.trains_on)
         if self.method == "recursive":
             return rows.recursive(self.keep or max(len(groups) // 2, 1))
         result: tuple[np.ndarray, np.ndarray] = getattr(rows, self.method)()

@@ -12,7 +12,7 @@ from featwright.errors import ParameterError, nearest
 from featwright.fitting.schedule import Learner
 from featwright.fitting.selectors import KINDS, Selector
 from featwright.fitting.table import Edit, Table
-from featwright.fitting.training import Settings
+from featwright.fitting.training_table import FitSettings
 from featwright.plan import Plan
 from featwright.plan.checks import check_plan
 from featwright.plan.storage import plan_from_data, plan_to_data, value_from_data, value_to_data
@@ -37,7 +37,7 @@ class Undefined(Step, abstract=True):
         raise ParameterError(f"To refit this recipe, define its step {self.data['step']!r} before loading it.")
 
 
-def save_recipe(path: PathLike, steps: Sequence[Learner], settings: Settings, plan: Plan, **more: Any) -> None:
+def save_recipe(path: PathLike, steps: Sequence[Learner], settings: FitSettings, plan: Plan, **more: Any) -> None:
     content = {
         "settings": {key: _to_data(value) for key, value in dataclasses.asdict(settings).items()},
         "steps": [_step_to_data(step) for step in steps],
@@ -45,8 +45,8 @@ def save_recipe(path: PathLike, steps: Sequence[Learner], settings: Settings, pl
     write_document("recipe", content | plan_to_data(plan) | more, path)
 
 
-def recipe_from_data(data: Mapping[str, Any]) -> tuple[list[Step], Settings, Plan]:
-    settings, plan = Settings(**data["settings"]), plan_from_data(data)
+def recipe_from_data(data: Mapping[str, Any]) -> tuple[list[Step], FitSettings, Plan]:
+    settings, plan = FitSettings(**data["settings"]), plan_from_data(data)
     check_plan(plan)
     return [_step_from_data(entry) for entry in data["steps"]], settings, plan
 

@@ -133,8 +133,8 @@ class Sums:
 class FoldedSums:
     """Sums by key and fold, from which those of any set of folds follow."""
 
-    def __init__(self, cells: pl.DataFrame, keys: int, learns_from: np.ndarray) -> None:
-        self.cells, self.keys, self.learns_from = cells, keys, learns_from
+    def __init__(self, cells: pl.DataFrame, keys: int, trains_on: np.ndarray) -> None:
+        self.cells, self.keys, self.trains_on = cells, keys, trains_on
         columns = cells.get_columns()
         changed = [key.ne_missing(key.shift()).to_numpy() for key in columns[:keys]]
         first = np.logical_or.reduce([*changed, np.arange(len(cells)) == 0])
@@ -148,7 +148,7 @@ class FoldedSums:
 
     def sums(self, outcome: int, fold: int | None = None) -> Sums:
         """Of all rows, or of those that a fold may learn from."""
-        use = 1.0 if fold is None else self.learns_from[fold][self.fold]
+        use = 1.0 if fold is None else self.trains_on[fold][self.fold]
         count, total = (np.bincount(self.key, self._arrays[name] * use) for name in ("count", f"sum{outcome}"))
         squares = (self._arrays["squares"] * use).sum() if "squares" in self._arrays else total.sum()
         return Sums(count, total, float(squares))
@@ -161,7 +161,7 @@ def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) ->
     if table.target.task == "regression":
         wanted["squares"] = stats.total(outcomes[0] * outcomes[0])
     cells = yield stats.Groups([*keys, folds.of_row], wanted, trimmed_too=True)
-    return FoldedSums(cells, len(keys), folds.learns_from)
+    return FoldedSums(cells, len(keys), folds.trains_on)
 
 
 def encode_with_target(

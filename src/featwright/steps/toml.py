@@ -12,7 +12,7 @@ from typing import Any
 from featwright.errors import FeatwrightError, FileError, ParameterError, nearest
 from featwright.fitting.parameters import check_arguments
 from featwright.fitting.selectors import KINDS, Selector, as_selector
-from featwright.fitting.training import Settings
+from featwright.fitting.training_table import FitSettings
 from featwright.steps.base import Step
 from featwright.steps.storage import make_step, names_outside_file
 from featwright.tables import limits, sources
@@ -34,7 +34,7 @@ def _recipe(file: sources.File, path: PathLike) -> tuple[list[Step], dict[str, A
         with sources.in_utf8(file, None) as utf8, sources.as_text(utf8) as text:
             content = tomllib.loads(_FENCE.sub("", text.read()))
         entries = content.pop("steps", None)
-        known = ["steps", *(field.name for field in dataclasses.fields(Settings))]
+        known = ["steps", *(field.name for field in dataclasses.fields(FitSettings))]
         for key in content.keys() - known:
             raise ParameterError(f"A recipe has no setting {key!r}.{nearest(key, known)}")
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):

@@ -14,13 +14,13 @@ import numpy as np
 from featwright.errors import ParameterError, notify
 from featwright.expr import Column, Expr, call
 from featwright.expr.printing import shown
+from featwright.fitting.coercion import as_number
 from featwright.fitting.parameters import Count
-from featwright.fitting.reading import as_number
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
 from featwright.numerics.edges import nudged
-from featwright.numerics.powers import likeliest_power
+from featwright.numerics.powers import maximum_likelihood_power
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
 
@@ -85,7 +85,7 @@ class Transform(ColumnStep):
         power = self.power
         if power is None:
             (sample,) = yield stats.Sample([value], _POWER_ROWS, table.seed)
-            power = likeliest_power(sample.drop_nulls().cast(float).to_numpy(), self.method)
+            power = maximum_likelihood_power(sample.drop_nulls().cast(float).to_numpy(), self.method)
         name = "Box-Cox transform (missing at 0 and below)" if self.method == "boxcox" else "Yeo-Johnson transform"
         sentence = f"{start} its {name} with power {shown(power)}, which makes it more nearly normal."
         return Output(call(self.method, value, float(power)), sentence, {"power": power})

@@ -103,7 +103,7 @@ class _Pass:
             separator=self.layout.separator,
             skip_lines=self.layout.lines_above,
             schema={key: dtypes.get(key, pl.String()) for key in self.surveys},
-            null_values={key: word for key, survey in plain.items() for word in survey.gap_words} or None,
+            null_values={key: word for key, survey in plain.items() for word in survey.missing_words} or None,
             missing_columns="insert",
         ).with_columns(unless_code(pl.col(key), dtype) for key, dtype in watched.items())
 
@@ -204,7 +204,7 @@ def _typed(file: File, layout: Layout, reading: Reading, keep: bool) -> pl.LazyF
             codes = beside.submit(lambda: not wary and may_hold_codes(file, layout.separator))
             cells = quick.through(quick.cells(plain, wary), keep)
             # Once parsed, a row of NA can't be told from an empty one.
-            if not (codes.result() or (quick.left_out and any(survey.gap_words for survey in plain.values()))):
+            if not (codes.result() or (quick.left_out and any(survey.missing_words for survey in plain.values()))):
                 return quick.table(cells)
     thorough = _Pass(file, layout, reading)
     return thorough.table(thorough.through(thorough.cells({}), keep))

@@ -15,7 +15,7 @@ import polars as pl
 
 from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns
 from featwright.expr.conversions import to_text
-from featwright.expr.series import SHORT, appended, gap_like, with_gap_code
+from featwright.expr.series import SHORT, appended, null_like, with_null_code
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
 from featwright.threads import each
 
@@ -239,8 +239,8 @@ def _is_long_and_repetitive(column: Any) -> bool:
 
 def _from_codes(codes: pl.Series, levels: pl.Series) -> pl.Series:
     values = levels.cast(pl.Enum(levels.unique(maintain_order=True)))
-    positions = with_gap_code(codes.cast(pl.UInt32), len(values))
-    return appended(values, gap_like(values))[positions]  # indexing is quickest without gaps
+    positions = with_null_code(codes.cast(pl.UInt32), len(values))
+    return appended(values, null_like(values))[positions]  # indexing is quickest without gaps
 
 
 def _from_numpy(array: np.ndarray) -> pl.Series:

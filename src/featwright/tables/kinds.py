@@ -10,10 +10,10 @@ import polars as pl
 from featwright.expr.amounts import ANY_AMOUNT
 from featwright.expr.conversions import SPACES, to_numbers
 from featwright.expr.dates import to_dates
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import MISSING_WORDS, type_of_dtype
 
-Kind = Literal["number", "category", "date", "id", "text", "constant", "other"]
+ColumnKind = Literal["number", "category", "date", "id", "text", "constant", "other"]
 
 _ID_WORD = re.compile(r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$")
 _ROW_LABEL = re.compile(r"row[ _.]?(?:names?|num|number|no)|Unnamed: 0", re.IGNORECASE)  # as in R, SQL and pandas
@@ -32,7 +32,7 @@ def named_like_an_id(name: str) -> bool:
     return _ID_WORD.search(name) is not None
 
 
-def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = False) -> Kind:
+def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = False) -> ColumnKind:
     """`first` says that it is the table's first column, where a row counter usually stands.
 
     `declared` says that the user made it a category, so that its digits are no quantity.
@@ -66,7 +66,7 @@ def _counts_rows(values: pl.Series) -> bool:
     return len(values) >= _ROWS_TO_TELL_IDS and high - low < 3 * len(values) and not 1500 < low < high < 2200
 
 
-def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bool) -> Kind:
+def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bool) -> ColumnKind:
     if all_different and named_like_an_id(name):
         return "id"
     values = values.str.strip_chars(SPACES)
@@ -84,7 +84,7 @@ def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bo
     return "category"
 
 
-def _kind_of_digits(probe: pl.Series, values: pl.Series, distinct: int) -> Kind | None:
+def _kind_of_digits(probe: pl.Series, values: pl.Series, distinct: int) -> ColumnKind | None:
     digits_alone = to_numbers(probe).is_not_null().mean()
     if distinct > 2 and digits_alone >= _NEARLY_ALL and not probe.str.contains("^0[0-9]").any():  # type: ignore[operator]
         return "number" if digits_alone > 0.98 or distinct < 0.5 * len(values) else "category"  # type: ignore[operator]

@@ -6,7 +6,7 @@ import re
 
 import polars as pl
 
-from featwright.expr.reading import read_column
+from featwright.expr.inputs import read_column
 from featwright.expr.types import MISSING_WORDS
 
 _GAP_WORDS = MISSING_WORDS - {"None", "-"}  # these two stand beside Mild, and beside +
@@ -14,7 +14,7 @@ MOST_NUMBERED_CLASSES = 12
 _CODE = re.compile(r"(?!YES$|NO$)[A-Z]{2,5}")
 
 
-def without_gap_words(target: pl.Series) -> pl.Series:
+def without_missing_words(target: pl.Series) -> pl.Series:
     """`NA` stays a class among codes such as `EU`, and so does any word that the target needs to have two."""
     if target.dtype != pl.String:  # the levels of a category were declared
         return target

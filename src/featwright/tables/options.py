@@ -28,6 +28,10 @@ class Keywords(TypedDict, total=False):
     decimal: Mark | None
     date_order: Order | None
     sheet: str | int | None
+    range: str | None
+    header_row: int | None
+    header: bool | None
+    skip_footer: int | None
     types: Mapping[str, Known] | None
     ids: Sequence[str] | None
 
@@ -39,6 +43,10 @@ class Reading:
     decimal: Mark | None = None
     date_order: Order | None = None
     sheet: str | int | None = None
+    range: str | None = None
+    header_row: int | None = None
+    header: bool | None = None
+    skip_footer: int | None = None
     types: Mapping[str, Known] = field(default_factory=dict)
     ids: Sequence[str] | None = None
     forms: dict[str, Form] = field(default_factory=dict, compare=False)  # filled in as the file is read

@@ -31,7 +31,7 @@ class Survey:
         self.known = "number" if self.trained_mark else known
         self.filled = self.present = False  # present: some value is no word for a gap
         self.infinite = False  # or NaN, in a column that Polars parsed
-        self.gap_words: set[str] = set()
+        self.missing_words: set[str] = set()
         # Each is given up, as None, when a value rules it out.
         open_ = self.known in (None, *NUMERIC, "boolean")
         self.truths: set[str] | None = set() if open_ else None
@@ -57,7 +57,7 @@ class Survey:
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.has_nulls() or numbers.is_nan().any():
             gaps = text.is_in(_MISSING)
-            self.gap_words.update(text.filter(gaps).unique())
+            self.missing_words.update(text.filter(gaps).unique())
             text, numbers = text.filter(~gaps), numbers.filter(~gaps)
         if text.is_empty():
             return
@@ -81,7 +81,7 @@ class Survey:
     @property
     def plain_dtype(self) -> pl.DataType | None:
         """A type that every further value would confirm, if Polars can parse it as that."""
-        if not self.present or len(self.gap_words) > 1:
+        if not self.present or len(self.missing_words) > 1:
             return None
         if self.truths:
             return pl.Boolean() if self.truths <= {"true", "false"} else None

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea, derive
-from featwright.discover.picking import Candidate
+from featwright.discover.candidates import Candidate, derive
+from featwright.discover.picking import Screened
 from featwright.discover.screen import Errors
 from featwright.discover.search import Search
 from featwright.threads import in_parallel
@@ -26,24 +26,26 @@ _WINNERS = 6
 
 @dataclass(frozen=True)
 class Formula:
-    left: Idea | Formula
+    left: Candidate | Formula
     symbol: str  # or "distance", for the length of two differences
-    right: Idea | Formula
+    right: Candidate | Formula
 
     @functools.cached_property
-    def columns(self) -> list[Idea]:
+    def columns(self) -> list[Candidate]:
         return [x for side in (self.left, self.right) for x in (side.columns if isinstance(side, Formula) else [side])]
 
     @property
-    def parts(self) -> list[Idea | Formula]:
+    def parts(self) -> list[Candidate | Formula]:
         """The simpler things that it has to beat."""
         return [self.left, self.right, *self.columns]
 
     @property
     def is_sum(self) -> bool:
-        return self.symbol == "+" and all(isinstance(side, Idea) or side.is_sum for side in (self.left, self.right))
+        return self.symbol == "+" and all(
+            isinstance(side, Candidate) or side.is_sum for side in (self.left, self.right)
+        )
 
-    def on(self, values: dict[Idea, np.ndarray]) -> np.ndarray:
+    def on(self, values: dict[Candidate, np.ndarray]) -> np.ndarray:
         a, b = (side.on(values) if isinstance(side, Formula) else values[side] for side in (self.left, self.right))
         with np.errstate(all="ignore"):
             return np.asarray(np.hypot(a, b) if self.symbol == "distance" else _FUNCTIONS[self.symbol](a, b))
@@ -71,18 +73,22 @@ def formulas(search: Search) -> None:
 
 
 def find_formulas(
-    search: Search, numbers: list[Idea], views: Sequence[Errors] | None = None, most: int = 0
-) -> list[Idea]:
+    search: Search, numbers: list[Candidate], views: Sequence[Errors] | None = None, most: int = 0
+) -> list[Candidate]:
     spread = {x: float(np.nanstd(x.numbers)) for x in numbers}
     zeros = {x: float((x.numbers == 0).mean()) for x in numbers}
 
-    def combinations(a: Idea | Formula, b: Idea, size: float) -> list[Formula]:
+    def combinations(a: Candidate | Formula, b: Candidate, size: float) -> list[Formula]:
         """Only like sizes are worth adding, and no divisor should often be 0."""
         alike = size < 12 * spread[b] and spread[b] < 12 * size
         made = [Formula(a, symbol, b) for symbol in "+-" if alike] + [Formula(a, "*", b)]
         if zeros[b] < 0.3:
             made.append(Formula(a, "/", b))
-        if isinstance(a, Idea) and zeros[a] < 0.3 and (zeros[b] >= 0.3 or search.linear or np.nanmin(a.numbers) < 0):
+        if (
+            isinstance(a, Candidate)
+            and zeros[a] < 0.3
+            and (zeros[b] >= 0.3 or search.linear or np.nanmin(a.numbers) < 0)
+        ):
             made.append(Formula(b, "/", a))
         return made
 
@@ -118,7 +124,7 @@ def find_formulas(
     fours = [f for f in extended(sums, 1) if f.symbol in "+/"]
     shortlist = [f for ranking in (*pairs_ranked, *triples_ranked, *_best(fours, screening, numbers)) for f in ranking]
     candidates = [
-        Candidate(
+        Screened(
             values, functools.partial(_idea, search, formula, values), formula.columns, len(formula.columns) * 2 - 3
         )
         for formula in dict.fromkeys(shortlist)
@@ -128,7 +134,7 @@ def find_formulas(
     return search.pick(candidates, most, len(pairs) + len(triples) + len(fours), views, overlap=0.4)
 
 
-def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Idea]) -> list[list[Formula]]:
+def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Candidate]) -> list[list[Formula]]:
     """For each view, a ranking. All get a first look at few rows, and the best a second at more."""
 
     def ranking(errors: Errors) -> list[Formula]:
@@ -138,7 +144,7 @@ def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Idea])
                 continue
             values = {x: x.numbers[errors.rows[:rows]].astype(np.float32) for x in numbers}
             inner = list(dict.fromkeys(part for formula in alive for part in formula.parts))
-            made = [values[part] if isinstance(part, Idea) else part.on(values) for part in inner]
+            made = [values[part] if isinstance(part, Candidate) else part.on(values) for part in inner]
             own = dict(zip(inner, errors.of_numbers(np.array(made)).gain.clip(0), strict=True))
             parts = (alive[start : start + 1_000] for start in range(0, len(alive), 1_000))
             gain = np.concatenate([errors.of_numbers(np.array([f.on(values) for f in part])).gain for part in parts])
@@ -149,9 +155,9 @@ def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Idea])
     return in_parallel(ranking, views)
 
 
-def _idea(search: Search, formula: Formula, values: np.ndarray) -> Idea:
+def _idea(search: Search, formula: Formula, values: np.ndarray) -> Candidate:
     search.seen.add(formula)
     name, about = search.sample.names.new(formula.name()), formula.words()
     series = pl.Series(np.where(np.isfinite(values), values, np.nan), nan_to_null=True)
     step = derive(name, formula.text(), about)
-    return Idea(name, [step], formula.columns, values=series, about=about, tags={"combined"})
+    return Candidate(name, [step], formula.columns, values=series, about=about, tags={"combined"})

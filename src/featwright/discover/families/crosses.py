@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from featwright.discover.candidates import Candidate
 from featwright.discover.encodings import (
     crossed,
 )
 from featwright.discover.families.keys import Keys, by_target, encodable
-from featwright.discover.ideas import Idea
-from featwright.discover.picking import Candidate
+from featwright.discover.picking import Screened
 from featwright.discover.screen import Errors
 from featwright.discover.search import Search
 from featwright.steps import Bin
@@ -29,7 +29,7 @@ def crosses(search: Search) -> None:
         search.consider("cross", _crosses_of_codes(search))
 
 
-def _crosses_of_codes(search: Search) -> list[Idea]:
+def _crosses_of_codes(search: Search) -> list[Candidate]:
     """Where keys have many levels, each cross adds too little for screening to see, and together they add much."""
     errors, rows = search.unexplained, search.sample.rows
     telling = [key for key in search.categories() if key.levels > 30]
@@ -44,7 +44,9 @@ def _crosses_of_codes(search: Search) -> list[Idea]:
     return [by_target(search, pair) for pair in best] if len(best) > 2 else []
 
 
-def find_crosses(search: Search, make: Callable[[Keys], Idea], views: Sequence[Errors], most: int = 0) -> list[Idea]:
+def find_crosses(
+    search: Search, make: Callable[[Keys], Candidate], views: Sequence[Errors], most: int = 0
+) -> list[Candidate]:
     """Pairs of keys or binned numbers, and then the winners with a third."""
     for_score = search.strong not in views
     smooth = for_score or search.linear  # trees find crosses of ranges, and of three, by themselves
@@ -72,7 +74,7 @@ def find_crosses(search: Search, make: Callable[[Keys], Idea], views: Sequence[E
         shortlist += best + sorted(triples, key=lambda triple: -net_gain(triple, errors))[:6]
         tried += len(triples)
     candidates = [
-        Candidate(
+        Screened(
             crossed(crossing), functools.partial(make, crossing), crossing, 2 * len(crossing), parents_as_keys=True
         )
         for crossing in {frozenset(crossing): crossing for crossing in shortlist}.values()
@@ -80,10 +82,10 @@ def find_crosses(search: Search, make: Callable[[Keys], Idea], views: Sequence[E
     return search.pick(candidates, most, tried, views, overlap=0.3)
 
 
-def _binned(search: Search, x: Idea) -> Idea:
+def _binned(search: Search, x: Candidate) -> Candidate:
     if x not in search.binned:
         name = search.sample.names.new(f"{x.name}_bin")
         step = Bin(x.name, "quantile", bins=4 if search.sample.is_small else 8, suffix=name[len(x.name) :])
         values = step.fit_transform({x.name: x.values})[name].alias("")
-        search.binned[x] = Idea(name, [step], [x], values=values, about=f"{x.name} in bins", tags={"binned"})
+        search.binned[x] = Candidate(name, [step], [x], values=values, about=f"{x.name} in bins", tags={"binned"})
     return search.binned[x]

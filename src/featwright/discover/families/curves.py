@@ -8,8 +8,8 @@ import itertools
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea, derive
-from featwright.discover.picking import Candidate
+from featwright.discover.candidates import Candidate, derive
+from featwright.discover.picking import Screened
 from featwright.discover.search import Search
 from featwright.expr.printing import shown
 
@@ -17,18 +17,26 @@ _KNOTS = (0.03, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95, 0.99)
 
 
 def _candidate(
-    search: Search, values: np.ndarray, parents: list[Idea], name: str, formula: str, about: str, operations: int = 1
-) -> Candidate:
-    def make() -> Idea:
+    search: Search,
+    values: np.ndarray,
+    parents: list[Candidate],
+    name: str,
+    formula: str,
+    about: str,
+    operations: int = 1,
+) -> Screened:
+    def make() -> Candidate:
         search.seen.add(formula)
         free = search.sample.names.new(name)
         step = derive(free, formula, about)
-        return Idea(free, [step], parents, values=pl.Series(values, nan_to_null=True), about=about, tags={"combined"})
+        return Candidate(
+            free, [step], parents, values=pl.Series(values, nan_to_null=True), about=about, tags={"combined"}
+        )
 
-    return Candidate(values, make, parents, operations)
+    return Screened(values, make, parents, operations)
 
 
-def _row_wise(search: Search) -> list[Idea]:
+def _row_wise(search: Search) -> list[Candidate]:
     return search.ranked(x for x in search.features if x in search.pool and not x.is_category)
 
 
@@ -71,7 +79,7 @@ def curves(search: Search) -> None:
 
 def interactions(search: Search) -> None:
     """Centred, so that a product says only what its factors don't."""
-    factors: list[tuple[Idea, np.ndarray, str, str]] = []
+    factors: list[tuple[Candidate, np.ndarray, str, str]] = []
     for x in _row_wise(search)[:20]:
         centre = float(f"{np.nanmean(x.numbers):.4g}")
         factors.append((x, x.numbers - centre, f"({x.term} - {centre!r})", x.name))

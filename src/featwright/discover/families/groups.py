@@ -6,8 +6,8 @@ import functools
 
 import numpy as np
 
-from featwright.discover.ideas import Idea
-from featwright.discover.picking import Candidate
+from featwright.discover.candidates import Candidate
+from featwright.discover.picking import Screened
 from featwright.discover.search import Search
 from featwright.steps import GroupStat
 
@@ -27,7 +27,7 @@ def against_groups(search: Search) -> None:
                 )
             for relative, values in [*forms.items(), *([(None, mean)] if key.levels > 30 else [])]:
                 candidates.append(
-                    Candidate(
+                    Screened(
                         values,
                         functools.partial(_group_stat, search, x, key, relative),
                         [x, key] if relative else [],
@@ -37,7 +37,7 @@ def against_groups(search: Search) -> None:
     search.consider("group", search.pick(candidates, search.effort.picks // 2, views=[search.strong], overlap=0.5), 0.7)
 
 
-def _contexts(search: Search) -> list[Idea]:
+def _contexts(search: Search) -> list[Candidate]:
     """The means of the chief numbers for a key such as a day or a shop.
 
     Trees that have half learnt the key by heart hide the worth of these from screening, so the gate decides.
@@ -52,18 +52,20 @@ def _contexts(search: Search) -> list[Idea]:
     return []
 
 
-def _share_between(x: Idea, key: Idea) -> float:
+def _share_between(x: Candidate, key: Candidate) -> float:
     """How much of the number's variance lies between the key's levels, less what chance puts there."""
     values = np.nan_to_num(x.numbers - np.nanmean(x.numbers))
     between = (np.bincount(key.codes, values) ** 2 / np.bincount(key.codes)).sum() / (values @ values or 1)
     return float(1 - (1 - between) * len(values) / (len(values) - key.levels))
 
 
-def _group_stat(search: Search, x: Idea, key: Idea, relative: str | None) -> Idea:
+def _group_stat(search: Search, x: Candidate, key: Candidate, relative: str | None) -> Candidate:
     search.seen.add((x, key))
     how = {"difference": "less_mean", "ratio": "over_mean", None: "mean"}[relative]
     name = search.sample.names.new(f"{x.name}_{how}_by_{key.name}")
     step = GroupStat(x.name, "mean", by=key.name, relative=relative, name=name)  # type: ignore[arg-type]
     about = f"{x.name} against its mean" if relative else f"the mean of {x.name}"
     about += f" for the same {key.name}"
-    return Idea(name, [step], [x, key], learn=functools.partial(search.sample.by_steps, [step], [x, key]), about=about)
+    return Candidate(
+        name, [step], [x, key], learn=functools.partial(search.sample.by_steps, [step], [x, key]), about=about
+    )

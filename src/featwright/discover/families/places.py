@@ -11,14 +11,14 @@ from typing import Literal
 
 import numpy as np
 
+from featwright.discover.candidates import Candidate
 from featwright.discover.encodings import MOST_CLASSES_ENCODED
-from featwright.discover.ideas import Idea
-from featwright.discover.picking import Candidate
+from featwright.discover.picking import Screened
 from featwright.discover.search import Search
 from featwright.expr.printing import shown
 from featwright.steps import Distance, LocalTarget
 
-Pair = tuple[Idea, Idea]
+Pair = tuple[Candidate, Candidate]
 _LATITUDE, _LONGITUDE = re.compile("(?i)lat"), re.compile("(?i)lon|lng")
 
 
@@ -33,14 +33,14 @@ def places(search: Search) -> None:
     if search.sample.problem.classes <= MOST_CLASSES_ENCODED:
         for known, views in ((True, search.views), (False, [search.strong])):
             cells = [
-                Candidate(_cells(pair), functools.partial(_local, search, pair, known), pair, parents_as_keys=not known)
+                Screened(_cells(pair), functools.partial(_local, search, pair, known), pair, parents_as_keys=not known)
                 for pair in pairs
                 if (pair in located) == known
             ]
             search.consider("place", search.pick(cells, 2, tried=0 if known else 1_000, views=views))
 
 
-def coordinates(numbers: list[Idea]) -> list[Pair]:
+def coordinates(numbers: list[Candidate]) -> list[Pair]:
     """Latitude and longitude: neighbours in the table, or named so, with fractions in the ranges of degrees."""
     reach = {x: float(np.nanquantile(np.abs(x.numbers), 0.99)) for x in numbers if np.nanmax(x.numbers % 1) > 0}
     named = zip(*([x for x in reach if word.search(x.name)] for word in (_LATITUDE, _LONGITUDE)), strict=False)
@@ -54,7 +54,7 @@ def coordinates(numbers: list[Idea]) -> list[Pair]:
     return pairs
 
 
-def _alike(a: Idea, b: Idea) -> bool:
+def _alike(a: Candidate, b: Candidate) -> bool:
     return bool(np.nanstd(a.numbers) < 4 * np.nanstd(b.numbers) < 16 * np.nanstd(a.numbers))
 
 
@@ -64,7 +64,7 @@ def _cells(pair: Pair) -> np.ndarray:
     return np.asarray(across * side + up)
 
 
-def _local(search: Search, pair: Pair, on_a_map: bool) -> Idea:
+def _local(search: Search, pair: Pair, on_a_map: bool) -> Candidate:
     search.seen.add(("place", pair))
     sample, names = search.sample, [x.name for x in pair]
     name = sample.names.new(f"target_near_{'_and_'.join(names)}", sample.labels)
@@ -73,32 +73,32 @@ def _local(search: Search, pair: Pair, on_a_map: bool) -> Idea:
     )
     rough = copy.copy(step).set_params(rotations=3)  # enough for the gate to judge by
     learn, about = functools.partial(sample.by_steps, [rough], pair), f"the target near the same {' and '.join(names)}"
-    return Idea(name, [step], pair, learn=learn, width=sample.outcomes.shape[1], about=about)
+    return Candidate(name, [step], pair, learn=learn, width=sample.outcomes.shape[1], about=about)
 
 
 def _distance(
-    search: Search, pair: Pair, to: Sequence[Idea | float], how: Literal["haversine", "euclidean"]
-) -> Candidate:
-    parents = [*pair, *(x for x in to if isinstance(x, Idea))]
-    ends = [x.name if isinstance(x, Idea) else x for x in to]
+    search: Search, pair: Pair, to: Sequence[Candidate | float], how: Literal["haversine", "euclidean"]
+) -> Screened:
+    parents = [*pair, *(x for x in to if isinstance(x, Candidate))]
+    ends = [x.name if isinstance(x, Candidate) else x for x in to]
     names, words = [x.name for x in pair], [end if isinstance(end, str) else shown(end) for end in ends]
     values = Distance(names, how, to=ends, name="\0").fit_transform({x.name: x.values for x in parents})["\0"].alias("")
 
-    def make() -> Idea:
+    def make() -> Candidate:
         name = search.sample.names.new(f"distance_{'_'.join(names)}_to_{'_'.join(words)}")
         about = f"the distance from ({', '.join(names)}) to ({', '.join(words)})"
-        return Idea(
+        return Candidate(
             name, [Distance(names, how, to=ends, name=name)], parents, values=values, about=about, tags={"combined"}
         )
 
-    return Candidate(values.to_numpy(), make, parents, 2)
+    return Screened(values.to_numpy(), make, parents, 2)
 
 
-def _between(search: Search, a: Pair, b: Pair) -> Candidate:
+def _between(search: Search, a: Pair, b: Pair) -> Screened:
     return _distance(search, a, b, "haversine")
 
 
-def _to_a_point(search: Search, pair: Pair) -> Candidate:
+def _to_a_point(search: Search, pair: Pair) -> Screened:
     """The centre from which distance says most, found on finer and finer grids."""
     errors = search.views[0]
     a, b = (x.numbers[errors.rows[:3_000]] for x in pair)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from featwright.discover.candidates import Candidate
 from featwright.discover.encodings import as_feature
-from featwright.discover.ideas import Idea
-from featwright.discover.picking import Candidate
+from featwright.discover.picking import Screened
 from featwright.discover.search import Search
 from featwright.errors import joined
 from featwright.steps import RowStat
@@ -23,7 +23,7 @@ def readings(search: Search) -> None:
     used = {idea for feature in (*search.base, *search.features) for idea in (feature, *feature.parents)}
     unused = [idea for idea in search.pool if idea not in used]
     candidates = [
-        Candidate(
+        Screened(
             idea.codes if idea.is_category else idea.numbers,
             functools.partial(as_feature, idea, search.sample, search.linear),
             operations=idea.is_category,
@@ -34,7 +34,7 @@ def readings(search: Search) -> None:
     search.consider("row", search.pick(list(_across_columns(search)), search.effort.picks // 2, overlap=0.7))
 
 
-def _across_columns(search: Search) -> Iterator[Candidate]:
+def _across_columns(search: Search) -> Iterator[Screened]:
     columns = [idea for idea in search.pool if not idea.parents]
     gappy = [idea for idea in columns if idea.values is not None and idea.values.has_nulls()]
     numbers = [idea for idea in columns if not idea.is_category]
@@ -44,14 +44,14 @@ def _across_columns(search: Search) -> Iterator[Candidate]:
         if (how, *names) not in search.seen:
             values = RowStat(names, how, name="\0").fit_transform({x.name: x.values for x in family})["\0"]  # type: ignore[arg-type]
 
-            def make(family: list[Idea] = family, how: str = how, values: object = values) -> Idea:
+            def make(family: list[Candidate] = family, how: str = how, values: object = values) -> Candidate:
                 names = [idea.name for idea in family]
                 search.seen.add((how, *names))
                 name = search.sample.names.new(f"{how}_of_{_shared_name(names)}")
                 about = f"the {how} across {joined(names if len(names) < 7 else [*names[:4], 'others'])}"
-                return Idea(name, [RowStat(names, how, name=name)], family, values=values, about=about)  # type: ignore[arg-type]
+                return Candidate(name, [RowStat(names, how, name=name)], family, values=values, about=about)  # type: ignore[arg-type]
 
-            yield Candidate(values.cast(float).to_numpy(), make, family[:12], operations=2)
+            yield Screened(values.cast(float).to_numpy(), make, family[:12], operations=2)
 
 
 def _words(name: str) -> list[str]:
@@ -63,10 +63,10 @@ def _shared_name(names: list[str]) -> str:
     return "_".join(shared) or ("_".join(names) if len(names) <= 3 else f"{names[0]}_to_{names[-1]}")
 
 
-def _families(numbers: list[Idea]) -> list[list[Idea]]:
+def _families(numbers: list[Candidate]) -> list[list[Candidate]]:
     """Neighbours whose values look alike, and columns that share a word in their names and a kind of value."""
 
-    def look(idea: Idea) -> tuple[object, ...]:
+    def look(idea: Candidate) -> tuple[object, ...]:
         values = idea.numbers[~np.isnan(idea.numbers)]
         if not len(values):
             return ()
@@ -78,7 +78,7 @@ def _families(numbers: list[Idea]) -> list[list[Idea]]:
 
     looks = {idea: look(idea) for idea in numbers}
     found = [list(run) for _, run in itertools.groupby(numbers, looks.__getitem__)]
-    by_word: dict[tuple[str, bool], list[Idea]] = {}
+    by_word: dict[tuple[str, bool], list[Candidate]] = {}
     for idea in numbers:
         for word in set(_words(idea.name)):
             by_word.setdefault((word.lower(), idea.levels > 12), []).append(idea)

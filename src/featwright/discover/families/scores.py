@@ -8,12 +8,12 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from featwright.discover.candidates import Candidate
 from featwright.discover.encodings import crossed
 from featwright.discover.families.arithmetic import find_formulas
 from featwright.discover.families.crosses import find_crosses
 from featwright.discover.families.keys import Keys
-from featwright.discover.ideas import Idea
-from featwright.discover.picking import Candidate
+from featwright.discover.picking import Screened
 from featwright.discover.sample import Split
 from featwright.discover.screen import Errors
 from featwright.discover.search import Search
@@ -54,9 +54,9 @@ def score(search: Search) -> None:
     name = sample.names.new("score", sample.labels)
     step = LinearScore([x.name for x in terms], products=_products(search), penalty=penalty, log=log, name=name)
     about = f"a linear estimate of the target from {len(terms)} terms"
-    whole = Idea(name, [step], terms, learn=functools.partial(learn, model.values), width=outputs, about=about)
+    whole = Candidate(name, [step], terms, learn=functools.partial(learn, model.values), width=outputs, about=about)
     effects = {
-        terms[i].name: Idea(
+        terms[i].name: Candidate(
             effect,
             parents=[whole],
             learn=functools.partial(learn, functools.partial(model.term_values, column=i)),
@@ -76,11 +76,11 @@ def score(search: Search) -> None:
         search.consider("score", [whole], -1.0 if alone.gain > _RIVAL and not search.linear else 0.3)
 
 
-def _asked_for(search: Search, terms: list[Idea], errors: Errors) -> list[Idea]:
+def _asked_for(search: Search, terms: list[Candidate], errors: Errors) -> list[Candidate]:
     """A sum can't find keys and interactions by itself, so it is given those that its own errors point to."""
     known = {x.parents[0] if "level" in x.tags else x for x in terms if x.is_category}
     keys = [key for key in search.keys(search.effort.columns) if key.levels > 5 and key not in known]
-    candidates = [Candidate(key.codes, functools.partial(_as_category, search, (key,))) for key in keys]
+    candidates = [Screened(key.codes, functools.partial(_as_category, search, (key,))) for key in keys]
     return [
         *search.pick(candidates, 8, views=[errors]),
         *find_formulas(search, search.numbers(min(search.effort.columns, 16)), [errors], 8),
@@ -88,7 +88,7 @@ def _asked_for(search: Search, terms: list[Idea], errors: Errors) -> list[Idea]:
     ]
 
 
-def _keys_with_effects(search: Search, model: Additive, terms: list[Idea], extra: list[Idea]) -> list[int]:
+def _keys_with_effects(search: Search, model: Additive, terms: list[Candidate], extra: list[Candidate]) -> list[int]:
     """Single keys with many levels, which the features don't encode yet."""
     large = [i for i, (term, _) in model.terms.items() if isinstance(term, Levels) and len(term.levels) > 30]
     single = [i for i in large if terms[i] in extra and ("level" in terms[i].tags or terms[i] in search.pool)]
@@ -101,9 +101,9 @@ def _as_predictions(values: np.ndarray, classes: int) -> np.ndarray:
     return probabilities(np.column_stack([0 * values, values]) if classes == 2 else values)
 
 
-def _terms(search: Search) -> list[Idea]:
+def _terms(search: Search) -> list[Candidate]:
     """What the features are made of, with a number that works as a key standing as a category too."""
-    terms: dict[Idea, None] = {}
+    terms: dict[Candidate, None] = {}
     for feature in search.ranked(search.features):
         if feature.tags & {"in place", "rank"}:
             terms[feature.parents[0]] = None
@@ -114,12 +114,12 @@ def _terms(search: Search) -> list[Idea]:
     return list(terms)
 
 
-def _as_category(search: Search, keys: Keys) -> Idea:
+def _as_category(search: Search, keys: Keys) -> Candidate:
     if len(keys) == 1 and keys[0].values is not None and keys[0].values.dtype == pl.String:
         return keys[0]
     names = [key.name for key in keys]
     name = search.sample.names.new("_x_".join(names) if len(keys) > 1 else f"{names[0]}_level")
-    return Idea(
+    return Candidate(
         name,
         [Cross(names, name=name)],
         keys,
@@ -132,7 +132,7 @@ def _products(search: Search) -> int:
     return 0 if search.sample.problem.classes else int(np.clip(np.sqrt(search.sample.rows) / 3, 0, _MOST_IN_PRODUCTS))
 
 
-def _model(search: Search, terms: list[Idea]) -> Additive:
+def _model(search: Search, terms: list[Candidate]) -> Additive:
     sample = search.sample
     columns = [x.values for x in terms if x.values is not None]
     return Additive(columns, sample.y, sample.problem.classes, sample.fold, _products(search))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from featwright.discover.ideas import Idea, Names, Tag, derive
+from featwright.discover.candidates import Candidate, Names, Tag, derive
 from featwright.steps import Step
 
 
@@ -12,16 +12,16 @@ from featwright.steps import Step
 class Maker:
     names: Names
 
-    def made(self, parent: Idea, name: str, step: Step, about: str, *tags: Tag) -> Idea:
+    def made(self, parent: Candidate, name: str, step: Step, about: str, *tags: Tag) -> Candidate:
         values = step.fit_transform({parent.name: parent.values})[name]
-        return Idea(name, [step], [parent], values=values, about=about, tags=set(tags))
+        return Candidate(name, [step], [parent], values=values, about=about, tags=set(tags))
 
-    def derived(self, parent: Idea, tag: str, formula: str, about: str, *tags: Tag) -> Idea:
+    def derived(self, parent: Candidate, tag: str, formula: str, about: str, *tags: Tag) -> Candidate:
         """`{}` in the formula stands for the parent."""
         name = self.names.new(f"{parent.name}_{tag}")
         return self.made(parent, name, derive(name, formula.replace("{}", parent.term), about), about, *tags)
 
 
-def signature(idea: Idea) -> tuple[bool, bool, bytes]:
+def signature(idea: Candidate) -> tuple[bool, bool, bytes]:
     """Equal for ideas that put the rows in the same order."""
     return idea.is_category, idea.values is not None and idea.values.has_nulls(), idea.codes.tobytes()

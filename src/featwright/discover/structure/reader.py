@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea, Tag, derive
+from featwright.discover.candidates import Candidate, Tag, derive
 from featwright.discover.structure import times
 from featwright.discover.structure.maker import Maker, signature
 from featwright.expr.amounts import ANY_AMOUNT
 from featwright.expr.types import MISSING_WORDS
 from featwright.steps import Ordinal, ReadNumber, Tokens
 from featwright.steps.text import word_counts
-from featwright.tables.kinds import Kind
+from featwright.tables.kinds import ColumnKind
 
 _PROBE_ROWS = 1_000
 _MOST_WORDS = 150
@@ -55,7 +55,7 @@ def _characters(count: int) -> str:
 
 
 class Reader(Maker):
-    def read(self, column: Idea, kind: Kind) -> list[Idea]:
+    def read(self, column: Candidate, kind: ColumnKind) -> list[Candidate]:
         """Readings that say the same as an earlier one, or nothing, are left out."""
         assert column.values is not None
         if kind == "date":
@@ -71,13 +71,13 @@ class Reader(Maker):
             distinct.setdefault(signature(idea), idea)
         return [idea for idea in distinct.values() if idea is not column and idea.levels > 1]
 
-    def across(self, columns: Sequence[Idea], known: Sequence[Idea]) -> list[Idea]:
+    def across(self, columns: Sequence[Candidate], known: Sequence[Candidate]) -> list[Candidate]:
         return times.across_columns(self, columns, known)
 
-    def gaps(self, column: Idea) -> Idea:
+    def gaps(self, column: Candidate) -> Candidate:
         return self.derived(column, "missing", "flag(missing({}))", f"whether {column.name} is missing")
 
-    def _integer_or_number(self, column: Idea, kind: Kind) -> Iterator[Idea]:
+    def _integer_or_number(self, column: Candidate, kind: ColumnKind) -> Iterator[Candidate]:
         values = column.numbers[~np.isnan(column.numbers)]
         levels, counts = np.unique(values, return_counts=True)
         if kind != "number" or len(levels) < 5:
@@ -89,7 +89,7 @@ class Reader(Maker):
                 yield self.derived(column, "known", f"None if {{}} == {text} else {{}}", about)
         yield from times.in_number(self, column, levels)
 
-    def _text(self, column: Idea, kind: Kind) -> Iterator[Idea]:
+    def _text(self, column: Candidate, kind: ColumnKind) -> Iterator[Candidate]:
         assert column.values is not None
         name, present = column.name, column.values.filter(~column.values.is_in(list(MISSING_WORDS))).drop_nulls()
         probe = present[:: len(present) // _PROBE_ROWS + 1]
@@ -127,7 +127,7 @@ class Reader(Maker):
         if column.levels > 20:
             yield from self._parts(column, kind, share)
 
-    def _amounts(self, column: Idea, measured: list[Tag]) -> Iterator[Idea]:
+    def _amounts(self, column: Candidate, measured: list[Tag]) -> Iterator[Candidate]:
         name = column.name
         of_amount, of_unit = self.names.new(f"{name}_amount"), self.names.new(f"{name}_unit")
         unit = self.made(column, of_unit, ReadNumber(name, "unit", name=of_unit), f"the unit in {name}")
@@ -137,7 +137,7 @@ class Reader(Maker):
         step = ReadNumber(name, "amount", units=units, name=of_amount)
         yield from (self.made(column, of_amount, step, f"the amount in {name}", *measured), unit)
 
-    def _grades(self, column: Idea, present: pl.Series) -> Iterator[Idea]:
+    def _grades(self, column: Candidate, present: pl.Series) -> Iterator[Candidate]:
         levels = present.unique().sort().to_list() if column.levels <= 14 else []
         for scale in _GRADES:
             rank = {word: i for i, words in enumerate(scale.split(", ")) for word in words.split("|")}
@@ -150,13 +150,13 @@ class Reader(Maker):
                 yield self.made(column, new, step, f"{column.name} as an ordered grade")
                 return
 
-    def _parts(self, column: Idea, kind: Kind, share: Callable[[str], float]) -> Iterator[Idea]:
+    def _parts(self, column: Candidate, kind: ColumnKind, share: Callable[[str], float]) -> Iterator[Candidate]:
         name = column.name
 
-        def text(tag: str, pattern: str, about: str) -> Idea:
+        def text(tag: str, pattern: str, about: str) -> Candidate:
             return self.derived(column, tag, f"extract({{}}, '{pattern}')", f"{about} {name}")
 
-        def number(tag: str, pattern: str, about: str) -> Idea:
+        def number(tag: str, pattern: str, about: str) -> Candidate:
             return self.derived(column, tag, f"number(extract({{}}, '{pattern}'))", f"{about} {name}")
 
         spaced, prose = share(r"\S\s+\S"), share(r"(\S+\s+){7}") > 0.3
@@ -196,7 +196,7 @@ class Reader(Maker):
         if column.levels > 40 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
             yield from self._words(column)
 
-    def _part(self, column: Idea, separator: str, position: int) -> Idea:
+    def _part(self, column: Candidate, separator: str, position: int) -> Candidate:
         about = f"part {position} of {column.name}, split at {separator!r}"
         idea = self.derived(column, f"part{position}", f"part({{}}, '{separator}', {position})", about)
         assert idea.values is not None
@@ -205,7 +205,7 @@ class Reader(Maker):
         step = derive(idea.name, f"number(part({column.term}, '{separator}', {position}))", about)
         return self.made(column, idea.name, step, about, "part")
 
-    def _words(self, column: Idea) -> Iterator[Idea]:
+    def _words(self, column: Candidate) -> Iterator[Candidate]:
         assert column.values is not None
         rows = len(column.values)
         counts = word_counts(column.values[:5_000].str.to_lowercase())
@@ -215,4 +215,4 @@ class Reader(Maker):
         made = Tokens(column.name, words=words).fit_transform({column.name: column.values})
         for word, values in zip(words, made.get_columns()[1:], strict=True):
             step, about = Tokens(column.name, words=[word]), f"whether {column.name} has the word {word!r}"
-            yield Idea(values.name, [step], [column], values=values.alias(""), about=about, tags={"word"})
+            yield Candidate(values.name, [step], [column], values=values.alias(""), about=about, tags={"word"})

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.ideas import Idea, Tag, derive
+from featwright.discover.candidates import Candidate, Tag, derive
 from featwright.discover.structure.maker import Maker, signature
 from featwright.errors import FeatwrightError, joined, without_notices
 from featwright.expr.dates import MONTHS, to_dates
@@ -27,7 +27,7 @@ _FROM_STAMP = (
 _UNIX_SECONDS = (3e8, 2.2e9)  # 1979 to 2039
 
 
-def parts_of_date(make: Maker, column: Idea) -> Iterator[Idea]:
+def parts_of_date(make: Maker, column: Candidate) -> Iterator[Candidate]:
     assert column.values is not None
     parts = ["elapsed", "month", "weekday", "hour", "year", "day", "day_of_year", "minute"]
     suffix = make.names.stem(column.name, parts)[len(column.name) :]
@@ -40,14 +40,14 @@ def parts_of_date(make: Maker, column: Idea) -> Iterator[Idea]:
         tags: set[Tag] = {"always", "date"} if part in parts[:4] else {"date"}
         step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
         about = f"the {part.replace('_', ' ')} of {column.name}"
-        yield (idea := Idea(values.name, [step], [column], values=values.alias(""), about=about, tags=tags))
+        yield (idea := Candidate(values.name, [step], [column], values=values.alias(""), about=about, tags=tags))
         # By its number, not the text, which a new file may spell otherwise.
         if part == "elapsed" and idea.levels < 0.9 * len(values):
             name = make.names.new(f"{column.name}_exact")
             yield make.made(idea, name, Cross([idea.name], name=name), f"{column.name} as a category", "date")
 
 
-def in_number(make: Maker, column: Idea, levels: np.ndarray) -> Iterator[Idea]:
+def in_number(make: Maker, column: Candidate, levels: np.ndarray) -> Iterator[Candidate]:
     """`levels` are the column's distinct values, sorted."""
     name, whole = column.name, not (levels % 1).any()
     if whole and _like_clock_times(levels):
@@ -67,7 +67,7 @@ def in_number(make: Maker, column: Idea, levels: np.ndarray) -> Iterator[Idea]:
                 yield make.derived(column, part, formula, f"the {part.replace('_', ' ')} of {name}, as a Unix time")
 
 
-def in_text(make: Maker, column: Idea, share: Callable[[str], float]) -> list[Idea]:
+def in_text(make: Maker, column: Candidate, share: Callable[[str], float]) -> list[Candidate]:
     """For spellings that no step reads by itself. `share` is that of the values in which a pattern occurs."""
     if share(_STAMP) > _NEARLY_ALL:
         formula = _FROM_STAMP
@@ -83,11 +83,11 @@ def in_text(make: Maker, column: Idea, share: Callable[[str], float]) -> list[Id
     return list(parts_of_date(make, date)) if _count(date) > 0.8 * _count(column) else []
 
 
-def across_columns(make: Maker, columns: Sequence[Idea], known: Sequence[Idea]) -> list[Idea]:
+def across_columns(make: Maker, columns: Sequence[Candidate], known: Sequence[Candidate]) -> list[Candidate]:
     """The parts of a date that is spread over neighbouring columns, but for the known ones."""
     parts = [_calendar_part(column) for column in columns]
 
-    def near(position: int, part: str) -> list[Idea]:
+    def near(position: int, part: str) -> list[Candidate]:
         around = (position + step for step in (-1, 1, -2, 2, -3, 3))
         return [columns[i] for i in around if 0 <= i < len(parts) and parts[i] == part][:1]
 
@@ -96,7 +96,9 @@ def across_columns(make: Maker, columns: Sequence[Idea], known: Sequence[Idea]) 
         terms = ["2000", *(x.term for x in given)][-3:]  # a leap year, where there is none
         name, about = make.names.new("date"), f"the date that {joined(x.name for x in given)} give"
         step = derive(name, "date(concat({}, '-', {}, '-', {}))".format(*terms), about)
-        date = Idea(name, [step], given, values=step.fit_transform({x.name: x.values for x in given})[name].alias(""))
+        date = Candidate(
+            name, [step], given, values=step.fit_transform({x.name: x.values for x in given})[name].alias("")
+        )
         if _count(date) >= 0.995 * min(map(_count, given)):  # other numbers would give a 30 February
             distinct = {signature(x): x for x in (*given, *(x for x in known if "date" in x.tags))}
             new = [x for x in parts_of_date(make, date) if x.levels > 1 and distinct.setdefault(signature(x), x) is x]
@@ -106,7 +108,7 @@ def across_columns(make: Maker, columns: Sequence[Idea], known: Sequence[Idea]) 
     return []
 
 
-def _count(idea: Idea) -> int:
+def _count(idea: Candidate) -> int:
     assert idea.values is not None
     return idea.values.count()
 
@@ -119,7 +121,7 @@ def _like_clock_times(levels: np.ndarray) -> bool:
     return bool(len(hours) > 3 and len(minutes) > 3 and minutes[-1] < 60)
 
 
-def _calendar_part(column: Idea) -> str | None:
+def _calendar_part(column: Candidate) -> str | None:
     assert column.values is not None
     if column.values.dtype == pl.String and column.values.n_unique() <= 13:
         return "month" if set(column.values.drop_nulls().unique().str.to_lowercase()) <= MONTHS.keys() else None

@@ -15,7 +15,7 @@ import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import SHORT, appended, blocks, gap_like, text_codes, with_gap_code
+from featwright.expr.series import SHORT, appended, blocks, null_like, text_codes, with_null_code
 
 _PROBE_ROWS = 4_000
 _ROWS_TO_GUESS = 2**17  # at a time
@@ -85,8 +85,8 @@ def encode(values: pl.Series) -> Coded:
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
-        codes = with_gap_code(codes, len(levels))
-        levels = appended(levels, gap_like(levels))
+        codes = with_null_code(codes, len(levels))
+        levels = appended(levels, null_like(levels))
     return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
 
 

@@ -15,8 +15,8 @@ import polars as pl
 from featwright.engines.polars.coded import Coded, Keys, Value, decode, encode, encode_if_repetitive, positions_in
 from featwright.engines.polars.waves import waves
 from featwright.expr import Call, Const, Expr, Input, Lookup, LookupTable, walk
+from featwright.expr.inputs import notify_unreadable, passes_untouched, read_column
 from featwright.expr.nodes import ROW_NUMBER, arguments
-from featwright.expr.reading import notify_unreadable, passes_untouched, read_column
 from featwright.expr.series import Form, finite, first_present, scalar
 from featwright.plan import Aliases, Plan
 from featwright.plan.plan import FEW_WORDS, folded_column, folded_word

@@ -11,12 +11,12 @@ import polars as pl
 from featwright.engines.polars.coded import Coded, Keys, Value, totals
 from featwright.engines.polars.evaluation import Evaluator
 from featwright.expr import Expr, Input
+from featwright.expr.inputs import read_column
 from featwright.expr.nodes import ROW_NUMBER
-from featwright.expr.reading import read_column
 from featwright.expr.series import SHORT, finite, first_present, flag, missing, scalar
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
-from featwright.sampling import some_rows
+from featwright.sampling import sample_rows
 from featwright.threads import each
 
 # Written for a Series and for an expression alike.
@@ -112,7 +112,7 @@ class _Pass:
     def sample(self, request: Sample) -> list[pl.Series]:
         positions = None if self.mask is None else np.flatnonzero(self.mask)
         if self.rows > request.rows:
-            drawn = some_rows(self.rows, request.rows, request.seed)
+            drawn = sample_rows(self.rows, request.rows, request.seed)
             positions = drawn if positions is None else positions[drawn]
         return [self.at(x, positions) for x in request.columns]
 

@@ -12,7 +12,7 @@ import polars as pl
 from pyspark.sql import DataFrame
 
 from featwright.expr import Expr
-from featwright.plan.passes import Census, Tally, key_names
+from featwright.plan.queries import AggregateQuery, DistinctQuery, key_names
 
 _AGGREGATES = {
     "rows": "count({})",
@@ -29,18 +29,20 @@ def fetch(frame: DataFrame) -> pl.DataFrame:
     return pl.DataFrame(frame.toArrow())
 
 
-def shape_of(question: Tally | Census) -> Hashable:
+def shape_of(question: AggregateQuery | DistinctQuery) -> Hashable:
     """Narrow rows of one type are hashed several times faster than wide ones that could hold any question."""
-    if isinstance(question, Tally) and not question.keys:
+    if isinstance(question, AggregateQuery) and not question.keys:
         return None
     values = _values(question)
-    wanted = _wanted(question, values) if isinstance(question, Tally) else {}
+    wanted = _wanted(question, values) if isinstance(question, AggregateQuery) else {}
     return tuple(x.type for x in question.keys), tuple(x.type for x in values), tuple(wanted.values())
 
 
-def aggregate(rows: DataFrame, names: Mapping[Expr, str], questions: Sequence[Tally | Census]) -> list[pl.DataFrame]:
+def aggregate(
+    rows: DataFrame, names: Mapping[Expr, str], questions: Sequence[AggregateQuery | DistinctQuery]
+) -> list[pl.DataFrame]:
     """For questions of one shape. `names` are those of their expressions among the rows' columns."""
-    first, tallies = questions[0], [question for question in questions if isinstance(question, Tally)]
+    first, tallies = questions[0], [question for question in questions if isinstance(question, AggregateQuery)]
     if tallies and not first.keys:
         return _overall(rows, names, tallies)
     keys = key_names(first.keys)
@@ -55,26 +57,30 @@ def aggregate(rows: DataFrame, names: Mapping[Expr, str], questions: Sequence[Ta
     parts = found.partition_by("question", as_dict=True)
     return [
         parts.get((i,), found.clear()).select(
-            *keys, **{name: f"a{j}" for j, name in enumerate(q.stats if isinstance(q, Tally) else ("distinct", "mode"))}
+            *keys,
+            **{
+                name: f"a{j}"
+                for j, name in enumerate(q.stats if isinstance(q, AggregateQuery) else ("distinct", "mode"))
+            },
         )
         for i, q in enumerate(questions)
     ]
 
 
-def _values(question: Tally | Census) -> list[Expr]:
-    if isinstance(question, Census):
+def _values(question: AggregateQuery | DistinctQuery) -> list[Expr]:
+    if isinstance(question, DistinctQuery):
         return [question.x]
     return list(dict.fromkeys(stat.x for stat in question.stats.values() if stat.x is not None))
 
 
-def _wanted(tally: Tally, values: list[Expr]) -> dict[str, str]:
+def _wanted(tally: AggregateQuery, values: list[Expr]) -> dict[str, str]:
     return {
         name: _AGGREGATES[stat.how].format(1 if stat.x is None else f"value{values.index(stat.x)}")
         for name, stat in tally.stats.items()
     }
 
 
-def _stacked(names: Mapping[Expr, str], questions: Sequence[Tally | Census]) -> str:
+def _stacked(names: Mapping[Expr, str], questions: Sequence[AggregateQuery | DistinctQuery]) -> str:
     first = questions[0]
     shared = ["question", "counted", *key_names(first.keys), *(f"value{i}" for i in range(len(_values(first))))]
     items, tuples = [], []
@@ -89,7 +95,7 @@ def _stacked(names: Mapping[Expr, str], questions: Sequence[Tally | Census]) -> 
     )
 
 
-def _overall(rows: DataFrame, names: Mapping[Expr, str], tallies: Sequence[Tally]) -> list[pl.DataFrame]:
+def _overall(rows: DataFrame, names: Mapping[Expr, str], tallies: Sequence[AggregateQuery]) -> list[pl.DataFrame]:
     wanted: list[str] = []
     for tally in tallies:
         for stat in tally.stats.values():

@@ -31,8 +31,8 @@ from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.sql.reading import Stored
 from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan
-from featwright.plan.passes import Draw, Question
-from featwright.sampling import some_rows
+from featwright.plan.queries import Query, SampleQuery
+from featwright.sampling import sample_rows
 
 _DTYPES: dict[type[types.DataType], pl.DataType] = {
     types.IntegralType: pl.Int64(),
@@ -104,7 +104,7 @@ class SparkTable(LargeTable):
         columns: Mapping[str, Expr],
         keep: Sequence[str] = (),
         plan: Plan | None = None,
-        draw: Draw | None = None,
+        draw: SampleQuery | None = None,
     ) -> DataFrame:
         """With a draw, only the rows that may end up in it."""
         inputs = [x for x in walk(columns.values(), plan is None) if isinstance(x, Input)]
@@ -132,12 +132,12 @@ class SparkTable(LargeTable):
         return self.session.sql(sql, None, **views)
 
     def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
-        return self._sample(self.schema, Draw([], rows, seed, self.rows))
+        return self._sample(self.schema, SampleQuery([], rows, seed, self.rows))
 
     def survey(self, names: Sequence[str]) -> Iterator[Mapping[str, pl.Series]]:
-        yield self._sample(names, Draw([], _SURVEY_ROWS, 0, self.rows)).to_dict()
+        yield self._sample(names, SampleQuery([], _SURVEY_ROWS, 0, self.rows)).to_dict()
 
-    def _sample(self, names: Collection[str], draw: Draw) -> pl.DataFrame:
+    def _sample(self, names: Collection[str], draw: SampleQuery) -> pl.DataFrame:
         found = fetch(_thinned(self.frame, draw).selectExpr(*self._for_python(names)))
         return _with_schema(_cut(found, draw), {name: self.schema[name] for name in names})
 
@@ -151,14 +151,18 @@ class SparkTable(LargeTable):
             for i, name in enumerate(names)
         ]
 
-    def answer(self, questions: Sequence[Question]) -> list[Any]:
+    def answer(self, questions: Sequence[Query]) -> list[Any]:
         """Queries run side by side, so that the executors have work while the driver plans."""
         queries: defaultdict[Hashable, list[Any]] = defaultdict(list)
         for question in questions:
-            queries[question if isinstance(question, Draw) else shape_of(question)].append(question)
+            queries[question if isinstance(question, SampleQuery) else shape_of(question)].append(question)
 
         def run(alike: list[Any]) -> list[Any]:
-            return [self._draw(alike[0])] if isinstance(alike[0], Draw) else aggregate(*self._columns_of(alike), alike)
+            return (
+                [self._draw(alike[0])]
+                if isinstance(alike[0], SampleQuery)
+                else aggregate(*self._columns_of(alike), alike)
+            )
 
         with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
             # The threads take on the caller's job group and tags, by which its jobs are watched and cancelled.
@@ -167,14 +171,16 @@ class SparkTable(LargeTable):
         answers = dict(zip(itertools.chain(*queries.values()), found, strict=True))
         return [answers[question] for question in questions]
 
-    def _columns_of(self, questions: Sequence[Question], draw: Draw | None = None) -> tuple[DataFrame, dict[Expr, str]]:
+    def _columns_of(
+        self, questions: Sequence[Query], draw: SampleQuery | None = None
+    ) -> tuple[DataFrame, dict[Expr, str]]:
         nodes = {x: None for question in questions for x in (*question.columns, question.where) if x is not None}
         names = {x: f"e{i}" for i, x in enumerate(nodes)}
         # By itself a date would pass untouched, with its zone.
         columns = {name: call("coalesce", x, None) if x.type == "date" else x for x, name in names.items()}
         return self._evaluated(columns, draw=draw), names
 
-    def _draw(self, draw: Draw) -> list[pl.Series]:
+    def _draw(self, draw: SampleQuery) -> list[pl.Series]:
         rows, names = self._columns_of([draw], draw)
         found = _cut(fetch(rows if draw.where is None else rows.where(names[draw.where])), draw)
         return [found[names[x]] for x in draw.columns]
@@ -212,14 +218,14 @@ class SparkTable(LargeTable):
         return rows.mapInArrow(apply, schema).toDF(*keep, *makes)
 
 
-def _thinned(rows: DataFrame, draw: Draw) -> DataFrame:
+def _thinned(rows: DataFrame, draw: SampleQuery) -> DataFrame:
     """Spark keeps each row by chance, so it is asked for a few more than are wanted."""
     share = (draw.rows + 6 * math.sqrt(draw.rows) + 20) / max(draw.among, 1)
     return rows if share >= 1 else rows.sample(fraction=share, seed=draw.seed)
 
 
-def _cut(rows: pl.DataFrame, draw: Draw) -> pl.DataFrame:
-    return rows[some_rows(len(rows), draw.rows, draw.seed)]
+def _cut(rows: pl.DataFrame, draw: SampleQuery) -> pl.DataFrame:
+    return rows[sample_rows(len(rows), draw.rows, draw.seed)]
 
 
 def _to_arrow(table: pl.DataFrame) -> pa.Table:

@@ -162,7 +162,7 @@ class _Compiler:
         """Fixed values are worked out here: PostgreSQL would do it before it looks at any check round them."""
         q, operator, terms = self.q, node.operator, [self.terms[arg] for arg in node.args]
         known = [self.terms[arg] for arg in node.args if arg in self.fixed]
-        if not operator.sees_gaps and any(term.value is None for term in known):
+        if not operator.handles_nulls and any(term.value is None for term in known):
             return self.constant(node, None)
         if len(known) == len(terms):
             columns = [scalar(term.value, arg.type) for term, arg in zip(terms, node.args, strict=True)]

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from featwright.expr import Expr
-from featwright.plan.passes import Census, Draw, Tally, key_names
-from featwright.sampling import some_rows
+from featwright.plan.queries import AggregateQuery, DistinctQuery, SampleQuery, key_names
+from featwright.sampling import sample_rows
 
 _ROWS_WORTH_MERGING = 100_000
 
@@ -78,7 +78,7 @@ def _finish(how: str, column: int | None) -> pl.Expr:
 
 
 class Tallier:
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: AggregateQuery) -> None:
         position: dict[Expr | None, int] = {x: i for i, x in enumerate(tally.columns)}
         wanted = {name: (stat.how, position.get(stat.x)) for name, stat in tally.stats.items()}
         parts = {(part, i): f"{part} {i}" for how, i in wanted.values() for part in _MADE_OF.get(how, (how,))}
@@ -97,7 +97,7 @@ class Tallier:
 class Counter:
     """Counts each value. Where there are more than it has room for, it takes a share of their hashes a pass."""
 
-    def __init__(self, census: Census, room: int) -> None:
+    def __init__(self, census: DistinctQuery, room: int) -> None:
         self.keys, self.room = key_names(census.keys), room
         self.names = [*self.keys, "mode"]
         self.counts = _Parts(self.names, {"rows": pl.col("rows").sum()})
@@ -131,8 +131,8 @@ class Counter:
 class Drawer:
     """It draws the very rows that the embedded engine would."""
 
-    def __init__(self, draw: Draw) -> None:
-        self.positions = some_rows(draw.among, draw.rows, draw.seed)
+    def __init__(self, draw: SampleQuery) -> None:
+        self.positions = sample_rows(draw.among, draw.rows, draw.seed)
         self.seen, self.width = 0, len(draw.columns)
         self.frames: list[pl.DataFrame] = []
 

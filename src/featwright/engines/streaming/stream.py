@@ -19,11 +19,11 @@ from featwright.engines.polars.evaluation import respellings
 from featwright.engines.streaming.collectors import Collector, Counter, Drawer, Tallier
 from featwright.errors import DataError
 from featwright.expr import Expr, Input, walk
+from featwright.expr.inputs import notify_unreadable, read_column
 from featwright.expr.nodes import ROW_NUMBER
-from featwright.expr.reading import notify_unreadable, read_column
 from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan
-from featwright.plan.passes import Census, Draw, Question, Tally
+from featwright.plan.queries import AggregateQuery, DistinctQuery, Query, SampleQuery
 from featwright.threads import each
 
 BATCH_VALUES = 6_000_000  # read and made
@@ -58,7 +58,7 @@ class Stream(LargeTable):
     def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
         if self.rows <= rows:
             return self.frame.collect()
-        drawer = Drawer(Draw([Input(name, "other") for name in self.schema], rows, seed, self.rows))
+        drawer = Drawer(SampleQuery([Input(name, "other") for name in self.schema], rows, seed, self.rows))
         for columns, _ in self._batches(self.schema):
             drawer.add(list(columns.values()))
         return pl.DataFrame(dict(zip(self.schema, drawer.end_pass(), strict=True)))
@@ -81,19 +81,23 @@ class Stream(LargeTable):
         self.frame.sink_parquet(path, compression="lz4", engine="streaming")
         self.frame = pl.scan_parquet(path, glob=False)
 
-    def answer(self, questions: Sequence[Question]) -> list[Any]:
-        room = VALUES_TO_COUNT // max(sum(isinstance(question, Census) for question in questions), 1)
-        collectors: dict[Question, Collector] = {
-            q: Tallier(q) if isinstance(q, Tally) else Drawer(q) if isinstance(q, Draw) else Counter(q, room)
+    def answer(self, questions: Sequence[Query]) -> list[Any]:
+        room = VALUES_TO_COUNT // max(sum(isinstance(question, DistinctQuery) for question in questions), 1)
+        collectors: dict[Query, Collector] = {
+            q: Tallier(q)
+            if isinstance(q, AggregateQuery)
+            else Drawer(q)
+            if isinstance(q, SampleQuery)
+            else Counter(q, room)
             for q in questions
         }
-        answers: dict[Question, Any] = {}
+        answers: dict[Query, Any] = {}
         while waiting := {q: collector for q, collector in collectors.items() if answers.get(q) is None}:
             self._pass(waiting)
             answers |= {question: collector.end_pass() for question, collector in waiting.items()}
         return [answers[question] for question in questions]
 
-    def _pass(self, collectors: Mapping[Question, Collector]) -> None:
+    def _pass(self, collectors: Mapping[Query, Collector]) -> None:
         roots = list({x: None for q in collectors for x in (*q.columns, q.where) if x is not None})
         inputs, seen = _inputs(roots, training=True), 0
         for columns, rows in self._batches((x.name for x in inputs), len(roots)):
@@ -171,7 +175,7 @@ def _inputs(roots: Iterable[Expr], training: bool) -> list[Input]:
     return [x for x in walk(roots, training) if isinstance(x, Input) and x is not ROW_NUMBER]
 
 
-def _feed(values: Mapping[Expr, pl.Series], any_column: pl.Series, pair: tuple[Question, Collector]) -> None:
+def _feed(values: Mapping[Expr, pl.Series], any_column: pl.Series, pair: tuple[Query, Collector]) -> None:
     question, collector = pair
     columns = [values[x] for x in question.columns] or [any_column]
     collector.add(columns if question.where is None else [column.filter(values[question.where]) for column in columns])

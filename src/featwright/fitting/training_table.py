@@ -1,0 +1,172 @@
+"""One fit's training table: its columns so far, and what is hidden beside them."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from featwright.engines.polars import Evaluator, Finish, answer
+from featwright.errors import DataError, ParameterError, listed, no_such_columns
+from featwright.expr import Column, Expr, Input, call
+from featwright.expr.hashing import PRIME
+from featwright.expr.nodes import ROW_NUMBER
+from featwright.expr.types import type_of_dtype
+from featwright.fitting.folds import Folds, forward_folds, hashed_folds, stratified_group_folds
+from featwright.fitting.identity import Identity, find_identity
+from featwright.fitting.target import Target, TaskChoice
+from featwright.fitting.tasks import Result, Task, flatten, shaped_like
+from featwright.plan import Dropped, Finding, stats
+from featwright.tables.frames import Frame
+
+ColumnNames = str | Sequence[str] | None
+
+_ROWS_TO_HASH = 500  # with fewer, hashed folds can be badly uneven
+_ROWS_TO_DEAL = 1_000_000  # with more, a table of each group's fold may be too large
+_PROBE_ROWS = 100_000
+_SPANS_PER_FOLD = 4  # the first span has nothing to learn from, so it should be short
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    group: ColumnNames = None
+    time: ColumnNames = None
+    task: TaskChoice | None = None
+    folds: int = 5
+    seed: int = 0
+
+
+def as_column_names(names: ColumnNames) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _input(name: str, dtype: pl.DataType) -> Input:
+    return Input(name, type_of_dtype(dtype), dtype.time_zone if isinstance(dtype, pl.Datetime) else None)
+
+
+class TrainingTable(ABC):
+    def __init__(self, dtypes: Mapping[str, pl.DataType], rows: int, target: str | None, settings: FitSettings) -> None:
+        if not rows:
+            raise DataError("The table has no rows to learn from.")
+        self.rows, self.target_name, self.settings = rows, target, settings
+        self.inputs = {name: _input(name, dtype) for name, dtype in dtypes.items()}
+        self.columns: dict[str, Column] = dict(self.inputs)
+        self.categories = frozenset(n for n, dtype in dtypes.items() if isinstance(dtype, pl.Enum | pl.Categorical))
+        self.kept: Expr | None = None
+        self.hidden: list[Expr] = []
+        self.remarks: dict[Column, list[str]] = {}
+        self.dropped: list[Dropped] = []
+        self.findings: list[Finding] = []
+        self.group, self.time = self._named(settings.group), self._named(settings.time)
+
+    def _named(self, names: ColumnNames) -> list[Input]:
+        if absent := [name for name in as_column_names(names) if name not in self.inputs]:
+            raise no_such_columns(absent, self.inputs)
+        return [self.inputs[name] for name in as_column_names(names)]
+
+    @abstractmethod
+    def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
+        """The answers, in the shape of the requests, which share their passes over the rows."""
+
+    @abstractmethod
+    def _any_kept(self, kept: Expr) -> bool: ...
+
+    @abstractmethod
+    def _read_target(self, name: str) -> Target: ...
+
+    def run(self, task: Task[Result]) -> Result:
+        """Work that is done once for all steps, on all rows."""
+        answers = None
+        try:
+            while True:
+                answers = self.ask(task.send(answers), trimmed_too=True)
+        except StopIteration as stop:
+            result: Result = stop.value
+            return result
+
+    def trim(self, keeps: list[Expr]) -> None:
+        self.kept = functools.reduce(Expr.__and__, keeps if self.kept is None else [self.kept, *keeps])
+        self.hidden.append(self.kept)
+        if not self._any_kept(self.kept):
+            raise DataError("Every row was trimmed.")
+
+    @functools.cached_property
+    def target(self) -> Target:
+        if self.target_name is None:
+            raise ParameterError("It learns from the target, so pass y to fit.")
+        return self._read_target(self.target_name)
+
+    @functools.cached_property
+    def identity(self) -> Identity:
+        target = None if self.target_name is None else self.target.column
+        return self.run(find_identity(list(self.inputs.values()), target, self.rows))
+
+    def identity_without(self, columns: Collection[Input]) -> Identity:
+        return self.run(find_identity([x for x in self.inputs.values() if x not in columns], None, self.rows))
+
+    @functools.cached_property
+    def folds(self) -> Folds:
+        """For encodings. They take no account of classes, so that no row's target can move its fold."""
+        folds = self.make_folds(self.settings.folds, spans=self.settings.folds * _SPANS_PER_FOLD)
+        self.hidden.append(folds.of_row)
+        return folds
+
+    def make_folds(self, count: int, spans: int, strata: Expr | None = None) -> Folds:
+        seed = self.settings.seed
+        forward = self.run(forward_folds(self.time, spans)) if self.time else None
+        if self.group:
+            keys = [call("seconds", x) if x.type == "date" else x for x in self.group]
+            many = strata is None and self.rows > _ROWS_TO_DEAL and self._are_many(keys)
+            grouped = (
+                hashed_folds(keys, count, seed) if many else self.run(stratified_group_folds(keys, count, seed, strata))
+            )
+            if len(grouped.trains_on) < 2:
+                raise DataError(f"All rows are in one group ({listed(x.name for x in self.group)}).")
+            return forward.crossed_with(grouped) if forward else grouped
+        if forward:
+            return forward
+        unit = self.identity.columns if self.identity.equal_rows_are_copies else [ROW_NUMBER]
+        if strata is None and self.rows > _ROWS_TO_HASH:
+            return hashed_folds(unit, count, seed)
+        return self.run(stratified_group_folds([call("hash", *unit, seed, PRIME)], count, seed, strata))
+
+    def _are_many(self, keys: list[Expr]) -> bool:
+        sample = self.ask(stats.Sample(keys, _PROBE_ROWS), trimmed_too=True)
+        return pl.DataFrame({str(i): key for i, key in enumerate(sample)}).n_unique() > _PROBE_ROWS / 10
+
+
+class InMemoryTrainingTable(TrainingTable):
+    """In memory."""
+
+    def __init__(self, frame: Frame, y: pl.Series | None, settings: FitSettings) -> None:
+        super().__init__(frame.dtypes, frame.rows, None if y is None else y.name, settings)
+        self.y = y
+        self._text = [x for x in self.inputs.values() if x.type == "text"]  # dear to code again
+        self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
+
+    def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
+        self.settle()
+        answers = answer(self.engine, flatten(requests), None if trimmed_too else self.kept)
+        return shaped_like(requests, iter(answers))
+
+    def settle(self) -> None:
+        self.engine.keep([*self.columns.values(), *self.hidden, *self._text])
+
+    def finish(self, finish: Finish) -> list[Any]:
+        """The training rows' features. This is the last pass, so nothing is held on to."""
+        self.engine.keep([] if self.kept is None else [self.kept])
+        return self.engine.columns(list(self.columns.values()), finish)
+
+    def _any_kept(self, kept: Expr) -> bool:
+        self.settle()
+        return bool(self.engine.columns([kept])[0].any())
+
+    def _read_target(self, name: str) -> Target:
+        assert self.y is not None
+        target = Target.of(self.y, self.settings.task)
+        self.engine.inputs[target.column] = self.y.alias("")
+        return target

@@ -1,0 +1,51 @@
+"""How much the models lean on each feature: how far their predictions move when it is shuffled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from featwright.models import FeatureKind
+from featwright.models.ensemble import Blend, Ensemble
+
+# All features share a number of predictions, which grows with the table as the time of training does.
+_PREDICTIONS, _MOST_PREDICTIONS = 6_000, 50_000
+_FEWEST_ROWS, _MOST_ROWS = 40, 2_000
+_VALUES_AT_ONCE = 4_000_000
+
+
+def importance(ensemble: Ensemble, kind: FeatureKind, X: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """Shares that add up to 1, for groups of columns that are shuffled together.
+
+    The target plays no part, so a model can't make a feature look useful by having learnt these rows by heart.
+    """
+    members, weights = zip(
+        *(
+            (m, weight)
+            for m, weight in zip(ensemble.members, ensemble.blend.weights, strict=True)
+            if m.features == kind
+        ),
+        strict=True,
+    )
+    mean = Ensemble(members, Blend(weights), ensemble.decision)
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        return mean.predict({kind: rows}).reshape(len(rows), -1)
+
+    budget = min(_PREDICTIONS + len(X) // 8, _MOST_PREDICTIONS)
+    count, rng = int(np.clip(budget // len(groups), _FEWEST_ROWS, _MOST_ROWS)), np.random.default_rng(0)
+    rows, donors = (X[np.resize(rng.choice(len(X), min(count, len(X)), replace=False), count)] for _ in range(2))
+    donors = rng.permutation(donors)
+    usual, moved = predict(rows), []
+    at_once = max(_VALUES_AT_ONCE // rows.size, 1)
+    for start in range(0, len(groups), at_once):
+        some = groups[start : start + at_once]
+        shuffled = np.tile(rows, (len(some), 1, 1))
+        for copy, columns in zip(shuffled, some, strict=True):
+            copy[:, columns] = donors[:, columns]
+        said = predict(shuffled.reshape(-1, X.shape[1])).reshape(len(some), *usual.shape)
+        moved.append(np.abs(said - usual).mean(axis=(1, 2)))
+    shifts = np.concatenate(moved)
+    shifts[shifts < 1e-9 * np.abs(usual).mean()] = 0  # no more than rounding
+    return np.asarray(shifts / (shifts.sum() or 1))

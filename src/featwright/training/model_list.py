@@ -1,0 +1,81 @@
+"""The models that a run compares, from its options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from featwright.errors import ParameterError, no_such_choice
+from featwright.models import FAMILIES, Family
+from featwright.models.base import Hyperparameters
+from featwright.models.estimators import UserEstimator
+from featwright.models.tuning import cells
+from featwright.training.options import Options
+
+_OTHER_NAMES = {
+    "dummy": "baseline", "logistic": "linear", "ridge": "linear", "decision_tree": "tree", "random_forest": "forest",
+    "neighbours": "knn", "neighbors": "knn", "perceptron": "mlp", "lgbm": "lightgbm", "xgb": "xgboost",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Entrant:
+    family: Family
+    named: bool  # by the user, so it is tried at any effort
+    grid: list[Hyperparameters]
+    barred: str  # why it can't be chosen, whatever its score
+
+
+def entrants(options: Options) -> list[Entrant]:
+    named: dict[str, Family] = {}
+    with_all = options.models is None
+    for name, model in _items(options.models):
+        if not isinstance(model, str):
+            name = _free(name or type(model).__name__, [*named, *FAMILIES])
+            named[name] = UserEstimator(name, model)
+        elif model == "all":
+            with_all = True
+        else:
+            named[_family(model).name] = _family(model)
+    families = (FAMILIES if with_all else {}) | named
+    grids = {name if name in families else _family(name).name: grid for name, grid in (options.grid or {}).items()}
+    for name in grids.keys() - families.keys():
+        raise ParameterError(f"The grid is for {name}, which is not among the models.")
+    found = [
+        Entrant(family, name in named or name in grids, cells(family, grids[name]) if name in grids else [],
+                _barred(family, name in named, options.portable))
+        for name, family in families.items()
+    ]  # fmt: skip
+    if all(entrant.barred for entrant in found):
+        portable = ", ".join(name for name, family in FAMILIES.items() if family.portable)
+        raise ParameterError(f"With portable, one of the models must be one that SQL can run: {portable}.")
+    return sorted(found, key=lambda entrant: bool(entrant.barred))
+
+
+def _items(models: Any) -> list[tuple[str, Any]]:
+    """Names come as a list or as `a,b`. A dict gives estimators names of their own."""
+    if isinstance(models, Mapping):
+        return [(str(name), model) for name, model in models.items()]
+    given = [] if models is None else models if isinstance(models, list | tuple) else [models]
+    if models is not None and not given:
+        raise ParameterError("models is empty.")
+    parts = (model.split(",") if isinstance(model, str) else [model] for model in given)
+    return [("", part.strip().lower() if isinstance(part, str) else part) for several in parts for part in several]
+
+
+def _family(name: str) -> Family:
+    name = name.replace("-", "_")
+    if (family := FAMILIES.get(_OTHER_NAMES.get(name, name))) is None:
+        raise no_such_choice("Each of models", name, [*FAMILIES, "all"])
+    return family
+
+
+def _free(name: str, taken: list[str]) -> str:
+    return next(free for free in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if free not in taken)
+
+
+def _barred(family: Family, named: bool, portable: bool) -> str:
+    if portable and not family.portable:
+        return "can't be written as SQL"
+    return "would store training rows, so it is only chosen if named" if family.keeps_rows and not named else ""

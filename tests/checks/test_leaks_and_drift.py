@@ -1,0 +1,118 @@
+"""Leaks in training; drift and reasons at prediction."""
+
+import numpy as np
+import polars as pl
+import pytest
+from support.training import quick, table
+
+import featwright as fw
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "leaks"),
+    [
+        ("titanic3/titanic3.csv", "survived", ["boat", "body"]),
+        ("bike_sharing/hour.csv", "cnt", ["casual", "registered"]),
+        ("titanic/train.csv", "Survived", []),
+        ("diamonds/diamonds.csv", "price", []),
+    ],
+)
+def test_real_leaks_are_named_first_and_strong_columns_are_not(data, file, target, leaks):
+    whole = fw.read(data / file)
+    run = quick(whole.sample(min(len(whole), 2500), seed=0), target, discover=True)
+    assert sorted(run.metrics["suspected_leaks"]) == leaks
+    assert run.summary().startswith("Possible leak") == bool(leaks)
+    if leaks:
+        loss = run.metrics["metric"]
+        assert run.metrics["without_suspects"][loss] > 2 * run.score[loss]
+        assert f"--drop {','.join(run.metrics['suspected_leaks'])}" in run.summary()
+        assert not quick(whole.head(1500), target, drop=leaks).metrics["suspected_leaks"]
+
+
+@pytest.mark.parametrize(
+    ("task", "copy"),
+    [
+        ("binary", pl.col("y") == "no"),
+        ("binary", pl.when(pl.col("y") == "yes").then(pl.lit("paid"))),
+        ("multiclass", pl.when(pl.col("row_id") > 5).then(pl.format("grade {}", "y"))),
+        ("regression", 5 - pl.col("y").exp()),
+        ("regression", pl.col("y").cast(pl.String)),
+    ],
+)
+def test_a_column_that_restates_the_target_is_left_out(task, copy):
+    data = table(task).with_columns(copy=copy)
+    run = quick(data)
+    assert run.metrics["columns_left_out"]["copy"] == "it restates the target"
+    assert run.metrics["suspected_leaks"] == ["copy"]
+    assert run.summary().startswith("copy is the target under another name. It was left out.")
+    assert run.score == quick(data.drop("copy")).score
+    assert "copy" not in quick(data, use="x,copy").metrics["columns_left_out"]
+
+
+def test_a_product_of_columns_and_a_noisy_copy_are_suspects():
+    rng = np.random.default_rng(0)
+    price, count, other = rng.uniform(1, 9, (3, 300))
+    data = pl.DataFrame({"price": price, "other": other, "count": count, "y": price * count})
+    assert quick(data).metrics["suspected_leaks"] == ["price", "count"]
+    noisy = table("regression").with_columns(estimate=pl.col("y") + rng.normal(0, 0.2, 300))
+    assert quick(noisy).metrics["suspected_leaks"] == ["estimate"]
+
+
+def test_a_leak_that_only_a_discovered_feature_shows():
+    data = table("binary", rows=600)
+    notes = [
+        f"case {i * 7919} was {'refunded' if y == 'yes' else 'approved'} on desk {i}" for i, y in enumerate(data["y"])
+    ]
+    run = quick(data.with_columns(note=pl.Series(notes)), discover=True)
+    assert run.metrics["suspected_leaks"] == ["note"]
+    assert run.metrics["without_suspects"]["accuracy"] < 0.95 < run.score["accuracy"]
+
+
+def test_a_column_that_the_test_table_lacks_is_left_out():
+    run = quick(table("binary"), test=table("binary", seed=1).drop("colour", "y"))
+    assert "colour (not in the test table)" in run.summary()
+    assert run.test_predictions.shape == (300, 2)
+
+
+@pytest.fixture(scope="module", params=["binary", "regression"])
+def run(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    quick(table(request.param, rows=900).with_columns(idle=np.random.default_rng(5).random(900)), out=folder)
+    return fw.load(folder)
+
+
+def test_drift_is_told_in_one_notice(run):
+    new = table(run.task, seed=1).with_columns(idle=np.random.default_rng(6).random(300))
+    run.predict(new)  # a warning would fail the test
+    assert max(column["psi"] for column in run.drift(new).columns()) < 0.1
+    changed = new.with_columns(
+        pl.col("x") + 1.5,
+        colour=pl.when(pl.col("row_id") < 1004).then(pl.lit("blue")).otherwise("colour"),
+        idle=pl.when(pl.col("row_id") < 1002).then(pl.lit("?!")).otherwise(pl.col("idle").cast(pl.String)),
+    )
+    with pytest.warns(fw.FeatwrightWarning) as notices:
+        run.predict(changed)
+    assert [str(notice.message) for notice in notices] == [
+        "The new rows have 2 unreadable values treated as missing ('idle'); 4 values of a category not seen in "
+        "training ('colour'); 1 column shifted since training ('x')."
+    ]
+    assert not run.drift(changed.tail(10)).notice()  # too few rows to tell
+
+
+def test_psi_is_the_usual_index(run):
+    new = table(run.task, rows=20_000, seed=1).with_columns(
+        colour=pl.Series(["red"] * 18_000 + ["green"] * 2_000), idle=0.5
+    )
+    old = (table(run.task, rows=900)["colour"] == "red").mean()
+    expected = (0.9 - old) * np.log(0.9 / old) + (0.1 - (1 - old)) * np.log(0.1 / (1 - old))
+    assert {c["column"]: c["psi"] for c in run.drift(new).columns()}["colour"] == pytest.approx(expected, rel=0.02)
+
+
+def test_reasons_name_the_source_columns_that_moved_a_row(run):
+    new = pl.DataFrame({"x": [2.5, -2.5, -0.1], "colour": ["green", "green", "red"], "idle": 0.5})
+    said = run.predictions(new, reasons=4)
+    assert said.columns == ["y", "reason_1", "reason_2", "reason_3", "reason_4"]
+    assert [reason.split(" (")[0] for reason in said["reason_1"][:2]] == ["x = 2.5", "x = -2.5"]
+    assert ("(+" if run.labels else "(-") in said["reason_1"][1]
+    assert run.labels or said["reason_1"][2].startswith("colour = red (+0.")
+    assert said["reason_4"].null_count() == 3

@@ -1,0 +1,215 @@
+"""The contract of every step. A step is tested here by being defined: each of its methods is a case."""
+
+import copy
+import dataclasses
+import pickle
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
+from support.engines import assert_rows_equal, on_both_engines
+from support.steps import LOSSES, NEW, ROWS, TRAIN, Y, cases
+
+import featwright as fw
+from featwright.steps import STEPS
+
+pytestmark = [LOSSES, pytest.mark.usefixtures("beside_another_table")]
+
+
+@pytest.fixture(params=list(cases()))
+def step(request):
+    return copy.deepcopy(request.param)
+
+
+def assert_finite(table):
+    assert not [c.name for c in table.get_columns() if c.dtype.is_float() and not c.is_finite().all()]
+
+
+def test_every_step_is_public():
+    own = [name for name, cls in STEPS.items() if cls.__module__.startswith("featwright.")]
+    assert [name for name in own if getattr(fw, name, None) is not STEPS[name]] == []
+    assert [name for name in own if not STEPS[name].__doc__.splitlines()[0].endswith(".")] == []
+
+
+def test_unseen_and_extreme_values_give_finite_output_alike_on_both_engines(step):
+    trained = step.fit_transform(TRAIN, Y)
+    result = on_both_engines(step, NEW)
+    assert result.columns == trained.columns
+    assert (len(trained), len(result)) == (ROWS, len(NEW))
+    assert_finite(trained)
+    assert_finite(result)
+
+
+def test_a_row_alone_equals_the_row_in_a_batch(step):
+    step.fit(TRAIN, Y)
+    alone = pl.concat([step.transform(NEW[i]) for i in range(len(NEW))])
+    assert_frame_equal(alone, step.transform(NEW), check_exact=True)
+
+
+def test_a_row_in_a_large_batch_equals_the_row_in_a_small_one(step):
+    """Large tables take other paths: threads, joins, and text that is not coded."""
+    step.fit(TRAIN, Y)
+    filler = NEW.sample(50_000, with_replacement=True, seed=0)
+    filler = filler.with_columns(colour=pl.format("c{}", pl.row_index()), size=pl.row_index().cast(pl.Int64) * 7)
+    assert_frame_equal(step.transform(pl.concat([NEW, filler])).head(len(NEW)), step.transform(NEW), check_exact=True)
+
+
+def test_fit_transform_is_transform_except_out_of_fold(step):
+    trained, later = step.fit_transform(TRAIN, Y), step.transform(TRAIN)
+    out_of_fold = [column.name for column in step.plan_.outputs if column.out_of_fold]
+    assert_frame_equal(trained.drop(out_of_fold), later.drop(out_of_fold))
+    out_of_fold *= not isinstance(step, fw.Bin)  # a tree's bins are only marked as made with the target
+    assert not [name for name in out_of_fold if trained[name].equals(later[name]) and later[name].n_unique() > 4]
+
+
+def test_same_input_gives_the_same_output(step):
+    assert_frame_equal(clone(step).fit_transform(TRAIN, Y), step.fit_transform(TRAIN, Y), check_exact=True)
+
+
+def test_a_missing_column_is_named(step):
+    step.fit(TRAIN, Y)
+    needed = step.plan_.inputs[0].name
+    with pytest.raises(fw.ColumnError, match=needed):
+        step.transform(NEW.drop(needed))
+    with pytest.raises(fw.ColumnError, match=needed):
+        step.transform_row(NEW.drop(needed).row(0, named=True))
+
+
+def test_an_unknown_name_is_an_error_with_the_nearest_spelling(step):
+    if "columns" in step.get_params():
+        step.set_params(columns=["amuont"])
+    elif isinstance(step, fw.Derive):
+        step.set_params(formulas={"twice": "2 * amuont"})
+    else:
+        step.set_params(group="amuont")
+    with pytest.raises(fw.ColumnError, match=r"'amuont'\. Did you mean 'amount'"):
+        step.fit(TRAIN, Y)
+
+
+def test_order_of_columns_and_extra_columns_do_not_matter(step):
+    step.fit(TRAIN, Y)
+    shuffled = NEW.select(NEW.columns[::-1]).with_columns(extra=1)
+    assert_frame_equal(step.transform(shuffled), step.transform(NEW))
+
+
+def test_an_empty_selection_does_nothing(step):
+    nothing = {"columns": fw.matches("no such name")} if "columns" in step.get_params() else {}
+    step.set_params(**{"formulas": {}} if isinstance(step, fw.Derive) else nothing)
+    if isinstance(step, fw.Keep | fw.AutoFeatures):
+        assert step.fit_transform(TRAIN.select(nothing=pl.repeat(1, ROWS)), Y).shape == (ROWS, 0)
+    else:
+        assert_frame_equal(step.fit_transform(TRAIN, Y), TRAIN)
+
+
+def test_zero_rows(step):
+    with pytest.raises(fw.DataError, match="no rows"):
+        step.fit(TRAIN.clear(), Y.clear())
+    step.fit(TRAIN, Y)
+    assert_frame_equal(step.transform(NEW.clear()), step.transform(NEW).clear())
+
+
+@pytest.mark.filterwarnings("ignore:.*day first or month first")
+@pytest.mark.parametrize("shape", ["one row", "all null", "constant"])
+def test_degenerate_training_tables(step, shape):
+    first = TRAIN.drop_nulls().head(1)
+    train = {"one row": first, "all null": TRAIN.clear(ROWS), "constant": pl.concat([first] * ROWS)}[shape]
+    if shape != "all null" and getattr(step, "action", None) == "trim":
+        assert len(step.prepare(train, Y.head(len(train)))[0]) == len(train)
+    trained = step.fit_transform(train, Y.head(len(train)))
+    result = on_both_engines(step, NEW) if trained.width else step.transform(NEW)
+    assert result.columns == trained.columns
+    assert (len(trained), len(result)) == (len(train), len(NEW))
+    assert_finite(trained)
+    assert_finite(result)
+
+
+def test_bad_arguments_are_named(step):
+    for field in dataclasses.fields(step):
+        with pytest.raises(fw.ParameterError, match=f"{field.name} must be"):
+            clone(step).set_params(**{field.name: object()}).fit(TRAIN, Y)
+    if method := getattr(step, "method", None):
+        with pytest.raises(fw.ParameterError, match=f"^{type(step).__name__}: method .* Did you mean '{method}'"):
+            step.set_params(method=method + "x").fit(TRAIN, Y)
+
+
+def test_use_before_fit_is_an_error(step):
+    for use in (step.transform, step.transform_row):
+        with pytest.raises(fw.NotFittedError):
+            use(TRAIN)
+
+
+def test_each_kind_of_frame_comes_back_with_the_same_values_and_is_left_unchanged(step):
+    expected = clone(step).fit_transform(TRAIN, Y)
+    pandas = TRAIN.to_pandas().set_axis(range(1000, 1000 - ROWS, -1))
+    for given, equal in [
+        (TRAIN, pl.DataFrame.equals),
+        (pandas, pd.DataFrame.equals),
+        (TRAIN.to_arrow(), pa.Table.equals),
+    ]:
+        before, arguments = copy.deepcopy(given), repr(step)
+        result = step.fit_transform(given, Y.to_numpy())
+        assert type(result) is type(step.transform(given)) is type(given)
+        assert_rows_equal(pl.DataFrame(result).to_dicts(), expected.to_dicts())
+        assert equal(given, before)
+        assert repr(step) == arguments
+    assert step.transform(pandas).index.equals(pandas.index)
+    assert_frame_equal(step.transform(TRAIN.lazy()).collect(), step.transform(TRAIN))
+
+
+def test_save_and_load(step, tmp_path):
+    step.fit(TRAIN, Y).save(tmp_path / "recipe.json")
+    loaded = fw.load(tmp_path / "recipe.json")
+    assert_frame_equal(on_both_engines(loaded, NEW), step.transform(NEW), check_exact=True)
+    assert_frame_equal(loaded.describe(), step.describe())
+    loaded.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == (tmp_path / "recipe.json").read_bytes()
+    assert_frame_equal(loaded.fit(TRAIN, Y).transform(NEW), step.transform(NEW))
+
+
+def test_every_output_is_described(step):
+    described = step.fit(TRAIN, Y).describe()
+    assert described["feature"].to_list() == step.transform(NEW).columns == list(step.get_feature_names_out())
+    for row in described.iter_rows(named=True):
+        assert row["formula"]
+        assert row["sentence"].endswith(".")
+        assert set() < set(row["sources"]) <= set(TRAIN.columns)
+
+
+def test_names_stay_unique_and_nothing_is_overwritten(step):
+    made = [name for name in clone(step).fit_transform(TRAIN, Y).columns if name not in TRAIN.columns]
+    crowded = TRAIN.with_columns(pl.lit([7]).alias(name) for name in made)
+    if isinstance(step, fw.Derive):
+        with pytest.raises(fw.ColumnError, match="already a column named"):
+            step.fit(crowded, Y)
+        return
+    result = step.fit_transform(crowded, Y)
+    assert len(set(step.get_feature_names_out())) == len(step.get_feature_names_out())
+    if isinstance(step, fw.Step):  # AutoFeatures drops the lists, which frees their names
+        assert all(result[name].equals(crowded[name]) for name in made)
+        assert len([name for name in result.columns if name not in crowded.columns]) == len(made)
+
+
+def test_scikit_learn(step):
+    X, y = TRAIN.to_pandas(), Y.to_numpy()
+    expected = step.fit_transform(X, y)
+    assert repr(clone(step)) == repr(step)
+    assert not clone(step).__sklearn_is_fitted__()
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(step)).transform(X), step.transform(X))
+
+    by_column = ColumnTransformer([("step", clone(step), list(X))], verbose_feature_names_out=False)
+    pd.testing.assert_frame_equal(by_column.set_output(transform="pandas").fit_transform(X, y), expected)
+    assert list(by_column.get_feature_names_out()) == list(expected)
+
+    numbers = fw.Recipe([fw.Keep(fw.numeric()), fw.Derive({"one": "1"})])
+    pipeline = Pipeline([("step", step), ("numbers", numbers), ("tree", DecisionTreeClassifier(random_state=0))])
+    name, value = next(iter(step.get_params().items()))
+    grid = {f"step__{name}": [value], "tree__max_depth": [2]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, y)
+    assert search.predict(X).shape == (ROWS,)
