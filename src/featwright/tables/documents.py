@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,7 +15,10 @@ from featwright.tables.sources import small_file
 from featwright.tables.writing import POLARS_ERRORS, PathLike, replacing
 from featwright.version import __version__
 
-FORMAT_VERSIONS = {"recipe": 1, "run": 1}
+# For a format's version, the function that turns a document of that version into one of the next.
+Migrations = Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]
+
+FORMAT_VERSIONS = {"recipe": 2, "run": 2}
 _HALF_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -75,8 +78,17 @@ def read_json(path: PathLike) -> Any:
     return content
 
 
+def migrated(content: dict[str, Any], version: int, migrations: Migrations) -> dict[str, Any]:
+    """Content that was saved in the format `version`, as today's format would hold it."""
+    for source in sorted(migrations):
+        if source >= version:
+            content = migrations[source](content)
+    return content
+
+
 @contextlib.contextmanager
-def open_document(kind: str, path: PathLike) -> Iterator[dict[str, Any]]:
+def open_document(kind: str, path: PathLike, migrations: Migrations | None = None) -> Iterator[dict[str, Any]]:
+    """A document in today's format. Errors that its content causes inside the block are reported as damage."""
     with reading_saved(path, kind):
         content = read_json(path)
         if not isinstance(content, dict) or content.get("format") != f"featwright {kind}":
@@ -86,4 +98,4 @@ def open_document(kind: str, path: PathLike) -> Iterator[dict[str, Any]]:
                 f"{path} was saved by a newer Featwright ({content.get('written_by')}, format "
                 f"{content['version']}). This is {__version__}: upgrade to open it."
             )
-        yield content
+        yield migrated(content, content["version"], migrations or {})
