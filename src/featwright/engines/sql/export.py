@@ -18,6 +18,9 @@ from featwright.plan import Plan
 
 _STORED = (*get_args(Type), "instant", "duration")
 
+# How the database stores the input columns: as in training, or by column name.
+StoredTypes = Literal["training"] | Mapping[str, Stored]
+
 
 class Script(str):
     """SQL as text. For a client that takes one statement at a time, `setup` makes the tables that `query` joins."""
@@ -37,7 +40,7 @@ def export(
     dialect: str,
     *,
     keep: str | Sequence[str] = (),
-    types: Literal["training"] | Mapping[str, Stored] | None = None,
+    types: StoredTypes | None = None,
     columns: Mapping[str, str] | None = None,
     ordered: bool = True,
     tables_over: int | None = None,
@@ -78,9 +81,7 @@ def export(
     return script
 
 
-def _sources(
-    plans: Sequence[Plan], types: Literal["training"] | Mapping[str, Stored], columns: Mapping[str, str]
-) -> dict[Input, Source]:
+def _sources(plans: Sequence[Plan], types: StoredTypes, columns: Mapping[str, str]) -> dict[Input, Source]:
     inputs = [x for plan in plans for x in plan.inputs]
     known = dict.fromkeys(name for plan in plans for name in plan.training_columns)
     if types == "training":
