@@ -1,5 +1,6 @@
 """The application, and the options that its commands share."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -7,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 import featwright
+from featwright.errors import ParameterError, no_such_choice
 
 app = typer.Typer(
-    help="From a raw table to leak-free, explained features, a model, an honest score and predictions.",
+    help="From a raw table to leak-free, explained features, a model, a test score and predictions.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -22,46 +24,66 @@ def option(metavar: str, text: str) -> Any:
 
 
 _TABLE = "A CSV, TSV, Excel, Parquet, Arrow or JSON Lines file, a folder of Parquet files, or - for standard input."
-Table = Annotated[str, typer.Argument(metavar="TABLE", help=_TABLE)]
+TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help=_TABLE)]
 Saved = Annotated[str, typer.Argument(metavar="RUN|RECIPE", help="A run's folder, or a recipe's file.")]
 Out = Annotated[
     str | None, option("FILE", "A .csv, .tsv, .xlsx, .parquet, .arrow or .jsonl file. [default: print CSV]")
 ]
-Target = Annotated[str, option("COLUMN", "The column to predict.")]
-Task = Annotated[str | None, option("NAME", "binary, multiclass or regression. [default: found]")]
-Keep = Annotated[list[str] | None, option("COLUMN", "Copy this column to the output too. Repeat it for more.")]
+TargetOption = Annotated[str, option("COLUMN", "The column to predict.")]
+TaskOption = Annotated[str | None, option("NAME", "binary, multiclass or regression. [default: detected]")]
+KeepOption = Annotated[list[str] | None, option("COLUMN", "Copy this column to the output too. Repeat it for more.")]
 Spark = Annotated[
     str | None, option("MASTER", "Work on Spark, as in local[*] or spark://host:7077. Tables may then be Parquet URLs.")
 ]
+Table, Target, Task, Keep = TableArgument, TargetOption, TaskOption, KeepOption
+
+_COLUMN_TYPES = ("text", "number", "integer", "boolean", "date")
 
 
 def reading_options(
-    separator: Annotated[str | None, option("CHAR", "The separator of a text file. [default: found]")] = None,
-    encoding: Annotated[str | None, option("NAME", "The encoding of a text file. [default: found]")] = None,
-    decimal: Annotated[str | None, option(".|,", "The decimal mark of a text file. [default: found]")] = None,
+    separator: Annotated[str | None, option("CHAR", "The separator of a text file. [default: detected]")] = None,
+    encoding: Annotated[str | None, option("NAME", "The encoding of a text file. [default: detected]")] = None,
+    decimal: Annotated[str | None, option(".|,", "The decimal mark of a text file. [default: detected]")] = None,
     date_order: Annotated[
-        str | None, option("dmy|mdy", "Whether 01/02/2020 has the day or the month first. [default: found]")
+        str | None, option("dmy|mdy", "Whether 01/02/2020 has the day or the month first. [default: detected]")
     ] = None,
     sheet: Annotated[
         str | None, option("NAME", "The sheet of an Excel workbook. [default: the only one with a table]")
     ] = None,
+    range: Annotated[str | None, option("CELLS", "The part of a sheet or file that holds the table: B3:F40.")] = None,
+    header_row: Annotated[
+        int | None, option("N", "The line, or the sheet's row, with the column names, from 1. [default: detected]")
+    ] = None,
+    header: Annotated[
+        bool | None,
+        typer.Option("--header/--no-header", help="Whether the columns have names. [default: detected]"),
+    ] = None,
+    skip_footer: Annotated[
+        int | None, option("N", "Skip the last N rows that aren't empty; 0 keeps all. [default: detected]")
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--type", metavar="COLUMN=TYPE", help=f"Read a column as one of: {', '.join(_COLUMN_TYPES)}. May repeat."
+        ),
+    ] = None,
 ) -> None:
-    """For every command that opens a table."""
+    """The options of every command that opens a table."""
 
 
 def learning_options(
-    task: Task = None,
+    task: TaskOption = None,
     metric: Annotated[str | None, option("NAME", "What to improve. [default: log_loss or rmse]")] = None,
-    id: Annotated[str | None, option("COLUMN", "The column that names each row. [default: found]")] = None,
+    id: Annotated[str | None, option("COLUMN", "The column that names each row. [default: detected]")] = None,
     use: Annotated[list[str] | None, option("COLUMNS", "Learn from these columns only: a,b,c.")] = None,
     drop: Annotated[list[str] | None, option("COLUMNS", "Leave these columns out.")] = None,
     group: Annotated[list[str] | None, option("COLUMNS", "Keep each group, such as a person, in one fold.")] = None,
     time: Annotated[list[str] | None, option("COLUMNS", "Learn only from earlier rows.")] = None,
     recipe: Annotated[str | None, option("FILE", "Your own steps, which run first: .toml, or a saved recipe.")] = None,
-    discover: Annotated[bool, typer.Option(help="Search for new features, or only make the columns usable.")] = True,
+    discover: Annotated[bool, typer.Option(help="Search for new features, or only preprocess the columns.")] = True,
     effort: Annotated[str | None, option("LEVEL", "quick, normal or thorough. [default: normal]")] = None,
     time_limit: Annotated[
-        float | None, option("SECONDS", "Wrap up after about this long, with the best so far.")
+        float | None, option("SECONDS", "Stop after about this long, with the best result so far.")
     ] = None,
     max_features: Annotated[
         int | None, option("N", "The most columns to add. [default: 50 for trees, 200 for linear]")
@@ -69,10 +91,10 @@ def learning_options(
     max_rows: Annotated[
         int | None, option("N", "Learn from a sample of so many rows at most. [default: by the effort]")
     ] = None,
-    seed: Annotated[int, option("N", "Settles everything random. [default: 0]")] = 0,
+    seed: Annotated[int, option("N", "The seed of everything random. [default: 0]")] = 0,
     spark: Spark = None,
 ) -> None:
-    """For the commands that search for features."""
+    """The options of the commands that search for features."""
 
 
 def command(*shared: Callable[..., None]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -80,14 +102,29 @@ def command(*shared: Callable[..., None]) -> Callable[[Callable[..., None]], Cal
 
     def add(function: Any) -> Any:
         parameters = [p for source in (function, *shared) for p in inspect.signature(source).parameters.values()]
-        function.__signature__ = inspect.Signature([p for p in parameters if p.kind != p.VAR_KEYWORD])
-        return app.command(short_help=function.__doc__.partition(". ")[0].rstrip(".") + ".")(function)
+        run: Any = functools.wraps(function)(lambda **arguments: function(**_with_parsed_types(arguments)))
+        run.__signature__ = inspect.Signature([p for p in parameters if p.kind != p.VAR_KEYWORD])
+        return app.command(short_help=function.__doc__.partition(". ")[0].rstrip(".") + ".")(run)
 
     return add
 
 
 def given(context: typer.Context) -> dict[str, Any]:
-    return {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    """The command's arguments that have a value."""
+    return {name: value for name, value in _with_parsed_types(context.params).items() if value not in (None, (), [])}
+
+
+def _with_parsed_types(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`--type zip=text` becomes `types={"zip": "text"}`."""
+    types = {}
+    for text in arguments.get("types") or ():
+        name, _, type_ = text.rpartition("=")
+        if not name:
+            raise ParameterError(f"--type takes a column, = and a type, such as zip=text, not {text!r}.")
+        if type_ not in _COLUMN_TYPES:
+            raise no_such_choice(f"The type of {name!r}", type_, _COLUMN_TYPES)
+        types[name] = type_
+    return arguments | {"types": types} if types else arguments
 
 
 def _version(asked: bool) -> None:

@@ -12,7 +12,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +24,22 @@ from featwright.expr.inputs import read_column
 from featwright.expr.types import DTYPES, type_of_dtype
 from featwright.tables.options import Reading
 from featwright.tables.reading import scan
-from featwright.tables.writing import write
+from featwright.tables.writing import PathLike, write
 
 
 def is_url(path: str | None) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path or "") is not None
 
 
-class Here:
-    def check_out(self, out: str | None, table: str) -> None:
+class LocalEngine:
+    """Reads and writes tables in this process."""
+
+    def check_out(
+        self, out: str | None, table: str, *inputs: PathLike | None, other_outputs: Iterable[str | None] = ()
+    ) -> None:
         if is_url(out) or is_url(table):
             raise FileError(f"Only Spark can reach {out if is_url(out) else table}. Give its master with --spark.")
-        output.check_out(out, table)
+        output.check_out(out, table, *inputs, other_outputs=other_outputs)
 
     def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         return scan(path, **reading)
@@ -44,13 +48,17 @@ class Here:
         output.put_out(table, out)
 
 
-class OnSpark(Here):
+class SparkEngine(LocalEngine):
+    """Gives and takes Spark DataFrames."""
+
     def __init__(self, session: Any, scratch: Path) -> None:
         self.session, self.scratch = session, scratch
 
-    def check_out(self, out: str | None, table: str) -> None:
-        if not is_url(out):
-            output.check_out(out, table.removeprefix("file://"))
+    def check_out(
+        self, out: str | None, table: str, *inputs: PathLike | None, other_outputs: Iterable[str | None] = ()
+    ) -> None:
+        local_out = None if is_url(out) else out
+        output.check_out(local_out, table.removeprefix("file://"), *inputs, other_outputs=other_outputs)
 
     def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         if is_url(path):
@@ -83,9 +91,10 @@ def _for_spark(position: int, dtype: pl.DataType) -> pl.Expr:
 
 
 @contextlib.contextmanager
-def engine_at(master: str | None) -> Iterator[Here]:
+def engine_at(master: str | None) -> Iterator[LocalEngine]:
+    """The engine for `--spark MASTER`, or the local one without it."""
     if master is None:
-        yield Here()
+        yield LocalEngine()
         return
     if not importlib.util.find_spec("pyspark"):
         raise ParameterError("--spark needs Java 17 and Featwright's spark extra, which is not installed.")
@@ -94,12 +103,12 @@ def engine_at(master: str | None) -> Iterator[Here]:
 
     try:
         with _session(master) as session, tempfile.TemporaryDirectory(prefix="featwright-") as scratch:
-            yield OnSpark(session, Path(scratch))
+            yield SparkEngine(session, Path(scratch))
     except (PySparkException, Py4JError) as error:
         cause = getattr(error, "java_exception", None)
-        said = str(error).strip().splitlines()[-1:] if type(error).__name__ == "PythonException" else []
+        last_lines = str(error).strip().splitlines()[-1:] if type(error).__name__ == "PythonException" else []
         raise FeatwrightError(
-            f"Spark: {said[0] if said else first_line(cause.toString() if cause else error)}"
+            f"Spark: {last_lines[0] if last_lines else first_line(cause.toString() if cause else error)}"
         ) from None
 
 
@@ -111,7 +120,7 @@ def _session(master: str) -> Iterator[Any]:
         yield running
         return
     settings = {"spark.log.level": "OFF", "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
-    if master.startswith("local"):  # no other machine has any business with it
+    if master.startswith("local"):  # so it listens on this machine only
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         settings |= {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}

@@ -1,12 +1,14 @@
-"""Files written whole or not at all."""
+"""Output files: checked before the work starts, and written whole or not at all."""
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -22,10 +24,12 @@ from featwright.tables.workbook_writing import write_workbook
 PathLike = str | os.PathLike[str]
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_WRITE_PERMISSIONS = 0o222  # checked by hand, as the superuser may write without them
 
 
 @contextlib.contextmanager
 def writing_to(path: PathLike) -> Iterator[None]:
+    """Report the system's errors as a `FileError` that names the path."""
     try:
         yield
     except OSError as error:
@@ -44,49 +48,112 @@ def scratch_beside(path: Path) -> Path:
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch file that takes the path's place if the block ends well."""
     with writing_to(path):
-        target = Path(path).expanduser().resolve()
-        if target.exists() and not target.is_file():
-            raise FileError(f"Can't write {path}: it is a folder, a pipe or a device.")
+        target = _writable_file(path)
         scratch = scratch_beside(target)
         try:
+            if target.exists():  # a private file stays private, also while it is being written
+                scratch.touch(0o600)
+                shutil.copymode(target, scratch)
             yield scratch
-            if target.exists():
-                shutil.copymode(target, scratch)  # a private file stays private
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse, before any work is done, a table that can't be written or would replace an input."""
-    if _format(path) is None:
-        raise FileError(f"Can't tell a format from the name {os.fspath(path)!r}. Known are {listed(_SINKS, 10)}.")
-    check_not_input(path, inputs)
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse output files that can't be written, that are inputs, or that are the same file.
+
+    Call it before any work, with every file that will be written. None and `-` (standard output) are skipped.
+    """
+    inputs = list(inputs)
+    paths = [path for path in outputs if path is not None and path != "-"]
+    for position, path in enumerate(paths):
+        check_not_input(path, inputs)
+        with writing_to(path):
+            target = _writable_file(path)
+            check_can_create(target.parent)
+            if any(_same_file(target, Path(other).expanduser()) for other in paths[:position]):
+                raise FileError(f"Two outputs would both be written to {path}. Give each a file of its own.")
+
+
+def check_can_create(folder: Path) -> None:
+    """Raise `OSError` unless files can be created in the folder, or the folder itself where it is missing."""
+    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not existing.stat().st_mode & _WRITE_PERMISSIONS:
+        raise PermissionError(errno.EACCES, f"{existing} is read-only")
+    tempfile.TemporaryFile(dir=existing).close()  # permissions alone don't show a read-only disk
+
+
+def _writable_file(path: PathLike) -> Path:
+    """The path with its links resolved. A rename would replace a read-only file too, so that is checked here."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        raise FileError(f"Can't write {path}: it is a folder, a pipe or a device.")
+    if target.exists() and not (target.stat().st_mode & _WRITE_PERMISSIONS and os.access(target, os.W_OK)):
+        raise FileError(f"Can't write {path}: it is read-only.")
+    return target
+
+
+def _same_file(a: Path, b: Path) -> bool:
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
 
 def check_not_input(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    """An input may be a folder of Parquet files, or `-` for standard input, behind which may be a file."""
+    """An input may be a folder of Parquet files, or `-` for standard input, which may be redirected from a file."""
     target = Path(path).expanduser()
     with writing_to(path):
         for given in filter(None, inputs):
             source = Path("/dev/stdin" if given == "-" else given).expanduser()
-            if target.exists() and source.exists() and target.samefile(source):
+            if source.exists() and _same_file(target, source):
                 raise FileError(f"{path} is an input, and would be overwritten. Choose another output.")
             inside = source.is_dir() and target.resolve().is_relative_to(source.resolve())
             if inside and target.suffix == ".parquet" and any(source.rglob("*.parquet")):
                 raise FileError(f"{path} would become part of the input {given}. Choose another output.")
 
 
+def table_format(path: PathLike) -> str:
+    """The ending of a file's name, which must be that of a format that tables are written in."""
+    for ending in _SINKS:
+        if os.fspath(path).lower().endswith(ending):
+            return ending
+    raise FileError(f"Can't tell a format from the name {os.fspath(path)!r}. Known are {listed(_SINKS, 10)}.")
+
+
 def write(table: Any, path: PathLike) -> int:
-    """In the format that the name's ending says, whole or not at all. A lazy frame is streamed. Returns its rows."""
-    check_output(path)
+    """Write a table to a file, in the format that the file's name ends in.
+
+    The file is written whole or not at all. An existing file is replaced and keeps its permissions, and missing
+    folders are created. In CSV, text that a spreadsheet would run as a formula is written after an apostrophe,
+    which `read` removes.
+
+    Parameters
+    ----------
+    table : DataFrame, LazyFrame, Arrow table, dict of columns or 2-D array
+        A Polars LazyFrame is streamed, so it may be larger than memory. A pandas index is written if it has a name.
+    path : str or path
+        Ends in `.csv`, `.csv.gz`, `.tsv`, `.xlsx`, `.parquet`, `.arrow` or `.jsonl`.
+
+    Returns
+    -------
+    int
+        The number of rows written.
+
+    Examples
+    --------
+    >>> fw.write(pl.DataFrame({"zip": ["00501", "90210"], "price": [1.5, None]}), "prices.csv")
+    2
+    >>> fw.read("prices.csv").rows()
+    [('00501', 1.5), ('90210', None)]
+    """
+    ending = table_format(path)
     if not isinstance(table, pl.DataFrame | pl.LazyFrame):
         table = to_frame(with_index(table, index_names(table))).to_polars()
     with replacing(path) as scratch, scratch.open("wb") as file:
-        return sink(table, file, _format(path) or "", path)
+        return sink(table, file, ending, path)
 
 
 def sink(table: pl.DataFrame | pl.LazyFrame, file: IO[bytes], ending: str, name: PathLike) -> int:
+    """Write a table to an open file, and return its number of rows. `name` is for error messages."""
     sizes: list[int] = []
 
     def counted(batch: pl.DataFrame) -> pl.DataFrame:
@@ -99,10 +166,6 @@ def sink(table: pl.DataFrame | pl.LazyFrame, file: IO[bytes], ending: str, name:
     except POLARS_ERRORS as error:
         raise FileError(f"Can't write {name}: {first_line(error)}") from None
     return len(table) if isinstance(table, pl.DataFrame) else sum(sizes)
-
-
-def _format(path: PathLike) -> str | None:
-    return next((ending for ending in _SINKS if os.fspath(path).lower().endswith(ending)), None)
 
 
 def _sink_text(table: pl.LazyFrame, file: IO[bytes], **options: Any) -> None:
