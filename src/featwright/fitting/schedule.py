@@ -14,9 +14,11 @@ from typing import Any, Protocol
 from featwright.errors import ColumnError, FeatwrightError
 from featwright.expr import Column, Feature
 from featwright.fitting.parameters import check_arguments
+from featwright.fitting.roles import Exclusion
 from featwright.fitting.table import Edit, NotYet, Output, Table
 from featwright.fitting.tasks import Task, as_task
 from featwright.fitting.training_table import TrainingTable
+from featwright.naming import free_name
 from featwright.plan import Dropped
 
 _MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
@@ -82,6 +84,8 @@ def fit_steps(whole: Learner, training: TrainingTable) -> list[Learner]:
         else:
             numbered = enumerate(job.edit.steps, 1)
             jobs.extendleft([_Job(step, i * (job.step is whole), training) for i, step in numbered][::-1])
+    for name in training.roles.excluded:
+        training.columns.pop(name, None)
     return fitted
 
 
@@ -106,14 +110,14 @@ def _start_what_can(jobs: Iterable[_Job]) -> list[_Job]:
 def _apply(edit: Edit, step: str, training: TrainingTable) -> None:
     columns = training.columns
     # A name is free again only for the column that held it, so no name ever changes its meaning.
-    taken = {*columns, training.target_name}
+    taken = {*columns, training.roles.target}
 
     def feature(output: Output, instead_of: str | None = None) -> Feature:
         name = output.name
         if name != instead_of and name in taken:
             if output.named_by_user:
                 raise ColumnError(f"There is already a column named {name!r}. Choose another name.")
-            name = next(free for i in range(2, len(taken) + 3) if (free := f"{output.name}_{i}") not in taken)
+            name = free_name(name, taken.__contains__)
         taken.add(name)
         if output.keep is not None:
             keeps.append(output.keep)
@@ -123,6 +127,10 @@ def _apply(edit: Edit, step: str, training: TrainingTable) -> None:
             name, output.expr, step, output.sentence, output.learnt, family, output.training, output.from_target
         )
 
+    if edit.predictors is not None:
+        others = [name for name in training.roles.predictors(columns) if name not in edit.predictors]
+        training.roles = training.roles.excluding(others, Exclusion.REQUESTED)
+        training.dropped += [Dropped(name, step, "It is not a predictor.") for name in others]
     for name, remark in edit.remarks.items():
         if edit.replaced.get(name) == []:
             training.dropped.append(Dropped(name, step, remark))

@@ -29,28 +29,87 @@ if TYPE_CHECKING:
 
 @dataclass
 class Output:
-    """A column that a step makes, with a sentence that explains it and the values that it learnt."""
+    """A column that a step makes.
+
+    Parameters
+    ----------
+    expr : Expr
+        Its value for any row.
+    sentence : str
+        What it is, in plain words, for `describe`.
+    learnt : dict
+        The values that the step learnt for it, by name, for `describe`.
+    tag : str, optional
+        For one of several outputs of a column: its name becomes `<column>_<tag>`.
+    name : str
+        Its name, for a step that makes it from several columns.
+    named_by_user : bool
+        Whether a name that is taken is an error. Otherwise it is numbered.
+    family : str, optional
+        A name shared by outputs that make sense only together, such as one column's dummies.
+    training : Expr, optional
+        Its out-of-fold value, which the training rows get instead.
+    from_target : bool
+        Whether it was learnt from the target. That follows if `training` is given.
+    keep : Expr, optional
+        A condition. Training rows where it is false are trimmed.
+
+    Examples
+    --------
+    >>> class Doubled(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         return fw.Output(x * 2, f"Twice {x.name}.")
+    >>> Doubled("n").fit({"n": [1.0]}).transform_row({"n": 4})
+    {'n': 8.0}
+    """
 
     expr: Expr
     sentence: str
     learnt: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
-    tag: str | None = None  # for one of several outputs: the name becomes column_tag
+    tag: str | None = None
     name: str = ""
-    named_by_user: bool = False  # then a name that is taken is an error, rather than numbered
-    family: str | None = None  # shared by outputs that make sense only together
-    training: Expr | None = None  # out-of-fold values for the training rows
-    from_target: bool = False  # it was learnt from the target, even if it has no out-of-fold values
-    keep: Expr | None = None  # training rows where this is false are trimmed
+    named_by_user: bool = False
+    family: str | None = None
+    training: Expr | None = None
+    from_target: bool = False
+    keep: Expr | None = None
 
 
 @dataclass
 class Edit:
-    replaced: dict[str, list[Output]] = field(default_factory=dict)  # with nothing, to drop a column
+    """How a step changes the table.
+
+    Parameters
+    ----------
+    replaced : dict
+        For a column's name, the outputs that take its place. With none, it is dropped.
+    added : list of Output
+        New columns, which go last.
+    remarks : dict
+        For a column's name, why it was dropped or kept.
+    findings : list
+        The candidate features that a search tested.
+    predictors : set of str, optional
+        The columns that stay predictors. All others are excluded from here on.
+    steps : list of steps, optional
+        Steps to fit in this one's place.
+
+    Examples
+    --------
+    >>> class Total(fw.Step):
+    ...     def edit(self, table):
+    ...         return fw.Edit(added=[fw.Output(table["a"] + table["b"], "The sum of a and b.", name="total")])
+    >>> Total().fit_transform(pl.DataFrame({"a": [1], "b": [2]})).row(0)
+    (1, 2, 3.0)
+    """
+
+    replaced: dict[str, list[Output]] = field(default_factory=dict)
     added: list[Output] = field(default_factory=list)
-    remarks: dict[str, str] = field(default_factory=dict)  # why a column was dropped, or kept
+    remarks: dict[str, str] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
-    steps: Sequence[Learner] | None = None  # to be fitted in this step's place
+    predictors: Collection[str] | None = None
+    steps: Sequence[Learner] | None = None
 
     @classmethod
     def dropping(cls, reasons: dict[str, str]) -> Edit:
@@ -62,7 +121,19 @@ class NotYet(BaseException):
 
 
 class Table:
-    """The previous step's output: names, types and expressions, but no rows."""
+    """What a step is given at fit: the previous step's columns as expressions, but no rows.
+
+    `table[name]` is one column, and `table.select(columns)` those that names or a selector pick. Each has a `name`
+    and a `type`. To learn about their values, a step yields requests from `featwright.stats`.
+
+    Examples
+    --------
+    >>> class DropText(fw.Step):
+    ...     def edit(self, table):
+    ...         return fw.Edit.dropping({x.name: "It is text." for x in table.select(fw.categorical())})
+    >>> DropText().fit_transform(pl.DataFrame({"n": [1], "word": ["a"]})).columns
+    ['n']
+    """
 
     def __init__(self, training: TrainingTable) -> None:
         self._training = training
@@ -74,7 +145,7 @@ class Table:
         if self.unsettled is not None and (column is None or name in self.unsettled):
             raise NotYet
         if column is None:
-            if name == self._training.target_name:
+            if name == self._training.roles.target:
                 raise ColumnError(f"{name!r} is the target, which no step may use as a column.")
             if name in self._training.inputs:
                 raise ColumnError(f"The column {name!r} was dropped or replaced by an earlier step.")
@@ -82,17 +153,24 @@ class Table:
         return column
 
     def select(self, columns: Columns | None) -> list[Column]:
-        """Names come in the order given, a selector's columns in the table's order."""
+        """Named columns in the order given, and a selector's in the table's order, less the excluded ones."""
         parts = [] if columns is None else [columns] if isinstance(columns, str | Selector) else columns
         names: list[str] = []
         for part in parts:
             if isinstance(part, Selector):
                 if self.unsettled is not None:
                     raise NotYet
-                names += filter(part.pick(self._training.columns).__contains__, self._training.columns)
+                passed_over = self._training.roles.excluded.keys() - _names_in(part)
+                picked = part.pick(self._training.columns) - passed_over
+                names += filter(picked.__contains__, self._training.columns)
             else:
                 names.append(str(part))
         return [self[name] for name in dict.fromkeys(names)]
+
+    @property
+    def taken_names(self) -> list[str]:
+        """The names that a new column can't have: those of all columns, excluded ones too, and the target's."""
+        return [*self._training.columns, *filter(None, [self._training.roles.target])]
 
     @property
     def target(self) -> Target:
@@ -100,7 +178,7 @@ class Table:
 
     @property
     def has_target(self) -> bool:
-        return self._training.target_name is not None
+        return self._training.roles.target is not None
 
     @property
     def folds(self) -> Folds:
@@ -143,7 +221,7 @@ class Table:
         return [read_column(values, x.type)[0] for x, values in zip(columns, made, strict=True)]
 
     def if_kept(self, x: Expr) -> Expr:
-        """x, with gaps in the trimmed rows."""
+        """x, with missing values in the trimmed rows."""
         return x if self._training.kept is None else where(self._training.kept, x, None)
 
     def key(self, x: Column, of_target: bool = False) -> Expr:
@@ -167,3 +245,9 @@ class Table:
         own = {node for node in walk([x]) if isinstance(node, Input)}
         others = self._training.identity_without(own).columns
         return call("hash", x.name, *others, self.seed, PRIME) / PRIME
+
+
+def _names_in(selector: Selector) -> set[str]:
+    if selector.kind == "named":
+        return set(selector.args)
+    return {name for part in selector.args for name in _names_in(part)} if selector.kind in ("|", "&") else set()

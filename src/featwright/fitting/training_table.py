@@ -18,6 +18,7 @@ from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.folds import Folds, forward_folds, hashed_folds, stratified_group_folds
 from featwright.fitting.identity import Identity, find_identity
+from featwright.fitting.roles import Roles
 from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.tasks import Result, Task, flatten, shaped_like
 from featwright.plan import Dropped, Finding, stats
@@ -52,7 +53,8 @@ class TrainingTable(ABC):
     def __init__(self, dtypes: Mapping[str, pl.DataType], rows: int, target: str | None, settings: FitSettings) -> None:
         if not rows:
             raise DataError("The table has no rows to learn from.")
-        self.rows, self.target_name, self.settings = rows, target, settings
+        self.rows, self.settings = rows, settings
+        self.roles = Roles(target, group=as_column_names(settings.group), time=as_column_names(settings.time))
         self.inputs = {name: _input(name, dtype) for name, dtype in dtypes.items()}
         self.columns: dict[str, Column] = dict(self.inputs)
         self.categories = frozenset(n for n, dtype in dtypes.items() if isinstance(dtype, pl.Enum | pl.Categorical))
@@ -61,12 +63,12 @@ class TrainingTable(ABC):
         self.remarks: dict[Column, list[str]] = {}
         self.dropped: list[Dropped] = []
         self.findings: list[Finding] = []
-        self.group, self.time = self._named(settings.group), self._named(settings.time)
+        self.group, self.time = self._named(self.roles.group), self._named(self.roles.time)
 
-    def _named(self, names: ColumnNames) -> list[Input]:
-        if absent := [name for name in as_column_names(names) if name not in self.inputs]:
+    def _named(self, names: Sequence[str]) -> list[Input]:
+        if absent := [name for name in names if name not in self.inputs]:
             raise no_such_columns(absent, self.inputs)
-        return [self.inputs[name] for name in as_column_names(names)]
+        return [self.inputs[name] for name in names]
 
     @abstractmethod
     def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
@@ -96,17 +98,22 @@ class TrainingTable(ABC):
 
     @functools.cached_property
     def target(self) -> Target:
-        if self.target_name is None:
+        if self.roles.target is None:
             raise ParameterError("It learns from the target, so pass y to fit.")
-        return self._read_target(self.target_name)
+        return self._read_target(self.roles.target)
+
+    @property
+    def _predictor_inputs(self) -> list[Input]:
+        """Rows that differ only in excluded columns, such as an id, are copies."""
+        return [self.inputs[name] for name in self.roles.predictors(self.inputs)]
 
     @functools.cached_property
     def identity(self) -> Identity:
-        target = None if self.target_name is None else self.target.column
-        return self.run(find_identity(list(self.inputs.values()), target, self.rows))
+        target = None if self.roles.target is None else self.target.column
+        return self.run(find_identity(self._predictor_inputs, target, self.rows))
 
     def identity_without(self, columns: Collection[Input]) -> Identity:
-        return self.run(find_identity([x for x in self.inputs.values() if x not in columns], None, self.rows))
+        return self.run(find_identity([x for x in self._predictor_inputs if x not in columns], None, self.rows))
 
     @functools.cached_property
     def folds(self) -> Folds:

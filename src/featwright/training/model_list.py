@@ -11,6 +11,7 @@ from featwright.models import FAMILIES, Family
 from featwright.models.base import Hyperparameters
 from featwright.models.estimators import UserEstimator
 from featwright.models.tuning import cells
+from featwright.naming import free_name
 from featwright.training.options import Options
 
 _OTHER_NAMES = {
@@ -32,7 +33,7 @@ def entrants(options: Options) -> list[Entrant]:
     with_all = options.models is None
     for name, model in _items(options.models):
         if not isinstance(model, str):
-            name = _free(name or type(model).__name__, [*named, *FAMILIES])
+            name = free_name(name or type(model).__name__, (named | FAMILIES).__contains__)
             named[name] = UserEstimator(name, model)
         elif model == "all":
             with_all = True
@@ -69,10 +70,6 @@ def _family(name: str) -> Family:
     if (family := FAMILIES.get(_OTHER_NAMES.get(name, name))) is None:
         raise no_such_choice("Each of models", name, [*FAMILIES, "all"])
     return family
-
-
-def _free(name: str, taken: list[str]) -> str:
-    return next(free for free in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if free not in taken)
 
 
 def _barred(family: Family, named: bool, portable: bool) -> str:
