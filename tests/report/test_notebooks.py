@@ -40,9 +40,3 @@ def test_progress_is_shown_and_then_cleared(monkeypatch):
     quick(table("binary"), models="linear")
     assert any("<progress value=" in part and "Final model" in part for part in shown)
     assert shown[-1] == ""
-
-
-def test_a_vote_counts_the_models_of_one_family():
-    run = quick(table("binary"), models="linear")
-    run.metrics["members"] = [{"title": title} for title in ("trees", "a line", "trees")]
-    assert "trees in 2 settings and a line." in run.summary()

@@ -13,7 +13,7 @@ def explain(
     """Show each feature's meaning, formula, sources and gain."""
     from pathlib import Path
 
-    from featwright.report.summary import discoveries, explanation
+    from featwright.report.recipe_text import discoveries, explanation
     from featwright.serving.folder import MANIFEST
     from featwright.serving.run import load_recipe
     from featwright.serving.storage import read_recipes

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import FileError, counted, listed
+from featwright.report.run_record import RunRecord
 from featwright.report.wording import printable
 from featwright.tables.display import Readable
 from featwright.tables.writing import PathLike, check_not_input, replacing
@@ -47,7 +48,10 @@ class Document:
         """One page that needs no network."""
         from featwright.report.page import render
 
-        return render(self.template, self.data)
+        return render(self.template, self._context())
+
+    def _context(self) -> dict[str, Any]:
+        return self.data
 
     def to_json(self) -> str:
         return json.dumps(self.data, allow_nan=False)
@@ -154,6 +158,9 @@ class RunReport(Page):
     """A run's `report`."""
 
     template = "run.html"
+
+    def _context(self) -> dict[str, Any]:
+        return self.data | {"run": RunRecord.from_data(self.data["metrics"])}
 
     @property
     def scores(self) -> pl.DataFrame:

@@ -81,10 +81,11 @@ def _environment() -> jinja2.Environment:
     hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     environment.filters |= {"figure": figure, "percent": percent, "counted": counted, "joined": joined}
     environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
-    environment.filters |= {"score": score, "headline": summary.headline, "sentence_case": _sentence_case}
+    environment.filters |= {"score": score, "sentence_case": _sentence_case}
     environment.filters |= {"verdict": verdict, "comparison": comparison}
     environment.globals |= {
         "version": __version__,
+        "summary": summary,
         "style": Markup(_asset("page.css")),
         "scripts": scripts,
         "script_hashes": " ".join(f"'sha256-{digest}'" for digest in hashes),

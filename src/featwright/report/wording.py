@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+WIDTH = 100  # of text in a terminal
+
 
 def figure(value: float | None, digits: int = 3) -> str:
     """Rounded to a few digits, but never within its whole part. A year gets no comma."""

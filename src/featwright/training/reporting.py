@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from featwright.checks.drift import Drift
@@ -23,7 +24,8 @@ from featwright.training.procedure import Fitted
 _MOST_CHARTS = 400  # for a recipe; the least important features go without
 
 
-def report(metrics: Mapping[str, Any], said: Predictions, fitted: Fitted, data: Data) -> RunReport:
+def report(record: Any, said: Predictions, fitted: Fitted, data: Data) -> RunReport:
+    metrics = record if isinstance(record, dict) else record.to_data()
     recipes = {kind: features.recipe for kind, features in fitted.features.items()}
     content = {
         "scores": _scores(metrics),
@@ -38,6 +40,14 @@ def report(metrics: Mapping[str, Any], said: Predictions, fitted: Fitted, data: 
 def add_drift(found: RunReport | None, drift: Drift) -> None:
     if found:
         found.data["test"] = {"columns": plain_data(sorted(drift.columns(), key=lambda column: -column["psi"]))}
+
+
+def add_test_drift(run: Any, drift: Drift) -> None:
+    """Put the test table's drift into the run's record and its report."""
+    run.record = replace(run.record, checks=replace(run.record.checks, test_drift=drift.notice("The test rows")))
+    if run.report:
+        run.report.data["metrics"] = run.record.to_data()
+        add_drift(run.report, drift)
 
 
 def python(recipes: Mapping[FeatureKind, Recipe]) -> str:
