@@ -11,6 +11,7 @@ from typing import Any
 from featwright.errors import counted, joined, listed
 from featwright.models.metrics import METRICS
 from featwright.report import wording
+from featwright.report.migration import migrate_metrics
 from featwright.report.recipe_text import discoveries as discoveries
 from featwright.report.run_record import ByMetric, RunRecord
 
@@ -18,7 +19,7 @@ _MOST_COLUMNS_NAMED = 5
 
 
 def summary(metrics: Mapping[str, Any], _: Any) -> str:
-    return run_summary(RunRecord.from_data(metrics))
+    return run_summary(RunRecord.from_data(migrate_metrics(dict(metrics))))
 
 
 def run_summary(run: RunRecord) -> str:
