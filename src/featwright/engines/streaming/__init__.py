@@ -1,4 +1,4 @@
-"""The engine for Polars LazyFrames: the embedded engine, run on one batch of rows after another."""
+"""The engine for Polars LazyFrames: the in-memory engine, run on one batch of rows after another."""
 
 from featwright.engines.streaming.stream import Stream
 

@@ -1,10 +1,9 @@
-"""A LazyFrame, read in batches."""
+"""Fitting on a LazyFrame and transforming it, one batch of rows at a time."""
 
 from __future__ import annotations
 
 import collections
 import functools
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,88 +15,105 @@ from polars.io.plugins import register_io_source
 from featwright.engines.large import BatchJob, LargeTable
 from featwright.engines.polars import Evaluator
 from featwright.engines.polars.evaluation import respellings
-from featwright.engines.streaming.collectors import Collector, Counter, Drawer, Tallier
-from featwright.errors import DataError
+from featwright.engines.streaming.collectors import Collector, SampleCollector, collector_for
+from featwright.errors import DataError, listed
 from featwright.expr import Expr, Input, walk
 from featwright.expr.inputs import notify_unreadable, read_column
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.types import type_of_dtype
 from featwright.plan import Plan
-from featwright.plan.queries import AggregateQuery, DistinctQuery, Query, SampleQuery
+from featwright.plan.queries import DistinctQuery, Query, SampleQuery
 from featwright.threads import each
 
-BATCH_VALUES = 6_000_000  # read and made
-VALUES_TO_COUNT = 3_000_000  # distinct ones held at a time
+BATCH_VALUES = 6_000_000  # in one batch, inputs and results together
+VALUES_TO_COUNT = 3_000_000  # the limit distinct values that are held at a time
 _MOST_ROWS = 200_000
-_BARE_SOURCE = re.compile(r"DF \[|(Parquet|Csv|Ipc) SCAN ")
-_SUMS = re.compile(r"AGGREGATE|(sum|mean|std|var|skew|kurtosis|correlation|covariance|product|entropy)\w*\(")
+_MAX_VALUES_IN_MEMORY = 3_000_000  # a larger table is copied to a file
 
-Columns = Mapping[str, pl.Series]
+Batch = Mapping[str, pl.Series]
 
 
 class Stream(LargeTable):
     def __init__(self, frame: pl.LazyFrame) -> None:
         self.frame = frame
         self.schema = dict(frame.collect_schema())
-        self._copy: tempfile.TemporaryDirectory[str] | None = None
+        self._is_copy = False
+        self._checksums: dict[str, int] = {}  # of the float columns that every pass must find unchanged
 
     def _count(self) -> int:
         return int(self.frame.select(pl.len()).collect(engine="streaming").item())
 
-    def _batches(self, names: Iterable[str], made: int = 0) -> Iterator[tuple[Columns, range]]:
-        """Some columns, and their rows' numbers. `made` says how many more will be held beside them."""
+    def _batches(self, names: Iterable[str], made: int = 0) -> Iterator[tuple[Batch, range]]:
+        """Yield the named columns and their row numbers. `made` is how many more columns each batch will get."""
         # By position, as Polars would read some names as patterns. It counts no rows without a column.
         positions = {name: i for i, name in enumerate(self.schema)}
         names = list(dict.fromkeys(names)) or list(self.schema)[:1]
-        query = self.frame.select(pl.nth(positions[name]).alias(str(positions[name])) for name in names)
+        selected = self.frame.select(pl.nth(positions[name]).alias(str(positions[name])) for name in names)
         size, start = max(min(BATCH_VALUES // (len(names) + made), _MOST_ROWS), 1), 0
-        for batch in query.collect_batches(chunk_size=size, engine="streaming"):
+        checksums = {name: 0 for name in names if name in self._checksums}
+        for batch in selected.collect_batches(chunk_size=size, engine="streaming"):
             columns = {name: column.rechunk().alias("") for name, column in zip(names, batch, strict=True)}
+            checksums = _with_batch(checksums, columns)
             yield columns, range(start, start := start + len(batch))
+        if changed := [name for name, checksum in checksums.items() if checksum != self._checksums[name]]:
+            raise DataError(
+                f"The values of {listed(changed)} differ between two reads of the table, so rows would change folds. "
+                "Write the table to Parquet first."
+            )
 
     def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
         if self.rows <= rows:
             return self.frame.collect()
-        drawer = Drawer(SampleQuery([Input(name, "other") for name in self.schema], rows, seed, self.rows))
+        collector = SampleCollector(SampleQuery([Input(name, "other") for name in self.schema], rows, seed, self.rows))
         for columns, _ in self._batches(self.schema):
-            drawer.add(list(columns.values()))
-        return pl.DataFrame(dict(zip(self.schema, drawer.end_pass(), strict=True)))
+            collector.add(list(columns.values()))
+        return pl.DataFrame(dict(zip(self.schema, collector.end_pass(), strict=True)))
 
     def fix_order(self) -> None:
-        if not _BARE_SOURCE.match(self.frame.explain(optimized=False)):
-            self._make_copy()
+        self._make_copy()
 
     def fix_floats(self) -> None:
-        if self._sums:
+        """Copy a table that is small, or whose floats differ between two reads. Verify any other in every pass."""
+        if self._is_copy or self._checksums:
+            return
+        floats = [name for name, dtype in self.schema.items() if dtype.is_float()]
+        if self._is_small or (first := self._checksums_of(floats)) != self._checksums_of(floats):
             self._make_copy()
+        else:
+            self._checksums = first
+
+    def _checksums_of(self, names: Sequence[str]) -> dict[str, int]:
+        checksums = dict.fromkeys(names, 0)
+        for columns, _ in self._batches(names):
+            checksums = _with_batch(checksums, columns)
+        return checksums
 
     @property
-    def _sums(self) -> bool:
-        return _SUMS.search(self.frame.explain(optimized=False)) is not None
+    def _is_small(self) -> bool:
+        return self.rows * len(self.schema) <= _MAX_VALUES_IN_MEMORY
 
     def _make_copy(self) -> None:
-        self._copy = tempfile.TemporaryDirectory(prefix="featwright-")  # goes when the last result does
-        path = Path(self._copy.name, "rows.parquet")
-        self.frame.sink_parquet(path, compression="lz4", engine="streaming")
-        self.frame = pl.scan_parquet(path, glob=False)
+        if self._is_copy:
+            return
+        if self._is_small:
+            self.frame = self.frame.collect(engine="streaming").lazy()
+        else:
+            self._folder = tempfile.TemporaryDirectory(prefix="featwright-")  # deleted with the last result
+            path = Path(self._folder.name, "rows.parquet")
+            self.frame.sink_parquet(path, compression="lz4", engine="streaming")
+            self.frame = pl.scan_parquet(path, glob=False)
+        self._is_copy, self._checksums = True, {}
 
-    def answer(self, questions: Sequence[Query]) -> list[Any]:
-        room = VALUES_TO_COUNT // max(sum(isinstance(question, DistinctQuery) for question in questions), 1)
-        collectors: dict[Query, Collector] = {
-            q: Tallier(q)
-            if isinstance(q, AggregateQuery)
-            else Drawer(q)
-            if isinstance(q, SampleQuery)
-            else Counter(q, room)
-            for q in questions
-        }
+    def answer(self, queries: Sequence[Query]) -> list[Any]:
+        capacity = VALUES_TO_COUNT // max(sum(isinstance(query, DistinctQuery) for query in queries), 1)
+        collectors: dict[Query, Collector] = {query: collector_for(query, capacity) for query in queries}
         answers: dict[Query, Any] = {}
         while waiting := {q: collector for q, collector in collectors.items() if answers.get(q) is None}:
-            self._pass(waiting)
-            answers |= {question: collector.end_pass() for question, collector in waiting.items()}
-        return [answers[question] for question in questions]
+            self._run_pass(waiting)
+            answers |= {query: collector.end_pass() for query, collector in waiting.items()}
+        return [answers[query] for query in queries]
 
-    def _pass(self, collectors: Mapping[Query, Collector]) -> None:
+    def _run_pass(self, collectors: Mapping[Query, Collector]) -> None:
         roots = list({x: None for q in collectors for x in (*q.columns, q.where) if x is not None})
         inputs, seen = _inputs(roots, training=True), 0
         for columns, rows in self._batches((x.name for x in inputs), len(roots)):
@@ -117,16 +133,16 @@ class Stream(LargeTable):
     ) -> pl.LazyFrame:
         training, respell = plan is None, None if plan is None else respellings(plan)
 
-        def evaluator(inputs: Iterable[Input], columns: Columns, rows: range) -> Evaluator:
+        def evaluator(inputs: Iterable[Input], columns: Batch, rows: range) -> Evaluator:
             return Evaluator({x: columns[x.name] for x in inputs}, len(rows), respell, training, rows.start)
 
         @functools.cache
         def schema() -> dict[str, pl.DataType]:
             inputs = _inputs(outputs.values(), training)
-            made = evaluator(inputs, self._witnesses(inputs), range(2)).columns(list(outputs.values()))
+            made = evaluator(inputs, self._dummy_rows(inputs), range(2)).columns(list(outputs.values()))
             return {name: self.schema[name] for name in keep} | {n: c.dtype for n, c in zip(outputs, made, strict=True)}
 
-        def batches(names: list[str]) -> Iterator[Columns]:
+        def batches(names: list[str]) -> Iterator[Batch]:
             wanted = {name: outputs[name] for name in names if name in outputs}
             roots = [*wanted.values(), *([] if where is None else [where])]
             inputs, unreadable = _inputs(roots, training), collections.Counter[str]()
@@ -141,34 +157,41 @@ class Stream(LargeTable):
             finally:
                 notify_unreadable(unreadable)
 
-        return _lazy(schema, batches, self._sums)
+        return _lazy(schema, batches)
 
-    def _witnesses(self, inputs: Sequence[Input]) -> Columns:
-        """Two rows that give each output the dtype that the whole table would.
+    def _dummy_rows(self, inputs: Sequence[Input]) -> Batch:
+        """Two dummy rows that give each output the dtype that the whole table would.
 
-        Only one thing about it depends on the values: whether a column that was whole in training still is.
+        The dtype depends on the values in one case only: an integer column of training may now hold fractions.
         """
         found = {x.name: pl.Series(dtype=self.schema[x.name]).clear(2) for x in inputs}
-        doubted = [x.name for x in inputs if x.type == "integer" != type_of_dtype(self.schema[x.name])]
-        for columns, _ in self._batches(doubted) if doubted else ():
+        may_be_fractional = [x.name for x in inputs if x.type == "integer" != type_of_dtype(self.schema[x.name])]
+        for columns, _ in self._batches(may_be_fractional) if may_be_fractional else ():
             found |= {
-                n: pl.Series([0.5] * 2) for n in doubted if read_column(columns[n], "integer")[0].dtype.is_float()
+                n: pl.Series([0.5] * 2)
+                for n in may_be_fractional
+                if read_column(columns[n], "integer")[0].dtype.is_float()
             }
         return found
 
     def map_batches(
         self, job: BatchJob, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
     ) -> pl.LazyFrame:
-        def batches(names: list[str]) -> Iterator[Columns]:
+        def batches(names: list[str]) -> Iterator[Batch]:
             with job() as function:
                 for columns, rows in self._batches([*keep, *needs], 2 * len(needs) + len(makes)):
                     made = function(pl.DataFrame({name: columns[name] for name in needs}, height=len(rows)))
                     yield {**columns, **made.to_dict()}
 
-        return _lazy(lambda: {name: self.schema[name] for name in keep} | dict(makes), batches, self._sums)
+        return _lazy(lambda: {name: self.schema[name] for name in keep} | dict(makes), batches)
 
-    def survey(self, names: Sequence[str]) -> Iterator[Columns]:
+    def survey(self, names: Sequence[str]) -> Iterator[Batch]:
         return (columns for columns, _ in self._batches(names))
+
+
+def _with_batch(checksums: Mapping[str, int], columns: Batch) -> dict[str, int]:
+    """Add a batch to each column's sum of hashes, which doesn't depend on the order of rows."""
+    return {name: (total + int(columns[name].hash().to_numpy().sum())) % 2**64 for name, total in checksums.items()}
 
 
 def _inputs(roots: Iterable[Expr], training: bool) -> list[Input]:
@@ -176,28 +199,25 @@ def _inputs(roots: Iterable[Expr], training: bool) -> list[Input]:
 
 
 def _feed(values: Mapping[Expr, pl.Series], any_column: pl.Series, pair: tuple[Query, Collector]) -> None:
-    question, collector = pair
-    columns = [values[x] for x in question.columns] or [any_column]
-    collector.add(columns if question.where is None else [column.filter(values[question.where]) for column in columns])
+    query, collector = pair
+    columns = [values[x] for x in query.columns] or [any_column]
+    collector.add(columns if query.where is None else [column.filter(values[query.where]) for column in columns])
 
 
 def _lazy(
-    schema: Callable[[], dict[str, pl.DataType]], batches: Callable[[list[str]], Iterator[Columns]], sums: bool
+    schema: Callable[[], dict[str, pl.DataType]], batches: Callable[[list[str]], Iterator[Batch]]
 ) -> pl.LazyFrame:
-    """A source of Polars' own, so that a later query pays only for the columns and the first rows that it asks for."""
+    """Wrap batches as a Polars source, so that a later query computes only the columns and rows that it needs."""
 
-    def source(names: list[str] | None, predicate: pl.Expr | None, most: int | None, _: Any) -> Iterator[pl.DataFrame]:
+    def source(names: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: Any) -> Iterator[pl.DataFrame]:
         dtypes = schema()
         names = list(dtypes) if names is None else names
         for columns in batches(names):
             batch = pl.DataFrame({name: columns[name].cast(dtypes[name]) for name in names})
-            if most is not None:
-                batch, most = batch.head(most), most - len(batch)
+            if limit is not None:
+                batch, limit = batch.head(limit), limit - len(batch)
             yield batch if predicate is None else batch.filter(predicate)
-            if most is not None and most <= 0:
+            if limit is not None and limit <= 0:
                 return
 
-    detail = "after an AGGREGATE" if sums else None  # for a later fit, which can't see the query behind this one
-    return register_io_source(
-        source, schema=lambda: pl.Schema(schema()), explain_name="featwright", explain_detail=detail
-    )
+    return register_io_source(source, schema=lambda: pl.Schema(schema()), explain_name="featwright")
