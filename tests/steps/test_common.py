@@ -65,7 +65,6 @@ def test_fit_transform_is_transform_except_out_of_fold(step):
     trained, later = step.fit_transform(TRAIN, Y), step.transform(TRAIN)
     out_of_fold = [column.name for column in step.plan_.outputs if column.out_of_fold]
     assert_frame_equal(trained.drop(out_of_fold), later.drop(out_of_fold))
-    out_of_fold *= not isinstance(step, fw.Bin)  # a tree's bins are only marked as made with the target
     assert not [name for name in out_of_fold if trained[name].equals(later[name]) and later[name].n_unique() > 4]
 
 

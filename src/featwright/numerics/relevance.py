@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featwright.numerics.groups import variance_explained
+
 Verdict = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether that is enough
 
 _TREES = 100
@@ -101,7 +103,7 @@ class Rows:
         scores = np.abs(correlations(self.X, outcomes)).max(axis=1)
         chance = 2.58 / np.sqrt(np.maximum((~np.isnan(self.X)).sum(axis=0), 1))
         for i in np.flatnonzero(self.is_text):
-            scores[i] = max(_correlation_ratio(self._codes(int(i)), outcome) for outcome in outcomes.T)
+            scores[i] = max(variance_explained(self._codes(int(i)), y, adjusted=True) for y in outcomes.T) ** 0.5
         return self._best_in_group(scores), self._best_in_group(scores > chance) > 0
 
     def mutual_info(self) -> Verdict:
@@ -198,13 +200,3 @@ class Rows:
         best = np.zeros(self.groups)
         np.maximum.at(best, self.group, scores)
         return best
-
-
-def _correlation_ratio(codes: np.ndarray, y: np.ndarray) -> float:
-    """Less what the number of levels explains by chance."""
-    counts, sums = np.bincount(codes), np.bincount(codes, y - y.mean())
-    levels, total = np.count_nonzero(counts), y.var() * len(y)
-    if not total or levels >= len(y):
-        return 0.0
-    unexplained = 1 - (sums**2 / np.maximum(counts, 1)).sum() / total
-    return float(np.sqrt(max(1 - unexplained * (len(y) - 1) / (len(y) - levels), 0)))

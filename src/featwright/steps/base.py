@@ -1,8 +1,8 @@
-"""The kinds of step: on the table as a whole, column by column, or on several columns at once."""
+"""The base classes of steps: on the table as a whole, column by column, or on several columns at once."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import field
 from typing import Any, ClassVar
 
@@ -16,17 +16,30 @@ from featwright.tables.writing import PathLike
 
 Outputs = Output | list[Output]
 
-# Every step by name, the user's own too. Saved and hand-written recipes name their steps.
+# Featwright's steps and the user's, by class name. They are kept apart, as a user may choose the same name.
 STEPS: dict[str, type[Step]] = {}
+CUSTOM_STEPS: dict[str, type[Step]] = {}
 
 
 class Step(Transformer):
-    """Write `edit`. It may yield requests for statistics, and returns an `Edit`."""
+    """The base class of every step: subclass it, and write `edit`.
+
+    Annotated attributes are the step's parameters, and are checked against their annotations at fit.
+    `edit(table)` may yield requests for statistics of the training rows, and returns an `Edit`.
+
+    Examples
+    --------
+    >>> class DropText(fw.Step):
+    ...     def edit(self, table):
+    ...         return fw.Edit.dropping({x.name: "It is text." for x in table.select(fw.categorical())})
+    >>> DropText().fit_transform({"name": ["Ann"], "age": [30]}).columns
+    ['age']
+    """
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__()
         if not abstract:
-            STEPS[cls.__name__] = cls
+            (STEPS if cls.__module__.startswith(f"{__package__}.") else CUSTOM_STEPS)[cls.__name__] = cls
 
     def only_for(self, method: str, **methods_by_argument: Sequence[str]) -> None:
         """Refuse an argument that this method would silently ignore."""
@@ -37,14 +50,45 @@ class Step(Transformer):
                 raise ParameterError(f"{name} goes with the method {allowed}, not with {method!r}.")
 
     def save(self, path: PathLike) -> None:
-        """Save as a recipe of this one step, which `featwright.load` opens."""
+        """Save the fitted step as a recipe of one step, which `featwright.load` opens.
+
+        Parameters
+        ----------
+        path : str or Path
+            The JSON file to write.
+
+        Examples
+        --------
+        >>> fw.Scale("x").fit({"x": [1, 3]}).save("scale.json")
+        >>> fw.load("scale.json").transform_row({"x": 3})
+        {'x': 1.0}
+        """
         from featwright.steps.storage import save_recipe
 
         save_recipe(path, [self], self._settings(), self.plan_)
 
 
 class ColumnStep(Step, abstract=True):
-    """Write `learn`. Its outputs replace the column, or stand beside it where the user gives a suffix."""
+    """The base class of steps that transform each column by itself: subclass it, and write `learn`.
+
+    `learn(x, table)` may yield requests for statistics, and returns an `Output` or a list of them.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to transform.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> class Centre(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         mean = yield fw.stats.mean(x)
+    ...         return fw.Output(x - mean, f"{x.name} minus its mean.")
+    >>> Centre("x").fit_transform({"x": [1, 3]})["x"].to_list()
+    [-1.0, 1.0]
+    """
 
     columns: Columns
     suffix: str | None = field(default=None, kw_only=True)
@@ -52,18 +96,23 @@ class ColumnStep(Step, abstract=True):
 
     @property
     def adds(self) -> bool:
-        """Whether the column stays, with or without a suffix."""
+        """Whether the input column is kept even without a suffix."""
         return False
 
     def learn(self, x: Column, table: Table) -> Task[Outputs] | Outputs:
+        """Fit one column, and return its outputs."""
         raise NotImplementedError
 
     def choose(self, table: Table) -> Task[list[Column]] | list[Column]:
+        """The columns to transform."""
         return table.select(self.columns)
 
     def edit(self, table: Table) -> Task[Edit]:
         columns = yield from as_task(self.choose(table))
         results: list[Any] = yield from together(as_task(self.learn(x, table)) for x in columns)
+        return self._as_edit(columns, results)
+
+    def _as_edit(self, columns: Sequence[Column], results: Iterable[Outputs]) -> Edit:
         edit = Edit()
         for x, result in zip(columns, results, strict=True):
             outputs = self.named(result if isinstance(result, list) else [result], x.name)
@@ -74,6 +123,7 @@ class ColumnStep(Step, abstract=True):
         return edit
 
     def named(self, outputs: list[Output], stem: str) -> list[Output]:
+        """Name the outputs that have no name: the stem, the suffix, then the output's tag."""
         stem += self.suffix or ""
         for output in outputs:
             output.family = stem if self.makes_family and output.tag is not None else output.family
@@ -85,7 +135,23 @@ class ColumnStep(Step, abstract=True):
 
 
 class AddingStep(ColumnStep, abstract=True):
-    """A `ColumnStep` whose outputs always stand beside the column."""
+    """A `ColumnStep` that always keeps the input column, and adds its outputs to the table.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to compute the outputs from.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
+
+    Examples
+    --------
+    >>> class Squared(fw.AddingStep):
+    ...     def learn(self, x, table):
+    ...         return fw.Output(x * x, f"The square of {x.name}.", tag="squared")
+    >>> Squared("x").fit_transform({"x": [3]}).to_dicts()
+    [{'x': 3, 'x_squared': 9.0}]
+    """
 
     @property
     def adds(self) -> bool:
@@ -93,11 +159,29 @@ class AddingStep(ColumnStep, abstract=True):
 
 
 class CombiningStep(Step, abstract=True):
-    """Write `combine`. It makes new columns from all the chosen ones, which stay."""
+    """The base class of steps that add columns computed from several others: subclass it, and write `combine`.
+
+    `combine(columns, table)` may yield requests for statistics, and returns a list of named `Output`s.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to combine. They are kept.
+
+    Examples
+    --------
+    >>> class Difference(fw.CombiningStep):
+    ...     def combine(self, columns, table):
+    ...         a, b = columns
+    ...         return [fw.Output(a - b, f"{a.name} minus {b.name}.", name="difference")]
+    >>> Difference(["a", "b"]).fit_transform({"a": [5], "b": [2]})["difference"].to_list()
+    [3.0]
+    """
 
     columns: Columns
 
     def combine(self, columns: list[Column], table: Table) -> Task[list[Output]] | list[Output]:
+        """Fit on the selected columns, and return the outputs."""
         raise NotImplementedError
 
     def edit(self, table: Table) -> Task[Edit]:
@@ -109,6 +193,6 @@ class CombiningStep(Step, abstract=True):
 
 
 def plain_names(columns: Columns) -> list[str] | None:
-    """The names, unless a selector leaves them open."""
+    """The columns' names, or None if a selector is among them."""
     parts = [columns] if isinstance(columns, str) or not hasattr(columns, "__len__") else list(columns)  # type: ignore[arg-type]
     return parts if all(isinstance(part, str) for part in parts) else None  # type: ignore[return-value]

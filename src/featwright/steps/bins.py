@@ -68,8 +68,8 @@ class Bin(ColumnStep):
         else:
             edges = [float(edge) for edge in self.edges if math.isfinite(edge)]
         outputs = self._outputs(x, value, edges, method)
-        for output in outputs if method == "tree" else ():
-            output.training = output.expr  # the same values, but marked as made with the target
+        for output in outputs:
+            output.from_target = method == "tree"
         return outputs
 
     def _outputs(self, x: Column, value: Expr, edges: list[float], method: str) -> list[Output]:

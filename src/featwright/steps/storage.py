@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from featwright.fitting.training_table import FitSettings
 from featwright.plan import Plan
 from featwright.plan.checks import check_plan
 from featwright.plan.storage import plan_from_data, plan_to_data, value_from_data, value_to_data
-from featwright.steps.base import STEPS, Step
+from featwright.steps.base import CUSTOM_STEPS, STEPS, Step
 from featwright.tables.documents import write_document
 from featwright.tables.writing import PathLike
 
@@ -57,7 +58,12 @@ def _step_from_data(entry: Mapping[str, Any]) -> Step:
         raise ValueError(f"{name!r} is no step")
     if names_outside_file(arguments):
         arguments["against"] = _NOT_SAVED
-    return make_step(name, arguments) if name in STEPS else Undefined(entry)
+    if name in STEPS and "module" not in entry:
+        return make_step(STEPS[name], arguments)
+    # The user's class may have moved, say out of a notebook, so any of that name will do if it takes the arguments.
+    with contextlib.suppress(KeyError, ParameterError):
+        return make_step(CUSTOM_STEPS[name], arguments)
+    return Undefined(entry)
 
 
 def _arguments(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,23 +78,23 @@ def names_outside_file(arguments: Mapping[str, Any]) -> bool:
     )
 
 
-def make_step(name: str, arguments: Mapping[str, Any]) -> Step:
-    if name not in STEPS:
-        raise ParameterError(f"There is no step {name!r}.{nearest(name, STEPS)}")
-    fields = {field.name: field for field in dataclasses.fields(STEPS[name])}
+def make_step(cls: type[Step], arguments: Mapping[str, Any]) -> Step:
+    name, fields = cls.__name__, {field.name: field for field in dataclasses.fields(cls)}
     for key in arguments.keys() - fields.keys():
         raise ParameterError(f"{name} has no argument {key!r}.{nearest(key, fields)}")
     for key, field in fields.items():
         if key not in arguments and field.default is field.default_factory is dataclasses.MISSING:
             raise ParameterError(f"{name} needs the argument {key!r}.")
-    return STEPS[name](**arguments)
+    return cls(**arguments)
 
 
 def _step_to_data(step: Any) -> Mapping[str, Any]:
     if isinstance(step, Undefined):
         return step.data
     arguments = {key: _to_data(value) for key, value in step.get_params(deep=False).items()}
-    return {"step": type(step).__name__, "arguments": arguments}
+    cls = type(step)
+    module = {} if STEPS.get(cls.__name__) is cls else {"module": cls.__module__}
+    return {"step": cls.__name__, **module, "arguments": arguments}
 
 
 def _to_data(value: Any) -> Any:

@@ -13,14 +13,14 @@ from featwright.errors import FeatwrightError, FileError, ParameterError, neares
 from featwright.fitting.parameters import check_arguments
 from featwright.fitting.selectors import KINDS, Selector, as_selector
 from featwright.fitting.training_table import FitSettings
-from featwright.steps.base import Step
+from featwright.steps.base import CUSTOM_STEPS, STEPS, Step
 from featwright.steps.storage import make_step, names_outside_file
 from featwright.tables import limits, sources
 from featwright.tables.writing import PathLike
 
 _SELECTOR_CALL = re.compile(rf"\b(?:{'|'.join(KINDS)})\(")
 _FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")  # pasted from Markdown
-_TAKES_COLUMNS = ("columns", "by", "using")
+_TAKES_COLUMNS = ("columns", "by", "using", "adjust_for")
 
 
 def read_toml(path: PathLike) -> tuple[list[Step], dict[str, Any]]:
@@ -56,7 +56,9 @@ def _step(entry: dict[str, Any], number: int) -> Step:
             raise ParameterError('Say which step it is, as in step = "Impute".')
         if names_outside_file(entry):
             raise ParameterError("against must be a file in the working folder, or below it.")
-        step = make_step(name, {key: _columns(v) if key in _TAKES_COLUMNS else v for key, v in entry.items()})
+        if name not in (known := CUSTOM_STEPS | STEPS):
+            raise ParameterError(f"There is no step {name!r}.{nearest(name, known)}")
+        step = make_step(known[name], {key: _columns(v) if key in _TAKES_COLUMNS else v for key, v in entry.items()})
         check_arguments(step)
         return step
     except FeatwrightError as error:
