@@ -1,11 +1,10 @@
-import io
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from featwright.cli.app import Saved, command, option
+from featwright.cli.output import write_text
 from featwright.errors import ParameterError
 
 
@@ -30,14 +29,15 @@ def sql(
     ] = False,
     column: Annotated[list[str] | None, option("OLD=NEW", "What the table calls a column. May repeat.")] = None,
     ordered: Annotated[bool, typer.Option(help="Keep the table's order of rows, at the cost of a sort.")] = True,
-    tables_over: Annotated[int | None, option("ROWS", "Put longer look-ups in tables of their own.")] = None,
+    tables_over: Annotated[int | None, option("ROWS", "Put longer lookups in tables of their own.")] = None,
     table_prefix: Annotated[str, option("NAME", "How those tables' names start. [default: featwright]")] = "featwright",
 ) -> None:
     """Write one SELECT that makes the features, or the predictions, in a database."""
     from featwright.serving.run import Run, load, load_recipe
-    from featwright.serving.sql import run_to_sql
-    from featwright.tables.writing import check_not_input, replacing
+    from featwright.tables.writing import check_outputs
 
+    source = Path(saved).expanduser()
+    check_outputs([out], [source, *(file for file in source.glob("*") if file.suffix != ".sql")])
     options: dict[str, Any] = {
         "ordered": ordered,
         "types": "training" if typed else None,
@@ -49,19 +49,9 @@ def sql(
         if not isinstance(run := load(saved), Run):
             raise ParameterError(f"--predict needs a run's folder, and {saved} is a recipe, which has no model.")
         ids = [run.id] if id and run.id else []
-        script: str = run_to_sql(run, table, dialect, proba=proba, keep=[*ids, *(keep or ())], **options)
+        script: str = run.to_sql(table, dialect, proba=proba, keep=[*ids, *(keep or ())], **options)
     elif proba:
         raise ParameterError("--proba goes with --predict.")
     else:
         script = load_recipe(saved).to_sql(table, dialect, keep=keep or (), **options)
-    text = f"{script};\n"
-    if out is None or out == "-":
-        if isinstance(sys.stdout, io.TextIOWrapper):  # on any terminal: another spelling would be another value
-            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-        sys.stdout.write(text)
-        return
-    source = Path(saved).expanduser()
-    check_not_input(Path(out).expanduser(), [source, *(file for file in source.glob("*") if file.suffix != ".sql")])
-    with replacing(out) as scratch:
-        scratch.write_bytes(text.encode())
-    print(f"Wrote {out}.", file=sys.stderr)
+    write_text(f"{script};\n", out)

@@ -75,8 +75,10 @@ def _print(node: Expr, args: list[_Printed]) -> _Printed:
         return f"{node.table.values[node.column].name}[{', '.join(text for text, _ in args)}]", _ATOM
     assert isinstance(node, Call)
     name, options = node.operator.name, list(node.options)
-    if node.operator.defaults and tuple(options[-len(node.operator.defaults) :]) == node.operator.defaults:
-        del options[-len(node.operator.defaults) :]
+    for default in reversed(node.operator.defaults):
+        if options[-1] != default:
+            break
+        options.pop()
     parts = args + [(shown(option), _ATOM) for option in options]
     if name == "number" and node.args[0].type in NUMERIC:
         return args[0]
