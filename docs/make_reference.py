@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 from featwright.expr.operators import OPERATORS
@@ -26,7 +27,7 @@ PURPOSES = {
     "Dates": ["DateParts", "DateDiff"],
     "Text": ["Extract", "TextPart", "TextStat", "Split", "SplitMixed", "ReadNumber", "Tokens"],
     "Combinations": ["Derive", "GroupStat", "RowStat", "Polynomial", "Cross", "Distance"],
-    "Selection": ["Drop", "Keep", "Prune", "Select"],
+    "Selection": ["Drop", "Keep", "Predictors", "Prune", "Select"],
 }
 NOTICE = "<!-- Written by make_reference.py from the code. Edit that, not this. -->"
 SPELT_AS_SYMBOLS = {"add", "sub", "mul", "div", "mod", "pow", "neg", "eq", "ne", "lt", "le", "gt", "ge"}
@@ -43,13 +44,27 @@ def signature(cls):
     return f"{cls.__name__}({', '.join(parts)})"
 
 
+def as_markdown(docstring):
+    """A NumPy-style docstring as its description, a list of its parameters, and its example."""
+    description, *sections = re.split(r"\n\n(\w+)\n-+\n", docstring)
+    parts = [description]
+    for title, text in zip(sections[::2], sections[1::2], strict=True):
+        if title == "Parameters":
+            text = re.sub(r"^(\w.*?) : (.*)\n {4}", r"- **`\1`** (\2): ", text, flags=re.MULTILINE)
+            parts.append(re.sub(r"^ {4}", "  ", text.replace("\n\n", "\n"), flags=re.MULTILINE))
+        else:
+            parts.append(f"```pycon\n{text}\n```" if title == "Examples" else text)
+    return "\n\n".join(parts)
+
+
 def steps():
     lines = [
         NOTICE,
         "# Steps",
         "A step's first argument is its columns, and its second is the method. Steps whose description starts with "
         '"Add" keep their columns. The others rewrite them in place, or keep them when given `suffix=`. '
-        "[Recipes](recipes.md) has the rules that they all follow.",
+        "[Recipes](recipes.md) has the rules that they all follow. The examples start from "
+        "`import featwright as fw` and `import polars as pl`.",
         "\n".join(
             ["| Purpose | Steps |", "|---|---|"]
             + [f"| {p} | {', '.join(f'[{n}](#{n.lower()})' for n in names)} |" for p, names in PURPOSES.items()]
@@ -58,7 +73,7 @@ def steps():
     for purpose, names in PURPOSES.items():
         lines.append(f"## {purpose}")
         for name in names:
-            lines += [f"### {name}", f"`{signature(STEPS[name])}`", inspect.getdoc(STEPS[name])]
+            lines += [f"### {name}", f"`{signature(STEPS[name])}`", as_markdown(inspect.getdoc(STEPS[name]))]
     return "\n\n".join(lines) + "\n"
 
 
@@ -78,13 +93,13 @@ def formulas():
 | Kind | Spelling |
 |---|---|
 | Names | `Age`, or `` `1st floor` `` in backticks; a backtick in a name is doubled |
-| Arithmetic | `+ - * / // % **`, in 64-bit floats. `+` also joins text, and one date less another is days. |
+| Arithmetic | `+ - * / // % **`, in 64-bit floats. `+` also joins text, and one date minus another is days. |
 | Tests | `== != < <= > >=`, `x in [1, 2]`, `x is None`, `and`, `or`, `not` |
-| Choice | `a if c else b`, where a gap as the condition gives `b` |
+| Choice | `a if c else b`, where a missing condition gives `b` |
 | Text | `'...'` or `"..."`, in which backslashes stay as they are |
 
-A gap in gives a gap out, unless a function says otherwise. So does a result that is not a finite number: a zero
-divisor, the log of 0, an overflow. `and` and `or` follow SQL: `False and` a gap is false. `-1 % 5` is 4.
+A missing argument gives a missing result, unless a function says otherwise. A result that is not a finite number is
+missing too: a division by zero, the log of 0, an overflow. `and` and `or` follow SQL: `False and` null is false. `-1 % 5` is 4.
 
 In `describe`, numbers are rounded, long lists are cut, and `mean[Class]` stands for a look-up in a learnt table.
 

@@ -19,7 +19,7 @@ TOUR = {
         fw.Bin("Age", "tree", bins=3, output="labels"),
         fw.OneHot("Embarked"),
         fw.Ordinal("Embarked", order=["S", "C", "Q"]),
-        fw.CountEncode("Ticket"),
+        fw.CountEncode("Ticket", min_count=1),
         fw.GroupRare("Cabin", min_count=2),
         fw.Recode("Sex", {"female": 1, "male": 0}),
         fw.IsIn("Pclass", [1, 2]),
@@ -34,6 +34,7 @@ TOUR = {
         fw.Select(method="mutual_info", keep=3),
         fw.Prune(method="sparse", threshold=0.5),
         fw.Drop("PassengerId"),
+        fw.Predictors(["Sex", "Age"]),
         fw.Keep(fw.numeric()),
     ],
     ("employee_salaries/employee_salaries.csv", "current_annual_salary"): [
@@ -62,7 +63,8 @@ for (file, target), steps in TOUR.items():
     for step in steps:
         result = step.fit_transform(table, target)
         print(step)
-        if dropped := step.dropped()["column"].to_list():
+        if isinstance(step, fw.Drop | fw.Keep | fw.Predictors | fw.Prune | fw.Select):
+            dropped = [name for name in table.columns if name not in (*result.columns, target)]
             print(f"    drops {', '.join(dropped)}")
         else:
             made = next(row for row in step.describe().to_dicts() if not row["sentence"].endswith("is as given."))

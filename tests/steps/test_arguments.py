@@ -33,12 +33,11 @@ class TestLeaks:
     def test_the_target_left_in_the_table_is_removed(self, y):
         assert fw.Scale().fit_transform(NOISE, y).columns == ["x"]
 
-    def test_names_are_not_saved_beside_their_outcomes(self, tmp_path):
-        table = NOISE.with_columns(name=pl.Series([f"person {i}" for i in range(198)] + ["twin"] * 2))
-        fw.TargetEncode().fit(table, "y").save(tmp_path / "recipe.json")
-        saved = (tmp_path / "recipe.json").read_text()
-        assert "twin" in saved
-        assert "person" not in saved
+    def test_only_out_of_fold_values_are_refused_as_a_group_statistic(self):
+        table, mean = NOISE.with_columns(k=pl.Series(["a", "b"] * 100)), fw.GroupStat("x", by="k", name="mean")
+        assert fw.Recipe([fw.Bin("x", "tree"), mean]).fit_transform(table, "y")["mean"].n_unique() == 2
+        with pytest.raises(fw.ColumnError, match="can't be aggregated by group"):
+            fw.Recipe([fw.TargetEncode("x"), mean]).fit(table, "y")
 
 
 class TestAmounts:
@@ -118,7 +117,8 @@ def test_only_the_first_column_is_taken_for_a_row_counter():
 def test_long_columns_of_text_are_counted_exactly(levels):
     words = pl.Series([None, *(f"level {i}" for i in range(levels))])[RNG.zipf(1.3, 300_000) % levels]
     table = words.to_frame("x")
-    assert fw.CountEncode().fit_transform(table)["x"].to_list() == table.select(pl.len().over("x"))["len"].to_list()
+    counts = fw.CountEncode(min_count=1).fit_transform(table)["x"]
+    assert counts.to_list() == table.select(pl.len().over("x"))["len"].to_list()
 
 
 def test_categories_that_look_the_same_are_the_same():

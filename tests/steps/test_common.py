@@ -2,7 +2,10 @@
 
 import copy
 import dataclasses
+import inspect
 import pickle
+import re
+import sys
 
 import pandas as pd
 import polars as pl
@@ -18,6 +21,7 @@ from support.engines import assert_rows_equal, on_both_engines
 from support.steps import LOSSES, NEW, ROWS, TRAIN, Y, cases
 
 import featwright as fw
+from featwright import threads
 from featwright.steps import STEPS
 
 pytestmark = [LOSSES, pytest.mark.usefixtures("beside_another_table")]
@@ -33,9 +37,16 @@ def assert_finite(table):
 
 
 def test_every_step_is_public():
-    own = [name for name, cls in STEPS.items() if cls.__module__.startswith("featwright.")]
-    assert [name for name in own if getattr(fw, name, None) is not STEPS[name]] == []
-    assert [name for name in own if not STEPS[name].__doc__.splitlines()[0].endswith(".")] == []
+    assert [name for name, cls in STEPS.items() if getattr(fw, name, None) is not cls] == []
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_the_docstring_has_one_sentence_then_every_parameter_then_an_example(name):
+    text = inspect.getdoc(STEPS[name])
+    assert text.splitlines()[0].endswith(".")
+    documented = {name for names in re.findall(r"^([\w, ]+) : ", text, re.MULTILINE) for name in names.split(", ")}
+    assert documented == {field.name for field in dataclasses.fields(STEPS[name])}
+    assert f"fw.{name}(" in text.partition("Examples")[2]
 
 
 def test_unseen_and_extreme_values_give_finite_output_alike_on_both_engines(step):
@@ -53,12 +64,34 @@ def test_a_row_alone_equals_the_row_in_a_batch(step):
     assert_frame_equal(alone, step.transform(NEW), check_exact=True)
 
 
-def test_a_row_in_a_large_batch_equals_the_row_in_a_small_one(step):
+@pytest.fixture(scope="module")
+def large_batch():
+    filler = NEW.sample(threads.ROWS_WORTH_THREADS, with_replacement=True, seed=0)
+    filler = filler.with_columns(colour=pl.format("c{}", pl.row_index()), size=pl.row_index().cast(pl.Int64) * 7)
+    return pl.concat([NEW, filler], rechunk=True)
+
+
+def test_a_row_in_a_large_batch_equals_the_row_in_a_small_one(step, large_batch):
     """Large tables take other paths: threads, joins, and text that is not coded."""
     step.fit(TRAIN, Y)
-    filler = NEW.sample(50_000, with_replacement=True, seed=0)
-    filler = filler.with_columns(colour=pl.format("c{}", pl.row_index()), size=pl.row_index().cast(pl.Int64) * 7)
-    assert_frame_equal(step.transform(pl.concat([NEW, filler])).head(len(NEW)), step.transform(NEW), check_exact=True)
+    assert_frame_equal(step.transform(large_batch).head(len(NEW)), step.transform(NEW), check_exact=True)
+
+
+def test_the_large_batch_reaches_the_threads(large_batch, monkeypatch):
+    step, calls, in_parallel = fw.Scale().fit(TRAIN), [], threads.in_parallel
+    monkeypatch.setattr(threads, "in_parallel", lambda *args: calls.append(args) or in_parallel(*args))
+    step.transform(NEW)
+    assert not calls
+    step.transform(large_batch)
+    assert calls
+
+
+def test_fitting_in_threads_gives_the_same_output(step, monkeypatch):
+    expected = clone(step).fit_transform(TRAIN, Y)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("featwright.") and hasattr(module, "ROWS_WORTH_THREADS"):
+            monkeypatch.setattr(module, "ROWS_WORTH_THREADS", 0)
+    assert_frame_equal(step.fit_transform(TRAIN, Y), expected, check_exact=True)
 
 
 def test_fit_transform_is_transform_except_out_of_fold(step):
@@ -66,6 +99,55 @@ def test_fit_transform_is_transform_except_out_of_fold(step):
     out_of_fold = [column.name for column in step.plan_.outputs if column.out_of_fold]
     assert_frame_equal(trained.drop(out_of_fold), later.drop(out_of_fold))
     assert not [name for name in out_of_fold if trained[name].equals(later[name]) and later[name].n_unique() > 4]
+
+
+TARGETS = {
+    "binary": Y,
+    "multiclass": Y + (TRAIN["change"] > 4),
+    "regression": (TRAIN["change"] / 5).exp().alias("y"),
+}
+NEED_CLASSES = ("ratio", "log_odds", "woe")
+
+
+def is_one_choice_for_all_rows(step):
+    """The exceptions to out-of-fold values. `train` refits them in each fold, so they can't inflate its score."""
+    if isinstance(step, fw.Select | fw.AutoFeatures):
+        return True  # all rows must have the same columns
+    # A code must mean the same in all rows. It stands for a large bin or category, in which one row barely counts.
+    return type(step).__name__ == "TargetRank" or (isinstance(step, fw.Bin) and step.method == "tree")
+
+
+@pytest.mark.parametrize(
+    ("step", "task"),
+    [
+        pytest.param(step, task, id=f"{case.id}-{task}")
+        for case in cases()
+        for step in case.values
+        if not is_one_choice_for_all_rows(step)
+        for task in (TARGETS if getattr(step, "method", None) not in NEED_CLASSES else ["binary", "multiclass"])
+    ],
+)
+def test_changing_a_rows_target_never_moves_that_rows_features(step, task):
+    step, y = clone(step), TARGETS[task]
+    if isinstance(step, fw.LinearScore):  # left open, these two are chosen once, among six pairs, for all rows
+        step.set_params(penalty=6, log=True)
+    before = step.fit_transform(TRAIN, y)
+    if not any(column.from_target for column in step.plan_.outputs):
+        assert_frame_equal(step.fit_transform(TRAIN, y.reverse()), before, check_exact=True)
+        return
+    for row in (0, y.arg_max(), y.arg_min()):
+        changed = y.clone().scatter(row, 9 * y.max() if task == "regression" else (y[row] + 1) % y.n_unique())
+        after = step.fit_transform(TRAIN, changed)
+        assert_frame_equal(after[row], before[row], rel_tol=1e-5, abs_tol=1e-6)
+        assert not after.equals(before)  # other rows do move
+
+
+@pytest.mark.parametrize("step", [fw.Bin("change", "tree")], ids=repr)
+def test_codes_that_are_not_out_of_fold_are_marked_as_learnt_from_the_target(step):
+    a, b = (step.fit_transform(TRAIN, y) for y in (Y.shuffle(0), Y))
+    changed = {name for name in a.columns if name in b.columns and not a[name].equals(b[name])}
+    assert changed
+    assert changed == {column.name for column in step.plan_.outputs if column.from_target}
 
 
 def test_same_input_gives_the_same_output(step):
@@ -101,7 +183,7 @@ def test_order_of_columns_and_extra_columns_do_not_matter(step):
 def test_an_empty_selection_does_nothing(step):
     nothing = {"columns": fw.matches("no such name")} if "columns" in step.get_params() else {}
     step.set_params(**{"formulas": {}} if isinstance(step, fw.Derive) else nothing)
-    if isinstance(step, fw.Keep | fw.AutoFeatures):
+    if isinstance(step, fw.Keep | fw.Predictors | fw.AutoFeatures):
         assert step.fit_transform(TRAIN.select(nothing=pl.repeat(1, ROWS)), Y).shape == (ROWS, 0)
     else:
         assert_frame_equal(step.fit_transform(TRAIN, Y), TRAIN)

@@ -34,7 +34,7 @@ def test_a_column_with_no_value_in_training(dtype):
     recipe = fw.Recipe([fw.Impute("x", "mean", indicator=True), fw.Scale("x")])
     recipe.fit(pl.DataFrame({"x": pl.Series([None, None], dtype=dtype)}))
     assert on_both_engines(recipe, pl.DataFrame({"x": [5.0, None]})).rows() == [(5, 0), (0, 1)]
-    assert "no value in training" in recipe.describe()["sentence"][0]
+    assert "training had no value" in recipe.describe()["sentence"][0]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_constant_column(step):
     assert all(abs(value) < 1 for value in applied(step, {"x": [0.1] * 7}, {"x": [0.1, 0.2]})["x"])
 
 
-def test_all_kinds_of_gap_are_one():
+def test_all_kinds_of_missing_value_are_one():
     assert applied(fw.Impute("x", "mean"), {"x": [1, math.nan, None, 3]}) == {"x": [1, 2, 2, 3]}
     mixed = pd.DataFrame({"x": pd.Series([1, None, pd.NA, pd.NaT, math.nan, 3], dtype=object)})
     assert fw.Impute("x", "mean").fit_transform(mixed)["x"].tolist() == [1, 2, 2, 2, 2, 3]
@@ -71,14 +71,14 @@ def test_no_spread_does_not_flatten_a_column():
 
 @pytest.mark.parametrize("smoothing", ["auto", 0])
 def test_weight_of_evidence_is_finite_for_a_pure_category(smoothing):
-    a, _, b = applied(fw.TargetEncode("k", "woe", smoothing=smoothing), AAB, y=[1, 1, 0])["k"]
+    a, _, b = applied(fw.TargetEncode("k", "woe", smoothing=smoothing, min_count=1), AAB, y=[1, 1, 0])["k"]
     assert -5 < b < 0 < a < 5
 
 
 @pytest.mark.parametrize("method", ["log", "boxcox"])
 def test_a_zero_under_a_logarithm_is_missing_and_harms_no_later_statistic(method):
     recipe = fw.Recipe([fw.Transform("x", method), fw.Scale()])
-    with pytest.warns(fw.FeatwrightWarning, match="turns into a gap"):
+    with pytest.warns(fw.FeatwrightWarning, match="makes missing"):
         assert applied(recipe, {"x": [0, 1, 2]})["x"] == [None, pytest.approx(-1), pytest.approx(1)]
     assert applied(recipe, {"x": [1, 2]}, {"x": [0, 2]})["x"] == [None, pytest.approx(1)]
 
@@ -87,7 +87,7 @@ def test_a_zero_denominator():
     assert applied(fw.Derive({"r": "a / b"}), {"a": [1, 1, 0], "b": [2, 0, 0]})["r"] == [0.5, None, None]
 
 
-def test_an_integer_columns_first_gap_comes_at_prediction():
+def test_an_integer_columns_first_null_comes_at_prediction():
     assert applied(fw.Scale(), {"x": [2, 4]}, {"x": [None, 4]}) == {"x": [None, 1]}
 
 
@@ -115,9 +115,9 @@ def test_a_code_with_leading_zeros_is_not_its_number():
     assert applied(fw.CountEncode("k"), {"k": ["007", "007", "7"]}, {"k": [7]}) == {"k": [1]}
 
 
-def test_na_as_a_level_and_as_a_gap():
-    level, gap = {"k": ["NA", "NA", "x"]}, {"k": [None, None, "x"]}
-    assert applied(fw.CountEncode(), level, gap) == applied(fw.CountEncode(), gap, level) == {"k": [2, 2, 1]}
+def test_na_as_a_category_and_as_a_missing_value():
+    level, missing = {"k": ["NA", "NA", "x"]}, {"k": [None, None, "x"]}
+    assert applied(fw.CountEncode(), level, missing) == applied(fw.CountEncode(), missing, level) == {"k": [2, 2, 1]}
 
 
 def test_colliding_names_are_distinct_and_stable():
@@ -213,8 +213,8 @@ def test_copies_of_a_row_do_not_encode_each_other():
 
 def test_one_hot_on_an_id_is_capped():
     ids = pl.DataFrame({"id": [f"id{i}" for i in range(50_000)] + ["often"] * 3})
-    with pytest.warns(fw.FeatwrightWarning, match="50,001 levels, and only the 100 commonest"):
-        result = fw.OneHot().fit_transform(ids)
+    with pytest.warns(fw.FeatwrightWarning, match="50,001 categories, and only the 100 most frequent"):
+        result = fw.OneHot(min_count=1).fit_transform(ids)
     assert result.width == 100
     assert result["id_often"].sum() == 3
 
@@ -222,11 +222,11 @@ def test_one_hot_on_an_id_is_capped():
 def test_a_cross_learns_nothing_from_the_order_of_rows():
     rng = np.random.default_rng(0)
     X = pl.DataFrame({name: rng.integers(0, 30, 600).astype(str) for name in "ab"})
-    shuffled, recipe = rng.permutation(600), fw.Recipe([fw.Cross(["a", "b"]), fw.Ordinal()])
+    shuffled, recipe = rng.permutation(600), fw.Recipe([fw.Cross(["a", "b"]), fw.Ordinal(min_count=1)])
     assert recipe.fit_transform(X)[shuffled].equals(recipe.fit_transform(X[shuffled]))
 
 
-def test_na_as_a_level_in_the_training_file_and_as_a_gap_in_a_pandas_copy(tmp_path):
+def test_na_as_a_category_in_the_training_file_and_as_a_missing_value_in_a_pandas_copy(tmp_path):
     (path := tmp_path / "t.csv").write_text("alley,price\n" + "NA,1\nPaved,5\nGravel,9\n" * 20)
     run = fw.train(path, "price", task="regression", models="tree", folds=2, effort="quick", discover=False)
     copy = pd.read_csv(path)
@@ -247,8 +247,8 @@ X = pl.DataFrame({"a": a, "a_again": a, "near_a": a + rng.normal(0, 0.01, 300), 
 for order in (X.columns, X.columns[::-1]):
     print(sorted(fw.Prune(method="correlated").fit_transform(X[order]).columns))
 """
-    said = [line for seed in "12" for line in in_a_new_process(code, PYTHONHASHSEED=seed).splitlines()]
-    assert said == ["['a', 'b']"] * 4
+    printed = [line for seed in "12" for line in in_a_new_process(code, PYTHONHASHSEED=seed).splitlines()]
+    assert printed == ["['a', 'b']"] * 4
 
 
 def test_a_search_on_a_wide_and_long_table_is_bounded():

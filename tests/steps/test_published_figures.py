@@ -17,13 +17,13 @@ def approx(expected):
     return pytest.approx(expected, abs=1e-6)
 
 
-def test_gaps(titanic, data):
-    def gaps(table):
+def test_missing_values(titanic, data):
+    def missing_values(table):
         flags = fw.Recipe([fw.IsMissing(), fw.Keep(fw.matches("_missing$"))]).fit_transform(table)
         return {name.removesuffix("_missing"): count for name, count in flags.sum().row(0, named=True).items() if count}
 
-    assert gaps(titanic) == {"Age": 177, "Cabin": 687, "Embarked": 2}
-    assert gaps(fw.read(data / "titanic" / "test.csv")) == {"Age": 86, "Fare": 1, "Cabin": 327}
+    assert missing_values(titanic) == {"Age": 177, "Cabin": 687, "Embarked": 2}
+    assert missing_values(fw.read(data / "titanic" / "test.csv")) == {"Age": 86, "Fare": 1, "Cabin": 327}
 
 
 def test_survival_by_deck(titanic):
@@ -92,7 +92,7 @@ def test_fare_quartiles(titanic):
 
 
 def test_distinct_tickets(titanic):
-    steps = [fw.TextPart("Ticket", "last_word", name="last"), fw.Ordinal(["Ticket", "last"])]
+    steps = [fw.TextPart("Ticket", "last_word", name="last"), fw.Ordinal(["Ticket", "last"], min_count=1)]
     assert fw.Recipe(steps).fit_transform(titanic).select("Ticket", "last").max().row(0) == (681 - 1, 679 - 1)
 
 

@@ -34,7 +34,7 @@ class TestMissing:
         return step.fit_transform(table)["x"][len(observed) :]
 
     def test_a_draw_follows_the_observed_values(self):
-        assert (self.drawn(fw.Impute("x", "random"), ["a", "a", "a", "b"]) == "a").mean() == pytest.approx(
+        assert (self.drawn(fw.Impute("x", "random"), ["a", "a", "a", "b"] * 2) == "a").mean() == pytest.approx(
             0.75, abs=0.03
         )
         observed = np.random.default_rng(0).exponential(size=5000).tolist()

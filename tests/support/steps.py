@@ -11,8 +11,8 @@ import featwright as fw
 from featwright.fitting.parameters import argument_types, choices
 from featwright.steps import STEPS
 
-# The table has values that some steps lose, on purpose.
-LOSSES = pytest.mark.filterwarnings("ignore:.*(turns into a gap|commonest get a column)")
+# The table has values that some steps give a notice about, on purpose.
+LOSSES = pytest.mark.filterwarnings("ignore:.*(goes down to|get a column|occur in one training row)")
 
 ROWS = 120
 # What a step can't do without: by step, and by step and method.
@@ -20,6 +20,7 @@ NEEDS = {
     "Derive": {"formulas": {"ratio": "amount / size", "big": "1 if amount > 3 and size != 2 else 0"}},
     "Drop": {"columns": ["size"]},
     "Keep": {"columns": ["amount", "colour"]},
+    "Predictors": {"columns": ["amount", "colour"]},
     "Extract": {"columns": "colour", "pattern": "^(.e)"},
     "GroupStat": {"columns": "amount", "by": "colour"},
     "Recode": {"columns": "colour", "mapping": {"red": "warm", None: "none", "blue": None}},
@@ -58,8 +59,6 @@ NUMBERS_ONLY = {("Impute", method) for method in ("mean", "median", "tail", "ran
 
 def cases():
     for name, cls in STEPS.items():
-        if not cls.__module__.startswith("featwright."):
-            continue
         needs = NEEDS.get(name, {})
         for method in choices(argument_types(cls).get("method")) or [None]:
             arguments = needs | NEEDS.get((name, method), {}) | ({"method": method} if method else {})
@@ -75,21 +74,21 @@ def cases():
 def make_table(seed, rows=ROWS):
     rng = np.random.default_rng(seed)
 
-    def with_gaps(values):
+    def with_nulls(values):
         return [None if rng.random() < 0.1 else value for value in list(values)]
 
     when = [dt.datetime(2020, 1, 1) + dt.timedelta(hours=int(h)) for h in rng.integers(0, 9000, rows)]
     return pl.DataFrame(
         {
-            "amount": with_gaps(rng.lognormal(1, 0.8, rows).tolist()),
+            "amount": with_nulls(rng.lognormal(1, 0.8, rows).tolist()),
             "change": rng.normal(0, 5, rows),
-            "size": with_gaps(rng.integers(0, 5, rows).tolist()),
-            "colour": with_gaps(
+            "size": with_nulls(rng.integers(0, 5, rows).tolist()),
+            "colour": with_nulls(
                 rng.choice(["red", "green", "blue", "teal 2"], rows, p=[0.5, 0.3, 0.15, 0.05]).tolist()
             ),
-            "member": with_gaps((rng.random(rows) < 0.4).tolist()),
-            "when": with_gaps(when),
-            "day": with_gaps(f"{moment:%d/%m/%Y}" for moment in when),
+            "member": with_nulls((rng.random(rows) < 0.4).tolist()),
+            "when": with_nulls(when),
+            "day": with_nulls(f"{moment:%d/%m/%Y}" for moment in when),
         }
     )
 

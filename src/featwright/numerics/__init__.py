@@ -1,1 +1,1 @@
-"""Fitting and measuring on arrays, for the steps that learn from a sample and for discovery."""
+"""Numerical routines on arrays, for the steps that learn from a sample and for discovery."""

@@ -13,43 +13,43 @@ import polars as pl
 from featwright.engines.polars.coded import encode
 from featwright.numerics.regression import Regression
 
-_MOST_LEVELS = 30_000  # over all categories
+_MAX_LEVELS = 30_000  # over all categories
 _STRENGTHS = (1.0, 6.0, 36.0)
 _PRODUCT_PENALTY = 6.0
 
 
 @dataclass
 class Curve:
-    """Straight between its knots and level beyond them: a line, plus a ramp from each knot to the next."""
+    """A piecewise linear term, constant beyond its outer knots: a line, plus a ramp from each knot to the next."""
 
     knots: np.ndarray
-    has_gaps: bool
+    has_missing: bool
     spread: float
 
     @classmethod
-    def of(cls, values: np.ndarray, most_knots: int) -> Curve | None:
+    def of(cls, values: np.ndarray, max_knots: int) -> Curve | None:
         present = np.sort(values[~np.isnan(values)])
         if not len(present) or (present[0] == present[-1] and len(present) == len(values)):
             return None
         knots = np.unique(present)
-        if len(knots) > most_knots + 3:
+        if len(knots) > max_knots + 3:
             # Values that fill a large share, such as zeros, would otherwise take most of the knots.
             capped = np.repeat(knots, np.minimum(np.unique(present, return_counts=True)[1], len(present) // 10 + 1))
-            shares = np.concatenate([[0.001], np.linspace(0.02, 0.98, most_knots), [0.999]])
+            shares = np.concatenate([[0.001], np.linspace(0.02, 0.98, max_knots), [0.999]])
             knots = np.unique(capped[np.rint(shares * (len(capped) - 1)).astype(int)])
         with np.errstate(over="ignore", invalid="ignore"):
             spread = float(present.clip(knots[0], knots[-1]).std())
         return cls(knots, len(present) < len(values), spread or 1.0) if np.isfinite(spread) else None
 
     def basis(self, values: np.ndarray) -> np.ndarray:
-        """A row for each column of the design. A gap is the middle knot, plus a column of its own."""
-        knots, gaps = self.knots, np.isnan(values)
+        """A row for each column of the design. A missing value gets the middle knot, and an indicator."""
+        knots, missing = self.knots, np.isnan(values)
         middle = knots[len(knots) // 2]
-        x = np.where(gaps, middle, values).clip(knots[0], knots[-1])
+        x = np.where(missing, middle, values).clip(knots[0], knots[-1])
         ramps = (
             ((x - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1) if len(knots) > 2 else np.empty((0, len(x)))
         )
-        return np.vstack([(x - middle) / self.spread, ramps, *([gaps] if self.has_gaps else [])])
+        return np.vstack([(x - middle) / self.spread, ramps, *([missing] if self.has_missing else [])])
 
     @property
     def ranks(self) -> list[float]:
@@ -62,11 +62,13 @@ class Curve:
     @property
     def penalty(self) -> list[float]:
         ramps = len(self.knots) - 1 if len(self.knots) > 2 else 0
-        return [0.3 if ramps else 1.0, *[1.0] * (ramps + self.has_gaps)]
+        return [0.3 if ramps else 1.0, *[1.0] * (ramps + self.has_missing)]
 
 
 @dataclass
 class Levels:
+    """A categorical term: the categories that have an effect of their own."""
+
     levels: pl.Series
 
 
@@ -77,6 +79,8 @@ class Fit:
 
 
 class Additive:
+    """The design matrix of the columns, from which models are fitted on any sets of folds."""
+
     def __init__(
         self, columns: Sequence[pl.Series], y: np.ndarray, classes: int, fold: np.ndarray, products: int = 0
     ) -> None:
@@ -99,11 +103,11 @@ class Additive:
         coded = {i: encode(column) for i, column in enumerate(columns) if column.dtype == pl.String}
         counts = {i: np.bincount(column.codes, minlength=len(column.levels)) for i, column in coded.items()}
         every = np.sort(np.concatenate([[0], *counts.values()]))
-        least = max(3, every[-_MOST_LEVELS] + 1) if len(every) > _MOST_LEVELS else 3
+        min_count = max(3, every[-_MAX_LEVELS] + 1) if len(every) > _MAX_LEVELS else 3
         start, places = len(penalty), []
         for i, category in coded.items():
             order = category.levels.arg_sort(nulls_last=True).to_numpy()
-            if len(kept := order[counts[i][order] >= least]):
+            if len(kept := order[counts[i][order] >= min_count]):
                 position = np.full(len(order), -1)
                 position[kept] = len(penalty) - start + np.arange(len(kept))
                 places.append(position[category.codes])
@@ -124,27 +128,29 @@ class Additive:
         strengths = np.broadcast_to(np.asarray(strength, float), len(uses))
         return Fit(self.regression.fit(y / scale, self.classes, uses, strengths) * scale, shift)
 
-    def choose(self, uses: np.ndarray, held: Sequence[np.ndarray]) -> tuple[float, bool, np.ndarray]:
-        """The best strength of the penalty, whether a log scale is better, and the held rows' values with these."""
-        truth, tries = self.y[np.concatenate(held)], []
+    def choose(self, uses: np.ndarray, validation_rows: Sequence[np.ndarray]) -> tuple[float, bool, np.ndarray]:
+        """The best strength of the penalty, whether a log scale is better, and the validation predictions with both."""
+        y_true, tries = self.y[np.concatenate(validation_rows)], []
         for log in (False, True)[: 1 if self.shift is None else 2]:
             every = self.fit(np.tile(uses, (len(_STRENGTHS), 1)), np.repeat(_STRENGTHS, len(uses)), log)
-            for strength, said in zip(
-                _STRENGTHS, np.split(self.held_values(every, [*held] * len(_STRENGTHS)), len(_STRENGTHS)), strict=True
+            for strength, y_pred in zip(
+                _STRENGTHS,
+                np.split(self.held_values(every, [*validation_rows] * len(_STRENGTHS)), len(_STRENGTHS)),
+                strict=True,
             ):
                 if self.classes > 2:
-                    errors = -said[np.arange(len(truth)), truth]
+                    errors = -y_pred[np.arange(len(y_true)), y_true]
                 elif self.classes:
-                    errors = np.logaddexp(0, said[:, 0] * (1 - 2 * truth))
-                else:  # between absolute and squared, so that a few wild rows don't decide
-                    errors = (np.abs(said[:, 0] - truth) / (np.abs(truth).max() or 1)) ** 1.5
-                tries.append((errors.mean(), strength, log, said))
+                    errors = np.logaddexp(0, y_pred[:, 0] * (1 - 2 * y_true))
+                else:  # between absolute and squared, so that a few outliers don't decide
+                    errors = (np.abs(y_pred[:, 0] - y_true) / (np.abs(y_true).max() or 1)) ** 1.5
+                tries.append((errors.mean(), strength, log, y_pred))
         return min(tries, key=lambda entry: entry[0])[1:]
 
-    def held_values(self, fit: Fit, held: Sequence[np.ndarray]) -> np.ndarray:
-        """Each model's values for its own held rows, one model after another."""
+    def held_values(self, fit: Fit, validation_rows: Sequence[np.ndarray]) -> np.ndarray:
+        """Each model's predictions for its own validation rows, one model after another."""
         values = self.values(fit)
-        return np.concatenate([values[rows, m] for m, rows in enumerate(held)]).astype(float)
+        return np.concatenate([values[rows, m] for m, rows in enumerate(validation_rows)]).astype(float)
 
     def values(self, fit: Fit) -> np.ndarray:
         """(rows, models, outputs): the target's scale, log odds, or with many classes log probabilities."""
@@ -169,12 +175,12 @@ class Additive:
 
     @property
     def ceiling(self) -> float:
-        """On the log scale, so that an unusual row can't be given an absurd value."""
+        """The upper limit of a prediction on the log scale, which keeps an unusual row's from exploding."""
         return float(np.ceil(np.log(self.y.max() + (self.shift or 0))))
 
     @functools.cached_property
     def shift(self) -> float | None:
-        """What a target needs to have a logarithm. None if it goes below 0."""
+        """The constant to add to the target before taking its logarithm. None if the target goes below 0."""
         if self.classes or self.y.min() < 0 or not self.y.any():
             return None
         return 0.0 if self.y.min() > 0 else float(f"{self.y.mean() / 10:.1g}")

@@ -11,7 +11,7 @@ _LARGEST_POWER = 50.0
 
 
 def maximum_likelihood_power(values: np.ndarray, method: str) -> float:
-    """SciPy's own search gives the same, but takes its logarithms anew at each try."""
+    """The power that makes the values closest to normal. SciPy finds the same, but recomputes the logs at each step."""
     from scipy.optimize import minimize_scalar
 
     if method == "boxcox":
@@ -22,7 +22,7 @@ def maximum_likelihood_power(values: np.ndarray, method: str) -> float:
     if count < 2 or np.ptp(np.concatenate([above, -below])) == 0:
         return 1.0
 
-    def misfit(power: float) -> float:
+    def negative_log_likelihood(power: float) -> float:
         transformed = _box_cox(above, power)
         if len(below):
             transformed = np.concatenate([transformed, -_box_cox(below, 2 - power)])
@@ -32,7 +32,9 @@ def maximum_likelihood_power(values: np.ndarray, method: str) -> float:
     low, high = max(low, mirrored_low), min(high, mirrored_high)
     if low >= high:
         return 1.0
-    return float(minimize_scalar(misfit, bounds=(low, high), method="bounded", options={"xatol": 1e-7}).x)
+    return float(
+        minimize_scalar(negative_log_likelihood, bounds=(low, high), method="bounded", options={"xatol": 1e-7}).x
+    )
 
 
 def _box_cox(logs: np.ndarray, power: float) -> np.ndarray:

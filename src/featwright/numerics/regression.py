@@ -12,13 +12,13 @@ import numpy as np
 
 _ITERATIONS = 16
 _CONVERGED = 1e-7
-_EXACT_LEVELS = 150  # so many of the commonest levels are solved for jointly, and the rest one by one
+_EXACT_LEVELS = 150  # so many of the most frequent categories are solved for jointly, and the rest one by one
 
 
 class Regression:
-    """`dense` and `sparse` are the design's two parts. The first column is the intercept's.
+    """Ridge regression on a design matrix with a `dense` and a `sparse` part, whose first column is the intercept.
 
-    `penalty` is for each column, as a number of rows.
+    `penalty` has a value for each column, as a number of rows. `fold` is each row's fold.
     """
 
     def __init__(self, dense: np.ndarray, sparse: Any, penalty: np.ndarray, fold: np.ndarray) -> None:
@@ -27,7 +27,7 @@ class Regression:
         self._single = dense.astype(np.float32)
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
-        """From (columns, models, outputs) to (rows, models, outputs)."""
+        """The linear predictor, as (rows, models, outputs), for weights of shape (columns, models, outputs)."""
         flat, split = weights.reshape(len(weights), -1).astype(np.float32), self.dense.shape[1]
         scores = self._single @ flat[:split]
         if self.sparse is not None:
@@ -40,59 +40,61 @@ class Regression:
         By conjugate gradients. Two classes have one output, the log odds of the second.
         """
         used = uses.T[self.fold][:, :, None].astype(np.float32)
-        wanted = (y[:, None] == np.arange(classes == 2, classes) if classes else y[:, None])[:, None, :]
+        y_true = (y[:, None] == np.arange(classes == 2, classes) if classes else y[:, None])[:, None, :]
         mean = (
             np.einsum(
-                "imk,im->mk", np.broadcast_to(wanted, (len(y), len(uses), wanted.shape[2])), used[:, :, 0], dtype=float
+                "imk,im->mk", np.broadcast_to(y_true, (len(y), len(uses), y_true.shape[2])), used[:, :, 0], dtype=float
             )
             + 0.5 * bool(classes)
         ) / (used.sum(axis=0) + (1 if classes else 1e-9))
         penalty = self.penalty[:, None, None] * strengths[:, None]
         weights = np.zeros((len(self.penalty), *mean.shape))
         if classes:
-            # A row tells a logistic model about as much as this share of a row tells least squares.
+            # Scaled by a row's Fisher information, so that the penalty still counts in rows.
             penalty = penalty * 0.7 * (mean * (1 - mean)).mean(axis=1, keepdims=True)
             weights[0] = np.log(mean if classes > 2 else mean / (1 - mean))
-        wanted = (wanted if classes else wanted - mean).astype(np.float32)
-        scores, direction, last, last_size = self.scores(weights), 0 * weights, 0 * weights, np.ones(len(uses))
+        y_true = (y_true if classes else y_true - mean).astype(np.float32)
+        scores, direction, last_gradient, last_size = self.scores(weights), 0 * weights, 0 * weights, np.ones(len(uses))
         first_size = last_size
         for iteration in range(_ITERATIONS):
-            said = probabilities(scores) if classes else scores
-            downhill = self._totals((wanted - said) * used) - penalty * weights
-            step = self._precondition(downhill, strengths)
-            turn = np.maximum((step * (downhill - last)).sum(axis=(0, 2)) / last_size, 0)
-            direction, last = step + turn[:, None] * direction, downhill
-            last_size = (step * downhill).sum(axis=(0, 2)) + 1e-300
+            y_pred = probabilities(scores) if classes else scores
+            negative_gradient = self._transpose_times((y_true - y_pred) * used) - penalty * weights
+            step = self._precondition(negative_gradient, strengths)
+            beta = np.maximum((step * (negative_gradient - last_gradient)).sum(axis=(0, 2)) / last_size, 0)
+            direction, last_gradient = step + beta[:, None] * direction, negative_gradient
+            last_size = (step * negative_gradient).sum(axis=(0, 2)) + 1e-300
             first_size = first_size if iteration else last_size
-            # A model stops by its own progress alone, or other folds' targets would have a say in it.
+            # A model stops by its own progress alone, or other folds' targets would influence it.
             direction[:, last_size < _CONVERGED * first_size] = 0
             if not direction.any():
                 break
             change = self.scores(direction)
-            curvature = _curvature(change, used, said if classes else None) + (penalty * direction**2).sum(axis=(0, 2))
-            length = (downhill * direction).sum(axis=(0, 2)) / (curvature + 1e-300)
-            if classes:  # Newton's step, held back where the curvature may not last that far
-                reach = np.sqrt(_curvature(change, used, None) / (used.sum(axis=(0, 2)) + 1) / mean.shape[1])
-                length = np.minimum(length, 2 / (reach + 1e-12))
+            curvature = _curvature(change, used, y_pred if classes else None) + (penalty * direction**2).sum(
+                axis=(0, 2)
+            )
+            length = (negative_gradient * direction).sum(axis=(0, 2)) / (curvature + 1e-300)
+            if classes:  # Newton's step, limited where the curvature may not hold that far
+                rms_change = np.sqrt(_curvature(change, used, None) / (used.sum(axis=(0, 2)) + 1) / mean.shape[1])
+                length = np.minimum(length, 2 / (rms_change + 1e-12))
             weights += length[:, None] * direction
             scores += length[:, None].astype(np.float32) * change
         weights[0] += 0 if classes else mean
         return weights
 
-    def _totals(self, values: np.ndarray) -> np.ndarray:
+    def _transpose_times(self, values: np.ndarray) -> np.ndarray:
         """The design's transpose times (rows, models, outputs)."""
         flat = values.reshape(len(values), -1)
         parts = [self._single.T @ flat] + ([] if self.sparse is None else [self.sparse.T @ flat])
         return np.concatenate(parts).astype(float).reshape(-1, *values.shape[1:])
 
-    def _precondition(self, downhill: np.ndarray, strengths: np.ndarray) -> np.ndarray:
-        """Least squares on all rows, exact for the joint columns. It knows no target, so all models may share it."""
-        joint, (gram, counts), step = self._joint, self._gram, np.empty_like(downhill)
+    def _precondition(self, negative_gradient: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        """Least squares on all rows, exact for the joint columns. It uses no target, so all models may share it."""
+        joint, (gram, counts), step = self._joint, self._gram, np.empty_like(negative_gradient)
         for strength in np.unique(strengths):
             ridge, models = strength * self.penalty + 1e-6, np.flatnonzero(strengths == strength)
             if strength not in self._inverses:
                 self._inverses[strength] = np.linalg.inv(gram + np.diag(ridge[joint] + 1e-9 * len(self.fold)))
-            part = downhill[:, models]
+            part = negative_gradient[:, models]
             exact = self._inverses[strength] @ part[joint].reshape(len(joint), -1)
             part /= (counts + ridge)[:, None, None]
             part[joint] = exact.reshape(-1, *part.shape[1:])
@@ -107,7 +109,7 @@ class Regression:
 
     @functools.cached_property
     def _gram(self) -> tuple[np.ndarray, np.ndarray]:
-        """The products of the joint columns, and each level's rows, raised where many levels overlap."""
+        """The joint columns' Gram matrix, and each category's count, inflated where many categories overlap."""
         split, gram = self.dense.shape[1], self.dense.T @ self.dense
         if self.sparse is None:
             return gram, np.zeros(split)
@@ -117,25 +119,25 @@ class Regression:
         return gram, np.append(np.zeros(split), overlap * self.sparse.sum(axis=0))
 
 
-def _curvature(change: np.ndarray, used: np.ndarray, chance: np.ndarray | None) -> np.ndarray:
+def _curvature(change: np.ndarray, used: np.ndarray, probability: np.ndarray | None) -> np.ndarray:
     """For each model, the loss's second derivative along a change of the scores."""
-    weighted = change * used if chance is None else change * used * chance
-    if chance is not None and chance.shape[2] == 1:
-        weighted *= 1 - chance
+    weighted = change * used if probability is None else change * used * probability
+    if probability is not None and probability.shape[2] == 1:
+        weighted *= 1 - probability
     curvature = np.einsum("imk,imk->m", weighted, change).astype(float)
-    if chance is not None and chance.shape[2] > 1:
+    if probability is not None and probability.shape[2] > 1:
         curvature -= (_row_sums(weighted) ** 2).sum(axis=(0, 2))
     return np.asarray(np.maximum(curvature, 0))
 
 
 def _row_sums(values: np.ndarray) -> np.ndarray:
-    """Over the last axis, which is too short for NumPy's own sum to be quick."""
+    """Sums over the last axis, which is too short for NumPy's own sum to be quick."""
     flat = values.reshape(-1, values.shape[-1]) @ np.ones(values.shape[-1], values.dtype)
     return np.asarray(flat.reshape(*values.shape[:-1], 1))
 
 
 def probabilities(scores: np.ndarray) -> np.ndarray:
-    """Over the last axis. A single score is the log odds of the second of two classes."""
+    """Softmax over the last axis. A single score is the log odds of the second of two classes."""
     if scores.shape[-1] == 1:
         return np.asarray(1 / (1 + np.exp(-scores.clip(-30, 30))))
     odds = np.exp(scores.clip(-40, 40))

@@ -1,4 +1,4 @@
-"""How much columns say about the target and about each other, measured on a sample."""
+"""Measures of how columns relate to the target and to each other, computed on a sample."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ import polars as pl
 
 from featwright.numerics.groups import variance_explained
 
-Verdict = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether that is enough
+Selection = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether it is selected
 
 _TREES = 100
 _ROWS_PER_TREE = 4_000
 _BINS = 10
-_MOST_PROBES = 20
-_CHANCE = 0.01
+_MAX_PROBES = 20
+_SIGNIFICANCE = 0.01
 
 
 def as_matrix(columns: Sequence[pl.Series]) -> np.ndarray:
-    """Floats, with NaN for gaps. Text is numbered in sorted order."""
+    """Floats, with NaN for missing values. Text is numbered in sorted order."""
     numbers = (c.rank("dense") if c.dtype == pl.String else c.to_physical() for c in columns)
     return np.stack([column.cast(pl.Float64).to_numpy() for column in numbers]).T  # each column in one piece
 
@@ -49,7 +49,7 @@ def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def bin_codes(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
-    """Deciles of `like`, or its values where there are few. Gaps are 0."""
+    """Bin by the deciles of `like`, or by its values if there are few. Missing values get 0."""
     present = values if like is None else like
     present = present[~np.isnan(present)]
     edges = np.unique(present)
@@ -80,13 +80,15 @@ def stability_index(before: pl.Series, after: pl.Series) -> float:
 
 
 def population_stability_index(old: np.ndarray, new: np.ndarray, rows: int) -> float:
-    """Both sides get the same half row in each bin, so that an empty bin costs a bounded amount."""
+    """The PSI of two sets of shares. Half a row is added to each bin, so that an empty one keeps it finite."""
     old, new = old + 0.5 / max(rows, 1), new + 0.5 / max(rows, 1)
     return float((new - old) @ np.log(new / old) / old.sum())
 
 
 @dataclass(frozen=True)
-class Rows:
+class Scorer:
+    """Scores groups of columns as predictors of the target, with a method for each of those of `Select`."""
+
     X: np.ndarray
     y: np.ndarray
     group: np.ndarray  # of each column
@@ -98,19 +100,19 @@ class Rows:
     def groups(self) -> int:
         return int(self.group.max()) + 1
 
-    def correlation(self) -> Verdict:
+    def correlation(self) -> Selection:
         outcomes = (self.y[:, None] == np.unique(self.y) if self.classes else self.y[:, None]).astype(float)
         scores = np.abs(correlations(self.X, outcomes)).max(axis=1)
-        chance = 2.58 / np.sqrt(np.maximum((~np.isnan(self.X)).sum(axis=0), 1))
+        critical = 2.58 / np.sqrt(np.maximum((~np.isnan(self.X)).sum(axis=0), 1))
         for i in np.flatnonzero(self.is_text):
             scores[i] = max(variance_explained(self._codes(int(i)), y, adjusted=True) for y in outcomes.T) ** 0.5
-        return self._best_in_group(scores), self._best_in_group(scores > chance) > 0
+        return self._best_in_group(scores), self._best_in_group(scores > critical) > 0
 
-    def mutual_info(self) -> Verdict:
+    def mutual_info(self) -> Selection:
         from scipy.special import chdtri
 
         outcome = np.unique(self.y if self.classes else bin_codes(self.y), return_inverse=True)[1]
-        scores, enough = np.zeros(self.groups), np.zeros(self.groups, bool)
+        scores, selected = np.zeros(self.groups), np.zeros(self.groups, bool)
         for group in range(self.groups):
             codes = np.zeros(len(outcome), np.int64)
             for i in np.flatnonzero(self.group == group):
@@ -121,44 +123,46 @@ class Rows:
             seen = joint > 0
             information = (joint[seen] * np.log(joint[seen] / np.outer(joint.sum(1), joint.sum(0))[seen])).sum()
             # By chance, 2n times the information is chi-squared; its mean is taken off the score.
-            freedom = (joint.shape[0] - 1) * (joint.shape[1] - 1)
-            scores[group] = max(information - freedom / (2 * len(codes)), 0)
-            enough[group] = freedom and 2 * len(codes) * information > chdtri(freedom, _CHANCE)
-        return scores, enough
+            degrees = (joint.shape[0] - 1) * (joint.shape[1] - 1)
+            scores[group] = max(information - degrees / (2 * len(codes)), 0)
+            selected[group] = degrees and 2 * len(codes) * information > chdtri(degrees, _SIGNIFICANCE)
+        return scores, selected
 
-    def importance(self) -> Verdict:
+    def importance(self) -> Selection:
         scores = np.bincount(self.group, self._forest(self.X, self.y).feature_importances_)
         return scores, scores >= scores.mean() - 1e-12
 
-    def probe(self) -> Verdict:
+    def probe(self) -> Selection:
         rng = np.random.default_rng(self.seed)
-        copied = np.resize(rng.permutation(self.groups), min(max(self.groups, 5), _MOST_PROBES))
+        copied = np.resize(rng.permutation(self.groups), min(max(self.groups, 5), _MAX_PROBES))
         probes = [self.X[:, self.group == group][rng.permutation(len(self.X))] for group in copied]
         group = np.concatenate([self.group, *([self.groups + i] * p.shape[1] for i, p in enumerate(probes))])
         scores = np.bincount(group, self._forest(np.hstack([self.X, *probes]), self.y).feature_importances_)
         return scores[: self.groups], scores[: self.groups] > scores[self.groups :].max()
 
-    def recursive(self, keep: int) -> Verdict:
-        alive, rounds = np.ones(self.groups, bool), np.ones(self.groups)
-        while alive.sum() > keep:
-            used = alive[self.group]
+    def recursive(self, keep: int) -> Selection:
+        remaining, rounds = np.ones(self.groups, bool), np.ones(self.groups)
+        while remaining.sum() > keep:
+            used = remaining[self.group]
             importance = self._forest(self.X[:, used], self.y).feature_importances_
-            scores = np.where(alive, np.bincount(self.group[used], importance, self.groups), np.inf)
-            alive[np.argsort(scores, kind="stable")[: min(max(alive.sum() // 5, 1), alive.sum() - keep)]] = False
-            rounds += alive
-        return rounds, alive
+            scores = np.where(remaining, np.bincount(self.group[used], importance, self.groups), np.inf)
+            remaining[
+                np.argsort(scores, kind="stable")[: min(max(remaining.sum() // 5, 1), remaining.sum() - keep)]
+            ] = False
+            rounds += remaining
+        return rounds, remaining
 
-    def permutation(self, fold: np.ndarray, trains_on: np.ndarray) -> Verdict:
-        """The last third of the folds is held out, so that groups and time are respected."""
+    def permutation(self, fold: np.ndarray, trains_on: np.ndarray) -> Selection:
+        """The last third of the folds is the validation set, so that groups and time are respected."""
         last = np.unique(fold)[-max(len(np.unique(fold)) // 3, 1) :]
-        learn = trains_on[last].all(axis=0)[fold]
-        if not learn.any():
+        train = trains_on[last].all(axis=0)[fold]
+        if not train.any():
             last = last[-1:]
-            learn = trains_on[last[0]][fold]
-        held = np.isin(fold, last)
-        if not learn.any() or held.sum() < 2:
+            train = trains_on[last[0]][fold]
+        validation = np.isin(fold, last)
+        if not train.any() or validation.sum() < 2:
             return np.zeros(self.groups), np.ones(self.groups, bool)
-        forest, X, y = self._forest(self.X[learn], self.y[learn]), self.X[held], self.y[held]
+        forest, X, y = self._forest(self.X[train], self.y[train]), self.X[validation], self.y[validation]
 
         def losses(matrix: np.ndarray) -> Any:
             matrix = matrix.clip(-1e30, 1e30)
@@ -166,13 +170,13 @@ class Rows:
                 return (forest.predict(matrix) - y) ** 2
             return ((forest.predict_proba(matrix) - (y[:, None] == forest.classes_)) ** 2).sum(axis=1)
 
-        rng, base, harm = np.random.default_rng(self.seed), losses(X), []
+        rng, base, increases = np.random.default_rng(self.seed), losses(X), []
         for group in range(self.groups):
             shuffled = X.copy()
             shuffled[:, self.group == group] = X[:, self.group == group][rng.permutation(len(X))]
-            harm.append(losses(shuffled) - base)
-        scores = np.mean(harm, axis=1)
-        return scores, scores > 2 * np.std(harm, axis=1) / np.sqrt(len(y))
+            increases.append(losses(shuffled) - base)
+        scores = np.mean(increases, axis=1)
+        return scores, scores > 2 * np.std(increases, axis=1) / np.sqrt(len(y))
 
     def _forest(self, X: np.ndarray, y: np.ndarray) -> Any:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -189,7 +193,7 @@ class Rows:
         return forest.fit(X.clip(-1e30, 1e30), y).set_params(n_jobs=None)
 
     def _codes(self, column: int) -> np.ndarray:
-        """A level with too few rows to tell anything joins the other such levels."""
+        """The column as bins or categories. Categories with fewer than 5 rows are merged."""
         values = self.X[:, column]
         if not self.is_text[column]:
             return bin_codes(values)

@@ -1,4 +1,4 @@
-"""The steps. Each says which statistics it needs, and turns the answers into expressions."""
+"""The steps. Each requests statistics of the training rows, and turns them into expressions."""
 
 from featwright.steps.base import STEPS, AddingStep, ColumnStep, CombiningStep, Step
 from featwright.steps.bins import Bin
@@ -8,6 +8,7 @@ from featwright.steps.dates import DateDiff, DateParts
 from featwright.steps.missing import Impute
 from featwright.steps.outliers import Outliers
 from featwright.steps.places import Distance, LocalTarget
+from featwright.steps.roles import Predictors
 from featwright.steps.scaling import Scale
 from featwright.steps.scores import LinearScore
 from featwright.steps.selection import Drop, Keep, Prune, Select
@@ -44,6 +45,7 @@ __all__ = [
     "Ordinal",
     "Outliers",
     "Polynomial",
+    "Predictors",
     "Prune",
     "ReadNumber",
     "Recode",

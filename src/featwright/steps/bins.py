@@ -1,4 +1,4 @@
-"""Bins."""
+"""Binning of numbers."""
 
 from __future__ import annotations
 
@@ -19,32 +19,56 @@ from featwright.fitting.parameters import Several
 from featwright.fitting.selectors import Columns, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
-from featwright.numerics.edges import separating
+from featwright.numerics.edges import separating_edges
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
 
 _SAMPLE_ROWS = 50_000
-_SMALLEST_LEAF = 0.05
-_HOW = {
+_MIN_LEAF_SHARE = 0.05
+_DESCRIPTIONS = {
     "quantile": "with about as many rows each",
     "width": "of equal width",
     "edges": "at given edges",
-    "kmeans": "round its clusters",
+    "kmeans": "by k-means clustering",
     "tree": "where the target changes most",
 }
 
 
 class Bin(ColumnStep):
-    """Cut numbers into bins. The first and the last are open-ended, and a gap stays a gap.
+    """Cut numbers into bins.
 
-    - `auto`: `edges` if they are given, else `quantile`.
-    - `quantile`, `width`: `bins` with equal counts or of equal width. Ties may leave fewer.
-    - `edges`: at the given `edges`.
-    - `kmeans`: halfway between the centres of `bins` clusters.
-    - `tree`: at a decision tree's splits for the target, with at least 5% of the rows in each bin.
+    The first and the last bin are open-ended, and missing values stay missing.
 
-    `output` is `codes` (0, 1, ...), `labels` (such as "(18, 30]", or the given `labels`) or `dummies`.
-    A value on an edge goes to the lower bin, unless `closed="left"`.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to cut.
+    method : str
+        Where the edges go.
+
+        - `auto`: `edges` if they are given, else `quantile`.
+        - `quantile`, `width`: bins with equal counts, or of equal width. Ties may leave fewer bins.
+        - `edges`: at the given `edges`.
+        - `kmeans`: halfway between the centres of clusters.
+        - `tree`: at a decision tree's splits for the target, with at least 5% of the rows in each bin. All rows share
+          these edges, so the bins are not out of fold.
+    bins : int
+        The number of bins.
+    edges : list of numbers, optional
+        The inner edges.
+    closed : str
+        A value on an edge goes to the lower bin with `right`, and to the upper one with `left`.
+    output : str
+        `codes` (0, 1, ...), `labels` (such as "(18, 30]") or `dummies` (a 0/1 column for each bin).
+    labels : list of str, optional
+        A name for each bin.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> fw.Bin("age", edges=[18, 65]).fit_transform({"age": [4, 18, 30, 70]})["age"].to_list()
+    [0, 0, 1, 2]
     """
 
     columns: Columns = numeric()
@@ -74,7 +98,7 @@ class Bin(ColumnStep):
 
     def _outputs(self, x: Column, value: Expr, edges: list[float], method: str) -> list[Output]:
         code, learnt = call("bin", value, edges, self.closed), {"edges": edges}
-        sentence = f"{x.name} is cut into {counted(len(edges) + 1, 'bin')} {_HOW[method]}."
+        sentence = f"{x.name} is cut into {counted(len(edges) + 1, 'bin')} {_DESCRIPTIONS[method]}."
         if self.output == "codes" and self.labels is None:
             return [Output(code, sentence, learnt)]
         labels = self._labels(edges)
@@ -90,19 +114,19 @@ class Bin(ColumnStep):
         shares = np.linspace(0, 1, self.bins + 1)
         if method == "quantile":
             low, *edges, high = yield stats.quantiles(x, shares.tolist())
-            return separating(edges, low, high, self.closed)
+            return separating_edges(edges, low, high, self.closed)
         low, high = yield stats.minimum(x), stats.maximum(x)
         if low == high:
             return []
         if method == "width":
-            return separating((low + (high - low) * shares[1:-1]).tolist(), low, high, self.closed)
+            return separating_edges((low + (high - low) * shares[1:-1]).tolist(), low, high, self.closed)
         outcome = table.target.code if method == "tree" else x
         sample = yield stats.Sample([x, outcome], _SAMPLE_ROWS, table.seed)
         values, y = pl.DataFrame({"x": sample[0], "y": sample[1]}).drop_nulls().cast(pl.Float64).to_numpy().T
         if len(np.unique(values)) < 2:
             return []
         edges = _cluster_edges(values, self.bins) if method == "kmeans" else _tree_edges(values, y, self.bins, table)
-        return separating(edges, low, high, self.closed)
+        return separating_edges(edges, low, high, self.closed)
 
     def _labels(self, edges: list[float]) -> list[str]:
         if self.labels is not None:
@@ -131,8 +155,8 @@ def _cluster_edges(values: np.ndarray, bins: int) -> list[float]:
 def _tree_edges(values: np.ndarray, y: np.ndarray, bins: int, table: Table) -> list[float]:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    # The tree works in 32 bits, where large numbers run together. Their ranks don't.
+    # The tree casts to 32-bit floats, which merges close large numbers. Their ranks stay distinct.
     distinct, ranks = np.unique(values, return_inverse=True)
     kind = DecisionTreeRegressor if table.target.task == "regression" else DecisionTreeClassifier
-    tree = kind(max_leaf_nodes=bins, min_samples_leaf=_SMALLEST_LEAF, random_state=0).fit(ranks[:, None], y).tree_
+    tree = kind(max_leaf_nodes=bins, min_samples_leaf=_MIN_LEAF_SHARE, random_state=0).fit(ranks[:, None], y).tree_
     return [float(distinct[int(cut)] + distinct[int(cut) + 1]) / 2 for cut in tree.threshold[tree.feature >= 0]]

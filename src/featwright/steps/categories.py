@@ -1,4 +1,4 @@
-"""Categories, encoded without the target."""
+"""Encodings of categories."""
 
 from __future__ import annotations
 
@@ -20,22 +20,21 @@ from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
+from featwright.steps.keys import frequent_groups, min_rows, only_frequent
 from featwright.steps.target import encode_with_target
 
-_MOST_DUMMIES = 100
+_MAX_DUMMIES = 100
 
 
-def commonest(counts: pl.DataFrame, min_count: float = 1, most: int | None = None) -> pl.DataFrame:
-    """The levels that are common enough, still in sorted order. Of equally common ones, the first win."""
-    if min_count > 1:
-        counts = counts.filter(counts["rows"] >= min_count)
+def _most_frequent(counts: pl.DataFrame, most: int | None) -> pl.DataFrame:
+    """At most so many categories, still in sorted order. Ties go to the first."""
     if most is None or len(counts) <= most:
         return counts
     return counts.filter(counts["rows"].rank("ordinal", descending=True) <= most)
 
 
 def given_levels(values: Sequence[Any], key: Expr) -> pl.Series:
-    """Levels that a user typed, as the column holds them: 1 finds "1"."""
+    """Categories that a user typed, converted to the column's type, so that 1 matches "1"."""
     levels = [as_value_of(value, key.type) for value in values]
     if unusable := [value for value, level in zip(values, levels, strict=True) if level is None and value is not None]:
         raise ColumnError(f"{listed(unusable)} can't be among the values: {described(key)}.")
@@ -46,17 +45,37 @@ def given_levels(values: Sequence[Any], key: Expr) -> pl.Series:
 
 
 class OneHot(ColumnStep):
-    """A 0/1 column for each level, named like `Port_S`. Gaps in training get `<column>_missing`.
+    """Replace each column by a 0/1 column for each category, named like `Port_S`.
 
-    Only the `max_levels` (100) commonest levels with `min_count` rows get one, or else the given `levels`.
-    Any other value, and any new one, has 0 in all. `drop_first` leaves out the first level.
+    Missing values get `<column>_missing` if training has them. An unseen category has 0 in all the columns.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to encode.
+    drop_first : bool
+        Leave out the first category, in sorted order.
+    max_levels : int, optional
+        Only so many of the most frequent categories get a column. The default is 100, with a notice.
+    min_count : int, optional
+        Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
+        of up to 20 rows.
+    levels : list, optional
+        The categories to make columns for, instead of learning them.
+    suffix : str, optional
+        Keep each column, and put this after its name in the outputs' names.
+
+    Examples
+    --------
+    >>> fw.OneHot("port").fit_transform({"port": ["S", "C", "S"]}).to_dict(as_series=False)
+    {'port_C': [0, 1, 0], 'port_S': [1, 0, 1]}
     """
 
     columns: Columns = categorical()
     _: KW_ONLY
     drop_first: bool = False
     max_levels: Count | None = None
-    min_count: Count = 1
+    min_count: Count | None = None
     levels: Sequence[Any] | None = None
     makes_family = True
 
@@ -64,11 +83,12 @@ class OneHot(ColumnStep):
         key = table.key(x)
         if self.levels is None:
             counts = yield stats.Groups([key])
-            kept = commonest(counts, self.min_count, self.max_levels or _MOST_DUMMIES)
-            if self.max_levels is None and len(kept) < len(commonest(counts, self.min_count)):
+            frequent = only_frequent(counts, self.min_count, [x] * (self.max_levels is None))
+            kept = _most_frequent(frequent, self.max_levels or _MAX_DUMMIES)
+            if self.max_levels is None and len(kept) < len(frequent):
                 notify(
-                    f"{x.name!r} has {len(counts):,} levels, and only the {_MOST_DUMMIES} commonest get a column. "
-                    "Give max_levels to choose, or try TargetEncode."
+                    f"{x.name!r} has {len(counts):,} categories, and only the {_MAX_DUMMIES} most frequent "
+                    "get a column. Give max_levels to choose, or try TargetEncode."
                 )
             levels, learnt = kept["key0"].to_list(), {"levels": len(kept), "left out": len(counts) - len(kept)}
         else:
@@ -87,13 +107,38 @@ class OneHot(ColumnStep):
 
 
 class Ordinal(ColumnStep):
-    """An integer code for each level, from 0. A gap stays a gap, and a new level gets `unseen`.
+    """Replace each category by an integer code, from 0.
 
-    - `sorted`: in sorted order, or in the given `order`: a list, or a list for each column by name.
-      `about` is how `describe` calls that order.
-    - `first_seen`: in the order of the training rows.
-    - `count`: the commonest first.
-    - `target`: by the target's mean, lowest first; out of fold for training rows.
+    Missing values stay missing, except with the method `target`.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to encode.
+    method : str
+        The order of the codes.
+
+        - `sorted`: sorted order, or the given `order`.
+        - `first_seen`: the order of appearance in the training rows.
+        - `count`: the most frequent first.
+        - `target`: by the target's mean, lowest first. Training rows get out-of-fold codes.
+    order : list or dict, optional
+        The categories in order, or such a list for each column by name.
+    unseen : int or None
+        The code of an unseen category. None makes it missing.
+    about : str
+        The words in which `describe` refers to `order`.
+    min_count : int, optional
+        Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
+        of up to 20 rows.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> step = fw.Ordinal("size", order=["S", "M", "L"])
+    >>> step.fit_transform({"size": ["L", "S", "XL"]})["size"].to_list()
+    [2, 0, -1]
     """
 
     columns: Columns = categorical()
@@ -102,6 +147,7 @@ class Ordinal(ColumnStep):
     order: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None
     unseen: int | None = -1
     about: str = "in a given order"
+    min_count: Count | None = None
 
     def choose(self, table: Table) -> list[Column]:
         columns = table.select(self.columns)
@@ -114,21 +160,23 @@ class Ordinal(ColumnStep):
         self.only_for(self.method, order=["sorted"])
         if self.method == "target":
             if self.unseen != -1:
-                raise ParameterError("unseen doesn't go with 'target', which ranks a new level by the overall mean.")
-            return (yield from encode_with_target([x], table, "rank", "auto"))
+                raise ParameterError(
+                    "unseen doesn't go with 'target', which ranks an unseen category by the overall mean."
+                )
+            return (yield from encode_with_target([x], table, "rank", "auto", self.min_count))
         key = table.key(x)
         order = self.order.get(x.name) if isinstance(self.order, Mapping) else self.order
         if order is not None:
             levels, how = given_levels(order, key), self.about
         elif self.method == "first_seen":
-            first = yield stats.Groups([key], {"first": stats.minimum(ROW_NUMBER)})
+            first = yield from frequent_groups([key], self.min_count, {"first": stats.minimum(ROW_NUMBER)}, [x])
             levels, how = first.sort("first")["key0"].drop_nulls(), "in order of appearance"
         else:
-            counts = yield stats.Groups([key])
+            counts = yield from frequent_groups([key], self.min_count, notify_for=[x])
             if self.method == "count":
                 counts = counts.sort("rows", descending=True, maintain_order=True)
             levels = counts["key0"].drop_nulls()
-            how = "in sorted order" if self.method == "sorted" else "with the commonest first"
+            how = "in sorted order" if self.method == "sorted" else "with the most frequent first"
         code = lookup([key], pl.DataFrame({"key0": levels, "code": pl.int_range(len(levels), eager=True)}), self.unseen)
         if self.unseen is not None and not levels.has_nulls():
             code = where(key.is_missing(), None, code)
@@ -137,35 +185,80 @@ class Ordinal(ColumnStep):
 
 
 class CountEncode(ColumnStep):
-    """How often the value occurs in training: as a `count`, or as a `share` of the rows. A new value gets 0.
+    """Replace each category by how often it occurs in training, and an unseen one by 0.
 
-    `others` is the count without the row itself, so that a training row whose value is unique gets 0, as a
-    later row with a new value does.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to encode.
+    method : str
+        What is counted.
+
+        - `count`: the number of training rows.
+        - `share`: their share of all the training rows.
+        - `others`: the number without the row itself, so that training rows and later rows are on the same scale.
+    min_count : int, optional
+        Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
+        of up to 20 rows.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> fw.CountEncode("port").fit_transform({"port": ["S", "C", "S"]})["port"].to_list()
+    [2, 1, 2]
     """
 
     columns: Columns = categorical()
     method: Literal["count", "share", "others"] = "count"
+    _: KW_ONLY
+    min_count: Count | None = None
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
-        key, how = table.key(x), "share" if self.method == "share" else "count"
-        counts = yield stats.Groups([key], {how: stats.rows()})
-        if how == "share":
-            counts = counts.with_columns(share=counts["share"].to_numpy() / counts["share"].sum())
-        count, others = lookup([key], counts, 0), self.method == "others"
-        sentence = f"The {how.replace('count', 'number')} of {'other ' * others}training rows with the same {x.name}."
-        training = coalesce(table.if_kept(call("int", count - 1)), count) if others else None
-        return Output(count, sentence, {"levels": len(counts)}, training=training)
+        key, share, others = table.key(x), self.method == "share", self.method == "others"
+        every = yield stats.Groups([key])
+        counts, rows = only_frequent(every, self.min_count, [x] * (not others)), int(every["rows"].sum())
+        values = {"share": counts["rows"].to_numpy() / rows} if share else {"count": counts["rows"]}
+        count = lookup([key], counts.select("key0").with_columns(**values), 0)
+        sentence = f"The {'share' if share else 'number'} of {'other ' * others}training rows with the same {x.name}"
+        if len(counts) < len(every):
+            sentence += f", or 0 if fewer than {min_rows(self.min_count, rows)} rows have it"
+        training = coalesce(table.if_kept(call("int", call("max", count - 1, 0))), count) if others else None
+        return Output(count, f"{sentence}.", {"levels": len(counts)}, training=training)
 
 
 class GroupRare(ColumnStep):
-    """Merge the rare levels, and any new one. A gap stays a gap.
+    """Merge rare and unseen categories into one.
 
-    A level is rare below `min_count` rows or `min_share` of the rows, or outside the `max_levels`
-    commonest. With none of these given, it is rare below 1% of the rows.
+    Missing values stay missing. Without `min_count`, `min_share` or `max_levels`, a category is rare below 1% of the
+    training rows.
 
-    - `label`: they become `label`.
-    - `commonest`: they become the commonest level.
-    - `flag`: the column stays, and `<column>_rare` marks them.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns whose categories are merged.
+    method : str
+        What happens to rare categories.
+
+        - `label`: they become `label`.
+        - `commonest`: they become the most frequent category.
+        - `flag`: the column stays, and `<column>_rare` marks them.
+    min_count : int, optional
+        Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
+        of up to 20 rows.
+    min_share : float, optional
+        A category is rare below this share of the rows.
+    max_levels : int, optional
+        All but so many of the most frequent categories are rare.
+    label : str
+        The merged category's name.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> fw.GroupRare("port", min_count=2).fit_transform({"port": ["S", "C", "S"]})["port"].to_list()
+    ['S', 'Rare', 'S']
     """
 
     columns: Columns = categorical()
@@ -184,39 +277,57 @@ class GroupRare(ColumnStep):
         key = table.key(x)
         counts = yield stats.Groups([key])
         share = 0.01 if self.min_count is self.min_share is self.max_levels is None else self.min_share or 0
-        least = max(self.min_count or 1, share * counts["rows"].sum() - 1e-9)
-        counts = counts.drop_nulls()
-        common = commonest(counts, least, self.max_levels)["key0"].to_list()
-        rare, learnt = ~key.is_in(common), {"common": len(common), "rare": len(counts) - len(common)}
+        frequent = only_frequent(counts, self.min_count).drop_nulls()
+        large = frequent.filter(frequent["rows"] >= share * counts["rows"].sum() - 1e-9)
+        common = _most_frequent(large, self.max_levels)["key0"].to_list()
+        rare, learnt = ~key.is_in(common), {"common": len(common), "rare": counts["key0"].count() - len(common)}
         which = f"{x.name} is not among its {counted(len(common), 'common value')}"
         if self.method == "flag":
             return Output(call("flag", rare), f"1 where {which}.", learnt, tag="rare")
         label: Any = self.label
         if self.method == "commonest":
-            label = next(iter(commonest(counts, most=1)["key0"]), None)
+            label = next(iter(_most_frequent(frequent, 1)["key0"]), None)
         elif key.type != "text":
             key = call("text", key)
         return Output(where(rare, label, key), f"Where {which}, it becomes {shown(label)}.", learnt)
 
 
 class BinaryEncode(ColumnStep):
-    """The level's number, from 1 in sorted order, as binary digits: `<column>_0` is the highest.
+    """Replace each column by the binary digits of its category's code, so that a few columns hold many categories.
 
-    A few columns hold many levels. A gap is a level if training has one, and a new level is all zeros.
+    Codes count from 1 in sorted order, and `<column>_0` is the highest digit. Missing values get a code if training
+    has them. An unseen category is all zeros.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to encode.
+    min_count : int, optional
+        Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
+        of up to 20 rows.
+    suffix : str, optional
+        Keep each column, and put this after its name in the outputs' names.
+
+    Examples
+    --------
+    >>> fw.BinaryEncode("port").fit_transform({"port": ["C", "Q", "S"]}).rows()
+    [(0, 1), (1, 0), (1, 1)]
     """
 
     columns: Columns = categorical()
+    _: KW_ONLY
+    min_count: Count | None = None
     makes_family = True
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         key = table.key(x)
-        levels = (yield stats.Groups([key]))["key0"]
+        levels = (yield from frequent_groups([key], self.min_count, notify_for=[x]))["key0"]
         code = lookup([key], pl.DataFrame({"key0": levels, "code": range(1, len(levels) + 1)}), 0)
-        digits = len(levels).bit_length()
+        digits = max(len(levels).bit_length(), 1)
         return [
             Output(
                 call("flag", (call("floor", code / 2 ** (digits - 1 - i)) % 2).eq(1)),
-                f"Binary digit {i + 1} of {digits} of the number that {x.name} has among its levels.",
+                f"Binary digit {i + 1} of {digits} of the code of {x.name}.",
                 {"levels": len(levels)},
                 tag=str(i),
             )
@@ -225,7 +336,24 @@ class BinaryEncode(ColumnStep):
 
 
 class HashEncode(ColumnStep):
-    """Spread the levels over `buckets` by a hash, as `dummies` or as `codes`. No level is stored."""
+    """Replace each category by the bucket that it hashes to, without storing any category.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to encode.
+    buckets : int
+        The number of buckets.
+    output : str
+        `dummies` for a 0/1 column for each bucket, or `codes` for the bucket's number.
+    suffix : str, optional
+        Keep each column, and put this after its name in the outputs' names.
+
+    Examples
+    --------
+    >>> fw.HashEncode("port", buckets=2).fit_transform({"port": ["S", "C"]}).columns
+    ['port_0', 'port_1']
+    """
 
     columns: Columns = categorical()
     _: KW_ONLY

@@ -13,12 +13,13 @@ from featwright.expr.nodes import as_value_of
 from featwright.expr.printing import shown
 from featwright.expr.types import NUMERIC
 from featwright.fitting.coercion import as_number
-from featwright.fitting.parameters import Size, Value
+from featwright.fitting.parameters import Count, Size, Value
 from featwright.fitting.selectors import Columns, categorical, numeric
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
+from featwright.steps.keys import min_rows, only_frequent
 from featwright.steps.values import missing_flag
 
 _NEW_CATEGORY = "Missing"
@@ -27,20 +28,50 @@ _SAMPLE_ROWS = 200_000
 
 
 class Impute(ColumnStep):
-    """Fill gaps.
+    """Fill missing values.
 
-    - `auto`: `value` if there is one; else the median of numbers and the mode of anything else.
-    - `mean`, `median`, `mode`: with `by`, that of the row's group, or the overall one for a new group.
-    - `constant`: `value`. Without one, 0 for numbers and the new category "Missing" for text.
-    - `tail`: the mean plus `factor` (3) standard deviations.
-    - `random`: a draw from the observed values.
-    - `range`: an even draw from `between`, or from the mean plus and minus `factor` (1) standard
-      deviations. `whole=True` draws whole numbers.
-    - `regression`: a linear prediction from the columns in `using` (all other numbers).
+    A random draw is a hash of the row's other values, so a row gets the same one alone or in any batch. A column that
+    has no value in training, or text in which no value repeats, gets the constant. A column that was target encoded
+    is filled without `by` or `using`, which would leak.
 
-    A draw is a hash of the row's other values, so a row gets the same one alone or in any batch.
-    A column that was encoded with the target is filled without `by` or `using`, which would leak.
-    `indicator=True` adds `<column>_missing`. A column with no value in training gets the constant.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to fill.
+    method : str
+        What to fill with.
+
+        - `auto`: `value` if it is given; else the median of numbers and the mode of anything else.
+        - `mean`, `median`, `mode`: that statistic of the training values.
+        - `constant`: `value`. Without one, 0 for numbers and the new category "Missing" for text.
+        - `tail`: the mean plus `factor` standard deviations.
+        - `random`: a draw from the training values.
+        - `range`: a uniform draw from `between`, or from the mean plus and minus `factor` standard deviations.
+        - `regression`: a linear prediction from other columns.
+    value : number, str, bool or date, optional
+        The constant.
+    by : str, selector or list, optional
+        Take the mean, median or mode within the groups of these columns. An unseen group gets the overall one.
+    indicator : bool
+        Also add the 0/1 column `<column>_missing`.
+    factor : float, optional
+        A number of standard deviations. The default is 3 for `tail` and 1 for `range`.
+    between : pair of numbers, optional
+        The ends of the `range`.
+    whole : bool
+        Draw whole numbers from the `range`.
+    using : str, selector or list, optional
+        The predictors of the `regression`. The default is all other numeric columns.
+    min_count : int, optional
+        Treat a group with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
+        of up to 20 rows. Nor does `random` draw text with fewer rows.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> fw.Impute("age", "median").fit_transform({"age": [20, None, 40]})["age"].to_list()
+    [20.0, 30.0, 40.0]
     """
 
     columns: Columns = numeric() | categorical()
@@ -53,6 +84,7 @@ class Impute(ColumnStep):
     between: tuple[float, float] | None = None
     whole: bool = False
     using: Columns | None = None
+    min_count: Count | None = None
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         method = self.method
@@ -62,16 +94,15 @@ class Impute(ColumnStep):
         self.only_for(method, between=["range"], whole=["range"], factor=["tail", "range"])
         source = x if method in ("mode", "constant", "random") else (yield from as_number(x))
         filled = None
-        # The rows that a target encoding would be filled from were encoded with this row's target.
-        method = "mean" if method == "regression" and x.from_target else method
+        method = "mean" if method == "regression" and _holds_other_targets(x) else method
         if method in ("mean", "median", "mode"):
-            filled = yield from self._typical(x, source, method, table)
+            filled = yield from self._by_statistic(x, source, method, table)
         elif method in ("tail", "range"):
             filled = yield from self._by_spread(x, source, method, table)
         elif method == "random":
-            filled = yield from _observed(x, table)
+            filled = yield from _draw_observed(x, table, self.min_count)
         elif method == "regression":
-            filled = yield from self._predicted(x, source, table)
+            filled = yield from self._by_regression(x, source, table)
         filled = filled or self._constant(x.name, source, asked=method == "constant")
         if not self.indicator:
             return filled
@@ -89,20 +120,29 @@ class Impute(ColumnStep):
             if as_value_of(value, x.type) is None or (isinstance(value, str) and x.type in NUMERIC):
                 x = call("text", x)  # a new category among numbers or booleans makes them all categories
             value = as_value_of(value, x.type)
-        why = "" if asked else ", as it had no value in training"
-        return Output(coalesce(x, value), f"Gaps in {name} are filled with {shown(value)}{why}.", {"value": value})
+        why = "" if asked else ", as training had no value to fill them with"
+        return Output(
+            coalesce(x, value), f"Missing values in {name} are filled with {shown(value)}{why}.", {"value": value}
+        )
 
-    def _typical(self, x: Column, source: Expr, how: stats.How, table: Table) -> Task[Output | None]:
-        by = [key for key in table.select(self.by) if key is not x and not x.from_target]
-        keys, stat = [table.key(key) for key in by], stats.Stat(how, source)
-        overall, *groups = yield [stat, *([stats.Groups(keys, {how: stat})] if by else [])]
-        if overall is None:
+    def _by_statistic(self, x: Column, source: Expr, how: stats.How, table: Table) -> Task[Output | None]:
+        by = [key for key in table.select(self.by) if key is not x and not _holds_other_targets(x)]
+        keys, wanted = [table.key(key) for key in by], {"rows": stats.rows(), how: stats.Stat(how, source)}
+        if source.type == "text":  # where no value repeats, the mode is one row's name or address
+            wanted |= {"count": stats.count(source), "distinct": stats.distinct(source)}
+        answers, groups = yield list(wanted.values()), [stats.Groups(keys, wanted)] if by else []
+        whole = dict(zip(wanted, answers, strict=True))
+        must_repeat = source.type == "text" and min_rows(self.min_count, whole["rows"]) > 1
+        if (overall := whole[how]) is None or (must_repeat and whole["count"] == whole["distinct"]):
             return None
         if not by:
-            sentence = f"Gaps in {x.name} are filled with its {how}, {shown(overall)}."
+            sentence = f"Missing values in {x.name} are filled with its {how}, {shown(overall)}."
             return Output(coalesce(source, overall), sentence, {how: overall})
-        known = groups[0].drop_nulls(how)
-        sentence = f"Gaps in {x.name} are filled with its {how} for the same {joined(key.name for key in by)}."
+        known = only_frequent(groups[0], self.min_count).drop_nulls(how)
+        if must_repeat:
+            known = known.filter(known["count"] > known["distinct"])
+        known = known.drop("rows", "count", "distinct", strict=False)
+        sentence = f"Missing values in {x.name} are filled with its {how} for the same {joined(k.name for k in by)}."
         learnt = {"groups": len(known), f"overall {how}": overall}
         return Output(coalesce(source, lookup(keys, known, overall)), sentence, learnt)
 
@@ -113,7 +153,8 @@ class Impute(ColumnStep):
         factor = self.factor if self.factor is not None else 3 if method == "tail" else 1
         low, high = self.between if self.between is not None else (mean - factor * sd, mean + factor * sd)
         if method == "tail":
-            sentence = f"Gaps in {x.name} are filled with {shown(high)}, its mean plus {factor:g} standard deviations."
+            how = f"its mean plus {factor:g} standard deviations"
+            sentence = f"Missing values in {x.name} are filled with {shown(high)}, {how}."
             return Output(coalesce(source, high), sentence, {"value": high})
         if low > high:
             raise ParameterError(f"between needs the lower end first, not {self.between}.")
@@ -121,10 +162,10 @@ class Impute(ColumnStep):
             low, high = float(np.ceil(low)), float(max(np.ceil(low), np.floor(high)))
         drawn = low + table.draw(x) * (high - low + self.whole)
         what = "a whole number" if self.whole else "a number"
-        sentence = f"Gaps in {x.name} are filled with {what} drawn between {shown(low)} and {shown(high)}."
+        sentence = f"Missing values in {x.name} are filled with {what} drawn between {shown(low)} and {shown(high)}."
         return Output(coalesce(source, call("floor", drawn) if self.whole else drawn), sentence, {"range": [low, high]})
 
-    def _predicted(self, x: Column, source: Expr, table: Table) -> Task[Output | None]:
+    def _by_regression(self, x: Column, source: Expr, table: Table) -> Task[Output | None]:
         others = [other for other in table.select(numeric() if self.using is None else self.using) if other is not x]
         terms: list[Expr] = []
         for other in others:
@@ -143,18 +184,26 @@ class Impute(ColumnStep):
         intercept = float(y[known].mean() - weights @ means)
         parts = [float(w) * coalesce(terms[i], float(m)) for i, w, m in zip(usable, weights, means, strict=True)]
         names = [others[i].name for i in usable]
-        sentence = f"Gaps in {x.name} are filled by linear regression on {joined(names) or 'nothing: its mean'}."
+        sentence = (
+            f"Missing values in {x.name} are filled by linear regression on {joined(names) or 'nothing: its mean'}."
+        )
         learnt = {"intercept": intercept, "weights": dict(zip(names, weights.tolist(), strict=True))}
         return Output(coalesce(source, sum_of([Const(intercept), *parts])), sentence, learnt)
 
 
-def _observed(x: Column, table: Table) -> Task[Output | None]:
-    """Each distinct value takes a share of [0, 1) as large as its share of the rows."""
+def _holds_other_targets(x: Column) -> bool:
+    """Whether each training row's value comes from other rows' targets. Filling a row from those would leak its own."""
+    return x.from_target and x.out_of_fold
+
+
+def _draw_observed(x: Column, table: Table, min_count: int | None) -> Task[Output | None]:
+    """Fill with a draw: each distinct value owns a part of [0, 1) in proportion to its rows."""
     (sample,) = yield stats.Sample([x], _SAMPLE_ROWS, table.seed)
     if len(sample) == _SAMPLE_ROWS and sample.count() >= 10 * _VALUES_TO_DRAW_FROM:  # there may be millions of values
         counts = sample.drop_nulls().alias("key0").value_counts(name="rows").sort("key0")
     else:
-        counts = (yield stats.Groups([x])).drop_nulls()
+        counts = yield stats.Groups([x])
+    counts = (only_frequent(counts, min_count) if x.type == "text" else counts).drop_nulls()
     if counts.is_empty():
         return None
     upper = counts["rows"].to_numpy().cumsum() / counts["rows"].sum()
@@ -164,5 +213,5 @@ def _observed(x: Column, table: Table) -> Task[Output | None]:
         counts, upper = counts[chosen], shares.cumsum() / _VALUES_TO_DRAW_FROM
     values = counts.with_row_index().select("index", observed="key0")
     drawn = lookup([call("bin", table.draw(x), upper[:-1].tolist())], values)
-    sentence = f"Gaps in {x.name} are filled with a draw from its values in training."
+    sentence = f"Missing values in {x.name} are filled with a draw from its values in training."
     return Output(coalesce(x, drawn), sentence, {"values": len(values)})

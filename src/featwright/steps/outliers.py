@@ -25,7 +25,7 @@ from featwright.tables.frames import to_frame
 _FACTORS = {"iqr": 1.5, "zscore": 3.0, "mad": 3.29}
 _MAD_OF_NORMAL = 0.6744897501960817
 _Bounds = tuple[float | None, float | None]
-_LISTING = {
+_FOUND_SCHEMA = {
     "row": pl.Int64,
     "column": pl.String,
     "value": pl.Float64,
@@ -35,17 +35,44 @@ _LISTING = {
 
 
 class Outliers(ColumnStep):
-    """Find the values beyond two bounds, and act on them.
+    """Clip, blank, flag or trim the values beyond two bounds.
 
-    - `iqr`: `factor` (1.5) interquartile ranges beyond the quartiles.
-    - `zscore`: `factor` (3) population standard deviations from the mean.
-    - `mad`: `factor` (3.29) robust standard deviations from the median.
-    - `percentile`: the `share` (0.05) of the rows at each end.
-    - `bounds`: the given `lower` and `upper`.
+    If a method finds no spread in a column, it sets no bounds, so that the column doesn't become constant.
 
-    `action` is `clip` (move to the bound), `missing`, `flag` (add `<column>_outlier`) or `trim` (leave
-    the row out of training: later steps ignore it, and `prepare` drops it). `find` lists outliers.
-    `side` keeps to one end. A rule that finds no spread sets no bounds, so no column is flattened.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to check.
+    method : str
+        Where the bounds are.
+
+        - `iqr`: `factor` (1.5) interquartile ranges beyond the quartiles.
+        - `zscore`: `factor` (3) population standard deviations from the mean.
+        - `mad`: `factor` (3.29) robust standard deviations from the median.
+        - `percentile`: at the quantiles `share` and 1 - `share`.
+        - `bounds`: at `lower` and `upper`.
+    action : str
+        What happens to an outlier.
+
+        - `clip`: it is moved to the bound.
+        - `missing`: it becomes missing.
+        - `flag`: it stays, and `<column>_outlier` marks it.
+        - `trim`: its row is left out of training. Later steps ignore the row, and `prepare` drops it.
+    side : str
+        `both`, or only the `lower` or the `upper` end.
+    factor : float, optional
+        The distance of the bounds, in the method's unit.
+    share : float, optional
+        The share of the rows at each end. The default is 0.05.
+    lower, upper : float, optional
+        Fixed bounds.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> fw.Outliers("fare").fit_transform({"fare": [1, 2, 3, 4, 100]})["fare"].to_list()
+    [1.0, 2.0, 3.0, 4.0, 7.0]
     """
 
     columns: Columns = numeric()
@@ -66,17 +93,17 @@ class Outliers(ColumnStep):
         upper = None if self.side == "lower" or upper is None or not math.isfinite(upper) else float(upper)
         learnt = {"lower": lower, "upper": upper}
         ends = [f"below {shown(lower)}"] * (lower is not None) + [f"above {shown(upper)}"] * (upper is not None)
-        where_ = " or ".join(ends) or "out of bounds (training gave none)"
-        outside = (value < lower) | (value > upper)  # against no bound it is a gap, which counts as false
+        condition = " or ".join(ends) or "out of bounds (training gave none)"
+        outside = (value < lower) | (value > upper)  # a comparison with no bound is null, which counts as false
         if self.action == "flag":
-            return Output(call("flag", outside), f"1 where {x.name} is {where_}.", learnt, tag="outlier")
+            return Output(call("flag", outside), f"1 where {x.name} is {condition}.", learnt, tag="outlier")
         if self.action == "trim":
-            sentence = f"Training rows where {x.name} is {where_} are left out."
+            sentence = f"Training rows where {x.name} is {condition} are left out."
             return Output(x, sentence, learnt, keep=where(outside, False, True))
         if self.action == "missing":
-            return Output(where(outside, None, value), f"{x.name} counts as missing where it is {where_}.", learnt)
+            return Output(where(outside, None, value), f"{x.name} counts as missing where it is {condition}.", learnt)
         clipped = call("clip", value, lower, upper)
-        return Output(clipped, f"Where {x.name} is {where_}, it is moved to that bound.", learnt)
+        return Output(clipped, f"Where {x.name} is {condition}, it is moved to that bound.", learnt)
 
     def _bounds(self, x: Expr) -> Task[_Bounds]:
         if self.method == "bounds":
@@ -102,8 +129,8 @@ class Outliers(ColumnStep):
             spread = ((yield stats.median(call("abs", x - low))) or 0) / _MAD_OF_NORMAL
         if not spread or spread < 1e-13 * abs(low):
             return None, None
-        reach = spread * (_FACTORS[self.method] if self.factor is None else self.factor)
-        return low - reach, high + reach
+        margin = spread * (_FACTORS[self.method] if self.factor is None else self.factor)
+        return low - margin, high + margin
 
     @property
     def adds(self) -> bool:
@@ -113,9 +140,20 @@ class Outliers(ColumnStep):
         return None if self.action == "trim" else super().changes()
 
     def find(self, X: Any) -> pl.DataFrame:
-        """List X's outliers: row (from 0), column, value and bounds. Unless fitted, it fits on X."""
+        """List the outliers of a table: row (from 0), column, value and bounds.
+
+        Parameters
+        ----------
+        X : table
+            The rows to check. A step that isn't fitted learns its bounds from them.
+
+        Examples
+        --------
+        >>> fw.Outliers("fare").find({"fare": [1, 2, 3, 4, 100]}).to_dicts()
+        [{'row': 4, 'column': 'fare', 'value': 100.0, 'lower': -1.0, 'upper': 7.0}]
+        """
         fitted = self if self.__sklearn_is_fitted__() else Outliers(**self.get_params()).fit(X)
-        columns, found = to_frame(X).columns, [pl.DataFrame(schema=_LISTING)]
+        columns, found = to_frame(X).columns, [pl.DataFrame(schema=_FOUND_SCHEMA)]
         for feature in fitted.plan_.outputs:
             if isinstance(feature, Feature):
                 source = next(node for node in walk([feature]) if isinstance(node, Input))

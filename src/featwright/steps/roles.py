@@ -10,12 +10,12 @@ from featwright.steps.base import Step
 class Predictors(Step):
     """Name the predictors, and exclude the other columns from the features.
 
-    Later steps' selectors pass over an excluded column, and it is not in the output. Unlike after `Keep`, a step
+    Later steps' selectors skip an excluded column, and it is not in the output. Unlike after `Keep`, a step
     can still use it by naming it. `train` starts its recipes with this step, to exclude the id and what you drop.
 
     Parameters
     ----------
-    columns : names or a selector
+    columns : str, selector or list
         The predictors.
 
     Examples

@@ -15,26 +15,44 @@ from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
 
-# For each method, the names of what is taken away and of what is divided by.
+# For each method, the names of the statistic that is subtracted and of the divisor.
 _TERMS = {
     "standard": ("mean", "standard deviation"),
     "minmax": ("minimum", "range"),
     "robust": ("median", "interquartile range"),
-    "maxabs": (None, "largest size"),
+    "maxabs": (None, "largest absolute value"),
     "mean": ("mean", "range"),
 }
 
 
 class Scale(ColumnStep):
-    """Shift and divide, to put numbers on a common scale.
+    """Shift and divide numbers, to put them on a common scale.
 
-    - `standard`: mean 0 and standard deviation 1; that of a population, or with `sample=True` of a sample.
-    - `minmax`: from 0 to 1, or over `between`.
-    - `robust`: by the median and the interquartile range.
-    - `maxabs`: by the largest absolute value, so that zeros stay zeros.
-    - `mean`: by the mean and the range.
+    A constant column is shifted but not divided.
 
-    A column with no spread is shifted but not divided.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to scale.
+    method : str
+        What is subtracted, and what is divided by.
+
+        - `standard`: the mean and the standard deviation.
+        - `minmax`: the minimum and the range, which gives 0 to 1.
+        - `robust`: the median and the interquartile range.
+        - `maxabs`: nothing and the largest absolute value, so that zeros stay zeros.
+        - `mean`: the mean and the range.
+    sample : bool
+        Use the sample standard deviation, not the population's.
+    between : pair of numbers, optional
+        The range that `minmax` gives.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> fw.Scale("age", "minmax").fit_transform({"age": [20, 30, 60]})["age"].to_list()
+    [0.0, 0.25, 1.0]
     """
 
     columns: Columns = numeric()
@@ -48,14 +66,13 @@ class Scale(ColumnStep):
         value = yield from as_number(x)
         centre, spread = yield from self._centre_and_spread(value)
         centre = centre or 0.0
-        if (
-            not spread or not max(1e-13 * abs(centre), 1e-300) < spread < 1e308
-        ):  # a constant's spread may be rounding error
+        # A constant column's spread may be rounding error rather than 0.
+        if not spread or not max(1e-13 * abs(centre), 1e-300) < spread < 1e308:
             spread = 1.0
         scaled = call("rescale", value, float(centre), float(spread))
         shift, divisor = _TERMS[self.method]
-        less = f"less its {shift}, " if shift else ""
-        sentence = f"{x.name} is scaled: {less}over its {divisor}"
+        minus = f"minus its {shift}, " if shift else ""
+        sentence = f"{x.name} is scaled: {minus}divided by its {divisor}"
         if self.between is not None:
             low, high = self.between
             if low >= high:

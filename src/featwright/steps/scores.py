@@ -1,4 +1,4 @@
-"""A score learnt from several columns."""
+"""A linear model of the target as a feature."""
 
 from __future__ import annotations
 
@@ -25,14 +25,33 @@ _SAMPLE_ROWS = 50_000
 
 
 class LinearScore(CombiningStep):
-    """Add a penalised linear estimate of the target, as `name` or `score`: one for each of many classes.
+    """Add the prediction of a penalised additive model of the target.
 
-    It is a sum with a term for each column: a broken line for a number, and a value for each level with
-    three rows or more. The first `products` numbers also get a term for each pair, on the scale of their ranks.
-    For classes it is on the scale of log odds. With `log=True` the terms multiply, which
-    suits prices and counts. That and the `penalty` are chosen by cross-validation unless both are given.
-    `parts` names categories whose own terms are added too, as `<column>_effect`: what the level does to the
-    target, all else being equal. It is fitted on 50,000 rows at most, and training rows get out-of-fold values.
+    The model has a piecewise linear term for each number, and an effect for each category with three rows or more.
+    For classes the score is in log odds, with a column for each of many classes. It is fitted on 50,000 rows at most,
+    and training rows get out-of-fold values.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The model's inputs.
+    products : int
+        So many of the first numeric columns also get a term for the product of each pair's ranks.
+    penalty : float, optional
+        The strength of the ridge penalty. By default it is chosen by cross-validation.
+    log : bool, optional
+        Model the target's logarithm, so that the terms multiply, which suits prices and counts. By default it is chosen
+        by cross-validation.
+    parts : list of str
+        Categorical columns whose own terms are added too, as `<column>_effect`.
+    name : str, optional
+        The new column's name. The default is `score`.
+
+    Examples
+    --------
+    >>> table = {"area": list(range(100)), "price": [3.5 * area for area in range(100)]}
+    >>> round(fw.LinearScore("area").fit(table, "price").transform_row({"area": 40})["score"])
+    140
     """
 
     columns: Columns = numeric() | categorical()
@@ -58,19 +77,23 @@ class LinearScore(CombiningStep):
         model = Additive(sample, y.to_numpy(), classes, fold.to_numpy(), self.products)
         penalty, log = self.penalty, self.log
         if penalty is None or log is None:
-            judged = [f for f in np.unique(model.fold) if folds.trains_on[f][model.fold].any()]
-            judged = judged[-(6 if len(y) < 3_000 else 2) :]
-            held = [np.flatnonzero(model.fold == f) for f in judged]
-            chosen = model.choose(folds.trains_on[judged], held)[:2] if judged else (1.0, False)
+            validation_folds = [f for f in np.unique(model.fold) if folds.trains_on[f][model.fold].any()]
+            validation_folds = validation_folds[-(6 if len(y) < 3_000 else 2) :]
+            validation_rows = [np.flatnonzero(model.fold == f) for f in validation_folds]
+            chosen = (
+                model.choose(folds.trains_on[validation_folds], validation_rows)[:2]
+                if validation_folds
+                else (1.0, False)
+            )
             penalty, log = chosen[0] if penalty is None else penalty, chosen[1] if log is None else log
         fit = model.fit(np.vstack([folds.trains_on, np.ones(len(folds.trains_on), bool)]), penalty, log)
-        taught = pl.Series([bool(learns[model.fold].any()) for learns in folds.trains_on])
-        by_fold = _ByFold(folds.of_row, taught)
+        has_training_rows = pl.Series([bool(uses[model.fold].any()) for uses in folds.trains_on])
+        by_fold = _ByFold(folds.of_row, has_training_rows)
         ranks = {i: _rank(model.terms[i][0], terms[i]) for pair in model.products for i in pair}
         products = {place: ranks[a] * ranks[b] for (a, b), place in model.products.items()}
         final, training = (
             [build(model, terms, products, fit.weights, k) for k in range(fit.weights.shape[2])]
-            for build in (_final, by_fold.sum)
+            for build in (_sum_of_terms, by_fold.sum)
         )
         name, labels = self.name or "score", list(target.outcomes)
         what = "product of factors" if fit.shift is not None else "sum of terms"
@@ -81,6 +104,7 @@ class LinearScore(CombiningStep):
                 name=f"{columns[i].name}_effect" + (f"_{to_text(label)}" if len(labels) > 1 else ""),
                 family=f"{columns[i].name}_effect",
                 training=by_fold.effect(terms[i], term, fit.weights[place, :-1, k]),
+                from_target=True,
             )
             for i, (term, place) in model.terms.items()
             if isinstance(term, Levels) and columns[i].name in self.parts
@@ -90,15 +114,16 @@ class LinearScore(CombiningStep):
             Output(
                 value,
                 f"An estimate of {target.name if label is None else f'the log odds of {shown(label)}'}, "
-                f"as a {what} for {counted(len(model.terms), 'column')}{_chiefly(model, fit, columns, k)}.",
+                f"as a {what} for {counted(len(model.terms), 'column')}{_largest_terms(model, fit, columns, k)}.",
                 {"penalty": penalty, "log": fit.shift is not None},
                 name=f"{name}_{to_text(label)}" if len(labels) > 1 else name,
                 named_by_user=self.name is not None,
                 family=name,
                 training=out_of_fold,
+                from_target=True,
             )
             for k, (label, value, out_of_fold) in enumerate(
-                zip(labels, _finished(final, model, fit), _finished(training, model, fit), strict=True)
+                zip(labels, _inverse_link(final, model, fit), _inverse_link(training, model, fit), strict=True)
             )
         ]
 
@@ -112,24 +137,31 @@ def _effect(x: Expr, term: Levels, weights: np.ndarray) -> Expr:
     return lookup([x], pl.DataFrame({"level": term.levels, "effect": weights}), 0.0)
 
 
-def _final(model: Additive, terms: list[Expr], products: dict[int, Expr], weights: np.ndarray, output: int) -> Expr:
+def _sum_of_terms(
+    model: Additive, terms: list[Expr], products: dict[int, Expr], weights: np.ndarray, output: int
+) -> Expr:
     parts: list[Expr] = [Const(float(weights[0, -1, output]))]
     for i, (term, place) in model.terms.items():
         own = weights[place, -1, output]
         if isinstance(term, Levels):
             parts.append(_effect(terms[i], term, own))
         else:
-            *heights, gap = (own @ term.basis(np.append(term.knots, np.nan))).tolist()
-            parts.append(coalesce(call("interpolate", terms[i], term.knots.tolist(), heights), gap))
+            *heights, if_missing = (own @ term.basis(np.append(term.knots, np.nan))).tolist()
+            parts.append(coalesce(call("interpolate", terms[i], term.knots.tolist(), heights), if_missing))
     return sum_of(parts + [product * float(weights[place, -1, output]) for place, product in products.items()])
 
 
 class _ByFold:
-    """The same sum with each fold's own weights, which are looked up by fold."""
+    """The out-of-fold score: the same sum, with weights that are looked up by the row's fold."""
 
-    def __init__(self, fold: Expr, taught: pl.Series) -> None:
-        self.fold, self.count = fold, len(taught)
-        self.taught = Lookup([fold], LookupTable(pl.DataFrame({"fold": range(len(taught)), "taught": taught}), 1))
+    def __init__(self, fold: Expr, has_training_rows: pl.Series) -> None:
+        self.fold, self.count = fold, len(has_training_rows)
+        self.has_training_rows = Lookup(
+            [fold],
+            LookupTable(
+                pl.DataFrame({"fold": range(len(has_training_rows)), "has_training_rows": has_training_rows}), 1
+            ),
+        )
         self.segments: dict[int, tuple[Expr, Expr]] = {}
 
     def sum(
@@ -145,13 +177,13 @@ class _ByFold:
         if products:
             by_fold = self._lookups(None, pl.Series([0]), *weights[list(products), :-1, output])
             parts += [product * weight for product, weight in zip(products.values(), by_fold, strict=True)]
-        return where(self.taught, sum_of(parts), None)
+        return where(self.has_training_rows, sum_of(parts), None)
 
     def effect(self, x: Expr, term: Levels, weights: np.ndarray) -> Expr:
         return coalesce(self._lookups(x, term.levels, weights)[0], 0.0)
 
     def _curve(self, i: int, curve: Curve, x: Expr, weights: np.ndarray) -> Expr:
-        """On each segment it is a line. A gap is a segment of its own."""
+        """A piecewise linear term: a line on each segment, with missing values as one more segment."""
         knots = curve.knots
         if i not in self.segments:
             inside = coalesce(call("clip", x, float(knots[0]), float(knots[-1])) - float(knots[0]), 0.0)
@@ -170,7 +202,7 @@ class _ByFold:
         return [Lookup([self.fold, *([] if key is None else [key])], table, i) for i in range(len(values))]
 
 
-def _finished(sums: list[Expr], model: Additive, fit: Fit) -> list[Expr]:
+def _inverse_link(sums: list[Expr], model: Additive, fit: Fit) -> list[Expr]:
     if fit.shift is not None:
         product = call("exp", call("clip", sums[0], None, model.ceiling))
         return [product - fit.shift if fit.shift else product]
@@ -181,8 +213,8 @@ def _finished(sums: list[Expr], model: Additive, fit: Fit) -> list[Expr]:
     return [score - total for score in sums]
 
 
-def _chiefly(model: Additive, fit: Fit, columns: list[Column], output: int) -> str:
-    """The terms that vary most over the rows."""
+def _largest_terms(model: Additive, fit: Fit, columns: list[Column], output: int) -> str:
+    """The end of the sentence, which names the terms that vary most over the rows."""
     masked = np.zeros((len(fit.weights), len(model.terms), 1))
     for position, (_, place) in enumerate(model.terms.values()):
         masked[place, position, 0] = fit.weights[place, -1, output]
@@ -190,4 +222,4 @@ def _chiefly(model: Additive, fit: Fit, columns: list[Column], output: int) -> s
         return ""
     names = [columns[i].name for i in model.terms]
     largest = np.argsort(-model.regression.scores(masked)[:, :, 0].std(axis=0), kind="stable")[:4]
-    return f", chiefly {joined(names[i] for i in largest)}"
+    return f", mainly {joined(names[i] for i in largest)}"

@@ -1,4 +1,4 @@
-"""Columns kept and dropped."""
+"""Steps that keep and drop columns."""
 
 from __future__ import annotations
 
@@ -28,16 +28,28 @@ _SCORES = {
     "importance": "share of a forest's importance",
     "correlation": "correlation with the target",
     "mutual_info": "mutual information with the target",
-    "permutation": "worth to a forest on held-out rows",
-    "probe": "share of a forest's importance, beside noise,",
+    "permutation": "permutation importance on validation rows",
+    "probe": "share of a forest's importance, with noise columns added,",
     "recursive": "round of elimination",
 }
 
 
 class Drop(Step):
-    """Drop columns. One that no other step used need not be there at prediction.
+    """Drop columns.
 
-    `why` is the reason that `dropped()` gives.
+    A dropped column that no other step used need not be there at prediction.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to drop.
+    why : str
+        The reason that `dropped()` gives.
+
+    Examples
+    --------
+    >>> fw.Drop("id").fit_transform({"id": [1], "age": [30]}).columns
+    ['age']
     """
 
     columns: Columns
@@ -52,7 +64,18 @@ class Drop(Step):
 
 
 class Keep(Step):
-    """Drop all other columns."""
+    """Keep some columns, and drop all others.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to keep.
+
+    Examples
+    --------
+    >>> fw.Keep(fw.numeric()).fit_transform({"name": ["Ann"], "age": [30]}).columns
+    ['age']
+    """
 
     columns: Columns
 
@@ -62,17 +85,32 @@ class Keep(Step):
 
 
 class Prune(Step):
-    """Drop the columns that can't help, without looking at the target.
+    """Drop uninformative or redundant columns, without looking at the target.
 
-    - `constant`: one value, or a gap, fills a `threshold` share (1; above 0.5) of the rows.
-    - `sparse`: more than a `threshold` share (0.9) is missing.
-    - `duplicate`: it equals another column.
-    - `correlated`: its correlation with a column that stays is beyond `threshold` (0.95).
-    - `shift`: its population stability index is above `threshold` (0.25), between the training rows and
-      the table or file in `against`; or else between the earlier and the later half of the recipe's `time`.
+    Of correlated columns, the one with fewer missing values stays, then the first by name: their order doesn't matter.
 
-    Of columns that say the same, the one with fewer gaps stays, then the first by name: their order
-    plays no part.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns that may be dropped.
+    method : str
+        When a column is dropped.
+
+        - `constant`: one value, or missing, fills a `threshold` share (1; above 0.5) of the rows.
+        - `sparse`: more than a `threshold` share (0.9) is missing.
+        - `duplicate`: it equals another column.
+        - `correlated`: its absolute correlation with a column that stays is above `threshold` (0.95).
+        - `shift`: its population stability index is above `threshold` (0.25).
+    threshold : float, optional
+        The method's limit.
+    against : table or path, optional
+        The rows that `shift` compares the training rows with. Without them, it compares the earlier and the later half
+        of the recipe's `time`.
+
+    Examples
+    --------
+    >>> fw.Prune(method="constant").fit_transform({"planet": ["Earth", "Earth"], "age": [30, 40]}).columns
+    ['age']
     """
 
     columns: Columns = everything()
@@ -88,24 +126,26 @@ class Prune(Step):
         if self.method == "constant" and threshold <= 0.5:
             raise ParameterError(f"threshold must be above 0.5 for 'constant', not {threshold}.")
         if self.method in ("constant", "sparse"):
-            whys = yield from together(self._too_uniform(x, threshold) for x in columns)
-            return Edit.dropping({x.name: why for x, why in zip(columns, whys, strict=True) if why})
+            reasons = yield from together(self._reason_if_constant_or_sparse(x, threshold) for x in columns)
+            return Edit.dropping({x.name: why for x, why in zip(columns, reasons, strict=True) if why})
         if self.method == "duplicate":
             return Edit.dropping((yield from _duplicates(columns, table)))
         if self.method == "correlated":
             return Edit.dropping((yield from _correlated([x for x in columns if x.type in NUMERIC], threshold, table)))
         return Edit.dropping((yield from self._shifted(columns, threshold, table)))
 
-    def _too_uniform(self, x: Column, threshold: float) -> Task[str | None]:
+    def _reason_if_constant_or_sparse(self, x: Column, threshold: float) -> Task[str | None]:
         rows, present = yield stats.rows(), stats.count(x)
-        gaps = (rows - present) / rows
-        if gaps > threshold if self.method == "sparse" else gaps >= threshold:
-            return f"It is missing in {gaps:.1%} of the rows."
+        missing_share = (rows - present) / rows
+        if missing_share > threshold if self.method == "sparse" else missing_share >= threshold:
+            return f"It is missing in {missing_share:.1%} of the rows."
         if self.method == "sparse" or present < threshold * rows:
             return None
-        usual = yield stats.median(x) if x.type in NUMERIC else stats.mode(x)  # a majority holds the median
-        share = (yield stats.total(call("flag", x.eq(usual)))) / rows
-        return f"It is {shown(usual)} in {share:.1%} of the rows." if share >= threshold else None
+        most_frequent = (
+            yield stats.median(x) if x.type in NUMERIC else stats.mode(x)
+        )  # a value in most rows is the median
+        share = (yield stats.total(call("flag", x.eq(most_frequent)))) / rows
+        return f"It is {shown(most_frequent)} in {share:.1%} of the rows." if share >= threshold else None
 
     def _shifted(self, columns: list[Column], threshold: float, table: Table) -> Task[dict[str, str]]:
         if self.against is not None:
@@ -124,7 +164,7 @@ class Prune(Step):
 
 
 def _duplicates(columns: list[Column], table: Table) -> Task[dict[str, str]]:
-    """A sample finds the suspects, and all rows confirm them."""
+    """Find candidates for duplicates in a sample, and confirm them on all rows."""
     columns = sorted(columns, key=lambda x: not isinstance(x, Input))
     alike: dict[tuple[Any, ...], list[Column]] = {}
     for x, values in zip(columns, (yield stats.Sample(columns, 2_000, table.seed)), strict=True):
@@ -155,19 +195,34 @@ def _correlated(columns: list[Column], threshold: float, table: Table) -> Task[d
 
 
 class Select(Step):
-    """Keep the columns that say most about the target. A one-hot group is kept or dropped whole.
+    """Keep the columns that predict the target best, and drop the others.
 
-    `keep` is how many stay, and `threshold` the least score. With neither:
+    One column's dummies are kept or dropped together. It looks at 20,000 rows at most, and makes one choice for all
+    rows, so fit it inside each fold when you score it.
 
-    - `importance`: those with at least an even share of a random forest's importance.
-    - `correlation`: those whose correlation with the target is beyond chance; for categories, the
-      correlation ratio.
-    - `mutual_info`: those whose mutual information with the target, in bins, is beyond chance.
-    - `permutation`: those whose shuffling hurts a forest on held-out rows, beyond chance.
-    - `probe`: those more important to a forest than any shuffled copy of a column.
-    - `recursive`: the half that remains when the least important are dropped and the forest is refitted.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to choose among.
+    method : str
+        The score, and which columns stay if neither `keep` nor `threshold` is given.
 
-    It looks at 20,000 rows at most.
+        - `importance`: a random forest's impurity importance. Those at or above the average stay.
+        - `correlation`: correlation with the target, or the correlation ratio for text. Significant ones stay.
+        - `mutual_info`: mutual information with the target, in bins. Significant ones stay.
+        - `permutation`: a forest's permutation importance on validation rows. Significant ones stay.
+        - `probe`: a forest's importance. Those above every shuffled copy of a column stay.
+        - `recursive`: recursive elimination by a forest's importance. Half stay.
+    keep : int, optional
+        The most columns that stay.
+    threshold : float, optional
+        The lowest score of a column that stays.
+
+    Examples
+    --------
+    >>> table = {"area": [1, 2, 3, 4], "noise": [1, 0, 0, 1], "price": [1.5, 2.5, 3.5, 4.5]}
+    >>> fw.Select(method="correlation", keep=1).fit_transform(table, "price").columns
+    ['area']
     """
 
     columns: Columns = everything()
@@ -181,12 +236,12 @@ class Select(Step):
         groups = _families([x for x in table.select(self.columns) if x.type != "other"])
         if not groups:
             return Edit()
-        scores, enough = yield from self._score(groups, table)
+        scores, selected = yield from self._score(groups, table)
         if self.keep is not None or self.threshold is not None:
-            enough = scores >= (-np.inf if self.threshold is None else self.threshold)
-            enough[np.argsort(-scores, kind="stable")[self.keep or len(groups) :]] = False
+            selected = scores >= (-np.inf if self.threshold is None else self.threshold)
+            selected[np.argsort(-scores, kind="stable")[self.keep or len(groups) :]] = False
         edit = Edit()
-        for group, score, kept in zip(groups, scores, enough, strict=True):
+        for group, score, kept in zip(groups, scores, selected, strict=True):
             why = f"{_SCORES[self.method]} is {shown(round(float(score), 4))}."
             for x in group:
                 if not kept:
@@ -200,7 +255,7 @@ class Select(Step):
         sample = yield stats.Sample([*columns, *hidden], _SAMPLE_ROWS, table.seed)
         known = sample[len(columns)].is_not_null()
         sample = [values.filter(known) for values in sample]
-        rows = relevance.Rows(
+        rows = relevance.Scorer(
             relevance.as_matrix(sample[: len(columns)]),
             sample[len(columns)].to_numpy(),
             np.repeat(np.arange(len(groups)), [len(group) for group in groups]),
@@ -221,7 +276,7 @@ class Select(Step):
 
 
 def _families(columns: Sequence[Column]) -> list[list[Column]]:
-    """Sorted by name, so that the order of columns plays no part."""
+    """The columns grouped by family, and sorted by name so that their order doesn't matter."""
     families: dict[tuple[bool, str], list[Column]] = {}
     for x in sorted(columns, key=lambda x: x.name):
         family = x.family if isinstance(x, Feature) else None

@@ -71,7 +71,7 @@ def _arguments(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def names_outside_file(arguments: Mapping[str, Any]) -> bool:
-    """`against` is the one argument that may name a file. A recipe's file can't reach out of the working folder."""
+    """Whether `against`, the one argument that may name a file, points outside the working folder."""
     path = arguments.get("against")
     return isinstance(path, str) and (
         path == "-" or "\0" in path or not Path(os.path.expanduser(path)).resolve().is_relative_to(Path.cwd())

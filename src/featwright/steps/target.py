@@ -1,4 +1,4 @@
-"""Target encodings. A training row is encoded from other folds alone: their sums, prior and smoothing."""
+"""Target encodings. A training row's value, with its prior and smoothing, comes from the other folds only."""
 
 from __future__ import annotations
 
@@ -19,36 +19,57 @@ from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
+from featwright.steps.keys import MIN_ROWS
 
 _SMOOTHING_LIMITS = (0.5, 300.0)
-_USUAL_SMOOTHING = 10.0
-_FEW_KEYS = 20  # so few may all differ by chance
-_MEANING = {
+_DEFAULT_SMOOTHING = 10.0
+_DESCRIPTIONS = {
     "mean": "The {0}",
     "ratio": "The odds, p / (1 - p), of the {0}",
     "log_odds": "The log odds of the {0}",
-    "woe": "The weight of evidence (log odds less the overall log odds) of the {0}",
+    "woe": "The weight of evidence (log odds minus the overall log odds) of the {0}",
     "rank": "The rank, from 0, of the {0}",
 }
 
 
 class TargetEncode(ColumnStep):
-    """Replace each level by what the target is like in its training rows.
+    """Replace each category by the smoothed mean of the target in its training rows.
 
-    - `mean`: the target's mean, or the rate of a class: the last of two, or each of many.
-    - `ratio`, `log_odds`: p / (1 - p) of that rate, and its logarithm.
-    - `woe`: the weight of evidence, which is the log odds less the overall log odds.
+    For classes that is a rate: of the last of two, or one column for each of many. An unseen category gets the overall
+    value. `fit_transform` encodes each training row out of fold, with folds that follow the recipe's `group` and
+    `time`. With `time`, the earliest rows have no earlier ones to be encoded from, and are missing.
 
-    `smoothing` is the number of average rows mixed into each level; `auto` learns it from how much
-    the levels really differ. A new level gets the overall value, and so does one with fewer than
-    `min_count` rows, which is then not stored. That is 1, or 2 for a key such as a name, where nine rows in ten
-    stand alone. With `cross=True`, the columns stay and their combination is encoded, as `name` or `<a>_x_<b>`.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to encode.
+    method : str
+        The scale of the result. All but `mean` need classes.
 
-    `round_to` rounds to multiples of a number. That suits trees, which can otherwise tell a training row's fold
-    by its value's last digits.
+        - `mean`: the mean or rate, p.
+        - `ratio`, `log_odds`: p / (1 - p), and its logarithm.
+        - `woe`: the weight of evidence, which is the log odds minus the overall log odds.
+    smoothing : float or "auto"
+        The weight of the overall mean in each category's mean, as a number of rows. `auto` estimates it from how much
+        the categories differ.
+    min_count : int, optional
+        Treat a category with fewer training rows as unseen, and don't store it. The default is 2, so that no row's
+        target can be looked up; or 1 with `smoothing=0`, which asks for every category's raw mean.
+    round_to : float
+        Round to multiples of this. It suits trees, which can otherwise tell a row's fold by its value's last digits.
+    cross : bool
+        Keep the columns, and add an encoding of their combination.
+    name : str, optional
+        The name of that encoding. The default is `<a>_x_<b>`.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
 
-    `fit_transform` encodes each training row from other folds, which follow the recipe's `group` and
-    `time`. With `time`, the earliest rows have nothing to be encoded from, and are missing.
+    Examples
+    --------
+    >>> table = {"port": ["S", "S", "C", "C"], "survived": [0, 1, 1, 1]}
+    >>> step = fw.TargetEncode("port", smoothing=2).fit(table, "survived")
+    >>> step.transform({"port": ["S", "C", "unseen"]})["port"].to_list()
+    [0.625, 0.875, 0.75]
     """
 
     columns: Columns = categorical()
@@ -85,7 +106,7 @@ class TargetEncode(ColumnStep):
 
 @dataclass
 class Sums:
-    """For each key: its rows with a target, and their sum. `squares` is the sum of squares over all keys."""
+    """The target's count and sum for each key, and its sum of squares over all keys."""
 
     count: np.ndarray
     total: np.ndarray
@@ -96,12 +117,12 @@ class Sums:
         return float(self.total.sum() / self.count.sum()) if self.count.any() else np.nan
 
     def smoothing(self) -> float:
-        """Variance within levels over variance between them, as a one-way analysis of variance gives them."""
+        """The ratio of the variance within categories to that between them, by a one-way analysis of variance."""
         seen = self.count > 0
         count, total = self.count[seen], self.total[seen]
         rows, levels = count.sum(), len(count)
         if levels < 2 or rows - levels < 2:
-            return _USUAL_SMOOTHING
+            return _DEFAULT_SMOOTHING
         explained = float((total**2 / count).sum())
         within = max(self.squares - explained, 0.0) / (rows - levels)
         excess = explained - total.sum() ** 2 / rows - (levels - 1) * within
@@ -109,7 +130,7 @@ class Sums:
         return float(np.clip(within / between, *_SMOOTHING_LIMITS)) if between > 0 else _SMOOTHING_LIMITS[1]
 
     def encoded(self, method: str, smoothing: float, min_count: int = 1, round_to: float = 0) -> np.ndarray:
-        """A value for each key, and last the value for a new one."""
+        """The encoding of each key, followed by that of an unseen key."""
         values = self._exact(method, smoothing, min_count)
         return np.rint(values / round_to) * round_to if round_to else values
 
@@ -124,14 +145,14 @@ class Sums:
         if method == "mean" or np.isnan(prior):
             return mean
         if method == "rank":
-            return np.searchsorted(np.sort(mean[:-1][self.count > 0]), mean).astype(float)
-        half = 0.5 * ((mean <= 0) | (mean >= 1))  # half a row of each class keeps pure levels finite
+            return np.searchsorted(np.sort(mean[:-1][self.count >= min_count]), mean).astype(float)
+        half = 0.5 * ((mean <= 0) | (mean >= 1))  # half a row of each class keeps a pure category finite
         odds: np.ndarray = (total + half) / (weight - total + half)
         return odds if method == "ratio" else np.log(odds / (odds[-1] if method == "woe" else 1))
 
 
 class FoldedSums:
-    """Sums by key and fold, from which those of any set of folds follow."""
+    """The target's sums by key and fold, which add up to the sums of any set of folds."""
 
     def __init__(self, cells: pl.DataFrame, keys: int, trains_on: np.ndarray) -> None:
         self.cells, self.keys, self.trains_on = cells, keys, trains_on
@@ -147,7 +168,7 @@ class FoldedSums:
         return [(int(fold), np.flatnonzero(self.fold == fold)) for fold in np.flatnonzero(np.bincount(self.fold))]
 
     def sums(self, outcome: int, fold: int | None = None) -> Sums:
-        """Of all rows, or of those that a fold may learn from."""
+        """The sums over all rows, or over the rows that `fold` is encoded from."""
         use = 1.0 if fold is None else self.trains_on[fold][self.fold]
         count, total = (np.bincount(self.key, self._arrays[name] * use) for name in ("count", f"sum{outcome}"))
         squares = (self._arrays["squares"] * use).sum() if "squares" in self._arrays else total.sum()
@@ -155,7 +176,7 @@ class FoldedSums:
 
 
 def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) -> Task[FoldedSums]:
-    """Trimmed rows add nothing, but their keys are there, as they need values too."""
+    """Request the sums. Trimmed rows add nothing to them, but their keys are listed, as they are encoded too."""
     folds, outcomes = table.folds, [table.if_kept(outcome) for outcome in outcomes]
     wanted = {"count": stats.count(outcomes[0])} | {f"sum{i}": stats.total(y) for i, y in enumerate(outcomes)}
     if table.target.task == "regression":
@@ -172,14 +193,14 @@ def encode_with_target(
     min_count: int | None = None,
     round_to: float = 0,
 ) -> Task[list[Output]]:
+    """Encode the combination of the columns: one output, or one for each class of a multiclass target."""
     keys, target = [table.key(x, of_target=True) for x in columns], table.target
     if target.task == "regression" and method not in ("mean", "rank"):
-        raise ParameterError(f"The method {method!r} needs classes, but the target {target.name!r} is a quantity.")
+        raise ParameterError(f"The method {method!r} needs classes, but the target {target.name!r} is continuous.")
     outcomes = target.outcomes
     folded = yield from folded_sums(keys, list(outcomes.values()), table)
-    if min_count is None:  # a table of names beside their outcomes is the training data over again
-        counts = folded.sums(0).count
-        min_count = 2 if np.count_nonzero(counts == 1) > max(0.9 * counts.sum(), _FEW_KEYS) else 1
+    # Even in a toy table, a single row's target is stored only on request. No smoothing asks for the raw means.
+    min_count = min_count or (1 if smoothing == 0 else MIN_ROWS)
     final: dict[str, pl.Series] = {}
     out_of_fold: dict[str, pl.Series] = {}
     learnt: list[dict[str, Any]] = []
@@ -202,10 +223,11 @@ def encode_with_target(
     return [
         Output(
             coalesce(Lookup(keys, saved, i), learnt[i]["overall"]),
-            f"{_MEANING[method].format(outcome_name(target.name, label))} {same}.",
+            f"{_DESCRIPTIONS[method].format(outcome_name(target.name, label))} {same}.",
             learnt[i],
             tag=to_text(label) if len(outcomes) > 1 else None,
             training=Lookup([*keys, table.folds.of_row], by_fold, i),
+            from_target=True,
         )
         for i, label in enumerate(outcomes)
     ]

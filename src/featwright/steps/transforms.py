@@ -1,4 +1,4 @@
-"""Changes of shape: logs, powers, ranks and quantiles."""
+"""Transforms of a number's distribution: logs, powers, ranks, quantiles and splines."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _FIXED = {
     "exp": ("exp", "e to the power of it"),
     "arcsinh": ("asinh", "its inverse hyperbolic sine, which is like a logarithm that takes 0 and below"),
 }
-# Where each domain ends, whether that end is outside it, and a method that reaches further.
+# Where each domain ends, whether that end is outside it, and a method with a wider domain.
 _DOMAINS = {
     "log": (0, True, "arcsinh"),
     "log1p": (-1, True, "arcsinh"),
@@ -43,13 +43,31 @@ _QUANTILES = 1_000
 
 
 class Transform(ColumnStep):
-    """Change a number's distribution. A value outside the function's domain becomes a gap, with a notice at fit.
+    """Change the distribution of numbers by a logarithm, a power, a rank or a quantile.
 
-    - `log`, `log1p`, `sqrt`, `reciprocal`, `exp`, `arcsinh`, and `power` with a given `power`.
-    - `boxcox` (above 0 only) and `yeojohnson`: the power that makes the column most nearly normal, learnt
-      from at most 50,000 rows, unless `power` gives it.
-    - `rank`: the dense rank among the training values, from 1. A new value takes the next lower rank.
-    - `uniform`, `normal`: the value's quantile, from 0 to 1 or as a standard normal score.
+    A value outside the function's domain becomes missing, with a notice if training has one.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to transform.
+    method : str
+        The function.
+
+        - `yeojohnson`, `boxcox` (above 0 only): the power transform that makes the column closest to normal, learnt
+          from at most 50,000 rows.
+        - `log`, `log1p`, `sqrt`, `reciprocal`, `exp`, `arcsinh`, `power`: that function.
+        - `rank`: the dense rank among the training values, from 1. An unseen value takes the next lower rank.
+        - `uniform`, `normal`: the value's quantile, from 0 to 1 or as a standard normal score.
+    power : float, optional
+        The exponent for `power`. For `boxcox` and `yeojohnson`, it replaces the learnt one.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> fw.Transform("area", "sqrt").fit_transform({"area": [4, 9]})["area"].to_list()
+    [2.0, 3.0]
     """
 
     columns: Columns = numeric()
@@ -66,12 +84,12 @@ class Transform(ColumnStep):
         if self.method in _DOMAINS and (low := (yield stats.minimum(value))) is not None:
             edge, excluded, instead = _DOMAINS[self.method]
             if low < edge or (excluded and low == edge):
-                notify(f"{x.name!r} goes down to {shown(low)}, which {self.method} turns into a gap. Try {instead!r}.")
+                notify(f"{x.name!r} goes down to {shown(low)}, which {self.method} makes missing. Try {instead!r}.")
         if self.method in _FIXED:
             function, meaning = _FIXED[self.method]
             return Output(call(function, value), f"{start} {meaning}.")
         if self.method == "reciprocal":
-            return Output(1 / value, f"{start} 1 over it (missing at 0).")
+            return Output(1 / value, f"{start} its reciprocal (missing at 0).")
         if self.method == "power":
             if self.power is None:
                 raise ParameterError("The method 'power' needs a power.")
@@ -105,13 +123,27 @@ class Transform(ColumnStep):
 
 
 class Spline(ColumnStep):
-    """Columns from which a linear model can build a curve.
+    """Expand each number into basis functions, from which a linear model can build a curve.
 
-    - `hinges`: the column itself, and how far it is above each knot.
-    - `linear`, `quadratic`, `cubic`: B-splines, which are level beyond the outer knots.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to expand.
+    method : str
+        The basis.
 
-    `knots` is a list, or how many to put at even quantiles: inside the range for hinges, and from end to
-    end for B-splines.
+        - `hinges`: the column itself, and how far it is above each knot.
+        - `linear`, `quadratic`, `cubic`: B-splines, which are constant beyond the outer knots.
+    knots : int or list of numbers
+        The knots, or how many to put at evenly spaced quantiles: inside the range for hinges, and from end to end for
+        B-splines.
+    suffix : str, optional
+        Keep each column, and put this after its name in the outputs' names.
+
+    Examples
+    --------
+    >>> fw.Spline("age", knots=[30]).fit_transform({"age": [20, 45]})["age_over_30"].to_list()
+    [0.0, 15.0]
     """
 
     columns: Columns = numeric()
@@ -145,7 +177,7 @@ class Spline(ColumnStep):
 
 
 def _b_splines(x: Expr, knots: list[float], degree: int) -> list[Expr]:
-    """By the Cox-de Boor recursion, from tents. The knots are continued at their outer spacings."""
+    """The B-spline basis, by the Cox-de Boor recursion. The knots are extended at their outermost spacings."""
     x = call("clip", x, knots[0], knots[-1])
     before = [knots[0] - (knots[1] - knots[0]) * i for i in range(degree, 0, -1)]
     after = [knots[-1] + (knots[-1] - knots[-2]) * i for i in range(1, degree + 1)]
@@ -157,7 +189,7 @@ def _b_splines(x: Expr, knots: list[float], degree: int) -> list[Expr]:
     ramps = [call("clip", rise(*ends), 0, 1) for ends in itertools.pairwise(t)]
     basis = [earlier - later for earlier, later in itertools.pairwise(ramps)]
     for d in range(2, degree + 1):
-        # Each spline hands a growing share to one of the next degree, and the rest to the one before that.
+        # Each spline is split between the two splines of the next degree that overlap it.
         shares = [rise(t[i], t[i + d]) * spline for i, spline in enumerate(basis)]
         basis = [shares[i] + (basis[i + 1] - shares[i + 1]) for i in range(len(basis) - 1)]
     return basis
