@@ -99,7 +99,8 @@ def formulas():
 | Text | `'...'` or `"..."`, in which backslashes stay as they are |
 
 A missing argument gives a missing result, unless a function says otherwise. A result that is not a finite number is
-missing too: a division by zero, the log of 0, an overflow. `and` and `or` follow SQL: `False and` null is false. `-1 % 5` is 4.
+missing too: a division by zero, the log of 0, an overflow. `and` and `or` follow SQL: `False and` null is false.
+`-1 % 5` is 4.
 
 In `describe`, numbers are rounded, long lists are cut, and `mean[Class]` stands for a look-up in a learnt table.
 
