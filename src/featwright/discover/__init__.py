@@ -1,5 +1,6 @@
 """Steps proposed from the data. The result is an ordinary recipe."""
 
-from featwright.discover.auto import FOLDS, AutoFeatures
+from featwright.discover.auto import AutoFeatures
+from featwright.discover.thresholds import EFFORTS, FOLDS
 
-__all__ = ["FOLDS", "AutoFeatures"]
+__all__ = ["EFFORTS", "FOLDS", "AutoFeatures"]

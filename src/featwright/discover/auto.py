@@ -10,46 +10,70 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from featwright.clock import time_is_up, time_limit
-from featwright.discover.assembly import assemble
-from featwright.discover.candidates import Candidate, Names
-from featwright.discover.encodings import adjusted_effects, as_feature
+from featwright.discover import thresholds as th
+from featwright.discover.assembly import assemble, linear_steps
+from featwright.discover.candidates import Candidate, NameRegistry
+from featwright.discover.cross_validation import CrossValidator
+from featwright.discover.defaults import pool_and_defaults
 from featwright.discover.families import FAMILIES
-from featwright.discover.gate import Gate
-from featwright.discover.sample import Sample
-from featwright.discover.search import EFFORTS, Search
-from featwright.discover.structure import Reader
+from featwright.discover.sample import SearchSample
+from featwright.discover.search import Search
 from featwright.expr import Column
-from featwright.expr.conversions import to_text
 from featwright.fitting.parameters import Between, Several, Size, Value
 from featwright.fitting.selectors import everything
+from featwright.fitting.splits import RowFolds
 from featwright.fitting.table import Edit, Table
-from featwright.fitting.target import positive_class
 from featwright.fitting.tasks import Task
 from featwright.fitting.training_table import ColumnNames, as_column_names
-from featwright.models import Problem
 from featwright.models.metrics import metric_named
 from featwright.plan import stats
 from featwright.progress import showing_progress
 from featwright.recipe import Composite, Recipe
-from featwright.tables.kinds import kind_of
-
-# More folds would bring encodings nearer to leaving one row out, from which trees can work out its target.
-FOLDS = 4
-_MOST_FEATURES = {"trees": 50, "linear": 200}
-_FEWEST_ROWS = 50
-_MOST_SAMPLED_VALUES = 6_000_000
-_MOST_DUMMIES = 100
+from featwright.tables.kinds import ColumnKind, kind_of
 
 
 class AutoFeatures(Composite):
-    """Find features for `trees` or for `linear` models. Every output is a number.
+    """Search a table for features, and keep those that cut a model's cross-validated loss.
 
-    `effort` sets how many rows and candidates are searched, `time_limit` stops the search after so many
-    seconds, and `max_features` caps the columns that it adds (50 for trees, 200 for linear models).
-    `metric` is what a feature must improve, and `positive` the class that one such as F1 is about.
-    With `discover=False`, or no target, the columns are only made usable.
-    Ids are left out, and `not_ids` names features that only look like ids.
-    After fitting, `recipe_` is an ordinary Recipe, and `findings()` lists what was tried.
+    Every output is a number. Take the training rows' features from `fit_transform`, which gives them out-of-fold
+    target encodings. After fitting, `recipe_` is an ordinary Recipe, and `findings()` lists what was tried.
+
+    Parameters
+    ----------
+    model : {"trees", "linear"}, default "trees"
+        The kind of model that the features are for. Those for linear models are also imputed, scaled and clipped.
+    metric : str, optional
+        What a feature must improve: by default `log_loss` or `rmse`. A metric of labels, such as `f1`, has only a veto.
+    positive : label, optional
+        Of two classes, the one that F1, precision and recall are about.
+    effort : {"quick", "normal", "thorough"}, default "normal"
+        Search 5,000, 20,000 or 60,000 rows, and combine the 16, 60 or 120 top-ranked columns.
+    time_limit : float, optional
+        Seconds after which no further family of candidates is tried.
+    max_features : int, optional
+        The most columns to add: by default 50 for trees and 200 for linear models.
+    discover : bool, default True
+        False gives only the default preprocessing, as does fitting without a target.
+    not_ids : str or list of str, optional
+        Columns to use although they look like ids, which are otherwise dropped.
+    group : str or list of str, optional
+        Columns, such as a person's id, whose rows stay in one fold. They are not used as features.
+    time : str or list of str, optional
+        Columns that order the rows, so that each row is encoded and validated from earlier ones only.
+    task : {"binary", "multiclass", "classification", "regression"}, optional
+        By default it is inferred from the target.
+    folds : int, default 4
+        For the search and for the training rows' target encodings.
+    seed : int, default 0
+        For the sample, the folds and the models.
+
+    Examples
+    --------
+    >>> rows = pl.DataFrame({"mass": [i * 37 % 101 + 20.5 for i in range(400)]})
+    >>> rows = rows.with_columns(volume=pl.Series([i * 53 % 89 + 10.5 for i in range(400)]))
+    >>> auto = fw.AutoFeatures("linear", max_features=1)
+    >>> auto.fit_transform(rows, rows["mass"] / rows["volume"]).columns
+    ['mass', 'volume', 'mass_per_volume']
     """
 
     model: Literal["trees", "linear"] = "trees"
@@ -61,107 +85,71 @@ class AutoFeatures(Composite):
     max_features: Annotated[int, Between(0)] | None = None
     discover: bool = True
     not_ids: ColumnNames = None
-    folds: Several = FOLDS
+    folds: Several = th.FOLDS
 
     @property
     def recipe_(self) -> Recipe:
+        """The fitted result as a Recipe of plain steps, to read, edit or refit."""
         return self.expanded()
 
     def edit(self, table: Table) -> Task[Edit]:
         self._check_settings(table)
-        columns = table.select(everything())
-        # What the user's own steps encoded with the target passes through, and nothing is built on it.
+        effort, linear, columns = th.EFFORTS[self.effort], self.model == "linear", table.select(everything())
         usable = [x for x in columns if x.type != "other" and x not in table.group]
-        rows = min(EFFORTS[self.effort].rows, max(_MOST_SAMPLED_VALUES // max(len(usable), 1), 2_000))
+        rows = min(effort.rows, max(th.MAX_SAMPLED_VALUES // max(len(usable), 1), th.MIN_SAMPLED_ROWS))
         hidden = [table.target.code, table.folds.of_row] if table.has_target else []
         values = yield stats.Sample([*usable, *hidden], rows, table.seed)
-        names = Names([*(x.name for x in columns), *([table.target.name] if hidden else [])])
+        names = NameRegistry([*(x.name for x in columns), *([table.target.name] if hidden else [])])
         sample, values = self._sample(values, table, names) if hidden else (None, values)
+        given = {Candidate(x.name, values=own.alias("")): x for x, own in zip(usable, values, strict=True)}
+        edit, idle, families = Edit(), list[Candidate](), FAMILIES[self.model] * effort.rounds
         # The search runs its own threads, which those of the linear algebra would only fight with.
         with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
-            progress.expect(2 + EFFORTS[self.effort].rounds * len(FAMILIES[self.model]))
+            progress.expect(2 + len(families))
             progress.step("Reading the columns")
-            pool, base = self._read(usable, values, Reader(names), sample, table)
-            edit, idle = Edit(), set[Candidate]()
-            if sample and self.discover and base and _can_search(sample) and not time_is_up():
+            pool, features = pool_and_defaults(list(given), self._kinds(given, table), names, sample, linear)
+            if sample and self.discover and features and _can_search(sample) and not time_is_up():
                 progress.step("Training a first model")
-                room = _MOST_FEATURES[self.model] if self.max_features is None else int(self.max_features)
-                search = Search(
-                    Gate(sample, self.model == "linear", self.metric), pool, base, EFFORTS[self.effort], room
-                )
-                for family in FAMILIES[self.model] * EFFORTS[self.effort].rounds:
-                    if search.room and not time_is_up():
+                room = th.MAX_FEATURES[self.model] if self.max_features is None else int(self.max_features)
+                search = Search(CrossValidator(sample, linear, self.metric), pool, features, effort, room)
+                for family in families:
+                    if search.state.room and not time_is_up():
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
-                        family(search)
-                # With more rows than were searched, a model may find a use for them.
-                idle = set(search.idle if len(values[0]) < rows else ())
-                base = [idea for idea in search.result() if idea not in idle]
+                        for proposal in family(search.state):
+                            search.test(proposal)
+                # With more rows than were searched, a model may find a use for the idle features.
+                idle = search.idle if sample.rows < rows else []
+                features = [x for x in search.result() if x not in idle]
                 edit.findings = list(search.findings.values())
-        edit.steps = assemble(base, [x.name for x in columns], idle, self.model == "linear")
+        edit.steps = assemble(features, [x.name for x in columns], idle) + (linear_steps() if linear else [])
         return edit
 
-    def _sample(self, values: list[pl.Series], table: Table, names: Names) -> tuple[Sample | None, list[pl.Series]]:
-        """Rows without a target are left out, and so are copies, whose errors would agree on any key."""
-        target = table.target
-        usual = self.positive is None or len(target.labels) == 1  # a fold may lack a rare class
-        positive = 1 if usual else positive_class(self.positive, target.labels, target.column.type)
-        problem = Problem(max(len(target.labels), 2) if target.labels else 0, positive, table.seed)
-        metric_named(self.metric, problem, values[-2].drop_nulls().to_numpy())
-        keep = values[-2].is_not_null()
+    def _sample(
+        self, values: list[pl.Series], table: Table, names: NameRegistry
+    ) -> tuple[SearchSample, list[pl.Series]]:
+        """Rows without a target are left out, and so are copies, whose residuals would agree on any key."""
+        target, folds, keep = table.target, table.folds, values[-2].is_not_null()
         if table.equal_rows_are_copies:
-            keep &= (
-                pl.DataFrame({str(i): v for i, v in enumerate(values)})
-                .select(pl.struct(pl.all()).is_first_distinct())
-                .to_series()
-            )
+            rows = pl.DataFrame({str(i): column for i, column in enumerate(values)})
+            keep &= rows.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         *values, y, fold = (column.filter(keep).alias("") for column in values)
-        labels = [to_text(label) for label in target.labels] if problem.classes > 2 else []
-        folds = table.folds
-        sample = Sample(
-            y.to_numpy(), problem, labels, fold.to_numpy(), folds.trains_on, folds.parts, bool(table.time), names
-        )
+        target = target if len(target.labels) == 1 else target.with_positive(self.positive)  # a fold may lack a class
+        row_folds = RowFolds(fold.to_numpy(), folds.trains_on, folds.parts, forward=bool(table.time))
+        sample = SearchSample(y.to_numpy(), target, row_folds, table.seed, names)
+        metric_named(self.metric, sample.problem, sample.y)
         return sample, values
 
-    def _read(
-        self,
-        columns: list[Column],
-        values: list[pl.Series],
-        reader: Reader,
-        sample: Sample | None,
-        table: Table,
-    ) -> tuple[list[Candidate], list[Candidate]]:
-        """Whatever the search may build on, and the features that it starts from."""
-        pool: list[Candidate] = []
-        plain: list[Candidate] = []
-        given = [Candidate(x.name, values=column.alias("")) for x, column in zip(columns, values, strict=True)]
-        for x, column, idea in zip(columns, values, given, strict=True):
-            kind = kind_of(x.name, column, first=x is table.first_column, declared=x.name in table.categories)
-            if kind == "id" and (x.name in as_column_names(self.not_ids) or (len(columns) == 1 and x.type != "text")):
+    def _kinds(self, given: dict[Candidate, Column], table: Table) -> dict[Candidate, ColumnKind]:
+        """Numbers that the user's own steps learnt from the target are left out, so that nothing is built on them."""
+        kinds: dict[Candidate, ColumnKind] = {}
+        for candidate, x in given.items():
+            kind = kind_of(x.name, candidate.series, first=x is table.first_column, declared=x.name in table.categories)
+            if kind == "id" and (x.name in as_column_names(self.not_ids) or (len(given) == 1 and x.type != "text")):
                 kind = "category" if x.type == "text" else "number"
-            if x.from_target and not idea.is_category:
-                plain.append(idea)
-            elif kind != "constant":
-                readings = reader.read(idea, kind)
-                always = [reading for reading in readings if "always" in reading.tags]
-                as_it_is = kind == "category" or (kind == "number" and x.type != "text")
-                plain += always if always or not as_it_is else [idea]
-                replaced = any("clock" in reading.tags for reading in readings)
-                pool += [idea] * ((as_it_is and not replaced) or kind == "text") + readings
-        pool += reader.across([idea for x, idea in zip(columns, given, strict=True) if not x.from_target], pool)
-        linear, dummies = self.model == "linear", 0
-        if linear:  # its gaps get filled, so where they were has to be said
-            flags = [
-                reader.gaps(x)
-                for x in plain
-                if x in pool and not x.is_category and x.values is not None and x.values.has_nulls()
-            ]
-            plain, pool = plain + flags, pool + flags
-        fewest_first = sorted((idea for idea in plain if idea.is_category), key=lambda idea: idea.levels)
-        as_dummies = {idea for idea in fewest_first if (dummies := dummies + idea.levels - 1) <= _MOST_DUMMIES}
-        effects = adjusted_effects([idea for idea in plain if idea in pool], sample) if sample and not linear else {}
-        base = [as_feature(idea, sample, linear, idea in as_dummies, effects.get(idea)) for idea in plain]
-        return pool + [idea for idea in base if "rank" in idea.tags], base
+            if candidate.is_category or not x.from_target:
+                kinds[candidate] = kind
+        return kinds
 
 
-def _can_search(sample: Sample) -> bool:
-    return sample.rows >= _FEWEST_ROWS and bool(sample.splits) and bool(np.ptp(sample.y))
+def _can_search(sample: SearchSample) -> bool:
+    return sample.rows >= th.MIN_ROWS and bool(sample.splits) and bool(np.ptp(sample.y))

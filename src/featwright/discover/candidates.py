@@ -1,37 +1,38 @@
-"""An idea is a column that a recipe could make: its steps, and its values on the rows that are searched."""
+"""A candidate is a column that a recipe could make: its steps, and its values on the rows that are searched."""
 
 from __future__ import annotations
 
+import copy
+import enum
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars.coded import encode
+from featwright.engines.polars.coded import Keys, encode
 from featwright.expr.printing import quoted
+from featwright.fitting.splits import Split
+from featwright.naming import free_name
 from featwright.steps import Derive, Step
 
-if TYPE_CHECKING:
-    from featwright.discover.sample import Split
+Tag = str
 
-Tag = Literal[
-    "always",  # a reading that stands in for a column that no model could use as it is
-    "date",  # a part of a date
-    "part",  # a number that is part of a code
-    "clock",  # a time of day that was written as a number
-    "length",  # of a text
-    "word",  # whether a text has a word
-    "code",  # a whole number whose exact value matters
-    "binned",
-    "rank",  # a category as a number, ordered by the target
-    "level",  # a number as a category
-    "by target",  # a key's target encoding
-    "combined",  # made from several numbers, and not combined further
-    "in place",  # it replaces its parent, so its steps must run after all others
-]
+
+class Derived(enum.Enum):
+    """What a candidate is to its parents, where that decides what may be built on it."""
+
+    PLAIN = enum.auto()
+    DATE_PART = enum.auto()
+    CODE_PART = enum.auto()  # a number that is part of a code
+    TEXT_LENGTH = enum.auto()
+    WORD = enum.auto()  # whether a text has a word
+    BINS = enum.auto()
+    RANK = enum.auto()  # a category as a number, ordered by the target
+    LEVELS = enum.auto()  # a number as a category
+    TARGET_ENCODING = enum.auto()
+    COMBINATION = enum.auto()  # of numbers, which is not combined further
 
 
 @dataclass(eq=False)
@@ -40,38 +41,69 @@ class Candidate:
     steps: Sequence[Step] = ()  # none for a column of the table
     parents: Sequence[Candidate] = ()
     _: KW_ONLY
-    # Its values, if they need no learning; else a function that learns on a split and gives (rows, width).
-    values: pl.Series | None = None
-    learn: Callable[[Split], np.ndarray] | None = None
+    values: pl.Series | None = None  # on the searched rows. Only a candidate that has them can be built on.
+    refit: Callable[[Split], np.ndarray] | None = None  # (rows, width), as fitted on a split's training rows
     width: int = 1
     about: str = ""  # what it is, in a few words
-    promise: float = 0.0  # the share of the loss that screening expected it to cut
+    kind: Derived = Derived.PLAIN
+    is_default: bool = False  # it stands in for a column that no model could use as it is, and needs no test
+    also_needs: Sequence[Candidate] = ()  # columns that its steps read only while they are fitted
+    identity: Hashable = None  # the search remembers it, so that no later round proposes the same again
     tags: set[Tag] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        forms = {
+            "date": Derived.DATE_PART,
+            "part": Derived.CODE_PART,
+            "length": Derived.TEXT_LENGTH,
+            "word": Derived.WORD,
+        }
+        self.kind = next((form for tag, form in forms.items() if tag in self.tags), self.kind)
+        self.is_default |= "always" in self.tags
 
     @property
     def is_category(self) -> bool:
         return self.values is not None and self.values.dtype in (pl.String, pl.Boolean)
 
     @property
+    def is_text(self) -> bool:
+        return self.values is not None and self.values.dtype == pl.String
+
+    @property
+    def has_nulls(self) -> bool:
+        return self.values is not None and self.values.has_nulls()
+
+    @property
+    def in_place(self) -> bool:
+        """Whether it replaces its parent, so that its steps must run after all others."""
+        return any(parent.name == self.name for parent in self.parents)
+
+    @property
+    def uses_rank(self) -> bool:
+        """Then it was learnt from the target, and the leak guards keep it out of any statistic."""
+        return self.kind is Derived.RANK or any(parent.uses_rank for parent in self.parents)
+
+    @property
     def term(self) -> str:
         return quoted(self.name)
 
+    @property
+    def series(self) -> pl.Series:
+        assert self.values is not None
+        return self.values
+
     @functools.cached_property
     def numbers(self) -> np.ndarray:
-        """As floats that are safe to multiply, with NaN for gaps."""
-        assert self.values is not None
-        return self.values.cast(pl.Float64).to_numpy().clip(-1e18, 1e18)
+        """As floats that are safe to multiply, with NaN for missing values."""
+        return self.series.cast(pl.Float64).to_numpy().clip(-1e18, 1e18)
 
     @functools.cached_property
     def codes(self) -> np.ndarray:
-        """From 0 in sorted order, with a gap as the last level."""
-        assert self.values is not None
-        coded = encode(self.values)
-        order = coded.levels.arg_sort(nulls_last=True).to_numpy()
-        used = order[np.bincount(coded.codes, minlength=len(order))[order] > 0]
-        position = np.zeros(len(order), np.intp)
-        position[used] = np.arange(len(used))
-        return np.asarray(position[coded.codes])
+        """From 0 in sorted order, with missing as the last level."""
+        keys = Keys.of([encode(self.series)])
+        listed, position = keys.listed[0], np.zeros(len(keys.rows), np.intp)
+        position[listed] = np.arange(len(listed))
+        return np.asarray(position[keys.codes])
 
     @functools.cached_property
     def levels(self) -> int:
@@ -83,39 +115,62 @@ class Candidate:
         return frozenset().union(*(p.sources for p in self.parents)) if self.parents else frozenset([self])
 
 
-def with_ancestors(ideas: Iterable[Candidate]) -> list[Candidate]:
-    """Each once, after those that it is made from."""
+def from_step(
+    name: str,
+    step: Step,
+    parents: Sequence[Candidate],
+    about: str = "",
+    kind: Derived = Derived.PLAIN,
+    identity: Hashable = None,
+) -> Candidate:
+    """The candidate that a step makes without the target. Its values come from running that step."""
+
+    def run(columns: dict[str, pl.Series]) -> pl.Series:
+        made: pl.Series = copy.copy(step).fit_transform(columns)[name]
+        return made.alias("")
+
+    def refit(split: Split) -> np.ndarray:
+        return run(given | {x.name: pl.Series(x.refit(split)[:, 0]) for x in parents if x.refit}).to_numpy()[:, None]
+
+    given = {x.name: x.series for x in parents}
+    made = Candidate(name, [step], parents, values=run(given), about=about, kind=kind, identity=identity)
+    made.refit = refit if made.uses_rank else None
+    return made
+
+
+def with_ancestors(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Each once, after those that it needs."""
     found: dict[Candidate, None] = {}
-    for idea in ideas:
-        if idea not in found:
-            found |= dict.fromkeys([*with_ancestors(p for p in idea.parents if p not in found), idea])
+    for x in candidates:
+        if x not in found:
+            found |= dict.fromkeys([*with_ancestors(p for p in (*x.parents, *x.also_needs) if p not in found), x])
     return list(found)
 
 
-class Names:
-    """Hands out names that are free, in any letter case."""
+class NameRegistry:
+    """Hands out column names that are free, in any letter case."""
 
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = {name.lower() for name in taken}
 
     def new(self, wanted: str, tags: Sequence[str] = ()) -> str:
-        """`tags` are for a name that also stands for several, as name_tag."""
-        return self._free(wanted, ["", *(f"_{tag}" for tag in tags)])
+        """`tags` are for a name that also stands for several columns, as name_tag."""
+        return self._claim(wanted, ["", *(f"_{tag}" for tag in tags)])
 
     def stem(self, wanted: str, tags: Sequence[str]) -> str:
-        """One that is used only with its tags, and so may be a column's name."""
-        return self._free(wanted, [f"_{tag}" for tag in tags])
+        """A name that is used only with its tags, and so may be an existing column's."""
+        return self._claim(wanted, [f"_{tag}" for tag in tags])
 
-    def _free(self, wanted: str, endings: list[str]) -> str:
-        name, number = wanted, 1
-        while any((name + ending).lower() in self._taken for ending in endings):
-            number += 1
-            name = f"{wanted}_{number}"
+    def _claim(self, wanted: str, endings: list[str]) -> str:
+        name = free_name(wanted, lambda name: any((name + ending).lower() in self._taken for ending in endings))
         self._taken.update((name + ending).lower() for ending in endings)
         return name
 
 
+Names = NameRegistry
+
+
 def derive(name: str, formula: str, about: str) -> Step:
-    """A column's name that starts the sentence keeps its own case."""
+    """`about` becomes its sentence. A column's name that starts it keeps its own case."""
     starts_plainly = about.partition(" ")[0] in ("the", "whether", "part")
     return Derive({name: formula}, about={name: f"{about[0].upper() if starts_plainly else about[0]}{about[1:]}."})

@@ -1,105 +1,92 @@
-"""The quick models that the gate trains: like the user's model, at a fraction of its cost."""
+"""The quick models that test candidates: like the user's model, at a fraction of its cost."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from featwright.discover.sample import Split
-from featwright.models import Problem
+from featwright.discover import thresholds as th
+from featwright.models import Fold, Problem
 from featwright.models.base import as_predictions
 from featwright.models.metrics import loss
 from featwright.numerics.regression import Regression, probabilities
 
-_WEAK_SHARE = 0.8  # the weak model has made this share of the strong one's progress
-LINEAR_REACH = 6  # in standard deviations: beyond it, a linear model's features are clipped
+
+class Trained(NamedTuple):
+    y_pred: np.ndarray  # for the validation rows
+    weak_y_pred: np.ndarray  # of the model part of the way through its training
+    importance: np.ndarray  # of each column
 
 
-@dataclass(frozen=True)
-class Trained:
-    """Predictions for a split's held-out rows, and each column's share of the work."""
-
-    strong: np.ndarray
-    weak: np.ndarray
-    importance: np.ndarray
-
-
-def train_trees(X: np.ndarray, y: np.ndarray, problem: Problem, split: Split) -> Trained:
+def train_trees(fold: Fold, problem: Problem) -> Trained:
     import lightgbm
 
-    classes, small = problem.classes, len(split.learn) < 2_500
+    many, small, y_true = problem.has_many_classes, len(fold.train) < th.SMALL_TRAIN_ROWS, fold.validation.y
     parameters: dict[str, Any] = {
+        **th.TREES,
         "objective": "l1" if problem.absolute else problem.task,
-        "num_class": classes if classes > 2 else 1,
-        "learning_rate": 0.12 if small else 0.2,
-        "num_leaves": 8 if problem.has_many_classes else 16 if classes > 2 else 31,
-        "bagging_fraction": 0.8,
-        "bagging_freq": 1,
-        "min_data_in_leaf": int(np.clip(len(split.learn) // 40, 2, 20)),
-        "feature_fraction": 0.6,
-        "lambda_l2": 1.0,
-        "max_bin": 63 if small or problem.has_many_classes else 127,
-        "bin_construct_sample_cnt": 4_000,
-        "enable_bundle": False,
-        "metric": "None",
+        "num_class": problem.outputs,
+        "learning_rate": th.SMALL_LEARNING_RATE if small else th.LEARNING_RATE,
+        "num_leaves": th.MANY_CLASS_LEAVES if many else th.MULTICLASS_LEAVES if problem.outputs > 1 else th.LEAVES,
+        "min_data_in_leaf": int(np.clip(len(fold.train) // th.LEAVES_PER_TABLE, *th.LEAF_ROWS)),
+        "max_bin": th.COARSE_MAX_BIN if small or many else th.MAX_BIN,
+        "bin_construct_sample_cnt": th.BINNING_ROWS,
         "seed": problem.seed,
-        "num_threads": 1,
-        "force_col_wise": True,
-        "verbose": -1,
-    }
-    rows = lightgbm.Dataset(X[split.learn], y[split.learn], params=parameters)
-    truth = y[split.held]
-    booster = lightgbm.Booster(parameters, rows).add_valid(
-        rows.create_valid(X[split.held], truth, params=parameters), ""
-    )
+    } | {"enable_bundle": False, "metric": "None", "num_threads": 1, "force_col_wise": True, "verbose": -1}
+    train = lightgbm.Dataset(fold.train.X, fold.train.y, params=parameters)
+    booster = lightgbm.Booster(parameters, train)
+    booster.add_valid(train.create_valid(fold.validation.X, y_true, params=parameters), "")
     history: list[tuple[float, np.ndarray, int]] = []
 
-    def record(predicted: np.ndarray, _: Any) -> tuple[str, float, bool]:
-        said = as_predictions(predicted, classes == 2)
-        error = float(np.abs(truth - said).mean()) if problem.absolute else loss(truth, said)
-        history.append((error, said, booster.current_iteration()))
+    def record(raw: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        y_pred = as_predictions(raw, problem.classes == 2)
+        error = float(np.abs(y_true - y_pred).mean()) if problem.absolute else loss(y_true, y_pred)
+        history.append((error, y_pred, booster.current_iteration()))
         return "", 0.0, False
 
-    for rounds in [1, 1, 2, 2, 2, 3, 3, 4, *[6] * 5, *[10] * (10 if classes <= 2 else 2)]:
-        for _ in range(rounds):
+    for trees in th.TREE_BATCHES[: th.MULTICLASS_BATCHES if problem.outputs > 1 else None]:
+        for _ in range(trees):
             booster.update()
         booster.eval_valid(record)
-        best = min(history, key=lambda entry: entry[0])
-        if history[-1][2] - best[2] >= 12:
+        lowest, best, iteration = min(history, key=lambda entry: entry[0])
+        if booster.current_iteration() - iteration >= th.PATIENCE:
             break
-    enough = history[0][0] - _WEAK_SHARE * (history[0][0] - best[0])
-    weak = next(said for error, said, _ in history if error <= enough)
-    return Trained(best[1], weak, booster.feature_importance("gain", best[2]).astype(float))
+    enough = history[0][0] - th.WEAK_PROGRESS * (history[0][0] - lowest)
+    weak = next(y_pred for error, y_pred, _ in history if error <= enough)
+    return Trained(best, weak, booster.feature_importance("gain", iteration).astype(float))
 
 
-def train_linear(X: np.ndarray, y: np.ndarray, problem: Problem, split: Split) -> Trained:
-    classes, truth, y = problem.classes, y[split.held], y[split.learn]
-    learn, held = standardised(X, split)
-    design, penalty = np.column_stack([np.ones(len(learn)), learn]), np.append(0.0, np.ones(X.shape[1]))
-    regression = Regression(design, None, penalty, np.zeros(len(y), int))
-    strengths = np.array([600.0, 100.0, 15.0] if len(y) < 2_500 else [10.0]) / (1 if classes else 3)
-    weights = regression.fit(y, classes, np.ones((len(strengths), 1), bool), strengths)
-    scores = [held @ own[1:] + own[0] for own in weights.swapaxes(0, 1)]
-    said = [
-        as_predictions(probabilities(s).squeeze(-1 if classes == 2 else ()), classes == 2) if classes else s[:, 0]
-        for s in scores
-    ]
-    best = int(np.argmin([loss(truth, predicted) for predicted in said]))
-    return Trained(said[best], said[best], (weights[1:, best] ** 2).sum(axis=1))
-
-
-def standardised(X: np.ndarray, split: Split) -> tuple[np.ndarray, np.ndarray]:
-    """As the final recipe does it: gaps filled with the mean, then scaled and clipped."""
-    learn, held = X[split.learn].astype(float), X[split.held].astype(float)
-    gaps = np.isnan(learn)
-    learn[gaps] = 0
-    mean = learn.sum(axis=0) / np.maximum(len(learn) - gaps.sum(axis=0), 1)
-    learn -= mean
-    learn[gaps] = 0
-    spread = np.sqrt(np.einsum("ij,ij->j", learn, learn) / len(learn))
-    spread[spread <= 1e-9 * np.abs(mean)] = np.inf
-    return (learn / spread).clip(-LINEAR_REACH, LINEAR_REACH), np.nan_to_num((held - mean) / spread).clip(
-        -LINEAR_REACH, LINEAR_REACH
+def train_linear(fold: Fold, problem: Problem) -> Trained:
+    classes, rows = problem.classes, len(fold.train)
+    X = standardised(np.concatenate([fold.train.X, fold.validation.X], dtype=float), rows)
+    design, penalty = np.column_stack([np.ones(rows), X[:rows]]), np.append(0.0, np.ones(X.shape[1]))
+    strengths = np.array(th.SMALL_PENALTIES if rows < th.SMALL_TRAIN_ROWS else th.PENALTIES)
+    weights = Regression(design, None, penalty, np.zeros(rows, int)).fit(
+        fold.train.y, classes, np.ones((len(strengths), 1), bool), strengths / (1 if classes else th.RIDGE_DIVISOR)
     )
+    y_preds = [predictions(X[rows:] @ own[1:] + own[0], classes) for own in weights.swapaxes(0, 1)]
+    best = int(np.argmin([loss(fold.validation.y, y_pred) for y_pred in y_preds]))
+    return Trained(y_preds[best], y_preds[best], (weights[1:, best] ** 2).sum(axis=1))
+
+
+def predictions(scores: np.ndarray, classes: int) -> np.ndarray:
+    """Numbers or class probabilities, from a linear model's (rows, outputs)."""
+    return (
+        as_predictions(probabilities(scores).squeeze(-1 if classes == 2 else ()), classes == 2)
+        if classes
+        else scores[:, 0]
+    )
+
+
+def standardised(X: np.ndarray, train_rows: int | None = None) -> np.ndarray:
+    """What `assembly.linear_steps` give when fitted on the first so many rows, without the cost of a recipe."""
+    missing = ~np.isfinite(X)
+    X = np.where(missing, 0, X)
+    train = X[:train_rows]
+    mean = train.sum(axis=0, dtype=float) / np.maximum(len(train) - missing[:train_rows].sum(axis=0), 1)
+    X -= mean.astype(X.dtype)
+    X[missing] = 0
+    spread = np.sqrt(np.einsum("ij,ij->j", train, train, dtype=float) / len(train))
+    X /= np.where(spread > 1e-9 * np.abs(mean), spread, np.inf).astype(X.dtype)  # a constant's is rounding error
+    return X.clip(-th.LINEAR_CLIP, th.LINEAR_CLIP, out=X)

@@ -4,39 +4,36 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from featwright.discover.candidates import Candidate, Names
+from featwright.discover import thresholds as th
+from featwright.discover.candidates import Candidate, Derived, NameRegistry, from_step
+from featwright.expr.conversions import to_text
 from featwright.fitting.selectors import everything
+from featwright.fitting.splits import RowFolds, Split
+from featwright.fitting.target import Target
 from featwright.models import Problem
 from featwright.recipe import Recipe
-from featwright.steps import Keep, Step
+from featwright.steps import Bin, Keep, Step
 
-_FEW_ROWS = 3_000
-_ROWS_FOR_TWO_SPLITS = 15_000
 _FOLD, _PART, _TARGET = "\0fold", "\0part", "\0target"
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
-    folds: np.ndarray  # marks the folds that it learns from
-    learn: np.ndarray
-    held: np.ndarray
-
-
-@dataclass(eq=False)
-class Sample:
+class SearchSample:
     y: np.ndarray
-    problem: Problem
-    labels: list[str]  # of the outputs that a target encoding has, where there are several
-    fold: np.ndarray
-    trains_on: np.ndarray
-    parts: int  # with both groups and time, the folds in each span of time; else 1
-    forward: bool
-    names: Names
+    target: Target
+    folds: RowFolds
+    seed: int
+    names: NameRegistry
+    _bins: dict[Candidate, Candidate] = field(default_factory=dict)
+
+    @functools.cached_property
+    def problem(self) -> Problem:
+        return Problem.of(self.target, self.seed)
 
     @property
     def rows(self) -> int:
@@ -44,7 +41,11 @@ class Sample:
 
     @property
     def is_small(self) -> bool:
-        return self.rows < _FEW_ROWS
+        return self.rows < th.SMALL_ROWS
+
+    @property
+    def can_target_encode(self) -> bool:
+        return self.problem.classes <= th.MAX_ENCODED_CLASSES
 
     @functools.cached_property
     def outcomes(self) -> np.ndarray:
@@ -52,54 +53,67 @@ class Sample:
         classes = self.problem.classes
         return (self.y[:, None] == np.arange(classes == 2, classes) if classes else self.y[:, None]).astype(float)
 
+    def name_per_output(self, wanted: str) -> str:
+        """A free name for a feature that has a column for each of many classes."""
+        return self.names.new(wanted, [to_text(label) for label in self.target.labels if self.problem.outputs > 1])
+
+    def bins(self, x: Candidate) -> Candidate:
+        """The number in quantile bins. Families share these, so that a recipe has them once."""
+        if x not in self._bins:
+            name, count = self.names.new(f"{x.name}_bin"), th.SMALL_CROSS_BINS if self.is_small else th.CROSS_BINS
+            step = Bin(x.name, "quantile", bins=count, suffix=name[len(x.name) :])
+            self._bins[x] = from_step(name, step, [x], f"{x.name} in bins", Derived.BINS)
+        return self._bins[x]
+
     @functools.cached_property
     def splits(self) -> list[Split]:
-        present = np.unique(self.fold)
-        spans = np.unique(present // self.parts)
-        if self.forward:
-            groups = np.array_split(spans[len(spans) // 2 :], 3 if self.is_small else 2)
-            helds = [present[np.isin(present // self.parts, group)] for group in groups]
-            if self.parts > 1:
-                helds = [held[held % self.parts % 2 == i % 2] for i, held in enumerate(helds)]
-        elif self.is_small:
-            helds = np.array_split(present, min(len(present), 6))
+        present, parts = self.folds.present, self.folds.parts
+        size = "small" if self.is_small else "medium" if self.rows < th.LARGE_ROWS else "large"
+        if self.folds.forward:
+            spans = np.unique(present // parts)
+            periods = np.array_split(spans[len(spans) // 2 :], th.FORWARD_SPLITS[size])
+            validated = [present[np.isin(present // parts, period)] for period in periods]
+            if parts > 1:  # half of the groups, so that the other half is left to train on
+                validated = [folds[folds % parts % 2 == i % 2] for i, folds in enumerate(validated)]
         else:
-            helds = [present[i : i + 1] for i in range(4 if self.rows < _ROWS_FOR_TWO_SPLITS else 2)]
-        splits = []
-        for held in filter(len, helds):
-            folds = self.trains_on[held].all(axis=0)
-            splits.append(Split(folds, np.flatnonzero(folds[self.fold]), np.flatnonzero(np.isin(self.fold, held))))
-        return [split for split in splits if len(split.learn) >= 10 and self._can_be_folded(split)]
+            validated = np.array_split(present, th.SPLITS[size] if self.is_small else len(present) or 1)
+        return list(filter(self._can_train, map(self.folds.split, filter(len, validated[: th.SPLITS[size]]))))
 
-    def _can_be_folded(self, split: Split) -> bool:
+    def _can_train(self, split: Split) -> bool:
         """What uses the target is out of fold inside a split too, which takes two folds of each kind."""
-        spans, parts = (len(np.unique(of_row)) for of_row in np.divmod(self.fold[split.learn], self.parts))
-        return spans > 1 and parts >= min(self.parts, 2)
+        spans, parts = (len(np.unique(of)) for of in np.divmod(self.folds.of_row[split.train], self.folds.parts))
+        return len(split.train) >= th.MIN_TRAIN_ROWS and spans > 1 and parts >= min(self.folds.parts, 2)
 
     @functools.cached_property
-    def held(self) -> np.ndarray:
+    def validation_rows(self) -> np.ndarray:
         """The rows that get a prediction, in the order in which predictions come."""
-        return np.concatenate([split.held for split in self.splits])
+        return np.concatenate([split.validation for split in self.splits])
 
-    def inner_uses(self, split: Split) -> tuple[np.ndarray, np.ndarray]:
-        """For values that are out of fold inside a split: each model's folds, and each row's model."""
-        inner = np.flatnonzero(split.folds)
-        model = np.full(len(split.folds), len(inner))
-        model[inner] = np.arange(len(inner))
-        return np.vstack([self.trains_on[inner] & split.folds, split.folds]), model[self.fold]
+    def training_folds(self, split: Split) -> np.ndarray:
+        """As a mask."""
+        return np.bincount(self.folds.of_row[split.train], minlength=len(self.folds.trains_on)) > 0
 
-    def by_steps(self, steps: Sequence[Step], inputs: Sequence[Candidate], split: Split) -> np.ndarray:
-        """What steps add, when fitted on a split as the final recipe will be on all rows."""
-        fold, part = np.divmod(self.fold, self.parts)
-        table = pl.DataFrame({x.name: x.values for x in inputs} | {_FOLD: fold, _PART: part})
+    def inner_folds(self, split: Split) -> tuple[np.ndarray, np.ndarray]:
+        """For values that are out of fold inside a split: the folds that each fit uses, and each row's fit."""
+        training = self.training_folds(split)
+        fit = np.where(training, training.cumsum() - 1, training.sum())
+        return np.vstack([self.folds.trains_on[training] & training, training]), fit[self.folds.of_row]
+
+    def fit_steps(self, steps: Sequence[Step], inputs: Sequence[Candidate], split: Split) -> np.ndarray:
+        """The columns that steps add, when fitted on a split as the final recipe will be on all rows."""
+        fold, part = np.divmod(self.folds.of_row, self.folds.parts)
+        table, forward = (
+            pl.DataFrame({x.name: x.series for x in inputs} | {_FOLD: fold, _PART: part}),
+            self.folds.forward,
+        )
         recipe = Recipe(
             [*steps, Keep(everything() - table.columns)],
-            group=_FOLD if not self.forward else _PART if self.parts > 1 else None,
-            time=_FOLD if self.forward else None,
+            group=_FOLD if not forward else _PART if self.folds.parts > 1 else None,
+            time=_FOLD if forward else None,
             task=self.problem.task,
-            folds=max(int(split.folds.sum()), 2),
+            folds=max(int(self.training_folds(split).sum()), 2),
         )
-        learnt = recipe.fit_transform(table[split.learn], pl.Series(_TARGET, self.y[split.learn])).to_numpy()
-        values = np.full((self.rows, learnt.shape[1]), np.nan)
-        values[split.learn], values[split.held] = learnt, recipe.transform(table[split.held]).to_numpy()
+        train = recipe.fit_transform(table[split.train], pl.Series(_TARGET, self.y[split.train])).to_numpy()
+        values = np.full((self.rows, train.shape[1]), np.nan)
+        values[split.train], values[split.validation] = train, recipe.transform(table[split.validation]).to_numpy()
         return values

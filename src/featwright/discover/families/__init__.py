@@ -1,21 +1,19 @@
-"""The families of candidates. Each screens its own, and hands the best to the gate."""
-
-from collections.abc import Callable
+"""The families of candidates. Each is one function from the search's state to proposals."""
 
 from featwright.discover.families.arithmetic import formulas
-from featwright.discover.families.crosses import crosses
-from featwright.discover.families.curves import curves, interactions
-from featwright.discover.families.groups import against_groups
+from featwright.discover.families.column_parts import column_parts, row_statistics
+from featwright.discover.families.crosses import code_crosses, crosses
+from featwright.discover.families.curves import curves, products
+from featwright.discover.families.groups import group_comparisons, group_means
 from featwright.discover.families.keys import keys
-from featwright.discover.families.places import places
-from featwright.discover.families.readings import readings
+from featwright.discover.families.places import distances, neighbourhoods
 from featwright.discover.families.scores import score
-from featwright.discover.search import Search
+from featwright.discover.state import CandidateFamily
 
-Family = Callable[[Search], None]
-
+_COLUMNS: list[CandidateFamily] = [column_parts, row_statistics]
+_PAIRS: list[CandidateFamily] = [distances, neighbourhoods, crosses, code_crosses]
 # The simplest come first: a later one is kept only for what it adds to them.
-FAMILIES: dict[str, list[Family]] = {
-    "trees": [readings, keys, formulas, places, crosses, against_groups, score],
-    "linear": [readings, formulas, curves, keys, places, crosses, interactions, against_groups, score],
+FAMILIES: dict[str, list[CandidateFamily]] = {
+    "trees": [*_COLUMNS, keys, formulas, *_PAIRS, group_means, group_comparisons, score],
+    "linear": [*_COLUMNS, formulas, curves, keys, *_PAIRS, products, group_comparisons, score],
 }

@@ -1,31 +1,31 @@
-"""Sums, differences, products and ratios of two numbers, and then of the winners with a third."""
+"""Sums, differences, products and ratios of two numbers, and then of the best of those with a third."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from featwright.discover.candidates import Candidate, derive
-from featwright.discover.picking import Screened
-from featwright.discover.screen import Errors
-from featwright.discover.search import Search
+from featwright.discover import thresholds as th
+from featwright.discover.candidates import Candidate, Derived, derive, from_step
+from featwright.discover.screening import Residuals
+from featwright.discover.shortlist import Draft
+from featwright.discover.state import Proposal, SearchState
 from featwright.threads import in_parallel
 
-_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "per"}
-_FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-_FIRST_LOOK_ROWS = 1_200
-_LOOKED_AT_AGAIN = 150
-_MARGIN = 1.05
-_WINNERS = 6
+_FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "distance": np.hypot}
+_IN_NAMES = {"+": "plus", "-": "minus", "*": "times", "/": "per"}
+_IN_SENTENCES = _IN_NAMES | {"/": "divided by"}
+_BATCH = 1_000  # formulas whose values are in memory at a time
 
 
 @dataclass(frozen=True)
 class Formula:
+    """Tens of thousands are screened, which expressions are too slow for. A picked one becomes a real Derive."""
+
     left: Candidate | Formula
     symbol: str  # or "distance", for the length of two differences
     right: Candidate | Formula
@@ -41,123 +41,105 @@ class Formula:
 
     @property
     def is_sum(self) -> bool:
-        return self.symbol == "+" and all(
-            isinstance(side, Candidate) or side.is_sum for side in (self.left, self.right)
-        )
+        return self.symbol == "+" and all(side.is_sum for side in (self.left, self.right) if isinstance(side, Formula))
 
-    def on(self, values: dict[Candidate, np.ndarray]) -> np.ndarray:
-        a, b = (side.on(values) if isinstance(side, Formula) else values[side] for side in (self.left, self.right))
+    def evaluate(self, values: Mapping[Candidate, np.ndarray]) -> np.ndarray:
+        a, b = (
+            side.evaluate(values) if isinstance(side, Formula) else values[side] for side in (self.left, self.right)
+        )
         with np.errstate(all="ignore"):
-            return np.asarray(np.hypot(a, b) if self.symbol == "distance" else _FUNCTIONS[self.symbol](a, b))
+            return np.asarray(_FUNCTIONS[self.symbol](a, b))
 
     def text(self) -> str:
         a, b = (f"({s.text()})" if isinstance(s, Formula) else s.term for s in (self.left, self.right))
         return f"sqrt({a} ** 2 + {b} ** 2)" if self.symbol == "distance" else f"{a} {self.symbol} {b}"
 
-    def words(self) -> str:
+    @property
+    def about(self) -> str:
         if self.symbol == "distance":
-            a, b, c, d = (x.name for x in self.columns)
-            return f"the distance from ({a}, {c}) to ({b}, {d})"
-        a, b = (f"({s.words()})" if isinstance(s, Formula) else s.name for s in (self.left, self.right))
-        return f"{a} {_WORDS[self.symbol].replace('per', 'divided by')} {b}"
+            return "the distance from ({0}, {2}) to ({1}, {3})".format(*(x.name for x in self.columns))
+        a, b = (f"({s.about})" if isinstance(s, Formula) else s.name for s in (self.left, self.right))
+        return f"{a} {_IN_SENTENCES[self.symbol]} {b}"
 
+    @property
     def name(self) -> str:
         if self.symbol == "distance":
             return "distance_{0}_{2}_to_{1}_{3}".format(*(x.name for x in self.columns))
-        a, b = (side.name() if isinstance(side, Formula) else side.name for side in (self.left, self.right))
-        return f"{a}_{_WORDS[self.symbol]}_{b}"
+        return f"{self.left.name}_{_IN_NAMES[self.symbol]}_{self.right.name}"
 
 
-def formulas(search: Search) -> None:
-    search.consider("formula", find_formulas(search, search.numbers(search.effort.columns)), errors_needed=0.2)
+def formulas(state: SearchState) -> list[Proposal]:
+    # A linear model has no use for a plain sum, which would then never be tried as the top of a ratio.
+    against = [state.null_residuals, *state.residuals] if state.linear else state.residuals
+    drafts, tried = draft_formulas(state, state.numbers(), against)
+    untried = [draft for formula, draft in drafts.items() if formula not in state.tried]
+    picks = state.pick(untried, state.effort.picks, tried=tried, overlap=th.OVERLAP_FORMULAS)
+    return [Proposal("formula", picks, th.MIN_Z_FORMULAS)]
 
 
-def find_formulas(
-    search: Search, numbers: list[Candidate], views: Sequence[Errors] | None = None, most: int = 0
-) -> list[Candidate]:
-    spread = {x: float(np.nanstd(x.numbers)) for x in numbers}
-    zeros = {x: float((x.numbers == 0).mean()) for x in numbers}
+def draft_formulas(
+    state: SearchState, numbers: list[Candidate], against: Sequence[Residuals]
+) -> tuple[dict[Formula, Draft], int]:
+    """The most promising formulas, and how many were tried."""
+    values, spread = {x: x.numbers for x in numbers}, {x: float(np.nanstd(x.numbers)) for x in numbers}
+    divisors = {x for x in numbers if (x.numbers == 0).mean() < th.MAX_DIVISOR_ZEROS}
 
-    def combinations(a: Candidate | Formula, b: Candidate, size: float) -> list[Formula]:
-        """Only like sizes are worth adding, and no divisor should often be 0."""
-        alike = size < 12 * spread[b] and spread[b] < 12 * size
-        made = [Formula(a, symbol, b) for symbol in "+-" if alike] + [Formula(a, "*", b)]
-        if zeros[b] < 0.3:
-            made.append(Formula(a, "/", b))
+    def combinations(a: Candidate | Formula, b: Candidate, size: float) -> Iterator[Formula]:
+        alike = size < th.MAX_SPREAD_RATIO * spread[b] and spread[b] < th.MAX_SPREAD_RATIO * size
+        yield from (Formula(a, symbol, b) for symbol in "+-" * alike + "*" + "/" * (b in divisors))
+        # To trees, a positive ratio and its inverse are the same.
         if (
             isinstance(a, Candidate)
-            and zeros[a] < 0.3
-            and (zeros[b] >= 0.3 or search.linear or np.nanmin(a.numbers) < 0)
+            and a in divisors
+            and (b not in divisors or state.linear or np.nanmin(a.numbers) < 0)
         ):
-            made.append(Formula(b, "/", a))
-        return made
+            yield Formula(b, "/", a)
+
+    def extended(rankings: list[list[Formula]], limit: int) -> Iterator[Formula]:
+        best = (f for ranking in rankings for f in ranking[: limit // len(rankings) + 1] if f.symbol != "distance")
+        for f in dict.fromkeys(best):
+            size = float(np.nanstd(np.nan_to_num(f.evaluate(values), posinf=0, neginf=0)))
+            yield from (
+                g for x in numbers if x not in f.columns for g in (*combinations(f, x, size), Formula(x, "/", f))
+            )
+
+    def rankings(formulas: list[Formula]) -> list[list[Formula]]:
+        return in_parallel(functools.partial(_successive_halving, formulas, numbers), against)
 
     pairs = [f for a, b in itertools.combinations(numbers, 2) for f in combinations(a, b, spread[a])]
-    # A linear model has no use for a plain sum, which would then never be tried as the top of a ratio.
-    screening = views or ([search.unexplained, search.strong] if search.linear else search.views)
-    pairs_ranked = _best(pairs, screening, numbers)
-    whole = {x: x.numbers for x in numbers}
-
-    def extended(rankings: list[list[Formula]], most: int) -> list[Formula]:
-        winners = dict.fromkeys(
-            f for ranking in rankings for f in ranking[: most // len(rankings) + 1] if f.symbol != "distance"
-        )
-        sizes = {f: float(np.nanstd(np.nan_to_num(f.on(whole), posinf=0, neginf=0))) for f in winners}
-        return [
-            g
-            for f in winners
-            for x in numbers
-            if x not in f.columns
-            for g in [*combinations(f, x, sizes[f]), Formula(x, "/", f)]
-        ]
-
-    differences = list(dict.fromkeys(f for ranking in pairs_ranked for f in ranking if f.symbol == "-"))[:8]
-    triples = extended(pairs_ranked, _WINNERS)
-    triples += [
-        Formula(a, "distance", b)
-        for a, b in itertools.combinations(differences, 2)
-        if len({*a.columns, *b.columns}) == 4
-    ]
-    triples_ranked = _best(triples, screening, numbers)
+    best_pairs = rankings(pairs)
+    differences = list(dict.fromkeys(f for ranking in best_pairs for f in ranking if f.symbol == "-"))
+    distances = (
+        Formula(a, "distance", b) for a, b in itertools.combinations(differences[: th.DISTANCE_DIFFERENCES], 2)
+    )
+    triples = [*extended(best_pairs, th.EXTENDED_PAIRS), *(f for f in distances if len({*f.columns}) == 4)]
+    best_triples = rankings(triples)
     # A fourth column is read easily only against a plain sum.
-    sums = [[f for f in ranking[:10] if f.is_sum] for ranking in triples_ranked]
+    sums = [[f for f in ranking[: th.EXTENDED_SUMS] if f.is_sum] for ranking in best_triples]
     fours = [f for f in extended(sums, 1) if f.symbol in "+/"]
-    shortlist = [f for ranking in (*pairs_ranked, *triples_ranked, *_best(fours, screening, numbers)) for f in ranking]
-    candidates = [
-        Screened(
-            values, functools.partial(_idea, search, formula, values), formula.columns, len(formula.columns) * 2 - 3
-        )
-        for formula in dict.fromkeys(shortlist)
-        if views or formula not in search.seen
-        for values in [formula.on(whole)]
-    ]
-    return search.pick(candidates, most, len(pairs) + len(triples) + len(fours), views, overlap=0.4)
+    drafts = {
+        f: Draft(f.evaluate(values), functools.partial(_candidate, state, f), f.columns, len(f.columns) * 2 - 3)
+        for f in dict.fromkeys(itertools.chain(*best_pairs, *best_triples, *rankings(fours)))
+    }
+    return drafts, len(pairs) + len(triples) + len(fours)
 
 
-def _best(formulas: list[Formula], views: Sequence[Errors], numbers: list[Candidate]) -> list[list[Formula]]:
-    """For each view, a ranking. All get a first look at few rows, and the best a second at more."""
-
-    def ranking(errors: Errors) -> list[Formula]:
-        alive = formulas
-        for rows, most in ((_FIRST_LOOK_ROWS, _LOOKED_AT_AGAIN), (4 * _FIRST_LOOK_ROWS, 40)):
-            if not alive or (len(alive) <= most and rows == _FIRST_LOOK_ROWS):
-                continue
-            values = {x: x.numbers[errors.rows[:rows]].astype(np.float32) for x in numbers}
-            inner = list(dict.fromkeys(part for formula in alive for part in formula.parts))
-            made = [values[part] if isinstance(part, Candidate) else part.on(values) for part in inner]
-            own = dict(zip(inner, errors.of_numbers(np.array(made)).gain.clip(0), strict=True))
-            parts = (alive[start : start + 1_000] for start in range(0, len(alive), 1_000))
-            gain = np.concatenate([errors.of_numbers(np.array([f.on(values) for f in part])).gain for part in parts])
-            net = gain - [_MARGIN * max(own[part] for part in formula.parts) for formula in alive]
-            alive = [alive[i] for i in np.argsort(-net, kind="stable")[:most] if net[i] > 0]
-        return alive
-
-    return in_parallel(ranking, views)
+def _successive_halving(formulas: list[Formula], numbers: list[Candidate], residuals: Residuals) -> list[Formula]:
+    """Those that beat their parts, best first. All get a look at few rows, and the best a second at more."""
+    for rows, survivors in th.FORMULA_STAGES:
+        if not formulas or (len(formulas) <= survivors and (rows, survivors) != th.FORMULA_STAGES[-1]):
+            continue
+        values = {x: x.numbers[residuals.rows[:rows]].astype(np.float32) for x in numbers}
+        parts = list(dict.fromkeys(part for formula in formulas for part in formula.parts))
+        made = [values[part] if isinstance(part, Candidate) else part.evaluate(values) for part in parts]
+        own = dict(zip(parts, residuals.of_numbers(np.array(made)).gain.clip(0), strict=True))
+        batches = (formulas[start : start + _BATCH] for start in range(0, len(formulas), _BATCH))
+        gain = np.concatenate([residuals.of_numbers(np.array([f.evaluate(values) for f in b])).gain for b in batches])
+        net = gain - [th.FORMULA_MARGIN * max(own[part] for part in formula.parts) for formula in formulas]
+        formulas = [formulas[i] for i in np.argsort(-net, kind="stable")[:survivors] if net[i] > 0]
+    return formulas
 
 
-def _idea(search: Search, formula: Formula, values: np.ndarray) -> Candidate:
-    search.seen.add(formula)
-    name, about = search.sample.names.new(formula.name()), formula.words()
-    series = pl.Series(np.where(np.isfinite(values), values, np.nan), nan_to_null=True)
-    step = derive(name, formula.text(), about)
-    return Candidate(name, [step], formula.columns, values=series, about=about, tags={"combined"})
+def _candidate(state: SearchState, formula: Formula) -> Candidate:
+    name, about = state.sample.names.new(formula.name), formula.about
+    return from_step(name, derive(name, formula.text(), about), formula.columns, about, Derived.COMBINATION, formula)

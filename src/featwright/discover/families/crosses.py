@@ -4,88 +4,82 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from featwright.discover.candidates import Candidate
-from featwright.discover.encodings import (
-    crossed,
-)
-from featwright.discover.families.keys import Keys, by_target, encodable
-from featwright.discover.picking import Screened
-from featwright.discover.screen import Errors
-from featwright.discover.search import Search
-from featwright.steps import Bin
+from featwright.discover import thresholds as th
+from featwright.discover.candidates import Candidate, Derived
+from featwright.discover.encodings import Crossing, crossed
+from featwright.discover.families.keys import by_target, can_encode
+from featwright.discover.screening import Residuals
+from featwright.discover.shortlist import Draft, Picks, pick
+from featwright.discover.state import Proposal, SearchState
 
 
-def crosses(search: Search) -> None:
-    # With few rows, trees can't make up for the noise in a cross's encoding.
-    if encodable(search, ()) and (search.linear or not search.sample.is_small):
-        search.consider(
-            "cross",
-            find_crosses(search, functools.partial(by_target, search), search.key_views, 0 if search.linear else 4),
-        )
-        search.consider("cross", _crosses_of_codes(search))
+def _suit_crosses(state: SearchState) -> bool:
+    """With few rows, trees can't make up for the noise in a cross's encoding."""
+    return state.sample.can_target_encode and (state.linear or not state.sample.is_small)
 
 
-def _crosses_of_codes(search: Search) -> list[Candidate]:
+def crosses(state: SearchState) -> list[Proposal]:
+    if not _suit_crosses(state):
+        return []
+    limit = state.effort.picks if state.linear else th.CROSS_PICKS
+    picks = pick_crosses(
+        state, by_target, state.key_residuals, limit, state.linear, lambda keys: can_encode(state, keys)
+    )
+    return [Proposal("cross", picks)]
+
+
+def code_crosses(state: SearchState) -> list[Proposal]:
     """Where keys have many levels, each cross adds too little for screening to see, and together they add much."""
-    errors, rows = search.unexplained, search.sample.rows
-    telling = [key for key in search.categories() if key.levels > 30]
-    telling = [key for key in telling if not key.parents and errors.of_codes(key.codes[errors.rows]).z > 4][:8]
-    gains = {}
-    for pair in itertools.combinations(telling, 2):
-        counts = np.bincount(crossed(pair))
-        finer = np.count_nonzero(counts) > 1.1 * max(key.levels for key in pair)
-        if finer and (counts == 1).sum() < 0.75 * rows and encodable(search, pair):
-            gains[pair] = float(errors.of_codes(crossed(pair, errors.rows)).gain)
-    best = sorted(gains, key=lambda pair: -gains[pair])[: 2 * search.effort.picks]
-    return [by_target(search, pair) for pair in best] if len(best) > 2 else []
-
-
-def find_crosses(
-    search: Search, make: Callable[[Keys], Candidate], views: Sequence[Errors], most: int = 0
-) -> list[Candidate]:
-    """Pairs of keys or binned numbers, and then the winners with a third."""
-    for_score = search.strong not in views
-    smooth = for_score or search.linear  # trees find crosses of ranges, and of three, by themselves
-    continuous = [x for x in search.numbers(search.effort.columns) if x.levels > 30][: 8 * smooth]
-    pool = search.categories()[: search.effort.columns // 5] + [_binned(search, x) for x in continuous]
-
-    def different(crossing: Keys) -> bool:
-        roots = [key.parents[0] if "binned" in key.tags else key for key in crossing]
-        return len(set(roots)) == len(roots) and (for_score or encodable(search, crossing))
-
-    def net_gain(crossing: Keys, errors: Errors) -> float:
-        return float(errors.of_codes(crossed(crossing, errors.rows)).gain) - errors.own_gain(crossing, as_keys=True)
-
-    pairs: list[Keys] = list(filter(different, itertools.combinations(pool, 2)))
-    shortlist: list[Keys] = []
-    tried = len(pairs)
-    for errors in views:
-        best = sorted(pairs, key=lambda pair: -net_gain(pair, errors))[:20]
-        triples = list(
-            filter(
-                different,
-                {frozenset((*pair, key)): (*pair, key) for pair in best[:3] for key in pool if smooth}.values(),
-            )
-        )
-        shortlist += best + sorted(triples, key=lambda triple: -net_gain(triple, errors))[:6]
-        tried += len(triples)
-    candidates = [
-        Screened(
-            crossed(crossing), functools.partial(make, crossing), crossing, 2 * len(crossing), parents_as_keys=True
-        )
-        for crossing in {frozenset(crossing): crossing for crossing in shortlist}.values()
+    null, gains = state.null_residuals, {}
+    large = [
+        key for key in state.categories() if key.levels > th.FEW_LEVELS and not key.parents and _suit_crosses(state)
     ]
-    return search.pick(candidates, most, tried, views, overlap=0.3)
+    telling = [key for key in large if null.of(key, as_key=True).z > th.BEYOND_DOUBT_Z]
+    for pair in itertools.combinations(telling[: th.CROSSED_CODES], 2):
+        counts = np.bincount(crossed(pair))
+        finer = np.count_nonzero(counts) > th.MIN_REFINEMENT * max(key.levels for key in pair)
+        if finer and (counts == 1).sum() < th.MAX_SINGLE_SHARE * state.sample.rows and can_encode(state, pair):
+            gains[pair] = float(null.of_codes(crossed(pair, null.rows)).gain)
+    best = sorted(gains, key=lambda pair: -gains[pair])[: 2 * state.effort.picks]
+    return (
+        [Proposal("cross", {by_target(state, pair): 0.0 for pair in best})] if len(best) >= th.MIN_CODE_CROSSES else []
+    )
 
 
-def _binned(search: Search, x: Candidate) -> Candidate:
-    if x not in search.binned:
-        name = search.sample.names.new(f"{x.name}_bin")
-        step = Bin(x.name, "quantile", bins=4 if search.sample.is_small else 8, suffix=name[len(x.name) :])
-        values = step.fit_transform({x.name: x.values})[name].alias("")
-        search.binned[x] = Candidate(name, [step], [x], values=values, about=f"{x.name} in bins", tags={"binned"})
-    return search.binned[x]
+def pick_crosses(
+    state: SearchState,
+    build: Callable[[SearchState, Crossing], Candidate],
+    against: Sequence[Residuals],
+    limit: int,
+    additive: bool,
+    allowed: Callable[[Crossing], bool] = lambda _: True,
+) -> Picks:
+    """Pairs of keys. An `additive` model also gets binned numbers and triples, which trees find by themselves."""
+    continuous = [x for x in state.numbers() if x.levels > th.FEW_LEVELS and not x.uses_rank] if additive else []
+    keys = state.categories()[: int(state.effort.columns * th.CROSSED_SHARE)]
+    keys += map(state.sample.bins, continuous[: th.CROSSED_NUMBERS])
+
+    def distinct(crossings: Iterable[Crossing]) -> list[Crossing]:
+        return list({frozenset(crossing): crossing for crossing in crossings}.values())
+
+    def is_valid(crossing: Crossing) -> bool:
+        columns = {key.parents[0] if key.kind is Derived.BINS else key for key in crossing}
+        return len(columns) == len(crossing) and allowed(crossing)
+
+    def best_first(crossings: list[Crossing], r: Residuals) -> list[Crossing]:
+        return sorted(crossings, key=lambda c: r.own_gain(c, as_keys=True) - float(r.of_codes(crossed(c, r.rows)).gain))
+
+    pairs: list[Crossing] = list(filter(is_valid, itertools.combinations(keys, 2)))
+    shortlist, tried = list[Crossing](), len(pairs)
+    for residuals in against:
+        best = best_first(pairs, residuals)[: th.CROSS_PAIRS]
+        extended = distinct((*pair, key) for pair in best[: th.CROSS_EXTENDED] for key in keys if additive)
+        triples = list(filter(is_valid, extended))
+        shortlist += best + best_first(triples, residuals)[: th.CROSS_TRIPLES]
+        tried += len(triples)
+    drafts = [Draft(crossed(c), functools.partial(build, state, c), c, 2 * len(c), True) for c in distinct(shortlist)]
+    return pick(drafts, against, limit, tried, th.OVERLAP_CODES)

@@ -3,75 +3,63 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 
-from featwright.discover.candidates import Candidate
-from featwright.discover.encodings import (
-    MOST_CLASSES_ENCODED,
-    crossed,
-    learn_target,
-    ranked_by_target,
-    target_arguments,
-)
-from featwright.discover.picking import Screened
-from featwright.discover.search import Search
+from featwright.discover import thresholds as th
+from featwright.discover.candidates import Candidate, Derived, from_step
+from featwright.discover.encodings import Crossing, crossed, ranks, target_encoding
+from featwright.discover.shortlist import Draft
+from featwright.discover.state import Proposal, SearchState
 from featwright.errors import joined
-from featwright.steps import CountEncode, Cross, Step, TargetEncode
-
-_FEW_LEVELS = 12
-Keys = tuple[Candidate, ...]
+from featwright.steps import CountEncode, Cross
 
 
-def keys(search: Search) -> None:
+def keys(state: SearchState) -> list[Proposal]:
     """Integer codes and other repeated numbers as categories, and how common each key is."""
-    usable = [key for key in search.keys(search.effort.columns, any_reading=True) if key.levels > _FEW_LEVELS]
-    as_keys = [
-        Screened(key.codes, functools.partial(by_target, search, (key,)), [] if search.linear else [key])
-        for key in search.keys(search.effort.columns)
-        if not key.is_category and key.levels > (2 if search.linear else 30) and encodable(search, (key,))
-    ]
-    counts = [
-        Screened(
-            np.bincount(key.codes)[key.codes].astype(float),
-            functools.partial(_count, search, key),
-            [key] * (not key.is_category),
-        )
-        for key in usable
-        if (key.is_category or "code" in key.tags or "part" in key.tags) and ("count", key) not in search.seen
-    ]
-    codes = [c for c in as_keys if any("code" in key.tags for key in c.parents)]
-    ideas = search.pick(codes, views=search.key_views, overlap=0.3)
-    ideas += search.pick([c for c in as_keys if c not in codes], overlap=0.7)
-    search.consider("key", ideas + search.pick(counts, search.effort.picks // 2))
+    codes, others, counts, limit = list[Draft](), list[Draft](), list[Draft](), state.effort.picks
+    for key in state.keys():
+        if not key.is_category and key.levels > (2 if state.linear else th.FEW_LEVELS) and can_encode(state, (key,)):
+            draft = Draft(key.codes, functools.partial(by_target, state, (key,)), [] if state.linear else [key])
+            (codes if key in state.integer_codes and not state.linear else others).append(draft)
+    for key in state.keys(unused_too=True):
+        is_code = key.is_category or key in state.integer_codes or key.kind is Derived.CODE_PART
+        if is_code and key.levels > th.MIN_COUNTED_LEVELS and (CountEncode, key) not in state.tried:
+            values = np.bincount(key.codes)[key.codes].astype(float)
+            counts.append(Draft(values, functools.partial(_count, state, key), [] if key.is_category else [key]))
+    picks = state.pick(codes, limit, state.key_residuals, overlap=th.OVERLAP_CODES)
+    picks |= state.pick(others, limit, overlap=th.OVERLAP_SIMPLE)
+    return [Proposal("key", picks | state.pick(counts, limit // 2))]
 
 
-def encodable(search: Search, crossing: Keys) -> bool:
-    return search.sample.problem.classes <= MOST_CLASSES_ENCODED and frozenset(crossing) not in search.seen
+def can_encode(state: SearchState, crossing: Crossing) -> bool:
+    return state.sample.can_target_encode and frozenset(crossing) not in state.tried
 
 
-def by_target(search: Search, crossing: Keys) -> Candidate:
-    sample, codes, names = search.sample, crossed(crossing), [key.name for key in crossing]
-    search.seen.add(frozenset(crossing))
+def by_target(state: SearchState, crossing: Crossing) -> Candidate:
+    sample, codes, names = state.sample, crossed(crossing), [key.name for key in crossing]
     about = f"the target among rows with the same {joined(names)}"
-    counts = np.bincount(codes)
-    if not search.linear and len(crossing) > 1 and sample.problem.classes <= 2 and (counts[codes] >= 25).mean() > 0.97:
-        name = sample.names.new("_x_".join(names))
-        cross = Cross(names, name=name)
-        values = cross.fit_transform({key.name: key.values for key in crossing})[name].alias("")
-        return ranked_by_target(Candidate(name, [cross], crossing, values=values, about=about), sample)
-    name = sample.names.new(f"target_by_{'_and_'.join(names)}", sample.labels)
-    arguments = target_arguments(codes, sample, search.linear)
-    steps: list[Step] = [TargetEncode(names, cross=True, name=name, **arguments)]
-    learn = functools.partial(learn_target, sample, codes, arguments)
-    return Candidate(
-        name, steps, crossing, learn=learn, width=sample.outcomes.shape[1], about=about, tags={"by target"}
+    all_large = (np.bincount(codes)[codes] >= th.RANKED_CROSS_ROWS).mean() > th.RANKED_CROSS_SHARE
+    if all_large and not state.linear and len(crossing) > 1 and sample.problem.outputs == 1:
+        (rank,) = ranks([as_category(state, crossing)], sample, in_place=True).values()
+        return replace(rank, about=about, identity=frozenset(crossing))
+    encoding = target_encoding(
+        crossing, sample, state.linear, sample.name_per_output(f"target_by_{'_and_'.join(names)}")
     )
+    return replace(encoding, about=about, kind=Derived.TARGET_ENCODING, identity=frozenset(crossing))
 
 
-def _count(search: Search, key: Candidate) -> Candidate:
-    search.seen.add(("count", key))
-    name = search.sample.names.new(f"{key.name}_count")
+def as_category(state: SearchState, crossing: Crossing) -> Candidate:
+    names, single = [key.name for key in crossing], len(crossing) == 1
+    if single and crossing[0].is_text:
+        return crossing[0]
+    name = state.sample.names.new(f"{names[0]}_level" if single else "_x_".join(names))
+    return from_step(name, Cross(names, name=name), crossing, kind=Derived.LEVELS if single else Derived.PLAIN)
+
+
+def _count(state: SearchState, key: Candidate) -> Candidate:
+    name, about = state.sample.names.new(f"{key.name}_count"), f"how many other rows have the same {key.name}"
     step = CountEncode(key.name, "others", suffix=name[len(key.name) :])
-    learn = functools.partial(search.sample.by_steps, [step], [key])
-    return Candidate(name, [step], [key], learn=learn, about=f"how many other rows have the same {key.name}")
+    refit = functools.partial(state.sample.fit_steps, [step], [key])
+    return Candidate(name, [step], [key], refit=refit, about=about, identity=(CountEncode, key))

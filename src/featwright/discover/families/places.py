@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import itertools
 import re
@@ -11,100 +10,111 @@ from typing import Literal
 
 import numpy as np
 
-from featwright.discover.candidates import Candidate
-from featwright.discover.encodings import MOST_CLASSES_ENCODED
-from featwright.discover.picking import Screened
-from featwright.discover.search import Search
+from featwright.discover import thresholds as th
+from featwright.discover.candidates import Candidate, Derived, from_step
+from featwright.discover.shortlist import Draft
+from featwright.discover.state import Proposal, SearchState
 from featwright.expr.printing import shown
 from featwright.steps import Distance, LocalTarget
 
-Pair = tuple[Candidate, Candidate]
+Point = tuple[Candidate, Candidate]
 _LATITUDE, _LONGITUDE = re.compile("(?i)lat"), re.compile("(?i)lon|lng")
 
 
-def places(search: Search) -> None:
-    numbers = [x for x in search.numbers(search.effort.columns) if x.levels > 30]
-    located = coordinates([x for x in search.pool if x in numbers])
-    others = [pair for pair in itertools.combinations(numbers[:4], 2) if {pair, pair[::-1]}.isdisjoint(located)]
-    pairs = [pair for pair in located + others if ("place", pair) not in search.seen]
-    distances = [_between(search, a, b) for a, b in itertools.combinations(located[:3], 2) if not {*a} & {*b}]
-    distances += [_to_a_point(search, pair) for pair in pairs[: len(located) + 2] if _alike(*pair)]
-    search.consider("distance", search.pick(distances, 3, 40 * len(distances), [search.strong]))
-    if search.sample.problem.classes <= MOST_CLASSES_ENCODED:
-        for known, views in ((True, search.views), (False, [search.strong])):
-            cells = [
-                Screened(_cells(pair), functools.partial(_local, search, pair, known), pair, parents_as_keys=not known)
-                for pair in pairs
-                if (pair in located) == known
-            ]
-            search.consider("place", search.pick(cells, 2, tried=0 if known else 1_000, views=views))
+def distances(state: SearchState) -> list[Proposal]:
+    on_map, others = _points(state)
+    pairs = itertools.combinations(on_map[: th.MAX_PLACES], 2)
+    drafts = [_distance(state, a, b, "haversine") for a, b in pairs if not {*a} & {*b}]
+    points = _untried(state, on_map + others)[: len(on_map) + th.EXTRA_CENTRES]
+    drafts += [_distance(state, point, _best_centre(state, point), "euclidean") for point in points if _alike(*point)]
+    picks = state.pick(drafts, th.DISTANCE_PICKS, state.residuals[-1:], th.TRIED_PER_CENTRE * len(drafts))
+    return [Proposal("distance", picks)]
 
 
-def coordinates(numbers: list[Candidate]) -> list[Pair]:
+def neighbourhoods(state: SearchState) -> list[Proposal]:
+    if not state.sample.can_target_encode:
+        return []
+    maps, planes = (
+        [
+            Draft(_cells(p), functools.partial(_nearby, state, p, on_map), p, 0, not on_map)
+            for p in _untried(state, points)
+        ]
+        for points, on_map in zip(_points(state), (True, False), strict=True)
+    )
+    return [
+        Proposal("place", state.pick(maps, th.NEARBY_PICKS)),
+        Proposal("place", state.pick(planes, th.NEARBY_PICKS, state.residuals[-1:], th.TRIED_PER_PLANE)),
+    ]
+
+
+def _points(state: SearchState) -> tuple[list[Point], list[Point]]:
+    """Coordinates, and other pairs of the top-ranked numbers."""
+    numbers = [x for x in state.numbers() if x.levels > th.FEW_LEVELS and not x.uses_rank]
+    on_map, pairs = (
+        coordinates([x for x in state.pool if x in numbers]),
+        itertools.combinations(numbers[: th.PLANE_NUMBERS], 2),
+    )
+    return on_map, [pair for pair in pairs if {pair, pair[::-1]}.isdisjoint(on_map)]
+
+
+def _untried(state: SearchState, points: list[Point]) -> list[Point]:
+    return [point for point in points if (LocalTarget, point) not in state.tried]
+
+
+def coordinates(numbers: list[Candidate]) -> list[Point]:
     """Latitude and longitude: neighbours in the table, or named so, with fractions in the ranges of degrees."""
-    reach = {x: float(np.nanquantile(np.abs(x.numbers), 0.99)) for x in numbers if np.nanmax(x.numbers % 1) > 0}
-    named = zip(*([x for x in reach if word.search(x.name)] for word in (_LATITUDE, _LONGITUDE)), strict=False)
-    pairs = [(a, b) for a, b in named if a is not b and reach[a] <= 90 and reach[b] <= 360]
+    size = {x: float(np.nanquantile(np.abs(x.numbers), 0.99)) for x in numbers if np.nanmax(x.numbers % 1) > 0}
+    named = zip(*([x for x in size if word.search(x.name)] for word in (_LATITUDE, _LONGITUDE)), strict=False)
+    points = [(a, b) for a, b in named if a is not b and size[a] <= 90 and size[b] <= 360]
     for a, b in itertools.pairwise(numbers):
-        free = a in reach and b in reach and not any(a in pair or b in pair for pair in pairs)
-        # A region's coordinates vary little for their size, and about as much as each other.
-        if free and _alike(a, b) and all(np.nanstd(x.numbers) < reach[x] / 8 for x in (a, b)):
-            a, b = (a, b) if reach[a] <= 90 else (b, a)
-            pairs += [(a, b)] if reach[a] <= 90 and reach[b] <= 180 else []
-    return pairs
+        free = a in size and b in size and not any(a in point or b in point for point in points)
+        if free and _alike(a, b) and all(np.nanstd(x.numbers) < size[x] * th.REGION_SPREAD for x in (a, b)):
+            a, b = (a, b) if size[a] <= 90 else (b, a)
+            points += [(a, b)] if size[a] <= 90 and size[b] <= 180 else []
+    return points
 
 
 def _alike(a: Candidate, b: Candidate) -> bool:
-    return bool(np.nanstd(a.numbers) < 4 * np.nanstd(b.numbers) < 16 * np.nanstd(a.numbers))
+    low, high = sorted(np.nanstd(x.numbers) for x in (a, b))
+    return bool(high < th.MAX_AXIS_RATIO * low)
 
 
-def _cells(pair: Pair) -> np.ndarray:
-    side = int(np.clip(np.sqrt(len(pair[0].codes) / 5), 3, 60))
-    across, up = (np.bincount(x.codes).cumsum()[x.codes] * side // (len(x.codes) + 1) for x in pair)
+def _cells(point: Point) -> np.ndarray:
+    side = int(np.clip(np.sqrt(len(point[0].codes) / th.CELL_ROWS), *th.GRID_SIDE))
+    across, up = (np.bincount(x.codes).cumsum()[x.codes] * side // (len(x.codes) + 1) for x in point)
     return np.asarray(across * side + up)
 
 
-def _local(search: Search, pair: Pair, on_a_map: bool) -> Candidate:
-    search.seen.add(("place", pair))
-    sample, names = search.sample, [x.name for x in pair]
-    name = sample.names.new(f"target_near_{'_and_'.join(names)}", sample.labels)
-    step = (
-        LocalTarget(names, name=name) if on_a_map else LocalTarget(names, levels=4, rotations=4, smoothing=8, name=name)
-    )
-    rough = copy.copy(step).set_params(rotations=3)  # enough for the gate to judge by
-    learn, about = functools.partial(sample.by_steps, [rough], pair), f"the target near the same {' and '.join(names)}"
-    return Candidate(name, [step], pair, learn=learn, width=sample.outcomes.shape[1], about=about)
+def _nearby(state: SearchState, point: Point, on_map: bool) -> Candidate:
+    sample, names = state.sample, [x.name for x in point]
+    name, width = sample.name_per_output(f"target_near_{'_and_'.join(names)}"), sample.problem.outputs
+    step = LocalTarget(names, name=name).set_params(**({} if on_map else th.PLANE_SETTINGS))
+    refit, about = functools.partial(sample.fit_steps, [step], point), f"the target near the same {' and '.join(names)}"
+    return Candidate(name, [step], point, refit=refit, width=width, about=about, identity=(LocalTarget, point))
 
 
 def _distance(
-    search: Search, pair: Pair, to: Sequence[Candidate | float], how: Literal["haversine", "euclidean"]
-) -> Screened:
-    parents = [*pair, *(x for x in to if isinstance(x, Candidate))]
-    ends = [x.name if isinstance(x, Candidate) else x for x in to]
-    names, words = [x.name for x in pair], [end if isinstance(end, str) else shown(end) for end in ends]
-    values = Distance(names, how, to=ends, name="\0").fit_transform({x.name: x.values for x in parents})["\0"].alias("")
+    state: SearchState, point: Point, to: Sequence[Candidate | float], how: Literal["haversine", "euclidean"]
+) -> Draft:
+    parents = [*point, *(x for x in to if isinstance(x, Candidate))]
+    names, ends = [x.name for x in point], [x.name if isinstance(x, Candidate) else x for x in to]
+    words = [end if isinstance(end, str) else shown(end) for end in ends]
+    about = f"the distance from ({', '.join(names)}) to ({', '.join(words)})"
 
-    def make() -> Candidate:
-        name = search.sample.names.new(f"distance_{'_'.join(names)}_to_{'_'.join(words)}")
-        about = f"the distance from ({', '.join(names)}) to ({', '.join(words)})"
-        return Candidate(
-            name, [Distance(names, how, to=ends, name=name)], parents, values=values, about=about, tags={"combined"}
-        )
+    def named(name: str) -> Candidate:
+        return from_step(name, Distance(names, how, to=ends, name=name), parents, about, Derived.COMBINATION)
 
-    return Screened(values.to_numpy(), make, parents, 2)
+    wanted = f"distance_{'_'.join(names)}_to_{'_'.join(words)}"
+    return Draft(named("\0").numbers, lambda: named(state.sample.names.new(wanted)), parents, operations=2)
 
 
-def _between(search: Search, a: Pair, b: Pair) -> Screened:
-    return _distance(search, a, b, "haversine")
-
-
-def _to_a_point(search: Search, pair: Pair) -> Screened:
-    """The centre from which distance says most, found on finer and finer grids."""
-    errors = search.views[0]
-    a, b = (x.numbers[errors.rows[:3_000]] for x in pair)
-    centre, step = np.array([np.nanmean(x.numbers) for x in pair]), np.array([np.nanstd(x.numbers) for x in pair]) * 0.8
+def _best_centre(state: SearchState, point: Point) -> list[float]:
+    """The centre from which distance explains most, found on finer and finer grids."""
+    residuals = state.residuals[0]
+    a, b = (x.numbers[residuals.rows[: th.CENTRE_ROWS]] for x in point)
+    centre, step = np.array([(np.nanmean(x.numbers), np.nanstd(x.numbers) * th.CENTRE_STEP) for x in point]).T
     digits = np.ceil(2 - np.log10(step)).astype(int)
-    for reach in (2, 1, 1, 1):
-        grid = centre + step * np.array(list(itertools.product(range(-reach, reach + 1), repeat=2)))
-        centre, step = grid[errors.of_numbers(np.hypot(a - grid[:, :1], b - grid[:, 1:])).gain.argmax()], step / 2
-    return _distance(search, pair, [round(float(c), int(d)) for c, d in zip(centre, digits, strict=True)], "euclidean")
+    for radius in th.CENTRE_GRIDS:
+        grid = centre + step * np.array(list(itertools.product(range(-radius, radius + 1), repeat=2)))
+        centre, step = grid[residuals.of_numbers(np.hypot(a - grid[:, :1], b - grid[:, 1:])).gain.argmax()], step / 2
+    return [round(float(c), int(d)) for c, d in zip(centre, digits, strict=True)]

@@ -1,0 +1,124 @@
+"""The paired cross-validation test: two sets of features are trained on the same splits and compared row by row."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from featwright.discover import thresholds as th
+from featwright.discover.candidates import Candidate
+from featwright.discover.learners import Trained, train_linear, train_trees
+from featwright.discover.sample import SearchSample
+from featwright.discover.screening import Residuals
+from featwright.fitting.splits import Split
+from featwright.models import Dataset, Fold
+from featwright.models.base import as_float32
+from featwright.models.metrics import METRICS, Metric, metric_named
+from featwright.models.scales import UNSCALED, TargetScale
+from featwright.threads import in_parallel
+
+
+class Gain(NamedTuple):
+    share: float  # of the loss that is cut
+    standard_error: float
+
+    def exceeds(self, z_score: float) -> bool:
+        return self.share > z_score * self.standard_error
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A model's predictions for the sample's validation rows."""
+
+    y_pred: np.ndarray
+    weak_y_pred: np.ndarray | None = None
+    features: Sequence[Candidate] = ()
+    importance: Mapping[Candidate, float] = field(default_factory=dict)  # shares of 1
+
+
+class CrossValidator:
+    def __init__(self, sample: SearchSample, linear: bool, metric: str | None) -> None:
+        self.sample, self.linear, problem = sample, linear, sample.problem
+        self._loss, self._metric = (metric_named(name, problem, sample.y) for name in (None, metric))
+        self._problem = dataclasses.replace(problem, absolute=metric == "mae")
+        self._scale = UNSCALED if problem.classes else TargetScale.of(sample.y, 1.0 if metric == "rmsle" else None)
+        self._y = self._scale.forward(sample.y)
+        self._refitted: dict[tuple[Candidate, Split], np.ndarray] = {}
+        shuffled = np.random.default_rng(problem.seed).permutation(len(sample.validation_rows))
+        self._screened, self._block = shuffled[: th.SCREENED_ROWS], np.argsort(shuffled) % th.JACKKNIFE_BLOCKS
+
+    def matrix(self, features: Sequence[Candidate], split: Split) -> np.ndarray:
+        """Whatever is learnt from the target is learnt anew inside the split."""
+        for x in features:
+            if x.refit and (x, split) not in self._refitted:
+                self._refitted[x, split] = as_float32(x.refit(split).astype(float))
+        columns = [self._refitted[x, split] if x.refit else x.numbers[:, None] for x in features]
+        return np.concatenate(columns or [np.zeros((self.sample.rows, 1))], axis=1, dtype=np.float32)
+
+    def screened_matrix(self, features: Sequence[Candidate]) -> np.ndarray:
+        """For the rows that have residuals."""
+        return np.vstack([self.matrix(features, split)[split.validation] for split in self.sample.splits])[
+            self._screened
+        ]
+
+    def train(self, features: Sequence[Candidate]) -> Trial:
+        def train_on(split: Split) -> Trained:
+            data = Dataset(self.matrix(features, split), self._y)
+            fold = Fold(data.take(split.train), data.take(split.validation))
+            return (train_linear if self.linear else train_trees)(fold, self._problem)
+
+        y_preds, weak_y_preds, importances = zip(*in_parallel(train_on, self.sample.splits), strict=True)
+        shares = np.mean([own / (own.sum() or 1) for own in importances], axis=0)
+        ends = np.cumsum([x.width for x in features])
+        importance = {x: float(shares[end - x.width : end].sum()) for x, end in zip(features, ends, strict=True)}
+        y_pred, weak_y_pred = (self._scale.back(np.concatenate(parts)) for parts in (y_preds, weak_y_preds))
+        return Trial(y_pred, None if self.linear else weak_y_pred, features, importance)
+
+    @functools.cached_property
+    def baseline(self) -> Trial:
+        """A constant prediction, from no features at all."""
+        classes, parts = self._problem.classes, []
+        for split in self.sample.splits:
+            y = self._y[split.train]
+            prior = (np.bincount(y, minlength=classes) + 0.5) / (len(y) + classes / 2) if classes else y.mean()
+            parts.append(np.broadcast_to(prior, (len(split.validation), *np.shape(prior))))
+        return Trial(self._scale.back(np.concatenate(parts)))
+
+    def compare(self, old: Trial, new: Trial) -> Gain:
+        """A metric of labels moves in steps, too coarse to show a small gain, so it has only a veto."""
+        gain = self._gain(old, new, self._metric)
+        vetoes = gain.share < th.VETO_Z * gain.standard_error
+        return self._gain(old, new, self._loss) if self._metric.of_labels and not vetoes else gain
+
+    def compare_robustly(self, old: Trial, new: Trial) -> Gain:
+        """By a loss that a few outliers can't decide."""
+        return self._gain(old, new, self._loss if self._problem.classes else METRICS["mae"])
+
+    def _gain(self, old: Trial, new: Trial, metric: Metric) -> Gain:
+        """The standard error is a jackknife's, over blocks of rows."""
+        y_true, blocks = self.sample.y[self.sample.validation_rows], th.JACKKNIFE_BLOCKS
+        before, after = (metric.bind(y_true, trial.y_pred, self._problem) for trial in (old, new))
+
+        def gain(weights: np.ndarray) -> float:
+            a, b = before(weights), after(weights)
+            a, b = (1 - a, 1 - b) if metric.higher_is_better else (a, b)
+            return (a - b) / a if a > 0 else 0.0
+
+        with np.errstate(all="ignore"):
+            without = np.array([gain((self._block != block).astype(float)) for block in range(blocks)])
+            return Gain(gain(np.ones(len(y_true))), float(np.sqrt(np.nanvar(without) * (blocks - 1))))
+
+    def residuals(self, y_pred: np.ndarray) -> Residuals:
+        rows, y_pred = self.sample.validation_rows[self._screened], y_pred[self._screened]
+        if self._problem.classes:
+            residuals = self.sample.outcomes[rows] - y_pred[:, -self._problem.outputs :]
+            return Residuals(rows, residuals, y_pred, ((y_pred * (1 - y_pred)).mean(axis=1) + 1e-3).astype(np.float32))
+        residuals = self._y[rows] - self._scale.forward(y_pred.clip(0) if self._metric.name == "rmsle" else y_pred)
+        residuals = residuals[:, None] - np.median(residuals)
+        bound = np.quantile(np.abs(residuals), 0.5 if self._problem.absolute else th.RESIDUAL_QUANTILE) or np.inf
+        return Residuals(rows, residuals.clip(-bound, bound), y_pred, np.ones(len(rows), np.float32))

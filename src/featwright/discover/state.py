@@ -1,0 +1,110 @@
+"""What a family of candidates is given, and what it returns."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featwright.discover import thresholds as th
+from featwright.discover.candidates import Candidate, Derived, with_ancestors
+from featwright.discover.cross_validation import CrossValidator, Trial
+from featwright.discover.sample import SearchSample
+from featwright.discover.screening import Residuals
+from featwright.discover.shortlist import Draft, Picks, pick, pick_linear
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Candidates that are cross-validated as one batch, and kept if its gain has this z-score."""
+
+    family: str  # as `findings()` shows it
+    picks: Picks
+    min_z_score: float = th.MIN_Z
+
+
+@dataclass(frozen=True, eq=False)
+class SearchState:
+    sample: SearchSample
+    validator: CrossValidator
+    effort: th.SearchEffort
+    defaults: Sequence[Candidate]  # the features of default preprocessing
+    pool: Sequence[Candidate]  # whatever has values, and so can be built on
+    integer_codes: frozenset[Candidate]  # whole numbers whose exact value matters
+    room: int  # for further columns
+    trial: Trial  # of the features so far
+    null_residuals: Residuals  # of a constant prediction
+    # A strong model hides what a feature would make easy, so trees give a weak model's first, and then their own.
+    residuals: Sequence[Residuals]
+    tried: frozenset[Hashable] = frozenset()  # the identities of all that was proposed
+
+    @property
+    def linear(self) -> bool:
+        return self.validator.linear
+
+    @property
+    def key_residuals(self) -> Sequence[Residuals]:
+        """Trees half memorise a key, which hides it even from a weak model."""
+        return self.residuals if self.linear else [self.null_residuals, *self.residuals]
+
+    def ranked(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """By their importance to the model, with that of what is made from them."""
+        weight, weak = Counter[Candidate](), self.residuals[0]
+        for feature, share in self.trial.importance.items():
+            weight.update({feature: share} | {x: share / len(feature.parents) for x in feature.parents})  # type: ignore[arg-type]
+        return sorted(candidates, key=lambda x: -weight[x] if x in weight else -weak.own_gain([x]) / th.UNUSED_DISCOUNT)
+
+    @functools.cached_property
+    def _established(self) -> list[Candidate]:
+        """The table's own columns, the parts of dates, and whatever the features are or are made from."""
+        used = set(with_ancestors(self.trial.features))
+        return [x for x in self.pool if x in used or not x.parents or x.kind is Derived.DATE_PART]
+
+    def numbers(self) -> list[Candidate]:
+        """The quantities to build on, top-ranked first."""
+        quantities = (x for x in self._established if not x.is_category and x not in self.integer_codes)
+        return self.ranked(x for x in quantities if x.kind not in (Derived.WORD, Derived.COMBINATION))[
+            : self.effort.columns
+        ]
+
+    def keys(self, unused_too: bool = False) -> list[Candidate]:
+        """Categories, and numbers whose values repeat, top-ranked first."""
+        among, barred = (
+            self.pool if unused_too else self._established,
+            (Derived.WORD, Derived.COMBINATION, Derived.RANK),
+        )
+        return self.ranked(x for x in among if x.kind not in barred and self._recurs(x))[: self.effort.columns]
+
+    def _recurs(self, key: Candidate) -> bool:
+        is_code, split = key.is_category or key in self.integer_codes, self.sample.splits[0]
+        if key.levels > self.sample.rows * (th.UNIQUE_SHARE if is_code else th.NUMBER_UNIQUE_SHARE):
+            return False
+        known = np.bincount(key.codes[split.train], minlength=key.levels) > 0
+        return bool(known[key.codes[split.validation]].mean() > th.MIN_KNOWN_SHARE)
+
+    def categories(self) -> list[Candidate]:
+        """The keys whose order means little, or that have few values."""
+        return [x for x in self.keys() if x.is_category or x.levels <= th.FEW_LEVELS or x in self.integer_codes]
+
+    def pick(
+        self,
+        drafts: Sequence[Draft],
+        limit: int,
+        against: Sequence[Residuals] = (),
+        tried: int = 0,
+        overlap: float = 1,
+    ) -> Picks:
+        """The drafts that the model is likeliest to gain from, screened against `residuals` unless others are given."""
+        numbers = [draft for draft in drafts if self.linear and not draft.is_key]
+        rest = [draft for draft in drafts if not self.linear or draft.is_key]
+        picks = pick(rest, against or self.residuals, limit, tried, overlap)
+        if numbers:
+            X = self.validator.screened_matrix(self.trial.features)
+            picks |= pick_linear(numbers, self.residuals[-1], X, 2 * limit, tried)
+        return picks
+
+
+CandidateFamily = Callable[[SearchState], list[Proposal]]

@@ -1,0 +1,137 @@
+"""Every number that tunes discovery, with its reason. Gains are shares of the loss, and z-scores standard errors.
+
+The reasons say why each exists. The values were tuned together on the tables of benchmarks/discovery.py.
+"""
+
+from typing import NamedTuple
+
+
+class SearchEffort(NamedTuple):
+    rows: int  # searched
+    columns: int  # combined in pairs
+    picks: int  # proposed by each family
+    rounds: int  # through all families
+    wide_features: int  # of a wide table's features, those that the models are trained on
+
+
+EFFORTS = {
+    "quick": SearchEffort(rows=5_000, columns=16, picks=6, rounds=1, wide_features=40),
+    "normal": SearchEffort(rows=20_000, columns=60, picks=12, rounds=1, wide_features=80),
+    "thorough": SearchEffort(rows=60_000, columns=120, picks=16, rounds=2, wide_features=150),
+}
+
+# The sample and its splits
+FOLDS = 4  # more would bring encodings nearer to leave-one-out, from which trees can work out a row's target
+MAX_FEATURES = {"trees": 50, "linear": 200}  # a linear model needs a column for each bend that trees find alone
+MIN_ROWS, MIN_TRAIN_ROWS = 50, 10  # of the sample and of a split: with fewer, no gain can be measured
+MAX_SAMPLED_VALUES, MIN_SAMPLED_ROWS = 6_000_000, 2_000  # a wide table gives up rows to fit in memory
+SMALL_ROWS = 3_000  # below this, every row is needed for validation, and luck is a greater risk
+LARGE_ROWS = 15_000  # from here on, two splits measure a gain well enough
+SPLITS = {"small": 6, "medium": 4, "large": 2}  # at most
+FORWARD_SPLITS = {"small": 3, "medium": 2, "large": 2}  # of the later half: the earlier has too little to train on
+
+# Keeping a batch
+MIN_GAIN = 0.001  # less is not worth a column
+MIN_Z = 0.5  # low, as screening has already shown each candidate to be beyond chance
+MIN_Z_PARTS, MIN_Z_FORMULAS, MIN_Z_SCORE = 0.0, 0.2, 0.3  # these rarely mislead
+MIN_Z_GROUPS = 0.7  # group statistics often do
+VETO_Z = -1.0  # for what has proved itself already, and is refused only if it clearly harms
+EXTRA_Z_IF_SMALL = 0.6  # with few rows, a batch helps by luck as often as it truly helps
+BASELINE_Z = 2  # by which the final model must beat a constant prediction
+MIN_IMPORTANCE = 0.01  # of its batch's: below this a candidate only rode along
+RETRY_DIVISOR = 3  # with several rounds, the best third of a failed batch gets a second test
+JACKKNIFE_BLOCKS = 40  # enough for a standard error, and each costs a pass of the metric
+WIDE_FEATURES, WIDE_FIRST_CUT = 150, 3  # a table with more is narrowed, from 3 times as many as are kept
+
+# The quick models
+SMALL_TRAIN_ROWS = 2_500  # below this, slower learning and a choice of penalties are cheap and needed
+TREES = {"bagging_fraction": 0.8, "bagging_freq": 1, "feature_fraction": 0.6, "lambda_l2": 1.0}  # usual settings
+BINNING_ROWS = 4_000  # LightGBM's default of all rows would take as long as the training
+LEARNING_RATE, SMALL_LEARNING_RATE = 0.2, 0.12  # high, to need few trees
+MAX_BIN, COARSE_MAX_BIN = 127, 63  # coarse for few rows or many classes
+LEAVES, MULTICLASS_LEAVES, MANY_CLASS_LEAVES = 31, 16, 8  # there is a tree for each class, on fewer rows
+LEAVES_PER_TABLE, LEAF_ROWS = 40, (2, 20)  # a leaf needs a 40th of the rows, within these bounds
+TREE_BATCHES = (1, 1, 2, 2, 2, 3, 3, 4, *[6] * 5, *[10] * 10)  # trees between evaluations, which are dear
+MULTICLASS_BATCHES = 15  # of those, as each round grows several trees
+PATIENCE = 12  # trees without a gain
+WEAK_PROGRESS = 0.8  # the weak model has made this share of the strong one's progress
+PENALTIES, SMALL_PENALTIES = (10.0,), (600.0, 100.0, 15.0)  # with many rows the penalty hardly matters
+RIDGE_DIVISOR = 3  # squared error needs less penalty than log loss
+LINEAR_CLIP = 6  # standard deviations: one wild value would otherwise decide a linear prediction
+
+# Screening
+SCREENED_ROWS = 14_000  # more would add time and little certainty
+RESIDUAL_QUANTILE = 0.98  # larger residuals are clipped, or a few rows would decide everything
+SHRINK_ROWS = 4  # added to each bin, so that tiny bins count for little
+MAX_CONTRASTS = 4  # among many classes: each costs a pass
+BINS, BIN_DIVISOR = (2, 24), 3  # bounds on sqrt(rows) / 3, so that bins grow in both number and size
+FALSE_POSITIVE_RATE = 0.3  # for the best of a family by chance; high, as cross-validation follows
+LENIENCE = 0.8  # a near miss is worth cross-validating
+MIN_SCREENED_GAIN, MIN_LINEAR_SCREENED_GAIN = 3e-4, 1.5e-4  # several such can add up to MIN_GAIN
+OPERATION_DISCOUNT = 0.95  # each further operation must be worth a twentieth of the gain
+SHORTLIST_SPARE, LINEAR_SHORTLIST = 4, 200  # runners-up that are scored again after each pick
+LINEAR_LENIENCE = 0.7  # a near miss may pass once another pick is projected out
+SCREENING_RIDGE, RIDGE_PER_ROW = 3, 1e-3  # a column that is nearly spanned already would get a wild weight
+UNUSED_DISCOUNT = 4  # a screened gain overstates importance, when unused columns are ranked among used ones
+# How much of what a pick explains is taken out of the residuals. The less, the more of its relatives can follow it.
+OVERLAP_CODES, OVERLAP_FORMULAS, OVERLAP_GROUPS, OVERLAP_SIMPLE = 0.3, 0.4, 0.5, 0.7
+
+# Categories and keys
+FEW_LEVELS = 30  # up to here a column is coded or gets dummies; beyond, it is target-encoded, or continuous
+MAX_DUMMIES = 100  # over all columns, as a linear fit is cubic in them
+MAX_ENCODED_CLASSES = 10  # a target encoding needs a column for each class
+LOG_ODDS_STEP = 0.4  # rounding, without which trees can tell a training row's fold by the last digits
+BEYOND_DOUBT_Z = 4  # for decisions that no cross-validation checks
+MIN_RANKED_ROWS, MIN_RANKED_SHARE = 8, 0.9  # no one row can place such a level, and they must hold most rows
+ADJUST_ROWS, ADJUST_COLUMNS = 8_000, 80  # adjusted ranks are noisier than means on fewer rows, and slow on more columns
+RANKED_CROSS_ROWS, RANKED_CROSS_SHARE = 25, 0.97  # a cross whose cells are all large is ranked, like a small category
+UNIQUE_SHARE, NUMBER_UNIQUE_SHARE = 0.9, 0.1  # a key with more levels per row hardly repeats
+MIN_KNOWN_SHARE = 0.05  # of validation rows whose key occurs in training: a later day's or a new person's doesn't
+CODE_GAIN_RATIO = 2  # a whole number is a code if its exact values explain twice what its ranges do
+MIN_COUNTED_LEVELS = 12  # with fewer, a model gets more from the levels than from their counts
+
+# Families. Most numbers here bound a cost that grows with the square of the columns.
+ROW_SET_SIZE, MAX_ROW_SETS = (3, 300), 12  # two columns are a formula, and more make unreadable SQL
+ROW_RIVALS = 12  # of a set's columns, those that its statistic must beat
+FLAG_LEVELS, SCALE_LEVELS = 3, 12  # columns with so few values are flags or ratings, and unlike amounts
+MOSTLY_ZERO_SHARE, SMALL_COUNT = 0.25, 30  # sparse amounts, such as spending, are alike whatever their means
+FORMULA_STAGES = ((1_200, 150), (4_800, 40))  # successive halving: rows looked at, and formulas that go on
+FORMULA_MARGIN = 1.05  # by which a formula must beat its parts, as the best of many is lucky
+MAX_SPREAD_RATIO = 12  # in a sum of more unequal terms, the smaller is lost
+MAX_DIVISOR_ZEROS = 0.3  # each gives a missing value
+EXTENDED_PAIRS, DISTANCE_DIFFERENCES, EXTENDED_SUMS = 6, 8, 10  # the best that get a further column
+KNOT_QUANTILES = (0.03, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95, 0.99)  # closer in the tails, where curves bend
+CURVE_COLUMNS = 40
+MIN_LOG_RATIO = 3  # of maximum to minimum: over a narrower range a logarithm is nearly a line
+ROUNDED_KNOT_RANGE = 0.2  # of a knot's size: in a narrower column, such as years, three digits can't tell knots apart
+MIN_FLAG_SHARE = 0.02  # of rows on either side of a flag
+PRODUCT_NUMBERS, PRODUCT_KEYS, PRODUCT_CATEGORIES, PRODUCT_LEVELS = 20, 12, 5, 3  # top-ranked factors
+REGION_SPREAD = 1 / 8  # a region's coordinates vary little for their size
+MAX_AXIS_RATIO = 4  # between the spreads of a point's two coordinates
+PLANE_NUMBERS, EXTRA_CENTRES, MAX_PLACES = 4, 2, 3  # numbers and pairs tried as points, besides true coordinates
+DISTANCE_PICKS, NEARBY_PICKS = 3, 2  # more would say the same
+CENTRE_ROWS, CENTRE_STEP, CENTRE_GRIDS = 3_000, 0.8, (2, 1, 1, 1)  # first step in deviations; each grid's radius
+TRIED_PER_CENTRE, TRIED_PER_PLANE = 40, 1_000  # a fitted centre, or a plane that is no map, faces a higher bar
+CELL_ROWS, GRID_SIDE = 5, (3, 60)  # of the grid that screens a plane
+PLANE_SETTINGS = {"levels": 4, "rotations": 4, "smoothing": 8}  # a plane that is no map has no fine detail
+CROSS_PICKS = 4  # for trees, which find most interactions themselves
+CROSSED_SHARE, CROSSED_NUMBERS = 0.2, 8  # of the effort's columns, the categories that are crossed; and binned numbers
+CROSS_BINS, SMALL_CROSS_BINS = 8, 4  # coarse, to leave rows in each cell
+CROSS_PAIRS, CROSS_EXTENDED, CROSS_TRIPLES = (
+    20,
+    3,
+    6,
+)  # the best pairs, those that get a third key, and the best triples
+CROSSED_CODES, MIN_CODE_CROSSES = 8, 3  # these help only as a crowd
+MIN_REFINEMENT, MAX_SINGLE_SHARE = 1.1, 0.75  # a cross must be finer than its keys, yet not nearly an id
+GROUP_KEYS, GROUP_NUMBERS = 10, 9
+CONTEXT_KEYS, CONTEXT_NUMBERS, CONTEXT_PICKS = 3, 16, 5
+CONTEXT_ROWS = 4  # in each level, for a mean to be steadier than one value
+CONTEXT_VARIANCE = (0.25, 0.95)  # explained by the key: with less the mean is noise, with more it is the number itself
+SCORE_TERMS, SCORE_WEIGHTS, SCORE_CLASSES = 80, 700, 12  # bounds on the fit's time: terms, terms x classes, classes
+SCORE_TEXT_LEVELS, SCORE_WORD_SHARE = 300, 1 / 3  # text with so many values enters by its words, up to this share
+SCORE_KEY_LEVELS = 5  # a number with no more gets a knot at each value anyway
+SCORE_KEYS, SCORE_NUMBERS, SCORE_FORMULAS, SCORE_CROSSES = 8, 16, 8, 12  # further terms that residuals may call for
+SCORE_PRODUCTS, SCORE_PRODUCT_DIVISOR = 10, 3  # sqrt(rows) / 3 numbers get pairwise terms, up to 10
+SCORE_EFFECTS = 3
+HOPELESS_SCORE, RIVAL_SCORE = -0.08, -0.02  # its own gain over the trees: worse only misleads them, better has merit
