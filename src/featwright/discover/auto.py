@@ -55,9 +55,9 @@ class AutoFeatures(Composite):
     discover : bool, default True
         False gives only the default preprocessing, as does fitting without a target.
     not_ids : str or list of str, optional
-        Columns to use although they look like ids, which are otherwise dropped.
+        Columns to use as features although they look like ids or are in `group`.
     group : str or list of str, optional
-        Columns, such as a person's id, whose rows stay in one fold. They are not used as features.
+        Columns, such as a person's id, whose rows stay in one fold. Only parts of their text can be features.
     time : str or list of str, optional
         Columns that order the rows, so that each row is encoded and validated from earlier ones only.
     task : {"binary", "multiclass", "classification", "regression"}, optional
@@ -95,11 +95,12 @@ class AutoFeatures(Composite):
     def edit(self, table: Table) -> Task[Edit]:
         self._check_settings(table)
         effort, linear, columns = th.EFFORTS[self.effort], self.model == "linear", table.select(everything())
-        usable = [x for x in columns if x.type != "other" and x not in table.group]
+        groups = [x for x in table.group if x.name not in as_column_names(self.not_ids)]
+        usable = [x for x in columns if x.type == "text" or (x.type != "other" and x not in groups)]
         rows = min(effort.rows, max(th.MAX_SAMPLED_VALUES // max(len(usable), 1), th.MIN_SAMPLED_ROWS))
         hidden = [table.target.code, table.folds.of_row] if table.has_target else []
         values = yield stats.Sample([*usable, *hidden], rows, table.seed)
-        names = NameRegistry([*(x.name for x in columns), *([table.target.name] if hidden else [])])
+        names = NameRegistry(table.taken_names)
         sample, values = self._sample(values, table, names) if hidden else (None, values)
         given = {Candidate(x.name, values=own.alias("")): x for x, own in zip(usable, values, strict=True)}
         edit, idle, families = Edit(), list[Candidate](), FAMILIES[self.model] * effort.rounds
@@ -107,7 +108,8 @@ class AutoFeatures(Composite):
         with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
             progress.expect(2 + len(families))
             progress.step("Reading the columns")
-            pool, features = pool_and_defaults(list(given), self._kinds(given, table), names, sample, linear)
+            kinds, withheld = self._kinds(given, table), [candidate for candidate, x in given.items() if x in groups]
+            pool, features = pool_and_defaults(list(given), kinds, withheld, names, sample, linear)
             if sample and self.discover and features and _can_search(sample) and not time_is_up():
                 progress.step("Training a first model")
                 room = th.MAX_FEATURES[self.model] if self.max_features is None else int(self.max_features)

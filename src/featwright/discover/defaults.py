@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -17,24 +17,28 @@ from featwright.tables.kinds import ColumnKind
 def pool_and_defaults(
     columns: Sequence[Candidate],
     kinds: Mapping[Candidate, ColumnKind],
+    groups: Collection[Candidate],
     names: NameRegistry,
     sample: SearchSample | None,
     linear: bool,
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """A column that has no kind passes through, and nothing is built on it."""
+    """A column that has no kind passes through, and nothing is built on it. Of `groups`, only parts are tried."""
     reader, pool, plain = Reader(names), list[Candidate](), list[Candidate]()
     for x in columns:
         if x not in kinds:
             plain.append(x)
         elif (kind := kinds[x]) != "constant":
             parts = reader.read(x, kind)
+            if x in groups:
+                pool += parts
+                continue
             defaults = [part for part in parts if part.is_default]
             usable = kind == "category" or (kind == "number" and not x.is_category)
             plain += defaults or [x] * usable
             # A default in the number's own order, such as minutes for 1430, says the same with truer distances.
             superseded = not x.is_category and any(np.array_equal(part.codes, x.codes) for part in defaults)
             pool += [x] * ((usable and not superseded) or kind == "text") + parts
-    pool += reader.across(list(kinds), pool)
+    pool += reader.across([x for x in kinds if x not in groups], pool)
     own = [x for x in plain if x in pool]
     flags = [_missing_flag(x, names) for x in own if linear and x.has_nulls and not x.is_category]  # lost by imputing
     adjusts = sample and sample.rows >= th.ADJUST_ROWS and sample.problem.outputs == 1

@@ -117,7 +117,7 @@ def _ones(size: int) -> np.ndarray:
 
 
 def _order(values: np.ndarray) -> np.ndarray:
-    """Like argsort, with missing values first and ties in the rows' order, but by one plain sort, which is far quicker."""
+    """Like argsort, with missing values first and ties in the rows' order, but by one plain, far quicker sort."""
     with np.errstate(over="ignore", invalid="ignore"):
         single = values.astype(np.float32)
     bits = single.view(np.int32)

@@ -70,8 +70,8 @@ class SearchState:
             : self.effort.columns
         ]
 
-    def keys(self, unused_too: bool = False) -> list[Candidate]:
-        """Categories, and numbers whose values repeat, top-ranked first."""
+    def repeating(self, unused_too: bool = False) -> list[Candidate]:
+        """The keys: categories, and numbers whose values repeat, top-ranked first."""
         among, barred = (
             self.pool if unused_too else self._established,
             (Derived.WORD, Derived.COMBINATION, Derived.RANK),
@@ -87,7 +87,7 @@ class SearchState:
 
     def categories(self) -> list[Candidate]:
         """The keys whose order means little, or that have few values."""
-        return [x for x in self.keys() if x.is_category or x.levels <= th.FEW_LEVELS or x in self.integer_codes]
+        return [x for x in self.repeating() if x.is_category or x.levels <= th.FEW_LEVELS or x in self.integer_codes]
 
     def pick(
         self,

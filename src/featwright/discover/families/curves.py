@@ -75,7 +75,7 @@ def _factors(state: SearchState) -> Iterator[_Shape]:
     for x in _numeric_features(state)[: th.PRODUCT_NUMBERS]:
         mean = float(f"{np.nanmean(x.numbers):.4g}")
         yield _Shape([x], x.numbers - mean, x.name, f"({x.term} - {mean!r})", f"{x.name} (centred)")
-    for key in [key for key in state.keys()[: th.PRODUCT_KEYS] if key.is_text][: th.PRODUCT_CATEGORIES]:
+    for key in [key for key in state.repeating()[: th.PRODUCT_KEYS] if key.is_text][: th.PRODUCT_CATEGORIES]:
         for code in np.argsort(-np.bincount(key.codes), kind="stable")[: min(key.levels - 1, th.PRODUCT_LEVELS)]:
             level = key.series[int((key.codes == code).argmax())]
             if level is not None and level.isprintable() and not {*level} & {*"'\"\\"}:

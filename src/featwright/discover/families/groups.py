@@ -11,7 +11,7 @@ from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
-from featwright.numerics.relevance import explained_variance
+from featwright.numerics.groups import variance_explained
 from featwright.steps import GroupStat
 
 _Relative = Literal["difference", "ratio"] | None
@@ -23,11 +23,13 @@ def group_means(state: SearchState) -> list[Proposal]:
     Trees that have half memorised the key hide the worth of these from screening, so they are not screened.
     """
     (low, high), most_levels = th.CONTEXT_VARIANCE, state.sample.rows / th.CONTEXT_ROWS
-    for key in [x for x in state.keys() if x.is_category and th.FEW_LEVELS < x.levels < most_levels][: th.CONTEXT_KEYS]:
+    for key in [x for x in state.repeating() if x.is_category and th.FEW_LEVELS < x.levels < most_levels][
+        : th.CONTEXT_KEYS
+    ]:
         if state.null_residuals.of(key).z > th.BEYOND_DOUBT_Z:
             numbers = [x for x in _untried(state, key, th.CONTEXT_NUMBERS) if not x.sources & key.sources]
             centred = {x: np.nan_to_num(x.numbers - np.nanmean(x.numbers)) for x in numbers}
-            if shared := [x for x in numbers if low < explained_variance(key.codes, centred[x]) < high]:
+            if shared := [x for x in numbers if low < variance_explained(key.codes, centred[x], adjusted=True) < high]:
                 return [Proposal("group", {_group_stat(state, x, key, None): 0.0 for x in shared[: th.CONTEXT_PICKS]})]
     return []
 

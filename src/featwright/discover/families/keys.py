@@ -19,11 +19,11 @@ from featwright.steps import CountEncode, Cross
 def keys(state: SearchState) -> list[Proposal]:
     """Integer codes and other repeated numbers as categories, and how common each key is."""
     codes, others, counts, limit = list[Draft](), list[Draft](), list[Draft](), state.effort.picks
-    for key in state.keys():
+    for key in state.repeating():
         if not key.is_category and key.levels > (2 if state.linear else th.FEW_LEVELS) and can_encode(state, (key,)):
             draft = Draft(key.codes, functools.partial(by_target, state, (key,)), [] if state.linear else [key])
             (codes if key in state.integer_codes and not state.linear else others).append(draft)
-    for key in state.keys(unused_too=True):
+    for key in state.repeating(unused_too=True):
         is_code = key.is_category or key in state.integer_codes or key.kind is Derived.CODE_PART
         if is_code and key.levels > th.MIN_COUNTED_LEVELS and (CountEncode, key) not in state.tried:
             values = np.bincount(key.codes)[key.codes].astype(float)

@@ -82,7 +82,7 @@ def _terms(state: SearchState) -> list[Candidate]:
 def _further_terms(state: SearchState, terms: list[Candidate], residuals: Residuals) -> list[Candidate]:
     """A sum can't find keys and interactions by itself, so it is given those that its own residuals point to."""
     known = {x.parents[0] if x.kind is Derived.LEVELS else x for x in terms if x.is_category}
-    keys = [key for key in state.keys() if key.levels > th.SCORE_KEY_LEVELS and key not in known]
+    keys = [key for key in state.repeating() if key.levels > th.SCORE_KEY_LEVELS and key not in known]
     as_keys = [Draft(key.codes, functools.partial(as_category, state, (key,))) for key in keys]
     numbers = [x for x in state.numbers() if not x.uses_rank][: th.SCORE_NUMBERS]
     formulas, tried = draft_formulas(state, numbers, [residuals])
