@@ -69,10 +69,9 @@ class AutoFeatures(Composite):
 
     Examples
     --------
-    >>> rows = pl.DataFrame({"mass": [i * 37 % 101 + 20.5 for i in range(400)]})
-    >>> rows = rows.with_columns(volume=pl.Series([i * 53 % 89 + 10.5 for i in range(400)]))
-    >>> auto = fw.AutoFeatures("linear", max_features=1)
-    >>> auto.fit_transform(rows, rows["mass"] / rows["volume"]).columns
+    >>> rows = pl.DataFrame({"mass": [20 + i % 23 for i in range(400)], "volume": [5 + i % 19 for i in range(400)]})
+    >>> rows = rows.with_columns(density=rows["mass"] / rows["volume"])
+    >>> fw.AutoFeatures("linear", max_features=1).fit_transform(rows, "density").columns
     ['mass', 'volume', 'mass_per_volume']
     """
 

@@ -47,13 +47,13 @@ def as_features(
 
 def _encoded(x: Candidate, sample: SearchSample | None, linear: bool, room_for_dummies: bool) -> Candidate:
     if _is_binary(x):
-        return from_step(x.name, Ordinal(x.name, unseen=None), [x], x.about)
+        return from_step(x.name, Ordinal(x.name, unseen=None, min_count=th.MIN_COUNT), [x], x.about)
     if sample and sample.can_target_encode and (x.levels > th.FEW_LEVELS or (linear and not room_for_dummies)):
         return target_encoding((x,), sample, linear)
     if not linear:
-        return from_step(x.name, Ordinal(x.name, "count"), [x], x.about)
-    step = OneHot(x.name, min_count=min(2, int(np.bincount(x.codes).max())), max_levels=th.FEW_LEVELS)
-    dummies = step.fit_transform({x.name: x.series}).to_numpy()
+        return from_step(x.name, Ordinal(x.name, "count", min_count=th.MIN_COUNT), [x], x.about)
+    step = OneHot(x.name, min_count=th.MIN_COUNT, max_levels=th.FEW_LEVELS)
+    dummies = step.fit_transform({x.name: x.series}).to_numpy().reshape(len(x.codes), -1)
     return Candidate(x.name, [step], [x], refit=lambda _: dummies, width=dummies.shape[1], about=x.about)
 
 
@@ -64,13 +64,10 @@ def _is_binary(x: Candidate) -> bool:
 def target_encoding(keys: Crossing, sample: SearchSample, linear: bool, name: str | None = None) -> Candidate:
     """In place of the one key, unless it is given a name."""
     codes, classes = crossed(keys), sample.problem.classes
-    counts = np.bincount(codes)
-    # A key that is mostly unique, apart from its commonest value, would store single rows' targets.
-    id_like = np.count_nonzero(counts) - 1 > (len(codes) - counts.max()) / 2
     step = TargetEncode(
         [key.name for key in keys] if name else keys[0].name,
         "log_odds" if classes else "mean",
-        min_count=2 if id_like else 1,
+        min_count=th.MIN_COUNT,
         round_to=th.LOG_ODDS_STEP if classes and not linear else 0,
         cross=bool(name),
         name=name,
@@ -93,7 +90,7 @@ def _target_encoded(step: TargetEncode, codes: np.ndarray, sample: SearchSample,
     counts, values = totals(None), np.empty(sample.outcomes.shape)
     for k, y in enumerate(sample.outcomes.T):
         sums = map(Sums, counts, totals(y), uses @ np.bincount(fold, y * y, folds))
-        tables = np.array([s.encoded(step.method, s.smoothing(), step.min_count or 1, step.round_to) for s in sums])
+        tables = np.array([s.encoded(step.method, s.smoothing(), th.MIN_COUNT, step.round_to) for s in sums])
         values[:, k] = tables[fit, codes]
     return values
 

@@ -80,6 +80,7 @@ OVERLAP_CODES, OVERLAP_FORMULAS, OVERLAP_GROUPS, OVERLAP_SIMPLE = 0.3, 0.4, 0.5,
 FEW_LEVELS = 30  # up to here a column is coded or gets dummies; beyond, it is target-encoded, or continuous
 MAX_DUMMIES = 100  # over all columns, as a linear fit is cubic in them
 MAX_ENCODED_CLASSES = 10  # a target encoding needs a column for each class
+MIN_COUNT = 2  # rows of a level that is stored: with one, a saved recipe would hold that row's own values
 LOG_ODDS_STEP = 0.4  # rounding, without which trees can tell a training row's fold by the last digits
 BEYOND_DOUBT_Z = 4  # for decisions that no cross-validation checks
 MIN_RANKED_ROWS, MIN_RANKED_SHARE = 8, 0.9  # no one row can place such a level, and they must hold most rows

@@ -59,7 +59,7 @@ def _untried(state: SearchState, key: Candidate, limit: int) -> list[Candidate]:
 def _group_stat(state: SearchState, x: Candidate, key: Candidate, relative: _Relative) -> Candidate:
     how = {"difference": "less_mean", "ratio": "over_mean", None: "mean"}[relative]
     name = state.sample.names.new(f"{x.name}_{how}_by_{key.name}")
-    step = GroupStat(x.name, "mean", by=key.name, relative=relative, name=name)
+    step = GroupStat(x.name, "mean", by=key.name, relative=relative, min_count=th.MIN_COUNT, name=name)
     about = (f"{x.name} against its mean" if relative else f"the mean of {x.name}") + f" for the same {key.name}"
     refit = functools.partial(state.sample.fit_steps, [step], [x, key])
     return Candidate(name, [step], [x, key], refit=refit, about=about, identity=(GroupStat, x, key))

@@ -60,6 +60,6 @@ def as_category(state: SearchState, crossing: Crossing) -> Candidate:
 
 def _count(state: SearchState, key: Candidate) -> Candidate:
     name, about = state.sample.names.new(f"{key.name}_count"), f"how many other rows have the same {key.name}"
-    step = CountEncode(key.name, "others", suffix=name[len(key.name) :])
+    step = CountEncode(key.name, "others", min_count=th.MIN_COUNT, suffix=name[len(key.name) :])
     refit = functools.partial(state.sample.fit_steps, [step], [key])
     return Candidate(name, [step], [key], refit=refit, about=about, identity=(CountEncode, key))
