@@ -60,6 +60,7 @@ class Candidate:
         }
         self.kind = next((form for tag, form in forms.items() if tag in self.tags), self.kind)
         self.is_default |= "always" in self.tags
+        self.tags = {*self.tags, *(tag for tag in forms if forms[tag] is self.kind), *["always"] * self.is_default}
 
     @property
     def is_category(self) -> bool:
