@@ -9,5 +9,5 @@ import featwright as fw
 @pytest.fixture(autouse=True)
 def _docstring_example(request, doctest_namespace, monkeypatch):
     if isinstance(request.node, pytest.DoctestItem):
-        doctest_namespace.update(fw=fw, pl=pl)
+        doctest_namespace.update(fw=fw, pl=pl, __name__="__main__")
         monkeypatch.chdir(request.getfixturevalue("tmp_path"))

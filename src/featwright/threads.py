@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from featwright.errors import FeatwrightError
+
 ROWS_WORTH_THREADS = 80_000
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,6 +46,20 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             if not helper.cancel():
                 helper.result()
     return results
+
+
+def check_not_forked() -> None:
+    """Polars' threads don't survive a fork, and work that needs them would wait for ever."""
+    if _first_process() != os.getpid():
+        raise FeatwrightError(
+            "Polars can't work on a table in a process that was forked after it started. Use predict_row or "
+            "transform_row, load the run after the fork, or start processes with the 'spawn' method."
+        )
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 @functools.cache

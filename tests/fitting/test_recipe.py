@@ -56,7 +56,7 @@ def test_a_whole_recipe_on_titanic(titanic, data):
     assert "median for the same Title and Pclass" in age["sentence"]
 
 
-@pytest.mark.filterwarnings("ignore:.*commonest get a column")
+@pytest.mark.filterwarnings("ignore:.*(get a column|occur in one training row)")
 def test_a_recipe_equals_its_steps_fitted_one_after_another(titanic):
     steps = [step for step in by_hand().steps if not isinstance(step, fw.TargetEncode)]
     one_by_one = titanic
