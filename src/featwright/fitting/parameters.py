@@ -19,6 +19,8 @@ from featwright.errors import ParameterError, nearest
 
 @dataclasses.dataclass(frozen=True)
 class Between:
+    """In an annotation, the inclusive range of a number."""
+
     low: float = -math.inf
     high: float = math.inf
 
@@ -38,6 +40,8 @@ Value = str | float | bool | datetime.date
 
 @typing.runtime_checkable
 class DataFrame(typing.Protocol):
+    """In an annotation, a table of any library."""
+
     columns: Any
 
 
@@ -52,27 +56,29 @@ _NOUNS = {
 
 @functools.cache
 def argument_types(cls: type) -> dict[str, Any]:
+    """The annotation of each of a class's parameters."""
     hints = typing.get_type_hints(cls, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
 
 
 def check_arguments(owner: Any) -> None:
+    """Raise a `ParameterError` for the first argument that doesn't match its annotation."""
     cls: type = type(owner)
     for name, hint in argument_types(cls).items():
         value = getattr(owner, name)
-        if value is not getattr(cls, name, hint) and not _fits(value, hint):  # a default needs no check
+        if value is not getattr(cls, name, hint) and not _matches(value, hint):  # a default needs no check
             suggestion = nearest(value, choices(hint)) if isinstance(value, str) else ""
             raise ParameterError(f"{name} must be {_described(hint)}, not {value!r:.80}.{suggestion}")
 
 
 def choices(hint: Any) -> list[str]:
-    """The words that an annotation allows."""
+    """The literal strings that an annotation allows."""
     if get_origin(hint) is Literal:
         return [word for word in get_args(hint) if isinstance(word, str)]
     return [word for part in get_args(hint) for word in choices(part)]
 
 
-def _fits(value: Any, hint: Any) -> bool:
+def _matches(value: Any, hint: Any) -> bool:
     origin, parts = get_origin(hint), get_args(hint)
     if origin is None:
         if hint in (int, float):
@@ -80,20 +86,22 @@ def _fits(value: Any, hint: Any) -> bool:
             return isinstance(value, kind) and not isinstance(value, bool) and value == value
         return hint is Any or isinstance(value, (bool, np.bool_) if hint is bool else hint)
     if origin in (typing.Union, types.UnionType):
-        return any(_fits(value, part) for part in parts)
+        return any(_matches(value, part) for part in parts)
     if origin is Literal:
         return isinstance(value, str | int) and value in parts
     if origin is Annotated:
-        return _fits(value, parts[0]) and all(b.low <= value <= b.high for b in parts[1:] if isinstance(b, Between))
+        return _matches(value, parts[0]) and all(b.low <= value <= b.high for b in parts[1:] if isinstance(b, Between))
     if origin in (Mapping, dict):
-        return isinstance(value, Mapping) and all(_fits(k, parts[0]) and _fits(v, parts[1]) for k, v in value.items())
+        return isinstance(value, Mapping) and all(
+            _matches(k, parts[0]) and _matches(v, parts[1]) for k, v in value.items()
+        )
     if origin in (Sequence, list, tuple):
         # Arrays and pandas' Index count: `X.columns` is a natural way to name columns.
         if not (isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1):
             return False
         if origin is tuple and ... not in parts:
-            return len(value) == len(parts) and all(map(_fits, value, parts))
-        return all(_fits(item, parts[0]) for item in value)
+            return len(value) == len(parts) and all(map(_matches, value, parts))
+        return all(_matches(item, parts[0]) for item in value)
     return isinstance(value, origin)
 
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from featwright.errors import ParameterError, no_such_columns
-from featwright.expr import Column
+from featwright.expr import Column, Input
 from featwright.expr.patterns import pattern
+from featwright.expr.types import type_of_dtype
+from featwright.tables.frames import to_frame
 
 _TYPES = {
     "numeric": ("number", "integer"),
@@ -21,7 +23,14 @@ KINDS = (*_TYPES, "matches", "named")
 
 @dataclass(frozen=True)
 class Selector:
-    """Combine selectors, names and lists of names with `|`, `&`, `-` and `~`."""
+    """A rule that picks columns. Combine selectors, names and lists of names with `|`, `&`, `-` and `~`.
+
+    Examples
+    --------
+    >>> selector = fw.numeric() - "id"
+    >>> selector({"id": [1], "age": [30], "name": ["Ann"]})
+    ['age']
+    """
 
     kind: str
     args: tuple[Any, ...] = ()
@@ -46,11 +55,17 @@ class Selector:
             return f"({self.args[0]!r} {self.kind} {self.args[1]!r})"
         return f"~{self.args[0]!r}" if self.kind == "~" else f"{self.kind}({', '.join(map(repr, self.args))})"
 
+    def __call__(self, X: Any) -> list[str]:
+        """The names of the selected columns of a table, as scikit-learn's `ColumnTransformer` asks for them."""
+        columns = {name: Input(name, type_of_dtype(dtype)) for name, dtype in to_frame(X).dtypes.items()}
+        return list(filter(self.pick(columns).__contains__, columns))
+
     def asks_for(self, kind: str) -> bool:
-        """Whether a selector of that kind is part of this one, other than to be left out."""
+        """Whether a selector of that kind is part of this one, other than negated."""
         return any(part.asks_for(kind) for part in self.args) if self.kind in ("|", "&") else self.kind == kind
 
     def pick(self, columns: Mapping[str, Column]) -> set[str]:
+        """The names of the selected columns."""
         match self.kind, self.args:
             case "|", (a, b):
                 return set(a.pick(columns) | b.pick(columns))
@@ -73,6 +88,7 @@ Columns = str | Selector | Sequence[str | Selector]
 
 
 def as_selector(columns: Columns) -> Selector:
+    """Any way of giving columns, as one selector."""
     if isinstance(columns, Selector):
         return columns
     parts = [columns] if isinstance(columns, str) else list(columns)
@@ -83,28 +99,77 @@ def as_selector(columns: Columns) -> Selector:
 
 
 def numeric() -> Selector:
-    """Numbers, integers and dummies."""
+    """Select the columns of floats and integers, which include dummies.
+
+    Examples
+    --------
+    >>> fw.Keep(fw.numeric()).fit_transform({"age": [30], "name": ["Ann"]}).columns
+    ['age']
+    """
     return Selector("numeric")
 
 
 def categorical() -> Selector:
-    """Text and booleans."""
+    """Select the columns of text, booleans and pandas categories.
+
+    Examples
+    --------
+    >>> fw.Keep(fw.categorical()).fit_transform({"age": [30], "name": ["Ann"]}).columns
+    ['name']
+    """
     return Selector("categorical")
 
 
 def dates() -> Selector:
-    """Dates and timestamps. Dates that are stored as text are categorical, and have to be named."""
+    """Select the columns of dates and timestamps. Dates that are stored as text count as categorical.
+
+    Examples
+    --------
+    >>> table = pl.select(age=30, born=pl.date(1990, 5, 17))
+    >>> fw.Keep(fw.dates()).fit_transform(table).columns
+    ['born']
+    """
     return Selector("dates")
 
 
 def everything() -> Selector:
+    """Select all columns, except the target.
+
+    Examples
+    --------
+    >>> fw.Keep(fw.everything() - "age").fit_transform({"age": [30], "name": ["Ann"]}).columns
+    ['name']
+    """
     return Selector("everything")
 
 
 def matches(pattern: str) -> Selector:
-    """Columns in whose name the pattern occurs."""
+    """Select the columns in whose name a pattern occurs.
+
+    Parameters
+    ----------
+    pattern : str
+        A regular expression, in RE2's syntax.
+
+    Examples
+    --------
+    >>> fw.Keep(fw.matches("^na")).fit_transform({"age": [30], "name": ["Ann"]}).columns
+    ['name']
+    """
     return Selector("matches", (pattern,))
 
 
 def named(*names: str) -> Selector:
+    """Select columns by name, as a selector that combines with others.
+
+    Parameters
+    ----------
+    *names : str
+        The columns. One that the table lacks is an error.
+
+    Examples
+    --------
+    >>> fw.Keep(~fw.named("age")).fit_transform({"age": [30], "name": ["Ann"]}).columns
+    ['name']
+    """
     return Selector("named", names)
