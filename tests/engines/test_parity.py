@@ -222,7 +222,7 @@ def test_every_step(database):
 
 
 def dirtied(table, rng):
-    """Each value, one time in five, becomes a gap, an extreme or a stranger."""
+    """Each value, one time in five, becomes null, extreme or unseen."""
 
     def spoil(value, dtype):
         if dtype == pl.String:

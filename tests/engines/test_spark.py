@@ -1,15 +1,21 @@
-"""Spark DataFrames: fitted by Spark, with the results that the whole table in memory gives."""
+"""Spark DataFrames: fitted by Spark, with the results that the whole table in memory gives.
+
+With FEATWRIGHT_SPARK=connect they run through Spark Connect, but for those named `classic`, which look into the JVM.
+"""
 
 import contextlib
 import datetime as dt
 import decimal
 import functools
+import gc
 import uuid
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from support import databases
+from support.engines import in_database
 from support.large import (
     FOLD_SETTINGS,
     assert_exact_statistics,
@@ -72,11 +78,83 @@ def test_quantiles_and_counts_are_exact(enlarge):
 
 @pytest.mark.usefixtures("_interpreted")
 def test_shuffled_sums_are_computed_once_so_that_no_row_changes_its_fold(spark):
-    wobble = "reflect('java.lang.Math', 'random') * 1e-12"  # as a sum in another order would
-    sums = f"SELECT id % 600 AS id, sum(sqrt(id)) + {wobble} AS amount FROM range(1200) GROUP BY 1"
+    noise = "reflect('java.lang.Math', 'random') * 1e-12"  # as a sum in another order would
+    sums = f"SELECT id % 600 AS id, sum(sqrt(id)) + {noise} AS amount FROM range(1200) GROUP BY 1"
     rows = spark.sql(f"SELECT amount, id div 2 AS k, sin(id) AS y FROM ({sums})")
     features = collected(fw.TargetEncode("k", smoothing=0).fit_transform(rows, "y", keep="y"))
     assert (features["k"] - features["y"]).abs().gt(1e-12).sum() == 600
+
+
+@pytest.mark.usefixtures("_interpreted")
+def test_classic_only_a_frame_that_may_change_is_copied(spark, tmp_path):
+    wide(200, 1).write_parquet(tmp_path / "t.parquet")
+    stored = spark.read.parquet(str(tmp_path / "t.parquet"))
+    stored.createOrReplaceTempView("stored")
+
+    def is_copied(rows):
+        return not fw.TargetEncode("k0").fit_transform(rows, "y").inputFiles()
+
+    assert not is_copied(stored.where("x0 > 0.1").withColumnRenamed("x0", "Exchange"))
+    for value in ("sum(x0) OVER (ORDER BY x0)", "x0 + rand()", "x0 / (SELECT sum(x0) FROM stored)"):
+        assert is_copied(stored.selectExpr(f"{value} AS x", "k0", "y"))
+
+
+@pytest.mark.usefixtures("_interpreted")
+def test_a_result_can_be_read_after_the_fit_is_gone(spark):
+    """Folds go by position here, so the rows are checkpointed."""
+    rows = spark.range(200).selectExpr("'k' || id % 2 AS k", "CAST(id % 3 = 0 AS INT) AS y")
+    features = fw.TargetEncode("k").fit_transform(rows, "y").select("k")
+    gc.collect()
+    assert collected(features)["k"].is_between(0.2, 0.5).sum() == 200
+
+
+@pytest.mark.usefixtures("_interpreted")
+def test_the_sessions_settings_are_neither_read_nor_changed(spark, enlarge, monkeypatch):
+    table = visits(200).with_columns(at=pl.from_epoch(pl.col("day") * 3_600).dt.replace_time_zone("UTC"))
+    rows, recipe = enlarge(table), fw.Recipe([fw.DateParts("at", ["hour"]), fw.TargetEncode("shop")])
+    settings = spark.sql("SET").collect()
+    with monkeypatch.context() as refusing:
+        for method in ("get", "set"):
+            refusing.setattr(type(spark.conf), method, None)
+        features = recipe.fit_transform(rows, "y")
+    assert_same(collected(features), recipe.fit_transform(table, "y"))
+    assert spark.sql("SET").collect() == settings
+
+
+@pytest.mark.usefixtures("_interpreted")
+def test_text_means_the_same_with_escaped_string_literals(spark, enlarge):
+    table = pl.DataFrame({"s": ["O'Brien 12", "back\\slash 3", "a\tb\u2028", "${x} 4.5", " 7\n"]})
+    formulas = {"n": "number(s)", "digits": r"extract(s, '\d+')", "dotted": r"replace(s, '\s', '$.')"}
+    recipe = fw.Recipe([fw.Derive(formulas), fw.Ordinal("s")]).fit(table)
+    new = pl.concat([table, table.select(pl.col("s").str.to_uppercase())])
+    with configured(spark, {"spark.sql.parser.escapedStringLiterals": "true"}):
+        in_database(databases.Spark(spark), recipe, new)
+        assert_same(collected(recipe.transform(enlarge(new))), recipe.transform(new))
+
+
+@pytest.mark.usefixtures("_interpreted")
+@pytest.mark.parametrize(("zone", "hour"), [("PST", 4), ("GMT+9", 20), ("Z", 11)])
+def test_the_recipe_keeps_the_sessions_zone_however_it_is_named(spark, enlarge, zone, hour):
+    table = pl.DataFrame({"at": [dt.datetime(2021, 6, 1, h, 45, tzinfo=dt.UTC) for h in (11, 12)]})
+    with configured(spark, {"spark.sql.session.timeZone": zone}):
+        step, sample = fw.DateParts("at", ["hour"]).fit(rows := enlarge(table)), as_large(rows).sample(2)
+    assert collected(step.transform(rows))["at_hour"][0] == hour
+    assert step.transform(table)["at_hour"][0] == hour
+    assert sample["at"].dt.hour()[0] == hour
+
+
+@pytest.mark.usefixtures("_interpreted")
+def test_training_and_predicting_beside_a_column_that_arrow_cannot_carry(spark):
+    columns = ["sin(id) AS x", "make_ym_interval(0, CAST(id AS INT)) AS tenure", "IF(sin(id) > 0, 'a', 'b') AS y"]
+    rows = spark.range(200).selectExpr(*columns)
+    features = fw.Scale().fit_transform(rows, "y")
+    assert features.selectExpr("CAST(max(tenure) AS INT)").first()[0] == 199
+    with pytest.raises(fw.FeatwrightError, match="'tenure'"):
+        fw.Scale("tenure").fit(rows)
+    run = fw.train(rows, "y", effort="quick", models=["linear"], discover=False)
+    assert_same(collected(run.predictions(rows)), run.predictions(collected(rows.select("x"))))
+    with pytest.raises(fw.ColumnError, match="'tenure' can't be kept"):
+        run.predictions(rows, keep="tenure")
 
 
 def wide(rows, width):
@@ -91,7 +169,7 @@ def usual_recipe():
     return fw.Recipe([fw.Impute(numbers), fw.CountEncode(keys, suffix="_n"), fw.TargetEncode(), fw.Scale()])
 
 
-def test_the_number_of_jobs_does_not_grow_with_the_columns(spark, enlarge):
+def test_classic_the_number_of_jobs_does_not_grow_with_the_columns(spark, enlarge):
     def jobs(width):
         table, recipe, group = wide(6_000, width), usual_recipe(), str(uuid.uuid4())
         rows = enlarge(table)
@@ -104,10 +182,16 @@ def test_the_number_of_jobs_does_not_grow_with_the_columns(spark, enlarge):
     assert 0 < jobs(6) <= jobs(2)
 
 
-def test_only_statistics_and_samples_reach_the_driver(spark, monkeypatch):
+def test_classic_only_statistics_and_samples_reach_the_driver(spark, monkeypatch):
     rows = spark.range(300_000).selectExpr("sqrt(id) AS x", "'k' || id % 40 AS k", "CAST(id % 3 = 0 AS INT) AS y")
-    sizes, to_arrow = [], type(rows).toArrow
-    monkeypatch.setattr(type(rows), "toArrow", lambda frame: sizes.append(len(found := to_arrow(frame))) or found)
+    sizes, as_arrow = [], type(rows)._collect_as_arrow
+
+    def counted(frame, **options):
+        batches = as_arrow(frame, **options)
+        sizes.append(sum(map(len, batches)))
+        return batches
+
+    monkeypatch.setattr(type(rows), "_collect_as_arrow", counted)
     for method in ("collect", "toPandas", "toLocalIterator"):
         monkeypatch.setattr(type(rows), method, None)
     recipe = fw.Recipe([fw.Impute("x"), fw.TargetEncode("k")])
@@ -149,11 +233,11 @@ def test_odd_names_and_every_type(spark, enlarge, tmp_path):
         fw.Scale().fit(spark.sql("SELECT 1 AS a, 2 AS a"))
 
 
-def test_shared_look_ups_keep_to_their_own_rows(enlarge):
-    """The same keys in three tables, with gaps and empty text among them. Each has its own way to respell."""
+def test_shared_lookups_keep_to_their_own_rows(enlarge):
+    """The same keys in three tables, with nulls and empty text among them. Each has its own way to respell."""
     levels = [None, "", *(f"Level {i}" for i in range(1_100))]
-    columns = {"few": levels[:30] * 40, "many": levels + levels[:98], "odd": ["\1", *levels[:39]] * 30}
+    columns = {"few": levels[:30] * 40, "many": levels + levels[:98], "odd": ["\u241e", *levels[:39]] * 30}
     step = fw.CountEncode().fit(columns)
-    new = pl.DataFrame(dict.fromkeys(columns, [*levels[:50], "new", " LEVEL 1", "level 2", "\1"]))  # noqa: RUF024
+    new = pl.DataFrame(dict.fromkeys(columns, [*levels[:50], "new", " LEVEL 1", "level 2", "\u241e"]))  # noqa: RUF024
     assert_same(collected(step.transform(enlarge(new))), step.transform(new))
     assert step.transform(new).row(-3) == (40, 2, 30)

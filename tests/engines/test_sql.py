@@ -67,13 +67,13 @@ def test_long_names_stay_apart_in_postgres(postgres):
 
 def test_names_that_differ_only_in_case(postgres):
     table = pl.DataFrame({"x": [1.0, 2.0], "X": [10.0, 30.0]})
-    recipe = fw.Recipe([fw.Derive({"gap": "X - x"}), fw.Keep("gap")]).fit(table)
+    recipe = fw.Recipe([fw.Derive({"difference": "X - x"}), fw.Keep("difference")]).fit(table)
     in_database(databases.Postgres(postgres), recipe, table)
     with pytest.raises(fw.FeatwrightError, match="DuckDB can't tell the columns 'X' and 'x' apart"):
         recipe.to_sql("t")
     duckdb = databases.DuckDB()
     duckdb.load(table.rename({"X": "big"}))
-    assert duckdb.rows(recipe.to_sql("t", columns={"X": "big"})) == [{"gap": 9}, {"gap": 28}]
+    assert duckdb.rows(recipe.to_sql("t", columns={"X": "big"})) == [{"difference": 9}, {"difference": 28}]
 
 
 def test_long_ids_keep_every_digit_and_later_fractions_stay(database):
@@ -86,7 +86,7 @@ def test_long_ids_keep_every_digit_and_later_fractions_stay(database):
     assert [row["id"] for row in as_text] == list(map(decimal.Decimal, ids))
 
 
-def test_large_look_ups_in_tables_of_their_own(database):
+def test_large_lookups_in_tables_of_their_own(database):
     recipe = fw.Recipe([fw.GroupStat("x", "mean", by=["key", "id"]), fw.CountEncode("key")]).fit(LEVELS)
     script = recipe.to_sql("t", database.dialect, tables_over=50, keep="id")
     assert len(script.setup) == 1
@@ -99,7 +99,7 @@ def test_large_look_ups_in_tables_of_their_own(database):
     assert_rows_equal(rows, recipe.transform(LEVELS).to_dicts())
 
 
-def test_look_ups_with_the_same_keys_share_a_join(database):
+def test_lookups_with_the_same_keys_share_a_join(database):
     recipe = fw.Recipe([fw.GroupStat("x", how, by="key") for how in ("min", "max")]).fit(LEVELS)
     assert recipe.to_sql("t", database.dialect).count("JOIN") == 2  # the other is for the key's spellings
     in_database(database, recipe, LEVELS)
@@ -112,7 +112,7 @@ def test_a_float_key_from_a_date_in_text(database):
     in_database(database, fw.Recipe(steps).fit(table), table)
 
 
-def test_gaps_among_several_keys_and_the_order_of_rows(database):
+def test_nulls_among_several_keys_and_the_order_of_rows(database):
     train = pl.DataFrame({"a": [None, "", "x", "y", "z"] * 6, "b": [None, 0, 1, 2, 3, 4] * 5, "x": range(30)})
     table = pl.concat([train, train.with_columns(pl.col("b") + 3)]).sample(3000, with_replacement=True, seed=0)
     in_database(database, fw.GroupStat("x", "mean", by=["a", "b"]).fit(train), table, types="training")

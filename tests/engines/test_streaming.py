@@ -75,7 +75,7 @@ def test_many_groups_and_moments_need_no_table_of_their_own(settings, monkeypatc
 def test_rows_that_come_in_another_order_each_time_keep_their_folds(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(stream, "_MAX_VALUES_IN_MEMORY", 0)
-    # Equal rows are no copies here, so folds go by position. A pair in one fold has nothing to be encoded from.
+    # Equal rows are not duplicates here, so folds go by position. A pair in one fold has nothing to be encoded from.
     table = pl.DataFrame({"k": np.arange(600) // 2, "y": np.random.default_rng(0).normal(size=600)})
     shuffled = source(lambda: table.sample(fraction=1, shuffle=True))
     features = fw.TargetEncode("k", smoothing=0, suffix="_mean").fit_transform(shuffled, "y", keep="y")
@@ -93,8 +93,8 @@ def test_floats_whose_last_bits_differ_each_time_move_no_row_to_another_fold(max
     monkeypatch.setattr(stream, "_MAX_VALUES_IN_MEMORY", max_in_memory)
     rng = np.random.default_rng(0)
     table = pl.DataFrame({"row": range(600), "amount": rng.random(600), "y": rng.normal(size=600)})
-    wobbly = source(lambda: table.with_columns(amount=table["amount"] + 1e-15 * rng.random(600)))
-    rows = wobbly.select("amount", "y", k=pl.col("row") // 2)
+    noisy = source(lambda: table.with_columns(amount=table["amount"] + 1e-15 * rng.random(600)))
+    rows = noisy.select("amount", "y", k=pl.col("row") // 2)
     features = fw.TargetEncode("k", smoothing=0).fit_transform(rows, "y", keep="y").collect()
     assert (features["k"] - features["y"]).abs().gt(1e-12).sum() == 600
 
@@ -113,11 +113,11 @@ def test_a_large_table_with_stable_floats_is_not_copied_but_verified(monkeypatch
         features.collect()
 
 
-@pytest.mark.parametrize("room", [40, 100_000])
-def test_quantiles_and_counts_are_exact_with_little_room(monkeypatch, room):
+@pytest.mark.parametrize("capacity", [40, 100_000])
+def test_quantiles_and_counts_are_exact_with_little_memory(monkeypatch, capacity):
     monkeypatch.setattr(stream, "_MOST_ROWS", 1_600)
-    monkeypatch.setattr(stream, "VALUES_TO_COUNT", 32 * (room + 2_000))
-    monkeypatch.setattr(ranks, "MOST_CELLS", room)
+    monkeypatch.setattr(stream, "VALUES_TO_COUNT", 32 * (capacity + 2_000))
+    monkeypatch.setattr(ranks, "MOST_CELLS", capacity)
     assert_exact_statistics(lazy)
 
 

@@ -4,12 +4,15 @@ import contextlib
 import importlib.util
 import os
 import re
+import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import polars as pl
 
@@ -18,13 +21,14 @@ def why_no_spark():
     if not importlib.util.find_spec("pyspark"):
         return "Spark is not installed: pip install '.[spark]'"
     java = shutil.which("java", path=f"{os.environ['JAVA_HOME']}/bin" if "JAVA_HOME" in os.environ else None)
-    said = java and subprocess.run([java, "-version"], capture_output=True, text=True).stderr
-    version = re.search(r'version "(\d+)', said or "")
+    output = java and subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    version = re.search(r'version "(\d+)', output or "")
     return None if version and int(version[1]) >= 17 else "Spark needs Java 17 or newer"
 
 
 @contextlib.contextmanager
 def spark_session(folder):
+    """A local session. With FEATWRIGHT_SPARK=connect, it is a Spark Connect client of that local session."""
     from pyspark.sql import SparkSession
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -44,8 +48,31 @@ def spark_session(folder):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
-    with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
+    builder = SparkSession.builder.master("local[2]").config(map=settings)
+    start = _connect_client if os.environ.get("FEATWRIGHT_SPARK") == "connect" else type(builder).getOrCreate
+    with start(builder) as session:
         yield session
+
+
+@contextlib.contextmanager
+def _connect_client(builder):
+    """The server listens on a free loopback port, and accepts only this process's token."""
+    from pyspark.sql.connect.session import SparkSession
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    settings = {
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+    }
+    with (
+        mock.patch.dict(os.environ, SPARK_CONNECT_AUTHENTICATE_TOKEN=secrets.token_hex()),
+        builder.config(map=settings).getOrCreate(),
+        mock.patch.dict(os.environ, SPARK_CONNECT_MODE_ENABLED="1"),
+        SparkSession.builder.remote(f"sc://localhost:{port}").getOrCreate() as client,
+    ):
+        yield client
 
 
 def _postgres_folder():
@@ -147,9 +174,9 @@ class Spark:
         self.tables += 1
         table.write_parquet(path := self.folder / f"table{self.tables}.parquet")
         frame = self.session.read.parquet(str(path))
-        durations = [column for column, dtype in table.schema.items() if dtype == pl.Duration("us")]
-        seconds = {c: frame[c].cast("decimal(25, 6)") / 1_000_000 for c in durations}
-        frame = frame.withColumns({c: x.cast("decimal(25, 6)").cast("interval second") for c, x in seconds.items()})
+        for column in (column for column, dtype in table.schema.items() if dtype == pl.Duration("us")):
+            seconds = frame[column].cast("decimal(25, 6)") / 1_000_000
+            frame = frame.withColumn(column, seconds.cast("decimal(25, 6)").cast("interval second"))
         frame.createOrReplaceTempView(_quoted(name, "`"))
 
     def rows(self, sql):

@@ -13,7 +13,7 @@ from support.steps import NEW, TRAIN, Y, cases
 TABLE = TRAIN.with_columns(Y)
 
 
-class Beside(fw.Step, abstract=True):
+class SideBySide(fw.Step, abstract=True):
     """Steps that each see the same table, and so share their passes. Their outputs stand side by side."""
 
     steps: list
@@ -36,20 +36,22 @@ def every_step(at_a_time):
     rest = [step for step in steps if step not in alone]
     groups = [rest[start : start + at_a_time] for start in range(0, len(rest), at_a_time)]
     return [pytest.param(step, id=repr(step)) for step in alone] + [
-        pytest.param(Beside(group), id=f"{type(group[0]).__name__} to {type(group[-1]).__name__}") for group in groups
+        pytest.param(SideBySide(group), id=f"{type(group[0]).__name__} to {type(group[-1]).__name__}")
+        for group in groups
     ]
 
 
 def on_spark(spark, table):
     """In two partitions, and out of the reach of the optimiser, which would work a small table out on the driver."""
-    from pyspark.sql.pandas.types import from_arrow_schema
+    from featwright.engines.spark.transfer import create
 
-    rows = table.to_arrow(compat_level=pl.CompatLevel.oldest())
-    return spark.createDataFrame(rows, from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)).localCheckpoint()
+    return create(spark, table).localCheckpoint()
 
 
 def collected(frame):
-    return pl.DataFrame(frame.toArrow())
+    from featwright.engines.spark.transfer import fetch
+
+    return fetch(frame)
 
 
 def assert_same(got, expected):
@@ -70,7 +72,7 @@ def assert_fitted_as_in_memory(step, enlarge, collect, table=TABLE, new=NEW):
 
 
 def visits(rows=900):
-    """People who come again and again, and a quantity to predict."""
+    """People who come again and again, and a numeric target."""
     rng = np.random.default_rng(0)
     return pl.DataFrame(
         {
@@ -103,7 +105,7 @@ def awkward_numbers(rows=3_000):
 
 
 class Statistics(fw.Step, abstract=True):
-    """Keeps what it was told about each column, for a test to look at."""
+    """Keeps the statistics of each column, for a test to look at."""
 
     def edit(self, table):
         s, key = fw.stats, table["key"]

@@ -1,1 +1,1 @@
-"""Engines execute plans. The Polars engine also answers the statistics that fit them."""
+"""Engines execute plans, and compute the statistics that fit them."""

@@ -1,4 +1,4 @@
-"""Formulas as users type them, parsed into expressions. Nothing in them is ever executed."""
+"""Parsing users' formulas into expressions. Nothing in a formula is ever executed."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ _SECONDS_A_DAY = 86_400
 MOST_CHARACTERS, MOST_LEVELS, MOST_TERMS = 200_000, 150, 2_000
 _USUAL_TEXT, _LONGEST_TEXT = 10, 1_000_000  # the most that a formula may make of ten characters
 # Quoted text comes first, so that a backtick inside it stays text. Python would fold the
-# spelling of a name that is not ASCII (µ becomes another letter), so those are set aside too.
+# spelling of a name that is not ASCII (µ becomes another letter), so those get placeholders too.
 _TEXT_OR_NAME = re.compile(
     r"""r?('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`((?:``|[^`])*)`|(?<!\w)(?=\w*?[^\W\x00-\x7f])(\w+)|(['"`])"""
 )
 
 
 def parse(formula: str, column: Callable[[str], Expr]) -> Expr:
-    """`column` gives the expression for each name."""
+    """Parse a formula. `column` returns the expression for each column name in it."""
     try:
         if len(formula) > MOST_CHARACTERS:
             raise ParameterError(f"It is longer than the limit of {MOST_CHARACTERS:,} characters.")
@@ -49,7 +49,7 @@ def parse(formula: str, column: Callable[[str], Expr]) -> Expr:
 
 
 def check_growth(roots: Iterable[Expr]) -> None:
-    """Text that is joined to itself, or replaced by longer text, again and again would fill any memory."""
+    """Refuse expressions whose repeated concatenation or replacement could make text that fills the memory."""
     longest: dict[Expr, float] = {}
     for node in walk(roots):
         sizes, name = [longest[arg] for arg in node.args], node.operator.name if isinstance(node, Call) else None
@@ -70,38 +70,38 @@ def check_growth(roots: Iterable[Expr]) -> None:
 
 
 def _check_nesting(root: ast.AST) -> None:
-    """A row of terms, as in a + b + c, is nested to the left, but counts as one level."""
+    """Raise RecursionError for a formula that is too deep. A chain such as a + b + c counts as one level."""
     stack = [(root, 0, 1)]
     while stack:
         node, level, terms = stack.pop()
         if level > MOST_LEVELS or terms >= MOST_TERMS:
             raise RecursionError
         for child in ast.iter_child_nodes(node):
-            in_row = isinstance(node, ast.BinOp) and isinstance(child, ast.BinOp) and child is node.left
-            stack.append((child, level, terms + 1) if in_row else (child, level + 1, 1))
+            in_chain = isinstance(node, ast.BinOp) and isinstance(child, ast.BinOp) and child is node.left
+            stack.append((child, level, terms + 1) if in_chain else (child, level + 1, 1))
 
 
 class _Parser:
     def __init__(self, column: Callable[[str], Expr]) -> None:
         self.column = column
-        self.set_aside: dict[str, str] = {}
-        self.compared: dict[ast.expr, Expr] = {}  # in a < b < c, b is wanted twice
+        self.column_names: dict[str, str] = {}
+        self.compared: dict[ast.expr, Expr] = {}  # in a < b < c, b is used twice
 
     def parse(self, formula: str) -> Expr:
         taken = set(re.findall(r"_[0-9]+\b", formula))
-        stand_ins = (name for number in itertools.count() if (name := f"_{number}") not in taken)
+        unused_names = (name for number in itertools.count() if (name := f"_{number}") not in taken)
 
-        def set_aside(match: re.Match[str]) -> str:
+        def to_placeholder(match: re.Match[str]) -> str:
             if match[4]:
                 raise ParameterError(f"A {match[4]} is never closed.")
             if match[1]:
                 # Backslashes are for patterns, so they stay, except before a quote.
                 return repr(re.sub(r"""\\(['"])|(\\.)""", lambda m: m[1] or m[2], match[1][1:-1]))
-            stand_in = next(stand_ins)
-            self.set_aside[stand_in] = match[3] or match[2].replace("``", "`")
-            return f" {stand_in} "
+            placeholder = next(unused_names)
+            self.column_names[placeholder] = match[3] or match[2].replace("``", "`")
+            return f" {placeholder} "
 
-        source = _TEXT_OR_NAME.sub(set_aside, formula).replace("\n", " ").strip()
+        source = _TEXT_OR_NAME.sub(to_placeholder, formula).replace("\n", " ").strip()
         try:
             if "#" in _TEXT_OR_NAME.sub("", formula):
                 raise SyntaxError("# is not an operator")
@@ -119,7 +119,7 @@ class _Parser:
     def expression(self, node: ast.expr) -> Expr:
         match node:
             case ast.Name(name):
-                return self.column(self.set_aside.get(name, name))
+                return self.column(self.column_names.get(name, name))
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
                 return Const(self.constant(node))
             case ast.UnaryOp(ast.USub(), operand):
@@ -129,7 +129,7 @@ class _Parser:
             case ast.UnaryOp(ast.Not(), operand):
                 return ~self.expression(operand)
             case ast.BinOp(op=op) if type(op) in _BINARY:
-                return self.row_of_terms(node)
+                return self.chain_of_terms(node)
             case ast.BinOp(op=op) | ast.UnaryOp(op=op) if type(op) in _HINTS:
                 raise ParameterError(f"Write {_HINTS[type(op)]!r} in {self.shown(node)}.")
             case ast.BoolOp(op, values):
@@ -141,10 +141,10 @@ class _Parser:
             case ast.IfExp(test, then, otherwise):
                 return where(*map(self.expression, (test, then, otherwise)))
             case ast.Call(ast.Name(name), args, []):
-                return self.function(self.set_aside.get(name, name), args)
+                return self.function(self.column_names.get(name, name), args)
         raise ParameterError(f"{self.shown(node)} is not allowed. Put `backticks` round odd column names.")
 
-    def row_of_terms(self, node: ast.expr) -> Expr:
+    def chain_of_terms(self, node: ast.expr) -> Expr:
         later = []
         while isinstance(node, ast.BinOp) and type(node.op) in _BINARY:
             later.append((_BINARY[type(node.op)], node.right))
@@ -197,4 +197,4 @@ class _Parser:
         raise ParameterError(f"{self.shown(node)} must be a fixed value.")
 
     def shown(self, node: ast.expr) -> str:
-        return repr(re.sub(r"\b_\d+\b", lambda m: self.set_aside.get(m[0], m[0]), ast.unparse(node)))
+        return repr(re.sub(r"\b_\d+\b", lambda m: self.column_names.get(m[0], m[0]), ast.unparse(node)))

@@ -1,4 +1,4 @@
-"""The one source of randomness at run time: a hash in 64-bit integer arithmetic, which any engine has.
+"""The hash behind folds, hash encoding and random draws. It uses only 64-bit integers, so all engines agree.
 
 Each value first becomes an integer: a whole number is itself, any other number its 64 bits, and text the start of
 its MD5 digest.
@@ -21,7 +21,7 @@ from featwright.expr.types import INTEGER_LIMIT, typed
 
 PRIME = 2_038_074_743  # below 2**31, so a product of two residues fits; far from any power of 256
 MULTIPLIER = 1_103_515_245
-GAP = 1_234_567_891
+NULL_RESIDUE = 1_234_567_891
 DIGEST_DIGITS = 14
 
 
@@ -30,13 +30,13 @@ def _reduce(value: Any) -> Any:
 
 
 def _mix(state: Any, value: Any) -> Any:
-    """Written for Python's integers and NumPy's arrays alike."""
-    state = _reduce((state + value) * MULTIPLIER + GAP)
+    """It works on Python integers and on NumPy arrays."""
+    state = _reduce((state + value) * MULTIPLIER + NULL_RESIDUE)
     return _reduce(state * state + MULTIPLIER)
 
 
 def salt(seed: int, position: int) -> int:
-    return int(_mix(position * GAP % PRIME, seed % PRIME))
+    return int(_mix(position * NULL_RESIDUE % PRIME, seed % PRIME))
 
 
 def _of_text(text: str) -> int:
@@ -45,7 +45,7 @@ def _of_text(text: str) -> int:
 
 def residue(value: Any) -> int:
     if value is None:
-        return GAP
+        return NULL_RESIDUE
     if isinstance(value, str):
         return _of_text(value) % PRIME
     if isinstance(value, float) and not (value.is_integer() and abs(value) < INTEGER_LIMIT):
@@ -54,7 +54,7 @@ def residue(value: Any) -> int:
 
 
 def digested(values: pl.Series) -> pl.Series:
-    """Text as the integers that hash alike."""
+    """Replace text by its integer digest, which has the same hash. Other columns stay as they are."""
     return by_distinct_text(_of_text, values, pl.Int64()) if isinstance(values.dtype, pl.String) else values
 
 
@@ -64,7 +64,7 @@ def _of_column(values: pl.Series) -> np.ndarray:
         whole = values.cast(pl.Int64, strict=False)
         fits = whole.null_count() == values.null_count()
         values = whole if fits else pl.Series([residue(typed(value)[0]) for value in values])
-    return (values.fill_null(GAP) if values.has_nulls() else values).to_numpy()
+    return (values.fill_null(NULL_RESIDUE) if values.has_nulls() else values).to_numpy()
 
 
 def _residues(values: np.ndarray) -> Any:

@@ -53,8 +53,8 @@ class Pattern:
             self._compiled = re2.compile(text.encode(), options)
             pl.Series([""]).str.contains(self.for_polars)
         except (re2.error, pl.exceptions.ComputeError) as error:
-            said = error.args[0]
-            reason = said.decode() if isinstance(said, bytes) else said.partition("error: ")[2]
+            message = error.args[0]
+            reason = message.decode() if isinstance(message, bytes) else message.partition("error: ")[2]
             reason = reason.rpartition("error: ")[2].split("\n")[0]
             raise ParameterError(
                 f"The pattern {text!r} is not valid ({reason}). "
@@ -92,7 +92,7 @@ def pattern(text: Any) -> Pattern:
 
 
 def non_empty_pattern(text: Any) -> Pattern:
-    """Engines disagree on where the next search starts after an empty match."""
+    """A pattern that can't match empty text. Engines disagree on where to search next after an empty match."""
     checked = pattern(text)
     if any(m.start() == m.end() for probe in (b"", b"a 1") for m in checked._compiled.finditer(probe)):
         raise ParameterError(f"The pattern {text!r} matches empty text, so its matches can't be counted.")

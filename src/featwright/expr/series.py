@@ -1,4 +1,4 @@
-"""What the operators' Polars forms share. A Series of one value stands for that value in every row.
+"""Functions of Polars Series that the operators share. A Series of one value stands for that value in every row.
 
 Most methods of a Series go through Polars' query engine, which takes some 30 µs however short the column. Indexing,
 arithmetic, comparisons, `cast` and `zip_with` don't, so the common forms are built from those.
@@ -26,7 +26,7 @@ _ONE, _ZERO = pl.Series([1], dtype=pl.Int8), pl.Series([0], dtype=pl.Int8)
 
 
 def blocks(rows: int, at_least: int = 0) -> list[slice]:
-    """Rows in parts small enough for NumPy's temporaries to stay in the processor's cache."""
+    """Slices of rows that are small enough for NumPy's temporaries to stay in the processor's cache."""
     size = max(_BLOCK_ROWS, at_least)
     return [slice(start, start + size) for start in range(0, rows or 1, size)]
 
@@ -50,7 +50,7 @@ def with_null_code(codes: pl.Series, code: int) -> pl.Series:
 
 
 def finite(values: pl.Series) -> pl.Series:
-    """Floats with NaN and infinities as gaps. A finite sum proves, without a copy, that there are none."""
+    """Replace NaN and infinities by null. A finite sum proves, without a copy, that there are none."""
     if math.isfinite(values.sum()):
         return values
     array = values.to_numpy()
@@ -59,7 +59,7 @@ def finite(values: pl.Series) -> pl.Series:
 
 
 def by_numpy(function: Callable[..., Any]) -> Form:
-    """NumPy's vector maths is several times faster than Polars'."""
+    """Adapt a NumPy function to Series. NumPy's vector maths is several times faster than Polars'."""
 
     def form(*args: Any) -> pl.Series:
         arrays = [arg.to_numpy() if type(arg) is pl.Series else arg for arg in args]
@@ -81,7 +81,7 @@ def same_length(*columns: pl.Series) -> list[pl.Series]:
 
 
 def divide(a: pl.Series, b: pl.Series) -> pl.Series:
-    """By one number, Polars would multiply by its reciprocal, and 49 / 49 would fall short of 1."""
+    """Polars would multiply by the reciprocal of a scalar divisor, and 49 / 49 would fall short of 1."""
     if len(a) <= _BLOCK_ROWS:
         return by_numpy(np.divide)(a, b)
     return a / same_length(a, b)[1]
@@ -104,7 +104,7 @@ def clip(values: pl.Series, low: float, high: float) -> pl.Series:
 
 
 def by_expression(build: Callable[..., pl.Expr]) -> Form:
-    """For what Polars offers on expressions alone."""
+    """Adapt a function of Polars expressions to Series."""
 
     def form(*columns: pl.Series) -> pl.Series:
         frame = pl.DataFrame({str(i): column for i, column in enumerate(same_length(*columns))})
@@ -114,7 +114,7 @@ def by_expression(build: Callable[..., pl.Expr]) -> Form:
 
 
 def text_codes(text: pl.Series) -> tuple[np.ndarray, pl.Series]:
-    """Each row's position among the distinct values, and those values. A gap comes last."""
+    """Each row's position among the distinct values, and those values. Null comes last."""
     codes = text.cast(pl.Categorical(pl.Categories.random())).to_physical()  # not the dictionary that all share
     last: Any = codes.max()
     count = 0 if last is None else last + 1

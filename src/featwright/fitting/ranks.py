@@ -1,7 +1,7 @@
 """Exact quantiles of a table that is too large to sort.
 
-A pass counts the values in narrow cells. Each later pass splits the cells that hold a wanted rank, until that rank
-is a cell's least or greatest value. Two passes usually do.
+The first pass counts the values in narrow histogram cells. Each later pass splits the cells that hold a wanted rank,
+until that rank is a cell's least or greatest value. Two passes usually do.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.plan.queries import AggregateQuery, key_names
 
-MOST_CELLS = 250_000  # that a pass brings back, unless there are more groups than that
+MOST_CELLS = 250_000  # that a pass returns, unless there are more groups than that
 _FINENESS = 2.0**13
 
 
 def quantiles(x: Expr, levels: Sequence[float], kept: Expr | None) -> Task[list[float | None]]:
     x = call("number", x)
-    cells = yield _tally([_first_cell(x)], x, _both(kept, ~x.is_missing()))
+    cells = yield _cell_counts([_first_cell(x)], x, _among_kept(kept, ~x.is_missing()))
     if cells.is_empty() or not len(levels):
         return [None] * len(levels)
     found = yield from _narrow(cells, [], x, np.array(levels), kept)
@@ -31,9 +31,9 @@ def quantiles(x: Expr, levels: Sequence[float], kept: Expr | None) -> Task[list[
 
 
 def medians(keys: Sequence[Expr], x: Expr, kept: Expr | None) -> Task[pl.DataFrame]:
-    """The keys that have a value, and their `median`."""
+    """The `median` of x for each key that has a value."""
     x = call("number", x)
-    cells: pl.DataFrame = yield _tally(keys, x, _both(kept, ~x.is_missing()))
+    cells: pl.DataFrame = yield _cell_counts(keys, x, _among_kept(kept, ~x.is_missing()))
     groups = cells.select(key_names(keys)).sort(key_names(keys))
     found = np.empty(0) if cells.is_empty() else (yield from _narrow(cells, keys, x, np.array([0.5]), kept))
     return groups.with_columns(median=found)
@@ -46,20 +46,20 @@ def _first_cell(x: Expr) -> Expr:
     return where(x < 0.0, -1.0 - cell, cell)
 
 
-def _tally(keys: Sequence[Expr], x: Expr, condition: Expr) -> AggregateQuery:
+def _cell_counts(keys: Sequence[Expr], x: Expr, condition: Expr) -> AggregateQuery:
     return AggregateQuery(keys, {"rows": stats.rows(), "low": stats.minimum(x), "high": stats.maximum(x)}, condition)
 
 
-def _both(kept: Expr | None, condition: Expr) -> Expr:
+def _among_kept(kept: Expr | None, condition: Expr) -> Expr:
     return condition if kept is None else kept & condition
 
 
 def _narrow(
     cells: pl.DataFrame, keys: Sequence[Expr], x: Expr, levels: np.ndarray, kept: Expr | None
 ) -> Task[np.ndarray]:
-    """Each level of the whole, or one level of each group.
+    """Find the quantiles: several levels of the whole table, or one level of each group.
 
-    The cells are kept in order of group and value, so that a rank is a position in one long line of rows.
+    The cells are kept in order of group and value, so that a rank is a position in one sorted sequence of rows.
     """
     names = key_names(keys)
     cells = cells.select(*names, "rows", "low", "high").sort(*names, "low")
@@ -91,18 +91,21 @@ def _merged(settled: pl.DataFrame, names: list[str], holds_rank: np.ndarray, uns
 
 
 def _split(cells: pl.DataFrame, keys: Sequence[Expr], x: Expr, kept: Expr | None) -> AggregateQuery:
-    """Cells in even parts; or in their very values, once those are few. A group has one cell to split at most."""
+    """Split cells into equal parts, or into their distinct values once those are few.
+
+    A group has one cell to split at most.
+    """
     low, high = cells["low"].to_numpy(), cells["high"].to_numpy()
     few = cells["rows"].sum() <= MOST_CELLS
     if few and not keys:
         with np.errstate(over="ignore"):
             edges, times = np.unique([*low, *np.nextafter(high, np.inf)], return_counts=True)
         edges = edges[(times == 1) & np.isfinite(edges)]  # none between cells that touch
-        return _tally([x], x, _both(kept, (call("bin", x, edges.tolist(), "left") % 2).eq(1)))
-    finders = keys or [call("bin", x, low.tolist(), "left")]
+        return _cell_counts([x], x, _among_kept(kept, (call("bin", x, edges.tolist(), "left") % 2).eq(1)))
+    cell_keys = keys or [call("bin", x, low.tolist(), "left")]
     found = cells.select(key_names(keys)) if keys else pl.DataFrame({"key0": np.arange(len(cells)) + 1})
-    table = LookupTable(found.with_columns(low=low, high=high), len(finders))
-    start, end = Lookup(finders, table, 0), Lookup(finders, table, 1)
+    table = LookupTable(found.with_columns(low=low, high=high), len(cell_keys))
+    start, end = Lookup(cell_keys, table, 0), Lookup(cell_keys, table, 1)
     share = (x * 0.5 - start * 0.5) / (end * 0.5 - start * 0.5)  # halved, so as not to overflow
     part = x if few else coalesce(call("floor", share * max(MOST_CELLS // len(cells), 4)), x)
-    return _tally([*finders, part], x, _both(kept, (x >= start) & (x <= end)))
+    return _cell_counts([*cell_keys, part], x, _among_kept(kept, (x >= start) & (x <= end)))

@@ -1,4 +1,4 @@
-"""The requests of steps, as the questions that a pass over a large table can answer."""
+"""Reducing the statistics that steps request to the queries that a large table's engine can answer."""
 
 from __future__ import annotations
 
@@ -19,38 +19,40 @@ from featwright.plan.queries import MERGEABLE, AggregateQuery, DistinctQuery, Sa
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 
 _MOST_WORDS = 2_000  # to test each row against
-_NOTHING = {"rows": 0, "count": 0, "distinct": 0, "sum": 0.0}
+_OF_NO_ROWS = {"rows": 0, "count": 0, "distinct": 0, "sum": 0.0}
 
 
 class Reduction:
-    """One round of requests about the `rows` rows that are `kept`.
+    """Answers one round of requests about the `rows` rows for which `kept` is true.
 
-    `values` has every value of each column that has been grouped by, which spares a later round a pass.
+    `values` caches the distinct values of each column that has been grouped by, which saves later rounds a pass.
     """
 
     def __init__(self, kept: Expr | None, rows: int, values: dict[Expr, pl.Series]) -> None:
         self.kept, self.rows, self.values = kept, rows, values
 
     def answers(self, requests: Sequence[Request]) -> Task[list[Any]]:
-        plain: list[Stat] = []
+        mergeable: list[Stat] = []
         samples: defaultdict[tuple[int, int], list[Sample]] = defaultdict(list)
         others: list[Request] = []
         for request in requests:
             if isinstance(request, Stat) and request.how in MERGEABLE:
-                plain.append(request)
+                mergeable.append(request)
             elif isinstance(request, Sample):
                 samples[request.rows, request.seed].append(request)
             else:
                 others.append(request)
-        tasks = [self._plain(plain), *map(self._samples, samples.values()), together(map(self._other, others))]
+        tasks = [self._mergeable(mergeable), *map(self._samples, samples.values()), together(map(self._other, others))]
         found = [answer for part in (yield from together(tasks)) for answer in part]
-        answers = dict(zip([*plain, *(s for alike in samples.values() for s in alike), *others], found, strict=True))
+        answers = dict(
+            zip([*mergeable, *(s for alike in samples.values() for s in alike), *others], found, strict=True)
+        )
         return [answers[request] for request in requests]
 
-    def _plain(self, requests: list[Stat]) -> Task[list[Any]]:
+    def _mergeable(self, requests: list[Stat]) -> Task[list[Any]]:
         wanted = {str(i): stat for i, stat in enumerate(requests) if stat.x is not None}
         found = (yield AggregateQuery([], wanted, self.kept)) if wanted else None
-        return [self.rows if stat.x is None else _only(found, str(i), stat) for i, stat in enumerate(requests)]
+        return [self.rows if stat.x is None else _scalar(found, str(i), stat) for i, stat in enumerate(requests)]
 
     def _samples(self, requests: list[Sample]) -> Task[list[Any]]:
         columns = list({x: None for request in requests for x in request.columns})
@@ -74,7 +76,7 @@ class Reduction:
         assert isinstance(request, Stat)
         assert request.x is not None
         if request.how in ("distinct", "mode"):
-            return _only((yield DistinctQuery([], request.x, self.kept)), request.how, request)
+            return _scalar((yield DistinctQuery([], request.x, self.kept)), request.how, request)
         found = yield from ranks.quantiles(request.x, [0.5] if request.how == "median" else request.levels, self.kept)
         found = [typed(value)[0] for value in found]
         return found[0] if request.how == "median" else found
@@ -89,8 +91,8 @@ class Reduction:
         keys, names, kept = request.keys, key_names(request.keys), None if request.trimmed_too else self.kept
         mergeable = {name: stat for name, stat in request.stats.items() if stat.how in MERGEABLE}
         others = {name: stat for name, stat in request.stats.items() if name not in mergeable}
-        tally = _asked(AggregateQuery(keys, mergeable or {"": stats.rows()}, kept))
-        found, *parts = yield from together([tally, *(_by_key(keys, stat, kept) for stat in others.values())])
+        aggregates = _as_task(AggregateQuery(keys, mergeable or {"": stats.rows()}, kept))
+        found, *parts = yield from together([aggregates, *(_by_key(keys, stat, kept) for stat in others.values())])
         for (name, stat), part in zip(others.items(), parts, strict=True):
             part = part.select(*(pl.col(key).cast(found[key].dtype) for key in names), pl.col(stat.how).alias(name))
             found = found.join(part, names, "left", nulls_equal=True)
@@ -102,15 +104,15 @@ class Reduction:
         return pl.DataFrame([finite(c).alias(c.name) if c.dtype.is_float() else c for c in columns])
 
 
-def _asked(question: AggregateQuery | DistinctQuery) -> Task[pl.DataFrame]:
-    found: pl.DataFrame = yield question
+def _as_task(query: AggregateQuery | DistinctQuery) -> Task[pl.DataFrame]:
+    found: pl.DataFrame = yield query
     return found
 
 
 def _by_key(keys: Sequence[Expr], stat: Stat, kept: Expr | None) -> Task[pl.DataFrame]:
     assert stat.x is not None
-    return ranks.medians(keys, stat.x, kept) if stat.how == "median" else _asked(DistinctQuery(keys, stat.x, kept))
+    return ranks.medians(keys, stat.x, kept) if stat.how == "median" else _as_task(DistinctQuery(keys, stat.x, kept))
 
 
-def _only(found: Any, name: str, stat: Stat) -> Any:
-    return typed(found[name][0])[0] if len(found) else _NOTHING.get(stat.how)
+def _scalar(found: Any, name: str, stat: Stat) -> Any:
+    return typed(found[name][0])[0] if len(found) else _OF_NO_ROWS.get(stat.how)

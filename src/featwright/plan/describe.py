@@ -1,4 +1,4 @@
-"""A plan in words: each output's formula, sentence and sources, and what was learnt for it."""
+"""Tables that describe a plan: each output's formula, sentence, source columns and fitted values."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def describe(plan: Plan) -> pl.DataFrame:
         lineage = walk([column])
         features = [node for node in lineage if isinstance(node, Feature)]
         sources = sorted((node.name for node in lineage if isinstance(node, Input)), key=position.__getitem__)
-        sentence = " ".join(dict.fromkeys(said for node in lineage for said in _sentences(node, plan)))
+        sentence = " ".join(dict.fromkeys(text for node in lineage for text in _sentences(node, plan)))
         learnt = "; ".join(_learnt(feature, column) for feature in features if feature.learnt)
         gain = gains.get(column.name, gains.get(getattr(column, "family", None) or ""))
         rows.append((column.name, formula[column], sentence or f"{column.name} is as given.", sources, learnt, gain))

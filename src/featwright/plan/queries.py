@@ -1,4 +1,4 @@
-"""What one pass over a large table can answer. Every request of `stats` is worked out from these three.
+"""The three queries that a large table's engine answers. Every request of `stats` is reduced to them.
 
 Each is about the rows for which `where` is true. A frame that answers one has the columns `key0`, `key1`, ... and
 then its statistics, with a row for each key, in no order. Without keys it has one row at most.
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from featwright.expr import Expr
 from featwright.plan.stats import Stat
 
-# The statistics whose values for parts of a table give that of the whole.
+# The statistics that can be computed on parts of a table and then merged.
 MERGEABLE = ("rows", "count", "sum", "mean", "std", "min", "max")
 
 
@@ -44,7 +44,7 @@ class DistinctQuery:
 
 @dataclass(eq=False)
 class SampleQuery:
-    """A Polars Series for each column, of `rows` rows at most, drawn at random from the `among` that there are."""
+    """A Polars Series for each column, of `rows` rows at most, sampled at random. `among` is the table's row count."""
 
     columns: Sequence[Expr]
     rows: int

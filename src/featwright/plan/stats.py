@@ -1,6 +1,6 @@
-"""What a step may ask about the training rows. An engine answers; a step never touches rows.
+"""The statistics that a step can request about the training rows, with `yield`. An engine computes them.
 
-Statistics skip gaps and trimmed rows. One with no value to go by, or no finite answer, is None.
+Statistics skip missing values and trimmed rows. One that has no values, or is not finite, is None.
 """
 
 from __future__ import annotations
@@ -18,64 +18,251 @@ How = Literal["rows", "count", "distinct", "sum", "mean", "std", "min", "max", "
 
 @dataclass(eq=False)
 class Stat:
+    """A request for one statistic. The functions of this module make them."""
+
     how: How
     x: Expr | None = None
     levels: Sequence[float] = ()
 
 
 def rows() -> Stat:
+    """Request the number of training rows.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.rows()))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    5
+    """
     return Stat("rows")
 
 
 def count(x: Expr) -> Stat:
-    """How many values are not gaps."""
+    """Request the number of values that are not missing.
+
+    Parameters
+    ----------
+    x : Expr
+        A column, or an expression of columns.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.count(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    4
+    """
     return Stat("count", x)
 
 
 def distinct(x: Expr) -> Stat:
+    """Request the number of distinct values.
+
+    Parameters
+    ----------
+    x : Expr
+        A column, or an expression of columns.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.distinct(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    3
+    """
     return Stat("distinct", x)
 
 
 def total(x: Expr) -> Stat:
+    """Request the sum.
+
+    Parameters
+    ----------
+    x : Expr
+        A numeric column or expression.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.total(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    12
+    """
     return Stat("sum", x)
 
 
 def mean(x: Expr) -> Stat:
+    """Request the mean.
+
+    Parameters
+    ----------
+    x : Expr
+        A numeric column or expression.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.mean(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    3.0
+    """
     return Stat("mean", x)
 
 
 def std(x: Expr) -> Stat:
-    """The population standard deviation."""
+    """Request the population standard deviation.
+
+    Parameters
+    ----------
+    x : Expr
+        A numeric column or expression.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.std(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    2.345207879911715
+    """
     return Stat("std", x)
 
 
 def minimum(x: Expr) -> Stat:
+    """Request the smallest value.
+
+    Parameters
+    ----------
+    x : Expr
+        A column, or an expression of columns.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.minimum(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    1
+    """
     return Stat("min", x)
 
 
 def maximum(x: Expr) -> Stat:
+    """Request the largest value.
+
+    Parameters
+    ----------
+    x : Expr
+        A column, or an expression of columns.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.maximum(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    7
+    """
     return Stat("max", x)
 
 
 def median(x: Expr) -> Stat:
+    """Request the exact median.
+
+    Parameters
+    ----------
+    x : Expr
+        A numeric column or expression.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.median(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    2.0
+    """
     return Stat("median", x)
 
 
 def mode(x: Expr) -> Stat:
-    """The commonest value; of several, the least."""
+    """Request the most frequent value. A tie goes to the smallest.
+
+    Parameters
+    ----------
+    x : Expr
+        A column, or an expression of columns.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.mode(x)))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    2
+    """
     return Stat("mode", x)
 
 
 def quantiles(x: Expr, levels: Sequence[float]) -> Stat:
-    """A list, interpolated linearly between values."""
+    """Request a list of exact quantiles, interpolated linearly between values.
+
+    Parameters
+    ----------
+    x : Expr
+        A numeric column or expression.
+    levels : sequence of float
+        Each from 0 to 1.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.quantiles(x, [0.25, 0.5])))
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    [1.75, 2.0]
+    """
     return Stat("quantiles", x, levels)
 
 
 @dataclass(eq=False)
 class Groups:
-    """A Polars frame with a row for each key: `key0`, `key1`, ..., then the statistics by name.
+    """Request statistics by key, as a Polars frame that is sorted by key, with missing keys last.
 
-    It is sorted by key, gaps last.
+    Parameters
+    ----------
+    keys : sequence of Expr
+        What to group by. They become the columns `key0`, `key1`, and so on.
+    stats : dict of str to Stat, optional
+        The other columns, by name. By default `rows`, each group's size.
+    trimmed_too : bool, default False
+        Include the rows that an earlier step has trimmed.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.Groups([x])).rows())
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    [(1, 1), (2, 2), (7, 1), (None, 1)]
     """
 
     keys: Sequence[Expr]
@@ -85,7 +272,26 @@ class Groups:
 
 @dataclass(eq=False)
 class Sample:
-    """A list of Polars Series, one for each expression, of at most `rows` rows drawn at random."""
+    """Request a random sample of the training rows, as a list with a Polars Series for each column.
+
+    Parameters
+    ----------
+    columns : sequence of Expr
+        The columns or expressions to sample.
+    rows : int
+        The most rows to return.
+    seed : int, default 0
+        The same seed gives the same rows.
+
+    Examples
+    --------
+    >>> class Show(fw.ColumnStep):
+    ...     def learn(self, x, table):
+    ...         print((yield fw.stats.Sample([x], 3))[0].shape)
+    ...         return fw.Output(x, "Unchanged.")
+    >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
+    (3,)
+    """
 
     columns: Sequence[Expr]
     rows: int
@@ -94,7 +300,7 @@ class Sample:
 
 @dataclass(eq=False)
 class Present:
-    """The set of the given words that a column of text holds, with None if it has a gap."""
+    """Request the set of those `words` that a text column holds, with None if it has a missing value."""
 
     x: Input
     words: frozenset[str]
@@ -102,7 +308,7 @@ class Present:
 
 @dataclass(eq=False)
 class Spellings:
-    """A Polars Series of distinct values of a column of text: at least all that fold as one of `like` does."""
+    """Request a Series of a text column's distinct values: at least those that differ from `like` by case or spaces."""
 
     x: Input
     like: pl.Series

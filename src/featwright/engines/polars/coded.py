@@ -1,6 +1,6 @@
-"""Columns held as a code for each row and a short list of levels.
+"""Dictionary-encoded columns: a code for each row, and a short list of levels.
 
-Hashing text is the dearest thing that most recipes do. A coded column is hashed once; after that
+Hashing text is the most expensive thing that most recipes do. A coded column is hashed once; after that
 every function of it runs on its levels, and grouping and look-ups are indexing.
 """
 
@@ -31,7 +31,7 @@ def _narrow(codes: np.ndarray, levels: int) -> np.ndarray:
 
 
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """For each code, its rows or the sum of their weights. In blocks, as NumPy widens the codes first."""
+    """`np.bincount` in blocks, as it would first copy all the codes to 64 bits."""
     parts = blocks(len(codes), at_least=8 * size)
     found: np.ndarray = functools.reduce(
         np.add, (np.bincount(codes[part], None if weights is None else weights[part], size) for part in parts)
@@ -41,7 +41,7 @@ def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> n
 
 @dataclass(eq=False)
 class Coded:
-    """Levels may repeat, and some may be in no row."""
+    """A dictionary-encoded column. Levels may repeat, and some may be unused."""
 
     codes: np.ndarray
     levels: pl.Series
@@ -50,7 +50,7 @@ class Coded:
         levels = self.levels
         if len(self.codes) > SHORT and isinstance(levels.dtype, pl.Int8) and not levels.has_nulls():
             array = levels.to_numpy()
-            if np.count_nonzero(array) == 1 and array.max() == 1:  # a dummy
+            if np.count_nonzero(array) == 1 and array.max() == 1:  # a one-hot column
                 return pl.Series((self.codes == int(array.argmax())).view(np.int8))
         return levels[self.codes]
 
@@ -72,7 +72,7 @@ def decode(value: Value) -> pl.Series:
 
 
 def encode(values: pl.Series) -> Coded:
-    """The column with each level once."""
+    """Dictionary-encode a column, with each level once."""
     dtype = values.dtype
     if isinstance(dtype, pl.String):
         positions, levels = text_codes(values)
@@ -81,7 +81,7 @@ def encode(values: pl.Series) -> Coded:
         codes, levels = values.cast(pl.UInt32), pl.Series([False, True])
     elif isinstance(dtype, pl.Enum):
         codes, levels = values.to_physical(), dtype.categories
-        codes = codes.cast(pl.UInt32) if codes.has_nulls() else codes  # with room for the gap's code
+        codes = codes.cast(pl.UInt32) if codes.has_nulls() else codes  # with room for the code of null
     else:
         codes, levels = _small_range(values) or _hashed(values)
     if codes.has_nulls():
@@ -106,7 +106,7 @@ def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
 
 def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     if len(values) <= SHORT and (values.dtype == pl.Float64 or (values.dtype == pl.Int64 and not values.has_nulls())):
-        distinct, codes = np.unique(values.to_numpy(), return_inverse=True)  # gaps are one NaN, which comes last
+        distinct, codes = np.unique(values.to_numpy(), return_inverse=True)  # nulls become one NaN, which comes last
         return pl.Series(codes), pl.Series(distinct, nan_to_null=True)
     levels = values.drop_nulls().unique()
     positions = pl.Series(np.arange(len(levels), dtype=np.uint32))
@@ -114,19 +114,19 @@ def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def encode_if_repetitive(text: pl.Series) -> Value:
-    """Coding names or ids would cost more than it saves."""
+    """Encode text unless it is nearly unique, as names and ids are: that would cost more than it saves."""
     if len(text) <= 4 * _PROBE_ROWS:
         return encode(text) if len(text) > 1 else text
     probe = text[np.arange(0, len(text), min(len(text) // _PROBE_ROWS, 64))]
     levels = probe.unique(maintain_order=True)
     if len(levels) < len(probe) / 4:
-        return _by_guessing(text, levels)
+        return _encode_by_hash_slots(text, levels)
     # With k equally common levels, a probe of m rows has about m * m / 2k repeats.
     repeats = len(probe) - len(levels)
     return encode(text) if repeats * len(text) > 2 * len(probe) ** 2 or 2 * repeats > len(probe) else text
 
 
-def _by_guessing(text: pl.Series, likely: pl.Series) -> Coded:
+def _encode_by_hash_slots(text: pl.Series, likely: pl.Series) -> Coded:
     """Guess each row's level from 16 bits of its hash, and check. That takes a third of a hash table's time."""
 
     def slots(values: pl.Series) -> np.ndarray:
@@ -165,7 +165,7 @@ class Keys:
 
     @classmethod
     def of(cls, columns: Sequence[Coded]) -> Keys:
-        """Each column must have each level once, if the keys are to be listed."""
+        """Combine columns into one key. For `present` to work, each must have each level once."""
         codes, parts = columns[0].codes, [Coded(np.arange(len(columns[0].levels), dtype=np.uint32), columns[0].levels)]
         for column in columns[1:]:
             width, size = len(column.levels), len(column.levels) * len(parts[0].codes)
@@ -187,8 +187,8 @@ class Keys:
         return totals(self.codes, len(self.parts[0].codes))
 
     @functools.cached_property
-    def listed(self) -> tuple[np.ndarray, list[pl.Series]]:
-        """The codes that some row has, and their keys, sorted by key with gaps last."""
+    def present(self) -> tuple[np.ndarray, list[pl.Series]]:
+        """The codes that some row has, and their keys, sorted by key with nulls last."""
         orders = [part.levels.arg_sort(nulls_last=True).to_numpy() for part in self.parts]
         if len(orders) > 1:
             ranks = [_inverse(order)[part.codes] for order, part in zip(orders, self.parts, strict=True)]
@@ -197,16 +197,16 @@ class Keys:
         return codes, [part.levels[part.codes[codes]] for part in self.parts]
 
     def values_in(self, table: LookupTable, column: int) -> pl.Series:
-        """For each level, its value in the table or a gap."""
+        """For each level, its value in the table or null."""
         if table not in self._positions:
             self._positions[table] = self._positions_in(table)
         return table.values[column][self._positions[table]]
 
     def _positions_in(self, table: LookupTable) -> pl.Series:
-        if "listed" in vars(self) and len(table):
-            codes, keys = self.listed
+        if "present" in vars(self) and len(table):
+            codes, keys = self.present
             if all(key.equals(known, check_dtypes=True) for key, known in zip(keys, table.keys, strict=True)):
-                positions = np.zeros(len(self.rows), np.uint32)  # the table was learnt from these very keys
+                positions = np.zeros(len(self.rows), np.uint32)  # the table was fitted on exactly these keys
                 positions[codes] = np.arange(len(codes))
                 return pl.Series(positions)
         return positions_in(table, self.levels)
@@ -219,15 +219,15 @@ def _inverse(order: np.ndarray) -> np.ndarray:
 
 
 def positions_in(table: LookupTable, levels: Sequence[pl.Series]) -> pl.Series:
-    """Each key's row of the table, or a gap."""
+    """Each key's row of the table, or null."""
     if len(levels[0]) <= _FEW_KEYS:
         return pl.Series(list(map(table.positions.get, key_rows(levels))), dtype=pl.UInt32)
-    asked, known = {}, {}
+    wanted, known = {}, {}
     for i, (level, key) in enumerate(zip(levels, table.keys, strict=True)):
         if level.dtype != key.dtype:
             dtype = pl.Int128 if level.dtype.is_integer() and key.dtype.is_integer() else pl.Float64
             level, key = level.cast(dtype), key.cast(dtype)
-        asked[str(i)], known[str(i)] = level, key
+        wanted[str(i)], known[str(i)] = level, key
     rows = pl.LazyFrame(known).with_row_index("position")
-    joined = pl.LazyFrame(asked).join(rows, on=list(asked), how="left", nulls_equal=True, maintain_order="left")
+    joined = pl.LazyFrame(wanted).join(rows, on=list(wanted), how="left", nulls_equal=True, maintain_order="left")
     return joined.select("position").collect(engine="in-memory").to_series()

@@ -1,4 +1,4 @@
-"""Answers to the statistics that steps ask for."""
+"""The statistics that steps request, computed in memory."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, S
 from featwright.sampling import sample_rows
 from featwright.threads import each
 
-# Written for a Series and for an expression alike.
+# Each works on a Series and on a Polars expression.
 _AGGREGATES: dict[str, Callable[[Any], Any]] = {
     "count": lambda x: x.count(),
     "distinct": lambda x: x.drop_nulls().n_unique(),
@@ -34,10 +34,10 @@ _AGGREGATES: dict[str, Callable[[Any], Any]] = {
 
 
 def answer(evaluator: Evaluator, requests: Sequence[Request], kept: Expr | None = None) -> list[Any]:
-    """One pass: whatever the requests share is computed once. `kept` marks the rows that count."""
+    """Answer the requests, computing what they share once. `kept` is false for trimmed rows."""
     nodes = [node for request in requests for node in _expressions(request)]
     values = evaluator.values(nodes if kept is None else [*nodes, kept])
-    rows = _Pass(evaluator, values, None if kept is None else evaluator.full(values[kept]))
+    rows = _EvaluatedRows(evaluator, values, None if kept is None else evaluator.full(values[kept]))
     return each(rows.answer, requests, evaluator.rows)
 
 
@@ -45,15 +45,15 @@ def _expressions(request: Request) -> Sequence[Expr]:
     if isinstance(request, Groups):
         return [*request.keys, *(stat.x for stat in request.stats.values() if stat.x is not None)]
     if isinstance(request, Sample):
-        return [x for x in request.columns if not _is_given(x)]
+        return [x for x in request.columns if not _is_table_column(x)]
     return () if request.x is None else (request.x,)
 
 
-def _is_given(x: Expr) -> TypeGuard[Input]:
+def _is_table_column(x: Expr) -> TypeGuard[Input]:
     return isinstance(x, Input) and x is not ROW_NUMBER
 
 
-class _Pass:
+class _EvaluatedRows:
     def __init__(self, evaluator: Evaluator, values: dict[Expr, Value], kept: pl.Series | None) -> None:
         self.evaluator, self.values, self.kept = evaluator, values, kept
         self.mask = None if kept is None else kept.to_numpy()
@@ -96,12 +96,12 @@ class _Pass:
 
     def groups(self, request: Groups) -> pl.DataFrame:
         keys = self.evaluator.keys(tuple(request.keys), [self.values[key] for key in request.keys])
-        codes, levels = keys.listed
+        codes, levels = keys.present
         if self.mask is not None and not request.trimmed_too:
             keys = Keys(keys.codes[self.mask], keys.parts)
             left = np.flatnonzero(keys.rows[codes])
             codes, levels = codes[left], [level[left] for level in levels]
-        columns, by_level = {f"key{i}": level for i, level in enumerate(levels)}, _Totals(keys)
+        columns, by_level = {f"key{i}": level for i, level in enumerate(levels)}, _GroupStatistics(keys)
         for name, stat in request.stats.items():
             if stat.x is None:
                 columns[name] = pl.Series(keys.rows[codes])
@@ -117,11 +117,11 @@ class _Pass:
         return [self.at(x, positions) for x in request.columns]
 
     def at(self, x: Expr, positions: np.ndarray | None) -> pl.Series:
-        value = self.evaluator.inputs[x] if _is_given(x) else self.values[x]
+        value = self.evaluator.inputs[x] if _is_table_column(x) else self.values[x]
         if isinstance(value, Coded):
             return (value if positions is None else Coded(value.codes[positions], value.levels)).decode()
         column = self.evaluator.full(value) if positions is None else self.evaluator.full(value)[positions]
-        return read_column(column, x.type)[0] if _is_given(x) else column
+        return read_column(column, x.type)[0] if _is_table_column(x) else column
 
     def levels(self, x: Input) -> pl.Series:
         """Every value of a column of text, some perhaps more than once."""
@@ -133,15 +133,15 @@ class _Pass:
 
     def present(self, request: Present) -> set[str | None]:
         text = self.levels(request.x)
-        gap: set[str | None] = {None} if text.has_nulls() else set()
+        null: set[str | None] = {None} if text.has_nulls() else set()
         if len(text) > 500:
             text = text.filter(text.str.len_bytes() <= max(map(len, request.words)))
         if len(text) > 2_000:
             text = text.filter(text.is_in(list(request.words))).unique()
-        return gap | request.words.intersection(text.to_list())
+        return null | request.words.intersection(text.to_list())
 
 
-class _Totals:
+class _GroupStatistics:
     """Statistics for each level of a key. Counts and sums need no hashing, and come out the same every time."""
 
     def __init__(self, keys: Keys) -> None:

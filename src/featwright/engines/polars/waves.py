@@ -1,4 +1,4 @@
-"""Which nodes can be worked on side by side."""
+"""Scheduling the nodes of an expression graph on threads."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from featwright.threads import ROWS_WORTH_THREADS
 
 
 def waves(order: list[Expr], training: bool, rows: int) -> list[list[list[Expr]]]:
-    """Nodes in tasks, and tasks in waves whose members need nothing of each other.
+    """Group nodes into tasks, and tasks into waves. The tasks of one wave are independent of each other.
 
-    A task is a node that several others use, or none, with the nodes that serve it alone.
+    A task is a root or a shared node, together with the nodes that only it uses.
     """
     if rows < ROWS_WORTH_THREADS:
         return [[order]]

@@ -1,6 +1,6 @@
-"""Questions answered by Spark's aggregates. All questions of one shape take one query.
+"""Aggregate and distinct queries on Spark. All queries of one shape share one SQL statement.
 
-Those with keys are stacked: each row is repeated for each question, with that one's keys and values in columns that
+Those with keys are stacked: each row is repeated for each query, with that query's keys and values in columns that
 all share, and one GROUP BY serves them all.
 """
 
@@ -11,6 +11,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import polars as pl
 from pyspark.sql import DataFrame
 
+from featwright.engines.spark.transfer import fetch
 from featwright.expr import Expr
 from featwright.plan.queries import AggregateQuery, DistinctQuery, key_names
 
@@ -25,36 +26,32 @@ _AGGREGATES = {
 }
 
 
-def fetch(frame: DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(frame.toArrow())
-
-
-def shape_of(question: AggregateQuery | DistinctQuery) -> Hashable:
-    """Narrow rows of one type are hashed several times faster than wide ones that could hold any question."""
-    if isinstance(question, AggregateQuery) and not question.keys:
+def shape_of(query: AggregateQuery | DistinctQuery) -> Hashable:
+    """A query's types and aggregates. Narrow rows of one shape hash much faster than rows that fit any query."""
+    if isinstance(query, AggregateQuery) and not query.keys:
         return None
-    values = _values(question)
-    wanted = _wanted(question, values) if isinstance(question, AggregateQuery) else {}
-    return tuple(x.type for x in question.keys), tuple(x.type for x in values), tuple(wanted.values())
+    values = _values(query)
+    wanted = _wanted(query, values) if isinstance(query, AggregateQuery) else {}
+    return tuple(x.type for x in query.keys), tuple(x.type for x in values), tuple(wanted.values())
 
 
 def aggregate(
-    rows: DataFrame, names: Mapping[Expr, str], questions: Sequence[AggregateQuery | DistinctQuery]
+    rows: DataFrame, names: Mapping[Expr, str], queries: Sequence[AggregateQuery | DistinctQuery]
 ) -> list[pl.DataFrame]:
-    """For questions of one shape. `names` are those of their expressions among the rows' columns."""
-    first, tallies = questions[0], [question for question in questions if isinstance(question, AggregateQuery)]
-    if tallies and not first.keys:
-        return _overall(rows, names, tallies)
+    """Answer queries of one shape. `names` gives the column of `rows` that holds each expression."""
+    first, aggregates = queries[0], [query for query in queries if isinstance(query, AggregateQuery)]
+    if aggregates and not first.keys:
+        return _overall(rows, names, aggregates)
     keys = key_names(first.keys)
-    by = ", ".join(["question", *keys])
-    if tallies:
-        items = ", ".join(f"{sql} AS a{i}" for i, sql in enumerate(_wanted(tallies[0], _values(first)).values()))
-        query = f"SELECT {by}, {items} FROM stacked GROUP BY {by}"
+    by = ", ".join(["query_id", *keys])
+    if aggregates:
+        items = ", ".join(f"{sql} AS a{i}" for i, sql in enumerate(_wanted(aggregates[0], _values(first)).values()))
+        sql = f"SELECT {by}, {items} FROM stacked GROUP BY {by}"
     else:
         counts = f"SELECT {by}, value0, count(1) AS n FROM stacked WHERE value0 IS NOT NULL GROUP BY {by}, value0"
-        query = f"SELECT {by}, count(1) AS a0, min(struct(-n, value0)).value0 AS a1 FROM ({counts}) GROUP BY {by}"
-    found = fetch(rows.sparkSession.sql(f"WITH stacked AS ({_stacked(names, questions)}) {query}", rows=rows))
-    parts = found.partition_by("question", as_dict=True)
+        sql = f"SELECT {by}, count(1) AS a0, min(struct(-n, value0)).value0 AS a1 FROM ({counts}) GROUP BY {by}"
+    found = fetch(rows.sparkSession.sql(f"WITH stacked AS ({_stacked(names, queries)}) {sql}", rows=rows))
+    parts = found.partition_by("query_id", as_dict=True)
     return [
         parts.get((i,), found.clear()).select(
             *keys,
@@ -63,30 +60,30 @@ def aggregate(
                 for j, name in enumerate(q.stats if isinstance(q, AggregateQuery) else ("distinct", "mode"))
             },
         )
-        for i, q in enumerate(questions)
+        for i, q in enumerate(queries)
     ]
 
 
-def _values(question: AggregateQuery | DistinctQuery) -> list[Expr]:
-    if isinstance(question, DistinctQuery):
-        return [question.x]
-    return list(dict.fromkeys(stat.x for stat in question.stats.values() if stat.x is not None))
+def _values(query: AggregateQuery | DistinctQuery) -> list[Expr]:
+    if isinstance(query, DistinctQuery):
+        return [query.x]
+    return list(dict.fromkeys(stat.x for stat in query.stats.values() if stat.x is not None))
 
 
-def _wanted(tally: AggregateQuery, values: list[Expr]) -> dict[str, str]:
+def _wanted(query: AggregateQuery, values: list[Expr]) -> dict[str, str]:
     return {
         name: _AGGREGATES[stat.how].format(1 if stat.x is None else f"value{values.index(stat.x)}")
-        for name, stat in tally.stats.items()
+        for name, stat in query.stats.items()
     }
 
 
-def _stacked(names: Mapping[Expr, str], questions: Sequence[AggregateQuery | DistinctQuery]) -> str:
-    first = questions[0]
-    shared = ["question", "counted", *key_names(first.keys), *(f"value{i}" for i in range(len(_values(first))))]
+def _stacked(names: Mapping[Expr, str], queries: Sequence[AggregateQuery | DistinctQuery]) -> str:
+    first = queries[0]
+    shared = ["query_id", "counted", *key_names(first.keys), *(f"value{i}" for i in range(len(_values(first))))]
     items, tuples = [], []
-    for i, question in enumerate(questions):
-        row = [str(i), "TRUE" if question.where is None else names[question.where]]
-        row += [names[x] for x in (*question.keys, *_values(question))]
+    for i, query in enumerate(queries):
+        row = [str(i), "TRUE" if query.where is None else names[query.where]]
+        row += [names[x] for x in (*query.keys, *_values(query))]
         items += [f"{value} AS {name}_{i}" for name, value in zip(shared, row, strict=True)]
         tuples.append(f"({', '.join(f'{name}_{i}' for name in shared)})")
     return (
@@ -95,12 +92,12 @@ def _stacked(names: Mapping[Expr, str], questions: Sequence[AggregateQuery | Dis
     )
 
 
-def _overall(rows: DataFrame, names: Mapping[Expr, str], tallies: Sequence[AggregateQuery]) -> list[pl.DataFrame]:
+def _overall(rows: DataFrame, names: Mapping[Expr, str], aggregates: Sequence[AggregateQuery]) -> list[pl.DataFrame]:
     wanted: list[str] = []
-    for tally in tallies:
-        for stat in tally.stats.values():
+    for query in aggregates:
+        for stat in query.stats.values():
             value = "1" if stat.x is None else names[stat.x]
-            value = value if tally.where is None else f"CASE WHEN {names[tally.where]} THEN {value} END"
+            value = value if query.where is None else f"CASE WHEN {names[query.where]} THEN {value} END"
             wanted.append(f"{_AGGREGATES[stat.how].format(value)} AS a{len(wanted)}")
     found = iter(fetch(rows.selectExpr(*wanted)))
-    return [pl.DataFrame({name: next(found) for name in tally.stats}) for tally in tallies]
+    return [pl.DataFrame({name: next(found) for name in query.stats}) for query in aggregates]

@@ -1,7 +1,7 @@
-"""Look-ups that share their broadcast tables.
+"""Lookups that share their broadcast tables.
 
 Spark runs a job for each table that it broadcasts, and one only for a table that is joined many times in the same way.
-So all look-ups with the same types of keys and values stand in one table, with a column that says whose each row is.
+So all lookups with the same types of keys and values are stacked in one table, with a column for each row's lookup.
 """
 
 from __future__ import annotations
@@ -17,13 +17,17 @@ from featwright.expr.sql import text
 from featwright.expr.sql.writer import Term, Writer
 from featwright.expr.types import type_of_dtype
 
+# The value itself. Spark generates no code for array_sort, so a projection that holds this is compiled by itself,
+# in small methods.
+WITHOUT_WHOLE_STAGE_CODEGEN = "array_sort(array({0}))[0]"
 _HASHED_FROM = 1_000  # Spark searches a smaller map entry by entry, as older versions do any map
 _LARGEST_MAP = 50_000  # it is part of every task
+_NEXT, _MAPS_TO = "\u241e", "\u241f"  # separators that need no escape, and that text seldom holds
 
 
 class SharedLookups(Lookups):
     def __init__(self, q: Writer, tables: dict[str, pl.DataFrame], version: str) -> None:
-        """It fills `tables`, by the names that the query has for them."""
+        """The tables to broadcast are added to `tables`, under their names in the query."""
         super().__init__(q, 0, "")
         self.tables, self.hashes_maps = tables, [*map(int, version.split(".")[:2])] >= [4, 3]
         self._shapes: dict[tuple[tuple[str, pl.DataType], ...], str] = {}
@@ -31,18 +35,20 @@ class SharedLookups(Lookups):
         self._owner = q.new_name("owner")
 
     def respelt(self, table: LookupTable, x: Term) -> Term:
-        """Nearly all text is spelt as in training, and is then spared both the folding and a join."""
+        """Nearly all text is spelt as in training, and then needs neither normalising nor a join."""
         q, (folds,), (levels,) = self.q, table.keys, table.values
         small = len(table) < _HASHED_FROM
-        if not (small or (self.hashes_maps and len(table) <= _LARGEST_MAP)) or levels.str.contains("[\x01\x02]").any():
+        if (
+            not (small or (self.hashes_maps and len(table) <= _LARGEST_MAP))
+            or levels.str.contains(f"[{_NEXT}{_MAPS_TO}]").any()
+        ):
             return super().respelt(table, x)
         pairs = zip([*folds, *([] if small else levels)], [*levels, *([] if small else levels)], strict=True)
-        entries = "\1".join(f"{key}\2{level}" for key, level in dict(pairs).items())
-        find = "try_element_at(str_to_map({1}, '\\u0001', '\\u0002'), {0})"  # one literal is soon parsed
+        entries = _NEXT.join(f"{key}{_MAPS_TO}{level}" for key, level in dict(pairs).items())
+        find = f"try_element_at(str_to_map({{1}}, '{_NEXT}', '{_MAPS_TO}'), {{0}})"  # one literal is quick to parse
         folded = q(find, "text", text.lower(q, text.trim(q, x)), entries)
-        # Spark generates no code for array_sort, and so ends a stage here. That keeps all this out of the method
-        # for the features, which the JVM would not compile if it grew too long.
-        folded = q("array_sort(array({0}))[0]", "text", folded)
+        # This keeps the generated method for the features short enough for the JVM to compile.
+        folded = q(WITHOUT_WHOLE_STAGE_CODEGEN, "text", folded)
         if small:
             return q("CASE WHEN {0} NOT IN ({1}) THEN coalesce({2}, {0}) ELSE {0} END", "text", x, [*levels], folded)
         return q("coalesce({0}, {1}, {2})", "text", q(find, "text", x, entries), folded, x)

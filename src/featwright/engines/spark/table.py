@@ -1,15 +1,12 @@
-"""A Spark DataFrame, as something to fit on and to transform."""
+"""Fitting on a Spark DataFrame and transforming it. The session's settings are neither read nor changed."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import io
 import itertools
 import math
 import re
 import uuid
-import zoneinfo
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,12 +18,14 @@ from pyspark import inheritable_thread_target
 from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from featwright.engines.large import BatchJob, LargeTable
-from featwright.engines.spark.aggregates import aggregate, fetch, shape_of
-from featwright.engines.spark.lookups import SharedLookups
+from featwright.engines.base import BatchJob, LargeTable
+from featwright.engines.spark.aggregates import aggregate, shape_of
+from featwright.engines.spark.lookups import WITHOUT_WHOLE_STAGE_CODEGEN, SharedLookups
+from featwright.engines.spark.stability import is_repeatable
+from featwright.engines.spark.transfer import fetch, to_arrow, upload
 from featwright.engines.sql import Source, select
 from featwright.errors import ColumnError, listed
-from featwright.expr import Expr, Input, call, walk
+from featwright.expr import Call, Expr, Input, call, walk
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.sql.reading import Stored
 from featwright.expr.types import type_of_dtype
@@ -44,7 +43,8 @@ _DTYPES: dict[type[types.DataType], pl.DataType] = {
     types.TimestampNTZType: pl.Datetime("us"),
     types.DayTimeIntervalType: pl.Duration("us"),
 }
-_METHOD_LIMIT = "spark.sql.codegen.hugeMethodLimit"
+# Whole-stage code generation makes one method of a projection, and the JVM only interprets one of over 8,000 bytes.
+_OPERATIONS_PER_METHOD = 120
 _QUERIES_AT_ONCE = 4
 _SURVEY_ROWS = 100_000
 _POSITION_BITS = 33  # of monotonically_increasing_id, below the partition's number
@@ -56,20 +56,25 @@ class SparkTable(LargeTable):
         if len(set(names)) < len(names):
             raise ColumnError(f"More than one column is named {listed({n: 0 for n in names if names.count(n) > 1})}.")
         self.session = frame.sparkSession
-        # The JVM only interprets a method of over 8,000 bytes, and Spark makes one of nearly any recipe unless told so.
-        if self.session.conf.get(_METHOD_LIMIT, None) is None:
-            self.session.conf.set(_METHOD_LIMIT, "8000")
         # Spark reads dots in a name, and by default ignores its case, so all work is done under plain names.
         self.plain = {name: f"c{i}" for i, name in enumerate(names)}
         self.frame = frame.toDF(*self.plain.values())
         self.types = {field.name: field.dataType for field in frame.schema}
         self.schema = {name: self._dtype(type_) for name, type_ in self.types.items()}
         self._numbered: DataFrame | None = None
+        self._is_copy = False
+
+    @functools.cached_property
+    def _session_zone(self) -> str:
+        """An IANA name, or an offset such as +05:30. Formatting it resolves short names such as PST."""
+        zone = fetch(self.session.sql("SELECT date_format(current_timestamp(), 'VV')")).item()
+        if offset := re.search(r"[+-]\d\d:\d\d", zone):  # it may follow UTC or GMT
+            return offset[0]
+        return "UTC" if zone in ("Z", "UT") else str(zone)
 
     def _dtype(self, type_: types.DataType) -> pl.DataType:
         if isinstance(type_, types.TimestampType):
-            zone = self.session.conf.get("spark.sql.session.timeZone")
-            return pl.Datetime("us", zone if zone in zoneinfo.available_timezones() else None)
+            return pl.Datetime("us", self._session_zone)
         return next((dtype for kind, dtype in _DTYPES.items() if isinstance(type_, kind)), pl.Object())
 
     def _source(self, x: Input) -> Source:
@@ -82,7 +87,7 @@ class SparkTable(LargeTable):
         return self.frame.count()
 
     def fix_order(self) -> None:
-        """The executors keep a copy of the rows, numbered from 0."""
+        """Keep a copy of the rows on the executors, numbered from 0."""
         copy = self.frame.withColumn("position", functions.monotonically_increasing_id()).localCheckpoint(eager=False)
         partition = functions.shiftright("position", _POSITION_BITS)
         sizes = dict(fetch(copy.groupBy(partition).count()).rows())
@@ -93,26 +98,23 @@ class SparkTable(LargeTable):
         )
 
     def fix_floats(self) -> None:
-        """Only a shuffle changes the order in which a sum is taken."""
-        with contextlib.redirect_stdout(io.StringIO()) as plan:
-            self.frame.explain()
-        if re.search(r"\bExchange\b", plan.getvalue()):
-            self.frame = self.frame.localCheckpoint()
+        if not (self._is_copy or is_repeatable(self.frame)):
+            self.frame, self._is_copy = self.frame.localCheckpoint(), True
 
     def _evaluated(
         self,
         columns: Mapping[str, Expr],
         keep: Sequence[str] = (),
         plan: Plan | None = None,
-        draw: SampleQuery | None = None,
+        sample: SampleQuery | None = None,
     ) -> DataFrame:
-        """With a draw, only the rows that may end up in it."""
+        """Compute the columns. With `sample`, only at the rows that may end up in it."""
         inputs = [x for x in walk(columns.values(), plan is None) if isinstance(x, Input)]
         rows = self.frame
         if ROW_NUMBER in inputs:
             rows = self._numbered or rows.withColumn("position", functions.monotonically_increasing_id())
         name, tables = f"featwright_{uuid.uuid4().hex}", dict[str, pl.DataFrame]()
-        query = select(
+        compiled = select(
             columns,
             name,
             "spark",
@@ -123,13 +125,18 @@ class SparkTable(LargeTable):
             lookups=functools.partial(SharedLookups, tables=tables, version=self.session.version),
         )
         # Dropping a view uncaches any table that equals it, so this one must differ from the user's.
-        views = {name: (rows if draw is None else _thinned(rows, draw)).withColumn("unused", functions.lit(0))}
-        views |= {name: self.session.createDataFrame(_to_arrow(table)) for name, table in tables.items()}
+        views = {name: (rows if sample is None else _oversampled(rows, sample)).withColumn("unused", functions.lit(0))}
+        views |= {name: upload(self.session, table) for name, table in tables.items()}
         # Spark makes and drops a view for each {name}, so the query's own braces have to be doubled.
-        sql = query.sql.replace("{", "{{").replace("}", "}}")
+        sql = compiled.sql.replace("{", "{{").replace("}", "}}")
         for name in views:
             sql = sql.replace(f"`{name}`", f"{{{name}}}")
-        return self.session.sql(sql, None, **views)
+        result = self.session.sql(sql, None, **views)
+        if hasattr(rows, "_jdf"):
+            return result
+        # Spark Connect frees a checkpoint once no plan on the client refers to it, and that of a SQL query doesn't.
+        # This join does, and the optimiser removes it.
+        return result.join(rows.limit(0).select(), how="left_anti")
 
     def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
         return self._sample(self.schema, SampleQuery([], rows, seed, self.rows))
@@ -137,53 +144,57 @@ class SparkTable(LargeTable):
     def survey(self, names: Sequence[str]) -> Iterator[Mapping[str, pl.Series]]:
         yield self._sample(names, SampleQuery([], _SURVEY_ROWS, 0, self.rows)).to_dict()
 
-    def _sample(self, names: Collection[str], draw: SampleQuery) -> pl.DataFrame:
-        found = fetch(_thinned(self.frame, draw).selectExpr(*self._for_python(names)))
-        return _with_schema(_cut(found, draw), {name: self.schema[name] for name in names})
+    def _sample(self, names: Collection[str], sample: SampleQuery) -> pl.DataFrame:
+        found = fetch(_oversampled(self.frame, sample).selectExpr(*self._for_python(names)))
+        return _with_schema(_downsampled(found, sample), {name: self.schema[name] for name in names})
 
     def _for_python(self, names: Iterable[str]) -> list[str]:
-        """Where Python has no name for the session's zone, Spark has to tell the local time."""
-        naive = pl.Datetime("us", None)
-        return [
-            f"CAST({self.plain[name]} AS TIMESTAMP_NTZ) AS p{i}"
-            if self.schema[name] == naive
-            else f"{self.plain[name]} AS p{i}"
-            for i, name in enumerate(names)
-        ]
+        return [f"{self._portable(name)} AS p{i}" for i, name in enumerate(names)]
 
-    def answer(self, questions: Sequence[Query]) -> list[Any]:
+    def _portable(self, name: str) -> str:
+        """The column in a type that Arrow carries and Polars reads. `_with_schema` finishes the conversion."""
+        if isinstance(self.types[name], types.TimestampType):
+            return f"unix_micros({self.plain[name]})"
+        if self.schema[name] == pl.Object:  # no step reads it, so any list will do
+            return f"IF({self.plain[name]} IS NULL, NULL, array(CAST({self.plain[name]} AS STRING)))"
+        return self.plain[name]
+
+    def answer(self, queries: Sequence[Query]) -> list[Any]:
         """Queries run side by side, so that the executors have work while the driver plans."""
-        queries: defaultdict[Hashable, list[Any]] = defaultdict(list)
-        for question in questions:
-            queries[question if isinstance(question, SampleQuery) else shape_of(question)].append(question)
+        by_shape: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        for query in queries:
+            by_shape[query if isinstance(query, SampleQuery) else shape_of(query)].append(query)
 
         def run(alike: list[Any]) -> list[Any]:
             return (
-                [self._draw(alike[0])]
+                [self._answer_sample(alike[0])]
                 if isinstance(alike[0], SampleQuery)
                 else aggregate(*self._columns_of(alike), alike)
             )
 
         with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
             # The threads take on the caller's job group and tags, by which its jobs are watched and cancelled.
-            started = [pool.submit(inheritable_thread_target(self.session)(run), alike) for alike in queries.values()]
-            found = [answer for query in started for answer in query.result()]
-        answers = dict(zip(itertools.chain(*queries.values()), found, strict=True))
-        return [answers[question] for question in questions]
+            inherit = (
+                inheritable_thread_target if self.session.version < "4" else inheritable_thread_target(self.session)
+            )
+            started = [pool.submit(inherit(run), alike) for alike in by_shape.values()]
+            found = [answer for future in started for answer in future.result()]
+        answers = dict(zip(itertools.chain(*by_shape.values()), found, strict=True))
+        return [answers[query] for query in queries]
 
     def _columns_of(
-        self, questions: Sequence[Query], draw: SampleQuery | None = None
+        self, queries: Sequence[Query], sample: SampleQuery | None = None
     ) -> tuple[DataFrame, dict[Expr, str]]:
-        nodes = {x: None for question in questions for x in (*question.columns, question.where) if x is not None}
+        nodes = {x: None for query in queries for x in (*query.columns, query.where) if x is not None}
         names = {x: f"e{i}" for i, x in enumerate(nodes)}
-        # By itself a date would pass untouched, with its zone.
+        # The coalesce makes a date be read. By itself it would pass through unchanged, with its zone.
         columns = {name: call("coalesce", x, None) if x.type == "date" else x for x, name in names.items()}
-        return self._evaluated(columns, draw=draw), names
+        return self._evaluated(columns, sample=sample), names
 
-    def _draw(self, draw: SampleQuery) -> list[pl.Series]:
-        rows, names = self._columns_of([draw], draw)
-        found = _cut(fetch(rows if draw.where is None else rows.where(names[draw.where])), draw)
-        return [found[names[x]] for x in draw.columns]
+    def _answer_sample(self, sample: SampleQuery) -> list[pl.Series]:
+        rows, names = self._columns_of([sample], sample)
+        found = _downsampled(fetch(rows if sample.where is None else rows.where(names[sample.where])), sample)
+        return [found[names[x]] for x in sample.columns]
 
     def select(
         self,
@@ -196,12 +207,19 @@ class SparkTable(LargeTable):
         if not (columns or keep):
             return self.frame.select()
         rows = self._evaluated(columns, [self.plain[name] for name in keep], plan)
+        if sum(isinstance(x, Call) for x in walk(outputs.values(), plan is None)) > _OPERATIONS_PER_METHOD:
+            name = next(name for name, x in columns.items() if x.type != "other")
+            rows = rows.withColumn(name, functions.expr(WITHOUT_WHOLE_STAGE_CODEGEN.format(name)))
         return (rows if where is None else rows.where("kept").drop("kept")).toDF(*keep, *outputs)
 
     def map_batches(
         self, job: BatchJob, needs: Sequence[str], makes: Mapping[str, pl.DataType], keep: Sequence[str] = ()
     ) -> DataFrame:
-        made = from_arrow_schema(_to_arrow(pl.DataFrame(schema=makes)).schema)
+        if intervals := [name for name in keep if isinstance(self.types[name], types.YearMonthIntervalType)]:
+            raise ColumnError(
+                f"{listed(intervals)} can't be kept, as Python can't read a year-month interval. Cast it."
+            )
+        made = from_arrow_schema(to_arrow(pl.DataFrame(schema=makes)).schema)
         fields = [*(self.types[name] for name in keep), *(field.dataType for field in made)]
         names = [f"e{i}" for i in range(len(fields))]
         needed = {name: self.schema[name] for name in needs}
@@ -210,7 +228,7 @@ class SparkTable(LargeTable):
             with job() as function:
                 for batch in batches:
                     given = _with_schema(pl.DataFrame(batch.select(range(len(keep), batch.num_columns))), needed)
-                    results = _to_arrow(function(given).cast(pl.Schema(makes)))
+                    results = to_arrow(function(given).cast(pl.Schema(makes)))
                     yield from pa.table([*batch.columns[: len(keep)], *results.columns], names).to_batches()
 
         rows = self.frame.selectExpr(*(self.plain[name] for name in keep), *self._for_python(needs))
@@ -218,23 +236,24 @@ class SparkTable(LargeTable):
         return rows.mapInArrow(apply, schema).toDF(*keep, *makes)
 
 
-def _thinned(rows: DataFrame, draw: SampleQuery) -> DataFrame:
-    """Spark keeps each row by chance, so it is asked for a few more than are wanted."""
-    share = (draw.rows + 6 * math.sqrt(draw.rows) + 20) / max(draw.among, 1)
-    return rows if share >= 1 else rows.sample(fraction=share, seed=draw.seed)
+def _oversampled(rows: DataFrame, sample: SampleQuery) -> DataFrame:
+    """Spark's sample has a random size, so ask for six standard deviations more rows than are wanted."""
+    fraction = (sample.rows + 6 * math.sqrt(sample.rows) + 20) / max(sample.among, 1)
+    return rows if fraction >= 1 else rows.sample(fraction=fraction, seed=sample.seed)
 
 
-def _cut(rows: pl.DataFrame, draw: SampleQuery) -> pl.DataFrame:
-    return rows[sample_rows(len(rows), draw.rows, draw.seed)]
+def _downsampled(rows: pl.DataFrame, sample: SampleQuery) -> pl.DataFrame:
+    return rows[sample_rows(len(rows), sample.rows, sample.seed)]
 
 
-def _to_arrow(table: pl.DataFrame) -> pa.Table:
-    return table.to_arrow(compat_level=pl.CompatLevel.oldest())
+def _in_polars(dtype: Any) -> pl.DataType:
+    """Polars has no zone for an offset of part of an hour."""
+    return pl.Datetime("us", "UTC" if re.fullmatch(r"[+-]\d\d:(?!00)\d\d", dtype.time_zone) else dtype.time_zone)
 
 
 def _with_schema(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """Spark's columns under the user's names, and its timestamps in the session's zone."""
-    zoned = {name: dtype for name, dtype in schema.items() if getattr(dtype, "time_zone", None)}
+    zoned = {name: _in_polars(dtype) for name, dtype in schema.items() if getattr(dtype, "time_zone", None)}
     columns = zip(schema, rows, strict=True)
     return pl.DataFrame(
         {name: column.cast(zoned.get(name, column.dtype)) for name, column in columns}, height=len(rows)

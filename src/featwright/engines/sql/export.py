@@ -1,4 +1,4 @@
-"""A plan as SQL for users to run: their options, and the limits that a database puts on names."""
+"""Exporting plans as SQL: the user's options, and each database's limits on names."""
 
 from __future__ import annotations
 
@@ -46,19 +46,19 @@ def export(
     tables_over: int | None = None,
     table_prefix: str = "featwright",
 ) -> Script:
-    """One SELECT over the raw table, of what the plans make from it. docs/sql.md has the options."""
-    spoken, keep = dialect_named(dialect), list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+    """Compile the outputs of the plans to one SELECT over the raw table. docs/sql.md describes the options."""
+    syntax, keep = dialect_named(dialect), list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
     if tables_over is not None and not (type(tables_over) is int and tables_over >= 0):
         raise ParameterError(f"tables_over must be a number of rows, not {tables_over!r}.")
     sources = _sources(plans, types or {}, columns or {})
-    _check_apart([*keep, *(source.name for source in sources.values())], spoken)
+    _check_distinct([*keep, *(source.name for source in sources.values())], syntax)
     outputs = {name: x for name, x in outputs.items() if not (isinstance(x, Input) and sources[x].name == name in keep)}
     if both := [name for name in keep if name in outputs]:
         raise ParameterError(f"keep can't have {listed(both)}, as the result has a new column of that name.")
     if not outputs and not keep:
         raise ExportError("There is no column to select.")
     query = select(
-        dict(zip(_fitting(outputs, spoken), outputs.values(), strict=True)),
+        dict(zip(_shortened(outputs, syntax), outputs.values(), strict=True)),
         table,
         dialect,
         sources=sources,
@@ -70,11 +70,11 @@ def export(
     )
     setup = []
     for name, frame in query.tables.items():
-        if spoken.identity(own := name.rpartition(".")[2]) != own and spoken.name == "postgres":
-            raise ParameterError(f"The prefix {table_prefix!r} makes names too long for {spoken.title}.")
-        rows, names = values_of(Writer(spoken), frame), ", ".join(map(spoken.quoted, frame.columns))
+        if syntax.identity(own := name.rpartition(".")[2]) != own and syntax.name == "postgres":
+            raise ParameterError(f"The prefix {table_prefix!r} makes names too long for {syntax.title}.")
+        rows, names = values_of(Writer(syntax), frame), ", ".join(map(syntax.quoted, frame.columns))
         setup.append(
-            f"CREATE TABLE IF NOT EXISTS {qualified(name, spoken)} AS SELECT * FROM (\n  {rows}\n) AS t ({names})"
+            f"CREATE TABLE IF NOT EXISTS {qualified(name, syntax)} AS SELECT * FROM (\n  {rows}\n) AS t ({names})"
         )
     script = Script(";\n\n".join([*setup, query.sql]))
     script.setup, script.query = setup, query.sql
@@ -96,8 +96,8 @@ def _sources(plans: Sequence[Plan], types: StoredTypes, columns: Mapping[str, st
     return {x: Source(columns.get(x.name, x.name), types.get(x.name)) for x in inputs}
 
 
-def _check_apart(names: Iterable[str], dialect: Dialect) -> None:
-    """Else the query would read one column for both. Spark can be told to mind case, and fails aloud otherwise."""
+def _check_distinct(names: Iterable[str], dialect: Dialect) -> None:
+    """Refuse names that the database takes for one. Spark raises its own error, unless it is set to mind case."""
     seen: dict[str, str] = {}
     for name in names if dialect.name != "spark" else ():
         if (other := seen.setdefault(dialect.identity(name), name)) != name:
@@ -107,11 +107,11 @@ def _check_apart(names: Iterable[str], dialect: Dialect) -> None:
             )
 
 
-def _fitting(names: Iterable[str], dialect: Dialect) -> list[str]:
-    """A database would cut a long name, and so make two alike. A digest of the whole keeps them apart."""
-    names, room = list(names), dialect.longest_name - 9
+def _shortened(names: Iterable[str], dialect: Dialect) -> list[str]:
+    """Shorten names that are too long for the database, which would truncate them. A digest keeps them distinct."""
+    names, max_bytes = list(names), dialect.longest_name - 9
     short = {
-        name: f"{name.encode()[:room].decode(errors='ignore')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+        name: f"{name.encode()[:max_bytes].decode(errors='ignore')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
         for name in names
         if len(name.encode()) > dialect.longest_name
     }

@@ -1,4 +1,4 @@
-"""Terms laid out as one query: a chain of steps, each adding the columns that the one before allows."""
+"""Laying terms out as one query: a chain of CTEs, each adding columns that are computed from earlier ones."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def _reads(column: Named) -> Iterable[Named]:
 
 
 def _needed_for(columns: Iterable[Named]) -> list[Named]:
-    """These and all that they are made from, in the order of their making."""
+    """These columns and all that they depend on, in the order in which they were created."""
     found, pending = set(), list(columns)
     while pending:
         if (column := pending.pop()) not in found:
@@ -41,7 +41,7 @@ def _needed_for(columns: Iterable[Named]) -> list[Named]:
 
 
 def _joins_first(columns: Sequence[Named]) -> None:
-    """Spark's planning time grows with the square of the expressions before a join, so those that can wait do."""
+    """Spark's planning time grows with the square of the expressions before a join, so move the others after it."""
     early = set(_needed_for(column for column in columns if column.join))
     last_join = max((column.layer for column in early), default=0)
     for column in columns:
@@ -61,10 +61,10 @@ def _select(items: Sequence[str], source: str, dialect: Dialect, indent: str = "
 def layout(
     q: Writer, outputs: Sequence[tuple[str, Term]], table: str | Sequence[str], ordered: bool
 ) -> tuple[str, list[Relation]]:
-    """The query, and the look-ups that it joins."""
+    """Return the query's text, and the lookup tables that it joins."""
     dialect, quoted = q.dialect, q.dialect.quoted
-    source, shown = qualified(table, dialect), {column for _, term in outputs for column in term.uses}
-    columns = _needed_for(shown)
+    source, selected = qualified(table, dialect), {column for _, term in outputs for column in term.uses}
+    columns = _needed_for(selected)
     if dialect.name == "spark":
         _joins_first(columns)
     layers: dict[int, list[Named]] = {0: [], 1: []} if any(column.layer for column in columns) else {0: []}
@@ -73,9 +73,9 @@ def layout(
         layers.setdefault(column.layer, []).append(column)
         last_read |= dict.fromkeys(_reads(column), column.layer)
 
-    mark = "_" if re.fullmatch(r"(?i).(read|step|lookup)_\d+.", source) else ""  # no part may hide the table
+    prefix = "_" if re.fullmatch(r"(?i).(read|step|lookup)_\d+.", source) else ""  # no CTE may shadow the table
     relations = list(dict.fromkeys(column.join.relation for column in columns if column.join))
-    names = {r: qualified(r.name, dialect) if r.apart else mark + r.name for r in relations}
+    names = {r: qualified(r.name, dialect) if r.apart else prefix + r.name for r in relations}
     parts = [
         f"{names[r]} ({', '.join(map(quoted, r.frame.columns))}) AS (\n  {r.rows}\n)" for r in relations if not r.apart
     ]
@@ -88,7 +88,7 @@ def layout(
     for layer, new in layers.items():
         carried = [f"{name}.*"]
         if layer == 1 or nested or len(present) + len(new) > _WIDEST_STAR:
-            present = [column for column in present if column in shown or last_read[column] > layer]
+            present = [column for column in present if column in selected or last_read[column] > layer]
             carried = [f"row_number() OVER () AS {number}" if layer == 1 else number for number in position]
             carried += [quoted(column.name) for column in present]
         items = carried + [f"{column.term.sql} AS {quoted(column.name)}" for column in new if column.term]
@@ -98,7 +98,7 @@ def layout(
         body = _select(items or ["1 AS one"], source, dialect, "  ", hint)
         stage = "read" if q.reading_layers is None or layer <= q.reading_layers else "step"
         counts[stage] += 1
-        source = name = f"{mark}{stage}_{counts[stage]}"
+        source = name = f"{prefix}{stage}_{counts[stage]}"
         if nested:
             source = f"(\n  {body}\n) AS {name}"
         else:

@@ -1,4 +1,4 @@
-"""Learnt tables in SQL: a short one is a CASE, and a longer one is joined."""
+"""Lookup tables in SQL: a short one is a CASE, and a longer one is joined."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def values_of(q: Writer, frame: pl.DataFrame) -> str:
 
 
 def merged(nodes: Iterable[Lookup]) -> dict[Lookup, tuple[LookupTable, int]]:
-    """Each node's table and column, with tables that hold the same keys made one, so that they share a join."""
+    """Each node's table and column, after merging the tables that have the same keys so that they share a join."""
     groups: dict[tuple[Expr, ...], list[list[LookupTable]]] = {}
     nodes = list(nodes)
     for args, table in dict.fromkeys((node.args, node.table) for node in nodes):
@@ -103,7 +103,7 @@ class Lookups:
         return q.named(q.term(sql, type_, [join.condition], size), join)
 
     def respelt(self, table: LookupTable, x: Term) -> Term:
-        """Text as training spelt it, by a table of folded spellings."""
+        """Map text to training's spelling, by a table whose keys are trimmed and in lower case."""
         folded = text.lower(self.q, text.trim(self.q, x), sigmas=table.keys[0].str.contains("[σς]").any())
         return first_present(self.q, self.term(table, 0, [folded]), x)
 

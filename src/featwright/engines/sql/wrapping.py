@@ -1,4 +1,4 @@
-"""A long expression broken into lines, at its outermost WHEN, + or comma."""
+"""Breaking a long SQL expression into lines, at its outermost WHEN, + or comma."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ _WIDTH = 110
 _QUOTED = {
     "duckdb": r"""'[^']*'|"[^"]*\"""",
     "postgres": r"""E'(?:[^'\\]|''|\\.)*'|'[^']*'|"[^"]*\"""",
-    "spark": r"'(?:[^'\\]|\\.)*'|`[^`]*`",
+    "spark": r"'[^']*'|`[^`]*`",
 }
 _BREAKS = (" WHEN ", " ELSE ", " + ", " - ", " || ", ", ")
 _TOKENS = {

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from featwright.engines.large import BatchJob, LargeTable
+from featwright.engines.base import BatchJob, LargeTable
 from featwright.engines.polars import Evaluator
 from featwright.engines.polars.evaluation import respellings
 from featwright.engines.streaming.collectors import Collector, SampleCollector, collector_for

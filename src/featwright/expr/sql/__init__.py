@@ -1,1 +1,1 @@
-"""The operators' SQL forms, and the three dialects that they are written in."""
+"""Each operator in SQL, for DuckDB, PostgreSQL and Spark."""

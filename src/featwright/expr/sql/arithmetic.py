@@ -28,13 +28,13 @@ def _infix(q: Writer, a: Term, symbol: str, b: Term, size: Size) -> Term:
 
 
 def unchecked(q: Writer, x: Term) -> Term:
-    """Of a result that may be infinite."""
+    """Mark a result that may be infinite."""
     return x if q.dialect.overflow_raises else replace(x, unchecked=True)
 
 
 def finite(q: Writer, x: Term) -> Term:
     if x.addends:
-        return _foreseen_sum(q, x.addends)
+        return _guarded_sum(q, x.addends)
     if not x.unchecked:
         return x
     # All three take NaN to be greater than any number.
@@ -66,11 +66,11 @@ def _sum(q: Writer, a: Term, sign: str, b: Term) -> Term:
     return replace(total, addends=(("+", a), (sign, b))) if total.unchecked else total
 
 
-def _foreseen_sum(q: Writer, addends: Sequence[tuple[str, Term]]) -> Term:
+def _guarded_sum(q: Writer, addends: Sequence[tuple[str, Term]]) -> Term:
     (_, total), *rest = addends
     risky = [x for _, x in addends if x.size.most >= _ABSORBED]
     if len(risky) > _MOST_CHECKED_SINGLY:
-        # One check for a long sum, which is a gap if its terms' sizes add up to an overflow.
+        # One check for a long sum, which is NULL if its terms' sizes add up to an overflow.
         share = 2.0 ** math.ceil(math.log2(len(risky)))
         bound = " + ".join(f"greatest(abs({{{i}}}), 1) / {share:.0f}" for i, (_, x) in enumerate(addends) if x in risky)
         whole = " ".join(f"{sign} {{{i}}}" for i, (sign, _) in enumerate(addends))[2:]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -54,7 +54,7 @@ class Dialect:
         return mark + name.replace(mark, mark * 2) + mark
 
     def identity(self, name: str) -> str:
-        """What the database tells a name by."""
+        """The name as the database compares it: truncated, or in lower case."""
         if self.name == "postgres":
             return name.encode()[: self.longest_name].decode(errors="ignore")
         return name.lower() if self.name == "spark" else name.encode().lower().decode()
@@ -74,13 +74,19 @@ class Dialect:
         return self._text(value) if isinstance(value, str) else str(value)
 
     def _text(self, text: str) -> str:
-        """What can't be seen is escaped, so that no editor or change of line endings can alter it."""
+        """A string literal. Unprintable characters are escaped, so that no editor can alter them."""
         if self.name == "duckdb":
-            parts = [part for seen, run in itertools.groupby(text, str.isprintable) for part in _for_duckdb(seen, run)]
+            parts = [
+                part
+                for printable, run in itertools.groupby(text, str.isprintable)
+                for part in _for_duckdb(printable, run)
+            ]
             return f"({' || '.join(parts)})" if len(parts) > 1 else "".join(parts) or "''"
         if self.name == "spark":
-            escaped = _escaped(text).replace("'", "\\'").replace(_SPARK_VARIABLE, "\\u0024{")
-            return f"'{escaped}'"
+            parts = list(_for_spark(text))
+            return (
+                f"concat({', '.join(parts)})" if len(parts) > 1 or _SPARK_VARIABLE in text else "".join(parts) or "''"
+            )
         if "\0" in text:
             raise ExportError(f"PostgreSQL's text can't hold the NUL character in {text[:40]!r}.")
         escaped = _escaped(text).replace("'", "''")
@@ -88,8 +94,22 @@ class Dialect:
         return f"E'{escaped}'" if "\\" in escaped else f"'{escaped}'"
 
 
-def _for_duckdb(seen: bool, run: Iterable[str]) -> list[str]:
-    return ["'" + "".join(run).replace("'", "''") + "'"] if seen else [f"chr({ord(c)})" for c in run]
+def _for_duckdb(printable: bool, run: Iterable[str]) -> list[str]:
+    return ["'" + "".join(run).replace("'", "''") + "'"] if printable else [f"chr({ord(c)})" for c in run]
+
+
+def _for_spark(text: str) -> Iterator[str]:
+    """Pieces without a backslash or an inner quote, whose meaning would depend on the session's settings."""
+    for plain, run in itertools.groupby(text, lambda c: c.isprintable() and c not in "\\'"):
+        part = "".join(run)
+        if plain:
+            yield "'" + part.replace(_SPARK_VARIABLE, "$', '{") + "'"
+        else:
+            yield (
+                f"chr({ord(part)})"
+                if len(part) == 1 and part.isascii()
+                else f"CAST(X'{part.encode().hex()}' AS STRING)"
+            )
 
 
 def _escaped(text: str) -> str:

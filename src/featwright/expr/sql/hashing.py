@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from featwright.expr.hashing import DIGEST_DIGITS, GAP, MULTIPLIER, PRIME, residue, salt
+from featwright.expr.hashing import DIGEST_DIGITS, MULTIPLIER, NULL_RESIDUE, PRIME, residue, salt
 from featwright.expr.sql.logic import whole
 from featwright.expr.sql.writer import Size, Term, Writer
 
@@ -40,17 +40,17 @@ def _residue(q: Writer, x: Term) -> Term:
     if x.value is not None:
         return q.constant(residue(x.value))
     if x.type == "text":
-        return q(f"coalesce({{0}} % {PRIME}, {GAP})", "integer", q(_DIGEST, "integer", x, DIGEST_DIGITS))
+        return q(f"coalesce({{0}} % {PRIME}, {NULL_RESIDUE})", "integer", q(_DIGEST, "integer", x, DIGEST_DIGITS))
     if x.type == "boolean":
-        return q(f"coalesce(CAST({{0}} AS INTEGER), {GAP})", "integer", x)
+        return q(f"coalesce(CAST({{0}} AS INTEGER), {NULL_RESIDUE})", "integer", x)
     if x.type == "number":
         x = q.named(x)
         x = q("coalesce({0}, {1})", "integer", whole(q, x), bits(q, x))
-    return q(f"coalesce((CAST({{0}} AS <integer>) % {PRIME} + {PRIME}) % {PRIME}, {GAP})", "integer", x)
+    return q(f"coalesce((CAST({{0}} AS <integer>) % {PRIME} + {PRIME}) % {PRIME}, {NULL_RESIDUE})", "integer", x)
 
 
 def _mix(q: Writer, state: Term, value: Term | int) -> Term:
-    state = q(f"(({{0}} + {{1}}) * {MULTIPLIER} + {GAP}) % {PRIME}", "integer", state, value)
+    state = q(f"(({{0}} + {{1}}) * {MULTIPLIER} + {NULL_RESIDUE}) % {PRIME}", "integer", state, value)
     return q(f"({{0}} * {{0}} + {MULTIPLIER}) % {PRIME}", "integer", state)
 
 

@@ -1,4 +1,4 @@
-"""Tests and choices in SQL."""
+"""Comparisons and conditionals in SQL."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def whole(q: Writer, x: Term) -> Term:
 
 
 def as_key(q: Writer, x: Term, values: pl.Series) -> tuple[Term, pl.Series]:
-    """x and the values that it is to be found among, in one type."""
+    """Cast x and the keys that it is looked up in to one type."""
     if x.type not in ("number", "integer"):
         return x, values
     sizes = values.cast(pl.Float64).abs()
@@ -31,9 +31,9 @@ def as_key(q: Writer, x: Term, values: pl.Series) -> tuple[Term, pl.Series]:
     if integers and x.type == "integer":
         return x, values
     if integers and x.long and (sizes >= _EXACT).any():
-        stranger = min(set(range(len(values) + 1)) - set(values))
+        absent_key = min(set(range(len(values) + 1)) - set(values))
         x = q.named(x)
-        return q("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END", "integer", x, whole(q, x), stranger), values
+        return q("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END", "integer", x, whole(q, x), absent_key), values
     key = x if x.type == "number" else q.cast(x, "number")
     if q.dialect.name == "spark" and (sizes == 0).any():
         key = q("{0} + 0e0", "number", key)  # its sets tell -0 from 0
@@ -78,5 +78,5 @@ def first_present(q: Writer, first: Term, other: Term) -> Term:
 
 
 def flag(q: Writer, condition: Term) -> Term:
-    # Spark compiles a CASE to far more code, and a few dozen dummies would be too much for the JIT.
+    # Spark compiles a CASE to far more code, and a few dozen one-hot columns would be too much for the JIT.
     return q({"spark": "if({0}, 1, 0)", "": "CASE WHEN {0} THEN 1 ELSE 0 END"}, "integer", condition, size=Size(1, 1))

@@ -19,7 +19,7 @@ from featwright.expr.sql.arithmetic import (
 )
 from featwright.expr.sql.writer import ANY_SIZE, LARGEST, SMALLEST, Size, Term, Writer
 
-_ALL_WHOLE = 2.0**52  # from here on, no float has a fraction
+_ALL_INTEGERS = 2.0**52  # from here on, no float has a fraction
 LOG_SIZE = Size(1e-17, 745.0)
 
 
@@ -37,9 +37,9 @@ arcsine = bounded("CASE WHEN abs({0}) <= 1 THEN asin({0}) END", lambda size: Siz
 
 def floor(q: Writer, x: Term) -> Term:
     in_spark = "CAST(floor({0}) AS DOUBLE)"  # its floor gives an integer
-    if x.size.most >= _ALL_WHOLE:
+    if x.size.most >= _ALL_INTEGERS:
         in_spark = f"CASE WHEN abs({{0}}) < {{1}} THEN {in_spark} ELSE {{0}} END"
-    return q({"spark": in_spark, "": "floor({0})"}, "number", x, _ALL_WHOLE, size=Size(1.0, x.size.most + 1))
+    return q({"spark": in_spark, "": "floor({0})"}, "number", x, _ALL_INTEGERS, size=Size(1.0, x.size.most + 1))
 
 
 def integer(q: Writer, x: Term) -> Term:
@@ -72,8 +72,8 @@ def power(q: Writer, base: Term, exponent: Term) -> Term:
         return unchecked(q, q("power({0}, {1})", "number", base, exponent))
     if base.value == 0:
         return q("CASE WHEN {0} > 0 THEN {1} WHEN {0} = 0 THEN {2} END", "number", exponent, 0.0, 1.0)
-    tamed = "sign({1}) * least(greatest(abs({1}), 1e-9), 1e300)"
-    log_of_result = q(f"CASE WHEN {{0}} <> 0 THEN {tamed} * ln(abs({{0}})) END", "number", base, exponent)
+    clamped = "sign({1}) * least(greatest(abs({1}), 1e-9), 1e300)"
+    log_of_result = q(f"CASE WHEN {{0}} <> 0 THEN {clamped} * ln(abs({{0}})) END", "number", base, exponent)
     return q(
         "CASE WHEN {0} = 0 THEN CASE WHEN {1} >= 0 THEN power({0}, {1}) END"
         " WHEN {0} < 0 AND {1} <> floor({1}) THEN NULL"
@@ -153,7 +153,7 @@ def clip(q: Writer, x: Term, low: float, high: float) -> Term:
 
 
 def _by_interval(q: Writer, x: Term, edges: list[float], below: str, results: list[Term]) -> Term:
-    """The result for the interval that x lies in: by halves, where the edges are many."""
+    """The result for the interval that x lies in: by bisection, if there are many edges."""
     if len(edges) > 16:
         half = len(edges) // 2
         sides = [(below, edges[:half], results[: half + 1]), (None, edges[half + 1 :], results[half + 1 :])]

@@ -1,4 +1,4 @@
-"""Pieces of SQL, and the writer that joins them. A piece that is needed twice becomes a named column."""
+"""SQL terms, and the writer that combines them. A term that is needed twice becomes a named column."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from featwright.expr.sql.dialects import Dialect
 from featwright.expr.types import Type, typed
 
 LARGEST, SMALLEST = sys.float_info.max, math.ulp(0.0)
-LOOSE, SUM, PRODUCT, TIGHT = range(4)  # how firmly a piece holds together without brackets
+LOOSE, SUM, PRODUCT, TIGHT = range(4)  # precedence levels, which decide where brackets are needed
 _DEEPEST = 100  # databases parse by recursion
 _LONGEST_HINT = 50  # in bytes
 
@@ -26,7 +26,7 @@ SqlForm = Template | Callable[..., "Term"]
 
 
 class Size(NamedTuple):
-    """Bounds on the size of a number that is not 0. They spare the checks for overflow that can't be needed."""
+    """Bounds on the absolute value of a non-zero number. Overflow checks are left out where they rule one out."""
 
     least: float = SMALLEST
     most: float = LARGEST
@@ -46,6 +46,8 @@ ANY_SIZE, INTEGER_SIZE, COUNT_SIZE = Size(), Size(1, 2.0**63), Size(1, 2.0**31)
 
 @dataclass(frozen=True, eq=False)
 class Term:
+    """A SQL expression, with its type and the named columns that it uses."""
+
     sql: str
     type: Type  # as the database holds it: an integer column that may have fractions is a number here
     uses: frozenset[Named] = frozenset()
@@ -55,8 +57,8 @@ class Term:
     value: Any = None  # of a fixed value
     # Infinities and NaN survive + - * and /, so a run of those is checked once, at its end.
     unchecked: bool = False
-    addends: tuple[tuple[str, Term], ...] = ()  # of an unchecked sum, where overflow has to be foreseen
-    long: Term | None = None  # beside a number, the same as an integer: a float would round a long id
+    addends: tuple[tuple[str, Term], ...] = ()  # of an unchecked sum, where overflow must be checked beforehand
+    long: Term | None = None  # the same number as a 64-bit integer, as a float would round a long id
 
     def within(self, binding: int) -> str:
         return self.sql if self.binding >= binding else f"({self.sql})"
@@ -67,9 +69,9 @@ class Named:
     """A column of one layer of the query, computed from those before. The table's own are in layer 0."""
 
     name: str
-    position: int  # among all columns, in the order of their making
+    position: int  # among all columns, in the order of creation
     term: Term | None = None
-    join: Any = None  # the look-up that the term reads
+    join: Any = None  # the lookup that the term reads
     layer: int = 0
 
 
@@ -81,7 +83,7 @@ _ENCLOSED = re.compile(r"\([^()]*\)|CASE (?:(?!CASE ).)*? END")
 
 @functools.lru_cache(maxsize=1024)
 def _parsed(template: str) -> tuple[list[str], list[tuple[int, bool]], int]:
-    """The fixed parts; each slot, with whether it needs brackets round a loose piece; and the whole's binding."""
+    """The fixed parts; each slot, with whether a term in it may need brackets; and the template's precedence."""
     slots = [
         (int(m[1]), not (_OPENS.search(template[: m.start()][-5:]) and _CLOSES.match(template, m.end())))
         for m in _SLOT.finditer(template)
@@ -118,7 +120,7 @@ class Writer:
         self._taken |= {name.lower(), self.dialect.identity(name).lower()}
 
     def column(self, name: str, type: Type) -> Term:
-        """One of the table's own."""
+        """A column of the input table."""
         if (name, Named) not in self._named:
             self._named[name, Named] = Term(self.dialect.quoted(name), type, frozenset({Named(name, len(self._named))}))
         return replace(self._named[name, Named], type=type)
@@ -131,12 +133,12 @@ class Writer:
         return Term(sql, typed(value)[1], size=Size.of([value]), binding=binding, value=value)
 
     def cast(self, x: Term, type: Type) -> Term:
-        """Of a name, it is too short and quick to be given a name itself."""
+        """Cast a term. The cast of a column is cheap, so it is repeated and never named."""
         cast = self(f"CAST({{0}} AS <{type}>)", type, x, size=x.size)
         return cast if x.depth else replace(cast, depth=0)
 
     def named(self, term: Term, join: Any = None) -> Term:
-        """The same value by a name, so that it is written and computed once."""
+        """Turn a term into a named column, so that it is written and computed once."""
         if not term.depth:
             return term
         if (term.sql, join) not in self._named:

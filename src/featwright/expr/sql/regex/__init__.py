@@ -1,4 +1,4 @@
-"""RE2 patterns, respelt for databases that have other engines."""
+"""RE2 patterns, translated for databases that have other regex engines."""
 
 from featwright.expr.sql.regex.spelling import spelt
 

@@ -1,7 +1,7 @@
-"""An RE2 pattern respelt for Spark, which has Java's engine, and for PostgreSQL. DuckDB has RE2 itself.
+"""An RE2 pattern translated for Spark, which has Java's engine, and for PostgreSQL. DuckDB has RE2 itself.
 
 Java prefers among matches as RE2 does: the first alternative that works, and as many repeats as work. PostgreSQL takes
-the longest match instead. So for it, every later choice gets a look-ahead which says that no earlier one works.
+the longest match instead. So for it, every later alternative gets a look-ahead which says that no earlier one works.
 That leaves one way to match, and it is RE2's.
 """
 
@@ -14,14 +14,14 @@ from featwright.errors import ExportError
 from featwright.expr.sql.dialects import Dialect
 from featwright.expr.sql.regex.syntax import (
     END,
+    Alternation,
     Anchor,
     Capture,
     Characters,
-    Choice,
+    Concatenation,
     Node,
     Ranges,
     Repeat,
-    Series,
     inverse,
     members,
     parse,
@@ -47,15 +47,15 @@ Rest = tuple[Node, ...]  # what must match after a node
 
 @functools.lru_cache(maxsize=1024)
 def spelt(pattern: str, dialect: Dialect, group: int = 0, anywhere: bool = False) -> str:
-    """`group` becomes the only capture. `anywhere` says that only whether there is a match matters."""
+    """Translate a pattern. `group` becomes its only capture. With `anywhere`, it only has to tell if it matches."""
     if dialect.name == "duckdb":
         return pattern
     try:
         tree = parse(pattern, group)
         if not anywhere:
             _check(tree, dialect)
-        speller = _Speller(java=dialect.name == "spark")
-        return speller.spell(tree, None if anywhere or speller.java else ())
+        translator = _Translator(java=dialect.name == "spark")
+        return translator.translate(tree, None if anywhere or translator.java else ())
     except RecursionError:
         raise ExportError(f"The pattern {pattern!r} is nested too deeply.") from None
     except ExportError as error:
@@ -64,7 +64,7 @@ def spelt(pattern: str, dialect: Dialect, group: int = 0, anywhere: bool = False
 
 def _parts(node: Node) -> tuple[Node, ...]:
     match node:
-        case Series(parts) | Choice(parts):
+        case Concatenation(parts) | Alternation(parts):
             return parts
         case Repeat(item) | Capture(item):
             return (item,)
@@ -82,7 +82,7 @@ def _may_be_empty(node: Node, anchors: bool = True) -> bool:
             return anchors and isinstance(node, Anchor)
         case Repeat(least=0):
             return True
-    return (any if isinstance(node, Choice) else all)(_may_be_empty(part, anchors) for part in _parts(node))
+    return (any if isinstance(node, Alternation) else all)(_may_be_empty(part, anchors) for part in _parts(node))
 
 
 def _check(node: Node, dialect: Dialect) -> None:
@@ -105,7 +105,7 @@ def _first(nodes: Rest) -> Ranges:
             return ranges
         case Anchor(kind):
             return _TEXT_END if kind == r"\z" else _first(rest)
-        case Choice(options):
+        case Alternation(options):
             return union(*(_first((option, *rest)) for option in options))
         case Repeat(item, 0):
             return union(_first((item,)), _first(rest))
@@ -128,23 +128,23 @@ def _needed(rest: Rest) -> Rest:
 
 
 @dataclass(frozen=True)
-class _Speller:
+class _Translator:
     java: bool
     capturing: bool = True
 
-    def spell(self, node: Node, rest: Rest | None) -> str:
-        """With a `rest`, choices are settled by look-aheads."""
+    def translate(self, node: Node, rest: Rest | None) -> str:
+        """With a `rest`, the choice among matches is settled by look-aheads."""
         match node:
             case Characters():
                 return _set(node, self.java)
             case Anchor(kind):
                 return _ANCHORS.get(kind) or (r"\z" if self.java else "$")
             case Capture(item):
-                return f"({self.inside(item, rest)})" if self.capturing else self.spell(item, rest)
-            case Series(items):
+                return f"({self.inside(item, rest)})" if self.capturing else self.translate(item, rest)
+            case Concatenation(items):
                 afters = [None if rest is None else (*items[i + 1 :], *rest) for i in range(len(items))]
-                text = "".join(map(self.spell, items, afters))
-            case Choice():
+                text = "".join(map(self.translate, items, afters))
+            case Alternation():
                 text = f"(?:{self.inside(node, rest)})"
             case Repeat():
                 text = self.repeat(node, rest)
@@ -153,35 +153,35 @@ class _Speller:
         return text
 
     def inside(self, node: Node, rest: Rest | None) -> str:
-        if not isinstance(node, Choice):
-            return self.spell(node, rest)
+        if not isinstance(node, Alternation):
+            return self.translate(node, rest)
         texts = []
         for i, option in enumerate(node.options):
-            rivals = (
+            earlier = (
                 [] if rest is None else [x for x in node.options[:i] if not _exclusive((x, *rest), (option, *rest))]
             )
-            guard = self.unless((Choice(tuple(rivals)), *(rest or ()))) if rivals else ""
-            texts.append(guard + self.spell(option, rest))
+            guard = self.unless((Alternation(tuple(earlier)), *(rest or ()))) if earlier else ""
+            texts.append(guard + self.translate(option, rest))
         return "|".join(texts)
 
     def unless(self, nodes: Rest) -> str:
-        return f"(?!{replace(self, capturing=False).spell(Series(_needed(nodes)), None)})"
+        return f"(?!{replace(self, capturing=False).translate(Concatenation(_needed(nodes)), None)})"
 
     def repeat(self, node: Repeat, rest: Rest | None) -> str:
         item, least, most = node.item, node.least, node.most
         if rest is None:
-            return self.counted(self.spell(item, None), node) + "?" * (node.lazy and self.java)
+            return self.counted(self.translate(item, None), node) + "?" * (node.lazy and self.java)
         single = isinstance(item, Characters)
         if single and (least == most or _exclusive((item,), rest) or not (rest or node.lazy)):
-            return self.counted(self.spell(item, None), node)
+            return self.counted(self.translate(item, None), node)
         if most == 0:
             return ""
         fewer = replace(node, least=max(least - 1, 0), most=None if most is None else most - 1)
         after = rest if most == 1 else (fewer, *rest)
         if least and not (single and most is None and not node.lazy):
-            return self.spell(item, after) + self.repeat(fewer, rest)
+            return self.translate(item, after) + self.repeat(fewer, rest)
         settled = _exclusive((item,), rest)
-        once = self.spell(item, after)
+        once = self.translate(item, after)
         if most is None and node.lazy:
             return f"(?:{'' if settled else self.unless(rest)}{once})*"
         again = replace(node, least=1) if _needed(rest) else item

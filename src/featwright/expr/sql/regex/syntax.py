@@ -28,12 +28,12 @@ class Anchor:
 
 
 @dataclass(frozen=True)
-class Series:
+class Concatenation:
     items: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
-class Choice:
+class Alternation:
     options: tuple[Node, ...]
 
 
@@ -50,7 +50,7 @@ class Capture:
     item: Node
 
 
-Node = Characters | Anchor | Series | Choice | Repeat | Capture
+Node = Characters | Anchor | Concatenation | Alternation | Repeat | Capture
 
 _TOKEN = re.compile(
     r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<anchor>[$^]|\\[AzbB])|\(\?(?P<flags>[imsU-]*)(?P<scope>[:)])"
@@ -98,14 +98,14 @@ def members(source: str, flags: str = "") -> Ranges:
 
 def parse(pattern: str, group: int = 0) -> Node:
     """Only the group of that number is kept as a capture."""
-    return _Parser(pattern, group).choice(frozenset())
+    return _PatternParser(pattern, group).alternation(frozenset())
 
 
-class _Parser:
+class _PatternParser:
     def __init__(self, pattern: str, group: int) -> None:
         self.tokens, self.until_capture = _TOKEN.finditer(pattern), group
 
-    def choice(self, flags: frozenset[str]) -> Node:
+    def alternation(self, flags: frozenset[str]) -> Node:
         options: list[list[Node]] = [[]]
         for token in self.tokens:
             items = options[-1]
@@ -119,10 +119,10 @@ class _Parser:
                 if token["scope"] == ")":
                     flags = changed
                 else:
-                    items.append(self.choice(changed))
+                    items.append(self.alternation(changed))
             elif token["capture"]:
                 self.until_capture -= 1
-                items.append(Capture(self.choice(flags)) if self.until_capture == 0 else self.choice(flags))
+                items.append(Capture(self.alternation(flags)) if self.until_capture == 0 else self.alternation(flags))
             elif token["repeat"]:
                 items.append(Repeat(items.pop(), *_times(token["repeat"]), bool(token["lazy"]) != ("U" in flags)))
             elif kind := token["anchor"]:
@@ -130,8 +130,8 @@ class _Parser:
             else:
                 sources = [token["set"]] if token["set"] else [re.escape(c) for c in token["quoted"]]
                 items += [_characters(source, flags) for source in sources]
-        series = [items[0] if len(items) == 1 else Series(tuple(items)) for items in options]
-        return series[0] if len(series) == 1 else Choice(tuple(series))
+        series = [items[0] if len(items) == 1 else Concatenation(tuple(items)) for items in options]
+        return series[0] if len(series) == 1 else Alternation(tuple(series))
 
 
 def _times(quantifier: str) -> tuple[int, int | None]:
