@@ -157,6 +157,12 @@ def test_training_and_predicting_beside_a_column_that_arrow_cannot_carry(spark):
         run.predictions(rows, keep="tenure")
 
 
+def test_an_old_spark_is_refused_at_once(spark, monkeypatch):
+    monkeypatch.setattr(type(spark), "version", "3.4.1")
+    with pytest.raises(fw.FeatwrightError, match=r"needs Spark 3\.5 or newer.*3\.4\.1"):
+        fw.Scale().fit(spark.range(3))
+
+
 def wide(rows, width):
     rng = np.random.default_rng(0)
     columns = {f"x{i}": rng.lognormal(size=rows) for i in range(width)}
@@ -237,7 +243,7 @@ def test_shared_lookups_keep_to_their_own_rows(enlarge):
     """The same keys in three tables, with nulls and empty text among them. Each has its own way to respell."""
     levels = [None, "", *(f"Level {i}" for i in range(1_100))]
     columns = {"few": levels[:30] * 40, "many": levels + levels[:98], "odd": ["\u241e", *levels[:39]] * 30}
-    step = fw.CountEncode().fit(columns)
+    step = fw.CountEncode(min_count=1).fit(columns)
     new = pl.DataFrame(dict.fromkeys(columns, [*levels[:50], "new", " LEVEL 1", "level 2", "\u241e"]))  # noqa: RUF024
     assert_same(collected(step.transform(enlarge(new))), step.transform(new))
     assert step.transform(new).row(-3) == (40, 2, 30)

@@ -26,10 +26,10 @@ _NEXT, _MAPS_TO = "\u241e", "\u241f"  # separators that need no escape, and that
 
 
 class SharedLookups(Lookups):
-    def __init__(self, q: Writer, tables: dict[str, pl.DataFrame], version: str) -> None:
+    def __init__(self, q: Writer, tables: dict[str, pl.DataFrame], version: tuple[int, ...]) -> None:
         """The tables to broadcast are added to `tables`, under their names in the query."""
         super().__init__(q, 0, "")
-        self.tables, self.hashes_maps = tables, [*map(int, version.split(".")[:2])] >= [4, 3]
+        self.tables, self.hashes_maps = tables, version >= (4, 3)
         self._shapes: dict[tuple[tuple[str, pl.DataType], ...], str] = {}
         self._numbers: dict[Relation, int] = {}
         self._owner = q.new_name("owner")

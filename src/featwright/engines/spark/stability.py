@@ -6,6 +6,8 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from featwright.engines.spark.versions import is_connect
+
 # Classes of Spark's logical plan that read stored rows, or compute each row by itself. Any other may add floats up
 # in an order that changes from run to run.
 _ROW_WISE = {
@@ -16,7 +18,7 @@ _ROW_WISE = {
 
 def is_repeatable(frame: DataFrame) -> bool:
     """False unless the logical plan proves it. Spark Connect doesn't give its clients that plan."""
-    if not hasattr(frame, "_jdf"):
+    if is_connect(frame):
         return False
     plan = frame._jdf.queryExecution().analyzed()
     return bool(plan.deterministic() and plan.subqueriesAll().isEmpty() and _is_row_wise(plan))

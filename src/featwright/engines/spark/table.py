@@ -23,6 +23,7 @@ from featwright.engines.spark.aggregates import aggregate, shape_of
 from featwright.engines.spark.lookups import WITHOUT_WHOLE_STAGE_CODEGEN, SharedLookups
 from featwright.engines.spark.stability import is_repeatable
 from featwright.engines.spark.transfer import fetch, to_arrow, upload
+from featwright.engines.spark.versions import check_version, is_connect, version_of
 from featwright.engines.sql import Source, select
 from featwright.errors import ColumnError, listed
 from featwright.expr import Call, Expr, Input, call, walk
@@ -52,10 +53,11 @@ _POSITION_BITS = 33  # of monotonically_increasing_id, below the partition's num
 
 class SparkTable(LargeTable):
     def __init__(self, frame: DataFrame) -> None:
+        check_version(frame)
         names = frame.columns
         if len(set(names)) < len(names):
             raise ColumnError(f"More than one column is named {listed({n: 0 for n in names if names.count(n) > 1})}.")
-        self.session = frame.sparkSession
+        self.session, self.version = frame.sparkSession, version_of(frame.sparkSession)
         # Spark reads dots in a name, and by default ignores its case, so all work is done under plain names.
         self.plain = {name: f"c{i}" for i, name in enumerate(names)}
         self.frame = frame.toDF(*self.plain.values())
@@ -122,7 +124,7 @@ class SparkTable(LargeTable):
             plans=[plan] if plan else (),
             training=plan is None,
             keep=keep,
-            lookups=functools.partial(SharedLookups, tables=tables, version=self.session.version),
+            lookups=functools.partial(SharedLookups, tables=tables, version=self.version),
         )
         # Dropping a view uncaches any table that equals it, so this one must differ from the user's.
         views = {name: (rows if sample is None else _oversampled(rows, sample)).withColumn("unused", functions.lit(0))}
@@ -132,7 +134,7 @@ class SparkTable(LargeTable):
         for name in views:
             sql = sql.replace(f"`{name}`", f"{{{name}}}")
         result = self.session.sql(sql, None, **views)
-        if hasattr(rows, "_jdf"):
+        if not is_connect(rows):
             return result
         # Spark Connect frees a checkpoint once no plan on the client refers to it, and that of a SQL query doesn't.
         # This join does, and the optimiser removes it.
@@ -174,9 +176,7 @@ class SparkTable(LargeTable):
 
         with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
             # The threads take on the caller's job group and tags, by which its jobs are watched and cancelled.
-            inherit = (
-                inheritable_thread_target if self.session.version < "4" else inheritable_thread_target(self.session)
-            )
+            inherit = inheritable_thread_target if self.version < (4, 0) else inheritable_thread_target(self.session)
             started = [pool.submit(inherit(run), alike) for alike in by_shape.values()]
             found = [answer for future in started for answer in future.result()]
         answers = dict(zip(itertools.chain(*by_shape.values()), found, strict=True))

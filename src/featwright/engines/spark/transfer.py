@@ -7,6 +7,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
+from featwright.engines.spark.versions import version_of
+
 _ROWS_PER_ARRAY = 100_000
 
 
@@ -26,7 +28,7 @@ def create(session: SparkSession, table: pl.DataFrame) -> DataFrame:
     # Spark 3.5 knows no large lists, and takes no Arrow table.
     fields = [f.with_type(pa.list_(f.type.value_type)) if pa.types.is_large_list(f.type) else f for f in rows.schema]
     schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
-    return session.createDataFrame(table.rows() if session.version < "4" else rows, schema)
+    return session.createDataFrame(table.rows() if version_of(session) < (4, 0) else rows, schema)
 
 
 def upload(session: SparkSession, table: pl.DataFrame) -> DataFrame:
