@@ -23,7 +23,7 @@ PURPOSES = {
         "Recode",
         "IsIn",
     ],
-    "Target encodings": ["TargetEncode", "LocalTarget", "LinearScore"],
+    "Target encodings": ["TargetEncode", "TargetRank", "LocalTarget", "LinearScore"],
     "Dates": ["DateParts", "DateDiff"],
     "Text": ["Extract", "TextPart", "TextStat", "Split", "SplitMixed", "ReadNumber", "Tokens"],
     "Combinations": ["Derive", "GroupStat", "RowStat", "Polynomial", "Cross", "Distance"],
@@ -53,7 +53,7 @@ def as_markdown(docstring):
             text = re.sub(r"^(\w.*?) : (.*)\n {4}", r"- **`\1`** (\2): ", text, flags=re.MULTILINE)
             parts.append(re.sub(r"^ {4}", "  ", text.replace("\n\n", "\n"), flags=re.MULTILINE))
         else:
-            parts.append(f"```pycon\n{text}\n```" if title == "Examples" else text)
+            parts.append(f"```text\n{text}\n```" if title == "Examples" else text)
     return "\n\n".join(parts)
 
 
@@ -64,7 +64,7 @@ def steps():
         "A step's first argument is its columns, and its second is the method. Steps whose description starts with "
         '"Add" keep their columns. The others rewrite them in place, or keep them when given `suffix=`. '
         "[Recipes](recipes.md) has the rules that they all follow. The examples start from "
-        "`import featwright as fw` and `import polars as pl`.",
+        "`import featwright as fw` and `import polars as pl`, and run as doctests.",
         "\n".join(
             ["| Purpose | Steps |", "|---|---|"]
             + [f"| {p} | {', '.join(f'[{n}](#{n.lower()})' for n in names)} |" for p, names in PURPOSES.items()]

@@ -28,8 +28,8 @@ def booking(number, rng):
     def word():
         return "".join(rng.choices(SYLLABLES, k=3)).title()
 
-    def sometimes(value, gaps):
-        return "" if rng.random() < gaps else value
+    def sometimes(value, missing_share):
+        return "" if rng.random() < missing_share else value
 
     (title, by_title), (route, by_route), (deck, by_deck) = pick(TITLES), pick(ROUTES), pick(DECKS)
     sailing = dt.date(2025, 1, 1) + dt.timedelta(days=rng.randrange(540))

@@ -60,12 +60,12 @@ models = {
 }
 accuracies = {}
 for name, model in models.items():
-    chance = np.zeros(len(y))
-    for learn, held in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
-        features, fitted = fit(model, X[learn], y[learn])
-        chance[held] = fitted.predict_proba(features.transform(X[held]))[:, 1]
-    accuracies[name] = accuracy_score(y, chance > 0.5)
-    print(f"{name}: accuracy {accuracies[name]:.3f}, ROC AUC {roc_auc_score(y, chance):.3f}")
+    probability = np.zeros(len(y))
+    for train, validation in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
+        features, fitted = fit(model, X[train], y[train])
+        probability[validation] = fitted.predict_proba(features.transform(X[validation]))[:, 1]
+    accuracies[name] = accuracy_score(y, probability > 0.5)
+    print(f"{name}: accuracy {accuracies[name]:.3f}, ROC AUC {roc_auc_score(y, probability):.3f}")
 
 features, fitted = fit(models[max(accuracies, key=accuracies.get)], X, y)
 print("Kept:", ", ".join(features.get_feature_names_out()))

@@ -1,4 +1,4 @@
-"""Natural things to write, which must neither leak nor go wrong in silence."""
+"""Plausible arguments and combinations of steps, which must neither leak nor give a wrong result silently."""
 
 import datetime as dt
 

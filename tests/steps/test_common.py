@@ -114,7 +114,7 @@ def is_one_choice_for_all_rows(step):
     if isinstance(step, fw.Select | fw.AutoFeatures):
         return True  # all rows must have the same columns
     # A code must mean the same in all rows. It stands for a large bin or category, in which one row barely counts.
-    return type(step).__name__ == "TargetRank" or (isinstance(step, fw.Bin) and step.method == "tree")
+    return isinstance(step, fw.TargetRank) or (isinstance(step, fw.Bin) and step.method == "tree")
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_changing_a_rows_target_never_moves_that_rows_features(step, task):
         assert not after.equals(before)  # other rows do move
 
 
-@pytest.mark.parametrize("step", [fw.Bin("change", "tree")], ids=repr)
+@pytest.mark.parametrize("step", [fw.Bin("change", "tree"), fw.TargetRank("size")], ids=repr)
 def test_codes_that_are_not_out_of_fold_are_marked_as_learnt_from_the_target(step):
     a, b = (step.fit_transform(TRAIN, y) for y in (Y.shuffle(0), Y))
     changed = {name for name in a.columns if name in b.columns and not a[name].equals(b[name])}

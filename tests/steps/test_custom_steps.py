@@ -35,5 +35,7 @@ def test_a_recipe_runs_where_its_class_is_absent_or_takes_other_arguments(own_sc
         type("Scale", (fw.ColumnStep,), {})
     loaded = fw.load(tmp_path / "r.json")
     assert loaded.transform_row({"x": 2}) == {"x": 20}
+    loaded.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "r.json").read_text()
     with pytest.raises(fw.ParameterError, match="define its step 'Scale'"):
         loaded.fit(TABLE)

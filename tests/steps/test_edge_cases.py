@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_series_equal
 from sklearn.metrics import roc_auc_score
 from support.engines import applied, on_both_engines
 
@@ -63,6 +64,24 @@ def test_a_last_bit_moves_no_row_to_another_bin(method):
     below, exact, above = (fitted.transform(pl.DataFrame({"x": values * (1 + e)})) for e in (-1e-13, 0, 1e-13))
     assert below.equals(exact)
     assert above.equals(exact)
+
+
+def test_a_tree_has_nothing_to_split_where_only_one_value_has_a_target():
+    assert applied(fw.Bin("x", "tree"), {"x": [1, 1, 2]}, y=[0.5, 1.5, None])["x"] == [0, 0, 0]
+
+
+def test_labels_tell_close_edges_apart():
+    labels = applied(fw.Bin(edges=[1, 1 + 1e-12], output="labels"), {"x": [0, 1 + 1e-13, 2]})["x"]
+    assert labels == ["(-inf, 1.0]", "(1.0, 1.000000000001]", "(1.000000000001, inf]"]
+
+
+def test_very_long_columns_which_take_paths_of_their_own():
+    x = pl.Series("x", np.random.default_rng(0).exponential(size=300_000)).scatter(range(0, 300_000, 10), None)
+    table = x.to_frame().with_row_index()
+    assert_series_equal(fw.Scale("x").fit_transform(table)["x"], (x - x.mean()) / x.std(ddof=0))
+    drawn = fw.Impute("x", "random").fit_transform(table)["x"][::10]
+    assert drawn.is_in(x.implode()).all()
+    assert drawn.median() == pytest.approx(x.median(), abs=0.03)
 
 
 def test_no_spread_does_not_flatten_a_column():

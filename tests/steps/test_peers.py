@@ -24,7 +24,7 @@ def make(seed, rows=800):
         {
             "a": rng.lognormal(0, 0.7, rows),
             "b": rng.normal(1, 3, rows),
-            "gappy": np.where(rng.random(rows) < 0.2, np.nan, rng.poisson(6, rows)),
+            "with_nulls": np.where(rng.random(rows) < 0.2, np.nan, rng.poisson(6, rows)),
             "c": rng.choice(list("uvwxyz"), rows, p=[0.4, 0.25, 0.15, 0.12, 0.05, 0.03]),
             "when": pd.Timestamp("2019-12-20") + pd.to_timedelta(rng.integers(0, 9e7, rows), "s"),
         }
@@ -33,7 +33,7 @@ def make(seed, rows=800):
 
 
 (TRAIN, Y), (NEW, _) = make(0), make(1)
-AB, A, GAPPY, C, WHEN = ["a", "b"], ["a"], ["gappy"], ["c"], ["when"]
+AB, A, WITH_NULLS, C, WHEN = ["a", "b"], ["a"], ["with_nulls"], ["c"], ["when"]
 PARTS = [
     "year",
     "semester",
@@ -51,20 +51,20 @@ PARTS = [
 THEIR_PARTS = [{"day": "day_of_month", "weekday": "day_of_week"}.get(part, part) for part in PARTS]
 
 SAME = [
-    (GAPPY, fw.Impute(method="mean"), impute.SimpleImputer()),
-    (GAPPY, fw.Impute(method="median"), impute.SimpleImputer(strategy="median")),
-    (GAPPY, fw.Impute(method="mode"), impute.SimpleImputer(strategy="most_frequent")),
-    (GAPPY, fw.Impute(value=-1, indicator=True),
+    (WITH_NULLS, fw.Impute(method="mean"), impute.SimpleImputer()),
+    (WITH_NULLS, fw.Impute(method="median"), impute.SimpleImputer(strategy="median")),
+    (WITH_NULLS, fw.Impute(method="mode"), impute.SimpleImputer(strategy="most_frequent")),
+    (WITH_NULLS, fw.Impute(value=-1, indicator=True),
      impute.SimpleImputer(strategy="constant", fill_value=-1, add_indicator=True)),
-    (GAPPY, fw.IsMissing(), imputation.AddMissingIndicator()),
+    (WITH_NULLS, fw.IsMissing(), imputation.AddMissingIndicator()),
     (AB, fw.Outliers(), outliers.Winsorizer("iqr", tail="both", fold=1.5)),
     (AB, fw.Outliers(method="zscore", factor=2), outliers.Winsorizer("gaussian", tail="both", fold=2)),
     (AB, fw.Outliers(method="percentile", side="upper"), outliers.Winsorizer("quantiles", tail="right", fold=0.05)),
     (A, fw.Outliers(method="bounds", upper=2), outliers.ArbitraryOutlierCapper({"a": 2})),
-    (AB + GAPPY, fw.Scale(), preprocessing.StandardScaler()),
-    (AB + GAPPY, fw.Scale(method="minmax", between=(-1, 3)), preprocessing.MinMaxScaler((-1, 3))),
-    (AB + GAPPY, fw.Scale(method="robust"), preprocessing.RobustScaler()),
-    (AB + GAPPY, fw.Scale(method="maxabs"), preprocessing.MaxAbsScaler()),
+    (AB + WITH_NULLS, fw.Scale(), preprocessing.StandardScaler()),
+    (AB + WITH_NULLS, fw.Scale(method="minmax", between=(-1, 3)), preprocessing.MinMaxScaler((-1, 3))),
+    (AB + WITH_NULLS, fw.Scale(method="robust"), preprocessing.RobustScaler()),
+    (AB + WITH_NULLS, fw.Scale(method="maxabs"), preprocessing.MaxAbsScaler()),
     (AB, fw.Scale(method="mean"), MeanNormalizationScaler()),
     (A, fw.Transform(method="log"), transformation.LogTransformer()),
     (A, fw.Transform(method="log1p"), transformation.LogCpTransformer(C=1)),
@@ -74,7 +74,7 @@ SAME = [
     (AB, fw.Transform(method="exp"), preprocessing.FunctionTransformer(np.exp)),
     (AB, fw.Transform(method="arcsinh"), preprocessing.FunctionTransformer(np.arcsinh)),
     (A, fw.Transform(method="boxcox"), preprocessing.PowerTransformer("box-cox", standardize=False)),
-    (AB + GAPPY, fw.Transform(), preprocessing.PowerTransformer(standardize=False)),
+    (AB + WITH_NULLS, fw.Transform(), preprocessing.PowerTransformer(standardize=False)),
     (AB, fw.Transform(method="uniform"), preprocessing.QuantileTransformer(n_quantiles=800)),
     (AB, fw.Spline(method="linear"), preprocessing.SplineTransformer(4, 1, knots="quantile")),
     (AB, fw.Spline(method="quadratic"), preprocessing.SplineTransformer(4, 2, knots="quantile")),
@@ -120,8 +120,8 @@ def test_same_values_on_new_rows(columns, ours, theirs):
 def test_powers_and_ranks_equal_scipys():
     assert np.allclose(fw.Transform("a", "boxcox").fit_transform(TRAIN)["a"], scipy.stats.boxcox(TRAIN["a"])[0], 1e-5)
     assert np.allclose(fw.Transform("b").fit_transform(TRAIN)["b"], scipy.stats.yeojohnson(TRAIN["b"])[0], 1e-5)
-    ranks = fw.Transform("gappy", "rank").fit_transform(TRAIN.dropna())["gappy"]
-    assert ranks.tolist() == scipy.stats.rankdata(TRAIN["gappy"].dropna(), "dense").tolist()
+    ranks = fw.Transform("with_nulls", "rank").fit_transform(TRAIN.dropna())["with_nulls"]
+    assert ranks.tolist() == scipy.stats.rankdata(TRAIN["with_nulls"].dropna(), "dense").tolist()
     assert np.allclose(fw.Scale("b", sample=True).fit_transform(TRAIN)["b"], scipy.stats.zscore(TRAIN["b"], ddof=1))
 
 
@@ -132,9 +132,9 @@ def test_the_mad_rule_differs_only_as_feature_engine_rounds_its_constant():
 
 def test_the_tail_takes_the_populations_deviation_like_every_other_step():
     """feature-engine takes the sample's here, though the population's for outliers."""
-    count = TRAIN["gappy"].count()
-    ours = fw.Impute(method="tail", factor=3 * (count / (count - 1)) ** 0.5).fit_transform(TRAIN[GAPPY])
-    np.testing.assert_allclose(ours, imputation.EndTailImputer(fold=3).fit_transform(TRAIN[GAPPY]))
+    count = TRAIN["with_nulls"].count()
+    ours = fw.Impute(method="tail", factor=3 * (count / (count - 1)) ** 0.5).fit_transform(TRAIN[WITH_NULLS])
+    np.testing.assert_allclose(ours, imputation.EndTailImputer(fold=3).fit_transform(TRAIN[WITH_NULLS]))
 
 
 def test_normal_scores_differ_only_at_the_ends():
@@ -148,7 +148,7 @@ def test_normal_scores_differ_only_at_the_ends():
 
 
 def test_automatic_smoothing_differs_for_small_pure_levels():
-    """scikit-learn goes by each level's own variance, so it takes a level of one row at its word."""
+    """scikit-learn goes by each category's own variance, so it doesn't shrink a category whose rows all agree."""
     X, y = pd.concat([TRAIN[C], pd.DataFrame({"c": ["once"]})]), [*Y, 1]
     ours = fw.TargetEncode().fit(X, y).transform(X)["c"].to_numpy()
     theirs = preprocessing.TargetEncoder().fit(X, y).transform(X)[:, 0]
@@ -163,9 +163,11 @@ def test_target_encoding_of_other_targets(y, kind):
 
 
 def test_regression_imputation_is_least_squares():
-    known, gaps = TRAIN.dropna(), NEW[NEW["gappy"].isna()]
-    expected = LinearRegression().fit(known[AB], known["gappy"]).predict(gaps[AB])
-    np.testing.assert_allclose(fw.Impute("gappy", "regression").fit(TRAIN).transform(gaps)["gappy"], expected)
+    known, missing = TRAIN.dropna(), NEW[NEW["with_nulls"].isna()]
+    expected = LinearRegression().fit(known[AB], known["with_nulls"]).predict(missing[AB])
+    np.testing.assert_allclose(
+        fw.Impute("with_nulls", "regression").fit(TRAIN).transform(missing)["with_nulls"], expected
+    )
 
 
 def test_tree_bins_are_a_trees_leaves():
@@ -175,8 +177,8 @@ def test_tree_bins_are_a_trees_leaves():
 
 @pytest.mark.parametrize("how", ["mean", "median", "min", "max", "sum", "count"])
 def test_group_statistics_equal_pandas(how):
-    ours = fw.GroupStat("gappy", how, by="c", name="stat").fit_transform(TRAIN)["stat"]
-    np.testing.assert_allclose(ours, TRAIN.groupby("c")["gappy"].transform(how))
+    ours = fw.GroupStat("with_nulls", how, by="c", name="stat").fit_transform(TRAIN)["stat"]
+    np.testing.assert_allclose(ours, TRAIN.groupby("c")["with_nulls"].transform(how))
 
 
 def test_haversine_distance():

@@ -128,6 +128,11 @@ def test_the_global_output_setting_is_for_arrays_and_leaves_featwrights_own_work
         assert fw.AutoFeatures().fit_transform(table, Y).equals(expected)
 
 
+def test_a_recipes_steps_take_parameters_by_their_names():
+    recipe = fw.Recipe([fw.Impute(), fw.Scale()]).set_params(scale__method="minmax")
+    assert recipe.fit_transform([[2], [6]]).tolist() == [[0], [1]]
+
+
 def test_a_selector_chooses_columns_for_a_column_transformer():
     table = pd.DataFrame({"name": ["a", "b"], "x": [1.0, 3.0]})
     assert ColumnTransformer([("x", StandardScaler(), fw.numeric())]).fit_transform(table).tolist() == [[-1], [1]]

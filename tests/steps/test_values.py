@@ -196,7 +196,7 @@ def test_frequent_words():
     [("sum", [4, 0, None]), ("mean", [2, 0, None]), ("min", [1, 0, None]), ("range", [2, 0, None]),
      ("std", [1, 0, None]), ("missing", [0, 1, 2]), ("nonzero", [2, 0, 0])],
 )  # fmt: skip
-def test_row_statistics_skip_gaps(method, expected):
+def test_row_statistics_skip_missing_values(method, expected):
     assert applied(fw.RowStat(method=method), {"a": [1, None, None], "b": [3, 0, None]})[f"row_{method}"] == expected
 
 
@@ -304,6 +304,10 @@ class TestToml:
         columns = fw.numeric() & ~fw.matches("^par") - "fare"
         steps = [fw.Extract("name", r" (\pL+)\.", name="title"), fw.Impute(columns, by=["title"])]
         assert repr(fw.load(tmp_path / "r.toml")) == repr(fw.Recipe(steps, seed=3))
+
+    def test_a_selector_may_join_a_list(self, tmp_path):
+        (tmp_path / "r.toml").write_text("""[[steps]]\nstep = "Drop"\ncolumns = "dates() | ['a', 'b']" """)
+        assert fw.load(tmp_path / "r.toml").steps[0].columns == fw.dates() | ["a", "b"]
 
     def test_train_takes_it(self, ferry, tmp_path):
         (tmp_path / "r.toml").write_text(self.TEXT)

@@ -44,14 +44,20 @@ VARIANTS = {
     ],
     "DateDiff": [{"since": dt.date(2020, 5, 1), "unit": "weeks"}],
     "HashEncode": [{"output": "codes"}],
+    "LinearScore": [{"products": 3, "parts": ["colour"]}],
     "ReadNumber": [{"units": {"kg": 1000, "g": 1}}],
     "Recode": [{"columns": "size", "mapping": {0: "none", 1: "one"}, "other": "more"}],
     "GroupRare": [{"max_levels": 2}, {"columns": "size", "min_count": 25}],
     "GroupStat": [{"relative": "ratio"}, {"relative": "difference", "by": ["colour", "size"]}],
     "Impute": [{"by": ["colour", "size"], "indicator": True}, {"columns": "when"}, {"suffix": "_filled"}],
-    "OneHot": [{"drop_first": True, "max_levels": 3}, {"columns": ["size", "when"]}],
+    "OneHot": [
+        {"drop_first": True, "max_levels": 3},
+        {"columns": ["size", "when"]},
+        {"columns": "colour", "levels": ["red", None]},
+    ],
     "Outliers": [{"action": action, "factor": 0.5} for action in ("missing", "flag", "trim")],
     "Scale": [{"method": "minmax", "between": (-1, 1)}, {"sample": True}],
+    "TargetRank": [{"adjust_for": fw.numeric()}],
     "TargetEncode": [{"columns": ["colour", "size"], "cross": True}, {"smoothing": 0, "method": "log_odds"}],
 }
 NUMBERS_ONLY = {("Impute", method) for method in ("mean", "median", "tail", "range", "regression")}

@@ -135,7 +135,7 @@ class Additive:
             every = self.fit(np.tile(uses, (len(_STRENGTHS), 1)), np.repeat(_STRENGTHS, len(uses)), log)
             for strength, y_pred in zip(
                 _STRENGTHS,
-                np.split(self.held_values(every, [*validation_rows] * len(_STRENGTHS)), len(_STRENGTHS)),
+                np.split(self.validation_predictions(every, [*validation_rows] * len(_STRENGTHS)), len(_STRENGTHS)),
                 strict=True,
             ):
                 if self.classes > 2:
@@ -147,10 +147,12 @@ class Additive:
                 tries.append((errors.mean(), strength, log, y_pred))
         return min(tries, key=lambda entry: entry[0])[1:]
 
-    def held_values(self, fit: Fit, validation_rows: Sequence[np.ndarray]) -> np.ndarray:
+    def validation_predictions(self, fit: Fit, validation_rows: Sequence[np.ndarray]) -> np.ndarray:
         """Each model's predictions for its own validation rows, one model after another."""
         values = self.values(fit)
         return np.concatenate([values[rows, m] for m, rows in enumerate(validation_rows)]).astype(float)
+
+    held_values = validation_predictions
 
     def values(self, fit: Fit) -> np.ndarray:
         """(rows, models, outputs): the target's scale, log odds, or with many classes log probabilities."""

@@ -13,6 +13,7 @@ from featwright.steps.scaling import Scale
 from featwright.steps.scores import LinearScore
 from featwright.steps.selection import Drop, Keep, Prune, Select
 from featwright.steps.target import TargetEncode
+from featwright.steps.target_rank import TargetRank
 from featwright.steps.text import Extract, ReadNumber, Split, SplitMixed, TextPart, TextStat, Tokens
 from featwright.steps.transforms import Spline, Transform
 from featwright.steps.values import IsIn, IsMissing, Recode, Tidy
@@ -57,6 +58,7 @@ __all__ = [
     "SplitMixed",
     "Step",
     "TargetEncode",
+    "TargetRank",
     "TextPart",
     "TextStat",
     "Tidy",

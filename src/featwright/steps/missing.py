@@ -127,7 +127,8 @@ class Impute(ColumnStep):
 
     def _by_statistic(self, x: Column, source: Expr, how: stats.How, table: Table) -> Task[Output | None]:
         by = [key for key in table.select(self.by) if key is not x and not _holds_other_targets(x)]
-        keys, wanted = [table.key(key) for key in by], {"rows": stats.rows(), how: stats.Stat(how, source)}
+        keys = [table.key(key) for key in by]
+        wanted: dict[str, stats.Stat] = {"rows": stats.rows(), how: stats.Stat(how, source)}
         if source.type == "text":  # where no value repeats, the mode is one row's name or address
             wanted |= {"count": stats.count(source), "distinct": stats.distinct(source)}
         answers, groups = yield list(wanted.values()), [stats.Groups(keys, wanted)] if by else []

@@ -16,6 +16,7 @@ from featwright.expr.printing import shown
 from featwright.fitting.parameters import Between, Size
 from featwright.fitting.selectors import Columns, categorical, numeric
 from featwright.fitting.table import Output, Table
+from featwright.fitting.target import Target
 from featwright.fitting.tasks import Task
 from featwright.numerics.additive import Additive, Curve, Fit, Levels
 from featwright.plan import stats
@@ -67,14 +68,11 @@ class LinearScore(CombiningStep):
             table.refuse_if_from_target(x, "be part of a score")
         if absent := set(self.parts).difference(x.name for x in columns):
             raise no_such_columns(sorted(absent), (x.name for x in columns), "The score")
-        terms = [
-            call("seconds", x) if x.type == "date" else x if x.type == "text" else call("number", x) for x in columns
-        ]
+        terms = [as_term(x) for x in columns]
         target, folds = table.target, table.folds
         y, fold, *sample = yield stats.Sample([target.code, folds.of_row, *terms], _SAMPLE_ROWS, table.seed)
         y, fold, *sample = (values.filter(y.is_not_null()) for values in (y, fold, *sample))
-        classes = max(len(target.labels), 2) if target.labels else 0
-        model = Additive(sample, y.to_numpy(), classes, fold.to_numpy(), self.products)
+        model = Additive(sample, y.to_numpy(), class_count(target), fold.to_numpy(), self.products)
         penalty, log = self.penalty, self.log
         if penalty is None or log is None:
             validation_folds = [f for f in np.unique(model.fold) if folds.trains_on[f][model.fold].any()]
@@ -126,6 +124,16 @@ class LinearScore(CombiningStep):
                 zip(labels, _inverse_link(final, model, fit), _inverse_link(training, model, fit), strict=True)
             )
         ]
+
+
+def as_term(x: Column) -> Expr:
+    """The column as an additive model takes it: text, or a number."""
+    return call("seconds", x) if x.type == "date" else x if x.type == "text" else call("number", x)
+
+
+def class_count(target: Target) -> int:
+    """0 for regression. Training rows of a single class still count as two classes."""
+    return max(len(target.labels), 2) if target.labels else 0
 
 
 def _rank(curve: Curve | Levels, x: Expr) -> Expr:
