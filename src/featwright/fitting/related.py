@@ -1,0 +1,233 @@
+"""A related table at fit: checked against the main one, and ready to have features specified on it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns, notify
+from featwright.expr import Column, Expr, Input, call, lookup
+from featwright.expr.formulas import parse
+from featwright.expr.nodes import described
+from featwright.expr.types import NUMERIC
+from featwright.fitting.coercion import as_date
+from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable, TrainingTable
+from featwright.history.related import Related
+from featwright.history.spans import Span, span_ticks, unit_for_numbers
+from featwright.history.statistics import aggregation_of
+from featwright.history.tables import RelatedTables
+from featwright.history.wording import feature_name
+from featwright.plan import stats
+from featwright.plan.history import TICKS_PER_DAY, Aggregation, Attached, Link
+
+_SAMPLE_ROWS = 2_000
+_MIN_MATCHED_SHARE = 0.05  # of either table's keys; below it in both directions, the keys are probably wrong
+_MAX_STRAY_REPEATS = 0.02  # a table with a smaller share of repeated keys was probably meant to have none
+_NESTED_STATISTICS = ("sum", "mean", "min", "max")
+
+
+class LinkedTable:
+    """A `Related` that has passed its checks.
+
+    `columns` are the expressions that features may use, by name: the table's own columns, and those that its nested
+    tables add, such as `products_brand`. `events` answers requests for statistics about its own columns.
+    """
+
+    def __init__(self, related: Related, main: TrainingTable, tables: RelatedTables, cutoff: Sequence[str]) -> None:
+        """`cutoff` names the main table's time columns, for a table that gives no `at`."""
+        self.name, self.tables, self._main = related.name, tables, main
+        self._title = f"The related table {self.name!r}"
+        frame = tables.frame(self.name)
+        if not frame.rows:
+            raise DataError(f"{self._title} has no rows.")
+        self.events: TrainingTable = InMemoryTrainingTable(frame, None, FitSettings())
+        self.link = self._link(related, cutoff)
+        self._check_keys_match()
+        self.repeated_keys = 0 if related.time else self._count_repeated_keys(related)
+        self.columns: dict[str, Column] = dict(self.events.inputs)
+        self._parsed: dict[str, Expr] = {}
+        self.nested = [self._nest(other, related) for other in related.related]
+
+    @property
+    def is_parent(self) -> bool:
+        """Whether it has no time and one row per key, so that its columns can be joined."""
+        return self.link.time is None and not self.repeated_keys
+
+    @functools.cached_property
+    def value_columns(self) -> dict[str, Column]:
+        """The columns that are neither keys nor the time, and hold plain values."""
+        return {n: x for n, x in self.columns.items() if n not in self._link_columns and x.type != "other"}
+
+    def expression(self, formula: str) -> Expr:
+        """A column by its name, or a formula of the columns."""
+        if formula not in self._parsed:
+            self._parsed[formula] = self.columns.get(formula) or parse(formula, self._column)
+        return self._parsed[formula]
+
+    def aggregation(
+        self,
+        statistic: str,
+        value: str | None = None,
+        *,
+        where: str | None = None,
+        window: Span | None = None,
+        ago: Span | None = None,
+        lag: int = 1,
+        half_life: Span | None = None,
+    ) -> Aggregation:
+        """A feature's specification, from formulas and lengths of time as users write them."""
+        link = self.link
+        if statistic == "value" and not self.is_parent:
+            why = "it has a time" if link.time else f"{counted(self.repeated_keys, 'row')} of it repeat a key"
+            raise DataError(f"{self._title} can't be joined, as {why}. A join needs one row per key.")
+        ticks = 0 if ago is None else span_ticks(ago, link, "ago")
+        if ago is not None and ticks < link.delay:
+            raise ParameterError(
+                f"The events of {self.name!r} from {ago!r} ago are not known yet: its delay is longer."
+            )
+        return aggregation_of(
+            link,
+            statistic,
+            None if value is None else self.expression(value),
+            None if where is None else self.expression(where),
+            None if window is None else span_ticks(window, link, "window"),
+            ticks,
+            lag,
+            None if half_life is None else span_ticks(half_life, link, "half_life"),
+        )
+
+    def _column(self, name: str) -> Column:
+        if name not in self.columns:
+            raise no_such_columns([name], self.columns, self._title)
+        return self.columns[name]
+
+    def _link(self, related: Related, cutoff: Sequence[str]) -> Link:
+        self._link_columns = [own for _, own in related.keys] + ([related.time] if related.time else [])
+        if absent := [name for name in self._link_columns if name not in self.events.inputs]:
+            raise no_such_columns(absent, self.events.inputs, self._title)
+        at = [] if not related.time else [related.at] if related.at else list(cutoff)
+        if related.time and len(at) != 1:
+            raise ParameterError(f"{self._title} has a time, so it needs at=, the main table's one cut-off column.")
+        if absent := [name for name in (*(name for name, _ in related.keys), *at) if name not in self._main.inputs]:
+            raise no_such_columns(absent, self._main.inputs, f"The table that {self.name!r} is related to")
+        pairs = [self._key_pair(self._main.inputs[name], self.events.inputs[own]) for name, own in related.keys]
+        keys, event_keys = tuple(key for key, _ in pairs), tuple(key for _, key in pairs)
+        if not related.time:
+            return Link(self.name, keys, event_keys)
+        at_row, time = self._time_pair(self._main.inputs[at[0]], self.events.inputs[related.time])
+        unit = TICKS_PER_DAY
+        if time.type != "date":
+            unit = unit_for_numbers(self._main.ask(stats.maximum(call("abs", at_row)), trimmed_too=True) or 0)
+        link = Link(self.name, keys, event_keys, at_row, time, unit=unit)
+        delay = span_ticks(related.delay, link, f"The delay of {self.name!r}") if related.delay else 0
+        return Link(self.name, keys, event_keys, at_row, time, delay, unit)
+
+    def _key_pair(self, key: Input, own: Input) -> tuple[Expr, Expr]:
+        types = {key.type, own.type}
+        if types in ({"date"}, {"date", "text"}):
+            return self._dates(key, own)
+        if "other" in types or not (len(types) == 1 or types <= set(NUMERIC)):
+            raise ColumnError(
+                f"The keys of {self.name!r} differ in type: there {described(own)}, "
+                f"but in the table that it is related to {described(key)}. Convert one of them."
+            )
+        return key, own
+
+    def _time_pair(self, cutoff: Input, time: Input) -> tuple[Expr, Expr]:
+        types = {cutoff.type, time.type}
+        if types <= set(NUMERIC):
+            return cutoff, time
+        if types <= {"date", "text"}:
+            return self._dates(cutoff, time)
+        raise ColumnError(
+            f"The time of {self.name!r} and its cut-off must both be dates or both be numbers, "
+            f"but {described(time)} and {described(cutoff)}."
+        )
+
+    def _dates(self, theirs: Input, own: Input) -> tuple[Expr, Expr]:
+        """Instants are compared in UTC. A column with no time zone is taken to be in the other's."""
+        if theirs.zone and own.zone:
+            return Input(theirs.name, "date", "UTC"), Input(own.name, "date", "UTC")
+        if (zone := theirs.zone or own.zone) is not None:
+            plain = own if theirs.zone else theirs
+            notify(f"{plain.name!r} has no time zone, so for {self.name!r} it is taken to be in {zone}.")
+        return self._main.run(as_date(theirs)), self.events.run(as_date(own))
+
+    def _check_keys_match(self) -> None:
+        """Few rows may have events, and few events may have rows. If both are so, the keys are probably wrong."""
+        link = self.link
+        if not link.keys:
+            return
+        share, example = _matched_share(self._main, link.keys, self.events, link.event_keys)
+        if share >= _MIN_MATCHED_SHARE:
+            return
+        own_share, own_example = _matched_share(self.events, link.event_keys, self._main, link.keys)
+        examples = f"it has keys such as {own_example}, and the table that it is related to such as {example}"
+        if not (share or own_share):
+            raise DataError(f"No key of {self.name!r} matches: {examples}.")
+        if own_share < _MIN_MATCHED_SHARE:
+            notify(f"Only {own_share:.1%} of the keys of {self.name!r} match: {examples}.")
+
+    def _count_repeated_keys(self, related: Related) -> int:
+        keys, rows = self.link.event_keys, self.events.rows
+        if not keys:
+            repeats = rows - 1
+        else:
+            key = keys[0] if len(keys) == 1 else call("concat", *(part for x in keys for part in (x, "\x1f")))
+            count, distinct = self.events.ask([stats.count(key), stats.distinct(key)])
+            repeats = int(count - distinct)
+        if repeats and related.time is None and (dates := self._date_columns()):
+            raise ParameterError(
+                f"{self._title} has several rows per key and dates in {listed(dates, 3)}, so its future would be "
+                f"counted. Give time={dates[0]!r}, or time=False if its dates don't matter."
+            )
+        if 0 < repeats <= _MAX_STRAY_REPEATS * rows:
+            notify(f"{self._title} repeats a key in {counted(repeats, 'row')}, so it is aggregated, not joined.")
+        return repeats
+
+    def _date_columns(self) -> list[str]:
+        others = [x for x in self.events.inputs.values() if x.name not in self._link_columns]
+        text = [x for x in others if x.type == "text"]
+        counts = self.events.ask([[stats.count(x), stats.count(call("date", x, "dmy"))] for x in text])
+        written = {x for x, (values, dates) in zip(text, counts, strict=True) if dates > values / 2}
+        return [x.name for x in others if x.type == "date" or x in written]
+
+    def _nest(self, nested: Related, related: Related) -> LinkedTable:
+        """A nested table's events count up to the time of this table's, which is before the cut-off."""
+        if nested.time and (not related.time or nested.at not in (None, related.time)):
+            raise ParameterError(
+                f"{nested.name!r} has a time, so inside {self.name!r} its cut-off must be the time of {self.name!r}. "
+                "For another cut-off, relate it to the main table."
+            )
+        table = LinkedTable(nested, self.events, self.tables, [related.time] if related.time else [])
+        for aggregation in table.summaries():
+            name = feature_name(aggregation)
+            self.columns.setdefault(name, Attached(name, aggregation))
+        return table
+
+    def summaries(self) -> list[Aggregation]:
+        """What this table adds to the one that it is nested in: a parent's columns, or plain statistics."""
+        if self.is_parent:
+            return [self.aggregation("value", name) for name in self.value_columns]
+        numbers = [name for name, x in self.value_columns.items() if x.type in (*NUMERIC, "boolean")]
+        made = [self.aggregation("count"), *(self.aggregation(how, x) for x in numbers for how in _NESTED_STATISTICS)]
+        return made + [self.aggregation("last", name) for name in self.value_columns if self.link.time]
+
+
+def _matched_share(
+    table: TrainingTable, keys: Sequence[Expr], other: TrainingTable, other_keys: Sequence[Expr]
+) -> tuple[float, str]:
+    """The share of a sample of one table's keys that the other table has, and one of those keys."""
+
+    def plain(expressions: Sequence[Expr]) -> list[Expr]:
+        return [call("text", x) if x.type == "date" else x for x in expressions]
+
+    sample: Any = table.ask(stats.Sample(plain(keys), _SAMPLE_ROWS), trimmed_too=True)
+    found = pl.DataFrame({f"key{i}": key for i, key in enumerate(sample)}).drop_nulls().unique(maintain_order=True)
+    if found.is_empty():
+        return 0.0, "None"
+    position = lookup(plain(other_keys), found.with_columns(position=pl.int_range(len(found))))
+    return other.ask(stats.distinct(position), trimmed_too=True) / len(found), ", ".join(map(repr, found.row(0)))

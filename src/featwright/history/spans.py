@@ -1,0 +1,74 @@
+"""Times and lengths of time as whole numbers of ticks, which compare exactly."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import numbers
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.errors import ParameterError
+from featwright.plan.history import DATE_UNITS, MAX_TICKS, TICKS_PER_DAY, Link
+
+Span = str | float | dt.timedelta
+
+_MICROSECOND, _EPOCH = dt.timedelta(microseconds=1), dt.datetime(1970, 1, 1)
+_SIZES = {
+    word: size
+    for symbol, noun, size in (*DATE_UNITS, ("w", "week", 7 * TICKS_PER_DAY), ("m", "minute", 60_000_000))
+    for word in (symbol, symbol if symbol == "m" else symbol.upper(), noun, f"{noun}s")
+}
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_TERM = re.compile(rf"\s*({_NUMBER})\s*([A-Za-z]+)\s*")
+
+
+def span_ticks(span: Span, link: Link, what: str) -> int:
+    """A length of time that a user gave, such as "90d", on the link's clock. `what` names it in errors."""
+    if link.time is None:
+        raise ParameterError(f"{what} needs a time, and the related table {link.name!r} was given none.")
+    if isinstance(span, str) and re.fullmatch(_NUMBER, span):
+        span = float(span)
+    is_number = isinstance(span, numbers.Real) and not isinstance(span, bool | np.timedelta64)
+    if is_number and (span == 0 or not link.has_dates):
+        ticks = float(span) * link.unit  # type: ignore[arg-type]
+    elif not link.has_dates:
+        raise ParameterError(f"{what} must be a number, as the times of {link.name!r} are, not {span!r}.")
+    elif isinstance(span, dt.timedelta):
+        ticks = span // _MICROSECOND
+    elif isinstance(span, str) and not _TERM.sub("", span) and (terms := _TERM.findall(span)):
+        if unknown := [unit for _, unit in terms if unit not in _SIZES]:
+            raise ParameterError(
+                f"{what} has the unit {unknown[0]!r}. Use w, d, h, min or s: months and years have no fixed length."
+            )
+        ticks = sum(round(float(number) * _SIZES[unit]) for number, unit in terms)
+    else:
+        raise ParameterError(f"{what} must be a length of time such as '28d' or '1h', not {span!r}.")
+    if not 0 <= ticks <= MAX_TICKS:
+        raise ParameterError(f"{what} can't be {'negative' if ticks < 0 else 'so long'}: {span!r}.")
+    return round(ticks)
+
+
+def unit_for_numbers(largest: float) -> int:
+    """The ticks in 1: a million, or fewer for times so large that a float would not hold their ticks exactly."""
+    return int(10 ** min(max(15 - math.floor(math.log10(max(largest, 1))), 0), 6))
+
+
+def ticks_of_column(times: pl.Series, link: Link) -> tuple[np.ndarray, np.ndarray]:
+    """The ticks, and which of them are not missing."""
+    if link.has_dates:
+        ticks = times.to_physical().fill_null(0).to_numpy()
+    else:
+        with np.errstate(over="ignore"):
+            scaled = times.cast(pl.Float64).fill_null(0).to_numpy() * link.unit
+        ticks = np.rint(scaled.clip(-8 * MAX_TICKS, 8 * MAX_TICKS)).astype(np.int64)
+    return ticks, times.is_not_null().to_numpy()
+
+
+def ticks_of_value(time: Any, link: Link) -> int:
+    if isinstance(time, dt.datetime):
+        return (time - _EPOCH) // _MICROSECOND
+    return int(round(min(max(float(time) * link.unit, -8 * MAX_TICKS), 8 * MAX_TICKS), 0))
