@@ -102,8 +102,8 @@ class Candidate:
     def codes(self) -> np.ndarray:
         """From 0 in sorted order, with missing as the last level."""
         keys = Keys.of([encode(self.series)])
-        listed, position = keys.listed[0], np.zeros(len(keys.rows), np.intp)
-        position[listed] = np.arange(len(listed))
+        present, position = keys.present[0], np.zeros(len(keys.rows), np.intp)
+        position[present] = np.arange(len(present))
         return np.asarray(position[keys.codes])
 
     @functools.cached_property

@@ -96,7 +96,7 @@ def _as_term(x: Column) -> Expr:
 def target_order(values: pl.Series, effects: np.ndarray, min_count: int) -> pl.Series:
     """The levels with `min_count` rows, by their mean of `effects` (rows, outputs). Ties stay in sorted order."""
     keys = Keys.of([encode(values)])
-    codes, (levels,) = keys.listed
+    codes, (levels,) = keys.present
     large = keys.rows[codes] >= min_count
     if not large.any():
         return levels.clear()
