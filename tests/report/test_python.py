@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import featwright as fw
 from featwright.cli import main
-from featwright.steps import STEPS
+from featwright.steps.base import CUSTOM_STEPS
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_users_own_step_is_named_even_where_it_isnt_defined(as_python):
         def learn(self, x, table):
             return fw.Output(x + self.by, "Shifted.")
 
-    del STEPS["Shift"]
+    del CUSTOM_STEPS["Shift"]
     code, made = as_python(fw.Recipe([Shift(fw.numeric(), 2)]).fit({"x": [1]}), Shift=Shift)
     assert "# Import or define your own step 'Shift' here." in code
     assert made().fit_transform({"x": [5]})["x"].to_list() == [7]

@@ -14,7 +14,7 @@ import featwright as fw
 from featwright.cli import main
 
 
-def held_out(run, data):
+def truth_and_predictions(run, data):
     rows = run.out_of_fold.filter(model="honest")
     return data["y"].gather(rows["row"]).to_numpy(), rows.drop("model", "row", "fold").to_numpy()
 
@@ -119,26 +119,30 @@ def test_a_target_encodings_chart_is_out_of_fold():
 def test_confusion_roc_and_calibration(task, options):
     data = table(task, 600)
     run = quick(data, models=["linear"], **options)
-    truth, chances = held_out(run, data)
-    found, said = run.report.data["diagnostics"], np.array(run.labels)[chances.argmax(axis=1)]
-    assert run.report.confusion["rows"].to_list() == metrics.confusion_matrix(truth, said).ravel().tolist()
+    truth, probabilities = truth_and_predictions(run, data)
+    found, y_pred = run.report.data["diagnostics"], np.array(run.labels)[probabilities.argmax(axis=1)]
+    assert run.report.confusion["rows"].to_list() == metrics.confusion_matrix(truth, y_pred).ravel().tolist()
     labels = ["no"] if task == "binary" else run.labels
     for label, curve in zip(labels, found["roc"]["curves"], strict=True):
-        chance = chances[:, run.labels.index(label)]
-        assert curve["area"] == pytest.approx(metrics.roc_auc_score(truth == label, chance))
-        points = np.column_stack(metrics.roc_curve(truth == label, chance, drop_intermediate=False)[:2])
-        assert set(zip(curve["false"], curve["found"], strict=True)) <= set(map(tuple, points))
+        probability = probabilities[:, run.labels.index(label)]
+        assert curve["area"] == pytest.approx(metrics.roc_auc_score(truth == label, probability))
+        points = np.column_stack(metrics.roc_curve(truth == label, probability, drop_intermediate=False)[:2])
+        assert set(zip(curve["false_positive_rate"], curve["true_positive_rate"], strict=True)) <= set(
+            map(tuple, points)
+        )
     bins = found["calibration"]
-    hits, chance = (truth == "no", chances[:, 0]) if task == "binary" else (truth == said, chances.max(axis=1))
+    hits, probability = (
+        (truth == "no", probabilities[:, 0]) if task == "binary" else (truth == y_pred, probabilities.max(axis=1))
+    )
     assert np.dot(bins["rows"], bins["value"]) == pytest.approx(hits.sum())
-    assert np.dot(bins["rows"], bins["predicted"]) == pytest.approx(chance.sum())
+    assert np.dot(bins["rows"], bins["predicted"]) == pytest.approx(probability.sum())
     assert bins["predicted"] == sorted(bins["predicted"])
 
 
 def test_residuals():
     data = table("regression", 600)
     run = quick(data, models=["linear"])
-    truth, predicted = held_out(run, data)
+    truth, predicted = truth_and_predictions(run, data)
     errors = run.report.data["diagnostics"]["errors"]
     assert errors["counts"][0][0] == np.histogram(truth - predicted[:, 0], errors["edges"])[0].tolist()
     assert run.report.confusion.is_empty()

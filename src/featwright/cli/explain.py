@@ -13,16 +13,16 @@ def explain(
     """Show each feature's meaning, formula, sources and gain."""
     from pathlib import Path
 
+    from featwright.report.python import run_code
     from featwright.report.recipe_text import discoveries, explanation
     from featwright.serving.folder import MANIFEST
     from featwright.serving.run import load_recipe
     from featwright.serving.storage import read_recipes
-    from featwright.training import reporting
 
     folder = Path(saved).expanduser()
     recipes: dict[Any, Any] = read_recipes(folder) if (folder / MANIFEST).exists() else {"trees": load_recipe(saved)}
     if python:
-        print(reporting.python(recipes), end="")
+        print(run_code(recipes), end="")
         return
     blocks = []
     for kind, recipe in recipes.items():
@@ -32,5 +32,5 @@ def explain(
             )
         blocks.append(explanation(recipe.describe()))
         if len(findings := recipe.findings()):
-            blocks.append(discoveries(findings, turned_down=True))
+            blocks.append(discoveries(findings, True))
     print("\n\n".join(blocks))

@@ -3,18 +3,18 @@ from typing import Annotated, Any
 import typer
 
 import featwright
-from featwright.cli.app import Table, Task, command, given, option, reading_options
+from featwright.cli.app import TableArgument, TaskOption, command, given, option, reading_options
 
 
 @command(reading_options)
 def explore(
     context: typer.Context,
-    table: Table,
+    table: TableArgument,
     target: Annotated[str | None, option("COLUMN", "The column to show the others against.")] = None,
     test: Annotated[str | None, option("FILE", "Rows to compare with the table's.")] = None,
     out: Annotated[str, option("FILE", "A page (.html) or its data (.json). [default: explore.html]")] = "explore.html",
     recipe: Annotated[str | None, option("RUN|RECIPE", "Show columns before and after these steps.")] = None,
-    task: Task = None,
+    task: TaskOption = None,
     positive: Annotated[str | None, option("LABEL", "Of two classes, the one whose rate is shown.")] = None,
     title: Annotated[str | None, option("TEXT", "The page's heading. [default: the file's name]")] = None,
     **_: Any,

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.exploration.variables import Variable
+from featwright.numerics.groups import variance_explained_from_sums
+from featwright.report.counting.variables import Variable
 from featwright.sampling import sample_rows
 
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 1_000
@@ -57,7 +58,7 @@ def associations(variables: Sequence[Variable]) -> dict[str, Any] | None:
 
 
 def _matrix(numbers: list[Variable], categories: list[Variable], rows: np.ndarray) -> np.ndarray:
-    """Each pair is measured on the rows where its numbers are present. A category's gap is a level."""
+    """Each pair is measured on the rows where its numbers are present. In a category, missing is a level."""
     ranks = np.zeros((len(rows), len(numbers)), np.float32, order="F")
     for i, x in enumerate(numbers):
         ranked = pl.Series(x.numbers[rows], nan_to_null=True).rank()
@@ -80,11 +81,12 @@ def _matrix(numbers: list[Variable], categories: list[Variable], rows: np.ndarra
 
 def _correlation_ratio(dummies: np.ndarray, starts: np.ndarray, ranks: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Of ranks, less what chance would give."""
-    counts, rows = dummies.T @ present, present.sum(axis=0)
-    between = np.add.reduceat(np.nan_to_num((dummies.T @ ranks) ** 2 / counts), starts)
-    groups = np.add.reduceat((counts > 0).astype(int), starts)
-    explained = 1 - (1 - between / (ranks**2).sum(axis=0)) * (rows - 1) / (rows - groups)
-    return np.where(rows < _FEWEST_SHARED_ROWS, 0, np.sqrt(explained.clip(0)))
+    counts, sums, squares = dummies.T @ present, dummies.T @ ranks, (ranks**2).sum(axis=0)
+    explained = [
+        variance_explained_from_sums(in_groups, of_groups, squares, adjusted=True)
+        for in_groups, of_groups in zip(np.split(counts, starts[1:]), np.split(sums, starts[1:]), strict=True)
+    ]
+    return np.where(present.sum(axis=0) < _FEWEST_SHARED_ROWS, 0, np.sqrt(explained))
 
 
 def _cramers_v(dummies: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -10,15 +10,16 @@ import numpy as np
 import polars as pl
 
 from featwright.checks.drift import Drift, profile_columns
-from featwright.exploration.aggregates import Aggregate, bars, distribution
-from featwright.exploration.levels import Levels, whole_table
-from featwright.exploration.readings import ColumnReading
-from featwright.exploration.source import Source
-from featwright.exploration.variables import Variable, plain
+from featwright.exploration.input_table import InputTable
+from featwright.exploration.parsed_columns import ParsedColumn
 from featwright.expr import Feature
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.fitting.transformer import Transformer
+from featwright.report.counting import ChartData
+from featwright.report.counting.chart_data import bars, distribution
+from featwright.report.counting.grouping import Grouping, single_group
+from featwright.report.counting.variables import Variable, typed_values
 from featwright.sampling import sample_rows
 
 _ROWS_PROFILED = 50_000
@@ -28,11 +29,11 @@ _MOST_RESULTS = 6  # of one column
 _MOST_MEMBERS = 25  # of one family
 
 
-def against_test(readings: Mapping[Variable, ColumnReading], test: Source) -> dict[str, Any]:
+def against_test(parsed: Mapping[Variable, ParsedColumn], test: InputTable) -> dict[str, Any]:
     """How far each column has drifted, most first, with a chart for the first of them."""
-    shared = {x.name: x for x in readings if x.name in test.columns and x.kind != "other"}
-    new = {name: readings[x].values(test.columns[name]) for name, x in shared.items()}
-    rows = len(next(iter(readings)).values) if readings else 0
+    shared = {x.name: x for x in parsed if x.name in test.columns and x.kind != "other"}
+    new = {name: parsed[x].values(test.columns[name]) for name, x in shared.items()}
+    rows = len(next(iter(parsed)).values) if readings else 0
     sample = sample_rows(rows, _ROWS_PROFILED)
     old = {name: _measured(x, x.values.gather(sample)) for name, x in shared.items()}
     drift = Drift(profile_columns(old), len(sample))
@@ -40,10 +41,10 @@ def against_test(readings: Mapping[Variable, ColumnReading], test: Source) -> di
     for column in columns:
         x = shared[column["column"]]
         values, raw = new[x.name], test.columns[x.name]
-        column["unreadable"] = read_column(raw, type_of_dtype(readings[x].raw.dtype))[1]
+        column["unreadable"] = read_column(raw, type_of_dtype(parsed[x].raw.dtype))[1]
         # A sample would miss rare categories, so what is new is told from all rows.
         text = x.kind == "category" and x.values.dtype == pl.String
-        column["unseen"] = int((~values.drop_nulls().is_in(x.tally["value"].implode())).sum()) if text else 0
+        column["unseen"] = int((~values.drop_nulls().is_in(x.value_counts["value"].implode())).sum()) if text else 0
         column["gaps_in_training"], column["gaps"] = x.missing / rows, values.null_count() / test.rows
     columns = [column for column in columns if shared[column["column"]].kind != "id"]
     columns.sort(key=lambda column: (-column["shifted"], -round(column["psi"], 9)))
@@ -51,7 +52,7 @@ def against_test(readings: Mapping[Variable, ColumnReading], test: Source) -> di
         x = shared[column["column"]]
         if x.kind not in ("text", "constant"):
             column["chart"] = _train_and_test(x, new[x.name])
-    return {"rows": test.rows, "absent": [x.name for x in readings if x.name not in test.columns], "columns": columns}
+    return {"rows": test.rows, "absent": [x.name for x in parsed if x.name not in test.columns], "columns": columns}
 
 
 def _measured(x: Variable, values: pl.Series) -> pl.Series:
@@ -61,12 +62,12 @@ def _measured(x: Variable, values: pl.Series) -> pl.Series:
     return values.str.len_chars() if x.kind == "text" else values
 
 
-def _train_and_test(x: Variable, test: pl.Series) -> Aggregate:
+def _train_and_test(x: Variable, test: pl.Series) -> ChartData:
     """Each side's rows in the same bins or categories."""
     values = pl.concat([part.to_frame("value") for part in (x.values, test)], how="vertical_relaxed").to_series()
     side = (np.arange(len(values)) >= len(x.values)).astype(np.uint8)
     levels = Variable(x.name, values, x.kind).levels(8, 12)
-    return bars(levels, Levels("", side, ["train", "test"], ["train", "test"])) | {"type": "shares"}
+    return bars(levels, Grouping("", side, ["train", "test"], ["train", "test"])) | {"type": "shares"}
 
 
 def before_and_after(
@@ -100,11 +101,11 @@ def before_and_after(
 
 def _result(name: str, members: Sequence[Mapping[str, Any]], features: Mapping[str, pl.Series]) -> dict[str, Any]:
     first = members[0]
-    x = Variable(first["feature"], plain(features[first["feature"]]))
+    x = Variable(first["feature"], typed_values(features[first["feature"]]))
     found = {"name": x.name, "sentence": first["sentence"], "formula": first["formula"], "missing": x.missing}
     names = [member["feature"] for member in members[:_MOST_MEMBERS]]
     columns = [features[name] for name in names]
     if len(members) > 1 and all(c.dtype.is_numeric() and c.cast(pl.Float64).is_in([0.0, 1.0]).all() for c in columns):
-        ones = bars(whole_table(0)) | {"column": name, "labels": names, "counts": [[[int(c.sum()) for c in columns]]]}
+        ones = bars(single_group(0)) | {"column": name, "labels": names, "counts": [[[int(c.sum()) for c in columns]]]}
         return found | {"name": f"{name}: {len(members)} dummies", "chart": ones}
     return found | {"chart": distribution(x)}

@@ -12,18 +12,18 @@ import polars as pl
 
 from featwright.checks.leaks import find_leaks
 from featwright.errors import ParameterError, check_keywords
-from featwright.exploration.aggregates import bars, distribution
 from featwright.exploration.associations import associations
 from featwright.exploration.comparisons import against_test, before_and_after
 from featwright.exploration.findings import findings
-from featwright.exploration.outcome import Outcome
+from featwright.exploration.input_table import InputTable
+from featwright.exploration.parsed_columns import parse_columns
 from featwright.exploration.profiles import described, profile, repeated_rows
-from featwright.exploration.readings import read_columns
 from featwright.exploration.relations import densities, maps, numbers_by_category, strongest_pairs
-from featwright.exploration.source import Source
-from featwright.exploration.variables import Variable
 from featwright.fitting.target import TaskChoice
 from featwright.recipe import as_transformer
+from featwright.report.counting.chart_data import bars, distribution
+from featwright.report.counting.target_by_group import TargetByGroup
+from featwright.report.counting.variables import Variable
 from featwright.report.documents import Exploration, plain_data
 from featwright.tables.reading import OPTIONS
 from featwright.tables.sources import is_path
@@ -52,38 +52,38 @@ def explore(
     if target is None and (task, positive) != (None, None):
         raise ParameterError("task and positive are about a target, and none is given.")
     steps = None if recipe is None else as_transformer(recipe)
-    source = Source.open(table, **reading)
-    outcome = None if target is None else source.outcome(target, task, positive)
-    target = outcome.name if outcome else None
-    other = None if test is None else Source.open(test, "The test table", types=source.text_columns, **reading)
+    source = InputTable.open(table, **reading)
+    by_group = None if target is None else source.target(target, task, positive)
+    target = by_group.target.name if by_group else None
+    other = None if test is None else InputTable.open(test, "The test table", types=source.text_columns, **reading)
     others = {name: raw for name, raw in source.columns.items() if name != target}
     with ThreadPoolExecutor(pl.thread_pool_size() if source.rows > _ROWS_WORTH_THREADS else 1) as pool:
         # While this thread settles how to read a column, the others work on the rows of those before it.
-        readings = dict(pool.map(lambda reading: (reading.variable(), reading), read_columns(others, source.columns)))
-        variables = list(readings)
-        copies = pool.submit(repeated_rows, variables + ([outcome.variable] if outcome else []))
-        leaks = pool.submit(_leaks, variables, outcome)
-        columns = list(pool.map(lambda x: profile(readings[x], x, outcome, len(readings)), variables))
+        parsed = dict(pool.map(lambda reading: (reading.variable(), reading), parse_columns(others, source.columns)))
+        variables = list(parsed)
+        copies = pool.submit(repeated_rows, variables + ([by_group.variable] if by_group else []))
+        leaks = pool.submit(_leaks, variables, by_group)
+        columns = list(pool.map(lambda x: profile(parsed[x], x, by_group, len(parsed)), variables))
         strength = {x: column.get("strength", 0) for x, column in zip(variables, columns, strict=True)}
         usable = [x for x in variables if x.kind in ("number", "category", "date") and x.distinct]
         by_strength = sorted(usable, key=lambda x: -strength[x])
         leaking = {name for leak in leaks.result() for name in leak["columns"]}
         sound = [x for x in by_strength if x.name not in leaking]
-        pairs = pool.submit(strongest_pairs, sound, outcome) if outcome else None
+        pairs = pool.submit(strongest_pairs, sound, by_group) if by_group else None
         associated = associations(usable)
         summary = {
             "title": title or (source.path.name if source.path else "A table"),
             "rows": source.rows,
             "repeated_rows": copies.result(),
-            "target": outcome and _target(outcome),
+            "target": by_group and _target(by_group),
             "columns": columns,
             "leaks": leaks.result(),
-            "boxes": numbers_by_category(by_strength, associated["pairs"] if associated else [], outcome),
+            "boxes": numbers_by_category(by_strength, associated["pairs"] if associated else [], by_group),
             "associations": associated,
-            "densities": densities(sound, outcome) if outcome else [],
-            "maps": maps(usable, outcome),
+            "densities": densities(sound, by_group) if by_group else [],
+            "maps": maps(usable, by_group),
             "pairs": pairs.result() if pairs else [],
-            "test": other and against_test(readings, other),
+            "test": other and against_test(parsed, other),
             "recipe": steps and before_and_after(steps, source.columns, target, {x.name: x for x in variables}),
         }
     summary = plain_data(summary)
@@ -91,32 +91,25 @@ def explore(
     return Exploration({"findings": plain_data(findings(summary))} | summary, inputs)
 
 
-def _target(outcome: Outcome) -> dict[str, Any]:
-    found = described(outcome.variable) | {"task": outcome.task}
-    if not outcome.classes:
-        return found | {"distribution": distribution(outcome.variable)}
+def _target(by_group: TargetByGroup) -> dict[str, Any]:
+    found = described(by_group.variable) | {"task": by_group.target.task}
+    if not by_group.classes:
+        return found | {"distribution": distribution(by_group.variable)}
     classes = [
-        {"label": label, "rows": rows} for label, rows in zip(outcome.classes, outcome.groups.counts(), strict=False)
+        {"label": label, "rows": rows} for label, rows in zip(by_group.classes, by_group.groups.counts(), strict=False)
     ]
     found.pop("numbers", None)
     return found | {
         "classes": classes,
-        "positive": outcome.positive,
-        "distribution": bars(outcome.groups, outcome.groups),
+        "positive": by_group.positive,
+        "distribution": bars(by_group.groups, by_group.groups),
     }
 
 
-def _leaks(variables: list[Variable], outcome: Outcome | None) -> list[dict[str, Any]]:
-    if outcome is None:
+def _leaks(variables: list[Variable], by_group: TargetByGroup | None) -> list[dict[str, Any]]:
+    if by_group is None:
         return []
-    target = outcome.variable
-    known = target.values.is_not_null()
-    columns = {x.name: x.values.filter(known) if target.missing else x.values for x in variables}
-    values = target.values.drop_nulls()
-    if not outcome.classes:
-        y, classes = values.to_numpy(), 0
-    elif target.distinct == len(outcome.classes):
-        y, classes = outcome.groups.codes[known.to_numpy()].astype(np.int64), target.distinct
-    else:
-        y, classes = values.rank("dense").to_numpy().astype(np.int64) - 1, target.distinct
+    known, classes = ~np.isnan(by_group.y), len(by_group.target.labels)
+    columns = {x.name: x.values if known.all() else x.values.filter(known) for x in variables}
+    y = by_group.y[known].astype(np.int64 if classes else np.float64)
     return [asdict(leak) for leak in find_leaks(columns, y, classes)]

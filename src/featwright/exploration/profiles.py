@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from featwright.discover.candidates import Candidate
-from featwright.exploration.aggregates import distribution
-from featwright.exploration.levels import GAP, Levels, label_of
-from featwright.exploration.outcome import Outcome
-from featwright.exploration.readings import ColumnReading
-from featwright.exploration.variables import Variable, quantiles
+from featwright.exploration.parsed_columns import ParsedColumn
 from featwright.expr.types import MISSING_WORDS
+from featwright.report.counting.chart_data import distribution
+from featwright.report.counting.grouping import MISSING, Grouping, label_of
+from featwright.report.counting.target_by_group import TargetByGroup
+from featwright.report.counting.variables import Variable, quantiles
 from featwright.report.python import step_code
 from featwright.steps import DateParts, Derive
 
@@ -25,7 +25,7 @@ _EXAMPLES = 3
 _CALENDAR: dict[str, Any] = {"weekday": calendar.day_name, "month": calendar.month_name}
 
 
-def profile(reading: ColumnReading, x: Variable, outcome: Outcome | None, columns: int) -> dict[str, Any]:
+def profile(reading: ParsedColumn, x: Variable, by_group: TargetByGroup | None, columns: int) -> dict[str, Any]:
     """`columns` is how many the table has: the more there are, the stronger a relation must be to stand out."""
     found = described(x) | {"stored_as": str(reading.raw.dtype.base_type())}
     if x.kind == "other":
@@ -36,54 +36,54 @@ def profile(reading: ColumnReading, x: Variable, outcome: Outcome | None, column
     if x.kind in ("id", "text", "constant") or reading.number or reading.order:
         examples = reading.raw.drop_nulls().head(50).unique(maintain_order=True).head(_EXAMPLES)
         found["examples"] = [label_of(value) for value in examples]
-    found["sentinels"] = [{"about": idea.about, "code": _code(idea)} for idea in reading.sentinels]
+    found["sentinels"] = [{"about": candidate.about, "code": _code(candidate)} for candidate in reading.sentinels]
     if x.kind == "constant":
         return found
     shown = x
     if x.kind in ("id", "text") and not x.is_number:
         shown = Variable(f"length of {x.name}", x.values.str.len_chars().cast(pl.Int64))
-    found["distribution"] = distribution(shown, outcome.groups if outcome else None)
-    if outcome is not None:
-        found |= against(shown.levels(), outcome, columns)
+    found["distribution"] = distribution(shown, by_group.groups if by_group else None)
+    if by_group is not None:
+        found |= against(shown.levels(), by_group, columns)
         if x.missing:
-            found["gaps"] = against(x.gaps(), outcome, columns)
-        if idea := reading.best_part(x, outcome):
-            part = Variable(idea.name, reading.made(idea, reading.raw)).levels()
-            if isinstance(step := idea.steps[0], DateParts) and (names := _CALENDAR.get(str(step.parts))):
-                part = replace(part, labels=[GAP if code is None else names[code] for code in part.values])
-            found["part"] = {"about": idea.about, "code": _code(idea)} | against(part, outcome, columns)
+            found["missingness"] = against(x.missingness(), by_group, columns)
+        if candidate := reading.best_part(x, by_group):
+            part = Variable(candidate.name, reading.made(candidate, reading.raw)).levels()
+            if isinstance(step := candidate.steps[0], DateParts) and (names := _CALENDAR.get(str(step.parts))):
+                part = replace(part, labels=[MISSING if code is None else names[code] for code in part.values])
+            found["part"] = {"about": candidate.about, "code": _code(candidate)} | against(part, by_group, columns)
     return found
 
 
-def _code(idea: Candidate) -> str:
+def _code(candidate: Candidate) -> str:
     """Without the sentence that discovery gives a formula, which the page has already."""
-    (step,) = idea.steps
+    (step,) = candidate.steps
     return step_code(Derive(step.formulas) if isinstance(step, Derive) else step)
 
 
 def described(x: Variable) -> dict[str, Any]:
     found: dict[str, Any] = {"name": x.name, "kind": x.kind, "missing": x.missing, "distinct": x.distinct}
     if x.is_date and len(x.ordered):
-        found["dates"] = {"first": x.say(x.ordered[0]), "last": x.say(x.ordered[-1])}
+        found["dates"] = {"first": x.label(x.ordered[0]), "last": x.label(x.ordered[-1])}
     elif len(x.ordered):
         found["numbers"] = _numbers(x)
         if x.is_quantity and x.kind != "id":
             found["outliers"] = _outliers(x)
     elif x.kind == "category" and x.distinct:
-        found["commonest"] = {"value": label_of(x.tally["value"][0]), "rows": x.tally["count"][0]}
+        found["commonest"] = {"value": label_of(x.value_counts["value"][0]), "rows": x.value_counts["count"][0]}
         if x.values.dtype == pl.String:
-            words = x.tally["value"].filter(x.tally["value"].is_in(sorted(MISSING_WORDS - {"None"})))
+            words = x.value_counts["value"].filter(x.value_counts["value"].is_in(sorted(MISSING_WORDS - {"None"})))
             found["missing_words"] = words.to_list()
     return found
 
 
-def against(levels: Levels, outcome: Outcome, columns: int) -> dict[str, Any]:
-    tally = outcome.tally(levels)
-    strength = outcome.strength(tally)
-    rates = outcome.rates(levels, tally=tally)
+def against(levels: Grouping, by_group: TargetByGroup, columns: int) -> dict[str, Any]:
+    totals = by_group.totals(levels)
+    strength = by_group.strength(totals)
+    rates = by_group.rates(levels, totals=totals)
     return {
         "strength": strength.share,
-        "stands_out": strength.stands_out(columns),
+        "significant": strength.is_significant(columns),
         "mostly_rare": levels.mostly_rare,
         "rates": rates,
     }

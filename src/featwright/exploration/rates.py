@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import ParameterError, listed, no_such_columns
-from featwright.exploration.levels import Levels, even_edges
-from featwright.exploration.readings import chartable
-from featwright.exploration.source import Source
-from featwright.exploration.variables import Variable
+from featwright.exploration.input_table import InputTable
+from featwright.exploration.parsed_columns import chartable
 from featwright.fitting.target import TaskChoice
+from featwright.report.counting.grouping import Grouping, even_edges
+from featwright.report.counting.variables import Variable
 from featwright.tables.display import Readable
 
 Bins = int | Sequence[float]
@@ -38,8 +38,8 @@ def rates(
     A number with many values is cut into five bins of about equal size, closed on the right. `bins` gives
     another number of them, or their inner edges, or either of those by column: `{"Age": [12, 18, 60]}`.
     """
-    source = Source.open(table)
-    outcome = source.outcome(target, task, positive, most=None)
+    source = InputTable.open(table)
+    by_group = source.target(target, task, positive, most_classes=None)
     variables = chartable(source.select(by))
     parts = cut(variables, bins, _BINS, None)
     # Only the combinations that occur are numbered, however many there could be.
@@ -47,15 +47,15 @@ def rates(
     first = cell[:1]
     for part in parts:
         _, first, cell = np.unique(cell * len(part) + part.codes, return_index=True, return_inverse=True)
-    tally = outcome.tally(Levels("", cell, [""] * len(first), []))
-    many = outcome.task == "multiclass"
-    classes = range(len(outcome.classes)) if many else [outcome.positive]
-    cells, which = np.array(list(itertools.product(np.flatnonzero(tally.rows), classes))).T
-    value, low, high = (pl.Series(array[cells, which], nan_to_null=True) for array in outcome.estimates(tally))
+    totals = by_group.totals(Grouping("", cell, [""] * len(first), []))
+    many = by_group.target.task == "multiclass"
+    classes = range(len(by_group.classes)) if many else [by_group.positive]
+    cells, which = np.array(list(itertools.product(np.flatnonzero(totals.rows), classes))).T
+    value, low, high = (pl.Series(array[cells, which], nan_to_null=True) for array in by_group.estimates(totals))
     keys = {part.name: pl.Series(part.values).gather(part.codes[first[cells]]) for part in parts}
-    found = {target: pl.Series(outcome.groups.values).gather(which)} if many else {}
-    found["rows"] = pl.Series(tally.rows[cells])
-    found |= {"count": pl.Series(tally.sums[cells, which]), "rate": value} if outcome.classes else {"mean": value}
+    found = {target: pl.Series(by_group.groups.values).gather(which)} if many else {}
+    found["rows"] = pl.Series(totals.rows[cells])
+    found |= {"count": pl.Series(totals.sums[cells, which]), "rate": value} if by_group.classes else {"mean": value}
     for name, column in (found | {"low": low, "high": high}).items():
         while name in keys:  # the user's own names come first
             name += "_"
@@ -65,7 +65,7 @@ def rates(
 
 def cut(
     variables: Sequence[Variable], bins: Bins | Mapping[str, Bins] | None, usual: int, most: int | None
-) -> list[Levels]:
+) -> list[Grouping]:
     """Each column's levels, with the bins that the user asked for."""
     if not isinstance(bins, Mapping):
         numbers = [x for x in variables if x.is_quantity] or [x for x in variables if len(x.ordered)]
@@ -77,7 +77,7 @@ def cut(
     return [_binned(x, bins[x.name]) if x.name in bins else x.levels(usual, most) for x in variables]
 
 
-def _binned(x: Variable, bins: Bins) -> Levels:
+def _binned(x: Variable, bins: Bins) -> Grouping:
     if not len(x.ordered):
         raise ParameterError(f"{x.name!r} holds no numbers, so it can't be cut into bins.")
     if isinstance(bins, int | np.integer) and 2 <= bins <= 1_000:

@@ -12,13 +12,14 @@ import numpy as np
 
 from featwright.discover.candidates import Candidate
 from featwright.discover.families.places import coordinates
-from featwright.exploration.aggregates import Aggregate, boxes, density, scatter
-from featwright.exploration.levels import Levels
-from featwright.exploration.outcome import Outcome, Tally, beyond_chance
-from featwright.exploration.variables import Variable
+from featwright.report.counting import ChartData
+from featwright.report.counting.chart_data import Shading, boxes, density, scatter
+from featwright.report.counting.grouping import Grouping
+from featwright.report.counting.target_by_group import GroupTotals, TargetByGroup, chi_square_z
+from featwright.report.counting.variables import Variable
 from featwright.sampling import sample_rows
 
-Pair = TypeVar("Pair", bound=Sequence[Variable])
+ColumnPair = TypeVar("ColumnPair", bound=Sequence[Variable])
 
 _SAMPLE_ROWS = 20_000
 _MOST_COLUMNS_PAIRED = 24
@@ -27,64 +28,64 @@ _MOST_BOXES = 15
 _FEWEST_ROWS_FOR_A_CURVE = 30
 
 
-def coarse(x: Variable) -> Levels:
+def coarse(x: Variable) -> Grouping:
     return x.levels(4, 6 if len(x.ordered) or x.distinct > 8 else 8)
 
 
-def strongest_pairs(by_strength: Sequence[Variable], outcome: Outcome) -> list[dict[str, Any]]:
+def strongest_pairs(by_strength: Sequence[Variable], by_group: TargetByGroup) -> list[dict[str, Any]]:
     """Pairs that together explain most of the target, where that is clearly more than either does alone."""
-    rows = sample_rows(len(outcome.groups.codes), _SAMPLE_ROWS)
-    sampled = outcome.take(rows)
+    rows = sample_rows(len(by_group.groups.codes), _SAMPLE_ROWS)
+    sampled = by_group.take(rows)
     levels = {x: coarse(x.take(rows)) for x in by_strength[:_MOST_COLUMNS_PAIRED]}
     levels = {x: found for x, found in levels.items() if not found.mostly_rare}
-    alone = {x: sampled.strength(sampled.tally(levels[x])).share for x in levels}
+    alone = {x: sampled.strength(sampled.totals(levels[x])).share for x in levels}
     scored = {}
     for a, b in itertools.combinations(levels, 2):
-        tally = sampled.tally(levels[a], levels[b])
-        share, better = sampled.strength(tally).share, max(a, b, key=alone.__getitem__)
-        gain, freedom = share - alone[better], max(int(np.count_nonzero(tally.rows)) - len(levels[better]), 1)
-        z = beyond_chance(freedom + gain * tally.rows.sum() / max(1 - share, 1e-9), freedom)
+        totals = sampled.totals(levels[a], levels[b])
+        share, better = sampled.strength(totals).share, max(a, b, key=alone.__getitem__)
+        gain, freedom = share - alone[better], max(int(np.count_nonzero(totals.rows)) - len(levels[better]), 1)
+        z = chi_square_z(freedom + gain * totals.rows.sum() / max(1 - share, 1e-9), freedom)
         if gain > max(0.003, 0.05 * share) and z > math.sqrt(2 * math.log(25 * len(levels) ** 2)):
             scored[a, b] = share
-    return [_pair(a, b, outcome) for a, b in _varied(sorted(scored, key=lambda pair: -scored[pair]))]
+    return [_pair(a, b, by_group) for a, b in _varied(sorted(scored, key=lambda pair: -scored[pair]))]
 
 
-def _pair(a: Variable, b: Variable, outcome: Outcome) -> dict[str, Any]:
+def _pair(a: Variable, b: Variable, by_group: TargetByGroup) -> dict[str, Any]:
     down, across = sorted((coarse(a), coarse(b)), key=len, reverse=True)
-    tally = outcome.tally(down, across)
+    totals = by_group.totals(down, across)
     return {
         "columns": [a.name, b.name],
-        "strength": outcome.strength(tally).share,
-        "interacts": _interacts(tally),
+        "strength": by_group.strength(totals).share,
+        "interacts": _interacts(totals),
         "binned": [x.name for x in (a, b) if x.is_quantity],
-        "rates": outcome.rates(down, across, tally=tally),
+        "rates": by_group.rates(down, across, totals=totals),
     }
 
 
-def densities(by_strength: Sequence[Variable], outcome: Outcome) -> list[Aggregate]:
+def densities(by_strength: Sequence[Variable], by_group: TargetByGroup) -> list[ChartData]:
     """The strongest numbers, each split by the target and by the strongest category that has few, large levels."""
     few = (x.levels() for x in by_strength if 2 <= x.distinct <= 3)
     panels = next((levels for levels in few if levels.counts().min() >= _FEWEST_ROWS_FOR_A_CURVE), None)
     numbers = [x for x in by_strength if x.is_quantity][:2]
-    return [density(x, outcome.groups, panels) for x in numbers] if panels else []
+    return [density(x, by_group.groups, panels) for x in numbers] if panels else []
 
 
-def _interacts(tally: Tally) -> bool:
+def _interacts(totals: GroupTotals) -> bool:
     """Whether one column's effect depends on the other: the cells differ from the best sum of two effects."""
-    down, across = np.nonzero(tally.rows)
-    weight = np.sqrt(tally.rows[down, across])[:, None]
-    design = np.hstack([np.eye(tally.rows.shape[0])[down], np.eye(tally.rows.shape[1])[across]]) * weight
-    means = tally.sums[down, across] / weight
+    down, across = np.nonzero(totals.rows)
+    weight = np.sqrt(totals.rows[down, across])[:, None]
+    design = np.hstack([np.eye(totals.rows.shape[0])[down], np.eye(totals.rows.shape[1])[across]]) * weight
+    means = totals.sums[down, across] / weight
     effects, _, rank, _ = np.linalg.lstsq(design, means)
-    left, within = ((means - design @ effects) ** 2).sum(), tally.squares.sum() - (means**2).sum()
-    if rank >= len(down) or left <= 0.01 * within or left < 1e-9 * tally.squares.sum():
+    left, within = ((means - design @ effects) ** 2).sum(), totals.squares.sum() - (means**2).sum()
+    if rank >= len(down) or left <= 0.01 * within or left < 1e-9 * totals.squares.sum():
         return False
-    return bool(within <= 0 or beyond_chance(left / within * tally.rows.sum(), int(len(down) - rank)) > 3)
+    return bool(within <= 0 or chi_square_z(left / within * totals.rows.sum(), int(len(down) - rank)) > 3)
 
 
-def _varied(ranked: Iterable[Pair]) -> list[Pair]:
+def _varied(ranked: Iterable[ColumnPair]) -> list[ColumnPair]:
     """The first few, with no column in more than two."""
-    chosen: list[Pair] = []
+    chosen: list[ColumnPair] = []
     uses = Counter[Variable]()
     for pair in ranked:
         if len(chosen) < _MOST_CHARTS and all(uses[x] < 2 for x in pair):
@@ -94,13 +95,13 @@ def _varied(ranked: Iterable[Pair]) -> list[Pair]:
 
 
 def numbers_by_category(
-    by_strength: Sequence[Variable], associated: Iterable[Mapping[str, Any]], outcome: Outcome | None
-) -> list[Aggregate]:
+    by_strength: Sequence[Variable], associated: Iterable[Mapping[str, Any]], by_group: TargetByGroup | None
+) -> list[ChartData]:
     """The target, if it is a number, by the categories that matter most; then the closest other pairs."""
     named = {x.name: x for x in by_strength}
     pairs = [[named[name] for name in pair["columns"]] for pair in associated]
-    if outcome is not None and outcome.task == "regression":
-        pairs[:0] = [[outcome.variable, x] for x in by_strength if not x.is_quantity]
+    if by_group is not None and by_group.target.task == "regression":
+        pairs[:0] = [[by_group.variable, x] for x in by_strength if not x.is_quantity]
     mixed = [
         sorted(pair, key=lambda x: not x.is_quantity) for pair in pairs if pair[0].is_quantity != pair[1].is_quantity
     ]
@@ -108,15 +109,19 @@ def numbers_by_category(
     return [boxes(number, category.levels(most=_MOST_BOXES)) for number, category in _varied(mixed)]
 
 
-def maps(variables: Sequence[Variable], outcome: Outcome | None) -> list[Aggregate]:
+def maps(variables: Sequence[Variable], by_group: TargetByGroup | None) -> list[ChartData]:
     numbers = {x.name: x for x in variables if x.is_number and x.distinct > 30}
     rows = sample_rows(len(variables[0].values), 2_000) if variables else np.arange(0)
-    ideas = [Candidate(name, values=values) for name, x in numbers.items() if (values := x.values.gather(rows)).count()]
+    candidates = [
+        Candidate(name, values=values) for name, x in numbers.items() if (values := x.values.gather(rows)).count()
+    ]
     found = []
-    for north, east in coordinates(ideas)[:2]:
+    for north, east in coordinates(candidates)[:2]:
         latitude, longitude = numbers[north.name], numbers[east.name]
         if "lat" in north.name.lower() or _cover_an_area(north, east):
-            found.append(scatter(longitude, latitude, shading(outcome) if outcome else None, cells=70) | {"map": True})
+            found.append(
+                scatter(longitude, latitude, shading(by_group) if by_group else None, cells=70) | {"map": True}
+            )
     return found
 
 
@@ -127,11 +132,11 @@ def _cover_an_area(a: Candidate, b: Candidate) -> bool:
     return fine and bool(np.abs(both).mean(axis=1).max() > 10 and abs(np.corrcoef(both)[0, 1]) < 0.95)
 
 
-def shading(outcome: Outcome) -> tuple[str, np.ndarray] | Levels:
-    if outcome.task == "regression":
-        return f"mean {outcome.name}", outcome.variable.numbers
-    if outcome.task == "multiclass":
-        return outcome.groups
-    codes = outcome.groups.codes
-    hits = np.where(codes < len(outcome.classes), codes == outcome.positive, np.nan)
-    return f"share where {outcome.name} is {outcome.classes[outcome.positive]}", hits
+def shading(by_group: TargetByGroup) -> Shading | Grouping:
+    if by_group.target.task == "regression":
+        return Shading(f"mean {by_group.target.name}", by_group.variable.numbers)
+    if by_group.target.task == "multiclass":
+        return by_group.groups
+    codes = by_group.groups.codes
+    hits = np.where(codes < len(by_group.classes), codes == by_group.positive, np.nan)
+    return Shading(f"share where {by_group.target.name} is {by_group.classes[by_group.positive]}", hits, is_share=True)

@@ -18,7 +18,7 @@ from featwright.errors import FileError, counted, listed
 from featwright.report.run_record import RunRecord
 from featwright.report.wording import printable
 from featwright.tables.display import Readable
-from featwright.tables.writing import PathLike, check_not_input, replacing
+from featwright.tables.writing import PathLike, check_outputs, replacing
 
 _FINDINGS_PRINTED = 8
 
@@ -58,7 +58,7 @@ class Document:
 
     @classmethod
     def check_output(cls, path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-        check_not_input(path, inputs)
+        check_outputs([path], inputs)
         if Path(path).suffix.lower() not in cls.formats:
             raise FileError(f"Can't tell a format from the name {os.fspath(path)!r}. Known are {listed(cls.formats)}.")
 
@@ -189,9 +189,9 @@ class RunReport(Page):
         """The held-out rows by their true class and the predicted one. It is empty for a number."""
         found = self.data["diagnostics"].get("confusion", {"labels": [], "counts": []})
         rows = (
-            {"truth": truth, "predicted": said, "rows": rows}
+            {"truth": truth, "predicted": predicted, "rows": rows}
             for truth, counts in zip(found["labels"], found["counts"], strict=True)
-            for said, rows in zip(found["labels"], counts, strict=True)
+            for predicted, rows in zip(found["labels"], counts, strict=True)
         )
         return self._table(rows, truth=pl.String, predicted=pl.String, rows=pl.Int64)
 
@@ -205,8 +205,8 @@ class Chart(Document):
     template = "chart.html"
     formats = (".svg", ".png", ".html", ".json")
 
-    def __init__(self, title: str, aggregate: Mapping[str, Any]) -> None:
-        super().__init__({"title": title, "chart": plain_data(aggregate)})
+    def __init__(self, title: str, data: Mapping[str, Any]) -> None:
+        super().__init__({"title": title, "chart": plain_data(data)})
 
     @property
     def spec(self) -> dict[str, Any]:

@@ -35,15 +35,15 @@ def render(template: str, data: Mapping[str, Any]) -> str:
     return _environment().get_template(template).render(data, data=data, charts=_Charts())
 
 
-def standalone(title: str, aggregate: Mapping[str, Any]) -> Spec:
+def standalone(title: str, data: Mapping[str, Any]) -> Spec:
     """One Vega-Lite chart, in the light theme's own colours."""
-    panels = specs(aggregate)
+    panels = specs(data)
     for panel in panels:
         del panel["autosize"]
         size = panel.pop("usermeta")
         panel["width"] = panel["height"] * size["aspect"] if "aspect" in size else 520 if len(panels) == 1 else 320
     chart = panels[0] if len(panels) == 1 else {"concat": panels, "columns": 3 - (len(panels) == 4)}
-    heading = {"text": literal(title), "subtitle": literal(caption(aggregate)), "anchor": "start", "fontSize": 14}
+    heading = {"text": literal(title), "subtitle": literal(caption(data)), "anchor": "start", "fontSize": 14}
     chart |= {"$schema": "https://vega.github.io/schema/vega-lite/v6.json", "title": heading | {"offset": 12}}
     chart |= {"config": CONFIG | {"font": "sans-serif"}, "background": "#ffffff", "padding": 14}
     colours = dict(re.findall(r"--([\w-]+): light-dark\((#\w+),", _asset("page.css")))
@@ -57,8 +57,8 @@ class _Charts:
     def __init__(self) -> None:
         self._specs: list[Spec] = []
 
-    def add(self, aggregate: Mapping[str, Any]) -> list[tuple[int, Spec]]:
-        first, panels = len(self._specs), specs(aggregate)
+    def add(self, data: Mapping[str, Any]) -> list[tuple[int, Spec]]:
+        first, panels = len(self._specs), specs(data)
         self._specs += panels
         return list(enumerate(panels, first))
 
@@ -120,9 +120,9 @@ def _sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _sparkline(aggregate: Mapping[str, Any]) -> str:
+def _sparkline(data: Mapping[str, Any]) -> str:
     """A distribution's outline, as a path 20 high with a unit of width for each bar."""
-    counts = [sum(column) for column in zip(*aggregate["counts"][0], strict=True)]
+    counts = [sum(column) for column in zip(*data["counts"][0], strict=True)]
     tallest = max(counts, default=0) or 1
     return "M0 20" + "".join(f"V{20 - max(round(20 * rows / tallest), rows > 0)}h1" for rows in counts) + "V20z"
 

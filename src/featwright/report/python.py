@@ -13,9 +13,14 @@ import numpy as np
 
 from featwright.errors import ParameterError
 from featwright.fitting.selectors import Selector
+from featwright.recipe import Recipe
 from featwright.steps.storage import Undefined
 
 _WIDTH = 110
+_HOW_TO_FIT = """\
+# Fit it on the rows that have a target, and on these columns only: any other would change the rows' folds.
+# features = recipe.fit_transform(table[columns], table[target])
+"""
 
 
 def step_code(step: Any) -> str:
@@ -23,14 +28,21 @@ def step_code(step: Any) -> str:
     return _Writer().code(step, math.inf)
 
 
-def recipe_code(recipes: Mapping[str, Any]) -> str:
-    """A module that defines each recipe under its name."""
+def run_code(recipes: Mapping[Any, Recipe]) -> str:
+    """A module that defines a run's fitted recipes anew. They are keyed by their kind of model."""
     writer = _Writer()
-    blocks = [f"{name} = {writer.code(value, _WIDTH, taken=len(name) + 3)}" for name, value in recipes.items()]
+    values: dict[str, Any] = {f"recipe_for_{kind}" if i else "recipe": recipes[kind] for i, kind in enumerate(recipes)}
+    values["columns"] = list(values["recipe"].plan_.training_columns)
+    blocks = [f"{name} = {writer.code(value, _WIDTH, taken=len(name) + 3)}" for name, value in values.items()]
     own = [f"# Import or define your own step {name!r} here." for name in sorted(writer.own_steps)]
     head = [*(f"import {module}\n" for module in sorted(writer.modules)), "import featwright as fw", *own]
-    use = f"# On the rows that have a target:\n# features = {next(iter(recipes))}.fit_transform(table, target)\n"
-    return "\n\n".join(["\n".join(head), *blocks, use])
+    return "\n\n".join(["\n".join(head), *blocks, _HOW_TO_FIT])
+
+
+def snippet(steps: str, target: str | None) -> str:
+    """A whole program around the code of one or more steps, for a frame named `table`."""
+    arguments = "table" if target is None else f"table, {target!r}"
+    return f"import featwright as fw\nfeatures = fw.Recipe([{steps}]).fit_transform({arguments})"
 
 
 class _Writer:

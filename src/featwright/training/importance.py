@@ -1,4 +1,4 @@
-"""How much the models lean on each feature: how far their predictions move when it is shuffled."""
+"""Permutation importance of each feature: how far their predictions move when it is shuffled."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from featwright.expr import Column
 from featwright.models import FeatureKind
 from featwright.models.ensemble import Blend, Ensemble
+from featwright.report.feature_charts import FeatureGroup
 
 # All features share a number of predictions, which grows with the table as the time of training does.
 _PREDICTIONS, _MOST_PREDICTIONS = 6_000, 50_000
@@ -15,10 +17,24 @@ _FEWEST_ROWS, _MOST_ROWS = 40, 2_000
 _VALUES_AT_ONCE = 4_000_000
 
 
-def importance(ensemble: Ensemble, kind: FeatureKind, X: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
+def feature_importances(
+    ensemble: Ensemble, kind: FeatureKind, features: Sequence[Column], X: np.ndarray
+) -> list[FeatureGroup]:
+    """For the models of one kind, whose training matrix is `X`. The features of one family count as one."""
+    groups: dict[str | int, list[int]] = {}
+    for position, feature in enumerate(features):
+        groups.setdefault(getattr(feature, "family", None) or position, []).append(position)
+    shares = _shares(ensemble, kind, X, list(groups.values()))
+    return [
+        FeatureGroup(str(family) if len(positions) > 1 else features[positions[0]].name, positions, float(share))
+        for (family, positions), share in zip(groups.items(), shares, strict=True)
+    ]
+
+
+def _shares(ensemble: Ensemble, kind: FeatureKind, X: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
     """Shares that add up to 1, for groups of columns that are shuffled together.
 
-    The target plays no part, so a model can't make a feature look useful by having learnt these rows by heart.
+    The target plays no part, so a model can't make a feature look useful by overfitting these rows.
     """
     members, weights = zip(
         *(
@@ -44,8 +60,8 @@ def importance(ensemble: Ensemble, kind: FeatureKind, X: np.ndarray, groups: Seq
         shuffled = np.tile(rows, (len(some), 1, 1))
         for copy, columns in zip(shuffled, some, strict=True):
             copy[:, columns] = donors[:, columns]
-        said = predict(shuffled.reshape(-1, X.shape[1])).reshape(len(some), *usual.shape)
-        moved.append(np.abs(said - usual).mean(axis=(1, 2)))
+        y_pred = predict(shuffled.reshape(-1, X.shape[1])).reshape(len(some), *usual.shape)
+        moved.append(np.abs(y_pred - usual).mean(axis=(1, 2)))
     shifts = np.concatenate(moved)
     shifts[shifts < 1e-9 * np.abs(usual).mean()] = 0  # no more than rounding
     return np.asarray(shifts / (shifts.sum() or 1))

@@ -1,4 +1,4 @@
-"""Aggregates as Vega-Lite. Colours are the page's own variables, so a theme or a printer needs no redrawing."""
+"""Chart data as Vega-Lite. Colours are the page's own variables, so a theme or a printer needs no redrawing."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import Any
 
 from featwright.errors import counted
 from featwright.report.charts import distributions, grids, models, rates
-from featwright.report.charts.parts import CONFIG, Aggregate, Spec, literal, on_axis
+from featwright.report.charts.parts import CONFIG, Spec, literal, on_axis
+from featwright.report.counting import ChartData
+from featwright.report.counting.grouping import MIN_GROUP_ROWS
 
 __all__ = ["CONFIG", "Spec", "caption", "literal", "specs"]
 
-_DRAWERS: dict[str, Callable[[Aggregate], Spec | list[Spec]]] = {
+_DRAWERS: dict[str, Callable[[ChartData], Spec | list[Spec]]] = {
     "bars": distributions.bars,
     "shares": distributions.shares,
     "histogram": distributions.histogram,
@@ -29,17 +31,21 @@ _DRAWERS: dict[str, Callable[[Aggregate], Spec | list[Spec]]] = {
 }
 
 
-def specs(aggregate: Aggregate) -> list[Spec]:
+def specs(data: ChartData) -> list[Spec]:
     """One for each panel."""
-    drawn = _DRAWERS[aggregate["type"]](aggregate)
+    drawn = _DRAWERS[data["type"]](data)
     return drawn if isinstance(drawn, list) else [drawn]
 
 
-def caption(aggregate: Aggregate) -> str:
+def caption(data: ChartData) -> str:
     """What a reader must know that the chart doesn't show."""
-    if aggregate.get("strip") and any(box["rows"] > len(box["dots"]) for box in aggregate["boxes"]):
+    if data.get("strip") and any(box["rows"] > len(box["dots"]) for box in data["boxes"]):
         return "A large group is shown by some of its values, evenly spaced in rank."
-    axes: list[Any] = [aggregate["x"], aggregate["y"]] if aggregate["type"] == "scatter" else [aggregate]
+    if data.get("merged"):
+        return f"Groups of fewer than {MIN_GROUP_ROWS} rows are merged, so that no row can be singled out."
+    if data.get("withheld"):
+        return f"Not drawn, for privacy: {counted(data['withheld'], 'row')} that no other row is predicted like."
+    axes: list[Any] = [data["x"], data["y"]] if data["type"] == "scatter" else [data]
     beyond = []
     for axis, (side, end) in itertools.product(axes, (("below", 0), ("above", -1))):
         if axis.get(side):

@@ -13,7 +13,6 @@ from featwright.report.charts.parts import (
     MUTED,
     SCATTER_HEIGHT,
     TIP,
-    Aggregate,
     Spec,
     along,
     band,
@@ -32,16 +31,17 @@ from featwright.report.charts.parts import (
     tip_line,
     title,
 )
+from featwright.report.counting import ChartData
 from featwright.report.wording import percent
 
 _HEIGHT = 210
 _GOLDEN = 0.6180339887  # its multiples spread dots evenly, with no pattern to see
 
 
-def _panels(aggregate: Aggregate, key: str = "counts") -> Iterator[tuple[Any, Spec]]:
+def _panels(data: ChartData, key: str = "counts") -> Iterator[tuple[Any, Spec]]:
     """Each panel's figures and its title."""
-    name, labels = aggregate["panels"]["name"], aggregate["panels"]["labels"]
-    for label, figures in zip(labels, aggregate[key], strict=True):
+    name, labels = data["panels"]["name"], data["panels"]["labels"]
+    for label, figures in zip(labels, data[key], strict=True):
         yield figures, {"title": title(is_(name, label))} if name else {}
 
 
@@ -49,27 +49,27 @@ def _counts(counts: list[list[int]]) -> list[dict[str, int]]:
     return [{"i": i, "colour": c, "n": n} for c, series in enumerate(counts) for i, n in enumerate(series) if n]
 
 
-def _stacking(places: list[str], colour: Aggregate) -> list[Spec]:
+def _stacking(places: list[str], colour: ChartData) -> list[Spec]:
     """Only counts are stored, and the rest is worked out in the browser: a page may have 100,000 such bars."""
     share = "(datum.n < datum.total ? ' (' + format(datum.n / datum.total, '.1~%') + ')' : '')"
     groups = [is_(colour["name"], label) for label in colour["labels"]]
-    said = f"{tip_line(places, 'i')} + {tip_line(groups, 'colour')} + {rows_in_words('n')} + {share}"
+    tooltip = f"{tip_line(places, 'i')} + {tip_line(groups, 'colour')} + {rows_in_words('n')} + {share}"
     return [
         stacked("n"),
         {"joinaggregate": [{"op": "sum", "field": "n", "as": "total"}], "groupby": ["i"]},
-        {"calculate": said, "as": "tip"},
+        {"calculate": tooltip, "as": "tip"},
     ]
 
 
-def _tallest(aggregate: Aggregate) -> int:
-    return max((sum(column) for panel in aggregate["counts"] for column in zip(*panel, strict=True)), default=0) or 1
+def _tallest(data: ChartData) -> int:
+    return max((sum(column) for panel in data["counts"] for column in zip(*panel, strict=True)), default=0) or 1
 
 
-def bars(aggregate: Aggregate) -> list[Spec]:
-    labels, colour = aggregate["labels"], aggregate["colour"]
-    by_itself = colour["name"] == aggregate["column"]
-    places = ["" if by_itself else is_(aggregate["column"], label) for label in labels]
-    at = {"y": band("i", labels), "x": quantity("end", "rows", domain=[0, _tallest(aggregate)], nice=False)}
+def bars(data: ChartData) -> list[Spec]:
+    labels, colour = data["labels"], data["colour"]
+    by_itself = colour["name"] == data["column"]
+    places = ["" if by_itself else is_(data["column"], label) for label in labels]
+    at = {"y": band("i", labels), "x": quantity("end", "rows", domain=[0, _tallest(data)], nice=False)}
     at["x"]["axis"]["tickMinStep"] = 1
     drawn = layer(
         "bar", at | {"x2": {"field": "start"}, "color": colours(colour, not by_itself)} | TIP, height={"band": 0.72}
@@ -85,13 +85,13 @@ def bars(aggregate: Aggregate) -> list[Spec]:
             transform=_stacking(places, colour),
             **heading,
         )
-        for counts, heading in _panels(aggregate)
+        for counts, heading in _panels(data)
     ]
 
 
-def shares(aggregate: Aggregate) -> Spec:
+def shares(data: ChartData) -> Spec:
     """Groups of different sizes side by side, each adding up to 100%."""
-    labels, colour = aggregate["labels"], aggregate["colour"]
+    labels, colour = data["labels"], data["colour"]
     rows = [
         {
             "i": i,
@@ -99,27 +99,25 @@ def shares(aggregate: Aggregate) -> Spec:
             "share": n / sum(counts),
             "tip": tip(label, f"{side}: {percent(n / sum(counts))}, {counted(n, 'row')}"),
         }
-        for c, (side, counts) in enumerate(zip(colour["labels"], aggregate["counts"][0], strict=True))
+        for c, (side, counts) in enumerate(zip(colour["labels"], data["counts"][0], strict=True))
         for i, (label, n) in enumerate(zip(labels, counts, strict=True))
     ]
     at = {"y": band("i", labels), "yOffset": {"field": "colour"}, "x": quantity("share", "share of rows", percent=True)}
     return chart(rows, 70 + 24 * len(labels), layer("bar", at | {"color": colours(colour)} | TIP))
 
 
-def histogram(aggregate: Aggregate) -> list[Spec]:
-    edges, colour, whole = aggregate["edges"], aggregate["colour"], aggregate["whole"]
+def histogram(data: ChartData) -> list[Spec]:
+    edges, colour, whole = data["edges"], data["colour"], data["whole"]
     single = whole and edges[1] - edges[0] == 1
     places = [
-        is_(
-            aggregate["column"], on_axis(aggregate, low) + ("" if single else f" to {on_axis(aggregate, high - whole)}")
-        )
+        is_(data["column"], on_axis(data, low) + ("" if single else f" to {on_axis(data, high - whole)}"))
         for low, high in itertools.pairwise(edges)
     ]
-    ends = [placed(aggregate, edge - 0.5 * single) for edge in edges]
+    ends = [placed(data, edge - 0.5 * single) for edge in edges]
     encoding = {
-        "x": along("left", aggregate, domain=[ends[0], ends[-1]], nice=False, zero=False),
+        "x": along("left", data, domain=[ends[0], ends[-1]], nice=False, zero=False),
         "x2": {"field": "right"},
-        "y": quantity("end", "rows", domain=[0, _tallest(aggregate)]),
+        "y": quantity("end", "rows", domain=[0, _tallest(data)]),
         "y2": {"field": "start"},
         "color": colours(colour),
     }
@@ -129,25 +127,25 @@ def histogram(aggregate: Aggregate) -> list[Spec]:
         {"calculate": f"{ends[0]} + {(ends[-1] - ends[0]) / len(places)} * (datum.i + {k})", "as": side}
         for k, side in enumerate(("left", "right"))
     ]
-    height = (SCATTER_HEIGHT if aggregate.get("tall") else _HEIGHT) + legend_height(colour)
+    height = (SCATTER_HEIGHT if data.get("tall") else _HEIGHT) + legend_height(colour)
     return [
         chart(_counts(counts), height, drawn, transform=_stacking(places, colour) + sides, **heading)
-        for counts, heading in _panels(aggregate)
+        for counts, heading in _panels(data)
     ]
 
 
-def density(aggregate: Aggregate) -> list[Spec]:
-    edges, colour = aggregate["edges"], aggregate["colour"]
-    middles = [placed(aggregate, (low + high - aggregate["whole"]) / 2) for low, high in itertools.pairwise(edges)]
+def density(data: ChartData) -> list[Spec]:
+    edges, colour = data["edges"], data["colour"]
+    middles = [placed(data, (low + high - data["whole"]) / 2) for low, high in itertools.pairwise(edges)]
     encoding = {
-        "x": along("x", aggregate, nice=False, zero=False),
+        "x": along("x", data, nice=False, zero=False),
         "y": quantity("y", "density", grid=False) | {"stack": None},
         "color": colours(colour),
     }
     encoding["y"]["axis"]["labels"] = False
     layers = layer("area", encoding | TIP, opacity=0.18), layer("line", encoding, strokeWidth=2)
     found = []
-    for (curves, heading), sizes in zip(_panels(aggregate, "curves"), aggregate["rows"], strict=True):
+    for (curves, heading), sizes in zip(_panels(data, "curves"), data["rows"], strict=True):
         rows = [
             {"x": x, "y": float(f"{y:.4g}"), "colour": c, "tip": tip(is_(colour["name"], label), counted(size, "row"))}
             for c, (label, curve, size) in enumerate(zip(colour["labels"], curves, sizes, strict=True))
@@ -158,42 +156,40 @@ def density(aggregate: Aggregate) -> list[Spec]:
     return found
 
 
-def boxes(aggregate: Aggregate) -> Spec:
+def boxes(data: ChartData) -> Spec:
     """Placed on a numeric scale, which leaves room for several boxes and their dots at each level."""
-    labels, colour = aggregate["labels"], aggregate["colour"]
+    labels, colour = data["labels"], data["colour"]
     room = 0.8 / len(colour["labels"])
-    medians = {box["level"]: box["box"][2] for box in aggregate["boxes"]}
+    medians = {box["level"]: box["box"][2] for box in data["boxes"]}
     order = list(medians)
-    if not aggregate["ordered"]:  # highest first, and what is no single category last
-        order.sort(key=lambda level: (level in aggregate["last"], -medians[level]))
+    if not data["ordered"]:  # highest first, and what is no single category last
+        order.sort(key=lambda level: (level in data["last"], -medians[level]))
     rows: list[dict[str, Any]] = []
-    for box in aggregate["boxes"]:
+    for box in data["boxes"]:
         y = order.index(box["level"]) - 0.4 + room * (box["colour"] + 0.5)
-        _, low, median, high, _ = (on_axis(aggregate, number) for number in box["box"])
-        said = tip(
-            is_(aggregate["by"], labels[box["level"]]),
+        _, low, median, high, _ = (on_axis(data, number) for number in box["box"])
+        tooltip = tip(
+            is_(data["by"], labels[box["level"]]),
             is_(colour["name"], colour["labels"][box["colour"]]),
             f"median {median}, middle half {low} to {high}",
             counted(box["rows"], "row"),
         )
-        common = {"colour": box["colour"], "tip": said}
-        ends = dict(zip(("min", "q1", "median", "q3", "max"), (placed(aggregate, x) for x in box["box"]), strict=True))
+        common = {"colour": box["colour"], "tip": tooltip}
+        ends = dict(zip(("min", "q1", "median", "q3", "max"), (placed(data, x) for x in box["box"]), strict=True))
         rows.append(common | ends | {"y": y, "top": y - 0.4 * room, "bottom": y + 0.4 * room, "box": True})
         for i, dot in enumerate(box["dots"]):
-            rows.append(
-                common | {"min": placed(aggregate, dot), "y": round(y + 0.7 * room * (i * _GOLDEN % 1 - 0.5), 3)}
-            )
+            rows.append(common | {"min": placed(data, dot), "y": round(y + 0.7 * room * (i * _GOLDEN % 1 - 0.5), 3)})
     labels = [labels[level] for level in order]
-    axis = band("y", labels, aggregate["by"], values=list(range(len(labels))), grid=False, labelOverlap=False)["axis"]
+    axis = band("y", labels, data["by"], values=list(range(len(labels))), grid=False, labelOverlap=False)["axis"]
     y = {
         "field": "y",
         "type": "quantitative",
         "scale": {"domain": [len(labels) - 0.5, -0.5], "nice": False, "zero": False},
         "axis": axis,
     }
-    x, fill = along("min", aggregate, grid=True, zero=False), {"color": colours(colour)}
+    x, fill = along("min", data, grid=True, zero=False), {"color": colours(colour)}
     span = {"y": y | {"field": "top"}, "y2": {"field": "bottom"}}
-    strip = aggregate.get("strip")
+    strip = data.get("strip")
     dots = layer("circle", {"x": x, "y": y} | fill | TIP, size=26 if strip else 12, opacity=0.7 if strip else 0.45)
     whisker = layer("rule", {"x": x, "x2": {"field": "max"}, "y": y}, color=MUTED)
     under, body = (

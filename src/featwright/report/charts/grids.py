@@ -12,7 +12,6 @@ from featwright.report.charts.parts import (
     NUMBERS,
     SCATTER_HEIGHT,
     TIP,
-    Aggregate,
     Spec,
     along,
     band,
@@ -27,25 +26,28 @@ from featwright.report.charts.parts import (
     tip,
     title,
 )
+from featwright.report.counting import ChartData
 from featwright.report.wording import figure, percent
 
 
-def scatter(aggregate: Aggregate) -> Spec:
-    axes = aggregate["x"], aggregate["y"]
+def scatter(data: ChartData) -> Spec:
+    axes = data["x"], data["y"]
     middles = [[(a + b - axis["whole"]) / 2 for a, b in itertools.pairwise(axis["edges"])] for axis in axes]
-    colour, shaded_by = aggregate.get("colour"), aggregate.get("shaded_by")
-    is_share = bool(shaded_by and shaded_by.startswith("share "))
+    colour, shaded_by = data.get("colour"), data.get("shaded_by")
+    is_share = data.get("is_share")
     rows: list[dict[str, Any]] = []
-    for k, (i, j, n) in enumerate(zip(*aggregate["cells"], aggregate["rows"], strict=True)):
+    for k, (i, j, n) in enumerate(zip(*data["cells"], data["rows"], strict=True)):
         point = middles[0][i], middles[1][j]
-        said = [is_(axis["column"], f"about {on_axis(axis, number)}") for axis, number in zip(axes, point, strict=True)]
-        shade = aggregate["shade"][k] if "shade" in aggregate else None
+        tooltip = [
+            is_(axis["column"], f"about {on_axis(axis, number)}") for axis, number in zip(axes, point, strict=True)
+        ]
+        shade = data["shade"][k] if "shade" in data else None
         if colour:
-            said.append(is_(f"commonest {colour['name']}", colour["labels"][shade]))
+            tooltip.append(is_(f"commonest {colour['name']}", colour["labels"][shade]))
         elif shaded_by:
-            said.append(is_(shaded_by, percent(shade) if is_share else figure(shade)))
+            tooltip.append(is_(shaded_by, percent(shade) if is_share else figure(shade)))
         x, y = (placed(axis, number) for axis, number in zip(axes, point, strict=True))
-        rows.append({"x": x, "y": y, "n": n, "colour": shade, "tip": tip(*said, counted(n, "row"))})
+        rows.append({"x": x, "y": y, "n": n, "colour": shade, "tip": tip(*tooltip, counted(n, "row"))})
     fill = colours(colour or {"name": "", "labels": [""]})
     if shaded_by:
         legend = {"title": title(shaded_by), "titleOrient": "top", "titleLimit": 260, "gradientThickness": 8}
@@ -59,7 +61,7 @@ def scatter(aggregate: Aggregate) -> Spec:
         domain = [placed(axis, axis["edges"][end] - axis["whole"] / 2) for end in (0, -1)]
         encoding[field] = along(field, axis, grid=True, domain=domain, nice=False, zero=False)
     layers = [layer("circle", encoding | TIP, opacity=0.85)]
-    if guide := aggregate.get("guide"):
+    if guide := data.get("guide"):
         line = layer(
             "line",
             {field: encoding[field] for field in "xy"},
@@ -69,20 +71,20 @@ def scatter(aggregate: Aggregate) -> Spec:
             strokeWidth=1.5,
         )
         layers.append(line | {"data": {"values": [{"x": x, "y": y} for x, y in guide]}})
-    if not aggregate.get("map"):
+    if not data.get("map"):
         return chart(rows, SCATTER_HEIGHT, *layers)
     (west, *_, east), (south, *_, north) = (axis["edges"] for axis in axes)
     aspect = (east - west) * math.cos(math.radians((north + south) / 2)) / (north - south)
     return chart(rows, 600, *layers, usermeta={"aspect": min(max(aspect, 0.6), 2.2)})
 
 
-def matrix(aggregate: Aggregate) -> Spec:
+def matrix(data: ChartData) -> Spec:
     """Only the lower half, as the other would repeat it."""
-    names = aggregate["columns"]
+    names = data["columns"]
     rows = [
         {"i": i - 1, "j": j, "size": abs(value), "colour": int(value < 0), "text": f"{value:.2f}".replace("0.", ".")}
         | {"tip": tip(f"{names[i]} and {names[j]}", f"{value:.2f}")}
-        for i, row in enumerate(aggregate["values"])
+        for i, row in enumerate(data["values"])
         for j, value in enumerate(row[:i])
     ]
     size = len(names) - 1

@@ -1,4 +1,4 @@
-"""How a model did on the rows that it had not seen."""
+"""How a model did on its test rows."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from featwright.report.charts.parts import (
     INK,
     MUTED,
     TIP,
-    Aggregate,
     Spec,
     band,
     chart,
@@ -22,18 +21,19 @@ from featwright.report.charts.parts import (
     shades,
     tip,
 )
+from featwright.report.counting import ChartData
 from featwright.report.wording import percent
 
 _HEIGHT = 290
 
 
-def confusion(aggregate: Aggregate) -> Spec:
+def confusion(data: ChartData) -> Spec:
     """Shaded by the share of each true class, so that a small class shows as clearly as a large one."""
-    labels, size = aggregate["labels"], len(aggregate["labels"])
+    labels, size = data["labels"], len(data["labels"])
     rows = [
         {"i": i, "j": j, "colour": int(i != j), "n": n, "share": n / sum(counts), "text": percent(n / sum(counts))}
         | {"tip": tip(f"truly {labels[i]}, predicted {labels[j]}", f"{counted(n, 'row')} of {sum(counts):,}")}
-        for i, counts in enumerate(aggregate["counts"])
+        for i, counts in enumerate(data["counts"])
         for j, n in enumerate(counts)
         if n
     ]
@@ -62,36 +62,37 @@ def _diagonal(x: Spec, y: Spec, end: float) -> Spec:
     return layer("line", {"x": x, "y": y}, color=MUTED, strokeDash=[4, 4], strokeWidth=1) | {"data": {"values": points}}
 
 
-def roc(aggregate: Aggregate) -> Spec:
-    colour, single = aggregate["colour"], aggregate["positive"] is not None
+def roc(data: ChartData) -> Spec:
+    colour, single = data["colour"], data["positive"] is not None
     rows = []
-    for c, (label, curve) in enumerate(zip(colour["labels"], aggregate["curves"], strict=True)):
-        for order, (false, found, start) in enumerate(zip(curve["false"], curve["found"], curve["from"], strict=True)):
-            said = tip(
+    for c, (label, curve) in enumerate(zip(colour["labels"], data["curves"], strict=True)):
+        points = zip(curve["false_positive_rate"], curve["true_positive_rate"], curve["threshold"], strict=True)
+        for order, (false, found, start) in enumerate(points):
+            tooltip = tip(
                 f"{is_(colour['name'], label)} (area {curve['area']:.3f})",
                 "" if start is None else f"from a probability of {start:.3g}",
                 f"finds {percent(found)}, with {percent(false)} false alarms",
             )
-            rows.append({"colour": c, "order": order, "x": round(false, 4), "y": round(found, 4), "tip": said})
+            rows.append({"colour": c, "order": order, "x": round(false, 4), "y": round(found, 4), "tip": tooltip})
     x = quantity("x", "false positive rate", percent=True, domain=[0, 1])
     y = quantity("y", "true positive rate", percent=True, domain=[0, 1])
-    at = {"x": x, "y": y, "color": {"value": f"var(--class{aggregate['positive']})"} if single else colours(colour)}
+    at = {"x": x, "y": y, "color": {"value": f"var(--class{data['positive']})"} if single else colours(colour)}
     line = layer("line", at | {"order": {"field": "order"}}, strokeWidth=2.2)
     height = _HEIGHT + (0 if single else legend_height(colour))
     return chart(rows, height, _diagonal(x, y, 1), line, layer("circle", at | TIP, opacity=0.01, size=90))
 
 
-def calibration(aggregate: Aggregate) -> Spec:
+def calibration(data: ChartData) -> Spec:
     rows = [
-        {"x": said, "y": value, "low": low, "high": high}
-        | {"tip": tip(f"predicted {percent(said)}", f"happened in {percent(value)} of {counted(n, 'row')}")}
-        for said, n, value, low, high in zip(
-            *(aggregate[key] for key in ("predicted", "rows", "value", "low", "high")), strict=True
+        {"x": predicted, "y": value, "low": low, "high": high}
+        | {"tip": tip(f"predicted {percent(predicted)}", f"happened in {percent(value)} of {counted(n, 'row')}")}
+        for predicted, n, value, low, high in zip(
+            *(data[key] for key in ("predicted", "rows", "value", "low", "high")), strict=True
         )
     ]
-    end = min(1.05 * max(*aggregate["high"], *aggregate["predicted"]), 1)
+    end = min(1.05 * max(*data["high"], *data["predicted"]), 1)
     x = quantity("x", "predicted probability", percent=True, domain=[0, end], nice=False)
-    y = quantity("y", f"share where {aggregate['event']}", percent=True, domain=[0, end], nice=False)
+    y = quantity("y", f"share where {data['event']}", percent=True, domain=[0, end], nice=False)
     return chart(
         rows,
         _HEIGHT,
@@ -102,17 +103,17 @@ def calibration(aggregate: Aggregate) -> Spec:
     )
 
 
-def scores(aggregate: Aggregate) -> Spec:
+def scores(data: ChartData) -> Spec:
     """The first is the run's own, which has an interval."""
     rows = [
-        {"i": i, "value": value, "text": text, "tip": tip(label, f"{aggregate['title']} {text}")}
+        {"i": i, "value": value, "text": text, "tip": tip(label, f"{data['title']} {text}")}
         for i, (label, value, text) in enumerate(
-            zip(*(aggregate[key] for key in ("labels", "values", "texts")), strict=True)
+            zip(*(data[key] for key in ("labels", "values", "texts")), strict=True)
         )
     ]
-    low, high = aggregate["interval"]
+    low, high = data["interval"]
     rows[0] |= {"low": low, "high": high}
-    y, x = band("i", aggregate["labels"]), quantity("value")
+    y, x = band("i", data["labels"]), quantity("value")
     colour = {"condition": {"test": "datum.i == 0", "value": ACCENT}, "value": GREY}
     return chart(
         rows,

@@ -13,15 +13,15 @@ from typing import Any
 
 from featwright.expr.conversions import to_text
 from featwright.expr.dates import EPOCH
+from featwright.report.counting import ChartData
 from featwright.report.wording import figure, printable, shortened
 
-Aggregate = Mapping[str, Any]
 Spec = dict[str, Any]
 
 INK, MUTED, LINE, CARD, ACCENT, GREY = (f"var(--{name})" for name in ("ink", "muted", "line", "card", "accent", "grey"))
 SCATTER_HEIGHT = 340
 TIP = {"tooltip": {"field": "tip"}}
-NUMBERS = "abs(datum.value) >= 1e15 ? format(datum.value, '.2~e') : abs(datum.value) >= 1e4 && datum.value % 100 == 0 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"  # noqa: E501
+NUMBERS = "abs(datum.value) >= 1e15 ? format(datum.value, '.2~e') : abs(datum.value) >= 1e4 && datum.value % 100 == 0 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"
 
 _TEXT = {"labelColor": MUTED, "labelFontSize": 11.5, "titleColor": MUTED, "titleFontSize": 11.5, "titleFontWeight": 500}
 CONFIG: Spec = {
@@ -84,7 +84,7 @@ def quantity(field: str, name: str | None = None, percent: bool = False, grid: b
     return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
 
 
-def along(field: str, axis: Aggregate, grid: bool = False, **scale: Any) -> Spec:
+def along(field: str, axis: ChartData, grid: bool = False, **scale: Any) -> Spec:
     """A column's own numbers or dates, which `placed` gives."""
     if not axis["seconds"]:
         return quantity(field, axis["column"], grid=grid, **scale)
@@ -95,26 +95,26 @@ def along(field: str, axis: Aggregate, grid: bool = False, **scale: Any) -> Spec
     return {"field": field, "type": "temporal", "axis": shown, "scale": scale | {"type": "utc"}}
 
 
-def placed(axis: Aggregate, number: float) -> float:
+def placed(axis: ChartData, number: float) -> float:
     return float(number * 1000 * axis["seconds"] if axis["seconds"] else f"{number:.12g}")
 
 
-def on_axis(axis: Aggregate, number: float) -> str:
+def on_axis(axis: ChartData, number: float) -> str:
     if not axis["seconds"]:
         return figure(number, 5)
     seconds = min(max(int(number) * axis["seconds"], -62_135_596_800), 253_402_300_799)  # the years 1 to 9999
     return to_text(EPOCH + dt.timedelta(seconds=seconds))
 
 
-def colours(colour: Aggregate, legend: bool = True) -> Spec:
-    """Levels with an order get shades of one colour, and the gap is grey."""
-    labels, gap = colour["labels"], bool(colour.get("gap"))
+def colours(colour: ChartData, legend: bool = True) -> Spec:
+    """Ordered levels get shades of one colour, and missing values are grey."""
+    labels, has_missing = colour["labels"], bool(colour.get("has_missing"))
     if not colour["name"] and len(labels) == 1:
         return {"value": ACCENT}
-    size = len(labels) - gap
+    size = len(labels) - has_missing
     ramp = {3: (0, 2, 4), 4: (0, 1, 3, 4), 5: range(5)}.get(size) if colour.get("ordered") else None
     names = [f"ramp{i}" for i in ramp] if ramp else [f"class{i % 8}" for i in range(size)]
-    scale = {"domain": list(range(len(labels))), "range": [f"var(--{name})" for name in names] + [GREY] * gap}
+    scale = {"domain": list(range(len(labels))), "range": [f"var(--{name})" for name in names] + [GREY] * has_missing}
     shown = {"labelExpr": _label(labels), "title": title(colour["name"]), "symbolType": "circle", "symbolOpacity": 1}
     if legend_rows(colour) > 1:
         shown |= {"columns": 3, "titleOrient": "top"}
@@ -128,13 +128,13 @@ def shades(rows: Sequence[dict[str, Any]], field: str, low: float, high: float) 
     return {"field": "shade", "type": "quantitative", "scale": None}
 
 
-def legend_rows(colour: Aggregate) -> int:
+def legend_rows(colour: ChartData) -> int:
     labels = colour["labels"]
     letters = sum(min(len(label), 18) + 4 for label in labels) + min(len(colour["name"]), 20)
     return 0 if len(labels) == 1 and not colour["name"] else 1 if letters < 46 else 1 + (len(labels) + 2) // 3
 
 
-def legend_height(colour: Aggregate) -> int:
+def legend_height(colour: ChartData) -> int:
     return 17 * legend_rows(colour) + 8 * bool(legend_rows(colour))
 
 

@@ -12,7 +12,6 @@ from featwright.report.charts.parts import (
     ACCENT,
     MUTED,
     TIP,
-    Aggregate,
     Spec,
     band,
     chart,
@@ -29,57 +28,58 @@ from featwright.report.charts.parts import (
     tip,
     tip_line,
 )
+from featwright.report.counting import ChartData
 from featwright.report.wording import figure, percent
 
 _FEW_ROWS = 10
 
 
-def measure(aggregate: Aggregate) -> str:
-    target = aggregate["target"]
-    if aggregate["task"] == "binary":
-        return f"share where {target} is {aggregate['classes'][0]}"
-    return f"mean {target}" if aggregate["task"] == "regression" else f"share of each {target}"
+def measure(data: ChartData) -> str:
+    target = data["target"]
+    if data["task"] == "binary":
+        return f"share where {target} is {data['classes'][0]}"
+    return f"mean {target}" if data["task"] == "regression" else f"share of each {target}"
 
 
-def _style(aggregate: Aggregate) -> tuple[Callable[[float | None], str], str]:
+def _style(data: ChartData) -> tuple[Callable[[float | None], str], str]:
     """How its figures are written, and their colour, which for a class is the one that it has everywhere."""
-    if aggregate["task"] == "regression":
+    if data["task"] == "regression":
         return figure, ACCENT
-    return percent, f"var(--class{aggregate['positive']})"
+    return percent, f"var(--class{data['positive']})"
 
 
 def _estimate(
-    name: str, say: Callable[[float | None], str], value: float, low: float | None, high: float | None
+    name: str, formatted: Callable[[float | None], str], value: float, low: float | None, high: float | None
 ) -> str:
-    return f"{name}: {say(value)}" + ("" if low is None else f" (likely {say(low)} to {say(high)})")
+    return f"{name}: {formatted(value)}" + ("" if low is None else f" (likely {formatted(low)} to {formatted(high)})")
 
 
-def rates(aggregate: Aggregate) -> Spec:
-    (name,), (labels,) = aggregate["columns"], aggregate["labels"]
+def rates(data: ChartData) -> Spec:
+    (name,), (labels,) = data["columns"], data["labels"]
     height = 46 + len(labels) * (30 if len(labels) < 7 else 20)
     y = band("i", labels, name if len(labels) > 3 else None)
-    said = f"{tip_line([is_(name, label) for label in labels], 'i')} + datum.said + '\\n' + {rows_in_words('n')}"
+    tooltip = f"{tip_line([is_(name, label) for label in labels], 'i')} + datum.tooltip + '\\n' + {rows_in_words('n')}"
     levels = [
         (i, *figures)
-        for i, figures in enumerate(zip(*(aggregate[key] for key in ("rows", "value", "low", "high")), strict=True))
+        for i, figures in enumerate(zip(*(data[key] for key in ("rows", "value", "low", "high")), strict=True))
         if figures[0]
     ]
-    drawn = (_stacks if aggregate["task"] == "multiclass" else _dots)(aggregate, levels, y, height)
-    return drawn | {"transform": [*drawn.get("transform", []), {"calculate": said, "as": "tip"}]}
+    drawn = (_stacks if data["task"] == "multiclass" else _dots)(data, levels, y, height)
+    return drawn | {"transform": [*drawn.get("transform", []), {"calculate": tooltip, "as": "tip"}]}
 
 
 def _at_the_side(y: Spec, text: Spec, dx: float, **style: Any) -> Spec:
     return layer("text", {"y": y, "x": {"value": "width"}, "text": text} | TIP, align="left", dx=dx, **style)
 
 
-def _stacks(aggregate: Aggregate, levels: list[Any], y: Spec, height: int) -> Spec:
-    classes = {"name": aggregate["target"], "labels": aggregate["classes"]}
+def _stacks(data: ChartData, levels: list[Any], y: Spec, height: int) -> Spec:
+    classes = {"name": data["target"], "labels": data["classes"]}
     rows = [
-        {"i": i, "n": n, "colour": c, "value": round(value, 3), "said": tip(_estimate(label, percent, value, *ends))}
+        {"i": i, "n": n, "colour": c, "value": round(value, 3), "tooltip": tip(_estimate(label, percent, value, *ends))}
         for i, n, *figures in levels
         for c, (label, value, *ends) in enumerate(zip(classes["labels"], *figures, strict=True))
     ]
-    x = quantity("start", measure(aggregate), percent=True, domain=[0, 1], clamp=True)
+    x = quantity("start", measure(data), percent=True, domain=[0, 1], clamp=True)
     encoding = {"y": y, "x": x, "x2": {"field": "end"}, "color": colours(classes)}
     return chart(
         rows,
@@ -90,8 +90,8 @@ def _stacks(aggregate: Aggregate, levels: list[Any], y: Spec, height: int) -> Sp
     )
 
 
-def _dots(aggregate: Aggregate, levels: list[Any], y: Spec, height: int) -> Spec:
-    (say, colour), binary = _style(aggregate), aggregate["task"] == "binary"
+def _dots(data: ChartData, levels: list[Any], y: Spec, height: int) -> Spec:
+    (formatted, colour), binary = _style(data), data["task"] == "binary"
     # Of a mean, the interval of a few rows is cut off, where it would squeeze all the others.
     sure = [end for _, n, value, *ends in levels for end in (ends if binary or n >= _FEW_ROWS else [value])]
     least, most = min(sure, default=0), max(sure, default=1)
@@ -101,16 +101,21 @@ def _dots(aggregate: Aggregate, levels: list[Any], y: Spec, height: int) -> Spec
         ends = (value, value) if low is None else (max(low, least), min(high, most))
         rows.append(
             {key: round(number, digits) for key, number in zip(("value", "low", "high"), (value, *ends), strict=True)}
-            | {"i": i, "n": n, "text": say(value), "said": tip(_estimate(measure(aggregate), say, value, low, high))}
+            | {
+                "i": i,
+                "n": n,
+                "text": formatted(value),
+                "tooltip": tip(_estimate(measure(data), formatted, value, low, high)),
+            }
         )
-    x = quantity("value", measure(aggregate), percent=binary, zero=binary, padding=0 if binary else 8)
+    x = quantity("value", measure(data), percent=binary, zero=binary, padding=0 if binary else 8)
     overall = layer("rule", {"x": x}, color=MUTED, strokeDash=[3, 3])
     widest = max((len(row["text"]) for row in rows), default=0)
     return chart(
         rows,
         height,
         *[layer("bar", {"y": y, "x": x} | TIP, color=colour, opacity=0.35, height={"band": 0.72})] * binary,
-        overall | {"data": {"values": [{"value": aggregate["overall"]}]}},
+        overall | {"data": {"values": [{"value": data["overall"]}]}},
         layer("rule", {"y": y, "x": x | {"field": "low"}, "x2": {"field": "high"}} | TIP, color=colour, strokeWidth=2),
         layer("circle", {"y": y, "x": x} | TIP, color=colour, opacity=1, size=64),
         _at_the_side(y, {"field": "text"}, 10, fontWeight=600),
@@ -119,29 +124,29 @@ def _dots(aggregate: Aggregate, levels: list[Any], y: Spec, height: int) -> Spec
     )
 
 
-def pair(aggregate: Aggregate) -> Spec:
+def pair(data: ChartData) -> Spec:
     """A shaded table. Of many classes, each cell shows its commonest."""
-    names, (down, across) = aggregate["columns"], aggregate["labels"]
-    say, colour = _style(aggregate)
-    many = aggregate["task"] == "multiclass"
+    names, (down, across) = data["columns"], data["labels"]
+    formatted, colour = _style(data)
+    many = data["task"] == "multiclass"
     rows: list[dict[str, Any]] = []
     for i, j in itertools.product(range(len(down)), range(len(across))):
-        n, value, low, high = (aggregate[key][i][j] for key in ("rows", "value", "low", "high"))
+        n, value, low, high = (data[key][i][j] for key in ("rows", "value", "low", "high"))
         if n:
             c = value.index(max(value)) if many else 0
             value, low, high = (series[c] if many else series for series in (value, low, high))
-            estimate = _estimate(aggregate["classes"][c] if many else measure(aggregate), say, value, low, high)
-            said = tip(is_(names[0], down[i]), is_(names[1], across[j]), estimate, counted(n, "row"))
-            long, short = [tip(aggregate["classes"][c])] * 2 if many else (counted(n, "row"), f"{n:,}")
-            cell = {"i": i, "j": j, "colour": c, "value": value, "text": say(value)}
-            rows.append(cell | {"long": long, "short": short, "tip": said})
+            estimate = _estimate(data["classes"][c] if many else measure(data), formatted, value, low, high)
+            tooltip = tip(is_(names[0], down[i]), is_(names[1], across[j]), estimate, counted(n, "row"))
+            long, short = [tip(data["classes"][c])] * 2 if many else (counted(n, "row"), f"{n:,}")
+            cell = {"i": i, "j": j, "colour": c, "value": value, "text": formatted(value)}
+            rows.append(cell | {"long": long, "short": short, "tip": tooltip})
     limit = {"expr": f"width / {len(across)} - 4"}
     under = {"expr": f"width / {len(across)} > 6.5 * length(datum.long) ? datum.long : datum.short"}
     heads = {"orient": "top", "labelAngle": 0, "labelLimit": limit, "labelExpr": on_two_lines(across)}
     at = {"y": band("i", down, names[0]), "x": band("j", across, names[1], **heads)}
     if any(len(label) > 9 and " " in label for label in across):
         at["x"]["axis"]["labelPadding"] = 19
-    classes = {"name": aggregate["target"] if many else "", "labels": aggregate["classes"] if many else [""]}
+    classes = {"name": data["target"] if many else "", "labels": data["classes"] if many else [""]}
     values = [row["value"] for row in rows]
     shade = shades(rows, "value", 0 if many else min(values, default=0), max(values, default=1))
     fill = {"opacity": shade, "color": colours(classes, legend=False) if many else {"value": colour}}

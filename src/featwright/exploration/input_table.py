@@ -10,9 +10,9 @@ from typing import Any, get_args
 import polars as pl
 
 from featwright.errors import DataError, ParameterError, no_such_choice, no_such_columns
-from featwright.exploration.outcome import MOST_CLASSES, Outcome
 from featwright.expr import Type
-from featwright.fitting.target import TaskChoice
+from featwright.fitting.target import Target, TaskChoice
+from featwright.report.counting.target_by_group import MOST_CLASSES, TargetByGroup
 from featwright.tables.frames import to_frame
 from featwright.tables.labels import spells_quantities, without_missing_words
 from featwright.tables.reading import read, same_name
@@ -24,13 +24,13 @@ def as_list(names: Any) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class Source:
+class InputTable:
     columns: dict[str, pl.Series]
     rows: int
     path: Path | None
 
     @classmethod
-    def open(cls, table: Any, what: str = "The table", **reading: Any) -> Source:
+    def open(cls, table: Any, what: str = "The table", **reading: Any) -> InputTable:
         path = Path(table).expanduser() if is_path(table) else None
         frame = to_frame(table if path is None else read(table, **reading))
         if not frame.rows or not frame.columns:
@@ -59,9 +59,12 @@ class Source:
             raise ParameterError(f"{max(found, key=found.count)!r} is named twice.")
         return {name: self.columns[name] for name in found}
 
-    def outcome(self, target: str, task: TaskChoice | None, positive: Any, most: int | None = MOST_CLASSES) -> Outcome:
+    def target(
+        self, name: str, task: TaskChoice | None, positive: Any, most_classes: int | None = MOST_CLASSES
+    ) -> TargetByGroup:
         if task not in (None, *get_args(TaskChoice)):
             raise no_such_choice("task", task, get_args(TaskChoice))
-        name = self.name(target)
+        name = self.name(name)
         raw = without_missing_words(self.columns[name]).alias(name)
-        return Outcome.of(raw, task or ("regression" if spells_quantities(raw) else None), positive, most)
+        target = Target.of(raw, task or ("regression" if spells_quantities(raw) else None)).with_positive(positive)
+        return TargetByGroup.of(target, target.encode(raw), most_classes)

@@ -1,4 +1,4 @@
-"""A column, read as what it is, with what several charts need of it worked out once."""
+"""A column's values, with the sorted values, counts and bins that several charts share."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from featwright.exploration.levels import GAP, Levels, even_edges, of_bins, of_categories
 from featwright.expr.conversions import to_text
 from featwright.expr.dates import EPOCH
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
+from featwright.report.counting.grouping import MISSING, Grouping, even_edges, of_bins, of_categories
 from featwright.report.wording import figure
 from featwright.tables.kinds import ColumnKind
 
@@ -24,8 +24,8 @@ _SAFE_TO_SQUARE = 1e150
 _DAY = 86_400
 
 
-def plain(raw: pl.Series) -> pl.Series:
-    """As one of Featwright's types, with NaN and infinities as gaps."""
+def typed_values(raw: pl.Series) -> pl.Series:
+    """As one of Featwright's types, with NaN and infinities as nulls."""
     return read_column(raw, type_of_dtype(raw.dtype))[0]
 
 
@@ -35,7 +35,7 @@ class Variable:
     values: pl.Series
     kind: ColumnKind = "number"
     order: pl.Series | None = None  # of a category whose levels the user has declared
-    _levels: dict[tuple[int, int | None], Levels] = field(default_factory=dict)
+    _levels: dict[tuple[int, int | None], Grouping] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         values = self.values
@@ -44,7 +44,7 @@ class Variable:
         self.is_number = values.dtype.is_numeric()
         self.seconds = 0  # for a date, the unit of its numbers
         self.numbers = self.ordered = np.empty(0)
-        self._tally: pl.DataFrame | None = None
+        self._value_counts: pl.DataFrame | None = None
         if self.is_date:
             seconds = values.dt.epoch("s").cast(pl.Float64).to_numpy()
             present = seconds[~np.isnan(seconds)]
@@ -72,42 +72,37 @@ class Variable:
             return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
         if self.is_date or self.kind in ("id", "text", "other"):
             return self.values.drop_nulls().n_unique()
-        return len(self.tally)
+        return len(self.value_counts)
 
     @property
-    def tally(self) -> pl.DataFrame:
+    def value_counts(self) -> pl.DataFrame:
         """Each value and its count, commonest first."""
-        if self._tally is None:
+        if self._value_counts is None:
             counts = self.values.drop_nulls().alias("value").value_counts()
-            self._tally = counts.sort("count", "value", descending=[True, False])
-        return self._tally
+            self._value_counts = counts.sort("count", "value", descending=[True, False])
+        return self._value_counts
 
-    def levels(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> Levels:
+    def levels(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> Grouping:
         """`bins` is for a quantity, and `most` for categories. Numbers with more values than that are binned too."""
         if (bins, most) not in self._levels:
             too_many = most is not None and self.distinct > most and len(self.ordered)
             if self.is_quantity or too_many:
                 found = self.binned(even_edges(self.ordered, bins))
             else:
-                found = of_categories(self.name, self.values, self.tally, most, self.order)
+                found = of_categories(self.name, self.values, self.value_counts, most, self.order)
             self._levels[bins, most] = found
         return self._levels[bins, most]
 
-    def binned(self, edges: Sequence[float]) -> Levels:
-        levels = of_bins(self.name, self.numbers, self.ordered, edges, self.whole, self.say)
-        if self.is_date:
-            labels = [label.replace("over", "after") for label in levels.labels]
-            return replace(
-                levels,
-                labels=labels,
-                values=[value and label for value, label in zip(levels.values, labels, strict=True)],
-            )
-        return levels
+    def binned(self, edges: Sequence[float]) -> Grouping:
+        above = "after" if self.is_date else "over"
+        return of_bins(self.name, self.numbers, self.ordered, edges, self.whole, self.label, above)
 
-    def gaps(self) -> Levels:
-        return Levels(self.name, self.values.is_null().to_numpy().astype(np.uint8), ["present", GAP], [True, None])
+    def missingness(self) -> Grouping:
+        return Grouping(
+            self.name, self.values.is_null().to_numpy().astype(np.uint8), ["present", MISSING], [True, None]
+        )
 
-    def say(self, number: float, digits: int = 12) -> str:
+    def label(self, number: float, digits: int = 12) -> str:
         if self.is_date:
             return to_text(EPOCH + dt.timedelta(seconds=int(number) * self.seconds))
         return figure(float(number), digits)

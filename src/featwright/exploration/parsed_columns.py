@@ -13,13 +13,13 @@ from featwright.checks.order import date_order
 from featwright.discover.candidates import Candidate, Names
 from featwright.discover.structure import Reader
 from featwright.errors import ColumnError, without_notices
-from featwright.exploration.levels import Levels
-from featwright.exploration.outcome import Outcome
-from featwright.exploration.variables import Variable, plain
 from featwright.expr.dates import Order, to_dates
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.recipe import Recipe
+from featwright.report.counting.grouping import Grouping
+from featwright.report.counting.target_by_group import TargetByGroup
+from featwright.report.counting.variables import Variable, typed_values
 from featwright.sampling import sample_rows
 from featwright.tables.kinds import ColumnKind, kind_of
 
@@ -30,7 +30,7 @@ _FEW_LEVELS = 10
 
 
 @dataclass(eq=False)
-class ColumnReading:
+class ParsedColumn:
     """How one column is read, as settled on a sample of its rows."""
 
     name: str
@@ -52,36 +52,40 @@ class ColumnReading:
         declared = dtype.categories if isinstance(dtype, pl.Enum) and values.dtype == pl.String else None
         return Variable(self.name, values, self.kind, declared)
 
-    def made(self, idea: Candidate, raw: pl.Series) -> pl.Series:
-        recipe = Recipe([copy.copy(step) for step in idea.steps])
-        return plain(recipe.fit_transform({self.name: raw})[idea.name])
+    def made(self, candidate: Candidate, raw: pl.Series) -> pl.Series:
+        recipe = Recipe([copy.copy(step) for step in candidate.steps])
+        return typed_values(recipe.fit_transform({self.name: raw})[candidate.name])
 
     @property
     def sentinels(self) -> list[Candidate]:
         """Readings in which a number that stands for unknown is a gap."""
         return [part for part in self.parts if self.kind == "number" and "date" not in part.tags]
 
-    def best_part(self, whole: Variable, outcome: Outcome) -> Candidate | None:
+    def best_part(self, whole: Variable, by_group: TargetByGroup) -> Candidate | None:
         """The part that says most about the target, if that is more than the column as a whole does."""
         rows = sample_rows(len(self.raw), _PROBE_ROWS)
-        sampled = outcome.take(rows)
+        sampled = by_group.take(rows)
         best, to_beat = None, 0.0
         if self.parts and self.kind not in ("id", "text"):
-            to_beat = sampled.strength(sampled.tally(whole.levels().take(rows))).share
-        for idea in self.parts:
-            assert idea.values is not None
-            if idea.levels <= _FEW_LEVELS:  # as for each of many words: their codes are at hand
-                levels = Levels(idea.name, idea.codes, [""] * idea.levels, [])
+            to_beat = sampled.strength(sampled.totals(whole.levels().take(rows))).share
+        for candidate in self.parts:
+            assert candidate.values is not None
+            if candidate.levels <= _FEW_LEVELS:  # as for each of many words: their codes are at hand
+                levels = Grouping(candidate.name, candidate.codes, [""] * candidate.levels, [])
             else:
-                levels = Variable(idea.name, plain(idea.values)).levels()
-            strength = sampled.strength(sampled.tally(levels))
+                levels = Variable(candidate.name, typed_values(candidate.values)).levels()
+            strength = sampled.strength(sampled.totals(levels))
             worth = strength.share - len(levels) / len(rows)  # of two readings that say the same, the simpler
-            if strength.stands_out(len(self.parts)) and worth > to_beat + _GAIN_OF_A_PART and not levels.mostly_rare:
-                best, to_beat = idea, worth
+            if (
+                strength.is_significant(len(self.parts))
+                and worth > to_beat + _GAIN_OF_A_PART
+                and not levels.mostly_rare
+            ):
+                best, to_beat = candidate, worth
         return best
 
 
-def read_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -> Iterator[ColumnReading]:
+def parse_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -> Iterator[ParsedColumn]:
     """`taken` has all of the table's names, in order."""
     taken = list(taken) or list(columns)
     rows = len(next(iter(columns.values()), ()))
@@ -92,8 +96,8 @@ def read_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) ->
 
 def chartable(columns: Mapping[str, pl.Series]) -> list[Variable]:
     """Columns that a user has asked about by name."""
-    readings = list(read_columns(columns))
-    for reading in readings:
+    parsed = list(parse_columns(columns))
+    for reading in parsed:
         if reading.kind == "other":
             raise ColumnError(f"{reading.name!r} holds {reading.raw.dtype} values, which can't be counted or drawn.")
     return [reading.variable() for reading in readings]
@@ -107,11 +111,11 @@ def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> ColumnK
     return kind if settled else kind_of(name, raw, first)
 
 
-def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader: Reader) -> ColumnReading:
-    reading = ColumnReading(name, raw, kind)
+def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader: Reader) -> ParsedColumn:
+    reading = ParsedColumn(name, raw, kind)
     if kind in ("constant", "other"):
         return reading
-    values = plain(raw.gather(probe))
+    values = typed_values(raw.gather(probe))
     with without_notices():
         reading.parts = reader.read(Candidate(name, values=values), kind) if values.count() else []
     if values.dtype != pl.String:

@@ -11,21 +11,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featwright.errors import counted
 from featwright.expr.conversions import to_text
 from featwright.report.wording import figure, shortened
 
-GAP = "(missing)"
+MISSING, _RARE = "(missing)", "(rare values)"
+MIN_GROUP_ROWS = 5  # in a run's report, which is saved and shared
 _FEW_CATEGORIES = 10
 _FEWEST_ROWS_SHOWN = 10  # of a category, where there are more than a few
 _ALWAYS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class Grouping:
     name: str
     codes: np.ndarray  # for each row, a position among the labels
     labels: list[str]
-    values: list[Any]  # a category itself, or a bin's label; None for the gap, which comes last
+    values: list[Any]  # a category itself, or a bin's label; None for missing values, which come last
     ordered: bool = False
     others: int | None = None  # the level that holds all rare categories
 
@@ -33,7 +35,7 @@ class Levels:
         return len(self.labels)
 
     @property
-    def has_gap(self) -> bool:
+    def has_missing(self) -> bool:
         return bool(self.values) and self.values[-1] is None
 
     @property
@@ -46,15 +48,38 @@ class Levels:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self))
 
-    def take(self, rows: np.ndarray) -> Levels:
+    def take(self, rows: np.ndarray) -> Grouping:
         return replace(self, codes=self.codes[rows])
 
+    def without_small_groups(self) -> Grouping:
+        """Groups of fewer than MIN_GROUP_ROWS rows lose their labels, and join the rare categories.
 
-def whole_table(rows: int) -> Levels:
-    return Levels("", np.zeros(rows, np.uint8), [""], [""])
+        If those are still too few, they join the largest group. Leaving them out would let their target be
+        worked out from the total.
+        """
+        counts = self.counts()
+        if counts.min() >= MIN_GROUP_ROWS:
+            return self
+        kept = [i for i in range(len(self)) if counts[i] >= MIN_GROUP_ROWS and i != self.others]
+        labels, values = [self.labels[i] for i in kept], [self.values[i] for i in kept]
+        pooled, others = int(counts.sum() - counts[kept].sum()), None
+        if pooled >= MIN_GROUP_ROWS or not kept:
+            home = others = len(kept) - (None in values)
+            kept.insert(home, -1)
+            labels.insert(home, _RARE)
+            values.insert(home, _RARE)
+        else:
+            home = int(counts[kept].argmax())
+            labels[home] += f" (+{counted(pooled, 'row')})" * bool(pooled)
+        position = np.array([kept.index(i) if i in kept else home for i in range(len(self))])
+        return Grouping(self.name, position[self.codes], labels, values, self.ordered, others)
 
 
-def crossed(*parts: Levels) -> np.ndarray:
+def single_group(rows: int) -> Grouping:
+    return Grouping("", np.zeros(rows, np.uint8), [""], [""])
+
+
+def crossed(*parts: Grouping) -> np.ndarray:
     """Each row's cell in an array with an axis for each part."""
     codes = parts[0].codes.astype(np.intp)
     for part in parts[1:]:
@@ -63,9 +88,13 @@ def crossed(*parts: Levels) -> np.ndarray:
     return codes
 
 
-def count(*parts: Levels) -> np.ndarray:
+def count(*parts: Grouping) -> np.ndarray:
     shape = [len(part) for part in parts]
     return np.bincount(crossed(*parts), minlength=math.prod(shape)).reshape(shape)
+
+
+def others_label(categories: int) -> str:
+    return f"({categories:,} others)"
 
 
 def label_of(value: Any) -> str:
@@ -76,35 +105,41 @@ def label_of(value: Any) -> str:
 
 
 def of_categories(
-    name: str, values: pl.Series, tally: pl.DataFrame, most: int | None, order: pl.Series | None = None
-) -> Levels:
-    """`tally` has each value and its count, commonest first. Beyond `most`, the rarer ones share a level."""
-    shown = tally["value"]
+    name: str, values: pl.Series, value_counts: pl.DataFrame, most: int | None, order: pl.Series | None = None
+) -> Grouping:
+    """`value_counts` has each value and its count, commonest first. Beyond `most`, the rarer ones share a level."""
+    shown = value_counts["value"]
     ordered = values.dtype != pl.String
-    if most is not None and len(tally) > (most if ordered else min(most, _FEW_CATEGORIES)):
-        common = max(int((tally["count"] >= _FEWEST_ROWS_SHOWN).sum()), _ALWAYS_SHOWN)
-        if len(tally) > min(common + 1, most):
+    if most is not None and len(value_counts) > (most if ordered else min(most, _FEW_CATEGORIES)):
+        common = max(int((value_counts["count"] >= _FEWEST_ROWS_SHOWN).sum()), _ALWAYS_SHOWN)
+        if len(value_counts) > min(common + 1, most):
             shown = shown.head(min(common, most - 1))
     shown = shown.sort() if ordered else shown if order is None else order.filter(order.is_in(shown.implode()))
-    keys, rest = shown.to_list(), len(tally) - len(shown)
+    keys, rest = shown.to_list(), len(value_counts) - len(shown)
     labels = [label_of(key) for key in keys]
     if ordered:
         codes = values.replace_strict(shown, range(len(keys)), default=None, return_dtype=pl.UInt32)
     else:
         codes = values.cast(pl.Enum(shown), strict=False).to_physical().cast(pl.UInt32)
     others = len(keys) if rest else None
-    extra = [f"({rest:,} others)"] if rest else []
+    extra = [others_label(rest)] if rest else []
     numbered = codes.fill_null(len(keys)).to_numpy().astype(np.min_scalar_type(len(keys) + 1))
-    if gap := values.has_nulls():
+    if has_missing := values.has_nulls():
         numbered[values.is_null().to_numpy()] = len(keys) + len(extra)
-    labels, keys = [*labels, *extra, *[GAP] * gap], [*keys, *extra, *[None] * gap]
-    return Levels(name, numbered, labels, keys, ordered or order is not None, others)
+    labels, keys = [*labels, *extra, *[MISSING] * has_missing], [*keys, *extra, *[None] * has_missing]
+    return Grouping(name, numbered, labels, keys, ordered or order is not None, others)
 
 
 def of_bins(
-    name: str, numbers: np.ndarray, ordered: np.ndarray, edges: Sequence[float], whole: bool, say: Callable[..., str]
-) -> Levels:
-    """Bins closed on the right. `ordered` is the numbers sorted, without their gaps."""
+    name: str,
+    numbers: np.ndarray,
+    ordered: np.ndarray,
+    edges: Sequence[float],
+    whole: bool,
+    formatted: Callable[..., str],
+    above: str = "over",
+) -> Grouping:
+    """Bins closed on the right. `ordered` is the numbers sorted, without missing values. `above` is for the last label."""
     codes = np.zeros(len(numbers), np.min_scalar_type(len(edges) + 1))
     for edge in edges:  # for a few edges, much faster than a binary search
         codes += numbers > edge
@@ -112,14 +147,18 @@ def of_bins(
     ends = [0, *np.searchsorted(ordered, edges, "right"), len(ordered)]
     for low, high, start, end in zip([None, *edges], [*edges, None], ends, ends[1:], strict=False):
         if end > start and ordered[start] == ordered[end - 1]:
-            labels.append(say(ordered[start], 6))
+            labels.append(formatted(ordered[start], 6))
         elif low is None or high is None:
-            labels.append("any" if low is high else f"up to {say(high)}" if low is None else f"over {say(low)}")
+            labels.append(
+                "any" if low is high else f"up to {formatted(high)}" if low is None else f"{above} {formatted(low)}"
+            )
         else:
-            labels.append(f"{say(math.floor(low) + 1 if whole else low)} to {say(math.floor(high) if whole else high)}")
-    if gap := len(ordered) < len(numbers):
+            labels.append(
+                f"{formatted(math.floor(low) + 1 if whole else low)} to {formatted(math.floor(high) if whole else high)}"
+            )
+    if has_missing := len(ordered) < len(numbers):
         codes[np.isnan(numbers)] = len(labels)
-    return Levels(name, codes, [*labels, *[GAP] * gap], [*labels, *[None] * gap], ordered=True)
+    return Grouping(name, codes, [*labels, *[MISSING] * has_missing], [*labels, *[None] * has_missing], ordered=True)
 
 
 def even_edges(ordered: np.ndarray, bins: int) -> list[float]:

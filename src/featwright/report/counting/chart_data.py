@@ -3,37 +3,44 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from featwright.exploration.levels import Levels, count, crossed, whole_table
-from featwright.exploration.variables import Variable, quantiles
-
-Aggregate = dict[str, Any]
+from featwright.report.counting import ChartData
+from featwright.report.counting.grouping import Grouping, count, crossed, single_group
+from featwright.report.counting.variables import Variable, quantiles
 
 _CURVE_POINTS = 120
 _MOST_DOTS = 60
 _GRID_CELLS = 60
 
 
-def distribution(x: Variable, colour: Levels | None = None) -> Aggregate:
+class Shading(NamedTuple):
+    """A number for each row, whose mean colours a scatter's dots."""
+
+    name: str
+    values: np.ndarray
+    is_share: bool = False
+
+
+def distribution(x: Variable, colour: Grouping | None = None) -> ChartData:
     return histogram(x, colour) if x.is_quantity else bars(x.levels(), colour)
 
 
-def bars(x: Levels, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
+def bars(x: Grouping, colour: Grouping | None = None, panels: Grouping | None = None) -> ChartData:
     """`counts` is by panel, colour and level."""
     return {"type": "bars", "column": x.name, "labels": x.labels} | _split(x, colour, panels)
 
 
-def histogram(x: Variable, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
+def histogram(x: Variable, colour: Grouping | None = None, panels: Grouping | None = None) -> ChartData:
     """Far tails would squeeze everything else into one bar, so they are only counted, in `below` and `above`."""
     bins, axis = _even_bins(x, int(np.clip(3 * len(x.ordered) ** (1 / 3), 10, 40)))
     split = _split(bins, colour, panels)
     return {"type": "histogram", **axis, **split, "counts": split["counts"][..., 1:-2]}
 
 
-def density(x: Variable, colour: Levels | None = None, panels: Levels | None = None) -> Aggregate:
+def density(x: Variable, colour: Grouping | None = None, panels: Grouping | None = None) -> ChartData:
     """A fine histogram, smoothed by Silverman's rule. Each curve's area is its share of its panel's rows."""
     bins, axis = _even_bins(x, _CURVE_POINTS)
     split = _split(bins, colour, panels)
@@ -50,9 +57,9 @@ def density(x: Variable, colour: Levels | None = None, panels: Levels | None = N
     return {"type": "density", **axis, **split, "rows": counts.sum(axis=-1), "curves": curves}
 
 
-def boxes(x: Variable, by: Levels | None = None, colour: Levels | None = None) -> Aggregate:
+def boxes(x: Variable, by: Grouping | None = None, colour: Grouping | None = None) -> ChartData:
     """Whiskers reach the last value within 1.5 interquartile ranges. The dots are evenly spaced in rank."""
-    by, colour = (part or whole_table(len(x.numbers)) for part in (by, colour))
+    by, colour = (part or single_group(len(x.numbers)) for part in (by, colour))
     present = ~np.isnan(x.numbers)
     cells = crossed(by, colour)[present].astype(np.uint16)
     ends = np.bincount(cells, minlength=len(by) * len(colour)).cumsum()
@@ -72,17 +79,17 @@ def boxes(x: Variable, by: Levels | None = None, colour: Levels | None = None) -
                 "dots": values[((np.arange(dots) + 0.5) * len(values) / dots).astype(int)],
             })  # fmt: skip
     axis = {"column": x.name, "seconds": x.seconds, "by": by.name, "labels": by.labels, "ordered": by.ordered}
-    last_levels = [level for level in (by.others, len(by) - 1 if by.has_gap else None) if level is not None]
+    last_levels = [level for level in (by.others, len(by) - 1 if by.has_missing else None) if level is not None]
     return {"type": "boxes", **axis, "last": last_levels, "colour": _named(colour), "boxes": found}
 
 
 def scatter(
     x: Variable,
     y: Variable,
-    shade: tuple[str, np.ndarray] | Levels | None = None,
+    shade: Shading | Grouping | None = None,
     cells: int = _GRID_CELLS,
     tails: bool = False,
-) -> Aggregate:
+) -> ChartData:
     """A dot for each occupied cell of a grid. It takes the mean of a named number, or the commonest level.
 
     With `tails` the grid reaches the farthest values.
@@ -95,31 +102,35 @@ def scatter(
     rows = inside(count(across, up))
     occupied = np.nonzero(rows)
     found = {"type": "scatter", "x": x_axis, "y": y_axis, "cells": occupied, "rows": rows[occupied]}
-    if isinstance(shade, Levels):
+    if isinstance(shade, Grouping):
         return found | {"colour": _named(shade), "shade": inside(count(across, up, shade))[occupied].argmax(axis=1)}
     if shade is not None:
-        codes, (name, numbers) = crossed(across, up), shade
+        codes, numbers = crossed(across, up), shade.values
         known, sums = (
             inside(np.bincount(codes, weights, len(across) * len(up)))[occupied]
             for weights in (~np.isnan(numbers), np.nan_to_num(numbers))
         )
-        found |= {"shaded_by": name, "shade": sums / np.where(known > 0, known, np.nan)}
+        found |= {
+            "shaded_by": shade.name,
+            "is_share": shade.is_share,
+            "shade": sums / np.where(known > 0, known, np.nan),
+        }
     return found
 
 
-def _named(levels: Levels) -> dict[str, Any]:
-    return {"name": levels.name, "labels": levels.labels, "ordered": levels.ordered, "gap": levels.has_gap}
+def _named(levels: Grouping) -> dict[str, Any]:
+    return {"name": levels.name, "labels": levels.labels, "ordered": levels.ordered, "has_missing": levels.has_missing}
 
 
-def _split(x: Levels, colour: Levels | None, panels: Levels | None) -> Aggregate:
+def _split(x: Grouping, colour: Grouping | None, panels: Grouping | None) -> ChartData:
     parts = [part for part in (panels, colour) if part is not None]
-    colour, panels = colour or whole_table(0), panels or whole_table(0)
+    colour, panels = colour or single_group(0), panels or single_group(0)
     counts = count(*parts, x).reshape(len(panels), len(colour), len(x))
     return {"colour": _named(colour), "panels": _named(panels), "counts": counts}
 
 
-def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False) -> tuple[Levels, Aggregate]:
-    """Bins of one width, closed on the left. Before them comes what is below; after them what is above, and gaps."""
+def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False) -> tuple[Grouping, ChartData]:
+    """Bins of one width, closed on the left. Before them comes what is below; after them what is above, and nulls."""
     ordered = x.ordered
     low, high = quantiles(ordered, [0.01, 0.99])
     reach = np.inf if tails or high == low else (high - low) / 3
@@ -138,4 +149,4 @@ def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False
     codes = np.fmin(position, bins + 2, out=position).astype(np.uint8)
     counts = np.bincount(codes, minlength=bins + 3) if (low, high) != (ordered[0], ordered[-1]) else [0] * 3
     axis = {"column": x.name, "edges": start + step * np.arange(bins + 1), "whole": x.whole, "seconds": x.seconds}
-    return Levels(x.name, codes, [""] * (bins + 3), []), axis | {"below": counts[0], "above": counts[-2]}
+    return Grouping(x.name, codes, [""] * (bins + 3), []), axis | {"below": counts[0], "above": counts[-2]}
