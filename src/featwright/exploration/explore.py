@@ -5,13 +5,13 @@ from __future__ import annotations
 import inspect
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from featwright.checks.leaks import find_leaks
-from featwright.errors import ParameterError, check_keywords
+from featwright.errors import ParameterError, check_keywords, no_such_columns
 from featwright.exploration.associations import associations
 from featwright.exploration.comparisons import against_test, before_and_after
 from featwright.exploration.findings import findings
@@ -25,6 +25,7 @@ from featwright.report.counting.chart_data import bars, distribution
 from featwright.report.counting.target_by_group import TargetByGroup
 from featwright.report.counting.variables import Variable
 from featwright.report.documents import Exploration, plain_data
+from featwright.tables.options import Keywords
 from featwright.tables.reading import OPTIONS
 from featwright.tables.sources import is_path
 
@@ -40,26 +41,61 @@ def explore(
     task: TaskChoice | None = None,
     positive: Any = None,
     title: str | None = None,
-    **reading: Any,
+    **reading: Unpack[Keywords],
 ) -> Exploration:
-    """Findings about a table, and a chart of each column. It shows itself in a notebook, and has `save`.
+    """Describe a table: ranked findings, and charts of each column against the target.
 
-    `table` and `test` are frames or paths. With `test`, the two are compared. With `recipe` (a recipe, a list
-    of steps or a file), columns are shown before and after their steps. `task` overrides what the target's
-    values suggest, and `positive` is the one of two classes whose rate is shown. Other keywords go to `read`.
+    Parameters
+    ----------
+    table : frame or path
+        A pandas, Polars or Arrow table, a dict of columns, or a file that `read` takes.
+    target : str, optional
+        The column to show the others against. Without it, there are only distributions and associations.
+    test : frame or path, optional
+        A second table, whose columns are checked for drift from the first.
+    recipe : Recipe, list of steps or path, optional
+        Shows columns before and after these steps. One that isn't fitted is fitted on a copy.
+    task : {"binary", "multiclass", "classification", "regression"}, optional
+        Overrides the task that the target's values suggest.
+    positive : label, optional
+        Of two classes, the one whose rate is shown. By default it is the one that `train` would take.
+    title : str, optional
+        The page's heading. By default it is the file's name.
+    **reading
+        How files are read, as in `read`.
+
+    Returns
+    -------
+    Exploration
+        It shows itself in a notebook, and `save` writes it as HTML or JSON.
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"plan": ["basic", "plus"] * 20, "left": [1, 0, 1, 0, 1, 0, 0, 0] * 5})
+    >>> found = fw.explore(table, "left", positive=1)
+    >>> found.findings["sentence"][0]
+    'left is 1 in 75% of rows where plan is basic, against 0% where it is plus.'
+    >>> found.save("explore.html")
     """
-    check_keywords("explore", reading, [*inspect.signature(explore).parameters, *OPTIONS])
+    check_keywords("explore", reading, [*inspect.signature(explore).parameters, *OPTIONS, "types"])
     if target is None and (task, positive) != (None, None):
         raise ParameterError("task and positive are about a target, and none is given.")
     steps = None if recipe is None else as_transformer(recipe)
     source = InputTable.open(table, **reading)
+    types = reading.pop("types", None) or {}
+    if absent := [name for name in types if name not in source.columns]:
+        raise no_such_columns(absent, source.columns)
     by_group = None if target is None else source.target(target, task, positive)
     target = by_group.target.name if by_group else None
-    other = None if test is None else InputTable.open(test, "The test table", types=source.text_columns, **reading)
+    other = (
+        None
+        if test is None
+        else InputTable.open(test, "The test table", types={**source.text_columns, **types}, **reading)
+    )
     others = {name: raw for name, raw in source.columns.items() if name != target}
     with ThreadPoolExecutor(pl.thread_pool_size() if source.rows > _ROWS_WORTH_THREADS else 1) as pool:
-        # While this thread settles how to read a column, the others work on the rows of those before it.
-        parsed = dict(pool.map(lambda reading: (reading.variable(), reading), parse_columns(others, source.columns)))
+        # While this thread decides how to parse a column, the others work on the rows of those before it.
+        parsed = dict(pool.map(lambda column: (column.variable(), column), parse_columns(others, source.columns)))
         variables = list(parsed)
         copies = pool.submit(repeated_rows, variables + ([by_group.variable] if by_group else []))
         leaks = pool.submit(_leaks, variables, by_group)
@@ -68,8 +104,8 @@ def explore(
         usable = [x for x in variables if x.kind in ("number", "category", "date") and x.distinct]
         by_strength = sorted(usable, key=lambda x: -strength[x])
         leaking = {name for leak in leaks.result() for name in leak["columns"]}
-        sound = [x for x in by_strength if x.name not in leaking]
-        pairs = pool.submit(strongest_pairs, sound, by_group) if by_group else None
+        safe = [x for x in by_strength if x.name not in leaking]
+        pairs = pool.submit(strongest_pairs, safe, by_group) if by_group else None
         associated = associations(usable)
         summary = {
             "title": title or (source.path.name if source.path else "A table"),
@@ -80,7 +116,7 @@ def explore(
             "leaks": leaks.result(),
             "boxes": numbers_by_category(by_strength, associated["pairs"] if associated else [], by_group),
             "associations": associated,
-            "densities": densities(sound, by_group) if by_group else [],
+            "densities": densities(safe, by_group) if by_group else [],
             "maps": maps(usable, by_group),
             "pairs": pairs.result() if pairs else [],
             "test": other and against_test(parsed, other),

@@ -1,4 +1,4 @@
-"""Columns as what they stand for, and the parts inside them, as discovery reads them."""
+"""Columns parsed as discovery parses them: numbers and dates in text, and parts such as a title or a weekday."""
 
 from __future__ import annotations
 
@@ -31,17 +31,17 @@ _FEW_LEVELS = 10
 
 @dataclass(eq=False)
 class ParsedColumn:
-    """How one column is read, as settled on a sample of its rows."""
+    """One column and how to parse it, as decided on a sample of its rows."""
 
     name: str
     raw: pl.Series
     kind: ColumnKind
     order: Order | None = None  # for dates that are stored as text
-    number: Candidate | None = None  # for numbers that are
+    number: Candidate | None = None  # for numbers that are stored as text
     parts: list[Candidate] = field(default_factory=list)
 
     def values(self, raw: pl.Series) -> pl.Series:
-        """Of this column, or of its namesake in another table."""
+        """The parsed values of this column, or of the same column in another table."""
         values = read_column(raw, type_of_dtype(self.raw.dtype))[0]
         if self.order:
             return to_dates(values, self.order)
@@ -58,11 +58,11 @@ class ParsedColumn:
 
     @property
     def sentinels(self) -> list[Candidate]:
-        """Readings in which a number that stands for unknown is a gap."""
+        """Candidates that turn a placeholder such as -999 into a missing value."""
         return [part for part in self.parts if self.kind == "number" and "date" not in part.tags]
 
     def best_part(self, whole: Variable, by_group: TargetByGroup) -> Candidate | None:
-        """The part that says most about the target, if that is more than the column as a whole does."""
+        """The part that best predicts the target, if it does so better than the whole column."""
         rows = sample_rows(len(self.raw), _PROBE_ROWS)
         sampled = by_group.take(rows)
         best, to_beat = None, 0.0
@@ -75,7 +75,7 @@ class ParsedColumn:
             else:
                 levels = Variable(candidate.name, typed_values(candidate.values)).levels()
             strength = sampled.strength(sampled.totals(levels))
-            worth = strength.share - len(levels) / len(rows)  # of two readings that say the same, the simpler
+            worth = strength.share - len(levels) / len(rows)  # of two equally good parts, prefer the simpler
             if (
                 strength.is_significant(len(self.parts))
                 and worth > to_beat + _GAIN_OF_A_PART
@@ -95,12 +95,12 @@ def parse_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -
 
 
 def chartable(columns: Mapping[str, pl.Series]) -> list[Variable]:
-    """Columns that a user has asked about by name."""
+    """The parsed columns, or an error if one is of a type that can't be drawn."""
     parsed = list(parse_columns(columns))
-    for reading in parsed:
-        if reading.kind == "other":
-            raise ColumnError(f"{reading.name!r} holds {reading.raw.dtype} values, which can't be counted or drawn.")
-    return [reading.variable() for reading in readings]
+    for column in parsed:
+        if column.kind == "other":
+            raise ColumnError(f"{column.name!r} holds {column.raw.dtype} values, which can't be counted or drawn.")
+    return [column.variable() for column in parsed]
 
 
 def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> ColumnKind:
@@ -112,16 +112,16 @@ def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> ColumnK
 
 
 def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader: Reader) -> ParsedColumn:
-    reading = ParsedColumn(name, raw, kind)
+    column = ParsedColumn(name, raw, kind)
     if kind in ("constant", "other"):
-        return reading
+        return column
     values = typed_values(raw.gather(probe))
     with without_notices():
-        reading.parts = reader.read(Candidate(name, values=values), kind) if values.count() else []
+        column.parts = reader.read(Candidate(name, values=values), kind) if values.count() else []
     if values.dtype != pl.String:
-        return reading
+        return column
     if kind == "date":
-        reading.order = date_order(raw) or "mdy"
-    elif numbers := [x for x in reading.parts if "always" in x.tags and "length" not in x.tags]:
-        reading.kind, reading.number, reading.parts = "number", numbers[0], []
-    return reading
+        column.order = date_order(raw) or "mdy"
+    elif numbers := [x for x in column.parts if "always" in x.tags and "length" not in x.tags]:
+        column.kind, column.number, column.parts = "number", numbers[0], []
+    return column

@@ -33,11 +33,38 @@ def plot(
     task: TaskChoice | None = None,
     positive: Any = None,
 ) -> Chart:
-    """A column's distribution, split by up to two more: the first by colour, and the second into panels.
+    """Draw a column's distribution, or the target's rate by its values, split by further columns.
 
-    A number gets a histogram, or boxes where there are many groups; a category gets bars; two numbers get a
-    scatter. `kind` chooses another. With `target`, it draws the table that `rates` gives for one or two
-    columns, and `bins`, `task` and `positive` are as they are there.
+    Parameters
+    ----------
+    table : frame or path
+        A pandas, Polars or Arrow table, a dict of columns, or a file that `read` takes.
+    column : str
+        The column to draw.
+    by : str or list of str
+        Up to two more columns: the first splits by colour, and the second into panels.
+    target : str, optional
+        Draws what `rates` gives for `column` and up to one column in `by`.
+    kind : {"histogram", "density", "box", "strip", "bars", "scatter"}, optional
+        By default a number gets a histogram, or boxes if there are many groups; a category gets bars; and two
+        numbers get a scatter.
+    bins : int, list of numbers or dict, optional
+        The count of bins or their inner edges, as in `rates`.
+    task : {"binary", "multiclass", "classification", "regression"}, optional
+        Overrides the task that the target's values suggest.
+    positive : label, optional
+        Of two classes, the one whose rate is shown. By default it is the one that `train` would take.
+
+    Returns
+    -------
+    Chart
+        It shows itself in a notebook, and `save` writes it as SVG, PNG, HTML or JSON.
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"age": range(20, 60), "plan": ["basic", "plus"] * 20})
+    >>> fw.plot(table, "age", by="plan")
+    A chart of age by plan. To see it outside a notebook: .save('chart.png')
     """
     if kind not in (None, *get_args(ChartKind)):
         raise no_such_choice("kind", kind, get_args(ChartKind))
@@ -54,7 +81,9 @@ def plot(
     return Chart(title, _distribution(variables, kind, bins))
 
 
-def _against(variables: list[Variable], by_group: TargetByGroup, kind: ChartKind | None, bins: Any) -> ChartData:
+def _against(
+    variables: list[Variable], by_group: TargetByGroup, kind: ChartKind | None, bins: Bins | Mapping[str, Bins] | None
+) -> ChartData:
     if kind == "scatter":
         x, y = _numbers(variables, 2, kind)
         return scatter(x, y, shading(by_group))
@@ -63,10 +92,12 @@ def _against(variables: list[Variable], by_group: TargetByGroup, kind: ChartKind
     return by_group.rates(*cut(variables, bins, *((BINS, MOST_CATEGORIES) if len(variables) == 1 else (4, 12))))
 
 
-def _distribution(variables: list[Variable], kind: ChartKind | None, bins: Any) -> ChartData:
+def _distribution(
+    variables: list[Variable], kind: ChartKind | None, bins: Bins | Mapping[str, Bins] | None
+) -> ChartData:
     if kind is None and bins is None and len(variables) > 1 and variables[1].is_quantity:
         kind = "scatter" if variables[0].is_quantity else "box"
-        variables[:2] = variables[1::-1]  # what it is by goes along the bottom
+        variables[:2] = variables[1::-1]  # the `by` column goes on the x axis
     elif kind == "scatter":
         variables[:2] = variables[1::-1]
     x, *others = variables
@@ -89,7 +120,7 @@ def _distribution(variables: list[Variable], kind: ChartKind | None, bins: Any) 
     return (density if kind == "density" else histogram)(x, *_levels(others, bins, MOST_CLASSES))
 
 
-def _levels(variables: list[Variable], bins: Any, most: int) -> list[Grouping]:
+def _levels(variables: list[Variable], bins: Bins | Mapping[str, Bins] | None, most: int) -> list[Grouping]:
     """Only the first may have more levels than there are colours."""
     first, rest = (
         cut(variables, bins, usual, n) for usual, n in ((BINS if most > BINS else 4, most), (4, MOST_CLASSES))

@@ -25,18 +25,18 @@ _EXAMPLES = 3
 _CALENDAR: dict[str, Any] = {"weekday": calendar.day_name, "month": calendar.month_name}
 
 
-def profile(reading: ParsedColumn, x: Variable, by_group: TargetByGroup | None, columns: int) -> dict[str, Any]:
+def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, columns: int) -> dict[str, Any]:
     """`columns` is how many the table has: the more there are, the stronger a relation must be to stand out."""
-    found = described(x) | {"stored_as": str(reading.raw.dtype.base_type())}
+    found = described(x) | {"stored_as": str(column.raw.dtype.base_type())}
     if x.kind == "other":
         return found
-    if reading.number or reading.order:
-        found["unreadable"] = x.missing - reading.raw.null_count()
-        found["read_by"] = _code(reading.number) if reading.number else None
-    if x.kind in ("id", "text", "constant") or reading.number or reading.order:
-        examples = reading.raw.drop_nulls().head(50).unique(maintain_order=True).head(_EXAMPLES)
+    if column.number or column.order:
+        found["unreadable"] = x.missing - column.raw.null_count()
+        found["read_by"] = _code(column.number) if column.number else None
+    if x.kind in ("id", "text", "constant") or column.number or column.order:
+        examples = column.raw.drop_nulls().head(50).unique(maintain_order=True).head(_EXAMPLES)
         found["examples"] = [label_of(value) for value in examples]
-    found["sentinels"] = [{"about": candidate.about, "code": _code(candidate)} for candidate in reading.sentinels]
+    found["sentinels"] = [{"about": candidate.about, "code": _code(candidate)} for candidate in column.sentinels]
     if x.kind == "constant":
         return found
     shown = x
@@ -47,8 +47,8 @@ def profile(reading: ParsedColumn, x: Variable, by_group: TargetByGroup | None, 
         found |= against(shown.levels(), by_group, columns)
         if x.missing:
             found["missingness"] = against(x.missingness(), by_group, columns)
-        if candidate := reading.best_part(x, by_group):
-            part = Variable(candidate.name, reading.made(candidate, reading.raw)).levels()
+        if candidate := column.best_part(x, by_group):
+            part = Variable(candidate.name, column.made(candidate, column.raw)).levels()
             if isinstance(step := candidate.steps[0], DateParts) and (names := _CALENDAR.get(str(step.parts))):
                 part = replace(part, labels=[MISSING if code is None else names[code] for code in part.values])
             found["part"] = {"about": candidate.about, "code": _code(candidate)} | against(part, by_group, columns)

@@ -30,13 +30,35 @@ def rates(
     task: TaskChoice | None = None,
     positive: Any = None,
 ) -> pl.DataFrame:
-    """A row for each combination of the columns in `by` that occurs: its rows, and the target in them.
+    """Count the rows and give the target's rate or mean for each combination of some columns' values.
 
-    For classes that is `count` and `rate`: of the `positive` one of two, or on a row for each of many. For a
-    number it is `mean`. `low` and `high` bound a 95% interval. Rows without a target don't count.
+    Parameters
+    ----------
+    table : frame or path
+        A pandas, Polars or Arrow table, a dict of columns, or a file that `read` takes.
+    target : str
+        The column whose rate or mean is wanted. Rows in which it is missing don't count.
+    by : str or list of str
+        The columns to group by. Missing values form a group.
+    bins : int, list of numbers or dict, optional
+        A number with many values is cut into five bins of about equal size, closed on the right. This gives
+        another count, or the inner edges, or either of those by column: `{"age": [12, 18, 60]}`.
+    task : {"binary", "multiclass", "classification", "regression"}, optional
+        Overrides the task that the target's values suggest.
+    positive : label, optional
+        Of two classes, the one whose rate is shown. By default it is the one that `train` would take.
 
-    A number with many values is cut into five bins of about equal size, closed on the right. `bins` gives
-    another number of them, or their inner edges, or either of those by column: `{"Age": [12, 18, 60]}`.
+    Returns
+    -------
+    polars.DataFrame
+        The `by` columns and `rows`; then `count` and `rate` for classes, or `mean` for a number; and `low` and
+        `high`, a 95% interval. With more than two classes, each has a row of its own.
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"plan": ["basic", "basic", "plus", "plus"], "left": [1, 0, 0, 0]})
+    >>> fw.rates(table, "left", by="plan").select("plan", "rows", "rate").rows()
+    [('basic', 2, 0.5), ('plus', 2, 0.0)]
     """
     source = InputTable.open(table)
     by_group = source.target(target, task, positive, most_classes=None)

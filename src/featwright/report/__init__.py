@@ -1,1 +1,1 @@
-"""Results as people read them. Everything here only renders what was computed elsewhere."""
+"""Results for people to read: a run's record, summary and report, and the charts and pages of an exploration."""

@@ -1,4 +1,4 @@
-"""What users hold: a plain summary that renders itself as a page, as JSON and as tables."""
+"""The results that users get: plain data that renders itself as a page, as JSON and as tables."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _FINDINGS_PRINTED = 8
 
 
 def plain_data(value: Any) -> Any:
-    """As JSON has it: lists for arrays and tuples, and None for what is not finite."""
+    """The value in JSON's types: lists for arrays and tuples, and None for what is not finite."""
     if isinstance(value, Mapping):
         return {key: plain_data(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
@@ -36,7 +36,7 @@ def plain_data(value: Any) -> Any:
 
 
 class Document:
-    """`data` is the whole summary. Every other form is only a rendering of it."""
+    """A result that can be rendered and saved. `data` holds all of it, as dicts and lists."""
 
     template: ClassVar[str]
     formats: ClassVar[tuple[str, ...]] = (".html", ".json")
@@ -45,7 +45,7 @@ class Document:
         self.data, self._inputs = data, inputs
 
     def to_html(self) -> str:
-        """One page that needs no network."""
+        """Return one HTML page, which needs no network."""
         from featwright.report.page import render
 
         return render(self.template, self._context())
@@ -54,16 +54,24 @@ class Document:
         return self.data
 
     def to_json(self) -> str:
+        """Return `data` as JSON."""
         return json.dumps(self.data, allow_nan=False)
 
     @classmethod
     def check_output(cls, path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+        """Raise a FileError if `save` could not write to this path, or if it is one of the inputs."""
         check_outputs([path], inputs)
         if Path(path).suffix.lower() not in cls.formats:
             raise FileError(f"Can't tell a format from the name {os.fspath(path)!r}. Known are {listed(cls.formats)}.")
 
     def save(self, path: PathLike) -> None:
-        """In the format that the name ends in."""
+        """Write a file.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its ending selects the format: .html or .json, and for a chart also .svg or .png.
+        """
         self.check_output(path, self._inputs)
         content = getattr(self, f"to_{Path(path).suffix.lower()[1:]}")()
         with replacing(path) as scratch:
@@ -98,13 +106,27 @@ class Page(Document):
 
 
 class Exploration(Page):
-    """What `explore` returns."""
+    """The findings and charts about a table, which `explore` returns.
+
+    Attributes
+    ----------
+    findings, columns, outliers, pairs, associations, drift : polars.DataFrame
+        Its parts as tables.
+    data : dict
+        All of it, as `save("explore.json")` writes it.
+
+    Examples
+    --------
+    >>> found = fw.explore(pl.DataFrame({"age": [31, None, 45, 52], "plan": ["a", "b", "a", "a"]}))
+    >>> found.columns.select("name", "missing").rows()
+    [('age', 1), ('plan', 0)]
+    """
 
     template = "exploration.html"
 
     @property
     def findings(self) -> pl.DataFrame:
-        """Most important first, each with the code of a step where one would help."""
+        """The findings, most important first, each with the code of a step where one would help."""
         text = pl.String
         rows = self.data["findings"]
         return self._table(rows, sentence=text, topic=text, columns=pl.List(text), importance=pl.Float64, code=text)
@@ -122,7 +144,7 @@ class Exploration(Page):
 
     @property
     def outliers(self) -> pl.DataFrame:
-        """The farthest few of each column. Rows count from 0."""
+        """The most extreme outliers of each column. Rows count from 0."""
         rows = (
             {"column": column["name"]} | found | outlier
             for column in self.data["columns"]
@@ -133,13 +155,13 @@ class Exploration(Page):
 
     @property
     def associations(self) -> pl.DataFrame:
-        """The pairs of columns that go together most closely."""
+        """The pairs of columns that are most strongly associated."""
         rows = self.data["associations"]["pairs"] if self.data["associations"] else []
         return self._table(rows, columns=pl.List(pl.String), measure=pl.String, value=pl.Float64)
 
     @property
     def pairs(self) -> pl.DataFrame:
-        """The pairs of columns that together say most about the target."""
+        """The pairs of columns that together best predict the target."""
         return self._table(self.data["pairs"], columns=pl.List(pl.String), strength=pl.Float64, interacts=pl.Boolean)
 
     def __repr__(self) -> str:
@@ -155,7 +177,23 @@ class Exploration(Page):
 
 
 class RunReport(Page):
-    """A run's `report`."""
+    """A trained run's scores, errors and features, as `run.report` holds them.
+
+    Attributes
+    ----------
+    scores, features, confusion, drift : polars.DataFrame
+        Its parts as tables.
+    data : dict
+        All of it, as the run's report.json holds it.
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"size": [i * 7 % 40 for i in range(60)]}).with_columns(price=pl.col("size") ** 0.5)
+    >>> run = fw.train(table, "price", effort="quick", models=["linear"], discover=False, validation=0.3)
+    >>> run.report.features["name"].to_list()
+    ['size']
+    >>> run.report.save("report.html")
+    """
 
     template = "run.html"
 
@@ -164,13 +202,13 @@ class RunReport(Page):
 
     @property
     def scores(self) -> pl.DataFrame:
-        """A row for each metric: the honest score with its interval, and those of raw columns and of guessing."""
+        """A row for each metric: the test score with its 95% interval, and those of raw columns and of guessing."""
         numbers = dict.fromkeys(("score", "low", "high", "raw", "baseline"), pl.Float64)
         return self._table(self.data["scores"], metric=pl.String, **numbers)
 
     @property
     def features(self) -> pl.DataFrame:
-        """Most important first, for each recipe. Columns that belong together, such as dummies, are one row."""
+        """Each recipe's features, most important first. Columns that belong together, such as dummies, are one row."""
         rows = ({"recipe": recipe["kind"]} | row for recipe in self.data["recipes"] for row in recipe["features"])
         texts, lists = pl.String, pl.List(pl.String)
         return self._table(
@@ -186,7 +224,7 @@ class RunReport(Page):
 
     @property
     def confusion(self) -> pl.DataFrame:
-        """The held-out rows by their true class and the predicted one. It is empty for a number."""
+        """The test rows by their true class and the predicted one. It is empty for regression."""
         found = self.data["diagnostics"].get("confusion", {"labels": [], "counts": []})
         rows = (
             {"truth": truth, "predicted": predicted, "rows": rows}
@@ -200,7 +238,22 @@ class RunReport(Page):
 
 
 class Chart(Document):
-    """What `plot` returns. It is saved as .svg, .png, .html, or as its counts in .json."""
+    """One chart, which `plot` returns. It is saved as .svg, .png or .html, or as its counts in .json.
+
+    Attributes
+    ----------
+    spec : dict
+        The chart as Vega-Lite, to restyle.
+    data : dict
+        Its title, and the counts that it is drawn from.
+
+    Examples
+    --------
+    >>> chart = fw.plot(pl.DataFrame({"plan": ["basic", "plus", "basic"]}), "plan")
+    >>> chart.data["chart"]["labels"]
+    ['basic', 'plus']
+    >>> chart.save("plans.svg")
+    """
 
     template = "chart.html"
     formats = (".svg", ".png", ".html", ".json")
@@ -210,17 +263,19 @@ class Chart(Document):
 
     @property
     def spec(self) -> dict[str, Any]:
-        """As Vega-Lite, which `altair.Chart.from_dict` takes too."""
+        """The chart as Vega-Lite, which `altair.Chart.from_dict` takes too."""
         from featwright.report.page import standalone
 
         return standalone(self.data["title"], self.data["chart"])
 
     def to_svg(self) -> str:
+        """Return the chart as SVG text."""
         import vl_convert
 
         return vl_convert.vegalite_to_svg(self.spec)
 
     def to_png(self) -> bytes:
+        """Return the chart as a PNG image."""
         import vl_convert
 
         return vl_convert.vegalite_to_png(self.spec, scale=2)

@@ -21,7 +21,7 @@ Spec = dict[str, Any]
 INK, MUTED, LINE, CARD, ACCENT, GREY = (f"var(--{name})" for name in ("ink", "muted", "line", "card", "accent", "grey"))
 SCATTER_HEIGHT = 340
 TIP = {"tooltip": {"field": "tip"}}
-NUMBERS = "abs(datum.value) >= 1e15 ? format(datum.value, '.2~e') : abs(datum.value) >= 1e4 && datum.value % 100 == 0 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"
+NUMBERS = "abs(datum.value) >= 1e15 ? format(datum.value, '.2~e') : abs(datum.value) >= 1e4 && datum.value % 100 == 0 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"  # noqa: E501
 
 _TEXT = {"labelColor": MUTED, "labelFontSize": 11.5, "titleColor": MUTED, "titleFontSize": 11.5, "titleFontWeight": 500}
 CONFIG: Spec = {

@@ -139,7 +139,7 @@ def of_bins(
     formatted: Callable[..., str],
     above: str = "over",
 ) -> Grouping:
-    """Bins closed on the right. `ordered` is the numbers sorted, without missing values. `above` is for the last label."""
+    """Bins closed on the right. `ordered` is the sorted numbers without NaN, and `above` starts the last label."""
     codes = np.zeros(len(numbers), np.min_scalar_type(len(edges) + 1))
     for edge in edges:  # for a few edges, much faster than a binary search
         codes += numbers > edge
@@ -153,9 +153,8 @@ def of_bins(
                 "any" if low is high else f"up to {formatted(high)}" if low is None else f"{above} {formatted(low)}"
             )
         else:
-            labels.append(
-                f"{formatted(math.floor(low) + 1 if whole else low)} to {formatted(math.floor(high) if whole else high)}"
-            )
+            first, last = (math.floor(low) + 1, math.floor(high)) if whole else (low, high)
+            labels.append(f"{formatted(first)} to {formatted(last)}")
     if has_missing := len(ordered) < len(numbers):
         codes[np.isnan(numbers)] = len(labels)
     return Grouping(name, codes, [*labels, *[MISSING] * has_missing], [*labels, *[None] * has_missing], ordered=True)
