@@ -33,7 +33,7 @@ def against_test(parsed: Mapping[Variable, ParsedColumn], test: InputTable) -> d
     """How far each column has drifted, most first, with a chart for the first of them."""
     shared = {x.name: x for x in parsed if x.name in test.columns and x.kind != "other"}
     new = {name: parsed[x].values(test.columns[name]) for name, x in shared.items()}
-    rows = len(next(iter(parsed)).values) if readings else 0
+    rows = len(next(iter(parsed)).values) if parsed else 0
     sample = sample_rows(rows, _ROWS_PROFILED)
     old = {name: _measured(x, x.values.gather(sample)) for name, x in shared.items()}
     drift = Drift(profile_columns(old), len(sample))
