@@ -105,11 +105,11 @@ def test_noise_gives_no_findings_about_the_target(classes):
     rng = np.random.default_rng(1)
     table = pl.DataFrame({f"x{i}": rng.normal(size=400) for i in range(60)} | {"y": rng.integers(0, classes, 400)})
     assert fw.explore(table, "y").findings["sentence"].to_list() == [
-        "No column by itself says more about y than chance would."
+        "No column by itself predicts y better than chance."
     ]
 
 
-def test_leaks_copies_ids_constants_and_gaps_in_the_target():
+def test_leaks_copies_ids_constants_and_missing_targets():
     table = planted(500).with_columns(refund=pl.col("y") * 7, unit=pl.lit("kg"))
     table = pl.concat([table, table.head(40)]).with_row_index("row_id")
     table = table.with_columns(y=pl.when(~pl.col("row_id").is_between(100, 109)).then("y"))
@@ -354,9 +354,9 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     planted(300).rename({"a": "a\x1b[2J"}).write_csv("t.csv")
     assert main(["explore", "t.csv", "--target", "y"]) == 0
-    said = capsys.readouterr().out
-    assert "a\\x1b[2J" in said
-    assert "\x1b" not in said
+    printed = capsys.readouterr().out
+    assert "a\\x1b[2J" in printed
+    assert "\x1b" not in printed
     assert (tmp_path / "explore.html").read_text(encoding="utf-8") == fw.explore("t.csv", "y").to_html()
     assert main(["explore", "t.csv", "--out", "t.json"]) == 0
     assert json.loads((tmp_path / "t.json").read_text())["rows"] == 300

@@ -32,5 +32,5 @@ def explain(
             )
         blocks.append(explanation(recipe.describe()))
         if len(findings := recipe.findings()):
-            blocks.append(discoveries(findings, True))
+            blocks.append(discoveries(findings, turned_down=True))
     print("\n\n".join(blocks))

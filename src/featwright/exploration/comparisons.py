@@ -1,4 +1,4 @@
-"""A table beside another: its test rows, or what a recipe makes of it."""
+"""A table compared with its test table, or with a recipe's output."""
 
 from __future__ import annotations
 
@@ -42,9 +42,9 @@ def against_test(parsed: Mapping[Variable, ParsedColumn], test: InputTable) -> d
         x = shared[column["column"]]
         values, raw = new[x.name], test.columns[x.name]
         column["unreadable"] = read_column(raw, type_of_dtype(parsed[x].raw.dtype))[1]
-        # A sample would miss rare categories, so what is new is told from all rows.
+        # A sample would miss rare categories, so new ones are counted against all rows.
         text = x.kind == "category" and x.values.dtype == pl.String
-        column["unseen"] = int((~values.drop_nulls().is_in(x.value_counts["value"].implode())).sum()) if text else 0
+        column["unseen"] = int((~values.drop_nulls().is_in(x.value_counts["value"].implode())).sum()) if text else None
         column["gaps_in_training"], column["gaps"] = x.missing / rows, values.null_count() / test.rows
     columns = [column for column in columns if shared[column["column"]].kind != "id"]
     columns.sort(key=lambda column: (-column["shifted"], -round(column["psi"], 9)))

@@ -148,7 +148,7 @@ def _of_the_target(summary: Section) -> Iterator[TableFinding]:
         yield TableFinding("target", 90, f"{name} has one value only, so there is nothing to predict.", [name], chart)
     elif not summary["pairs"] and not any(c.get("significant") or c.get("part") for c in summary["columns"]):
         yield TableFinding(
-            "target", 60, f"No column by itself says more about {name} than chance would.", [name], ("columns",)
+            "target", 60, f"No column by itself predicts {name} better than chance.", [name], ("columns",)
         )
     if len(counts := target.get("classes", [])) > 1:
         rarest = min(counts, key=lambda entry: entry["rows"])
@@ -224,9 +224,10 @@ def _of_a_column(column: Section, path: tuple[str, int], rows: int) -> Iterator[
         elif reach > 5 and not many:
             sentence = (
                 f"{name} has {counted(outliers['rows'], 'outlier')}. The farthest is {figure(farthest['value'])}, "
-                f"in row {farthest['row']}, where the median is {figure(numbers['median'])}."
+                f"in row {farthest['row']}, where the median is {figure(numbers['median'])}. {outliers['advice']}"
             )
-            step = Outliers(name, "iqr") if as_given else None
+            remedy = Transform(name, "yeojohnson") if outliers["predictive"] else Outliers(name, "iqr")
+            step = remedy if as_given else None
             yield finding("outliers", min(15 + 10 * math.log10(reach), 48), sentence, "distribution", step)
 
 
@@ -269,7 +270,7 @@ def _of_the_test_rows(summary: Section) -> Iterator[TableFinding]:
                 f"{name} is distributed differently in the test rows: its stability index is {column['psi']:.2f}."
             )
             yield TableFinding("drift", 55 + 20 * min(column["psi"], 1), sentence, [name], chart)
-        elif (share := column["unseen"] / test["rows"]) > 0.02:
+        elif (share := (column["unseen"] or 0) / test["rows"]) > 0.02:
             sentence = f"In {percent(share)} of test rows, {name} has a value that training never saw."
             yield TableFinding("drift", 20 + 20 * share, sentence, [name], chart)
         if column["unreadable"]:

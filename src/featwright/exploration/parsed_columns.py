@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from featwright.checks.order import date_order
-from featwright.discover.candidates import Candidate, Names
+from featwright.discover.candidates import Candidate, Derived, NameRegistry
 from featwright.discover.structure import Reader
 from featwright.errors import ColumnError, without_notices
 from featwright.expr.dates import Order, to_dates
@@ -59,7 +59,7 @@ class ParsedColumn:
     @property
     def sentinels(self) -> list[Candidate]:
         """Candidates that turn a placeholder such as -999 into a missing value."""
-        return [part for part in self.parts if self.kind == "number" and "date" not in part.tags]
+        return [part for part in self.parts if self.kind == "number" and part.kind is not Derived.DATE_PART]
 
     def best_part(self, whole: Variable, by_group: TargetByGroup) -> Candidate | None:
         """The part that best predicts the target, if it does so better than the whole column."""
@@ -89,7 +89,11 @@ def parse_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -
     """`taken` has all of the table's names, in order."""
     taken = list(taken) or list(columns)
     rows = len(next(iter(columns.values()), ()))
-    reader, probe, sample = Reader(Names(taken)), sample_rows(rows, _PROBE_ROWS), sample_rows(rows, _ROWS_TO_TELL_KINDS)
+    reader, probe, sample = (
+        Reader(NameRegistry(taken)),
+        sample_rows(rows, _PROBE_ROWS),
+        sample_rows(rows, _ROWS_TO_TELL_KINDS),
+    )
     for name, raw in columns.items():
         yield _read(name, raw, _kind(name, raw, sample, name == taken[0]), probe, reader)
 
@@ -122,6 +126,6 @@ def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader
         return column
     if kind == "date":
         column.order = date_order(raw) or "mdy"
-    elif numbers := [x for x in column.parts if "always" in x.tags and "length" not in x.tags]:
+    elif numbers := [x for x in column.parts if x.is_default and x.kind is not Derived.TEXT_LENGTH]:
         column.kind, column.number, column.parts = "number", numbers[0], []
     return column

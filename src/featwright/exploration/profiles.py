@@ -26,7 +26,7 @@ _CALENDAR: dict[str, Any] = {"weekday": calendar.day_name, "month": calendar.mon
 
 
 def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, columns: int) -> dict[str, Any]:
-    """`columns` is how many the table has: the more there are, the stronger a relation must be to stand out."""
+    """A column's entry in the summary. The more `columns` the table has, the stronger a relation must be to count."""
     found = described(x) | {"stored_as": str(column.raw.dtype.base_type())}
     if x.kind == "other":
         return found
@@ -43,6 +43,8 @@ def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, c
     if x.kind in ("id", "text") and not x.is_number:
         shown = Variable(f"length of {x.name}", x.values.str.len_chars().cast(pl.Int64))
     found["distribution"] = distribution(shown, by_group.groups if by_group else None)
+    if outliers := found.get("outliers"):
+        outliers |= _outlier_advice(x, outliers, by_group, columns)
     if by_group is not None:
         found |= against(shown.levels(), by_group, columns)
         if x.missing:
@@ -125,6 +127,20 @@ def _outliers(x: Variable) -> dict[str, Any] | None:
     rows = rows[np.argsort(-beyond, kind="stable")[: min(_OUTLIERS_LISTED, len(below) + len(above))]]
     listed = [{"row": row, "value": x.values[row]} for row in rows.tolist()]
     return {"lower": lower, "upper": upper, "rows": len(below) + len(above), "farthest": listed}
+
+
+def _outlier_advice(
+    x: Variable, outliers: dict[str, Any], by_group: TargetByGroup | None, columns: int
+) -> dict[str, Any]:
+    """Outliers that differ in the target are real values, perhaps a whole class, and clipping would flatten them."""
+    side = (x.numbers < outliers["lower"]) + 2 * (x.numbers > outliers["upper"]).astype(np.uint8)
+    if by_group and by_group.strength(by_group.totals(Grouping("", side, [""] * 3, []))).is_significant(columns):
+        advice = f"They differ in {by_group.target.name}, so keep them. For a linear model, transform the column."
+        return {"predictive": True, "advice": advice}
+    return {
+        "predictive": False,
+        "advice": "Check them for errors. Trees cope with them; for a linear model, clip them.",
+    }
 
 
 def repeated_rows(variables: list[Variable]) -> int:

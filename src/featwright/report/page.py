@@ -1,4 +1,4 @@
-"""A summary as one HTML page, with its styles, scripts and charts inside it."""
+"""A result's data as one HTML page, with its styles, scripts and charts inside it."""
 
 from __future__ import annotations
 
@@ -22,8 +22,10 @@ from markupsafe import Markup
 from featwright.errors import FileError, counted, joined
 from featwright.report import summary
 from featwright.report.charts import CONFIG, Spec, caption, literal, specs
-from featwright.report.verdicts import comparison, verdict
-from featwright.report.wording import figure, percent, printable, score
+from featwright.report.counting import ChartData
+from featwright.report.python import snippet
+from featwright.report.verdicts import choice_reason, column_importance, comparison, verdict
+from featwright.report.wording import figure, loss_change, percent, printable, score
 from featwright.tables.writing import replacing
 from featwright.version import __version__
 
@@ -35,7 +37,7 @@ def render(template: str, data: Mapping[str, Any]) -> str:
     return _environment().get_template(template).render(data, data=data, charts=_Charts())
 
 
-def standalone(title: str, data: Mapping[str, Any]) -> Spec:
+def standalone(title: str, data: ChartData) -> Spec:
     """One Vega-Lite chart, in the light theme's own colours."""
     panels = specs(data)
     for panel in panels:
@@ -57,7 +59,7 @@ class _Charts:
     def __init__(self) -> None:
         self._specs: list[Spec] = []
 
-    def add(self, data: Mapping[str, Any]) -> list[tuple[int, Spec]]:
+    def add(self, data: ChartData) -> list[tuple[int, Spec]]:
         first, panels = len(self._specs), specs(data)
         self._specs += panels
         return list(enumerate(panels, first))
@@ -82,10 +84,12 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"figure": figure, "percent": percent, "counted": counted, "joined": joined}
     environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
     environment.filters |= {"score": score, "sentence_case": _sentence_case}
-    environment.filters |= {"verdict": verdict, "comparison": comparison}
+    environment.filters |= {"verdict": verdict, "comparison": comparison, "choice_reason": choice_reason}
+    environment.filters |= {"loss_change": loss_change, "snippet": snippet}
     environment.globals |= {
         "version": __version__,
         "summary": summary,
+        "column_importance": column_importance,
         "style": Markup(_asset("page.css")),
         "scripts": scripts,
         "script_hashes": " ".join(f"'sha256-{digest}'" for digest in hashes),
@@ -128,7 +132,7 @@ def _sparkline(data: Mapping[str, Any]) -> str:
 
 
 def _at(data: Any, path: Sequence[str | int]) -> Any:
-    """The aggregate at a path in the summary, if there is one."""
+    """The chart data at a path in the summary, if there is one."""
     for key in path:
         data = data.get(key) if isinstance(data, dict) else data[key] if data else None
     return data if isinstance(data, dict) and "type" in data else None

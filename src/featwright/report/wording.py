@@ -29,12 +29,17 @@ def percent(share: float | None) -> str:
     return f"{share:.{decimals}%}"
 
 
+def loss_change(gain: float) -> str:
+    """`gain` is the share of the loss that a feature removes, and is negative if it adds to it."""
+    return f"{abs(gain):.2%} {'lower' if gain >= 0 else 'higher'} loss"
+
+
 def shortened(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def printable(text: str) -> str:
-    """Users' text stays text: a terminal would obey control characters."""
+    """With control characters escaped, which a terminal would otherwise obey."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 

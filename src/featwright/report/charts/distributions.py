@@ -180,7 +180,8 @@ def boxes(data: ChartData) -> Spec:
         for i, dot in enumerate(box["dots"]):
             rows.append(common | {"min": placed(data, dot), "y": round(y + 0.7 * room * (i * _GOLDEN % 1 - 0.5), 3)})
     labels = [labels[level] for level in order]
-    axis = band("y", labels, data["by"], values=list(range(len(labels))), grid=False, labelOverlap=False)["axis"]
+    axis = band("y", labels, data["by"], grid=False, labelOverlap=False)["axis"]
+    axis |= {"values": list(range(len(labels))), "tickCount": len(labels)}  # Vega thins the values to that count
     y = {
         "field": "y",
         "type": "quantitative",

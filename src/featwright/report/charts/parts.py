@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import datetime as dt
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ Spec = dict[str, Any]
 
 INK, MUTED, LINE, CARD, ACCENT, GREY = (f"var(--{name})" for name in ("ink", "muted", "line", "card", "accent", "grey"))
 SCATTER_HEIGHT = 340
+_LEGEND_LETTERS = 34  # that fit across the narrowest panel
 TIP = {"tooltip": {"field": "tip"}}
 NUMBERS = "abs(datum.value) >= 1e15 ? format(datum.value, '.2~e') : abs(datum.value) >= 1e4 && datum.value % 100 == 0 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"  # noqa: E501
 
@@ -34,7 +36,7 @@ CONFIG: Spec = {
     "axis": _TEXT | {"gridColor": LINE, "domain": False, "ticks": False, "labelPadding": 6, "titlePadding": 8},
     "axisQuantitative": {"tickCount": 5, "labelSeparation": 6},
     "legend": _TEXT
-    | {"orient": "top", "titleOrient": "left", "offset": 8, "labelLimit": 110, "titleLimit": 130}
+    | {"orient": "top", "titleOrient": "left", "offset": 8, "labelLimit": 200, "titleLimit": 220}
     | {"layout": {"top": {"anchor": "end"}}},
     "axisY": {"titleLimit": {"expr": "height + 50"}},
     "text": {"color": INK, "fontSize": 11.5},
@@ -117,7 +119,7 @@ def colours(colour: ChartData, legend: bool = True) -> Spec:
     scale = {"domain": list(range(len(labels))), "range": [f"var(--{name})" for name in names] + [GREY] * has_missing}
     shown = {"labelExpr": _label(labels), "title": title(colour["name"]), "symbolType": "circle", "symbolOpacity": 1}
     if legend_rows(colour) > 1:
-        shown |= {"columns": 3, "titleOrient": "top"}
+        shown |= {"columns": _legend_columns(labels), "titleOrient": "top", "columnPadding": 8}
     return {"field": "colour", "type": "nominal", "scale": scale, "legend": shown if legend else None}
 
 
@@ -128,10 +130,17 @@ def shades(rows: Sequence[dict[str, Any]], field: str, low: float, high: float) 
     return {"field": "shade", "type": "quantitative", "scale": None}
 
 
+def _legend_columns(labels: Sequence[str]) -> int:
+    return min(max(_LEGEND_LETTERS // (max(map(len, labels)) + 4), 1), 4)
+
+
 def legend_rows(colour: ChartData) -> int:
+    """One if the title and the labels fit on a line. Otherwise the title has its own, above columns of labels."""
     labels = colour["labels"]
-    letters = sum(min(len(label), 18) + 4 for label in labels) + min(len(colour["name"]), 20)
-    return 0 if len(labels) == 1 and not colour["name"] else 1 if letters < 46 else 1 + (len(labels) + 2) // 3
+    if len(labels) == 1 and not colour["name"]:
+        return 0
+    letters = sum(len(label) + 4 for label in labels) + len(colour["name"])
+    return 1 if letters <= _LEGEND_LETTERS else 1 + math.ceil(len(labels) / _legend_columns(labels))
 
 
 def legend_height(colour: ChartData) -> int:

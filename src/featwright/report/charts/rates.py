@@ -58,6 +58,7 @@ def rates(data: ChartData) -> Spec:
     (name,), (labels,) = data["columns"], data["labels"]
     height = 46 + len(labels) * (30 if len(labels) < 7 else 20)
     y = band("i", labels, name if len(labels) > 3 else None)
+    y["scale"]["domain"] = _order(data)
     tooltip = f"{tip_line([is_(name, label) for label in labels], 'i')} + datum.tooltip + '\\n' + {rows_in_words('n')}"
     levels = [
         (i, *figures)
@@ -66,6 +67,15 @@ def rates(data: ChartData) -> Spec:
     ]
     drawn = (_stacks if data["task"] == "multiclass" else _dots)(data, levels, y, height)
     return drawn | {"transform": [*drawn.get("transform", []), {"calculate": tooltip, "as": "tip"}]}
+
+
+def _order(data: ChartData) -> list[int]:
+    """Categories by the target, highest first, and then the rare and the missing ones. Bins keep their order."""
+    levels = list(range(len(data["rows"])))
+    if data["ordered"][0] or data["task"] == "multiclass":
+        return levels
+    last = {data["others"][0], levels[-1] if data["has_missing"][0] else None}
+    return sorted(levels, key=lambda i: (i in last, i if i in last else -(data["value"][i] or 0)))
 
 
 def _at_the_side(y: Spec, text: Spec, dx: float, **style: Any) -> Spec:

@@ -96,6 +96,8 @@
       showTip(text, box.right - 8, box.bottom - 12);
       status.textContent = text;
     });
+    // A finger doesn't hover, so a tap shows the tip.
+    addEventListener("click", ({ target, clientX, clientY }) => showTip(target.__data__?.tooltip, clientX, clientY));
     addEventListener("focusout", () => ((reading = { element: null }), showTip()));
     addEventListener("scroll", () => showTip(), { passive: true });
   }
@@ -135,7 +137,7 @@
     if (end.matches("details")) end.open = true;
     const focus = end.querySelector(":scope > summary") ?? Object.assign(end, { tabIndex: -1 });
     focus.focus({ preventScroll: true });
-    scrollBy(0, end.getBoundingClientRect().top - 68);
+    scrollBy(0, end.getBoundingClientRect().top - document.querySelector(".top").offsetHeight - 20);
     all(".landed").forEach((element) => element.classList.remove("landed"));
     if (end.matches(".row, .card")) end.classList.add("landed");
   }
@@ -175,9 +177,18 @@
   );
   all("section").forEach((section) => current.observe(section));
 
+  // A notebook's frame has no storage, and there the theme lasts until the page is closed.
+  function withStorage(use) {
+    try {
+      return use(localStorage);
+    } catch {}
+  }
+  const theme = withStorage((storage) => storage.getItem("featwright-theme"));
+  if (theme) root.dataset.theme = theme;
   document.getElementById("theme").addEventListener("click", () => {
     const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     root.dataset.theme = dark ? "light" : "dark";
+    withStorage((storage) => storage.setItem("featwright-theme", root.dataset.theme));
   });
   addEventListener("beforeprint", () => all(".more").forEach((more) => (more.open = true)));
 })();
