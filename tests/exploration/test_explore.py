@@ -372,3 +372,41 @@ def test_a_declared_category_keeps_its_order():
     sizes = pd.Categorical(["large"] * 5 + ["small"] * 3 + ["medium"] * 4, ["small", "medium", "large", "huge"], True)
     table = pd.DataFrame({"size": sizes, "y": [0, 1] * 6})
     assert fw.rates(table, "y", by="size").select("size", "rows").rows() == [("small", 3), ("medium", 4), ("large", 5)]
+
+
+def test_outliers_that_are_a_class_are_not_clipped():
+    rng = np.random.default_rng(0)
+    y = np.array(["giant"] * 30 + ["a", "b"] * 485)
+    area, typos = rng.normal(size=1_000) + 20 * (y == "giant"), rng.normal(size=1_000) + 20 * (np.arange(1_000) > 995)
+    found = fw.explore({"area": area, "typos": typos, "rival": area + rng.normal(0, 6, 1_000), "y": y}, "y")
+    advice = {names[0]: code for names, code in topics(found, "outliers")["columns", "code"].iter_rows()}
+    assert advice == {"area": "fw.Transform('area', 'yeojohnson')", "typos": "fw.Outliers('typos', 'iqr')"}
+
+
+def test_new_values_are_not_zero_where_none_were_counted(voyage):
+    unseen = dict(voyage.drift["column", "unseen"].iter_rows())
+    assert (unseen["Sex"], unseen["Name"], unseen["Age"]) == (0, None, None)
+    assert "not counted" in voyage.to_html()
+
+
+def texts(chart):
+    return [element.text.strip() for element in ET.fromstring(chart.to_svg()).iter() if element.tag.endswith("text")]
+
+
+def test_every_box_has_its_label():
+    names = [f"area {letter}" for letter in "abcdefghijklmno"]
+    table = {"price": np.random.default_rng(0).normal(size=300), "area": names * 20}
+    assert set(names) <= set(texts(fw.plot(table, "price", by="area", kind="box")))
+
+
+def test_categories_are_drawn_in_the_order_of_the_target():
+    table = {"port": ["big"] * 4 + ["mid"] * 3 + ["small"] * 2 + [None], "y": [2.1] * 4 + [1.2] * 3 + [3.3] * 2 + [9.4]}
+    order = ["small", "big", "mid", "(missing)"]
+    assert [text for text in texts(fw.plot(table, "port", target="y")) if text in order] == order
+
+
+def test_a_columns_type_can_be_given(tmp_path):
+    (path := tmp_path / "t.csv").write_text("zip,y\n" + "".join(f"{1000 + i % 40},{i % 2}\n" for i in range(200)))
+    assert column(fw.explore(path, "y", test=path, types={"zip": "text"}), "zip")["stored_as"] == "String"
+    with pytest.raises(fw.ColumnError, match="Did you mean 'zip'"):
+        fw.explore(path, types={"zipp": "text"})

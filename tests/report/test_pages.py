@@ -69,7 +69,9 @@ def assert_links_lead_somewhere(page):
 
 
 def fits_its_width(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    """Neither the page nor any table in it is cut off at the side."""
+    return page.evaluate("""[document.documentElement, ...document.querySelectorAll(".scroll")]
+        .every((element) => element.scrollWidth <= element.clientWidth)""")
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +197,7 @@ def test_a_runs_report(visit, task):
     assert page.locator("#errors [data-drawn]").count() == 3
     assert page.locator("#features .row").count() == len(run.report.features)
     assert page.locator("#python code").text_content() == run.report.data["python"]
-    assert page.locator(".notice").count() == (task == "binary")
+    assert page.locator("#leak").count() == (task == "binary")
     expect(page.locator("#checks tr", has_text="shifted")).to_contain_text("x")
     assert_links_lead_somewhere(page)
     assert fits_its_width(page)
@@ -206,3 +208,27 @@ def test_users_text_stays_text_in_a_runs_report(visit):
     page = drawn(visit(quick(data, HOSTILE[1], models=["linear"], test=data).report.to_html()))
     assert_it_stayed_text(page)
     assert HOSTILE[2] in page.locator("#errors svg").first.text_content()
+
+
+def test_on_a_phone_a_tap_shows_the_tip_and_every_section_is_in_the_menu(visit, voyage):
+    page = visit(voyage, width=390, has_touch=True, is_mobile=True)
+    page.locator(".headline [data-drawn] .role-mark path").first.tap()
+    expect(page.locator("#tip")).to_contain_text("Sex: female")
+    for link in page.locator("nav a").all():
+        expect(link).to_be_in_viewport(ratio=1)
+
+
+def test_the_top_bar_keeps_the_place_and_the_theme(visit, voyage):
+    page = visit(voyage, color_scheme="light")
+    page.evaluate("scrollTo(0, 900)")
+    page.focus("#theme")
+    page.keyboard.press("Enter")
+    assert page.evaluate("scrollY") == 900
+    page.reload()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_a_findings_code_runs_as_it_is_copied(visit, voyage, titanic):
+    names = {"table": titanic}
+    exec(visit(voyage).locator("#findings code").first.text_content(), names)
+    assert len(names["features"]) == len(titanic)

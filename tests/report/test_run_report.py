@@ -1,6 +1,7 @@
 """A run's report: its figures, against scikit-learn's on the same held-out rows."""
 
 import json
+import re
 import runpy
 
 import numpy as np
@@ -55,7 +56,7 @@ def assert_python_gives_its_features(run, folder, rows, tmp_path, capsys):
     (tmp_path / "made.py").write_text(code, encoding="utf-8")
     names = runpy.run_path(str(tmp_path / "made.py"))
     made = [value for value in names.values() if isinstance(value, fw.Recipe)]
-    X, y = rows[run.recipe.feature_names_in_.tolist()], rows[run.metrics["target"]]
+    X, y = rows[names["columns"]], rows[run.metrics["target"]]
     for recipe, original in zip(made, run.recipes.values(), strict=True):
         assert_frame_equal(recipe.fit(X, y).transform(rows), original.transform(rows))
         assert recipe.fit_transform(rows, y.name).columns == original.transform(rows).columns
@@ -72,6 +73,9 @@ def test_a_blend_shows_both_of_its_recipes(tmp_path, capsys):
     data = pl.DataFrame(X).with_columns(y=X[:, 1:].sum(axis=1) + 6 * (np.abs(X[:, 0]) > 0.7))
     run = quick(data, models=["lightgbm", "linear"], out=tmp_path / "run")
     assert set(run.report.features["recipe"]) == {"trees", "linear"}
+    page = run.report.to_html()
+    assert page.count("<dt>Features for ") == 2
+    assert re.search(r'By source column.*?<th scope="row">(\w+)', page, re.S)[1] == "column_0"
     assert_python_gives_its_features(run, tmp_path / "run", data, tmp_path, capsys)
     assert main(["explain", str(tmp_path / "run")]) == 0
     assert capsys.readouterr().out.count("The features for") == 2
@@ -146,3 +150,40 @@ def test_residuals():
     errors = run.report.data["diagnostics"]["errors"]
     assert errors["counts"][0][0] == np.histogram(truth - predicted[:, 0], errors["edges"])[0].tolist()
     assert run.report.confusion.is_empty()
+
+
+def test_charts_name_the_target_and_say_when_a_column_is_encoded():
+    keys = np.random.default_rng(0).integers(0, 300, 1_000).astype(str)
+    run = quick(table("binary", 1_000).with_columns(key=keys), models=["linear"], recipe=[fw.TargetEncode("key")])
+    charts = [feature["rates"] for feature in run.report.data["recipes"][0]["features"]]
+    assert {chart["target"] for chart in charts} == {"y"}
+    assert {chart["columns"][0] for chart in charts} == {"x", "colour", "key (encoded)"}
+
+
+def test_a_leak_comes_first_with_the_score_without_it_and_the_remedy():
+    data = table("binary").with_columns(refund=pl.when(pl.col("y") == "yes").then("x"))
+    run = quick(data, models=["linear"])
+    above_the_scores = run.report.to_html().split('<dl class="tiles">')[0]
+    assert f"{run.metrics['without_suspects']['accuracy']:.1%}" in above_the_scores
+    assert "--drop refund" in above_the_scores
+
+
+def edited(run, metrics, **recipe):
+    """The page of a report whose data is changed."""
+    data = run.report.data
+    changed = {"metrics": data["metrics"] | metrics, "recipes": [data["recipes"][0] | recipe]}
+    return fw.RunReport(data | changed).to_html()
+
+
+def test_it_says_when_discovery_did_harm(bookings):
+    finding = {"feature": "f", "about": "", "kept": True, "gain": -0.0124}
+    page = edited(bookings[0], {"discovered": ["f"], "features_helped": False}, findings=[finding])
+    assert "Discovery didn't help" in page
+    assert '--part:0.000"></i>1.24% higher loss' in page
+
+
+def test_it_says_why_the_first_row_was_not_chosen(bookings):
+    chosen = next(row for row in bookings[0].metrics["leaderboard"] if row["chosen"])
+    blend = chosen | {"chosen": False, "tried": 0, "note": ""}
+    assert "a blend is chosen only if" in edited(bookings[0], {"leaderboard": [blend, chosen]})
+    assert "was not chosen" not in edited(bookings[0], {"leaderboard": [chosen, blend]})
