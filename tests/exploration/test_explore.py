@@ -390,7 +390,7 @@ def test_new_values_are_not_zero_where_none_were_counted(voyage):
 
 
 def texts(chart):
-    return [element.text.strip() for element in ET.fromstring(chart.to_svg()).iter() if element.tag.endswith("text")]
+    return [text.strip() for text in ET.fromstring(chart.to_svg()).itertext()]
 
 
 def test_every_box_has_its_label():

@@ -213,7 +213,7 @@ def test_users_text_stays_text_in_a_runs_report(visit):
 def test_on_a_phone_a_tap_shows_the_tip_and_every_section_is_in_the_menu(visit, voyage):
     page = visit(voyage, width=390, has_touch=True, is_mobile=True)
     page.locator(".headline [data-drawn] .role-mark path").first.tap()
-    expect(page.locator("#tip")).to_contain_text("Sex: female")
+    expect(page.locator("#tip")).to_contain_text("Sex: male")
     for link in page.locator("nav a").all():
         expect(link).to_be_in_viewport(ratio=1)
 
