@@ -29,7 +29,7 @@ def test_names_and_values_stay_text(database):
     table = pl.DataFrame({name: values[i:] + values[:i] for i, name in enumerate([*ODD, "select", "key0", "step_1"])})
     table = pl.concat([table, table[:3]])
     steps = [
-        fw.CountEncode(table.columns, suffix=" count"),
+        fw.CountEncode(table.columns, suffix=" count", min_count=1),
         fw.Recode(ODD[0], {value: value[::-1] for value in values}),
         fw.Recode(ODD[1], {value: value * 2 for value in values[:13]}),
         fw.IsIn(ODD[2], values[::2]),
@@ -42,7 +42,7 @@ def test_names_and_values_stay_text(database):
 def test_any_name_may_be_the_tables(database, name):
     if database.dialect == "spark":
         name = name.replace(";", "").replace(" ", "")
-    recipe = fw.CountEncode("key").fit(LEVELS)
+    recipe = fw.CountEncode("key", min_count=1).fit(LEVELS)
     database.load(LEVELS, name)
     assert_rows_equal(database.rows(recipe.to_sql(name, database.dialect)), recipe.transform(LEVELS).to_dicts())
 
@@ -79,7 +79,7 @@ def test_names_that_differ_only_in_case(postgres):
 def test_long_ids_keep_every_digit_and_later_fractions_stay(database):
     ids = [2**60 + i for i in range(20)]
     train = pl.DataFrame({"id": ids, "size": range(20), "y": range(20)})
-    recipe = fw.Recipe([fw.GroupStat("y", "mean", by="id", name="of_id"), fw.Drop("y")]).fit(train)
+    recipe = fw.Recipe([fw.GroupStat("y", "mean", by="id", name="of_id", min_count=1), fw.Drop("y")]).fit(train)
     rows = in_database(database, recipe, train.with_columns(pl.col("size") / 2))
     assert [(row["id"], row["of_id"]) for row in rows] == list(zip(ids, range(20), strict=True))
     as_text = in_database(database, recipe, train.cast(pl.String), types={"id": "text", "size": "text"})
@@ -87,7 +87,9 @@ def test_long_ids_keep_every_digit_and_later_fractions_stay(database):
 
 
 def test_large_lookups_in_tables_of_their_own(database):
-    recipe = fw.Recipe([fw.GroupStat("x", "mean", by=["key", "id"]), fw.CountEncode("key")]).fit(LEVELS)
+    recipe = fw.Recipe(
+        [fw.GroupStat("x", "mean", by=["key", "id"], min_count=1), fw.CountEncode("key", min_count=1)]
+    ).fit(LEVELS)
     script = recipe.to_sql("t", database.dialect, tables_over=50, keep="id")
     assert len(script.setup) == 1
     assert script == f"{script.setup[0]};\n\n{script.query}"
@@ -100,7 +102,7 @@ def test_large_lookups_in_tables_of_their_own(database):
 
 
 def test_lookups_with_the_same_keys_share_a_join(database):
-    recipe = fw.Recipe([fw.GroupStat("x", how, by="key") for how in ("min", "max")]).fit(LEVELS)
+    recipe = fw.Recipe([fw.GroupStat("x", how, by="key", min_count=1) for how in ("min", "max")]).fit(LEVELS)
     assert recipe.to_sql("t", database.dialect).count("JOIN") == 2  # the other is for the key's spellings
     in_database(database, recipe, LEVELS)
 
@@ -108,14 +110,14 @@ def test_lookups_with_the_same_keys_share_a_join(database):
 def test_a_float_key_from_a_date_in_text(database):
     """Joined as a float, it would keep Spark's planner busy until the memory ran out."""
     table = pl.DataFrame({"day": [None, *(f"{1 + i % 20}/12/1969 12:00" for i in range(30)), "1/1/1970"]})
-    steps = [fw.Derive({"days": "seconds(date(day, 'dmy')) / 86400"}), fw.CountEncode("days")]
+    steps = [fw.Derive({"days": "seconds(date(day, 'dmy')) / 86400"}), fw.CountEncode("days", min_count=1)]
     in_database(database, fw.Recipe(steps).fit(table), table)
 
 
 def test_nulls_among_several_keys_and_the_order_of_rows(database):
     train = pl.DataFrame({"a": [None, "", "x", "y", "z"] * 6, "b": [None, 0, 1, 2, 3, 4] * 5, "x": range(30)})
     table = pl.concat([train, train.with_columns(pl.col("b") + 3)]).sample(3000, with_replacement=True, seed=0)
-    in_database(database, fw.GroupStat("x", "mean", by=["a", "b"]).fit(train), table, types="training")
+    in_database(database, fw.GroupStat("x", "mean", by=["a", "b"], min_count=1).fit(train), table, types="training")
 
 
 def test_a_wide_recipe_and_a_long_sum(database):
@@ -146,7 +148,9 @@ def test_spark_without_ansi_mode(spark):
     ],
 )
 def test_what_a_dialect_cannot_express_is_refused_by_name(dialect, formula, message):
-    recipe = fw.Recipe([fw.Derive({"odd one": formula}), fw.CountEncode("odd one", suffix="_count")]).fit(LEVELS)
+    recipe = fw.Recipe([fw.Derive({"odd one": formula}), fw.CountEncode("odd one", suffix="_count", min_count=1)]).fit(
+        LEVELS
+    )
     with pytest.raises(fw.FeatwrightError, match=f"^'odd one' can't be exported to .*{message}"):
         recipe.to_sql("t", dialect)
     in_database(databases.DuckDB(), recipe, LEVELS)
@@ -169,7 +173,7 @@ def test_what_a_dialect_cannot_express_is_refused_by_name(dialect, formula, mess
 )
 def test_bad_options(arguments, message):
     with pytest.raises(fw.FeatwrightError, match=message):
-        fw.CountEncode("key").fit(LEVELS).to_sql(**{"table": "t"} | arguments)
+        fw.CountEncode("key", min_count=1).fit(LEVELS).to_sql(**{"table": "t"} | arguments)
 
 
 def test_too_many_columns_for_postgres():
@@ -180,7 +184,7 @@ def test_too_many_columns_for_postgres():
 class TestCommand:
     @pytest.fixture
     def saved(self, tmp_path):
-        fw.Recipe([fw.Drop("id"), fw.CountEncode("key")]).fit(LEVELS).save(tmp_path / "recipe.json")
+        fw.Recipe([fw.Drop("id"), fw.CountEncode("key", min_count=1)]).fit(LEVELS).save(tmp_path / "recipe.json")
         return str(tmp_path / "recipe.json")
 
     def test_it_prints_or_writes_a_script_that_runs(self, saved, tmp_path, capsysbinary):
@@ -191,7 +195,7 @@ class TestCommand:
         duckdb.load(LEVELS.rename({"key": "clé"}))
         rows = duckdb.rows((tmp_path / "q.sql").read_text(encoding="utf-8"))
         assert_rows_equal(
-            sorted(rows, key=lambda row: row["id"]), fw.CountEncode("key").fit_transform(LEVELS).to_dicts()
+            sorted(rows, key=lambda row: row["id"]), fw.CountEncode("key", min_count=1).fit_transform(LEVELS).to_dicts()
         )
 
     @pytest.mark.parametrize(

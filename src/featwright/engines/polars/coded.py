@@ -165,7 +165,7 @@ class Keys:
 
     @classmethod
     def of(cls, columns: Sequence[Coded]) -> Keys:
-        """Combine columns into one key. For `listed` to work, each must have each level once."""
+        """Combine columns into one key. For `present` to work, each must have each level once."""
         codes, parts = columns[0].codes, [Coded(np.arange(len(columns[0].levels), dtype=np.uint32), columns[0].levels)]
         for column in columns[1:]:
             width, size = len(column.levels), len(column.levels) * len(parts[0].codes)
@@ -187,7 +187,7 @@ class Keys:
         return totals(self.codes, len(self.parts[0].codes))
 
     @functools.cached_property
-    def listed(self) -> tuple[np.ndarray, list[pl.Series]]:
+    def present(self) -> tuple[np.ndarray, list[pl.Series]]:
         """The codes that some row has, and their keys, sorted by key with nulls last."""
         orders = [part.levels.arg_sort(nulls_last=True).to_numpy() for part in self.parts]
         if len(orders) > 1:
@@ -203,8 +203,8 @@ class Keys:
         return table.values[column][self._positions[table]]
 
     def _positions_in(self, table: LookupTable) -> pl.Series:
-        if "listed" in vars(self) and len(table):
-            codes, keys = self.listed
+        if "present" in vars(self) and len(table):
+            codes, keys = self.present
             if all(key.equals(known, check_dtypes=True) for key, known in zip(keys, table.keys, strict=True)):
                 positions = np.zeros(len(self.rows), np.uint32)  # the table was fitted on exactly these keys
                 positions[codes] = np.arange(len(codes))

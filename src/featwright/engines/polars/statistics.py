@@ -96,7 +96,7 @@ class _EvaluatedRows:
 
     def groups(self, request: Groups) -> pl.DataFrame:
         keys = self.evaluator.keys(tuple(request.keys), [self.values[key] for key in request.keys])
-        codes, levels = keys.listed
+        codes, levels = keys.present
         if self.mask is not None and not request.trimmed_too:
             keys = Keys(keys.codes[self.mask], keys.parts)
             left = np.flatnonzero(keys.rows[codes])
