@@ -52,7 +52,7 @@ def test_a_long_table_is_transformed_as_each_row_alone(table):
     ]
     recipe = fw.Recipe(steps).fit(table[: ROWS // 10])
     # Keys of another type and in another letter case must be found too.
-    new = table.with_columns(pl.col("sparse").cast(pl.Float64), pl.col("many").str.to_uppercase())
+    new = table.with_columns(pl.col("sparse").cast(pl.UInt64), pl.col("many").str.to_uppercase())
     features = recipe.transform(new)
     assert_frame_equal(features, recipe.transform(table))
     some = np.linspace(0, ROWS - 1, 300).astype(int)

@@ -85,6 +85,21 @@ def test_random_expressions(database, seed):
     on_all(database, derived(formulas, table), table, types="training" if seed % 2 else None)
 
 
+def test_constants_and_bounds_that_get_sql_of_their_own(database):
+    edges = [i / 4 for i in range(-20, 20)]
+    table = pl.DataFrame({"x": [*NUMBERS, *edges, None]})
+    formulas = ["x ** 2", "0 ** x", "exp(sin(x))", "x / 0", "sin(x) * asin(x)", "x in [0, 1.5]"]
+    formulas += [f"bin(x, {edges}, '{closed}')" for closed in ("left", "right")]
+    on_all(database, derived(formulas, table), table, types="training")
+
+
+def test_a_choice_between_long_integers_keeps_every_digit(database):
+    table = pl.DataFrame({"a": [2**60 + 1, None, 3], "b": [2**60, 2**60 + 3, None]})
+    formulas = ["text(coalesce(a, b))", "text(a if a > b else b)"]
+    rows = on_all(database, derived(formulas, table), table)
+    assert list(rows[1].values()) == [str(2**60 + 3)] * 2
+
+
 def random_pattern(rng, depth):
     def piece():
         if rng.random() < 0.12:

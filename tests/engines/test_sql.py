@@ -120,6 +120,14 @@ def test_nulls_among_several_keys_and_the_order_of_rows(database):
     in_database(database, fw.GroupStat("x", "mean", by=["a", "b"], min_count=1).fit(train), table, types="training")
 
 
+def test_short_lookups_with_null_keys_several_keys_or_no_values(database):
+    table = pl.DataFrame({"a": [None, "x", "y"] * 4, "b": [None, 1] * 6, "x": range(12), "empty": [None] * 12})
+    table = table.cast({"empty": pl.Float64})
+    steps = [fw.GroupStat(x, "mean", by=by) for x, by in [("x", "a"), ("x", ["a", "b"]), ("empty", "a")]]
+    recipe = fw.Recipe(steps).fit(table)
+    in_database(database, recipe, pl.concat([table, table.with_columns(pl.col("b") + 1)]))
+
+
 def test_a_wide_recipe_and_a_long_sum(database):
     table = pl.DataFrame(
         {f"x{i}": [i / 3, -1.0, None, 1e200] for i in range(400 if database.dialect != "spark" else 60)}
@@ -145,6 +153,7 @@ def test_spark_without_ansi_mode(spark):
         ("spark", "extract(key, '(?:k*)*1')", "can be empty"),
         ("postgres", "matches(key, 'k{300}')", "over 255"),
         ("postgres", "key + '\0'", "NUL"),
+        pytest.param("postgres", f"extract(key, '{'(?:k|k1)?' * 200}1')", "too many ways", id="ambiguous pattern"),
     ],
 )
 def test_what_a_dialect_cannot_express_is_refused_by_name(dialect, formula, message):
