@@ -3,32 +3,30 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, with_ancestors
 from featwright.fitting.selectors import numeric
 from featwright.steps import ColumnStep, DateParts, Derive, Drop, Impute, LinearScore, Outliers, Scale, Step, Tokens
 
-_WHY_DROPPED = {
-    False: "It is an id or a constant, or other features stand in for it.",
-    True: "Among very many columns, it says too little about the target.",
-}
+_UNUSED = "It is an id or a constant, or other features stand in for it."
 # The argument that lists what a step makes. For any other ColumnStep it is `columns`.
 _LISTS: dict[type[Step], str] = {DateParts: "parts", Tokens: "words", LinearScore: "parts"}
 
 
-def assemble(features: Sequence[Candidate], columns: Sequence[str], idle: Collection[Candidate]) -> list[Step]:
+def assemble(features: Sequence[Candidate], columns: Sequence[str], dropped: Mapping[Candidate, str]) -> list[Step]:
     """`columns` are the table's. Those that are no features, and any intermediate ones, are dropped once used."""
     needed = with_ancestors(features)
     adding, replacing = ([step for x in needed if x.in_place == last for step in x.steps] for last in (False, True))
     steps = _merged(adding, independent=False) + _merged(replacing, independent=True)
-    kept, weak = {x.name for x in features}, {source.name for x in idle for source in x.sources}
-    unused = [name for name in dict.fromkeys([*columns, *(x.name for x in needed)]) if name not in kept]
-    for is_weak, why in _WHY_DROPPED.items():
-        if names := [name for name in unused if (name in weak) == is_weak]:
-            steps.append(Drop(names, why=why))
-    return steps
+    kept, used = {x.name for x in features}, {source for x in features for source in x.sources}
+    reasons = {source.name: why for x, why in dropped.items() for source in x.sources - used}
+    unused: dict[str, list[str]] = {}
+    for name in dict.fromkeys([*columns, *(x.name for x in needed)]):
+        if name not in kept:
+            unused.setdefault(reasons.get(name, _UNUSED), []).append(name)
+    return steps + [Drop(names, why=why) for why, names in unused.items()]
 
 
 def linear_steps() -> list[Step]:

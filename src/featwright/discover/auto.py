@@ -100,9 +100,9 @@ class AutoFeatures(Composite):
         hidden = [table.target.code, table.folds.of_row] if table.has_target else []
         values = yield stats.Sample([*usable, *hidden], rows, table.seed)
         names = NameRegistry(table.taken_names)
-        sample, values = self._sample(values, table, names) if hidden else (None, values)
+        sample, values = self._sample(values, table, names, len(values[0]) < rows) if hidden else (None, values)
         given = {Candidate(x.name, values=own.alias("")): x for x, own in zip(usable, values, strict=True)}
-        edit, idle, families = Edit(), list[Candidate](), FAMILIES[self.model] * effort.rounds
+        edit, dropped, families = Edit(), dict[Candidate, str](), FAMILIES[self.model] * effort.rounds
         # The search runs its own threads, which those of the linear algebra would only fight with.
         with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
             progress.expect(2 + len(families))
@@ -118,15 +118,15 @@ class AutoFeatures(Composite):
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
                         for proposal in family(search.state):
                             search.test(proposal)
-                # With more rows than were searched, a model may find a use for the idle features.
-                idle = search.idle if sample.rows < rows else []
-                features = [x for x in search.result() if x not in idle]
+                if not time_is_up():
+                    search.drop_trends()
+                features, dropped = search.result(), search.dropped
                 edit.findings = list(search.findings.values())
-        edit.steps = assemble(features, [x.name for x in columns], idle) + (linear_steps() if linear else [])
+        edit.steps = assemble(features, [x.name for x in columns], dropped) + (linear_steps() if linear else [])
         return edit
 
     def _sample(
-        self, values: list[pl.Series], table: Table, names: NameRegistry
+        self, values: list[pl.Series], table: Table, names: NameRegistry, has_all_rows: bool
     ) -> tuple[SearchSample, list[pl.Series]]:
         """Rows without a target are left out, and so are copies, whose residuals would agree on any key."""
         target, folds, keep = table.target, table.folds, values[-2].is_not_null()
@@ -136,7 +136,7 @@ class AutoFeatures(Composite):
         *values, y, fold = (column.filter(keep).alias("") for column in values)
         target = target if len(target.labels) == 1 else target.with_positive(self.positive)  # a fold may lack a class
         row_folds = RowFolds(fold.to_numpy(), folds.trains_on, folds.parts, forward=bool(table.time))
-        sample = SearchSample(y.to_numpy(), target, row_folds, table.seed, names)
+        sample = SearchSample(y.to_numpy(), target, row_folds, table.seed, has_all_rows, names)
         metric_named(self.metric, sample.problem, sample.y)
         return sample, values
 

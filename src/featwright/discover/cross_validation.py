@@ -30,6 +30,10 @@ class Gain(NamedTuple):
     def exceeds(self, z_score: float) -> bool:
         return self.share > z_score * self.standard_error
 
+    def is_worthwhile(self, min_z_score: float) -> bool:
+        """A negative z-score asks only that it does no clear harm."""
+        return self.exceeds(min_z_score) and (self.share > th.MIN_GAIN or min_z_score < 0)
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -115,10 +119,12 @@ class CrossValidator:
 
     def residuals(self, y_pred: np.ndarray) -> Residuals:
         rows, y_pred = self.sample.validation_rows[self._screened], y_pred[self._screened]
+        period = None if self.sample.periods is None else self.sample.periods[rows]
         if self._problem.classes:
             residuals = self.sample.outcomes[rows] - y_pred[:, -self._problem.outputs :]
-            return Residuals(rows, residuals, y_pred, ((y_pred * (1 - y_pred)).mean(axis=1) + 1e-3).astype(np.float32))
+            hessian = (y_pred * (1 - y_pred)).mean(axis=1) + 1e-3
+            return Residuals(rows, residuals, y_pred, hessian.astype(np.float32), period)
         residuals = self._y[rows] - self._scale.forward(y_pred.clip(0) if self._metric.name == "rmsle" else y_pred)
         residuals = residuals[:, None] - np.median(residuals)
         bound = np.quantile(np.abs(residuals), 0.5 if self._problem.absolute else th.RESIDUAL_QUANTILE) or np.inf
-        return Residuals(rows, residuals.clip(-bound, bound), y_pred, np.ones(len(rows), np.float32))
+        return Residuals(rows, residuals.clip(-bound, bound), y_pred, np.ones(len(rows), np.float32), period)

@@ -28,6 +28,7 @@ class SearchSample:
     target: Target
     folds: RowFolds
     seed: int
+    has_all_rows: bool  # of the table, rather than a sample of them
     names: NameRegistry
     _bins: dict[Candidate, Candidate] = field(default_factory=dict)
 
@@ -88,6 +89,16 @@ class SearchSample:
     def validation_rows(self) -> np.ndarray:
         """The rows that get a prediction, in the order in which predictions come."""
         return np.concatenate([split.validation for split in self.splits])
+
+    def known_share(self, codes: np.ndarray) -> float:
+        """Of the first split's validation rows, those whose level its training rows have too."""
+        split = self.splits[0]
+        return float(np.isin(codes[split.validation], codes[split.train], kind="table").mean())
+
+    @functools.cached_property
+    def periods(self) -> np.ndarray | None:
+        """Each row's span of time, if the folds run forward."""
+        return self.folds.of_row // self.folds.parts if self.folds.forward else None
 
     def training_folds(self, split: Split) -> np.ndarray:
         """As a mask."""

@@ -35,11 +35,24 @@ def critical_z(candidates: int) -> float:
 
 
 class Residuals:
-    """A model's residuals on validation rows, in a random order, so that any first part of them is a fair sample."""
+    """A model's residuals on validation rows, in a random order, so that any first part of them is a fair sample.
 
-    def __init__(self, rows: np.ndarray, residuals: np.ndarray, y_pred: np.ndarray, hessian: np.ndarray) -> None:
-        self.rows, self.hessian = rows, hessian
+    With forward folds, `period` is each row's span of time. Rows of one period agree on whatever happened in it,
+    which a model of earlier rows can't know. So each period is centred, and a key counts only pairs across periods.
+    """
+
+    def __init__(
+        self,
+        rows: np.ndarray,
+        residuals: np.ndarray,
+        y_pred: np.ndarray,
+        hessian: np.ndarray,
+        period: np.ndarray | None,
+    ) -> None:
+        self.rows, self.hessian, self._period = rows, hessian, period
         g = residuals - residuals.mean(axis=0)
+        for own in () if period is None else np.unique(period):
+            g[period == own] -= g[period == own].mean(axis=0)
         if g.shape[1] > 1:
             # Of many classes, a few contrasts do: those along which the predictions vary most.
             varying = np.cov(y_pred.T) + 1e-3 * np.cov(g.T)
@@ -75,7 +88,12 @@ class Residuals:
         """`codes` is one candidate's level for each of `self.rows`."""
         counts = np.bincount(codes)
         shared = np.flatnonzero(counts > 1)
-        sums, squares = (np.array([np.bincount(codes, row)[shared] for row in g]) for g in (self.g, self.g**2))
+        g = self.g
+        if self._period is not None:  # a level's rows in one period count as one
+            periods = int(self._period.max()) + 1
+            cells, cell = np.unique(codes * periods + self._period, return_inverse=True)
+            codes, g = cells // periods, np.array([np.bincount(cell, row) for row in g])
+        sums, squares = (np.array([np.bincount(codes, row)[shared] for row in part]) for part in (g, g**2))
         return _agreement(sums, squares, counts[shared], float((self.g**2).sum()))
 
     def of(self, x: Candidate, as_key: bool = False) -> Agreement:

@@ -29,7 +29,7 @@ class Search:
     ) -> None:
         self.validator, sample = validator, validator.sample
         self.findings: dict[Candidate, Finding] = {}
-        self.idle: list[Candidate] = []  # default features of a wide table that are not worth keeping
+        self.dropped: dict[Candidate, str] = {}  # features that the model does better without, and why
         null = validator.residuals(validator.baseline.y_pred)
         codes = frozenset(x for x in pool if _is_integer_code(x, null))
         trial = (
@@ -48,12 +48,15 @@ class Search:
             sorted(broad.features, key=lambda x: -broad.importance[x])[: effort.wide_features]
         )
         # Where a third does as well, the signal lies in few columns. A linear model may still gain from many weak ones.
+        # So may trees, from more rows than were searched.
         if (
             not self.validator.linear
+            and self.validator.sample.has_all_rows
             and self.validator.compare(broad, narrow).share >= 0
             and self._beats_baseline(broad)
         ):
-            self.idle = ranked[max(first_cut, th.WIDE_FEATURES) :]
+            idle = ranked[max(first_cut, th.WIDE_FEATURES) :]
+            self.dropped = dict.fromkeys(idle, "Among very many columns, it says too little about the target.")
         return narrow
 
     def _beats_baseline(self, trial: Trial) -> bool:
@@ -76,7 +79,7 @@ class Search:
         while batch:
             trial = self.validator.train([*state.trial.features, *batch])
             gain = self.validator.compare(state.trial, trial)
-            if (gain.share > th.MIN_GAIN or min_z < 0) and gain.exceeds(min_z):
+            if gain.is_worthwhile(min_z):
                 return self._keep(batch, proposal, trial, gain.share)
             change = f"{'cut' if gain.share > 0 else 'raised'} the loss by {abs(gain.share):.2%}"
             self._record(batch, proposal, f"Its batch {change}, give or take {gain.standard_error:.2%}.")
@@ -103,14 +106,27 @@ class Search:
         for x in refused:
             self.findings[x] = Finding(x.name, proposal.family, x.about, False, None, proposal.picks[x], why)
 
+    def drop_trends(self) -> None:
+        """Trees give all later rows the level of the last training period, which can be worse than ignoring time."""
+        state = self.state
+        steady = [x for x in state.trial.features if not state.is_trend(x)]
+        if steady and (trends := [x for x in state.trial.features if x not in steady]):
+            trial = self.validator.train(steady)
+            if (gain := self.validator.compare(state.trial, trial)).is_worthwhile(th.MIN_Z):
+                why = f"It only grows with time, and without such features the loss was {gain.share:.2%} lower."
+                self._record(trends, Proposal("time", dict.fromkeys(trends, 0.0)), why)
+                self.state = replace(state, trial=trial, residuals=self._residuals(trial))
+                self.dropped |= dict.fromkeys(trends, why)
+
     def result(self) -> list[Candidate]:
         """Where nothing predicts the target, a gain only means that one model overfitted less than another."""
         found = [x for x in self.state.trial.features if x not in self.state.defaults]
+        defaults = [x for x in self.state.defaults if x not in self.dropped]
         if self._beats_baseline(self.state.trial):
-            return [*self.state.defaults, *found]
+            return defaults + found
         why = "Even with it, the model did no better than a constant prediction."
         self.findings |= {x: self.findings[x]._replace(kept=False, gain=None, why_not=why) for x in found}
-        return list(self.state.defaults)
+        return defaults
 
 
 def _is_integer_code(x: Candidate, null: Residuals) -> bool:

@@ -50,6 +50,12 @@ class SearchState:
         """Trees half memorise a key, which hides it even from a weak model."""
         return self.residuals if self.linear else [self.null_residuals, *self.residuals]
 
+    def is_trend(self, x: Candidate) -> bool:
+        """Whether it only grows with time, as elapsed days do, so that trees would have to extrapolate."""
+        if self.linear or self.sample.periods is None or x.values is None or x.is_category:
+            return False
+        return bool((np.diff(x.numbers[np.lexsort([x.numbers, self.sample.periods])]) >= 0).all())
+
     def ranked(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """By their importance to the model, with that of what is made from them."""
         weight, weak = Counter[Candidate](), self.residuals[0]
@@ -61,7 +67,8 @@ class SearchState:
     def _established(self) -> list[Candidate]:
         """The table's own columns, the parts of dates, and whatever the features are or are made from."""
         used = set(with_ancestors(self.trial.features))
-        return [x for x in self.pool if x in used or not x.parents or x.kind is Derived.DATE_PART]
+        established = (x for x in self.pool if x in used or not x.parents or x.kind is Derived.DATE_PART)
+        return [x for x in established if not self.is_trend(x)]
 
     def numbers(self) -> list[Candidate]:
         """The quantities to build on, top-ranked first."""
@@ -79,15 +86,14 @@ class SearchState:
         return self.ranked(x for x in among if x.kind not in barred and self._recurs(x))[: self.effort.columns]
 
     def _recurs(self, key: Candidate) -> bool:
-        is_code, split = key.is_category or key in self.integer_codes, self.sample.splits[0]
-        if key.levels > self.sample.rows * (th.UNIQUE_SHARE if is_code else th.NUMBER_UNIQUE_SHARE):
-            return False
-        known = np.bincount(key.codes[split.train], minlength=key.levels) > 0
-        return bool(known[key.codes[split.validation]].mean() > th.MIN_KNOWN_SHARE)
+        most = th.UNIQUE_SHARE if key.is_category or key in self.integer_codes else th.NUMBER_UNIQUE_SHARE
+        return key.levels <= most * self.sample.rows and self.sample.known_share(key.codes) > th.MIN_KNOWN_SHARE
 
     def categories(self) -> list[Candidate]:
-        """The keys whose order means little, or that have few values."""
-        return [x for x in self.repeating() if x.is_category or x.levels <= th.FEW_LEVELS or x in self.integer_codes]
+        """The keys whose order means little, that have few values, or whose target encoding has been kept."""
+        encodings = (x for x in self.trial.features if x.kind is Derived.TARGET_ENCODING and len(x.parents) == 1)
+        proven = self.integer_codes.union(x.parents[0] for x in encodings)
+        return [x for x in self.repeating() if x.is_category or x.levels <= th.FEW_LEVELS or x in proven]
 
     def pick(
         self,

@@ -40,8 +40,9 @@ def can_encode(state: SearchState, crossing: Crossing) -> bool:
 def by_target(state: SearchState, crossing: Crossing) -> Candidate:
     sample, codes, names = state.sample, crossed(crossing), [key.name for key in crossing]
     about = f"the target among rows with the same {joined(names)}"
-    all_large = (np.bincount(codes)[codes] >= th.RANKED_CROSS_ROWS).mean() > th.RANKED_CROSS_SHARE
-    if all_large and not state.linear and len(crossing) > 1 and sample.problem.outputs == 1:
+    # A level that is small, or new as a later month is, would have no rank.
+    ranked = min((np.bincount(codes)[codes] >= th.RANKED_CROSS_ROWS).mean(), sample.known_share(codes))
+    if ranked > th.RANKED_CROSS_SHARE and not state.linear and len(crossing) > 1 and sample.problem.outputs == 1:
         (rank,) = ranks([as_category(state, crossing)], sample, in_place=True).values()
         return replace(rank, about=about, identity=frozenset(crossing))
     encoding = target_encoding(

@@ -35,7 +35,7 @@ def score(state: SearchState) -> list[Proposal]:
     if extra := _further_terms(state, terms, _residuals(state, scores, model.shift if log else None)):
         terms += extra
         model = Additive([x.series for x in terms], sample.y, classes, sample.folds.of_row, products)
-        scores = model.held_values(model.fit(uses, penalty, log), validation)
+        scores = model.validation_predictions(model.fit(uses, penalty, log), validation)
     fitted = functools.cache(lambda split: model.fit(sample.inner_folds(split)[0], penalty, log))
 
     def refit(values_of: Callable[[Fit], np.ndarray], split: Split) -> np.ndarray:
