@@ -240,7 +240,7 @@ def test_odd_names_and_every_type(spark, enlarge, tmp_path):
 
 
 def test_shared_lookups_keep_to_their_own_rows(enlarge):
-    """The same keys in three tables, with nulls and empty text among them. Each has its own way to respell."""
+    """The same keys in three tables, with nulls and empty text among them. Each maps spellings in another way."""
     levels = [None, "", *(f"Level {i}" for i in range(1_100))]
     columns = {"few": levels[:30] * 40, "many": levels + levels[:98], "odd": ["\u241e", *levels[:39]] * 30}
     step = fw.CountEncode(min_count=1).fit(columns)

@@ -109,7 +109,7 @@ def test_a_large_table_with_stable_floats_is_not_copied_but_verified(monkeypatch
     assert_frame_equal(features.collect(), fw.TargetEncode("k").fit_transform(table, "y"), check_row_order=False)
     assert list(tmp_path.iterdir()) == []
     table[0, "amount"] += 1e-15
-    with pytest.raises(Exception, match="'amount' differ between two reads"):
+    with pytest.raises(fw.DataError, match="'amount' differ between two reads"):
         features.collect()
 
 

@@ -1,7 +1,7 @@
 """Dictionary-encoded columns: a code for each row, and a short list of levels.
 
 Hashing text is the most expensive thing that most recipes do. A coded column is hashed once; after that
-every function of it runs on its levels, and grouping and look-ups are indexing.
+every function of it runs on its levels, and grouping and lookups are indexing.
 """
 
 from __future__ import annotations

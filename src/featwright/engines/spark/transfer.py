@@ -17,9 +17,9 @@ def to_arrow(table: pl.DataFrame) -> pa.Table:
 
 
 def fetch(frame: DataFrame) -> pl.DataFrame:
-    if hasattr(frame, "toArrow"):
+    if version_of(frame.sparkSession) >= (4, 0):
         return pl.DataFrame(frame.toArrow())
-    batches = frame._collect_as_arrow()  # Spark 3.5
+    batches = frame._collect_as_arrow()  # type: ignore[operator]
     return pl.DataFrame(pa.Table.from_batches(batches, None if batches else to_arrow_schema(frame.schema)))
 
 
