@@ -22,7 +22,7 @@ from timing import duration, header, machine, once, row
 
 
 def made_up(rows, width=20):
-    """Of each 20 columns: 10 numbers, some skewed or with gaps, 3 counts, 5 categories, a date, and a flag."""
+    """Of each 20 columns: 10 numbers, some skewed or with nulls, 3 counts, 5 categories, a date, and a flag."""
     import numpy as np
     import polars as pl
 

@@ -1,4 +1,4 @@
-"""A run's report: its figures, against scikit-learn's on the same held-out rows."""
+"""A run's report: its figures, against scikit-learn's on the same test rows."""
 
 import json
 import re

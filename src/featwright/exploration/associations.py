@@ -1,4 +1,4 @@
-"""How closely each two columns go together, measured on a sample by a few matrix products."""
+"""The association of each pair of columns, measured on a sample by a few matrix products."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MOST_ROWS, _FEWEST_ROWS = 20_000, 1_000
 _WORK = 4e9  # multiplications in the largest product
 _MOST_COLUMNS_SHOWN = 20
 _MOST_PAIRS = 30
-_WORTH_LISTING = 0.2
+_MIN_LISTED = 0.2
 _FEWEST_SHARED_ROWS = 10
 _MEASURES = ("Cramér's V", "correlation ratio", "rank correlation")  # by how many of the two are numbers
 
@@ -38,7 +38,7 @@ def associations(variables: Sequence[Variable]) -> dict[str, Any] | None:
     first, second = np.triu_indices(len(matrix), 1)
     sizes = np.abs(matrix[first, second])
     ranked = [(int(first[i]), int(second[i])) for i in np.argsort(-sizes.round(5), kind="stable")[:2_000]]
-    shown = _alike_together(list(dict.fromkeys(i for pair in ranked for i in pair))[:_MOST_COLUMNS_SHOWN], matrix)
+    shown = _order_by_similarity(list(dict.fromkeys(i for pair in ranked for i in pair))[:_MOST_COLUMNS_SHOWN], matrix)
     pairs = [
         {
             "columns": [variables[a].name, variables[b].name],
@@ -46,7 +46,7 @@ def associations(variables: Sequence[Variable]) -> dict[str, Any] | None:
             "measure": _MEASURES[bool(len(variables[a].ordered)) + bool(len(variables[b].ordered))],
         }
         for a, b in ranked[:_MOST_PAIRS]
-        if abs(matrix[a, b]) >= _WORTH_LISTING
+        if abs(matrix[a, b]) >= _MIN_LISTED
     ]
     chart = {"type": "matrix", "columns": [variables[i].name for i in shown], "values": matrix[np.ix_(shown, shown)]}
     return {
@@ -80,7 +80,7 @@ def _matrix(numbers: list[Variable], categories: list[Variable], rows: np.ndarra
 
 
 def _correlation_ratio(dummies: np.ndarray, starts: np.ndarray, ranks: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Of ranks, less what chance would give."""
+    """The correlation ratio of each category with each number's ranks, adjusted for chance."""
     counts, sums, squares = dummies.T @ present, dummies.T @ ranks, (ranks**2).sum(axis=0)
     explained = [
         variance_explained_from_sums(in_groups, of_groups, squares, adjusted=True)
@@ -101,7 +101,7 @@ def _cramers_v(dummies: np.ndarray, starts: np.ndarray) -> np.ndarray:
     )
 
 
-def _alike_together(columns: list[int], matrix: np.ndarray) -> list[int]:
+def _order_by_similarity(columns: list[int], matrix: np.ndarray) -> list[int]:
     """Each is followed by the one that is closest to it, so that related columns form blocks."""
     path, rest = columns[:1], columns[1:]
     while rest:

@@ -35,9 +35,9 @@ def against_test(parsed: Mapping[Variable, ParsedColumn], test: InputTable) -> d
     new = {name: parsed[x].values(test.columns[name]) for name, x in shared.items()}
     rows = len(next(iter(parsed)).values) if parsed else 0
     sample = sample_rows(rows, _ROWS_PROFILED)
-    old = {name: _measured(x, x.values.gather(sample)) for name, x in shared.items()}
+    old = {name: _comparable(x, x.values.gather(sample)) for name, x in shared.items()}
     drift = Drift(profile_columns(old), len(sample))
-    columns = drift.add({name: _measured(x, new[name]) for name, x in shared.items()}).columns()
+    columns = drift.add({name: _comparable(x, new[name]) for name, x in shared.items()}).columns()
     for column in columns:
         x = shared[column["column"]]
         values, raw = new[x.name], test.columns[x.name]
@@ -55,8 +55,8 @@ def against_test(parsed: Mapping[Variable, ParsedColumn], test: InputTable) -> d
     return {"rows": test.rows, "absent": [x.name for x in parsed if x.name not in test.columns], "columns": columns}
 
 
-def _measured(x: Variable, values: pl.Series) -> pl.Series:
-    """Dates and free text as numbers, in which a shift can show."""
+def _comparable(x: Variable, values: pl.Series) -> pl.Series:
+    """Dates as seconds and free text as its length, so that drift can be measured."""
     if x.is_date:
         return values.dt.epoch("s").cast(pl.Float64)
     return values.str.len_chars() if x.kind == "text" else values
@@ -73,7 +73,7 @@ def _train_and_test(x: Variable, test: pl.Series) -> ChartData:
 def before_and_after(
     recipe: Transformer, table: Mapping[str, pl.Series], target: str | None, variables: Mapping[str, Variable]
 ) -> dict[str, Any]:
-    """A recipe that isn't fitted stays so: a copy is."""
+    """Each column's distribution, and those of the features made from it. An unfitted recipe is fitted on a copy."""
     if recipe.__sklearn_is_fitted__():
         made_columns = recipe.transform(table)
     else:

@@ -17,7 +17,7 @@ from featwright.exploration.comparisons import against_test, before_and_after
 from featwright.exploration.findings import findings
 from featwright.exploration.input_table import InputTable
 from featwright.exploration.parsed_columns import parse_columns
-from featwright.exploration.profiles import described, profile, repeated_rows
+from featwright.exploration.profiles import profile, repeated_rows, statistics
 from featwright.exploration.relations import densities, maps, numbers_by_category, strongest_pairs
 from featwright.fitting.target import TaskChoice
 from featwright.recipe import as_transformer
@@ -128,7 +128,7 @@ def explore(
 
 
 def _target(by_group: TargetByGroup) -> dict[str, Any]:
-    found = described(by_group.variable) | {"task": by_group.target.task}
+    found = statistics(by_group.variable) | {"task": by_group.target.task}
     if not by_group.classes:
         return found | {"distribution": distribution(by_group.variable)}
     classes = [

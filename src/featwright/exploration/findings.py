@@ -1,4 +1,4 @@
-"""What stands out in a summary, in sentences that are ranked by how much they matter."""
+"""The findings of an exploration: sentences about its summary, ranked by importance."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ from featwright.steps import (
     Transform,
 )
 
-Section = Mapping[str, Any]
+Section = Mapping[str, Any]  # a part of the summary that `explore` computes
 
 _MOST_OF_A_TOPIC = 8
-_COST_OF_REPEATING = 7  # so that the top of the list is varied
+_REPEAT_PENALTY = 7  # so that the top of the list is varied
 _MOST_NAMED = 6
 _FEW_ROWS = 10
 _SKEWED = 2.0
@@ -61,13 +61,13 @@ def findings(summary: Section) -> list[dict[str, Any]]:
         earlier = 0 if finding.topic == "leak" else seen[finding.topic]
         seen[finding.topic] += 1
         if earlier < _MOST_OF_A_TOPIC:
-            finding.importance = round(max(finding.importance - _COST_OF_REPEATING * earlier, 1), 1)
+            finding.importance = round(max(finding.importance - _REPEAT_PENALTY * earlier, 1), 1)
             kept.append(finding)
     return [asdict(finding) for finding in sorted(kept, key=lambda finding: -finding.importance)]
 
 
 def contrast(rates: Section, subject: str | None = None) -> str:
-    """The two groups that most surely differ: the highest lower bound against the lowest upper bound."""
+    """A sentence about the two groups that most surely differ: by the highest lower and lowest upper bound."""
     value, low, high = (np.array(rates[key], float) for key in ("value", "low", "high"))
     shape, which = np.shape(rates["rows"]), 0
     value, low, high = (array.reshape(math.prod(shape), -1) for array in (value, low, high))

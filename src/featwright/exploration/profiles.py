@@ -1,4 +1,4 @@
-"""One column by itself and against the target."""
+"""Each column's statistics and charts, alone and against the target."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _CALENDAR: dict[str, Any] = {"weekday": calendar.day_name, "month": calendar.mon
 
 def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, columns: int) -> dict[str, Any]:
     """A column's entry in the summary. The more `columns` the table has, the stronger a relation must be to count."""
-    found = described(x) | {"stored_as": str(column.raw.dtype.base_type())}
+    found = statistics(x) | {"stored_as": str(column.raw.dtype.base_type())}
     if x.kind == "other":
         return found
     if column.number or column.order:
@@ -46,24 +46,26 @@ def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, c
     if outliers := found.get("outliers"):
         outliers |= _outlier_advice(x, outliers, by_group, columns)
     if by_group is not None:
-        found |= against(shown.levels(), by_group, columns)
+        found |= target_relation(shown.levels(), by_group, columns)
         if x.missing:
-            found["missingness"] = against(x.missingness(), by_group, columns)
+            found["missingness"] = target_relation(x.missingness(), by_group, columns)
         if candidate := column.best_part(x, by_group):
             part = Variable(candidate.name, column.made(candidate, column.raw)).levels()
             if isinstance(step := candidate.steps[0], DateParts) and (names := _CALENDAR.get(str(step.parts))):
                 part = replace(part, labels=[MISSING if code is None else names[code] for code in part.values])
-            found["part"] = {"about": candidate.about, "code": _code(candidate)} | against(part, by_group, columns)
+            found["part"] = {"about": candidate.about, "code": _code(candidate)} | target_relation(
+                part, by_group, columns
+            )
     return found
 
 
 def _code(candidate: Candidate) -> str:
-    """Without the sentence that discovery gives a formula, which the page has already."""
+    """The code of a candidate's step, without its description, which the page has already."""
     (step,) = candidate.steps
     return step_code(Derive(step.formulas) if isinstance(step, Derive) else step)
 
 
-def described(x: Variable) -> dict[str, Any]:
+def statistics(x: Variable) -> dict[str, Any]:
     found: dict[str, Any] = {"name": x.name, "kind": x.kind, "missing": x.missing, "distinct": x.distinct}
     if x.is_date and len(x.ordered):
         found["dates"] = {"first": x.label(x.ordered[0]), "last": x.label(x.ordered[-1])}
@@ -79,7 +81,7 @@ def described(x: Variable) -> dict[str, Any]:
     return found
 
 
-def against(levels: Grouping, by_group: TargetByGroup, columns: int) -> dict[str, Any]:
+def target_relation(levels: Grouping, by_group: TargetByGroup, columns: int) -> dict[str, Any]:
     totals = by_group.totals(levels)
     strength = by_group.strength(totals)
     rates = by_group.rates(levels, totals=totals)

@@ -1,4 +1,4 @@
-"""Columns taken two at a time. A sample chooses them, and their charts then count all rows."""
+"""Charts of two columns together. A sample chooses them, and their charts then count all rows."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ _FEWEST_ROWS_FOR_A_CURVE = 30
 
 
 def coarse(x: Variable) -> Grouping:
+    """Few enough groups to cross with another column's."""
     return x.levels(4, 6 if len(x.ordered) or x.distinct > 8 else 8)
 
 
@@ -84,7 +85,7 @@ def _interacts(totals: GroupTotals) -> bool:
 
 
 def _varied(ranked: Iterable[ColumnPair]) -> list[ColumnPair]:
-    """The first few, with no column in more than two."""
+    """The top-ranked few, with no column in more than two of them."""
     chosen: list[ColumnPair] = []
     uses = Counter[Variable]()
     for pair in ranked:
@@ -126,7 +127,7 @@ def maps(variables: Sequence[Variable], by_group: TargetByGroup | None) -> list[
 
 
 def _cover_an_area(a: Candidate, b: Candidate) -> bool:
-    """Without names to go by, values that are coarse, small or rise together are more likely other measurements."""
+    """Unless their names say so, columns that are coarse, small or correlated are unlikely to be coordinates."""
     both = np.array([a.numbers, b.numbers])[:, ~np.isnan(a.numbers + b.numbers)]
     fine = all(len(np.unique(values)) > 300 for values in both)
     return fine and bool(np.abs(both).mean(axis=1).max() > 10 and abs(np.corrcoef(both)[0, 1]) < 0.95)

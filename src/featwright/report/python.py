@@ -39,10 +39,9 @@ def run_code(recipes: Mapping[Any, Recipe]) -> str:
     return "\n\n".join(["\n".join(head), *blocks, _HOW_TO_FIT])
 
 
-def snippet(steps: str, target: str | None) -> str:
-    """A whole program around the code of one or more steps, for a frame named `table`."""
-    arguments = "table" if target is None else f"table, {target!r}"
-    return f"import featwright as fw\nfeatures = fw.Recipe([{steps}]).fit_transform({arguments})"
+def snippet(steps: str) -> str:
+    """A module that defines a recipe from the code of one or more steps."""
+    return f"import featwright as fw\nrecipe = fw.Recipe([{steps}])"
 
 
 class _Writer:

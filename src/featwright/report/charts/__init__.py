@@ -44,7 +44,7 @@ def caption(data: ChartData) -> str:
     if data.get("merged"):
         return f"Groups of fewer than {MIN_GROUP_ROWS} rows are merged, so that no row can be singled out."
     if data.get("withheld"):
-        return f"Not drawn, for privacy: {counted(data['withheld'], 'row')} that no other row is predicted like."
+        return f"Not drawn, for privacy: {counted(data['withheld'], 'row')} with a prediction unlike any other."
     axes: list[Any] = [data["x"], data["y"]] if data["type"] == "scatter" else [data]
     beyond = []
     for axis, (side, end) in itertools.product(axes, (("below", 0), ("above", -1))):

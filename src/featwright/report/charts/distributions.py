@@ -18,9 +18,9 @@ from featwright.report.charts.parts import (
     band,
     chart,
     colours,
-    is_,
     layer,
     legend_height,
+    name_and_label,
     on_axis,
     only,
     placed,
@@ -42,7 +42,7 @@ def _panels(data: ChartData, key: str = "counts") -> Iterator[tuple[Any, Spec]]:
     """Each panel's figures and its title."""
     name, labels = data["panels"]["name"], data["panels"]["labels"]
     for label, figures in zip(labels, data[key], strict=True):
-        yield figures, {"title": title(is_(name, label))} if name else {}
+        yield figures, {"title": title(name_and_label(name, label))} if name else {}
 
 
 def _counts(counts: list[list[int]]) -> list[dict[str, int]]:
@@ -52,7 +52,7 @@ def _counts(counts: list[list[int]]) -> list[dict[str, int]]:
 def _stacking(places: list[str], colour: ChartData) -> list[Spec]:
     """Only counts are stored, and the rest is worked out in the browser: a page may have 100,000 such bars."""
     share = "(datum.n < datum.total ? ' (' + format(datum.n / datum.total, '.1~%') + ')' : '')"
-    groups = [is_(colour["name"], label) for label in colour["labels"]]
+    groups = [name_and_label(colour["name"], label) for label in colour["labels"]]
     tooltip = f"{tip_line(places, 'i')} + {tip_line(groups, 'colour')} + {rows_in_words('n')} + {share}"
     return [
         stacked("n"),
@@ -68,7 +68,7 @@ def _tallest(data: ChartData) -> int:
 def bars(data: ChartData) -> list[Spec]:
     labels, colour = data["labels"], data["colour"]
     by_itself = colour["name"] == data["column"]
-    places = ["" if by_itself else is_(data["column"], label) for label in labels]
+    places = ["" if by_itself else name_and_label(data["column"], label) for label in labels]
     at = {"y": band("i", labels), "x": quantity("end", "rows", domain=[0, _tallest(data)], nice=False)}
     at["x"]["axis"]["tickMinStep"] = 1
     drawn = layer(
@@ -110,7 +110,7 @@ def histogram(data: ChartData) -> list[Spec]:
     edges, colour, whole = data["edges"], data["colour"], data["whole"]
     single = whole and edges[1] - edges[0] == 1
     places = [
-        is_(data["column"], on_axis(data, low) + ("" if single else f" to {on_axis(data, high - whole)}"))
+        name_and_label(data["column"], on_axis(data, low) + ("" if single else f" to {on_axis(data, high - whole)}"))
         for low, high in itertools.pairwise(edges)
     ]
     ends = [placed(data, edge - 0.5 * single) for edge in edges]
@@ -147,7 +147,12 @@ def density(data: ChartData) -> list[Spec]:
     found = []
     for (curves, heading), sizes in zip(_panels(data, "curves"), data["rows"], strict=True):
         rows = [
-            {"x": x, "y": float(f"{y:.4g}"), "colour": c, "tip": tip(is_(colour["name"], label), counted(size, "row"))}
+            {
+                "x": x,
+                "y": float(f"{y:.4g}"),
+                "colour": c,
+                "tip": tip(name_and_label(colour["name"], label), counted(size, "row")),
+            }
             for c, (label, curve, size) in enumerate(zip(colour["labels"], curves, sizes, strict=True))
             for x, y in zip(middles, curve, strict=True)
             if size
@@ -169,8 +174,8 @@ def boxes(data: ChartData) -> Spec:
         y = order.index(box["level"]) - 0.4 + room * (box["colour"] + 0.5)
         _, low, median, high, _ = (on_axis(data, number) for number in box["box"])
         tooltip = tip(
-            is_(data["by"], labels[box["level"]]),
-            is_(colour["name"], colour["labels"][box["colour"]]),
+            name_and_label(data["by"], labels[box["level"]]),
+            name_and_label(colour["name"], colour["labels"][box["colour"]]),
             f"median {median}, middle half {low} to {high}",
             counted(box["rows"], "row"),
         )

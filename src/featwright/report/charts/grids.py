@@ -17,8 +17,8 @@ from featwright.report.charts.parts import (
     band,
     chart,
     colours,
-    is_,
     layer,
+    name_and_label,
     on_axis,
     only,
     placed,
@@ -39,13 +39,14 @@ def scatter(data: ChartData) -> Spec:
     for k, (i, j, n) in enumerate(zip(*data["cells"], data["rows"], strict=True)):
         point = middles[0][i], middles[1][j]
         tooltip = [
-            is_(axis["column"], f"about {on_axis(axis, number)}") for axis, number in zip(axes, point, strict=True)
+            name_and_label(axis["column"], f"about {on_axis(axis, number)}")
+            for axis, number in zip(axes, point, strict=True)
         ]
         shade = data["shade"][k] if "shade" in data else None
         if colour:
-            tooltip.append(is_(f"commonest {colour['name']}", colour["labels"][shade]))
+            tooltip.append(name_and_label(f"commonest {colour['name']}", colour["labels"][shade]))
         elif shaded_by:
-            tooltip.append(is_(shaded_by, percent(shade) if is_share else figure(shade)))
+            tooltip.append(name_and_label(shaded_by, percent(shade) if is_share else figure(shade)))
         x, y = (placed(axis, number) for axis, number in zip(axes, point, strict=True))
         rows.append({"x": x, "y": y, "n": n, "colour": shade, "tip": tip(*tooltip, counted(n, "row"))})
     fill = colours(colour or {"name": "", "labels": [""]})

@@ -13,9 +13,9 @@ from featwright.report.charts.parts import (
     band,
     chart,
     colours,
-    is_,
     layer,
     legend_height,
+    name_and_label,
     only,
     quantity,
     shades,
@@ -69,7 +69,7 @@ def roc(data: ChartData) -> Spec:
         points = zip(curve["false_positive_rate"], curve["true_positive_rate"], curve["threshold"], strict=True)
         for order, (false, found, start) in enumerate(points):
             tooltip = tip(
-                f"{is_(colour['name'], label)} (area {curve['area']:.3f})",
+                f"{name_and_label(colour['name'], label)} (area {curve['area']:.3f})",
                 "" if start is None else f"from a probability of {start:.3g}",
                 f"finds {percent(found)}, with {percent(false)} false alarms",
             )

@@ -70,9 +70,13 @@ def _label(labels: Sequence[str]) -> str:
     return f"{json.dumps([literal(label) for label in labels])}[datum.value]"
 
 
+def two_lines(label: str) -> list[str]:
+    return label.rsplit(" ", len(label) > 9)
+
+
 def on_two_lines(labels: Sequence[str]) -> str:
     """For labels above narrow columns."""
-    lines = [[literal(line) for line in label.rsplit(" ", len(label) > 9)] for label in labels]
+    lines = [[literal(line) for line in two_lines(label)] for label in labels]
     return f"{json.dumps([[''] * (len(parts) < max(map(len, lines))) + parts for parts in lines])}[datum.value]"
 
 
@@ -124,7 +128,7 @@ def colours(colour: ChartData, legend: bool = True) -> Spec:
 
 
 def shades(rows: Sequence[dict[str, Any]], field: str, low: float, high: float) -> Spec:
-    """Cells from faint to strong, though never so strong that their text can't be read."""
+    """The opacity of cells by a field, kept low enough for their text to be read."""
     for row in rows:
         row["shade"] = round(0.06 + 0.52 * (row[field] - low) / (high - low or 1), 3)
     return {"field": "shade", "type": "quantitative", "scale": None}
@@ -166,5 +170,5 @@ def stacked(field: str) -> Spec:
     return {"stack": field, "groupby": ["i"], "sort": [{"field": "colour"}], "as": ["start", "end"]}
 
 
-def is_(name: str, label: str) -> str:
+def name_and_label(name: str, label: str) -> str:
     return f"{name}: {label}" if name else label

@@ -16,9 +16,9 @@ from featwright.report.charts.parts import (
     band,
     chart,
     colours,
-    is_,
     layer,
     legend_height,
+    name_and_label,
     on_two_lines,
     only,
     quantity,
@@ -27,6 +27,7 @@ from featwright.report.charts.parts import (
     stacked,
     tip,
     tip_line,
+    two_lines,
 )
 from featwright.report.counting import ChartData
 from featwright.report.wording import figure, percent
@@ -42,7 +43,7 @@ def measure(data: ChartData) -> str:
 
 
 def _style(data: ChartData) -> tuple[Callable[[float | None], str], str]:
-    """How its figures are written, and their colour, which for a class is the one that it has everywhere."""
+    """How its figures are formatted, and their colour. A class has the same colour in every chart."""
     if data["task"] == "regression":
         return figure, ACCENT
     return percent, f"var(--class{data['positive']})"
@@ -59,7 +60,8 @@ def rates(data: ChartData) -> Spec:
     height = 46 + len(labels) * (30 if len(labels) < 7 else 20)
     y = band("i", labels, name if len(labels) > 3 else None)
     y["scale"]["domain"] = _order(data)
-    tooltip = f"{tip_line([is_(name, label) for label in labels], 'i')} + datum.tooltip + '\\n' + {rows_in_words('n')}"
+    places = [name_and_label(name, label) for label in labels]
+    tooltip = f"{tip_line(places, 'i')} + datum.tooltip + '\\n' + {rows_in_words('n')}"
     levels = [
         (i, *figures)
         for i, figures in enumerate(zip(*(data[key] for key in ("rows", "value", "low", "high")), strict=True))
@@ -102,7 +104,7 @@ def _stacks(data: ChartData, levels: list[Any], y: Spec, height: int) -> Spec:
 
 def _dots(data: ChartData, levels: list[Any], y: Spec, height: int) -> Spec:
     (formatted, colour), binary = _style(data), data["task"] == "binary"
-    # Of a mean, the interval of a few rows is cut off, where it would squeeze all the others.
+    # The wide interval of a mean of few rows is cut off, or it would squeeze all the others.
     sure = [end for _, n, value, *ends in levels for end in (ends if binary or n >= _FEW_ROWS else [value])]
     least, most = min(sure, default=0), max(sure, default=1)
     digits = 3 - math.floor(math.log10(most - least or 1))  # finer than a pixel
@@ -134,8 +136,13 @@ def _dots(data: ChartData, levels: list[Any], y: Spec, height: int) -> Spec:
     )
 
 
+def _font_to_fit(width: Spec, letters: int, usual: float) -> Spec:
+    """On a narrow screen text shrinks, down to what can still be read, before it is cut."""
+    return {"expr": f"clamp(({width['expr']}) / {0.68 * max(letters, 1):.2f}, 7.5, {usual})"}
+
+
 def pair(data: ChartData) -> Spec:
-    """A shaded table. Of many classes, each cell shows its commonest."""
+    """A shaded table. With more than two classes, each cell shows its commonest."""
     names, (down, across) = data["columns"], data["labels"]
     formatted, colour = _style(data)
     many = data["task"] == "multiclass"
@@ -146,24 +153,35 @@ def pair(data: ChartData) -> Spec:
             c = value.index(max(value)) if many else 0
             value, low, high = (series[c] if many else series for series in (value, low, high))
             estimate = _estimate(data["classes"][c] if many else measure(data), formatted, value, low, high)
-            tooltip = tip(is_(names[0], down[i]), is_(names[1], across[j]), estimate, counted(n, "row"))
+            tooltip = tip(
+                name_and_label(names[0], down[i]), name_and_label(names[1], across[j]), estimate, counted(n, "row")
+            )
             long, short = [tip(data["classes"][c])] * 2 if many else (counted(n, "row"), f"{n:,}")
             cell = {"i": i, "j": j, "colour": c, "value": value, "text": formatted(value)}
             rows.append(cell | {"long": long, "short": short, "tip": tooltip})
     limit = {"expr": f"width / {len(across)} - 4"}
     under = {"expr": f"width / {len(across)} > 6.5 * length(datum.long) ? datum.long : datum.short"}
+    longest = max(len(line) for label in across for line in two_lines(label))
     heads = {"orient": "top", "labelAngle": 0, "labelLimit": limit, "labelExpr": on_two_lines(across)}
+    heads["labelFontSize"] = _font_to_fit(limit, longest, 11.5)
     at = {"y": band("i", down, names[0]), "x": band("j", across, names[1], **heads)}
     if any(len(label) > 9 and " " in label for label in across):
         at["x"]["axis"]["labelPadding"] = 19
     classes = {"name": data["target"] if many else "", "labels": data["classes"] if many else [""]}
     values = [row["value"] for row in rows]
     shade = shades(rows, "value", 0 if many else min(values, default=0), max(values, default=1))
-    fill = {"opacity": shade, "color": colours(classes, legend=False) if many else {"value": colour}}
+    fill = {"opacity": shade, "color": colours(classes) if many else {"value": colour}}
     return chart(
         rows,
-        60 + 46 * len(down),
+        60 + 46 * len(down) + legend_height(classes),
         layer("rect", at | fill | TIP, cornerRadius=5, width={"band": 0.97}, height={"band": 0.93}),
         layer("text", at | {"text": {"field": "text"}} | TIP, dy=-7, fontSize=13, fontWeight=600, limit=limit),
-        layer("text", at | TIP, text=under, dy=9, fontSize=10.5, limit=limit),
+        layer(
+            "text",
+            at | TIP,
+            text=under,
+            dy=9,
+            fontSize=_font_to_fit(limit, max(len(row["short"]) for row in rows) if rows else 1, 10.5),
+            limit=limit,
+        ),
     )

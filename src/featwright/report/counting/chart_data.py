@@ -1,4 +1,4 @@
-"""What charts are drawn from. Each counts all rows, and its size doesn't depend on how many there are."""
+"""The counts behind the charts of distributions. They cover all rows, in a size that is fixed."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def boxes(x: Variable, by: Grouping | None = None, colour: Grouping | None = Non
             })  # fmt: skip
     axis = {"column": x.name, "seconds": x.seconds, "by": by.name, "labels": by.labels, "ordered": by.ordered}
     last_levels = [level for level in (by.others, len(by) - 1 if by.has_missing else None) if level is not None]
-    return {"type": "boxes", **axis, "last": last_levels, "colour": _named(colour), "boxes": found}
+    return {"type": "boxes", **axis, "last": last_levels, "colour": _legend(colour), "boxes": found}
 
 
 def scatter(
@@ -103,7 +103,7 @@ def scatter(
     occupied = np.nonzero(rows)
     found = {"type": "scatter", "x": x_axis, "y": y_axis, "cells": occupied, "rows": rows[occupied]}
     if isinstance(shade, Grouping):
-        return found | {"colour": _named(shade), "shade": inside(count(across, up, shade))[occupied].argmax(axis=1)}
+        return found | {"colour": _legend(shade), "shade": inside(count(across, up, shade))[occupied].argmax(axis=1)}
     if shade is not None:
         codes, numbers = crossed(across, up), shade.values
         known, sums = (
@@ -118,7 +118,7 @@ def scatter(
     return found
 
 
-def _named(levels: Grouping) -> dict[str, Any]:
+def _legend(levels: Grouping) -> dict[str, Any]:
     return {"name": levels.name, "labels": levels.labels, "ordered": levels.ordered, "has_missing": levels.has_missing}
 
 
@@ -126,7 +126,7 @@ def _split(x: Grouping, colour: Grouping | None, panels: Grouping | None) -> Cha
     parts = [part for part in (panels, colour) if part is not None]
     colour, panels = colour or single_group(0), panels or single_group(0)
     counts = count(*parts, x).reshape(len(panels), len(colour), len(x))
-    return {"colour": _named(colour), "panels": _named(panels), "counts": counts}
+    return {"colour": _legend(colour), "panels": _legend(panels), "counts": counts}
 
 
 def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False) -> tuple[Grouping, ChartData]:
@@ -139,7 +139,8 @@ def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False
     if rounded or x.whole:
         unit = 10.0 ** math.floor(math.log10(step))
         step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= 0.8 * step)
-    step = max(step, 1.0) if x.whole else step
+    # Rounded a little in any case: an exact step would give the smallest and the largest value away.
+    step = max(step, 1.0) if x.whole else float(f"{step:.2g}")
     start = math.floor(low / step + 1e-9) * step
     bins = max(int((high - start) / step + 1e-9), 0) + 1
     with np.errstate(over="ignore"):

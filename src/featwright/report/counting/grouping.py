@@ -24,6 +24,8 @@ _ALWAYS_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
+    """Each row's group, by one column's categories or bins."""
+
     name: str
     codes: np.ndarray  # for each row, a position among the labels
     labels: list[str]
@@ -179,7 +181,7 @@ def even_edges(ordered: np.ndarray, bins: int) -> list[float]:
 
 
 def _roundings(number: float) -> Iterator[float]:
-    """Ever finer. Rounding up keeps the number's ties in their bin."""
+    """The number rounded to ever more digits. Rounding up keeps the number's ties in their bin."""
     for digits in range(2, 18):
         yield float(f"{number:.{digits}g}")
         yield float(Context(digits, ROUND_CEILING).create_decimal(repr(number)))

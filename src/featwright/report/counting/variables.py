@@ -25,12 +25,14 @@ _DAY = 86_400
 
 
 def typed_values(raw: pl.Series) -> pl.Series:
-    """As one of Featwright's types, with NaN and infinities as nulls."""
+    """The column as one of Featwright's types, with NaN and infinities as nulls."""
     return read_column(raw, type_of_dtype(raw.dtype))[0]
 
 
 @dataclass(eq=False)
 class Variable:
+    """A column to count. `numbers` has its values as floats, and `ordered` those sorted, without missing ones."""
+
     name: str
     values: pl.Series
     kind: ColumnKind = "number"
@@ -83,7 +85,7 @@ class Variable:
         return self._value_counts
 
     def levels(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> Grouping:
-        """`bins` is for a quantity, and `most` for categories. Numbers with more values than that are binned too."""
+        """The rows in `bins` bins, for a quantity or a number with many values, or else in up to `most` categories."""
         if (bins, most) not in self._levels:
             too_many = most is not None and self.distinct > most and len(self.ordered)
             if self.is_quantity or too_many:
@@ -112,7 +114,7 @@ class Variable:
 
 
 def quantiles(ordered: np.ndarray, levels: Sequence[float] | np.ndarray) -> np.ndarray:
-    """Of sorted values, interpolated as NumPy does by default."""
+    """Quantiles of sorted values, interpolated as NumPy does by default."""
     position = np.asarray(levels) * (len(ordered) - 1)
     low, high = ordered[np.floor(position).astype(int)], ordered[np.ceil(position).astype(int)]
     return np.asarray(low + (high - low) * (position % 1))
