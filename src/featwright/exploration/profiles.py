@@ -27,7 +27,7 @@ _CALENDAR: dict[str, Any] = {"weekday": calendar.day_name, "month": calendar.mon
 
 def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, columns: int) -> dict[str, Any]:
     """A column's entry in the summary. The more `columns` the table has, the stronger a relation must be to count."""
-    found = statistics(x) | {"stored_as": str(column.raw.dtype.base_type())}
+    found: dict[str, Any] = statistics(x) | {"stored_as": str(column.raw.dtype.base_type())}
     if x.kind == "other":
         return found
     if column.number or column.order:

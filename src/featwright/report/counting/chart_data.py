@@ -101,7 +101,7 @@ def scatter(
 
     rows = inside(count(across, up))
     occupied = np.nonzero(rows)
-    found = {"type": "scatter", "x": x_axis, "y": y_axis, "cells": occupied, "rows": rows[occupied]}
+    found: ChartData = {"type": "scatter", "x": x_axis, "y": y_axis, "cells": occupied, "rows": rows[occupied]}
     if isinstance(shade, Grouping):
         return found | {"colour": _legend(shade), "shade": inside(count(across, up, shade))[occupied].argmax(axis=1)}
     if shade is not None:
