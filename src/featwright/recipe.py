@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from featwright.errors import ParameterError
 from featwright.fitting.parameters import Seed, Several, check_arguments
@@ -16,13 +16,15 @@ from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames, FitSettings, as_column_names
 from featwright.fitting.transformer import Transformer
 from featwright.plan import Plan
+from featwright.plan.migration import from_format_1
 from featwright.steps.storage import recipe_from_data, save_recipe
 from featwright.steps.toml import read_toml
 from featwright.tables.documents import open_document
-from featwright.tables.options import Form, Known
+from featwright.tables.options import Trained
 from featwright.tables.reading import input_types
 from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike
+from featwright.threads import check_not_forked
 
 RECIPE_FILE = "recipe.json"  # in a run's folder
 
@@ -31,12 +33,8 @@ RECIPE_FILE = "recipe.json"  # in a run's folder
 class Origin:
     """What `train` and `features` know of the table that a recipe was fitted on, and its plan doesn't."""
 
-    forms: Mapping[str, Form] = field(default_factory=dict)
+    forms: Mapping[str, Any] = field(default_factory=dict)
     encoded_target: str | None = None  # the target's name, if the features of its rows must be made out of fold
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.encoded_target, str | None) and set(self.forms.values()) <= set(get_args(Form))):
-            raise ValueError("its origin is not understood")
 
 
 class Composite(Transformer):
@@ -70,11 +68,11 @@ class Composite(Transformer):
         """Write the fitted recipe as JSON. It holds category values and statistics for each key."""
         plan = self.plan_
         steps, settings = self._fitted
-        save_recipe(path, steps, settings, plan, **({} if self.origin_ == Origin() else {"origin": vars(self.origin_)}))
+        save_recipe(path, steps, settings, plan, encoded_target=self.origin_.encoded_target)
 
-    def file_types(self) -> dict[str, Known]:
+    def file_types(self) -> dict[str, Trained]:
         """The `types` by which `read` takes a file as training's was taken, whatever its own rows suggest."""
-        return {name: self.origin_.forms.get(name, known) for name, known in input_types(self.plan_).items()}
+        return input_types(self.plan_)
 
     def expanded(self) -> Recipe:
         """The fitted result as a recipe of plain steps."""
@@ -105,9 +103,10 @@ class Recipe(Composite):
         if Path(path).suffix.lower() == ".toml":
             steps, settings = read_toml(path)
             return cls(steps, **settings)
-        with open_document("recipe", path) as content:
+        check_not_forked()
+        with open_document("recipe", path, {1: from_format_1}) as content:
             recipe = cls.fitted(*recipe_from_data(content))
-            recipe.origin_ = Origin(**content.get("origin", {}))
+            recipe.origin_ = Origin({}, content["encoded_target"])
         return recipe
 
     def with_findings_of(self, earlier: Recipe) -> Recipe:

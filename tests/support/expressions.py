@@ -11,6 +11,7 @@ EDGE_INTEGERS = [0, 1, -1, 2, 7, 49, 300, -(2**40)]
 EDGE_TEXTS = [
     "", " ", "a", "A b", "é", "ΑΣ", "007", "7", " 1.50 ", "1e3", "1_0", "inf", "٣", "x\ny", "a-b.c", "12:30",
     "1:05 pm", "2020-02-29", "01/02/2020", "13/02/2020 23:59:58", "2020-01-01T23:30:00-05:00", "3 Mar 21", "é 1:00",
+    "$1,200", "(1.234,5 €)", "12,5%", "1,5e3",
 ]  # fmt: skip
 NUMBERS, INTEGERS = st.sampled_from(EDGE_NUMBERS), st.sampled_from(EDGE_INTEGERS)
 TEXTS = st.sampled_from(EDGE_TEXTS) | st.text("ab1 .-:/$\\", max_size=6)
@@ -59,7 +60,8 @@ TEMPLATES = {
         "day_of_year({d})", "seconds({d})", "({d} - {d})", "round({n}, 2)", "min({n}, {n})", "max({n}, {n}, {n})",
         "clip({n}, -1, 2)", "clip({n}, None, 0)", "bin({n}, [0, 1, 49])", "bin({n}, [0, 1], 'left')", "bin({n}, [])",
         "interpolate({n}, [-1, 0, 7], [5, 1, 2])", "interpolate({n}, [1], [5])", "hash({n}, {s}, {b}, 3, 1000)",
-        "number({s})", "number({b})", "length({s})", r"count({s}, '\w')", "clock({s})",
+        "number({s})", "amount({s})", "amount({s}, ',')", "number({b})",
+        "length({s})", r"count({s}, '\w')", "clock({s})",
         "offset({s})", "flag({b})",
         "({n} if {b} else {n})", "coalesce({n}, {n})", "coalesce({n}, None, {n})",
     ],
@@ -75,7 +77,8 @@ TEMPLATES = {
         "part({s}, ' ', 1)", "part({s}, '-', 3)", *(f"extract({{s}}, '{p}')" for p in PATTERNS),
     ],
     "d": [
-        "date({s})", "date({s}, 'dmy')", "date({s}, 'mdy')", "coalesce({d}, {d})", "({d} if {b} else {d})",
+        "date({s})", "date({s}, 'dmy')", "date({s}, 'mdy')", "date({s}, 'dmy', 2010, '+05:30')",
+        "date({s}, None, 2068, 'Europe/Paris')", "coalesce({d}, {d})", "({d} if {b} else {d})",
         "shift({d}, {n})", "zone({d}, 'America/New_York', 'Asia/Kolkata')",
     ],
 }  # fmt: skip

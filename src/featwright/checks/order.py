@@ -1,33 +1,38 @@
-"""Dates that put a table's rows in order, where a shuffled score would flatter a model."""
+"""Dates that put a table's rows in order, where a shuffled score would be optimistic."""
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 
 import polars as pl
 
-from featwright.errors import ColumnError, DataError, without_notices
-from featwright.expr.dates import Order, to_dates
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
-from featwright.steps import DateParts
+from featwright.parsing import Format, Order
+from featwright.parsing.dates import DateEvidence
 from featwright.tables.kinds import kind_of
-from featwright.tables.reading import input_types
+from featwright.tables.options import Trained
 
 _FEWEST_MOMENTS = 3
 _NEARLY_ALL = 0.95
 _PROBE_ROWS = 5_000
 
 
+def date_format(raw: pl.Series) -> Format:
+    """The order and the century of dates in text, as a recipe would settle them."""
+    evidence = DateEvidence().add(read_column(raw, "text")[0])
+    return Format(date_order=evidence.order, last_year=evidence.last_year)
+
+
 def date_order(raw: pl.Series) -> Order | None:
-    """Of dates in text, as a recipe would settle it. None where it makes no difference."""
-    text = read_column(raw, "text")[0]
-    text = text.filter(~text.str.contains("^[0-9]{4}-"))
-    with without_notices(), contextlib.suppress(ColumnError, DataError):  # they are no dates, or there are none
-        known = input_types(DateParts("text", "year").fit({"text": text}).plan_)["text"]
-        return known if known in ("dmy", "mdy") else None
-    return None
+    return date_format(raw).date_order
+
+
+def trained_types(columns: Mapping[str, pl.Series], formats: Mapping[str, Format]) -> dict[str, Trained]:
+    """By which to read other files like these training columns, before there is a recipe to ask."""
+    types = {name: Trained(type_of_dtype(raw.dtype), formats.get(name, Format())) for name, raw in columns.items()}
+    text = {name: raw for name, raw in columns.items() if types[name].type == "text"}
+    return types | {name: Trained("date", formats.get(name) or date_format(text[name])) for name in date_columns(text)}
 
 
 def moments(raw: pl.Series) -> pl.Series:
@@ -36,7 +41,7 @@ def moments(raw: pl.Series) -> pl.Series:
     if type_of_dtype(raw.dtype) == "date":
         return read_column(raw, "date")[0].to_physical()
     text = read_column(raw, "text")[0]
-    return to_dates(text, date_order(text)).to_physical()
+    return read_column(text, "date", date_format(text))[0].to_physical()
 
 
 def date_columns(columns: Mapping[str, pl.Series]) -> list[str]:

@@ -1,7 +1,8 @@
 """The row engine: a plan compiled to one Python function, from a dict to a dict.
 
 The source holds only this module's text and the operators' templates. Every name and value of the
-user's is bound as a constant, so none of it is ever read as code.
+user's is bound as a constant, so none of it is ever read as code. Neither compiling nor calling it needs Polars'
+threads, so it works in a forked process.
 """
 
 from __future__ import annotations
@@ -12,8 +13,8 @@ from typing import Any
 
 from featwright.errors import ParameterError, no_such_columns
 from featwright.expr import Call, Const, Expr, Input, Lookup
-from featwright.expr.conversions import SPACES
-from featwright.expr.inputs import notify_unreadable, passes_untouched, read_value
+from featwright.expr.inputs import normalize_value, notify_unreadable, passes_untouched, read_value
+from featwright.parsing.text import SPACES
 from featwright.plan import Plan
 
 RowFunction = Callable[[Mapping[str, Any]], dict[str, Any]]
@@ -33,7 +34,7 @@ def compile_row(plan: Plan) -> RowFunction:
 
 
 def _read(raw: Any, node: Input, unreadable: dict[str, int]) -> Any:
-    value, lost = read_value(raw, node.type, node.zone)
+    value, lost = read_value(raw, node.type, node.format)
     if lost:
         unreadable[node.name] = 1
     return value
@@ -94,10 +95,12 @@ class _Compiler:
         if node.type in _IRREGULAR:
             read = f"{read} if {raw} is not None and ({_IRREGULAR[node.type].format(raw)}) else {raw}"
         self.lines.append(f"{v} = {read}")
+        if node.type == "text" and node.format.rewrites_text:
+            needed = v if node.format.date_order else f"{v} and not {v}.isascii()"
+            self.lines.append(f"if {needed}: {v} = {self.bind(normalize_value)}({v}, {self.bind(node.format)})")
         if aliases := self.plan.aliases.get(node.name):
             self.lines.append(f"{v} = {self.bind(aliases.get)}({v}, {v})")
-        if (table := self.plan.spellings.get(node.name)) is not None:
-            usual = dict(zip(table.keys[0].to_list(), table.values[0].to_list(), strict=True))
+        if usual := self.plan.folded_levels.get(node.name):
             known, get = self.bind(frozenset([None, *usual.values()])), self.bind(usual.get)
             folded = f"{v}.strip({self.bind(SPACES)}).lower()"
             folded = f"{folded} if type({raw}) is str else {self.bind(_whole_ends)}({folded})"

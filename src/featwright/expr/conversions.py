@@ -5,18 +5,18 @@ from __future__ import annotations
 import datetime as dt
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from featwright.expr.series import finite, first_present
 from featwright.expr.types import INTEGER_LIMIT
+from featwright.parsing import Format, Mark
+from featwright.parsing.amounts import plain_amount, plain_amounts
+from featwright.parsing.text import SPACES as SPACES
+from featwright.parsing.text import TRUTH_WORDS
 
-SPACES = " \t\r\n\u00a0"
-TRUTH_WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
-}
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 
@@ -33,6 +33,22 @@ def to_numbers(values: pl.Series) -> pl.Series:
     if values.dtype == pl.String:
         return finite(values.str.strip_chars(SPACES).cast(pl.Float64, strict=False))
     return values.cast(pl.Float64)
+
+
+def to_amount(text: str, mark: Mark) -> float | None:
+    plain = plain_amount(text, Format(mark).marks(whole=False))
+    return None if plain is None else to_number(plain)
+
+
+def to_amounts(text: pl.Series, mark: Mark) -> pl.Series:
+    return to_numbers(as_plain(text, Format(mark).marks(whole=False)))
+
+
+def as_plain(text: pl.Series, marks: Sequence[Mark]) -> pl.Series:
+    """Amounts as a program would write them. Most columns are written so already, which a cast shows quickly."""
+    if marks[0] == "." and text.cast(pl.Float64, strict=False).null_count() == text.null_count():
+        return text
+    return text.to_frame("text").lazy().select(plain_amounts(pl.col("text"), marks)).collect().to_series().alias("")
 
 
 def to_text(value: Any) -> str:

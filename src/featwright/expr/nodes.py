@@ -15,6 +15,7 @@ from featwright.errors import ColumnError, ParameterError, nearest
 from featwright.expr.conversions import to_boolean, to_integer, to_number, to_text
 from featwright.expr.operators import OPERATORS, Operator, Wanted
 from featwright.expr.types import DTYPES, NUMERIC, Type, type_of_dtype, typed
+from featwright.parsing.formats import PLAIN, Format
 
 
 class Expr:
@@ -28,7 +29,7 @@ class Expr:
         # Whether something here was learnt from the target, which is what the guards against leaks ask.
         self.from_target: bool = any([arg.from_target for arg in args])  # noqa: C419 (a list is quicker)
         # Whether training rows get another value here than later rows would.
-        self.out_of_fold: bool = self.from_target and any(arg.out_of_fold for arg in args)
+        self.out_of_fold: bool = any([arg.out_of_fold for arg in args])  # noqa: C419
 
     def __add__(self, other: Any) -> Expr:
         return call("add", self, other)
@@ -154,13 +155,18 @@ class Column(Expr):
 
 
 class Input(Column):
-    """A column of the user's table, read as the type that it had in training, and in that time zone."""
+    """A column of the user's table, read by the type and the format that it had in training."""
 
-    __slots__ = ("zone",)
+    __slots__ = ("format",)
 
-    def __init__(self, name: str, type: Type, zone: str | None = None) -> None:
+    def __init__(self, name: str, type: Type, format: Format = PLAIN) -> None:
         super().__init__(type)
-        self.name, self.zone = name, zone
+        self.name, self.format = name, format
+
+    @property
+    def zone(self) -> str | None:
+        """Of a column that held timestamps with a zone."""
+        return self.format.zone if self.type == "date" else None
 
 
 # A training row's position. It may settle folds and the order of levels, but is never part of a plan.
@@ -190,7 +196,7 @@ class Feature(Column):
         self.name, self.step, self.sentence, self.learnt = name, step, sentence, learnt
         self.family, self.training = family, training
         self.out_of_fold |= training is not None
-        self.from_target |= from_target or self.out_of_fold
+        self.from_target |= from_target
 
 
 def arguments(node: Expr, training: bool) -> tuple[Expr, ...]:

@@ -18,14 +18,15 @@ import numpy as np
 import polars as pl
 
 from featwright.expr import conversions, dates, hashing, options, series
-from featwright.expr.conversions import SPACES
 from featwright.expr.patterns import non_empty_pattern, pattern
 from featwright.expr.series import Form, by_expression, by_numpy
-from featwright.expr.sql import arithmetic, logic, numbers, text
+from featwright.expr.sql import amounts, arithmetic, logic, numbers, text
 from featwright.expr.sql import dates as sql_dates
 from featwright.expr.sql.hashing import hash_of
 from featwright.expr.sql.writer import SqlForm, Template
 from featwright.expr.types import Type
+from featwright.parsing.dates import LAST_YEAR, read_offset
+from featwright.parsing.text import SPACES
 
 # "alike" arguments are brought to one type. A "scalar" is anything but a date.
 Wanted = Type | Literal["alike", "scalar", "any"]
@@ -230,6 +231,11 @@ _TEXT = (
         conversions.to_number, conversions.to_numbers, text.to_number,
     ),
     Operator(
+        "amount", "Text such as '$1,200', '(5)' or '12%' as a number, by a decimal mark: '.' or ','", ("text",),
+        "number", conversions.to_amount, conversions.to_amounts, amounts.to_amount,
+        options=(options.choice(".", ","),), defaults=(".",),
+    ),
+    Operator(
         "text", "x as text: 1.0 is '1', and a date is ISO", ("any",), "text", conversions.to_text, conversions.to_texts,
         text.to_text,
     ),
@@ -275,13 +281,15 @@ _TEXT = (
 
 _DATES = (
     Operator(
-        "date", "Text as a date. 01/02/2020 needs the order, 'dmy' or 'mdy'.", ("text",), "date",
+        "date", "Text as a date. 01/02/2020 needs the order, 'dmy' or 'mdy'. Next come the last year that two digits "
+        "stand for, and a zone to whose clock a time with an offset is moved.", ("text",), "date",
         dates.to_date, dates.to_dates, sql_dates.to_date,
-        options=(options.choice(None, "dmy", "mdy"),), defaults=(None,),
+        options=(options.choice(None, "dmy", "mdy"), dates.year_option, dates.any_zone_option),
+        defaults=(None, LAST_YEAR, None),
     ),
     Operator(
         "offset", "The seconds by which the time in text is ahead of UTC; a gap if it doesn't say", ("text",), "number",
-        dates.offset_seconds, dates.offsets, sql_dates.offset,
+        read_offset, dates.offsets, sql_dates.offset,
     ),
     Operator(
         "shift", "A date moved by a number of seconds, of a day at most", ("date", "number"), "date",
@@ -290,7 +298,7 @@ _DATES = (
     Operator(
         "zone", "A time in one zone, as the clock in another shows it. A repeated hour is taken as its first; "
         "a skipped one is a gap.", ("date",), "date", dates.in_zone, dates.column_in_zone, sql_dates.in_zone,
-        options=(dates.zone,) * 2,
+        options=(dates.zone_option,) * 2,
     ),
     Operator(
         "clock", "A time of day in text, as seconds since midnight", ("text",), "number",

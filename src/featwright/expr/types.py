@@ -11,6 +11,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from featwright.parsing.missing import MISSING_WORDS as MISSING_WORDS
+
 # An integer is a number that was whole in training; a fraction that comes later is kept.
 # A date is a local wall-clock time, a duration is a number of seconds, and a time of day is text.
 # "other" (lists, binary, ...) can only pass through.
@@ -25,11 +27,6 @@ DTYPES: dict[Type, pl.DataType] = {
     "date": pl.Datetime("us"),
 }
 INTEGER_LIMIT = 2**63
-
-# How files and other libraries spell a gap. In a column of text these may be real categories.
-MISSING_WORDS = frozenset(
-    {"", "?", "-", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
-)
 
 
 def type_of_dtype(dtype: pl.DataType) -> Type:

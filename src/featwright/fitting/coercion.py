@@ -2,80 +2,97 @@
 
 from __future__ import annotations
 
-from featwright.errors import ColumnError, counted, notify
-from featwright.expr import Column, Expr, call, where
-from featwright.expr.dates import Order
-from featwright.expr.nodes import described
-from featwright.expr.types import MISSING_WORDS, NUMERIC
-from featwright.fitting.tasks import Task
-from featwright.plan import stats
+import polars as pl
 
-_ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
+from featwright.errors import ColumnError, counted, notify
+from featwright.expr import Column, Expr, call, lookup, where
+from featwright.expr.inputs import missing_words
+from featwright.expr.nodes import described
+from featwright.expr.types import NUMERIC
+from featwright.fitting.tasks import Task
+from featwright.parsing.amounts import OTHER_MARK, SHOWS_MARK, Mark
+from featwright.parsing.dates import LAST_YEAR, MONTHS, ORDER_NAMES, OTHER_ORDER, YEAR_LAST, DateEvidence, Order
+from featwright.parsing.zones import SUMMER_TIME_ZONES, offset_name
+from featwright.plan import stats
+from featwright.plan.plan import folded
 
 
 def lost_text(x: Expr, read: Expr) -> Expr:
     """The text that did not survive being read."""
-    return where(read.is_missing() & ~call("trim", x).is_in(sorted(MISSING_WORDS)), x, None)
+    return where(read.is_missing() & ~call("trim", x).is_in(sorted(missing_words(read.type))), x, None)
+
+
+def decimal_mark(x: Expr) -> Task[Mark]:
+    """Of text with amounts: the mark that more of them leave no doubt about."""
+    points, commas = yield [stats.total(call("flag", call("matches", x, SHOWS_MARK[mark]))) for mark in OTHER_MARK]
+    return "," if commas > points else "."
 
 
 def as_number(x: Column) -> Task[Expr]:
-    """Booleans count as 0 and 1. Text will do if it holds nothing but numbers and gaps."""
+    """Booleans count as 0 and 1. Text will do if it holds nothing but amounts and missing values."""
     if x.type in NUMERIC:
         return x
     if x.type in ("date", "other"):
         raise ColumnError(f"Numbers are needed, but {described(x)}.")
-    number = call("number", x)
-    if x.type == "text" and (example := (yield stats.minimum(lost_text(x, number)))) is not None:
+    if x.type == "boolean":
+        return call("number", x)
+    number = call("amount", x, (yield from decimal_mark(x)))
+    if (example := (yield stats.minimum(lost_text(x, number)))) is not None:
         raise ColumnError(f"Numbers are needed, but {x.name!r} holds text such as {example[:40]!r}.")
     return number
 
 
-def as_date(x: Column, order: Order | None = None) -> Task[Expr]:
-    """Whether the day or the month comes first is settled here, from all training rows."""
+def as_date(x: Column, order: Order | None = None, learn_zone: bool = True) -> Task[Expr]:
+    """The order, the century and the zone of dates in text are settled here, from all training rows."""
     if x.type == "date":
         return x
     if x.type == "other":
         raise ColumnError(f"Dates are needed, but {described(x)}.")
-    text, date = call("text", x) if x.type != "text" else x, call("date", x, order)
-    lost, example, read = yield stats.count(gone := lost_text(text, date)), stats.minimum(gone), stats.count(date)
-    if order is None:
-        chosen = yield from _choose_order(x, text, read, ambiguous=bool(lost))
-        if chosen:
-            return (yield from as_date(x, chosen))
+    text = call("text", x) if x.type != "text" else x
+
+    def losses(date: Expr) -> list[stats.Stat]:
+        return [stats.count(gone := lost_text(text, date)), stats.minimum(gone), stats.count(date)]
+
+    date, keys = call("date", text, order), [call("extract", text, YEAR_LAST), call("offset", text)]
+    (days, offsets), counts = yield [stats.Groups([key]) for key in keys], losses(date)
+    evidence = DateEvidence().add_days(days["key0"], days["rows"])
+    if (options := (order or _order(x, evidence), evidence.last_year)) != (order, LAST_YEAR):
+        counts = yield losses(date := call("date", text, *options))
+    lost, example, read = counts
     if lost > read:
         raise ColumnError(f"Dates are needed, but {x.name!r} holds values such as {example[:40]!r}.")
     if lost:
         notify(f"{x.name!r} has {counted(lost, 'value')} that can't be read as a date, such as {example[:40]!r}.")
-    return date
+    if not (learn_zone and (zone := _zone(offsets["key0"].drop_nulls().to_list()))):
+        return date
+    zoned = call("date", text, *options, zone)
+    # A zone is right only if its clock shows what every training row does.
+    return zoned if (yield stats.total(call("flag", zoned.eq(date)))) == read else date
 
 
-def _choose_order(x: Column, text: Expr, read_anyway: int, ambiguous: bool) -> Task[Order | None]:
-    day_first, month_first, dotted = yield (
-        stats.count(call("date", text, "dmy")),
-        stats.count(call("date", text, "mdy")),
-        stats.count(call("extract", text, r"^\s*\d\d?\.\d\d?\.")),
-    )
-    if day_first != month_first:
-        return "dmy" if day_first > month_first else "mdy"
-    if not ambiguous or day_first <= read_anyway:
-        return None
-    # The first of every month is likelier than a few days of January.
-    days = [call("day", call("date", text, order)) for order in ("dmy", "mdy")]
-    dates, *last_days = yield [stats.distinct(text), *map(stats.maximum, days)]
-    monthly = [last == 1 and dates > 2 for last in last_days]
-    order: Order = "dmy" if (monthly[0] if any(monthly) else dotted) else "mdy"
-    other = "mdy" if order == "dmy" else "dmy"
-    notify(
-        f"The dates in {x.name!r} could be day first or month first, and were read {_ORDER_NAMES[order]}. "
-        f"For {_ORDER_NAMES[other]}, give order={other!r} to DateParts, or --date-order {other} to the command."
-    )
+def _order(x: Column, evidence: DateEvidence) -> Order | None:
+    order = evidence.order
+    if order and not evidence.shown_order:
+        other = OTHER_ORDER[order]
+        notify(
+            f"The dates in {x.name!r} could be day first or month first, and were read {ORDER_NAMES[order]}. "
+            f"For {ORDER_NAMES[other]}, give order={other!r} to DateParts, or --date-order {other} to the command."
+        )
     return order
 
 
+def _zone(offsets: list[float]) -> str | None:
+    """A zone that may have just these offsets, in increasing order: one, or those of winter and summer."""
+    if len(offsets) == 1:
+        return offset_name(offsets[0]) if abs(offsets[0]) < 86_400 else None
+    return SUMMER_TIME_ZONES.get(offsets[0] / 3_600) if len(offsets) == 2 else None
+
+
 def as_moment(x: Column) -> Task[Expr]:
-    """A number that grows with time, from dates, numbers or times of day, stored in any way."""
+    """A number that grows with time, from dates, numbers, times of day or months' names, stored in any way."""
     if x.type == "text":
-        readings = [call("number", x), call("clock", x)]
+        months = pl.DataFrame({"name": list(MONTHS), "month": list(MONTHS.values())})
+        readings = [call("number", x), call("clock", x), lookup([folded(x)], months)]
         lost: list[int] = yield [stats.count(lost_text(x, reading)) for reading in readings]
         if 0 in lost:
             return readings[lost.index(0)]

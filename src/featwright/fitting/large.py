@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ from featwright.fitting.reduction import Reduction
 from featwright.fitting.target import MOST_CLASSES, Target
 from featwright.fitting.tasks import Task, flatten, shaped_like
 from featwright.fitting.training_table import FitSettings, TrainingTable
+from featwright.parsing import Format
 from featwright.plan import stats
 from featwright.plan.queries import Query
 
@@ -23,12 +25,14 @@ _PROBE_ROWS = 5_000
 
 
 class LargeTrainingTable(TrainingTable):
-    def __init__(self, table: LargeTable, y: Any, settings: FitSettings) -> None:
+    def __init__(self, table: LargeTable, y: Any, settings: FitSettings, formats: Mapping[str, Format]) -> None:
         if y is not None and not isinstance(y, str):
             raise ParameterError("With a lazy or Spark frame, y must be the name of one of its columns.")
         if y is not None and y not in table.schema:
             raise no_such_columns([y], table.schema)
-        super().__init__({name: dtype for name, dtype in table.schema.items() if name != y}, table.rows, y, settings)
+        super().__init__(
+            {name: dtype for name, dtype in table.schema.items() if name != y}, table.rows, y, settings, formats
+        )
         self.table, self._kept_rows = table, table.rows
         self._values: dict[Expr, pl.Series] = {}
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
-from featwright.expr import Call, Const, Expr, Feature, Input, Lookup, walk, where
-from featwright.expr.types import MISSING_WORDS
-from featwright.fitting.tasks import Task
+from featwright.expr import Call, Const, Expr, Feature, Input, Lookup, where
+from featwright.fitting.formats import taken_apart
+from featwright.fitting.tasks import Task, together
+from featwright.parsing.missing import MISSING_WORDS
+from featwright.parsing.text import FEW_WORDS, folded_column, folded_word
 from featwright.plan import Aliases, stats
-from featwright.plan.plan import FEW_WORDS, folded_column, folded_word
 
 # The spellings in each set mean the same, where training saw only one of them.
 _SYNONYMS = [
@@ -22,25 +24,38 @@ _SYNONYMS = [
     *(frozenset({str(number), f"{number}.0"}) for number in range(-1, 100)),
 ]
 _SET_OF_WORD = {word: words for words in _SYNONYMS for word in words}
+_TRUTH_WORDS = _SYNONYMS[0] | _SYNONYMS[1]
 _WORDS = MISSING_WORDS.union(_SET_OF_WORD)
 
-_TAKE_APART = {"part", "extract", "matches", "count", "contains", "length", "replace", "concat"}
 _SAMPLE_ROWS = 5_000
 _MOST_LEVELS = 1_000
 
 
-def learn_aliases(inputs: Sequence[Input]) -> Task[dict[str, Aliases]]:
+def learn_spellings(nodes: Sequence[Expr]) -> Task[tuple[dict[str, Aliases], dict[str, list[str]]]]:
+    """The aliases and the levels of a plan with these nodes."""
+    used = {arg: None for node in nodes for arg in node.args if isinstance(arg, Input) and arg.type == "text"}
+    if not used:
+        return {}, {}
+    tasks: list[Task[Any]] = [_learn_aliases(list(used)), _learn_levels(nodes)]
+    aliases, levels = yield from together(tasks)
+    for name, spellings in aliases.items():  # a number may be somebody's id, so it is stored only where it is a level
+        allowed = {None, *MISSING_WORDS, *_TRUTH_WORDS, *levels.get(name, ())}
+        aliases[name] = {spelling: meant for spelling, meant in spellings.items() if meant in allowed}
+    return aliases, levels
+
+
+def _learn_aliases(inputs: Sequence[Input]) -> Task[dict[str, Aliases]]:
     """No value of training has an alias, so aliases never change a training row."""
     found = yield [stats.Present(x, _WORDS) for x in inputs]
     aliases: dict[str, Aliases] = {}
     for x, seen in zip(inputs, found, strict=True):
-        # pandas and most databases turn a category "NA" into a gap. With no true gaps, it is turned back.
-        gap, words = None, sorted(seen & MISSING_WORDS)
+        # pandas and most databases turn a category "NA" into a null. With no true nulls, it is turned back.
+        for_null, words = None, sorted(seen & MISSING_WORDS)
         if words and None not in seen:
-            gap = words[0] if len(words) == 1 else (yield stats.mode(where(x.is_in(words), x, None)))
-        spellings: dict[str | None, str | None] = dict.fromkeys(sorted(MISSING_WORDS - seen), gap)
-        if gap is not None:
-            spellings[None] = gap
+            for_null = words[0] if len(words) == 1 else (yield stats.mode(where(x.is_in(words), x, None)))
+        spellings: dict[str | None, str | None] = dict.fromkeys(sorted(MISSING_WORDS - seen), for_null)
+        if for_null is not None:
+            spellings[None] = for_null
         for word in sorted(seen & _SET_OF_WORD.keys()):
             if len(_SET_OF_WORD[word] & seen) == 1:
                 spellings |= dict.fromkeys(sorted(_SET_OF_WORD[word] - seen), word)
@@ -48,18 +63,18 @@ def learn_aliases(inputs: Sequence[Input]) -> Task[dict[str, Aliases]]:
     return aliases
 
 
-def learn_levels(nodes: Sequence[Expr]) -> Task[dict[str, list[str]]]:
+def _learn_levels(nodes: Sequence[Expr]) -> Task[dict[str, list[str]]]:
     """The training values that may come in another letter case, or between spaces.
 
-    They are those that the plan holds anyway, and those of a category that it takes apart: so no name, free text or
-    rare level is stored for this. Two that fold alike are left out, so that no training row changes.
+    They are those that the plan holds anyway, and the repeated ones of a category that it takes apart: so no name,
+    free text or value of a single row is stored for this. Two that fold alike are left out, so that no training row
+    changes.
     """
     held = _held_values(nodes)
-    readers = [node for node in nodes if isinstance(node, Call) and node.operator.name in _TAKE_APART]
-    if parted := [x for x in walk(readers) if isinstance(x, Input) and x.type == "text"]:
+    if parted := taken_apart(nodes):
         for x, values in zip(parted, (yield stats.Sample(parted, _SAMPLE_ROWS)), strict=True):
-            if len(distinct := values.unique()) <= min(_MOST_LEVELS, len(values) / 2):
-                held[x].append(distinct)
+            if values.n_unique() <= min(_MOST_LEVELS, len(values) / 2):
+                held[x].append(values.filter(values.is_duplicated()).unique())
     wanted = [stats.Spellings(x, pl.concat([part.alias("") for part in parts])) for x, parts in held.items()]
     found = (yield wanted) if wanted else ()
     return {request.x.name: _unmistakable(values, request.like) for request, values in zip(wanted, found, strict=True)}

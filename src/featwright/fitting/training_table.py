@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -21,6 +21,7 @@ from featwright.fitting.identity import Identity, find_identity
 from featwright.fitting.roles import Roles
 from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.tasks import Result, Task, flatten, shaped_like
+from featwright.parsing.formats import PLAIN, Format
 from featwright.plan import Dropped, Finding, stats
 from featwright.tables.frames import Frame
 
@@ -45,17 +46,26 @@ def as_column_names(names: ColumnNames) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
-def _input(name: str, dtype: pl.DataType) -> Input:
-    return Input(name, type_of_dtype(dtype), dtype.time_zone if isinstance(dtype, pl.Datetime) else None)
+def _input(name: str, dtype: pl.DataType, format: Format) -> Input:
+    """`format` is that of the file which the column came from."""
+    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+    return Input(name, type_of_dtype(dtype), replace(format, zone=zone, duration=isinstance(dtype, pl.Duration)))
 
 
 class TrainingTable(ABC):
-    def __init__(self, dtypes: Mapping[str, pl.DataType], rows: int, target: str | None, settings: FitSettings) -> None:
+    def __init__(
+        self,
+        dtypes: Mapping[str, pl.DataType],
+        rows: int,
+        target: str | None,
+        settings: FitSettings,
+        formats: Mapping[str, Format],
+    ) -> None:
         if not rows:
             raise DataError("The table has no rows to learn from.")
         self.rows, self.settings = rows, settings
         self.roles = Roles(target, group=as_column_names(settings.group), time=as_column_names(settings.time))
-        self.inputs = {name: _input(name, dtype) for name, dtype in dtypes.items()}
+        self.inputs = {name: _input(name, dtype, formats.get(name, PLAIN)) for name, dtype in dtypes.items()}
         self.columns: dict[str, Column] = dict(self.inputs)
         self.categories = frozenset(n for n, dtype in dtypes.items() if isinstance(dtype, pl.Enum | pl.Categorical))
         self.kept: Expr | None = None
@@ -147,10 +157,12 @@ class TrainingTable(ABC):
 
 
 class InMemoryTrainingTable(TrainingTable):
-    """In memory."""
+    """The training table where it is held in memory."""
 
-    def __init__(self, frame: Frame, y: pl.Series | None, settings: FitSettings) -> None:
-        super().__init__(frame.dtypes, frame.rows, None if y is None else y.name, settings)
+    def __init__(
+        self, frame: Frame, y: pl.Series | None, settings: FitSettings, formats: Mapping[str, Format] = {}
+    ) -> None:
+        super().__init__(frame.dtypes, frame.rows, None if y is None else y.name, settings, formats)
         self.y = y
         self._text = [x for x in self.inputs.values() if x.type == "text"]  # dear to code again
         self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)

@@ -13,14 +13,16 @@ from featwright.engines.polars import Finish, execute
 from featwright.engines.row import RowFunction, compile_row
 from featwright.errors import (
     ColumnError,
+    counted,
     listed,
-    no_such_columns,
+    nearest,
 )
-from featwright.expr import Feature, Input, walk
+from featwright.expr import Feature, walk
 from featwright.fitting.estimator import Estimator
+from featwright.fitting.formats import learn_formats
 from featwright.fitting.large import LargeTrainingTable
 from featwright.fitting.schedule import Learner, fit_steps
-from featwright.fitting.spellings import learn_aliases, learn_levels
+from featwright.fitting.spellings import learn_spellings
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task, together
 from featwright.fitting.training_table import (
@@ -30,11 +32,13 @@ from featwright.fitting.training_table import (
     TrainingTable,
     as_column_names,
 )
+from featwright.parsing import Format
 from featwright.plan import Plan
 from featwright.plan.describe import describe, describe_dropped, describe_findings
 from featwright.plan.storage import plan_from_data, plan_to_data
 from featwright.tables.display import Readable
-from featwright.tables.frames import Frame, column_names, filter_rows, split_target, to_frame
+from featwright.tables.frames import Frame, column_names, filter_rows, formats_of, split_target, to_frame
+from featwright.threads import check_not_forked
 
 
 class Transformer(Estimator):
@@ -51,8 +55,13 @@ class Transformer(Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is a series, an array, or the name of a column of X: the only form for lazy and Spark frames."""
-        large = as_large(X)
-        self._fit(LargeTrainingTable(large, y, self._settings()) if large else self._in_memory(to_frame(X), y))
+        check_not_forked()
+        large, formats = as_large(X), formats_of(X)
+        self._fit(
+            LargeTrainingTable(large, y, self._settings(), formats)
+            if large
+            else self._in_memory(to_frame(X), y, formats)
+        )
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> Any:
@@ -68,6 +77,7 @@ class Transformer(Estimator):
 
     def transform(self, X: Any, *, keep: ColumnNames = None) -> Any:
         """Features for any rows, in the kind of frame that came in. No row is ever dropped."""
+        check_not_forked()
         plan = self.plan_
         needed = [*(x.name for x in plan.inputs), *as_column_names(keep)]
         if large := self._as_large(X):
@@ -100,16 +110,17 @@ class Transformer(Estimator):
         return Readable(describe_findings(self.plan_))
 
     def _fit_transform(self, X: Any, y: Any, keep: ColumnNames, trim: bool) -> tuple[Any, Any]:
+        check_not_forked()
         if large := self._as_large(X):
             check_columns(as_column_names(keep), large.schema, X)
-            table = LargeTrainingTable(large, y, self._settings())
+            table = LargeTrainingTable(large, y, self._settings(), formats_of(X))
             self._fit(table)
             kept = table.kept if trim else None
             target = large.select({}, [y], where=kept) if trim and y is not None else None
             return large.select(table.columns, self._to_keep(keep), where=kept), target
         frame = to_frame(X)
         check_columns(as_column_names(keep), frame.columns, X)
-        training = self._in_memory(frame, y)
+        training = self._in_memory(frame, y, formats_of(X))
         self._fit(training)
         features = self._like(frame, training.finish, keep)
         if isinstance(y, str) and trim:
@@ -119,17 +130,15 @@ class Transformer(Estimator):
         (rows,) = training.engine.columns([training.kept])
         return filter_rows(features, rows), None if y is None else filter_rows(y, rows)
 
-    def _in_memory(self, frame: Frame, y: Any) -> InMemoryTrainingTable:
-        return InMemoryTrainingTable(*split_target(frame, y), self._settings())
+    def _in_memory(self, frame: Frame, y: Any, formats: Mapping[str, Format]) -> InMemoryTrainingTable:
+        return InMemoryTrainingTable(*split_target(frame, y), self._settings(), formats)
 
     def _fit(self, training: TrainingTable) -> None:
         fitted = fit_steps(self, training)
         outputs = list(training.columns.values())
         nodes = walk(outputs)
-        used = {arg: None for node in nodes for arg in node.args if isinstance(arg, Input)}
-        text = [x for x in used if x.type == "text"]
-        tasks: list[Task[Any]] = [learn_aliases(text), learn_levels(nodes)]
-        aliases, levels = training.run(together(tasks)) if text else ({}, {})
+        tasks: list[Task[Any]] = [learn_spellings(nodes), learn_formats(nodes)]
+        (aliases, levels), _ = training.run(together(tasks))
         notes = training.remarks, training.dropped, training.findings
         self._adopt(Plan(list(training.inputs), outputs, aliases, *notes, levels), fitted)
 
@@ -173,4 +182,7 @@ class Transformer(Estimator):
 def check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> None:
     if absent := [name for name in needed if name not in present]:
         large = as_large(X)
-        raise no_such_columns(absent, (n for n in (large.schema if large else column_names(X)) if n not in needed))
+        names = list(large.schema if large else column_names(X))
+        hint = nearest(absent[0], (name for name in names if name not in needed))
+        hint = hint or (f" It has {counted(len(names), 'column')}: {listed(names)}." if names else "")
+        raise ColumnError(f"The table has no column{'s' * (len(absent) > 1)} {listed(absent)}.{hint}")

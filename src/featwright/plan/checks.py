@@ -18,7 +18,7 @@ def check_plan(plan: Plan) -> None:
     check_growth(plan.outputs)
     need(len({x.name for x in plan.inputs}) == len(plan.inputs), "a column is read twice")
     need(
-        _all_text([*plan.training_columns, *(said for remarks in plan.remarks.values() for said in remarks)]),
+        _all_text([*plan.training_columns, *(text for texts in plan.remarks.values() for text in texts)]),
         "a name or a remark is no text",
     )
     for aliases in plan.aliases.values():
@@ -32,7 +32,8 @@ def check_plan(plan: Plan) -> None:
     for node in plan.nodes:
         if isinstance(node, Input):
             need(node.type == "text" or not plan.aliases.get(node.name), f"{node.name!r} can have no aliases")
-            need(node.zone is None or _is_zone(node.zone), f"{node.zone!r} is no time zone")
+            need(node.type == "text" or not plan.levels.get(node.name), f"{node.name!r} can have no levels")
+            dates.any_zone_option(node.format.zone)
         elif isinstance(node, Feature):
             need(isinstance(node.family, str | None), "a family is no text")
         elif isinstance(node, Lookup):
@@ -46,13 +47,6 @@ def _check_table(table: LookupTable) -> None:
     need(bool(table.keys) and pl.DataFrame(table.keys).n_unique() == len(table), "a look-up table repeats a key")
     floats = [column for column in (*table.keys, *table.values) if column.dtype.is_float()]
     need(all(column.is_finite().all() for column in floats), "a look-up table holds an infinity")
-
-
-def _is_zone(name: str) -> bool:
-    try:
-        return dates.tzinfo(name) is not None and pl.Series(dtype=pl.Datetime("us", name)).is_empty()
-    except (ValueError, LookupError, OSError):
-        return False
 
 
 def _all_text(values: Iterable[object]) -> bool:

@@ -1,3 +1,5 @@
+"""The fitted result: output columns as expressions, with the record of how they came about."""
+
 from __future__ import annotations
 
 import functools
@@ -8,12 +10,11 @@ from typing import NamedTuple
 import polars as pl
 
 from featwright.expr import Column, Expr, Input, LookupTable, call, walk
-from featwright.expr.conversions import SPACES
+from featwright.parsing.text import folded_column as folded_column
+from featwright.parsing.text import folded_word, lookalikes
 
 # For one column of text: other spellings, and the value of training that each stands for. None is a gap.
 Aliases = Mapping[str | None, str | None]
-
-FEW_WORDS = 500  # up to here Python is done before Polars has handed the work to its threads
 
 
 def folded(x: Expr) -> Expr:
@@ -21,25 +22,13 @@ def folded(x: Expr) -> Expr:
     return call("lower", call("trim", x))
 
 
-def folded_word(word: str) -> str:
-    return word.strip(SPACES).lower()
-
-
-def folded_column(text: pl.Series) -> pl.Series:
-    if len(text) <= FEW_WORDS:
-        return pl.Series([word and folded_word(word) for word in text.to_list()], dtype=pl.String)
-    return text.str.strip_chars(SPACES).str.to_lowercase()
-
-
-def _by_folded_form(levels: pl.Series) -> pl.DataFrame:
-    """Also by the forms that look the same: with accents composed or not, and with either kind of space."""
-    keys = folded_column(levels)
-    if (words := "".join(keys.to_list())).isascii() and " " not in words:
-        return pl.DataFrame({"folded": keys, "spelling": levels})
-    accents = [keys.str.normalize(form) for form in ("NFC", "NFD")]
-    forms = [keys, *(x.str.replace_all("[ \u00a0]", space) for x in accents for space in " \u00a0")]
-    table = pl.concat(pl.DataFrame({"folded": form, "spelling": levels}) for form in forms)
-    return table.unique("folded", keep="first", maintain_order=True)
+def _by_folded_form(levels: Sequence[str]) -> dict[str, str]:
+    """Each level by its folded form, and by the forms that look the same."""
+    spellings = {folded_word(level): level for level in levels}
+    for key, level in list(spellings.items()):
+        for form in () if key.isascii() and " " not in key else lookalikes(key):
+            spellings.setdefault(form, level)
+    return spellings
 
 
 class Dropped(NamedTuple):
@@ -74,10 +63,17 @@ class Plan:
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @functools.cached_property
+    def folded_levels(self) -> dict[str, dict[str, str]]:
+        """For each column of text, its levels by their folded form."""
+        return {name: _by_folded_form(levels) for name, levels in self.levels.items() if levels}
+
+    @functools.cached_property
     def spellings(self) -> dict[str, LookupTable]:
-        """The levels by their folded form: x is read as `coalesce(Lookup([folded(x)], spellings[x.name]), x)`."""
-        columns = {name: pl.Series(levels, dtype=pl.String) for name, levels in self.levels.items() if levels}
-        return {name: LookupTable(_by_folded_form(levels), 1) for name, levels in columns.items()}
+        """The same as tables: x is read as `coalesce(Lookup([folded(x)], spellings[x.name]), x)`."""
+        return {
+            name: LookupTable(pl.DataFrame({"folded": list(levels), "spelling": list(levels.values())}), 1)
+            for name, levels in self.folded_levels.items()
+        }
 
     @functools.cached_property
     def nodes(self) -> list[Expr]:

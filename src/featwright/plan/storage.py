@@ -12,6 +12,7 @@ import polars as pl
 from featwright.errors import ParameterError
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, Type, call
 from featwright.expr.types import typed
+from featwright.parsing import Format
 from featwright.plan.plan import Dropped, Finding, Plan
 
 _TABLE_DTYPES = {
@@ -56,7 +57,8 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
         if isinstance(node, Input):
             aliases = [list(pair) for pair in plan.aliases.get(node.name, {}).items()]
             levels = list(plan.levels.get(node.name, ()))
-            return {"input": node.name, "type": node.type} | _given(zone=node.zone, aliases=aliases, levels=levels)
+            learnt = _given(format=node.format.to_data(), aliases=aliases, levels=levels)
+            return {"input": node.name, "type": node.type} | learnt
         if isinstance(node, Const):
             return {"const": value_to_data(node.value), "type": node.type}
         if isinstance(node, Call):
@@ -71,12 +73,12 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
             "step": node.step,
             "sentence": node.sentence,
             "learnt": learnt,
-        } | _given(family=node.family)
+        } | _given(family=node.family, from_target=node.from_target)
 
     return {
         "training_columns": list(plan.training_columns),
         "outputs": [position[column] for column in plan.outputs],
-        "remarks": [{"node": position[x], "said": list(said)} for x, said in plan.remarks.items() if x in position],
+        "remarks": [{"node": position[x], "texts": list(texts)} for x, texts in plan.remarks.items() if x in position],
         "dropped": [dropped._asdict() for dropped in plan.dropped],
         "findings": [finding._asdict() for finding in plan.findings],
         "nodes": [entry(node) for node in plan.nodes],
@@ -102,7 +104,7 @@ def plan_from_data(data: Mapping[str, Any]) -> Plan:
         args = [nodes[i] for i in entry.get("args", ())]
         match entry:
             case {"input": str(name), "type": type_} if type_ in get_args(Type):
-                nodes[position] = Input(name, type_, entry.get("zone"))
+                nodes[position] = Input(name, type_, Format(**entry.get("format", {})))
                 aliases[name] = dict(entry.get("aliases", ()))
                 levels[name] = [str(level) for level in entry.get("levels", ())]
             case {"const": value, "type": type_} if type_ in get_args(Type):
@@ -113,11 +115,12 @@ def plan_from_data(data: Mapping[str, Any]) -> Plan:
                 nodes[position] = Lookup(args, tables[table], column)
             case {"feature": str(name), "step": str(step), "sentence": str(sentence), "learnt": dict(learnt)}:
                 learnt = {what: value_from_data(value) for what, value in learnt.items()}
-                nodes[position] = Feature(name, args[0], step, sentence, learnt, entry.get("family"))
+                family, from_target = entry.get("family"), entry.get("from_target") is True
+                nodes[position] = Feature(name, args[0], step, sentence, learnt, family, from_target=from_target)
             case _:
                 raise ValueError(f"node {position} is not understood")
     outputs = [node for i in data["outputs"] if isinstance(node := nodes[i], Column)]
-    remarks = {x: list(remark["said"]) for remark in data["remarks"] if isinstance(x := nodes[remark["node"]], Column)}
+    remarks = {x: list(remark["texts"]) for remark in data["remarks"] if isinstance(x := nodes[remark["node"]], Column)}
     dropped, findings = [Dropped(**d) for d in data["dropped"]], [Finding(**f) for f in data["findings"]]
     plan = Plan(list(data["training_columns"]), outputs, aliases, remarks, dropped, findings, levels)
     if len(set(plan.names)) < len(data["outputs"]) or not aliases.keys() <= set(plan.training_columns):

@@ -10,13 +10,15 @@ from typing import Literal
 
 from featwright.expr import Column, Const, Expr, Input, call, coalesce, walk
 from featwright.expr.conversions import to_text
-from featwright.expr.dates import Order, to_date
+from featwright.expr.dates import to_date
 from featwright.expr.printing import shown
 from featwright.expr.types import typed
 from featwright.fitting.coercion import as_date
 from featwright.fitting.selectors import Columns, Selector, categorical, dates
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task, together
+from featwright.parsing import Order
+from featwright.parsing.zones import fixed_offset
 from featwright.plan import stats
 from featwright.steps.base import AddingStep, CombiningStep, Outputs
 from featwright.tables.kinds import kind_of
@@ -79,7 +81,7 @@ class DateParts(AddingStep):
         return [x for x in columns if x.type == "date" or x in spelt]
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
-        date = yield from as_date(x, self.order)
+        date = yield from as_date(x, self.order, learn_zone=self.zone is None)
         if self.zone is not None:
             date = self._in_zone(x, date)
         parts: Sequence[str] = [self.parts] if isinstance(self.parts, str) else self.parts or ()
@@ -98,6 +100,8 @@ class DateParts(AddingStep):
 
     def _in_zone(self, x: Column, date: Expr) -> Expr:
         own = next((node.zone for node in walk([x]) if isinstance(node, Input) and node.zone), None)
+        if own and (fixed := fixed_offset(own)) is not None:
+            date, own = call("shift", date, -fixed), "UTC"
         converted = call("zone", date, own or self.from_zone, self.zone)
         if x.type != "text":
             return converted

@@ -10,28 +10,20 @@ import polars as pl
 
 from featwright.errors import ParameterError
 from featwright.expr import Column, Expr, call, coalesce, lookup, sum_of, where
-from featwright.expr.amounts import amount_pattern, grouping
 from featwright.expr.patterns import pattern
 from featwright.expr.printing import shown
+from featwright.fitting.coercion import decimal_mark
 from featwright.fitting.parameters import Count
 from featwright.fitting.selectors import Columns, categorical
 from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
+from featwright.parsing.amounts import Mark, amount_pattern, first_amount_patterns
+from featwright.parsing.durations import DURATION_TERMS
 from featwright.plan import stats
 from featwright.steps.base import AddingStep, Outputs
 
 _PARTS = {"first_letter": r"\pL", "first_word": r"\S+", "last_word": r"(\S+)\s*$"}
 _COUNTS = {"words": r"\S+", "digits": r"\d", "capitals": r"\p{Lu}", "punctuation": r"\pP"}
-_SECONDS = {
-    "y|yrs?|years?": 31_557_600,
-    "mos?|months?": 2_629_800,
-    "w|wks?|weeks?": 604_800,
-    "dt?|days?": 86_400,
-    "h|hrs?|hours?": 3_600,
-    "m|mins?|minutes?": 60,
-    "s|secs?|seconds?": 1,
-    "ms": 0.001,
-}
 _TOKEN_ROWS = 50_000
 _BETWEEN_WORDS = r"[^\pL\pM\pN]+"
 
@@ -131,7 +123,8 @@ class Split(AddingStep):
 class ReadNumber(AddingStep):
     """Add the number that a text states, as `name` or `<column>_<method>`.
 
-    - `amount`: the first number, as in `23.4 kmpl` or `$1,200`. `units` converts, as in `{"kg": 1, "g": 0.001}`;
+    - `amount`: the first number, as in `23.4 kmpl`, `$1,200` or `45%` (0.45).
+      `units` converts, as in `{"kg": 1, "g": 0.001}`;
       a value in any other unit is then a gap. `""` stands for no unit.
     - `unit`: the unit that follows that number, in lower case.
     - `duration`: seconds, from the likes of `1h 30m`, `2 days`, `PT1H30M` and `1:30:00` (or `1:30`, in hours).
@@ -143,12 +136,12 @@ class ReadNumber(AddingStep):
     method: Literal["amount", "unit", "duration"] = "amount"
     _: KW_ONLY
     units: Mapping[str, float] | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: Mark | None = None
     name: str | None = None
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         self.only_for(self.method, units=["amount"])
-        mark = self.decimal or (yield from _decimal_mark(x))
+        mark = self.decimal or (yield from decimal_mark(x))
         amount = amount_pattern(mark)
         unit = call("lower", call("extract", x, rf"^\D*(?:{amount})\s*([\pL%°][^\s\d@,;()]*)"))
         if self.method == "unit":
@@ -157,15 +150,15 @@ class ReadNumber(AddingStep):
             text = call("lower", x if mark == "." else call("replace", x, ",", "."))
             value, sentence = _duration(text), f"{x.name} as a duration in seconds."
         else:
-            # A hyphen is a minus sign only where no word runs into it.
-            forms = rf"^[^\pL\d]*?(-(?:{amount}))(?:\D|$)", rf"({amount})(?:\D|$)"
-            digits = call("replace", coalesce(*(call("extract", x, form) for form in forms)), grouping(mark), "")
-            value = call("number", digits if mark == "." else call("replace", digits, ",", "."))
+            found = coalesce(*(call("extract", x, form) for form in first_amount_patterns(mark)))
+            value = coalesce(call("amount", x, mark), call("amount", found, mark))
             sentence = f"The first number in {x.name}."
         if self.units is not None:
             factors = {name.lower(): float(factor) for name, factor in self.units.items()}
             if len(factors) < len(self.units) or not factors:
                 raise ParameterError("units needs at least one unit, and letter case doesn't tell units apart.")
+            if "%" in factors:  # which the amount has been divided by already
+                factors["%"] *= 100
             value *= lookup(
                 [coalesce(unit, "")], pl.DataFrame({"unit": list(factors), "factor": list(factors.values())})
             )
@@ -173,20 +166,8 @@ class ReadNumber(AddingStep):
         return Output(value, sentence, tag=self.method, name=self.name or "", named_by_user=self.name is not None)
 
 
-def _decimal_mark(x: Column) -> Task[str]:
-    """By the first numbers that leave no doubt: 12,5 and 1.234.567, but not 1,234 or 1,2,3."""
-    evidence = (
-        rf"^\D*(?:\d[\d{other} ]*[{mark}](?:\d\d?|\d{{4,}})|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})(?:[^\d.,]|$)"
-        for mark, other in (".,", ",.")
-    )
-    points, commas = yield [stats.total(call("flag", call("matches", x, form))) for form in evidence]
-    return "," if commas > points else "."
-
-
 def _duration(text: Expr) -> Expr:
-    patterns = {rf"(\d+(?:\.\d+)?)\s*(?:{unit})(?:[^a-z]|$)": seconds for unit, seconds in _SECONDS.items()}
-    patterns |= {r"(\d+):\d\d": 3_600, r"\d:(\d\d)": 60, r"\d:\d\d:(\d\d(?:\.\d+)?)": 1}
-    terms = [call("number", call("extract", text, form)) * seconds for form, seconds in patterns.items()]
+    terms = [call("number", call("extract", text, form)) * seconds for form, seconds in DURATION_TERMS.items()]
     return where(coalesce(*terms).is_missing(), None, sum_of(coalesce(term, 0) for term in terms))
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
+import importlib
 import math
 import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,10 +19,15 @@ from featwright.errors import ColumnError, DataError, ParameterError, counted, l
 from featwright.expr.conversions import to_text
 from featwright.expr.series import SHORT, appended, null_like, with_null_code
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
+from featwright.parsing import Format
+from featwright.parsing.zones import allow_fixed_offsets, fixed_offset, zone_of_offset
 from featwright.threads import each
 
 Library = Literal["polars", "pandas", "arrow", "numpy"]
 
+AnyTable = TypeVar("AnyTable")
+
+_FORMATS = "_featwright_formats"
 _ROWS_TO_KNOW_TARGET = 20  # in fewer, a feature may equal it by chance
 
 
@@ -89,6 +96,17 @@ def _is(value: Any, module: str, *classes: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
 
 
+def with_formats(table: AnyTable, formats: Mapping[str, Format]) -> AnyTable:
+    """Mark a Polars or Spark frame with how its file wrote the converted columns, for `fit` to save."""
+    vars(table)[_FORMATS] = dict(formats)
+    return table
+
+
+def formats_of(table: Any) -> dict[str, Format]:
+    """What `with_formats` marked this very frame with. A frame that is derived from it has no mark."""
+    return dict(getattr(table, "__dict__", {}).get(_FORMATS, {}))
+
+
 def is_pandas(value: Any) -> bool:
     return _is(value, "pandas", "DataFrame", "Series")
 
@@ -106,7 +124,7 @@ def with_index(table: Any, wanted: Collection[str]) -> Any:
 
 
 def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[str] = ()) -> Frame:
-    """`only` limits the columns that are converted. `names` are for an array that has just so many columns."""
+    """`only` limits the columns that are converted. `names` are for an array, which must have just so many columns."""
     if isinstance(table, pl.LazyFrame):
         return to_frame(table.collect())
     if isinstance(table, pl.DataFrame):
@@ -122,7 +140,7 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
         return Frame(columns, len(table), "pandas", table, frozenset(coded), given)
     if _is(table, "pyarrow", "Table", "RecordBatch"):
         labels = _unique(table.column_names)
-        return Frame(dict(zip(labels, map(pl.Series, table.columns), strict=True)), len(table), "arrow", table)
+        return Frame(dict(zip(labels, map(_from_arrow, table.columns), strict=True)), len(table), "arrow", table)
     if isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
         table = {name: [row.get(name) for row in table] for name in {key: None for row in table for key in row}}
     if isinstance(table, Mapping):
@@ -132,7 +150,9 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
         return Frame(columns, min(lengths, default=0))
     array = np.array(table, dtype=object) if isinstance(table, list) else table
     if isinstance(array, np.ndarray) and array.ndim == 2:
-        names = names if len(names) == array.shape[1] else [f"x{i}" for i in range(array.shape[1])]
+        if names and len(names) != array.shape[1]:
+            raise ColumnError(f"The array has {counted(array.shape[1], 'column')}, but training had {len(names):,}.")
+        names = names or [f"x{i}" for i in range(array.shape[1])]
         return Frame({name: _from_numpy(array[:, i]) for i, name in enumerate(names)}, len(array), "numpy", array)
     hint = " To open a file, use featwright.read(path)." if isinstance(table, str) else ""
     raise ParameterError(
@@ -152,7 +172,7 @@ def to_column(values: Any, what: str) -> pl.Series:
     if _is(values, "pandas", "Series"):
         return _from_pandas(values)
     if _is(values, "pyarrow", "Array", "ChunkedArray"):
-        return pl.Series(values)
+        return _from_arrow(values)
     if isinstance(values, list | tuple | range):
         return _from_values(values)
     if isinstance(values, np.ndarray) and values.ndim == 1:
@@ -229,8 +249,32 @@ def _from_pandas(column: Any) -> pl.Series:
             # Arrow codes text in less time and memory than it takes to convert it first.
             coded = array.dictionary_encode().combine_chunks()
             return _from_codes(pl.Series(coded.indices), pl.Series(coded.dictionary))
-        return pl.Series("", array)
+        return _from_arrow(array)
+    if getattr(dtype, "tz", None):
+        return _from_arrow(importlib.import_module("pyarrow").array(column))
     return pl.Series("", column.rename(None), nan_to_null=True)
+
+
+def _from_arrow(array: Any) -> pl.Series:
+    zone = getattr(array.type, "tz", None)
+    if zone is None or fixed_offset(zone) is None:
+        return pl.Series("", array)
+    return _in_zone(pl.Series("", array.cast(sys.modules["pyarrow"].timestamp(array.type.unit, "UTC"))), zone)
+
+
+def _in_zone(instants: pl.Series, zone: str) -> pl.Series:
+    if named := zone if fixed_offset(zone) is None else zone_of_offset(zone):
+        return instants.dt.convert_time_zone(named)
+    allow_fixed_offsets()
+    return instants.dt.convert_time_zone(zone)
+
+
+def _from_instants(values: Sequence[dt.datetime | None]) -> pl.Series:
+    """Timestamps of one zone. Those of several can only be text, in which each keeps its offset."""
+    zones = {getattr(x.tzinfo, "key", None) or f"{x:%z}"[:3] + ":" + f"{x:%z}"[3:5] for x in values if x}
+    if len(zones) > 1:
+        return pl.Series([x and x.isoformat(" ") for x in values], dtype=pl.String)
+    return _in_zone(pl.Series([x and x.astimezone(dt.UTC) for x in values], dtype=pl.Datetime("us", "UTC")), *zones)
 
 
 def _is_long_and_repetitive(column: Any) -> bool:
@@ -240,7 +284,7 @@ def _is_long_and_repetitive(column: Any) -> bool:
 def _from_codes(codes: pl.Series, levels: pl.Series) -> pl.Series:
     values = levels.cast(pl.Enum(levels.unique(maintain_order=True)))
     positions = with_null_code(codes.cast(pl.UInt32), len(values))
-    return appended(values, null_like(values))[positions]  # indexing is quickest without gaps
+    return appended(values, null_like(values))[positions]  # indexing is quickest without nulls
 
 
 def _from_numpy(array: np.ndarray) -> pl.Series:
@@ -249,8 +293,8 @@ def _from_numpy(array: np.ndarray) -> pl.Series:
     if array.dtype.kind == "M":
         array = array.astype("datetime64[us]")
     column = pl.Series("", array, nan_to_null=len(array) <= SHORT)
-    has_gaps = len(array) > SHORT and array.dtype.kind == "f" and math.isnan(column.sum())
-    return pl.Series("", column.to_numpy(), nan_to_null=True) if has_gaps else column
+    has_nan = len(array) > SHORT and array.dtype.kind == "f" and math.isnan(column.sum())
+    return pl.Series("", column.to_numpy(), nan_to_null=True) if has_nan else column
 
 
 def _from_values(values: Sequence[Any]) -> pl.Series:
@@ -262,6 +306,10 @@ def _from_values(values: Sequence[Any]) -> pl.Series:
         return pl.Series(plain, strict=False)
     if types <= {"number", "integer", "boolean"} and len(types) != 1:
         return pl.Series([None if value is None else float(value) for value in plain], dtype=pl.Float64)
+    if types == {"date"}:
+        given = [None if value is None else raw for raw, value in zip(values, plain, strict=True)]
+        if all(getattr(value, "tzinfo", None) for value in given if value is not None):
+            return _from_instants(given)
     if len(types) == 1 and types != {"other"}:
         return pl.Series(plain, dtype=DTYPES[types.pop()])
     return pl.Series([None if value is None else to_text(value) for value in plain], dtype=pl.String)

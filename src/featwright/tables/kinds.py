@@ -7,11 +7,13 @@ from typing import Literal
 
 import polars as pl
 
-from featwright.expr.amounts import ANY_AMOUNT
-from featwright.expr.conversions import SPACES, to_numbers
+from featwright.expr.conversions import to_amounts, to_numbers
 from featwright.expr.dates import to_dates
 from featwright.expr.inputs import read_column
-from featwright.expr.types import MISSING_WORDS, type_of_dtype
+from featwright.expr.types import type_of_dtype
+from featwright.parsing.amounts import ANY_AMOUNT
+from featwright.parsing.durations import WITH_UNITS
+from featwright.parsing.missing import missing_as_null
 
 ColumnKind = Literal["number", "category", "date", "id", "text", "constant", "other"]
 
@@ -20,7 +22,7 @@ _ROW_LABEL = re.compile(r"row[ _.]?(?:names?|num|number|no)|Unnamed: 0", re.IGNO
 # Money, a share, a measure with its unit, a time of day or a duration: all different, yet no id.
 _QUANTITY = (
     rf"^[<>~+-]?(?:\p{{Sc}} ?-?{ANY_AMOUNT} ?\pL{{0,3}}|{ANY_AMOUNT} ?(?:\p{{Sc}}|[%°\pL][\pL/²³]{{0,9}})"
-    r"|[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?|[0-9]+(?::[0-5][0-9]){1,2}(?: ?[AaPp][Mm])?|(?:[0-9]+[dhms] ?){2,4})$"
+    rf"|[0-9]+(?::[0-5][0-9]){{1,2}}(?: ?[AaPp][Mm])?)$|{WITH_UNITS}"
 )
 _MOST_UNITS = 8  # with more, the letters after the digits are part of a code
 _ROWS_TO_TELL_IDS = 20  # in fewer, any column may be all different by chance
@@ -49,7 +51,7 @@ def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = 
         return "date"
     if type_ == "boolean" or distinct == 1:
         return "category"
-    if _ROW_LABEL.fullmatch(name) and distinct >= _NEARLY_ALL * len(column):  # R's 1.1 and 1.10 are one number
+    if _ROW_LABEL.fullmatch(name) and distinct >= _NEARLY_ALL * len(column):  # R's 1.1 and 1.10 may be one number
         return "id"
     all_different = distinct == len(column)
     if type_ == "text":
@@ -69,8 +71,7 @@ def _counts_rows(values: pl.Series) -> bool:
 def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bool) -> ColumnKind:
     if all_different and named_like_an_id(name):
         return "id"
-    values = values.str.strip_chars(SPACES)
-    values = values.filter(~values.is_in(list(MISSING_WORDS)))
+    values = missing_as_null(values).drop_nulls()
     if values.is_empty():
         return "category"
     probe = values.gather_every(1 + len(values) // _PROBE_ROWS)
@@ -91,6 +92,6 @@ def _kind_of_digits(probe: pl.Series, values: pl.Series, distinct: int) -> Colum
     if max(to_dates(probe, order).count() for order in ("dmy", "mdy")) >= _NEARLY_ALL * len(probe):
         return "date"
     units = probe.str.extract(r"(\pL+)$").drop_nulls().n_unique()
-    return (
-        "category" if units <= _MOST_UNITS and probe.str.contains(_QUANTITY).sum() >= _NEARLY_ALL * len(probe) else None
-    )
+    amounts = probe.str.contains("[.,'(]") & to_amounts(probe, ".").is_not_null()
+    quantities = (amounts | probe.str.contains(_QUANTITY)).sum()
+    return "category" if units <= _MOST_UNITS and quantities >= _NEARLY_ALL * len(probe) else None

@@ -6,20 +6,28 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict, get_args
+from typing import NamedTuple, TypedDict, get_args
 
 from featwright.errors import no_such_choice
 from featwright.expr import Type
-from featwright.expr.dates import Order
+from featwright.parsing import Format, Order
+from featwright.parsing import Mark as Mark
 
-Mark = Literal[".", ","]
-# How a training file wrote what the reader then converted: numbers by their decimal mark, and dates by their order.
-Form = Literal[Mark, "from dmy", "from mdy"]
-# A bare order stands for dates that the recipe itself reads from text, with the day or the month first.
-Known = Type | Order | Form
 
-MARKS: tuple[Mark, ...] = get_args(Mark)
-ORDER_OF_FORM: dict[str | None, Order] = {f"from {order}": order for order in get_args(Order)}
+class Trained(NamedTuple):
+    """A column as training had it. Text that a recipe reads dates from has the type "date"."""
+
+    type: Type
+    format: Format = Format()
+
+    @property
+    def marks(self) -> tuple[Mark, ...]:
+        return self.format.marks(whole=self.type == "integer")
+
+
+# A column's type as the caller states it, or as training settled it.
+Known = Type | Trained
+Form = Format
 
 
 class Keywords(TypedDict, total=False):
@@ -49,18 +57,26 @@ class Reading:
     skip_footer: int | None = None
     types: Mapping[str, Known] = field(default_factory=dict)
     ids: Sequence[str] | None = None
-    forms: dict[str, Form] = field(default_factory=dict, compare=False)  # filled in as the file is read
+    # Of the columns that were converted. It is filled in as the file is read.
+    formats: dict[str, Format] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, *MARKS):
-            raise no_such_choice("decimal", self.decimal, MARKS)
+        if self.decimal not in (None, *get_args(Mark)):
+            raise no_such_choice("decimal", self.decimal, get_args(Mark))
         if self.date_order not in (None, *get_args(Order)):
             raise no_such_choice("date_order", self.date_order, get_args(Order))
 
+    def trained(self, name: str) -> Trained | None:
+        known = self.types.get(name)
+        return known if isinstance(known, Trained) else None
+
+    def type_of(self, name: str) -> Type | None:
+        known = self.types.get(name)
+        return known.type if isinstance(known, Trained) else known
+
     def may_be_dates(self, name: str) -> bool:
         """Whether a column of text is to be looked at as dates."""
-        known = self.types.get(name)
-        return known in ("date", *get_args(Order), *ORDER_OF_FORM) or (known is None and self.date_order is not None)
+        return self.type_of(name) == "date" or (name not in self.types and self.date_order is not None)
 
     def counts_empty_rows(self, names: Sequence[str]) -> bool:
         """Whether results are paired with the file's rows by position alone."""

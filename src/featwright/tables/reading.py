@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,15 +13,19 @@ import polars as pl
 
 from featwright.errors import FeatwrightError, FileError, check_keywords, first_line
 from featwright.expr import Call, Input
+from featwright.parsing import Format
+from featwright.parsing.zones import allow_fixed_offsets, zone_of_offset
 from featwright.plan import Plan
 from featwright.tables import limits, sources
-from featwright.tables.days import Days
+from featwright.tables.days import DateColumn
 from featwright.tables.delimited import read_delimited
+from featwright.tables.frames import formats_of, with_formats
 from featwright.tables.json_rows import looks_like_json, scan_json
-from featwright.tables.options import Form, Keywords, Known, Reading, same_name
+from featwright.tables.options import Keywords, Known, Reading, Trained, same_name
 from featwright.tables.sources import rewound
 from featwright.tables.workbooks import sheet_as_text
 from featwright.tables.writing import POLARS_ERRORS, PathLike
+from featwright.threads import check_not_forked
 
 __all__ = ["OPTIONS", "for_new_rows", "input_types", "read", "same_name", "scan", "scan_with_forms"]
 
@@ -37,9 +42,10 @@ def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
     whose type is already settled: "text" keeps one just as it is written. `ids` says that the rows are to
     be predicted: unless the file has one of these columns to name them, a row of empty cells is kept.
     """
-    table = _open(path, _reading(options), keep=True)
+    reading = _reading(options)
+    table = _open(path, reading, keep=True)
     with _naming(path):
-        return table.collect(engine="in-memory")
+        return with_formats(table.collect(engine="in-memory"), reading.formats)
 
 
 def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
@@ -47,21 +53,28 @@ def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
 
     Text is read through once here, in bounded memory, to settle the types and to find faulty rows.
     """
-    return scan_with_forms(path, **options)[0]
-
-
-def scan_with_forms(path: PathLike, **options: Unpack[Keywords]) -> tuple[pl.LazyFrame, dict[str, Form]]:
-    """Also how the file wrote the columns that were converted."""
     reading = _reading(options)
-    return _open(path, reading, keep=False), reading.forms
+    return with_formats(_open(path, reading, keep=False), reading.formats)
 
 
-def input_types(plan: Plan) -> dict[str, Known]:
-    """A prediction file is read by the types that training settled, not by what its own rows suggest."""
-    types: dict[str, Known] = {x.name: x.type for x in plan.inputs}
+def scan_with_forms(path: PathLike, types: Any = None, **options: Any) -> Any:
+    """To be deleted."""
+    legacy = lambda x: (  # noqa: E731
+        Trained("date" if x.date_order else "number", x) if isinstance(x, Format)
+        else Trained("date", Format(date_order=x)) if x in ("dmy", "mdy") else Trained(x) if isinstance(x, str) else x
+    )  # fmt: skip
+    table = scan(path, types={name: legacy(x) for name, x in (types or {}).items()}, **options)
+    return table, formats_of(table)
+
+
+def input_types(plan: Plan) -> dict[str, Trained]:
+    """A prediction file is read by the types and formats that training settled, not by what its own rows suggest."""
+    types = {x.name: Trained("date" if x.format.date_order else x.type, x.format) for x in plan.inputs}
     for node in plan.nodes:
-        if isinstance(node, Call) and node.operator.name == "date" and isinstance(x := node.args[0], Input):
-            types[x.name] = (node.options[0] or "date") if x.type == "text" else x.type
+        x = node.args[0] if isinstance(node, Call) and node.operator.name == "date" else None
+        if isinstance(node, Call) and isinstance(x, Input) and not x.format.date_order:
+            order, last_year, _ = node.options
+            types[x.name] = Trained("date", dataclasses.replace(x.format, date_order=order, last_year=last_year))
     return types
 
 
@@ -84,6 +97,7 @@ def _naming(path: PathLike) -> Iterator[None]:
 
 
 def _reading(options: Keywords) -> Reading:
+    check_not_forked()
     check_keywords("Reading", options, Keywords.__annotations__)
     return Reading(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
 
@@ -131,14 +145,16 @@ def _folder(path: Path) -> pl.LazyFrame:
 
 def _stored(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
     """A table whose file states its types. Only its names, and dates in text, are open to another reading."""
+    allow_fixed_offsets()
     schema = table.collect_schema()
     limits.check_columns(len(schema))
     names = reading.known_names(schema.names())
     for position, (name, dtype) in enumerate(zip(names, schema.dtypes(), strict=True)):
         if dtype == pl.String and reading.may_be_dates(name):
-            days, text = Days(), pl.nth(position)
+            days, text = DateColumn(name, reading), pl.nth(position)
             for batch in table.select(text.str.strip_chars().alias("text")).collect_batches(lazy=True):
                 days.add(batch.to_series().drop_nulls())
-            dates = days.read(text, name, reading)
-            table = table.with_columns(dates.alias(schema.names()[position]))
+            table = table.with_columns(days.read(text).alias(schema.names()[position]))
+        elif zone := zone_of_offset(getattr(dtype, "time_zone", None) or ""):
+            table = table.with_columns(pl.nth(position).dt.convert_time_zone(zone))
     return table.rename({old: new for old, new in zip(schema, names, strict=True) if old != new})

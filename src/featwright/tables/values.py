@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import polars as pl
 
-from featwright.errors import DataError
-from featwright.expr.types import MISSING_WORDS, NUMERIC
-from featwright.tables.days import Days
-from featwright.tables.numerals import Numerals, finite
-from featwright.tables.options import MARKS, Mark, Reading
+from featwright.errors import listed, notify
+from featwright.expr.types import NUMERIC
+from featwright.parsing import Format, Mark
+from featwright.parsing.amounts import OTHER_MARK
+from featwright.parsing.missing import MISSING_AMONG_NUMBERS
+from featwright.tables.column_marks import MarkChoice
+from featwright.tables.days import DateColumn
+from featwright.tables.numerals import NumberEvidence, finite_or_null
+from featwright.tables.options import Reading, Trained
 
-_MISSING = sorted(
-    MISSING_WORDS | {"na", "Na", "N.A.", "n.a.", "NAN", "Null", "NONE", "none", "--", ".", "\u2013", "\u2014"}
-    | {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
-)  # fmt: skip
+_MISSING = sorted(MISSING_AMONG_NUMBERS)
 _TRUE = ["true", "wahr", "vrai", "verdadero", "verdadeiro"]  # as Excel writes them in several languages
 _FALSE = ["false", "falsch", "faux", "falso"]
 _TRUTHS = dict.fromkeys([*_TRUE, "yes"], True) | dict.fromkeys([*_FALSE, "no"], False)
@@ -26,17 +27,16 @@ class Survey:
     """What is known of one column. The result doesn't depend on the parts in which its values come."""
 
     def __init__(self, name: str, reading: Reading) -> None:
-        self.name, known = name, reading.types.get(name)
-        self.trained_mark = next((mark for mark in MARKS if mark == known), None)
-        self.known = "number" if self.trained_mark else known
-        self.filled = self.present = False  # present: some value is no word for a gap
+        self.name, self.known, self.trained = name, reading.type_of(name), reading.trained(name)
+        self.filled = self.present = False  # present: some value is no word for a missing one
         self.infinite = False  # or NaN, in a column that Polars parsed
         self.missing_words: set[str] = set()
         # Each is given up, as None, when a value rules it out.
         open_ = self.known in (None, *NUMERIC, "boolean")
         self.truths: set[str] | None = set() if open_ else None
-        self.numerals = Numerals() if open_ else None
-        self.days = Days() if reading.may_be_dates(name) else None
+        holds_amounts = self.trained is not None and self.trained.format.decimal is not None
+        self.numerals = NumberEvidence() if open_ or holds_amounts else None
+        self.days = DateColumn(name, reading) if reading.may_be_dates(name) else None
 
     def add(self, column: pl.Series) -> None:
         if column.null_count() == len(column):
@@ -48,6 +48,7 @@ class Survey:
             self.days.add(column.drop_nulls())
         if len(column) > _MANY and not self.present:  # which spares most columns of text the rest
             self._add(column.head(_FEW))
+            column = column.slice(_FEW)
         self._add(column)
 
     def _add(self, column: pl.Series) -> None:
@@ -56,9 +57,9 @@ class Survey:
         text = column.drop_nulls()
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.has_nulls() or numbers.is_nan().any():
-            gaps = text.is_in(_MISSING)
-            self.missing_words.update(text.filter(gaps).unique())
-            text, numbers = text.filter(~gaps), numbers.filter(~gaps)
+            missing = text.is_in(_MISSING)
+            self.missing_words.update(text.filter(missing).unique())
+            text, numbers = text.filter(~missing), numbers.filter(~missing)
         if text.is_empty():
             return
         self.present = True
@@ -70,7 +71,7 @@ class Survey:
         if self.numerals is not None:
             self.numerals.add(text, numbers)
             # Where numbers are expected, values that are none are left for the recipe to count.
-            if self.known not in NUMERIC and (self.numerals.codes or self.numerals.misfits):
+            if self.known not in NUMERIC and (self.numerals.misfits or self.numerals.are_padded):
                 self.numerals = None
 
     @property
@@ -85,68 +86,74 @@ class Survey:
             return None
         if self.truths:
             return pl.Boolean() if self.truths <= {"true", "false"} else None
-        if self.numerals is None or not (self.numerals.plain and self.numerals.finite):
+        found = self.numerals
+        if found is None or self.known == "text" or not (found.plain and found.finite) or found.may_be_versions:
             return None
-        if self.numerals.integers["."]:
+        if found.integers["."]:
             return pl.Int64()
-        return pl.Float64() if self.numerals.shown == {"."} and not self.numerals.whole["."] else None
+        expects_comma = self.trained is not None and self.trained.format.decimal == ","
+        return pl.Float64() if found.marks == {"."} and not (found.whole["."] or expects_comma) else None
 
     @property
-    def numbers(self) -> Numerals | None:
+    def numbers(self) -> NumberEvidence | None:
         """If the column is one of numbers."""
         found = self.numerals
-        if found is None or self.is_boolean or not found.finite or (found.are_bands and self.known not in NUMERIC):
+        if found is None or self.is_boolean or not found.finite or (found.are_labels and self.known not in NUMERIC):
             return None
         return found
-
-    def read(self, text: pl.Expr, reading: Reading, mark: Mark) -> pl.Expr:
-        if self.is_boolean:
-            return text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
-        if self.numbers:
-            return self.numbers.read(text, mark)
-        return text if self.days is None else self.days.read(text, self.name, reading)
-
-
-def _mark(name: str, numerals: Numerals, hints: Sequence[Mark | None], file_marks: set[str], separator: str) -> Mark:
-    """The column's own values decide, then the hints in their order, then the file's other columns."""
-    hinted: list[set[str]] = [{hint} for hint in hints if hint]
-    for marks in (numerals.shown, *hinted, file_marks):
-        if len(marks) == 1:
-            return "," if "," in marks else "."
-    doubtful = numerals.doubtful
-    usual = not file_marks and (separator == "," or (separator != ";" and "," not in (doubtful or "")))
-    if doubtful is None or usual:
-        return "."
-    raise DataError(
-        f"In {name!r}, {doubtful} may have a decimal {'comma' if ',' in doubtful else 'point'} "
-        "or a thousands separator. Say which mark is the decimal one, with --decimal."
-    )
 
 
 def conversions(
     surveys: Mapping[str, Survey], schema: pl.Schema, reading: Reading, separator: str
 ) -> dict[str, pl.Expr]:
     """For each column of cells, its values."""
-    shown = {survey: survey.numerals.shown for survey in surveys.values() if survey.numerals}
-    file_marks = set().union(*shown.values())
-    # Training's marks are no guide to a file that is seen to follow another country's custom.
-    as_trained = all((x.trained_mark or ".") in marks for x, marks in shown.items() if marks and x.known)
+    evidence = {survey.name: found for survey in surveys.values() if (found := survey.numbers)}
+    trained = {survey.name: survey.trained for survey in surveys.values() if survey.trained and survey.numbers}
+    choice = MarkChoice(evidence, trained, reading.decimal, separator)
+    marks = {name: choice.of(name) for name in evidence}
+    changed = [n for n, x in trained.items() if marks[n] != x.marks[0] and (evidence[n].example or x.type == "text")]
+    if changed and not reading.decimal:
+        notify(
+            f"The numbers in {listed(changed)} have another decimal mark than in training, and were read by it."
+        )
 
-    def mark_of(survey: Survey) -> Mark:
-        if not (numerals := survey.numbers):
-            return "."
-        rewritten = file_marks == {"."} and "." in (numerals.doubtful or "")  # by a program, as 2.125 beside 0.5 is
-        hints = [reading.decimal, survey.trained_mark if as_trained and not rewritten else None]
-        mark = _mark(survey.name, numerals, hints, file_marks, separator)
-        # A program's plain numbers say nothing about how people will write them.
-        if mark == "," or not numerals.plain or (separator == ";" and (numerals.shown or numerals.doubtful)):
-            reading.forms[survey.name] = mark
-        return mark
+    def values(cells: pl.Expr, survey: Survey, dtype: pl.DataType) -> pl.Expr:
+        name = survey.name
+        if dtype != pl.String:
+            return finite_or_null(cells) if survey.infinite else cells
+        if survey.is_boolean:
+            return cells.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+        if name in trained:
+            return _as_trained(cells, evidence[name], marks[name], trained[name])
+        if name in evidence:
+            return _as_found(cells, evidence[name], marks[name], name, reading)
+        return cells if survey.days is None else survey.days.read(cells)
 
-    def values(key: str) -> pl.Expr:
-        mark = mark_of(surveys[key])
-        if schema[key] == pl.String:
-            return surveys[key].read(pl.col(key), reading, mark)
-        return finite(pl.col(key)) if surveys[key].infinite else pl.col(key)
+    return {key: values(pl.col(key), survey, schema[key]) for key, survey in surveys.items()}
 
-    return {key: values(key) for key in surveys}
+
+def _as_found(cells: pl.Expr, evidence: NumberEvidence, mark: Mark, name: str, reading: Reading) -> pl.Expr:
+    """Numbers, whose format is recorded. A program's plain numbers say nothing about how people will write them."""
+    format = Format(mark, grouped=mark in evidence.grouped)
+    if mark == "," or not evidence.plain:
+        reading.formats[name] = format
+    marks, other = format.marks(whole=False), OTHER_MARK[mark]
+    if other not in marks and (count := evidence.shown[other]):
+        notify(
+            f"In {name!r}, {count:,} of the numbers can't be read with the decimal mark {mark!r}, such as "
+            f"{evidence.example[other]}. They are treated as missing."
+        )
+    if evidence.misfits:  # in a column that the caller calls numbers
+        return pl.coalesce(evidence.as_plain(cells, marks), cells)
+    return evidence.as_numbers(cells, marks)
+
+
+def _as_trained(cells: pl.Expr, evidence: NumberEvidence, mark: Mark, trained: Trained) -> pl.Expr:
+    """Numbers; or, so that the recipe can count the unreadable values, text in the format that it expects."""
+    expected, other = trained.marks[0], OTHER_MARK[mark]
+    if trained.type == "text":
+        return cells if mark == expected else cells.str.replace_many({".": ",", ",": "."})
+    marks = trained.marks if mark == expected else (mark, other)
+    if not evidence.misfits and (other in marks or not evidence.shown[other]):
+        return evidence.as_numbers(cells, marks)
+    return pl.coalesce(evidence.as_plain(cells, marks).str.replace(".", expected, literal=True), cells)

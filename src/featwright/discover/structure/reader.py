@@ -11,8 +11,9 @@ import polars as pl
 from featwright.discover.candidates import Candidate, Tag, derive
 from featwright.discover.structure import times
 from featwright.discover.structure.maker import Maker, signature
-from featwright.expr.amounts import ANY_AMOUNT
-from featwright.expr.types import MISSING_WORDS
+from featwright.parsing.amounts import ANY_AMOUNT
+from featwright.parsing.durations import WITH_UNITS
+from featwright.parsing.missing import MISSING_WORDS
 from featwright.steps import Ordinal, ReadNumber, Tokens
 from featwright.steps.text import word_counts
 from featwright.tables.kinds import ColumnKind
@@ -20,9 +21,7 @@ from featwright.tables.kinds import ColumnKind
 _PROBE_ROWS = 1_000
 _MOST_WORDS = 150
 _NUMBER = r"\d+(?:\.\d+)?"
-_TIME_UNIT = r"years?|yrs?|months?|weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms]T?"
-_DURATION = rf"(?i)^\s*(?:PT?)?(?:[\d.]+\s*(?:{_TIME_UNIT})[\s,]*)+$"
-_MEASURE = rf"^[\s<>~\p{{Sc}}+-]{{0,3}}(?:{ANY_AMOUNT}|\d[\d,]*)(\s?[\pL\p{{Sc}}%°+]|\s*$)"
+_MEASURE = rf"^[\s<>~(\p{{Sc}}+-]{{0,3}}{ANY_AMOUNT}(\s?[\pL\p{{Sc}}%°+)]|\s*$)"
 _POINT = r"({}-?\d{{1,3}}\.\d{{3,}})°?[,;\s]+({}-?\d{{1,3}}\.\d{{3,}})"  # each {} may switch its group off
 # Units that one column may mix. "" is no unit.
 _LADDERS: list[dict[str, float]] = [
@@ -98,7 +97,7 @@ class Reader(Maker):
             return float(probe.str.contains(pattern).sum()) / max(len(probe), 1)
 
         if kind == "number":
-            yield self.derived(column, "number", "number({})", f"{name} as a number", "always")
+            yield self.derived(column, "number", "amount({})", f"{name} as a number", "always")
             return
         if column.levels <= 2:
             return
@@ -119,7 +118,7 @@ class Reader(Maker):
             and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all()
         ):
             yield self.derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", *measured)
-        elif share(_DURATION) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
+        elif share(WITH_UNITS) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
             new = self.names.new(f"{name}_seconds")
             yield self.made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", *measured)
         elif share(_MEASURE) > 0.8 and share(r"^\d+$") < 0.8:

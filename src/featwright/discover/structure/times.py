@@ -10,7 +10,8 @@ import polars as pl
 from featwright.discover.candidates import Candidate, Tag, derive
 from featwright.discover.structure.maker import Maker, signature
 from featwright.errors import FeatwrightError, joined, without_notices
-from featwright.expr.dates import MONTHS, to_dates
+from featwright.expr.dates import to_dates
+from featwright.parsing.dates import MONTHS
 from featwright.steps import Cross, DateParts
 
 CLOCK = r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?"

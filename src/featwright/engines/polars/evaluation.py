@@ -14,12 +14,12 @@ import polars as pl
 
 from featwright.engines.polars.coded import Coded, Keys, Value, decode, encode, encode_if_repetitive, positions_in
 from featwright.engines.polars.waves import waves
-from featwright.expr import Call, Const, Expr, Input, Lookup, LookupTable, walk
-from featwright.expr.inputs import notify_unreadable, passes_untouched, read_column
+from featwright.expr import Call, Const, Expr, Input, Lookup, walk
+from featwright.expr.inputs import normalize_column, normalize_value, notify_unreadable, passes_untouched, read_column
 from featwright.expr.nodes import ROW_NUMBER, arguments
 from featwright.expr.series import Form, finite, first_present, scalar
-from featwright.plan import Aliases, Plan
-from featwright.plan.plan import FEW_WORDS, folded_column, folded_word
+from featwright.parsing.text import FEW_WORDS, folded_column, folded_word
+from featwright.plan import Plan
 from featwright.threads import ROWS_WORTH_THREADS, each
 
 # Called with each output's position and column as soon as it is made, so that its memory can be reused.
@@ -38,9 +38,9 @@ def execute(plan: Plan, columns: Mapping[str, pl.Series], rows: int, finish: Fin
 def respellings(plan: Plan) -> dict[Input, Form]:
     """For each column of text that needs it, what turns later rows' spellings into those of training."""
     return {
-        x: functools.partial(_respelt, plan.aliases.get(x.name, {}), plan.spellings.get(x.name))
+        x: functools.partial(_respelt, plan, x)
         for x in plan.inputs
-        if plan.aliases.get(x.name) or x.name in plan.spellings
+        if plan.aliases.get(x.name) or plan.levels.get(x.name) or (x.type == "text" and x.format.rewrites_text)
     }
 
 
@@ -181,7 +181,7 @@ class Evaluator:
         return encode_if_repetitive(result) if node.type == "text" else result
 
     def _read(self, node: Input) -> pl.Series:
-        column, self.unreadable[node] = read_column(self.inputs[node], node.type, node.zone)
+        column, self.unreadable[node] = read_column(self.inputs[node], node.type, node.format)
         return column
 
     def _input(self, node: Input) -> Value:
@@ -205,14 +205,17 @@ def _apply(node: Call, args: list[pl.Series]) -> pl.Series:
     return finite(result) if node.operator.partial else result
 
 
-def _respelt(aliases: Aliases, spellings: LookupTable | None, text: pl.Series) -> pl.Series:
+def _respelt(plan: Plan, x: Input, text: pl.Series) -> pl.Series:
+    aliases = plan.aliases.get(x.name, {})
     if len(text) <= FEW_WORDS:
-        words = [aliases.get(word, word) for word in text.to_list()]
-        if spellings is not None:
-            positions = [None if word is None else spellings.positions.get(folded_word(word)) for word in words]
-            words = [w if i is None else spellings.values[0][i] for w, i in zip(words, positions, strict=True)]
+        levels = plan.folded_levels.get(x.name, {})
+        words = text.to_list()
+        words = [word and normalize_value(word, x.format) for word in words] if x.format.rewrites_text else words
+        words = [aliases.get(word, word) for word in words]
+        words = [word if word is None else levels.get(folded_word(word), word) for word in words] if levels else words
         return pl.Series(words, dtype=pl.String)
+    text = normalize_column(text, x.format)
     text = text.replace(pl.Series(list(aliases), dtype=pl.String), pl.Series(list(aliases.values()), dtype=pl.String))
-    if spellings is None:
+    if (spellings := plan.spellings.get(x.name)) is None:
         return text
     return first_present(spellings.values[0][positions_in(spellings, [folded_column(text)])], text).alias("")

@@ -145,9 +145,11 @@ class _Compiler:
 
     def input(self, node: Input) -> Term:
         q = self.q
-        term = reading.read(q, *self.sources[node], node.type, node.zone)
+        term = reading.read(q, *self.sources[node], node.type, node.format)
         if (plan := self.plan_of.get(node)) is None:
             return term
+        if node.type == "text":
+            term = reading.normalized(q, term, node.format)
         if aliases := plan.aliases.get(node.name):
             term = reading.respelt(q, term, aliases)
         if (table := plan.spellings.get(node.name)) is not None:

@@ -1,19 +1,20 @@
-"""Dates in SQL. Text is read by the patterns of `expr.dates`: a database's own parser takes other spellings."""
+"""Dates in SQL. Text is read by the patterns of `parsing.dates`: a database's own parser takes other spellings."""
 
 from __future__ import annotations
 
 import zoneinfo
 from collections.abc import Callable
 
-from featwright.expr import dates
-from featwright.expr.sql.text import group, matches, replaced, trim
+from featwright.expr.sql.text import group, matches, replaced, to_text, trim
 from featwright.expr.sql.writer import Size, Template, Term, Writer
+from featwright.parsing import dates
+from featwright.parsing.zones import ZONED_YEARS, fixed_offset
 
 _SECONDS_SIZE = Size(1e-6, 1e13)
 _LATER = {
     "duckdb": "{0} + to_microseconds({1})",
     "postgres": "{0} + {1} * interval '1 microsecond'",
-    "spark": "timestampadd(MICROSECOND, {1}, {0})",
+    "spark": "{0} + {1} * INTERVAL '0.000001' SECOND",
 }
 _DAYS_IN_MONTH = (
     "CASE WHEN {1} IN (4, 6, 9, 11) THEN 30 WHEN {1} <> 2 THEN 31"
@@ -34,7 +35,7 @@ def _plain(q: Writer, x: Term) -> Term:
     return q.named(q("lower({0}<by_code_point>)", "text", trim(q, x)))
 
 
-def _day(q: Writer, text: Term, order: dates.Order | None) -> Term:
+def _day(q: Writer, text: Term, order: dates.Order | None, last_year: int) -> Term:
     text = _plain(q, text)
     a, b, c = (
         q.named(q("coalesce({0}, {1})", "text", *(group(q, text, f"^{p}$", n) for p in (dates.DAY, dates.COMPACT_DAY))))
@@ -55,8 +56,8 @@ def _day(q: Writer, text: Term, order: dates.Order | None) -> Term:
     form = q.named(form)
     year, month, day = (q.named(q(pick, "text", form, *parts)) for parts in ((a, c, c), (b, b, a), (c, a, b)))
     year = q(
-        "CASE length({0}) WHEN 4 THEN CAST({0} AS INTEGER) WHEN 2 THEN (CAST({0} AS INTEGER) + 31) % 100 + 1969 END",
-        "integer", year,
+        "CASE length({0}) WHEN 4 THEN CAST({0} AS INTEGER) WHEN 2 THEN {1} - ({1} - CAST({0} AS INTEGER)) % 100 END",
+        "integer", year, last_year,
     )  # fmt: skip
     names = [(q.constant(name), q.constant(number)) for name, number in dates.MONTHS.items()]
     year, month = (
@@ -85,13 +86,27 @@ def _microseconds_of_clock(q: Writer, text: Term) -> Term:
     )  # fmt: skip
 
 
-def to_date(q: Writer, text: Term, order: dates.Order | None = None) -> Term:
+def to_date(q: Writer, text: Term, order: dates.Order | None, last_year: int, zone: str | None) -> Term:
     text = q.named(trim(q, text))
     day = q.named(replaced(q, text, f"(?s){dates.CLOCK_START}.*", ""))
     clock = q(
         "CASE WHEN {0} = {1} THEN '0:00' ELSE substr({0}, CAST(length({1}) AS INTEGER) + 2) END", "text", text, day
     )
-    return q(_LATER, "date", _day(q, day, order), _microseconds_of_clock(q, clock))
+    date = q(_LATER, "date", _day(q, day, order, last_year), _microseconds_of_clock(q, clock))
+    if zone is None:
+        return date
+    date, ahead, fixed = q.named(date), q.named(offset(q, text)), fixed_offset(zone)
+    moved = shifted(q, date, q("{0} - {1}", "number", float(fixed or 0), ahead))
+    if fixed is None:
+        moved = in_zone(q, moved, zoneinfo.ZoneInfo("UTC"), zoneinfo.ZoneInfo(zone))
+    return q("CASE WHEN {0} IS NULL THEN {1} ELSE {2} END", "date", ahead, date, moved)
+
+
+def with_iso_day(q: Writer, text: Term, order: dates.Order, last_year: int) -> Term:
+    text = q.named(text)
+    day = q.named(group(q, text, dates.YEAR_LAST, 1))
+    iso = to_text(q, _day(q, day, order, last_year))
+    return q("coalesce({0} || substr(ltrim({1}), CAST(length({2}) AS INTEGER) + 1), {1})", "text", iso, text, day)
 
 
 def _as_seconds(q: Writer, microseconds: Term) -> Term:
@@ -146,7 +161,7 @@ def converted(q: Writer, date: Term, old: str, new: str) -> Term:
 
 def in_zone(q: Writer, date: Term, old: zoneinfo.ZoneInfo, new: zoneinfo.ZoneInfo) -> Term:
     known = "CASE WHEN extract(year FROM {0}) BETWEEN {1} AND {2} THEN {0} END"
-    instant = date = q.named(q(known, "date", date, *dates.ZONED_YEARS))
+    instant = date = q.named(q(known, "date", date, *ZONED_YEARS))
     if old.key != "UTC":
         # Databases differ on a repeated hour and a skipped one. The day before has the offset of the first reading.
         readings = [later(q, converted(q, later(q, date, -86_400), old.key, "UTC"), 86_400)]

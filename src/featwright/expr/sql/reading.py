@@ -1,23 +1,25 @@
-"""A table's columns in SQL, read as the type that they had in training. This mirrors `expr.reading`."""
+"""A table's columns in SQL, read by the type and the format of training. This mirrors `expr.inputs`."""
 
 from __future__ import annotations
 
-import datetime as dt
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from featwright.expr import dates as plain_dates
-from featwright.expr.conversions import SPACES, TRUTH_WORDS
-from featwright.expr.sql import dates, text
+from featwright.expr.inputs import convertible
+from featwright.expr.sql import amounts, dates, text
 from featwright.expr.sql.arithmetic import finite
 from featwright.expr.sql.logic import whole
 from featwright.expr.sql.writer import INTEGER_SIZE, Term, Writer
 from featwright.expr.types import NUMERIC, Type
+from featwright.parsing import Format
+from featwright.parsing.text import TRUTH_WORDS
+from featwright.parsing.zones import fixed_offset
 
 # How a column is stored. An instant is a timestamp with a time zone. Where it is not known, the query finds out.
 Stored = Type | Literal["instant", "duration"]
 
+_POSTGRES_TYPE = "pg_typeof(coalesce({0}, NULL))"  # of a domain, the type that it is based on
 _TYPE_NAMES = {
     "duckdb": {
         "number": "regexp_matches(typeof({0}), '^(DOUBLE|FLOAT|DECIMAL)')",
@@ -26,9 +28,9 @@ _TYPE_NAMES = {
         "instant": "typeof({0}) = 'TIMESTAMP WITH TIME ZONE'",
     },
     "postgres": {
-        kind: f"pg_typeof({{0}}) = ANY ('{{{names}}}'::regtype[])"
+        kind: f"{_POSTGRES_TYPE} = ANY ('{{{names}}}'::regtype[])"
         for kind, names in [
-            ("number", "float8,float4,numeric"),
+            ("number", "float8,float4,numeric,money"),
             ("text", "text,varchar,bpchar"),
             ("date", "date,timestamp,timestamptz"),
             ("instant", "timestamptz"),
@@ -41,6 +43,17 @@ _TYPE_NAMES = {
         "instant": "typeof({0}) = 'timestamp'",
     },
 }
+# From a column of any type, or from its text.
+_AS_INSTANT = {
+    "duckdb": "TRY_CAST({0} AS TIMESTAMPTZ)",
+    "postgres": "CAST({1} AS timestamptz)",
+    "spark": "TRY_CAST({0} AS TIMESTAMP)",
+}
+_AS_LOCAL_TIME = {
+    "duckdb": "TRY_CAST({0} AS TIMESTAMP)",
+    "postgres": "CAST({1} AS timestamp)",
+    "spark": "TRY_CAST({1} AS TIMESTAMP_NTZ)",
+}
 _SECONDS_OF_DURATION = {
     "duckdb": "epoch({0})",
     "postgres": "CAST(extract(epoch FROM {0}) AS float8)",
@@ -48,23 +61,26 @@ _SECONDS_OF_DURATION = {
 }
 
 
-def read(q: Writer, name: str, stored: Stored | None, wanted: Type, zone: str | None) -> Term:
+def read(q: Writer, name: str, stored: Stored | None, wanted: Type, format: Format) -> Term:
     raw = q.column(name, wanted)
     if wanted == "other":
         return raw
     if stored is None:
-        return _as_date(q, raw, zone) if wanted == "date" else _ANY_STORED[wanted](q, raw)
-    x = _plain(q, raw, stored, zone)
+        return _from_any_type(q, raw, wanted, format)
+    if stored == "instant" and wanted == "text" and format.zone:
+        return _instant_as_text(q, raw)
+    x = _plain(q, raw, stored, format.zone)
     if x.type == wanted:
         return x
-    if x.type == "other" or (x.type == "date" and wanted != "text") or (wanted == "date" and x.type != "text"):
+    if not convertible(x.type, wanted):
         return q.constant(None, wanted)
     if wanted in NUMERIC:
-        long = _long(q, q.named(text.trim(q, x))) if wanted == "integer" and x.type == "text" else None
-        return replace(text.to_number(q, x), long=long)
+        return _parse_number(q, amounts.in_ascii(q, x), wanted, format) if x.type == "text" else text.to_number(q, x)
     if wanted == "date":
-        return dates.to_date(q, x)
-    return _truth(q, text.to_text(q, x)) if wanted == "boolean" else text.to_text(q, x)
+        return dates.to_date(q, x, format.date_order, format.last_year, format.zone)
+    if wanted == "boolean":
+        return _truth(q, text.to_text(q, x))
+    return _with_mark(q, text.to_text(q, x), format) if x.type == "number" else text.to_text(q, x)
 
 
 def untouched(q: Writer, name: str, stored: Stored | None, wanted: Type, x: Term) -> Term:
@@ -79,6 +95,11 @@ def untouched(q: Writer, name: str, stored: Stored | None, wanted: Type, x: Term
         return q("coalesce(CAST({0} AS DECIMAL(38, 18)), {1})", "number", whole(q, x), _fraction(q, x))
     if q.dialect.name == "postgres":
         return q("coalesce({0}, {1}::text::numeric)", "number", whole(q, x), x)
+    if q.dialect.name == "duckdb":  # text is written anew, as a cast can't read an amount
+        spelt = q(
+            "cast_to_type(coalesce(CAST({0} AS VARCHAR), CAST({1} AS VARCHAR)), {2})", "text", whole(q, x), x, raw
+        )
+        raw = q.case([(_holds(q, raw, "text"), spelt)], raw)
     readable = q("CASE WHEN {0} IS NOT NULL THEN {1} END", "number", x, raw)
     forms = {"duckdb": "TRY(replace_type({0}, NULL::VARCHAR, NULL::DECIMAL(38, 18)))", "spark": "{0}"}
     return q(forms, "number", readable)
@@ -86,6 +107,12 @@ def untouched(q: Writer, name: str, stored: Stored | None, wanted: Type, x: Term
 
 def _fraction(q: Writer, x: Term) -> Term:
     return q({"postgres": "{0}::text::numeric", "": "TRY_CAST({0} AS DECIMAL(38, 18))"}, "number", x)
+
+
+def normalized(q: Writer, x: Term, format: Format) -> Term:
+    """`expr.inputs.normalize_value`."""
+    x = text.normalized(q, x, format.plain_spaces, format.composed)
+    return dates.with_iso_day(q, x, format.date_order, format.last_year) if format.date_order else x
 
 
 def respelt(q: Writer, x: Term, aliases: Mapping[str | None, str | None]) -> Term:
@@ -107,8 +134,39 @@ def _plain(q: Writer, raw: Term, stored: Stored, zone: str | None) -> Term:
         return q(_SECONDS_OF_DURATION, "number", raw)
     if stored in ("integer", "boolean", "other"):
         return replace(raw, type=stored, size=INTEGER_SIZE)
-    x = q.cast(raw, stored)
+    x = _by_code_point(q, q.cast(raw, stored)) if stored == "text" else q.cast(raw, stored)
     return _finite(q, x) if stored == "number" else _finite_date(q, x) if stored == "date" else x
+
+
+def _by_code_point(q: Writer, x: Term) -> Term:
+    """In DuckDB a column's own collation, such as NOCASE, would make two categories one."""
+    return q('({0} COLLATE "C")', "text", x) if q.dialect.name == "duckdb" else x
+
+
+def _with_mark(q: Writer, number: Term, format: Format) -> Term:
+    """A number as text, with the decimal mark that training's text had."""
+    return q("replace({0}, '.', ',')", "text", number) if format.decimal == "," else number
+
+
+def _instant_as_text(q: Writer, instant: Term) -> Term:
+    utc = text.to_text(q, _finite_date(q, _local(q, instant, "UTC")))
+    return q("left({0} || ' 00:00:00', 19) || 'Z'", "text", utc)
+
+
+def _parse_number(q: Writer, written: Term, wanted: Type, format: Format, otherwise: Term | None = None) -> Term:
+    """`written` has been through `amounts.in_ascii`. Where it is NULL, the plain number `otherwise` is read."""
+    written = q.named(written)
+    plain = amounts.plain_amount(q, written, format.marks(wanted == "integer"))
+    plain = (
+        plain
+        if otherwise is None
+        else q("CASE WHEN {0} IS NULL THEN {1} ELSE {2} END", "text", written, otherwise, plain)
+    )
+    plain = q.named(plain) if wanted == "integer" else plain
+    number = finite(q, text.decimal(q, plain))
+    if format.duration:
+        number = q("coalesce({0}, {1})", "number", number, amounts.elapsed_seconds(q, written))
+    return replace(number, long=_long(q, plain) if wanted == "integer" else None)
 
 
 def _finite(q: Writer, x: Term) -> Term:
@@ -123,11 +181,10 @@ def _local(q: Writer, instant: Term, zone: str | None) -> Term:
     """By the clock of training's zone or, if it had none, of the session's."""
     if zone is None:
         return q("CAST({0} AS <date>)", "date", instant)
-    in_spark = "timestampadd(MICROSECOND, unix_micros({0}), TIMESTAMP_NTZ '1970-01-01 00:00:00')"
+    in_spark = "TIMESTAMP_NTZ '1970-01-01 00:00:00' + unix_micros({0}) * INTERVAL '0.000001' SECOND"
     utc = q({"spark": in_spark, "": "timezone('UTC', {0})"}, "date", instant)
-    if isinstance(fixed := plain_dates.tzinfo(zone), dt.timezone):
-        return dates.later(q, utc, int(fixed.utcoffset(None).total_seconds()))
-    return dates.converted(q, utc, "UTC", zone)
+    fixed = fixed_offset(zone)
+    return dates.converted(q, utc, "UTC", zone) if fixed is None else dates.later(q, utc, fixed)
 
 
 def _truth(q: Writer, x: Term) -> Term:
@@ -151,61 +208,70 @@ def _holds(q: Writer, raw: Term, kind: str) -> Term:
     return q(_TYPE_NAMES[q.dialect.name][kind], "boolean", raw)
 
 
+def _from_any_type(q: Writer, raw: Term, wanted: Type, format: Format) -> Term:
+    if wanted in NUMERIC:
+        return (_as_number_in_postgres if q.dialect.name == "postgres" else _as_number)(q, raw, wanted, format)
+    if wanted == "date":
+        return _as_date(q, raw, format)
+    return _truth(q, _as_text(q, raw, format)) if wanted == "boolean" else _as_text(q, raw, format)
+
+
 def _spelt(q: Writer, raw: Term) -> Term:
-    return q.cast(raw, "text")
-
-
-def _numeral(q: Writer, raw: Term) -> Term:
-    """For PostgreSQL: any column that can be a number, as text."""
-    return q.named(q(
-        "CASE pg_typeof({0}) WHEN 'float4'::regtype THEN {0}::text::float4::float8::text"
-        " WHEN 'boolean'::regtype THEN {0}::text::boolean::integer::text"
-        " WHEN 'interval'::regtype THEN extract(epoch FROM {0}::text::interval)::text ELSE btrim({0}::text, {1}) END",
-        "text", raw, SPACES,
-    ))  # fmt: skip
-
-
-def _as_number(q: Writer, raw: Term) -> Term:
-    if q.dialect.name == "postgres":
-        return text.decimal(q, _numeral(q, raw))
-    duration = " WHEN 'INTERVAL' THEN epoch(TRY_CAST({0} AS INTERVAL))"
-    forms = {"duckdb": f"WHEN 'VARCHAR' THEN {{1}}{duration}", "spark": "WHEN 'string' THEN {1}"}
-    template = f"CASE typeof({{0}}) {forms[q.dialect.name]} ELSE TRY_CAST({{0}} AS DOUBLE) END"
-    return _finite(q, q(template, "number", raw, text.decimal(q, _spelt(q, raw))))
-
-
-def _as_integer(q: Writer, raw: Term) -> Term:
-    return replace(_as_number(q, raw), long=_long(q, _numeral(q, raw) if q.dialect.name == "postgres" else raw))
-
-
-def _as_text(q: Writer, raw: Term) -> Term:
-    spelt = _spelt(q, raw)
-    cast = "CAST({1} AS float8)" if q.dialect.name == "postgres" else "TRY_CAST({1} AS DOUBLE)"
-    number = q(f"CASE WHEN {{0}} THEN {cast} END", "number", _holds(q, raw, "number"), spelt)
+    """As text. PostgreSQL would write dates and money as the session's settings say, but its JSON has ISO dates."""
+    if q.dialect.name != "postgres":
+        return q.cast(raw, "text")
     return q(
-        "CASE WHEN {0} = <nearest>({0}) AND abs({0}) < 9.223372036854775e18 THEN CAST(CAST({0} AS <integer>) AS <text>)"
-        " WHEN abs({0}) < <infinity> THEN CAST({0} AS <text>) WHEN {0} IS NOT NULL THEN NULL"
-        " WHEN {1} THEN replace(left({2}, 19), ' 00:00:00', '') ELSE {2} END",
-        "text", number, _holds(q, raw, "date"), spelt,
+        f"CASE WHEN {{1}} THEN translate(to_json({{0}})::text, 'T\"', ' ') WHEN {_POSTGRES_TYPE} = 'money'::regtype"
+        " THEN {0}::text::money::numeric::text ELSE {0}::text END",
+        "text", raw, _holds(q, raw, "date"),
     )  # fmt: skip
 
 
-def _as_date(q: Writer, raw: Term, zone: str | None) -> Term:
-    spelt = _spelt(q, raw)
-    casts = {
-        "duckdb": ("TRY_CAST({0} AS TIMESTAMPTZ)", "TRY_CAST({0} AS TIMESTAMP)"),
-        "postgres": ("CAST({1} AS timestamptz)", "CAST({1} AS timestamp)"),
-        "spark": ("TRY_CAST({0} AS TIMESTAMP)", "TRY_CAST({1} AS TIMESTAMP_NTZ)"),
-    }
-    instant, local = (q(cast, "date", raw, spelt) for cast in casts[q.dialect.name])
+def _as_number_in_postgres(q: Writer, raw: Term, wanted: Type, format: Format) -> Term:
+    numeral = q(
+        f"CASE {_POSTGRES_TYPE} WHEN 'float4'::regtype THEN {{0}}::text::float4::float8::text"
+        " WHEN 'boolean'::regtype THEN {0}::text::boolean::integer::text"
+        " WHEN 'money'::regtype THEN {0}::text::money::numeric::text"
+        " WHEN 'interval'::regtype THEN extract(epoch FROM {0}::text::interval)::text ELSE {0}::text END",
+        "text", raw,
+    )  # fmt: skip
+    return _parse_number(q, _amount_if_text(q, raw), wanted, format, numeral)
+
+
+def _amount_if_text(q: Writer, raw: Term) -> Term:
+    return q.case([(_holds(q, raw, "text"), amounts.in_ascii(q, q.cast(raw, "text")))])
+
+
+def _as_number(q: Writer, raw: Term, wanted: Type, format: Format) -> Term:
+    parsed, is_text = _parse_number(q, _amount_if_text(q, raw), wanted, format), _holds(q, raw, "text")
+    duration = " WHEN typeof({0}) = 'INTERVAL' THEN epoch(TRY_CAST({0} AS INTERVAL))" * (q.dialect.name == "duckdb")
+    template = f"CASE WHEN {{1}} THEN {{2}}{duration} ELSE TRY_CAST({{0}} AS DOUBLE) END"
+    long = parsed.long and q.named(q.case([(is_text, parsed.long)], _long(q, raw)))
+    return replace(_finite(q, q(template, "number", raw, is_text, parsed)), long=long)
+
+
+def _as_text(q: Writer, raw: Term, format: Format) -> Term:
+    spelt = q.named(_spelt(q, raw))
+    cast = "CAST({1} AS float8)" if q.dialect.name == "postgres" else "TRY_CAST({1} AS DOUBLE)"
+    number = q.named(q(f"CASE WHEN {{0}} THEN {cast} END", "number", _holds(q, raw, "number"), spelt))
+    written = q(
+        "CASE WHEN {0} = <nearest>({0}) AND abs({0}) < 9.223372036854775e18 THEN CAST(CAST({0} AS <integer>) AS <text>)"
+        " WHEN abs({0}) < <infinity> THEN {3} WHEN {0} IS NOT NULL THEN NULL"
+        " WHEN {1} THEN replace(left({2}, 19), ' 00:00:00', {4}) ELSE {2} END",
+        "text", number, _holds(q, raw, "date"), spelt, _with_mark(q, q.cast(number, "text"), format), "",
+    )  # fmt: skip
+    if format.zone:
+        is_instant = _holds(q, raw, "instant")
+        instant = q.case([(is_instant, q(_AS_INSTANT, "date", raw, spelt))])
+        written = q.case([(is_instant, _instant_as_text(q, instant))], written)
+    return _by_code_point(q, written)
+
+
+def _as_date(q: Writer, raw: Term, format: Format) -> Term:
+    spelt = q.named(_spelt(q, raw))
+    instant, local = (q(cast, "date", raw, spelt) for cast in (_AS_INSTANT, _AS_LOCAL_TIME))
     written = q("CASE WHEN {0} THEN {1} END", "text", _holds(q, raw, "text"), spelt)
-    branches = [(_holds(q, raw, "instant"), _local(q, instant, zone)), (_holds(q, raw, "date"), local)]
-    return _finite_date(q, q.case(branches, dates.to_date(q, written)))
-
-
-_ANY_STORED: dict[Type, Callable[[Writer, Term], Term]] = {
-    "number": _as_number,
-    "integer": _as_integer,
-    "text": _as_text,
-    "boolean": lambda q, raw: _truth(q, _as_text(q, raw)),
-}
+    branches = [(_holds(q, raw, "instant"), _local(q, instant, format.zone)), (_holds(q, raw, "date"), local)]
+    return _finite_date(
+        q, q.case(branches, dates.to_date(q, written, format.date_order, format.last_year, format.zone))
+    )

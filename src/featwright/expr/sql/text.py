@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+import unicodedata
 from dataclasses import replace
 
-from featwright.expr.conversions import SPACES
 from featwright.expr.patterns import Pattern
 from featwright.expr.sql.arithmetic import finite
 from featwright.expr.sql.logic import whole
 from featwright.expr.sql.regex import spelt
 from featwright.expr.sql.writer import LARGEST, Size, Term, Writer
+from featwright.parsing.text import COMBINING, SPACES, SPECIAL_SPACE
 
 _DIGITS = "[+-]?(?:[0-9]+(?:[.][0-9]*)?|[.][0-9]+)"
 _CASED, _UNSEEN = r"\p{Lu}\p{Ll}\p{Lt}", r"\p{Mn}\p{Me}\p{Cf}\p{Lm}\p{Sk}'.:^·\x{2018}\x{2019}"
@@ -69,6 +71,31 @@ def lower(q: Writer, x: Term, sigmas: bool = True) -> Term:
         "spark": "lower({0})",
     }
     return q(forms, "text", x, "İ".lower())
+
+
+def normalized(q: Writer, x: Term, plain_spaces: bool, composed: bool) -> Term:
+    """`parsing.text.normalized_word`. Spark has no function for NFC, so it looks up each letter with its accents."""
+    x = replaced(q, x, SPECIAL_SPACE, " ") if plain_spaces else x
+    if not composed:
+        return x
+    x = q.named(x)
+    if q.dialect.name == "spark":
+        template = (
+            "concat_ws({1}, transform(regexp_extract_all({0}, {2}, 0),"
+            " _letter -> coalesce(try_element_at(str_to_map({3}), _letter), _letter)))"
+        )
+        nfc = q(template, "text", x, "", f"(?s).{COMBINING}*", _compositions())
+    else:
+        nfc = q({"duckdb": "nfc_normalize({0})", "postgres": "normalize({0}, NFC)"}, "text", x)
+    return q.case([(matches(q, x, COMBINING), nfc)], x)
+
+
+@functools.cache
+def _compositions() -> str:
+    """For Spark's str_to_map: the accented letters of the Latin, Greek and Cyrillic alphabets, and the voiced kana."""
+    blocks = (0xC0, 0x220), (0x386, 0x3CF), (0x400, 0x460), (0x1EA0, 0x1EFA), (0x304C, 0x30FB)
+    parts = {chr(code): unicodedata.normalize("NFD", chr(code)) for block in blocks for code in range(*block)}
+    return ",".join(f"{apart}:{letter}" for letter, apart in parts.items() if len(apart) > 1)
 
 
 def concat(q: Writer, *parts: Term) -> Term:
