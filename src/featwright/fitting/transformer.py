@@ -18,7 +18,7 @@ from featwright.errors import (
     nearest,
 )
 from featwright.expr import Feature, walk
-from featwright.fitting.estimator import Estimator
+from featwright.fitting.estimator import Estimator, as_plain_array
 from featwright.fitting.formats import learn_formats
 from featwright.fitting.large import LargeTrainingTable
 from featwright.fitting.schedule import Learner, fit_steps
@@ -56,12 +56,10 @@ class Transformer(Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is a series, an array, or the name of a column of X: the only form for lazy and Spark frames."""
         check_not_forked()
-        large, formats = as_large(X), formats_of(X)
-        self._fit(
-            LargeTrainingTable(large, y, self._settings(), formats)
-            if large
-            else self._in_memory(to_frame(X), y, formats)
-        )
+        if large := as_large(X):
+            self._fit(LargeTrainingTable(large, y, self._settings(), formats_of(X)))
+        else:
+            self._fit(self._in_memory(self._training_frame(X), y, formats_of(X)))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> Any:
@@ -83,7 +81,7 @@ class Transformer(Estimator):
         if large := self._as_large(X):
             check_columns(needed, large.schema, X)
             return large.select(dict(zip(plan.names, plan.outputs, strict=True)), self._to_keep(keep), plan)
-        frame = to_frame(X, only=set(needed), names=plan.training_columns)
+        frame = to_frame(self._validated(X, fitting=False), only=set(needed), names=plan.training_columns)
         check_columns(needed, frame.columns, X)
         return self._like(frame, functools.partial(execute, plan, frame.columns, frame.rows), keep)
 
@@ -118,7 +116,7 @@ class Transformer(Estimator):
             kept = table.kept if trim else None
             target = large.select({}, [y], where=kept) if trim and y is not None else None
             return large.select(table.columns, self._to_keep(keep), where=kept), target
-        frame = to_frame(X)
+        frame = self._training_frame(X)
         check_columns(as_column_names(keep), frame.columns, X)
         training = self._in_memory(frame, y, formats_of(X))
         self._fit(training)
@@ -130,8 +128,11 @@ class Transformer(Estimator):
         (rows,) = training.engine.columns([training.kept])
         return filter_rows(features, rows), None if y is None else filter_rows(y, rows)
 
+    def _training_frame(self, X: Any) -> Frame:
+        return to_frame(self._validated(X, fitting=True))
+
     def _in_memory(self, frame: Frame, y: Any, formats: Mapping[str, Format]) -> InMemoryTrainingTable:
-        return InMemoryTrainingTable(*split_target(frame, y), self._settings(), formats)
+        return InMemoryTrainingTable(*split_target(frame, as_plain_array(y)), self._settings(), formats)
 
     def _fit(self, training: TrainingTable) -> None:
         fitted = fit_steps(self, training)
@@ -164,7 +165,7 @@ class Transformer(Estimator):
         return [name for name in dict.fromkeys(as_column_names(keep)) if name not in outputs]
 
     def _like(self, frame: Frame, make: Callable[[Finish], list[Any]], keep: ColumnNames) -> Any:
-        names, library = self.plan_.names, frame.library if self._asked_library == "default" else self._asked_library
+        names, library = self.plan_.names, self._output_library(frame.library)
         kept = {name: frame.column_for(library, name, frame.columns[name]) for name in self._to_keep(keep)}
         columns = make(lambda position, column: frame.column_for(library, names[position], column))
         return frame.assemble(library, kept | dict(zip(names, columns, strict=True)))

@@ -194,14 +194,26 @@ def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
             raise no_such_columns([y], columns)
         name, target = y, columns.pop(y)
     else:
-        name, target = str(getattr(y, "name", None) or ""), to_column(y, "y")
+        name = str(getattr(y, "name", None) or "")
+        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+            target = to_frame(y).to_polars().to_struct()  # several targets: only a step that uses them refuses
+        else:
+            target = to_column(y, "y")
         if len(target) != frame.rows:
             raise DataError(f"X has {counted(frame.rows, 'row')}, but y has {counted(len(target), 'value')}.")
         both_pandas = frame.library == "pandas" and _is(y, "pandas", "Series", "DataFrame")
-        if both_pandas and not frame.original.index.equals(y.index):
+        if both_pandas and _contradict(frame.original.index, y.index):
             raise DataError("X and y have different indexes, so their rows may not belong together.")
         columns = {other: x for other, x in columns.items() if not _is_the_target(other, x, name, target)}
     return replace(frame, columns=columns), target.alias(name or "target")
+
+
+def _contradict(index: Any, other: Any) -> bool:
+    """A plain 0, 1, 2, ..., which an array gets in a pipeline, contradicts only the same labels in another order."""
+    if index.equals(other):
+        return False
+    plain = sys.modules["pandas"].RangeIndex(len(index))
+    return not (index.equals(plain) or other.equals(plain)) or set(index) == set(other)
 
 
 def _is_the_target(name: str, column: pl.Series, target_name: str, target: pl.Series) -> bool:

@@ -1,6 +1,6 @@
 """What raw values hold besides themselves: numbers, dates, places, the parts of codes, titles, grades, words.
 
-Values decide; names play no part. Each reading is an idea, made by real steps. Those tagged "always"
+Values decide; names play no part. Each part is a candidate, made by real steps. Those with `is_default`
 stand in for a column that no model could use as it is. The others have to earn their place.
 """
 

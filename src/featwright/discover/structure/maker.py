@@ -1,27 +1,40 @@
-"""Readings as ideas: a step, with the values that it gives."""
+"""Readings as candidates: a step, with the values that it gives."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from featwright.discover.candidates import Candidate, Names, Tag, derive
+from featwright.discover.candidates import Candidate, Derived, NameRegistry, derive, from_step
 from featwright.steps import Step
 
 
 @dataclass
 class Maker:
-    names: Names
+    names: NameRegistry
 
-    def made(self, parent: Candidate, name: str, step: Step, about: str, *tags: Tag) -> Candidate:
-        values = step.fit_transform({parent.name: parent.values})[name]
-        return Candidate(name, [step], [parent], values=values, about=about, tags=set(tags))
+    def made(
+        self, parent: Candidate, name: str, step: Step, about: str, kind: Derived = Derived.PLAIN, default: bool = False
+    ) -> Candidate:
+        return replace(from_step(name, step, [parent], about, kind), is_default=default)
 
-    def derived(self, parent: Candidate, tag: str, formula: str, about: str, *tags: Tag) -> Candidate:
+    def derived(
+        self,
+        parent: Candidate,
+        tag: str,
+        formula: str,
+        about: str,
+        kind: Derived = Derived.PLAIN,
+        default: bool = False,
+    ) -> Candidate:
         """`{}` in the formula stands for the parent."""
         name = self.names.new(f"{parent.name}_{tag}")
-        return self.made(parent, name, derive(name, formula.replace("{}", parent.term), about), about, *tags)
+        return self.made(parent, name, derive(name, formula.replace("{}", parent.term), about), about, kind, default)
 
 
-def signature(idea: Candidate) -> tuple[bool, bool, bytes]:
-    """Equal for ideas that put the rows in the same order."""
-    return idea.is_category, idea.values is not None and idea.values.has_nulls(), idea.codes.tobytes()
+def signature(candidate: Candidate) -> tuple[bool, bool, bytes]:
+    """Equal for candidates that put the rows in the same order."""
+    return (
+        candidate.is_category,
+        candidate.values is not None and candidate.values.has_nulls(),
+        candidate.codes.tobytes(),
+    )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.candidates import Candidate, Tag, derive
+from featwright.discover.candidates import Candidate, Derived, derive
 from featwright.discover.structure import times
 from featwright.discover.structure.maker import Maker, signature
 from featwright.parsing.amounts import ANY_AMOUNT
@@ -64,17 +64,14 @@ class Reader(Maker):
         else:
             found = list(self._integer_or_number(column, kind)) if column.values.dtype.is_numeric() else []
         distinct = {signature(column): column} if kind in ("number", "category") and found else {}
-        for idea in found:
-            if "clock" in idea.tags:  # the column's order, but truer distances
-                distinct[signature(idea)] = idea
-            distinct.setdefault(signature(idea), idea)
-        return [idea for idea in distinct.values() if idea is not column and idea.levels > 1]
+        for candidate in found:
+            if candidate.is_default and distinct.get(signature(candidate)) is column:  # its order, with truer distances
+                distinct[signature(candidate)] = candidate
+            distinct.setdefault(signature(candidate), candidate)
+        return [candidate for candidate in distinct.values() if candidate is not column and candidate.levels > 1]
 
     def across(self, columns: Sequence[Candidate], known: Sequence[Candidate]) -> list[Candidate]:
         return times.across_columns(self, columns, known)
-
-    def gaps(self, column: Candidate) -> Candidate:
-        return self.derived(column, "missing", "flag(missing({}))", f"whether {column.name} is missing")
 
     def _integer_or_number(self, column: Candidate, kind: ColumnKind) -> Iterator[Candidate]:
         values = column.numbers[~np.isnan(column.numbers)]
@@ -97,7 +94,7 @@ class Reader(Maker):
             return float(probe.str.contains(pattern).sum()) / max(len(probe), 1)
 
         if kind == "number":
-            yield self.derived(column, "number", "amount({})", f"{name} as a number", "always")
+            yield self.derived(column, "number", "amount({})", f"{name} as a number", default=True)
             return
         if column.levels <= 2:
             return
@@ -111,22 +108,22 @@ class Reader(Maker):
         if share(_POINT.format("", "")) > 0.5:
             for tag, groups in (("first", ("", "?:")), ("second", ("?:", ""))):
                 formula, about = f"number(extract({{}}, '{_POINT.format(*groups)}'))", f"the {tag} coordinate in {name}"
-                yield self.derived(column, f"{tag}_coordinate", formula, about, "always")
-        measured: list[Tag] = ["always"] if column.levels > 12 else []
+                yield self.derived(column, f"{tag}_coordinate", formula, about, default=True)
+        measured = column.levels > 12
         if (
             share(r"^\s*\d\d?:\d\d(:\d\d)?\s*([AaPp][Mm])?\s*$") > 0.9
             and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all()
         ):
-            yield self.derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", *measured)
+            yield self.derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", default=measured)
         elif share(WITH_UNITS) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
             new = self.names.new(f"{name}_seconds")
-            yield self.made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", *measured)
+            yield self.made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", default=measured)
         elif share(_MEASURE) > 0.8 and share(r"^\d+$") < 0.8:
-            yield from self._amounts(column, measured if kind != "id" and share(r"^\d+\pL+\d") < 0.5 else [])
+            yield from self._amounts(column, measured and kind != "id" and share(r"^\d+\pL+\d") < 0.5)
         if column.levels > 20:
             yield from self._parts(column, kind, share)
 
-    def _amounts(self, column: Candidate, measured: list[Tag]) -> Iterator[Candidate]:
+    def _amounts(self, column: Candidate, measured: bool) -> Iterator[Candidate]:
         name = column.name
         of_amount, of_unit = self.names.new(f"{name}_amount"), self.names.new(f"{name}_unit")
         unit = self.made(column, of_unit, ReadNumber(name, "unit", name=of_unit), f"the unit in {name}")
@@ -134,7 +131,7 @@ class Reader(Maker):
         seen = set(unit.values.drop_nulls().unique())
         units = next((ladder for ladder in _LADDERS if len(seen) > 1 and seen <= ladder.keys()), None)
         step = ReadNumber(name, "amount", units=units, name=of_amount)
-        yield from (self.made(column, of_amount, step, f"the amount in {name}", *measured), unit)
+        yield from (self.made(column, of_amount, step, f"the amount in {name}", default=measured), unit)
 
     def _grades(self, column: Candidate, present: pl.Series) -> Iterator[Candidate]:
         levels = present.unique().sort().to_list() if column.levels <= 14 else []
@@ -190,19 +187,20 @@ class Reader(Maker):
             yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {_characters(n)} of") for n in (1, 2, 3))
             yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {_characters(n)} of") for n in (1, 2))
         if column.levels > 100:
-            always: list[Tag] = ["always"] if kind == "text" else []
-            yield self.derived(column, "length", "length({})", f"the length of {name}", "length", *always)
+            yield self.derived(
+                column, "length", "length({})", f"the length of {name}", Derived.TEXT_LENGTH, kind == "text"
+            )
         if column.levels > 40 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
             yield from self._words(column)
 
     def _part(self, column: Candidate, separator: str, position: int) -> Candidate:
         about = f"part {position} of {column.name}, split at {separator!r}"
-        idea = self.derived(column, f"part{position}", f"part({{}}, '{separator}', {position})", about)
-        assert idea.values is not None
-        if idea.values.cast(pl.Float64, strict=False).count() < 0.98 * idea.values.count():
-            return idea
-        step = derive(idea.name, f"number(part({column.term}, '{separator}', {position}))", about)
-        return self.made(column, idea.name, step, about, "part")
+        candidate = self.derived(column, f"part{position}", f"part({{}}, '{separator}', {position})", about)
+        assert candidate.values is not None
+        if candidate.values.cast(pl.Float64, strict=False).count() < 0.98 * candidate.values.count():
+            return candidate
+        step = derive(candidate.name, f"number(part({column.term}, '{separator}', {position}))", about)
+        return self.made(column, candidate.name, step, about, Derived.CODE_PART)
 
     def _words(self, column: Candidate) -> Iterator[Candidate]:
         assert column.values is not None
@@ -214,4 +212,4 @@ class Reader(Maker):
         made = Tokens(column.name, words=words).fit_transform({column.name: column.values})
         for word, values in zip(words, made.get_columns()[1:], strict=True):
             step, about = Tokens(column.name, words=[word]), f"whether {column.name} has the word {word!r}"
-            yield Candidate(values.name, [step], [column], values=values.alias(""), about=about, tags={"word"})
+            yield Candidate(values.name, [step], [column], values=values.alias(""), about=about, kind=Derived.WORD)

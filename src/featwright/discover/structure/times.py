@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.candidates import Candidate, Tag, derive
+from featwright.discover.candidates import Candidate, Derived, derive
 from featwright.discover.structure.maker import Maker, signature
 from featwright.errors import FeatwrightError, joined, without_notices
 from featwright.expr.dates import to_dates
@@ -38,14 +38,24 @@ def parts_of_date(make: Maker, column: Candidate) -> Iterator[Candidate]:
     except FeatwrightError:
         return
     for part, values in zip(parts, made.get_columns()[1:], strict=True):
-        tags: set[Tag] = {"always", "date"} if part in parts[:4] else {"date"}
         step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
         about = f"the {part.replace('_', ' ')} of {column.name}"
-        yield (idea := Candidate(values.name, [step], [column], values=values.alias(""), about=about, tags=tags))
+        candidate = Candidate(
+            values.name,
+            [step],
+            [column],
+            values=values.alias(""),
+            about=about,
+            kind=Derived.DATE_PART,
+            is_default=part in parts[:4],
+        )
+        yield candidate
         # By its number, not the text, which a new file may spell otherwise.
-        if part == "elapsed" and idea.levels < 0.9 * len(values):
+        if part == "elapsed" and candidate.levels < 0.9 * len(values):
             name = make.names.new(f"{column.name}_exact")
-            yield make.made(idea, name, Cross([idea.name], name=name), f"{column.name} as a category", "date")
+            yield make.made(
+                candidate, name, Cross([candidate.name], name=name), f"{column.name} as a category", Derived.DATE_PART
+            )
 
 
 def in_number(make: Maker, column: Candidate, levels: np.ndarray) -> Iterator[Candidate]:
@@ -53,7 +63,7 @@ def in_number(make: Maker, column: Candidate, levels: np.ndarray) -> Iterator[Ca
     name, whole = column.name, not (levels % 1).any()
     if whole and _like_clock_times(levels):
         about = f"{name}, a time such as 1430, in minutes since midnight"
-        yield make.derived(column, "minutes", "{} - 40 * floor({} / 100)", about, "always", "clock")
+        yield make.derived(column, "minutes", "{} - 40 * floor({} / 100)", about, default=True)
     if whole and levels[0] >= 19_000_101 and levels[-1] < 2.1e13:
         digits = pl.Series(levels).cast(pl.Int64).cast(pl.String)
         if not to_dates(digits.str.head(8)).has_nulls() and (levels[-1] < 1e8 or digits.str.contains(_STAMP).all()):
@@ -101,17 +111,14 @@ def across_columns(make: Maker, columns: Sequence[Candidate], known: Sequence[Ca
             name, [step], given, values=step.fit_transform({x.name: x.values for x in given})[name].alias("")
         )
         if _count(date) >= 0.995 * min(map(_count, given)):  # other numbers would give a 30 February
-            distinct = {signature(x): x for x in (*given, *(x for x in known if "date" in x.tags))}
-            new = [x for x in parts_of_date(make, date) if x.levels > 1 and distinct.setdefault(signature(x), x) is x]
-            for idea in new:
-                idea.tags.discard("always")  # the columns are usable as they are
-            return new
+            distinct = {signature(x): x for x in (*given, *(x for x in known if x.kind is Derived.DATE_PART))}
+            return [x for x in parts_of_date(make, date) if x.levels > 1 and distinct.setdefault(signature(x), x) is x]
     return []
 
 
-def _count(idea: Candidate) -> int:
-    assert idea.values is not None
-    return idea.values.count()
+def _count(candidate: Candidate) -> int:
+    assert candidate.values is not None
+    return candidate.values.count()
 
 
 def _like_clock_times(levels: np.ndarray) -> bool:
