@@ -15,6 +15,7 @@ from featwright.fitting.table import Edit, Table
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames, FitSettings, as_column_names
 from featwright.fitting.transformer import Transformer
+from featwright.parsing import Format
 from featwright.plan import Plan
 from featwright.plan.migration import from_format_1
 from featwright.steps.storage import recipe_from_data, save_recipe
@@ -63,12 +64,19 @@ class Composite(Transformer):
         # Copies, so that what is saved with the plan is what made it, whatever is edited later.
         self._fitted = [copy.copy(step) for step in steps], self._settings()
         self.origin_ = Origin()
+        # The target's name, if `train` or `features` made the features of its rows out of fold.
+        self.encoded_target_: str | None = None
 
     def save(self, path: PathLike) -> None:
         """Write the fitted recipe as JSON. It holds category values and statistics for each key."""
         plan = self.plan_
         steps, settings = self._fitted
-        save_recipe(path, steps, settings, plan, encoded_target=self.origin_.encoded_target)
+        save_recipe(path, steps, settings, plan, encoded_target=self.encoded_target_ or self.origin_.encoded_target)
+
+    @property
+    def formats_(self) -> dict[str, Format]:
+        """How each input column was written in training."""
+        return {x.name: x.format for x in self.plan_.inputs}
 
     def file_types(self) -> dict[str, Trained]:
         """The `types` by which `read` takes a file as training's was taken, whatever its own rows suggest."""
@@ -106,7 +114,7 @@ class Recipe(Composite):
         check_not_forked()
         with open_document("recipe", path, {1: from_format_1}) as content:
             recipe = cls.fitted(*recipe_from_data(content))
-            recipe.origin_ = Origin({}, content["encoded_target"])
+            recipe.encoded_target_ = None if (target := content["encoded_target"]) is None else str(target)
         return recipe
 
     def with_findings_of(self, earlier: Recipe) -> Recipe:

@@ -1,15 +1,15 @@
 from typing import Any
 
-from featwright.cli.app import Keep, Out, Saved, Spark, Table, command, reading_options
+from featwright.cli.app import KeepOption, Out, Saved, Spark, TableArgument, command, reading_options
 from featwright.errors import notify
 
 
 @command(reading_options)
 def transform(
     saved: Saved,
-    table: Table,
+    table: TableArgument,
     out: Out = None,
-    keep: Keep = None,
+    keep: KeepOption = None,
     spark: Spark = None,
     **reading: Any,
 ) -> None:
@@ -20,10 +20,10 @@ def transform(
 
     recipe, keep = load_recipe(saved), keep or []
     with engine_at(spark) as engine:
-        engine.check_out(out, table)
+        engine.check_out(out, table, saved)
         rows = engine.read(table, reading | for_new_rows(recipe.file_types(), None, keep))
         columns = rows.columns if spark else rows.collect_schema().names()
-        if (target := recipe.origin_.encoded_target) and same_name(target, columns):
+        if (target := recipe.encoded_target_) and same_name(target, columns):
             notify(
                 f"The table has the target {target!r}. If these are the training rows, their features give it away: "
                 "to train a model, take them from featwright features --training-out."
