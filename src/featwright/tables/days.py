@@ -75,7 +75,5 @@ class DateColumn:
             raise DataError(f"The dates in {name!r} are in the order {other}, but --date-order is {given}.")
         if not consistent:
             return expected
-        notify(
-            f"The dates in {name!r} are {ORDER_NAMES[other]}, unlike in training, and were read so."
-        )
+        notify(f"The dates in {name!r} are {ORDER_NAMES[other]}, unlike in training, and were read so.")
         return other

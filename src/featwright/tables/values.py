@@ -113,9 +113,7 @@ def conversions(
     marks = {name: choice.of(name) for name in evidence}
     changed = [n for n, x in trained.items() if marks[n] != x.marks[0] and (evidence[n].example or x.type == "text")]
     if changed and not reading.decimal:
-        notify(
-            f"The numbers in {listed(changed)} have another decimal mark than in training, and were read by it."
-        )
+        notify(f"The numbers in {listed(changed)} have another decimal mark than in training, and were read by it.")
 
     def values(cells: pl.Expr, survey: Survey, dtype: pl.DataType) -> pl.Expr:
         name = survey.name
