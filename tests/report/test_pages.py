@@ -230,5 +230,5 @@ def test_the_top_bar_keeps_the_place_and_the_theme(visit, voyage):
 
 def test_a_findings_code_runs_as_it_is_copied(visit, voyage, titanic):
     names = {}
-    exec(visit(voyage).locator("#findings code").first.text_content(), names)
+    exec(visit(voyage).locator("#findings pre").first.text_content(), names)
     assert len(names["recipe"].fit_transform(titanic, "Survived")) == len(titanic)
