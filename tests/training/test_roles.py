@@ -20,7 +20,7 @@ def sources(recipe):
     return {name for names in recipe.describe()["sources"] for name in names}
 
 
-def said(run):
+def summary_of(run):
     return " ".join(run.summary().split())
 
 
@@ -39,7 +39,7 @@ def test_a_step_may_name_a_dropped_column_which_selectors_still_pass_over():
 
 
 def test_a_step_may_drop_a_copy_of_the_target_but_not_use_it():
-    assert "It was left out" in said(linear(LEAKY, recipe=[fw.Drop("after")]))
+    assert "It was left out" in summary_of(linear(LEAKY, recipe=[fw.Drop("after")]))
     with pytest.raises(fw.DataError, match=r"'after'.*restates"):
         linear(LEAKY, recipe=[fw.OneHot("after")])
 
@@ -64,16 +64,18 @@ def test_a_copy_of_the_target_does_not_hide_another_leak():
 
 def test_the_summary_names_the_step_that_dropped_a_column():
     run = linear(DATA.with_columns(unit=1), recipe=[fw.Drop("colour")])
-    assert "colour (by your Drop) and unit (nothing to learn from)" in said(run)
+    assert "colour (by your Drop) and unit (nothing to learn from)" in summary_of(run)
 
 
 def test_the_summary_doubts_a_discovered_recipe_and_features_that_did_not_help():
     a, b = np.random.default_rng(0).uniform(1, 5, (2, 200))
     data = pl.DataFrame({"a": a, "b": b, "y": a / b + np.random.default_rng(1).normal(0, 0.3, 200)})
     run = linear(data, discover=True, validation=data.with_columns(y=pl.col("a") / 2.5 - pl.col("b") / 2 + 1.5))
-    assert "that didn't help" in said(run)
-    assert "discovered with a target" not in said(run)
-    assert "discovered with a target" in said(linear(data, recipe=run.recipe))
+    assert "Discovered features didn't help" in summary_of(run)
+    assert run.recipe.describe()["feature"].to_list() == ["a", "b"]
+    assert run.score["rmse"] < run.metrics["with_discovery"]["rmse"]
+    assert "discovered with a target" not in summary_of(run)
+    assert "discovered with a target" in summary_of(linear(data, recipe=linear(data, discover=True).recipe))
 
 
 def test_digits_in_a_long_pandas_table_stay_numbers():

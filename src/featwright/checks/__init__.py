@@ -1,1 +1,1 @@
-"""What can make a score untrue: columns that give the target away, and new rows unlike the old."""
+"""What can make a score untrue: leaks, rows that depend on each other, and new rows unlike the old."""

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from featwright.checks.pairs import best_pairs, date_pairs
+from featwright.checks.rows import LabelledRows
+from featwright.checks.timelines import Timeline
 from featwright.errors import counted, joined
-from featwright.expr.inputs import read_column
-from featwright.expr.types import NUMERIC, type_of_dtype
 
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 30
@@ -35,22 +36,17 @@ class Leak:
 
 
 class _SampledTarget:
-    """`y` holds numbers, or with `classes` the codes 0, 1, ... A long table is judged on a sample."""
+    """The target of a sample of the rows, and how well single columns of those rows predict it."""
 
-    def __init__(self, y: np.ndarray, classes: int) -> None:
-        self.rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
-        self.y, self.classes = y[self.rows], classes
-        self.bars = _SUSPECT["classes" if classes else "number"]
+    def __init__(self, rows: LabelledRows) -> None:
+        self.sample = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
+        self.rows = rows.take(self.sample)
+        self.y, self.classes = self.rows.y, rows.classes
+        self.thresholds = _SUSPECT["classes" if self.classes else "number"]
         self.ranks = pl.Series(self.y).rank().to_numpy()
 
-    def values(self, raw: pl.Series) -> pl.Series:
-        """Numbers, also from text that holds nothing else; or text."""
-        column = raw.alias("").gather(self.rows)
-        type_ = type_of_dtype(column.dtype)
-        if type_ == "date":
-            return column.to_physical().cast(pl.Float64)
-        numbers, lost = read_column(column, "number")
-        return numbers if type_ in NUMERIC or not lost else read_column(column, "text")[0]
+    def varying_columns(self) -> dict[str, pl.Series]:
+        return {name: values for name in self.rows.raw if (values := self.rows.values(name)).n_unique() > 1}
 
     def left_by(self, values: pl.Series) -> float:
         """The share of the loss that is left when each row is predicted from the others in its bin."""
@@ -68,7 +64,7 @@ class _SampledTarget:
         return left
 
     def is_restated_by(self, values: pl.Series) -> bool:
-        """The same classes under other labels, or the same numbers on another scale. A few gaps don't hide that."""
+        """The same classes under other labels, or the same numbers on another scale, but for a few missing values."""
         known = values.is_not_null().to_numpy()
         for rows in (np.ones(len(known), bool), known) if known.mean() > 0.9 else (np.ones(len(known), bool),):
             codes, y = _codes(values.filter(rows)), np.unique(self.y[rows], return_inverse=True)[1]
@@ -81,51 +77,67 @@ class _SampledTarget:
 
 
 def _codes(values: pl.Series, bins: int = 0) -> np.ndarray:
-    """In order, with gaps last. With `bins`, a number with more values than that is cut at quantiles."""
+    """In order, with missing values last. With `bins`, a number with more values than that is cut at quantiles."""
     codes = values.rank("dense").cast(pl.Int64) - 1
     if bins and values.dtype == pl.Float64 and values.n_unique() > bins:
         codes = (values.rank("min").cast(pl.Int64) - 1) * bins // len(values)
-    return codes.fill_null(len(values)).to_numpy()
+        codes = 2 * codes + (values > 0).cast(pl.Int64)  # in a difference, the sign often says it all
+    return codes.fill_null(2 * len(values)).to_numpy()
 
 
 def find_leaks(columns: Mapping[str, pl.Series], y: np.ndarray, classes: int) -> list[Leak]:
-    if len(y) < _FEWEST_ROWS or not np.ptp(y):
+    return leaks_among(LabelledRows(columns, y, classes), [])
+
+
+def leaks_among(rows: LabelledRows, timelines: Sequence[Timeline]) -> list[Leak]:
+    """`timelines` has the dates, also those that are spread over several columns."""
+    if len(rows) < _FEWEST_ROWS or not np.ptp(rows.y):
         return []
-    target = _SampledTarget(y, classes)
-    values = {name: target.values(raw) for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
-    values = {name: column for name, column in values.items() if column.n_unique() > 1}
+    target = _SampledTarget(rows)
+    values = target.varying_columns()
     left = {name: target.left_by(column) for name, column in values.items()}
     copies = [name for name in values if left[name] < 0.5 and target.is_restated_by(values[name])]
     leaks = [Leak((name,), f"{name} is the target under another name.", restates=True) for name in copies]
     values = {name: column for name, column in values.items() if name not in copies}
-    leaks += _formulas(values, target) if not classes else _telling_gaps(values, target)
+    leaks += _formulas(values, target) if not rows.classes else _telling_missing_values(values, target)
     named = {name for leak in leaks for name in leak.columns}
     left = {name: share for name, share in left.items() if name not in named}
     for name, share in left.items():
         if _is_suspect(share, (rest for other, rest in left.items() if other != name), target):
             leaks.append(Leak((name,), f"{name} alone accounts for {_share(1 - share)} of what there is to predict."))
-    return leaks
+    named = {name for leak in leaks for name in leak.columns}
+    left = {name: share for name, share in left.items() if name not in named}
+    dates = [date for date in timelines if date.in_days and {*date.columns} <= left.keys()]
+    return [*leaks, *_leaking_pair(target, left, dates)]
 
 
-def find_leaking_features(
-    features: Mapping[str, pl.Series], sources: Mapping[str, Collection[str]], y: np.ndarray, classes: int
-) -> list[Leak]:
-    """What no column shows by itself may show in a word of it, or in the ratio of two."""
-    if len(y) < _FEWEST_ROWS or not np.ptp(y):
+def _leaking_pair(target: _SampledTarget, left: Mapping[str, float], dates: Sequence[Timeline]) -> Iterator[Leak]:
+    """What no column shows alone may show in two together. Chosen from hundreds, it needs more."""
+    pairs = [*date_pairs(dates, target.sample), *best_pairs(target.rows, sorted(left, key=left.__getitem__))]
+    shares = [target.left_by(pair.values) for pair in pairs]
+    for share, pair in sorted(zip(shares, pairs, strict=True), key=lambda scored: scored[0])[:1]:
+        if share * _STANDS_OUT < min(target.thresholds[0], *left.values()):
+            yield Leak(
+                pair.suspects, f"{pair.subject} alone accounts for {_share(1 - share)} of what there is to predict."
+            )
+
+
+def find_leaking_features(features: LabelledRows, sources: Mapping[str, Collection[str]]) -> list[Leak]:
+    """What no column shows by itself may show in a discovered feature, such as one of its words."""
+    if len(features) < _FEWEST_ROWS or not np.ptp(features.y):
         return []
-    target = _SampledTarget(y, classes)
-    simple = {name: target.values(raw) for name, raw in features.items() if 0 < len(sources[name]) <= 2}
-    left = {name: target.left_by(values) for name, values in simple.items() if values.n_unique() > 1}
+    target = _SampledTarget(features.without([name for name in sources if not 0 < len(sources[name]) <= 2]))
+    left = {name: target.left_by(values) for name, values in target.varying_columns().items()}
     for name in sorted(left, key=left.__getitem__)[:1]:
         others = (share for other, share in left.items() if not {*sources[other]} & {*sources[name]})
-        if _is_suspect(left[name] * _STANDS_OUT, others, target):  # it was chosen from thousands, so the bar is higher
+        if _is_suspect(left[name] * _STANDS_OUT, others, target):  # it was chosen from thousands, so it needs more
             why = f"The feature {name} alone accounts for {_share(1 - left[name])} of what there is to predict."
             return [Leak(tuple(sources[name]), why)]
     return []
 
 
 def _is_suspect(left: float, left_by_others: Iterator[float], target: _SampledTarget) -> bool:
-    strong, certain = target.bars
+    strong, certain = target.thresholds
     return left < certain or (left < strong and min(left_by_others, default=1) > _STANDS_OUT * left)
 
 
@@ -133,7 +145,7 @@ def _share(share: float) -> str:
     return f"{min(share, 0.999):.1%}"
 
 
-def _telling_gaps(values: Mapping[str, pl.Series], target: _SampledTarget) -> Iterator[Leak]:
+def _telling_missing_values(values: Mapping[str, pl.Series], target: _SampledTarget) -> Iterator[Leak]:
     """A value that is only recorded after one of the outcomes."""
     prior = np.bincount(target.y) / len(target.y)
     for name, column in values.items():

@@ -3,15 +3,16 @@ from typing import Annotated, Any
 
 import typer
 
-from featwright.cli.app import Table, Target, command, given, learning_options, option, reading_options
+from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
+from featwright.cli.learning import learning_options, training_keywords
 from featwright.errors import FileError
 
 
 @command(learning_options, reading_options)
 def features(
     context: typer.Context,
-    table: Table,
-    target: Target,
+    table: TableArgument,
+    target: TargetOption,
     out: Annotated[str, option("FILE", "Where to save the recipe. [default: recipe.json]")] = "recipe.json",
     model: Annotated[str, option("KIND", "What the features are for: trees or linear. [default: trees]")] = "trees",
     training_out: Annotated[
@@ -21,20 +22,18 @@ def features(
 ) -> None:
     """Find features, and save them as a recipe."""
     from featwright.cli.engines import engine_at
-    from featwright.report.summary import discoveries
+    from featwright.report.recipe_text import discoveries
     from featwright.tables.reading import OPTIONS
-    from featwright.tables.writing import check_not_input
     from featwright.training.feature_search import find_features
 
-    check_not_input(out, [table, shared["recipe"]])
     if not out.lower().endswith(".json"):
         raise FileError(f"A recipe is saved as JSON, so its name must end in .json, not {out!r}.")
-    keywords = {name: value for name, value in given(context).items() if name not in ("out", "training_out", "spark")}
+    keywords = training_keywords(context, "table", "target", "model", "out", "training_out", "spark")
     with engine_at(shared["spark"]) as engine:
-        engine.check_out(training_out, table)
-        if shared["spark"] is not None:
-            keywords["table"] = engine.read(table, {name: shared[name] for name in OPTIONS})
-        found = find_features(**keywords)
+        engine.check_out(training_out, table, shared["recipe"], other_outputs=[out])
+        reading = {name: shared[name] for name in (*OPTIONS, "types")}
+        rows = table if shared["spark"] is None else engine.read(table, reading)
+        found = find_features(rows, target, model, keywords)  # type: ignore[arg-type]
         if training_out is not None:
             engine.put_out(found.training_features(), training_out)
     found.recipe.save(out)

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from featwright.cli.app import Table, Target, command, given, learning_options, option, reading_options
+from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
+from featwright.cli.learning import learning_options, training_keywords
 from featwright.errors import FileError, ParameterError, notify
 
 _MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm"
@@ -17,13 +18,15 @@ _MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, 
 @command(learning_options, reading_options)
 def train(
     context: typer.Context,
-    table: Table,
-    target: Target,
+    table: TableArgument,
+    target: TargetOption,
     test: Annotated[str | None, option("FILE", "Rows to predict, into predictions.csv.")] = None,
     out: Annotated[str | None, option("FOLDER", "Where to save the run. [default: run]")] = None,
-    positive: Annotated[str | None, option("LABEL", "Of two classes, the one that F1 is about.")] = None,
+    positive: Annotated[
+        str | None, option("LABEL", "Of two classes, the one that F1 is about. [default: 1, yes, true or the rarer]")
+    ] = None,
     threshold: Annotated[
-        float | None, option("P", "The probability from which that class is said. [default: by the metric]")
+        float | None, option("P", "The probability from which that class is predicted. [default: by the metric]")
     ] = None,
     folds: Annotated[int | None, option("N", "Folds of cross-validation. [default: 5 to score, 4 to compare]")] = None,
     validation: Annotated[str | None, option("FILE|FRACTION", "Score on these rows instead.")] = None,
@@ -34,17 +37,18 @@ def train(
         list[str] | None, option("MODEL.SETTING=A,B", "Values to try, in place of tuning. Repeat it for more.")
     ] = None,
     portable: Annotated[bool, typer.Option("--portable", help="Choose only models that SQL can run.")] = False,
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability to predictions.csv.")] = False,
     **_: Any,
 ) -> None:
-    """Find features, compare and tune models, and score the best honestly."""
+    """Discover features, compare and tune models, and estimate the test score."""
     from featwright.cli.engines import engine_at, is_url
     from featwright.serving.storage import target_in
     from featwright.tables.reading import same_name
-    from featwright.training.train import train as train_run
+    from featwright.training.train import train_into
 
-    keywords = given(context)
+    keywords = training_keywords(context, "table", "target", "test", "out", "proba")
     if out is None:
-        keywords["out"] = out = "run"
+        out = "run"
         if (earlier := target_in(Path(out))) and not same_name(target, [earlier]):
             raise FileError(
                 f"{out} holds a model of {earlier!r}. Name another folder with --out, or {out} to replace it."
@@ -58,10 +62,13 @@ def train(
         notify("Spark is not started: models learn from a sample, and that of a local file is drawn where it is.")
     with engine_at(spark if is_url(table) else None) as engine:
         engine.check_out(None, table)
-        run = train_run(**keywords | ({"table": engine.read(table, {})} if is_url(table) else {}))
+        run, folder = train_into(out, engine.read(table, {}) if is_url(table) else table, target, test, proba, keywords)
+    out = str(folder)
     print(f"{run.summary()}\n\nThe run is saved in {out}.")
     if run.test_predictions is not None:
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")
+        if run.labels and run.test_predictions.width <= 2:
+            print("  For probabilities too: add --proba")
     print(f"  To read the report:   open {shlex.quote(os.path.join(out, 'report.html'))} in a browser")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
     print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv --out predictions.csv")

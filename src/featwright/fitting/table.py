@@ -21,7 +21,7 @@ from featwright.fitting.target import Target
 from featwright.fitting.training_table import TrainingTable
 from featwright.plan import Finding, Plan
 from featwright.tables.frames import to_frame
-from featwright.tables.reading import read
+from featwright.tables.reading import input_types, read
 
 if TYPE_CHECKING:
     from featwright.fitting.schedule import Learner
@@ -213,7 +213,7 @@ class Table:
     def on(self, other: Any, columns: Sequence[Column]) -> list[pl.Series]:
         """These columns for the rows of another table or file."""
         plan = Plan([], columns, {})
-        types = {x.name: x.type for x in plan.inputs}
+        types = input_types(plan)
         frame = to_frame(read(other, types=types) if isinstance(other, str | os.PathLike) else other, only=types)
         if absent := types.keys() - frame.columns.keys():
             raise no_such_columns(sorted(absent), frame.columns, "The other table")

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from featwright.errors import DataError, ParameterError, listed, nearest
+from featwright.errors import DataError, ParameterError, joined, listed, nearest, notify
 from featwright.expr import Expr, Input, call, lookup
-from featwright.expr.conversions import to_text
+from featwright.expr.conversions import to_boolean, to_text
 from featwright.expr.inputs import read_column
 from featwright.expr.nodes import as_value_of
-from featwright.expr.types import MISSING_WORDS, NUMERIC, Type, type_of_dtype
+from featwright.expr.types import NUMERIC, Type, type_of_dtype
+from featwright.parsing.missing import MISSING_WORDS
+from featwright.parsing.text import folded_word
 from featwright.tables.labels import MOST_NUMBERED_CLASSES
 
 TaskName = Literal["binary", "multiclass", "regression"]
@@ -24,6 +27,7 @@ TaskChoice = Literal["binary", "multiclass", "regression", "classification"]
 
 MOST_CLASSES = 1_000
 _ROWS_PER_CLASS = 3
+_TAIL_OF_A_COUNT = 0.05  # the rows of its largest value, as a share of those of its commonest
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,13 @@ class Target:
     labels: list[Any] = field(default_factory=list)  # the classes, sorted; none for regression
     spellings: list[Any] = field(default_factory=list)  # the labels as the training file wrote them, such as TRUE
     positive: int = 1  # of two classes, the position of the one that rates, precision and recall are about
+    variants: Mapping[str, str] = field(default_factory=dict)  # other spellings in training, and the label of each
 
     @classmethod
-    def of(cls, raw: pl.Series, task: TaskChoice | None = None, rows: int | None = None) -> Target:
-        """Text and booleans are classes. So are whole numbers, if there are two, or a few that repeat.
+    def of(cls, raw: pl.Series, task: TaskChoice | None = None, rows: Any = None) -> Target:
+        """Text and booleans are classes. So are whole numbers, if there are two, or a few that repeat and are no count.
 
-        With `rows`, `raw` holds the distinct values of so many.
+        With `rows`, `raw` holds distinct values, and each stands for so many rows.
         """
         name, type_ = raw.name, type_of_dtype(raw.dtype)
         if type_ in ("date", "other"):
@@ -49,21 +54,27 @@ class Target:
             if read_column(raw, "number")[1]:
                 raise DataError(f"Regression needs numbers, but the target {name!r} holds text.")
             type_ = "number"
-        values = read_column(raw, type_)[0].drop_nulls()
-        if values.is_empty():
+        values = read_column(raw, type_)[0]
+        if not values.count():
             raise DataError(f"The target {name!r} has no values.")
         guess = task is None and type_ in NUMERIC
-        if task == "regression" or (guess and values.head(1_000).n_unique() > MOST_NUMBERED_CLASSES):
+        if task == "regression" or (guess and values.head(1_000).drop_nulls().n_unique() > MOST_NUMBERED_CLASSES):
             return cls(name, type_)
-        zeros_and_ones = type_ == "integer" and (values.min(), values.max()) == (0, 1)  # the usual case, unhashed
-        labels = [0, 1] if zeros_and_ones else values.unique().sort().to_list()
-        if guess and _is_quantity(labels, rows or len(values)):
+        counts = _counts(values, [rows // len(raw)] * len(raw) if isinstance(rows, int) else rows)
+        if guess and _is_quantity(counts):
             return cls(name, type_)
+        variants = _variants(counts) if type_ == "text" and len(counts) <= MOST_CLASSES else {}
+        for variant, label in variants.items():
+            counts[label] += counts.pop(variant)
+        labels = list(counts)
         if task == "binary" and len(labels) > 2:
             raise DataError(f"A binary task needs two classes, but the target {name!r} has {listed(labels)}.")
         if len(labels) > MOST_CLASSES:
             raise DataError(f"The target {name!r} has {len(labels):,} different values: too many for classes.")
-        return cls(name, type_, labels, labels)
+        if variants:
+            merged = joined((f"{variant!r} as {label!r}" for variant, label in variants.items()), 4)
+            notify(f"Classes of {name!r} that differ only in letter case or spaces are one: read {merged}.")
+        return cls(name, type_, labels, labels, _default_positive(counts), variants)
 
     def with_positive(self, label: Any) -> Target:
         """With this label as the positive class. None changes nothing."""
@@ -87,7 +98,7 @@ class Target:
         values = read_column(raw, self.type if self.labels else "number")[0]
         if not self.labels:
             return values.to_numpy()
-        codes = values.replace_strict(self.labels, range(len(self.labels)), default=None, return_dtype=pl.Float64)
+        codes = values.replace_strict(self._codes, default=None, return_dtype=pl.Float64)
         if unknown := set(values.filter(codes.is_null()).drop_nulls().unique()) - self.missing_words:
             raise DataError(f"{self.name!r} has classes that the training rows lack: {listed(sorted(unknown))}.")
         return codes.to_numpy()
@@ -95,6 +106,11 @@ class Target:
     def decode(self, y: np.ndarray) -> pl.Series:
         """The inverse of `encode`: the user's own labels, or the numbers."""
         return (pl.Series(self.labels).gather(y) if self.labels else pl.Series(y)).alias(self.name)
+
+    @property
+    def _codes(self) -> dict[Any, int]:
+        codes = {label: code for code, label in enumerate(self.labels)}
+        return codes | {variant: codes[label] for variant, label in self.variants.items()}
 
     @functools.cached_property
     def column(self) -> Input:
@@ -105,7 +121,7 @@ class Target:
         """The number itself, or the position of the row's class among the labels."""
         if self.task == "regression":
             return call("number", self.column)
-        return lookup([self.column], pl.DataFrame({"label": self.labels, "code": range(len(self.labels))}))
+        return lookup([self.column], pl.DataFrame({"label": list(self._codes), "code": list(self._codes.values())}))
 
     @functools.cached_property
     def outcomes(self) -> dict[Any, Expr]:
@@ -115,6 +131,8 @@ class Target:
         labels = self.labels if self.task == "multiclass" else self.labels[-1:]
         if labels == [0] and self.column.type != "text":  # nothing but zeros is a rate of 0, not of 1
             labels = [True if self.column.type == "boolean" else 1]
+        if self.variants:
+            return {label: call("number", self.code.eq(self._codes[label])) for label in labels}
         return {label: call("number", self.column.eq(label)) for label in labels}
 
 
@@ -130,8 +148,40 @@ def positive_class(given: Any, labels: Sequence[Any], type: Type) -> int:
     return labels.index(label)
 
 
-def _is_quantity(levels: list[float], rows: int) -> bool:
+def _counts(values: pl.Series, rows: Sequence[int] | None) -> dict[Any, int]:
+    """The rows of each value, in sorted order."""
+    if rows is None and values.dtype.is_integer() and (values.min(), values.max()) == (0, 1):  # usual, and quick
+        return {0: values.count() - (ones := int(values.sum())), 1: ones}
+    table = values.to_frame("value").with_columns(rows=pl.lit(1) if rows is None else pl.Series(rows))
+    return dict(table.drop_nulls().group_by("value").agg(pl.col("rows").sum()).sort("value").iter_rows())
+
+
+def _is_quantity(counts: Mapping[float, int]) -> bool:
+    levels, rows = list(counts), list(counts.values())
     if len(levels) == 1:
         return levels[0] not in (0, 1)
-    few = len(levels) == 2 or len(levels) <= min(MOST_NUMBERED_CLASSES, rows / _ROWS_PER_CLASS)
-    return not few or any(level % 1 for level in levels)
+    few = len(levels) == 2 or len(levels) <= min(MOST_NUMBERED_CLASSES, sum(rows) / _ROWS_PER_CLASS)
+    if not few or any(level % 1 for level in levels):
+        return True
+    # A count starts at 0, and its rows thin out towards its largest values, which the codes of classes seldom do.
+    tail = rows[rows.index(max(rows)) :]
+    thins_out = all(later <= 1.5 * earlier + 5 for earlier, later in itertools.pairwise(tail))
+    return levels[0] == 0 and len(levels) > 3 and len(tail) > 2 and thins_out and tail[-1] <= _TAIL_OF_A_COUNT * tail[0]
+
+
+def _variants(counts: Mapping[str, int]) -> dict[str, str]:
+    """Labels that are another, commoner one in other letter case or between spaces. `A` and `a` may be two grades."""
+    usual: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: -counts[label]):
+        usual.setdefault(folded_word(label), label)
+    variants = {label: same for label in counts if (same := usual[folded_word(label)]) != label}
+    are_letters = max(map(len, usual)) == 1 and any(to_boolean(letter) is None for letter in usual)
+    return {} if are_letters or len(usual) < 2 else variants
+
+
+def _default_positive(counts: Mapping[Any, int]) -> int:
+    """Of two labels, the one that means yes; or else the rarer, which is usually the event of interest."""
+    if len(counts) != 2:
+        return 1
+    truths, (first, second) = [to_boolean(label) for label in counts], counts.values()
+    return truths.index(True) if {*truths} == {False, True} else int(second <= first)

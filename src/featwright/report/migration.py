@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-# Keys that a run in format 1 may lack.
-_DEFAULTS = {
+# Keys that a run in format 1 lacks or may lack.
+_DEFAULTS: dict[str, Any] = {
     "task_was_found": False,
     "group_was_found": False,
     "features_helped": None,
     "recipe_was_discovered": False,
     "test_drift": None,
+    "found_from_test": True,
+    "grouped_by": None,
+    "known_groups_get_offsets": False,
+    "with_discovery": None,
+    "easier_use": None,
+    "guessing_won": False,
+    "suspected_keys": [],
 }
 
 
 def migrate_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
     return _DEFAULTS | metrics
-
-
-def migrate_report(report: dict[str, Any]) -> dict[str, Any]:
-    return report | {"metrics": migrate_metrics(report["metrics"])}

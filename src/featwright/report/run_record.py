@@ -9,12 +9,14 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from featwright.fitting.parameters import Count, argument_types, check_arguments
 from featwright.fitting.target import TaskName
 
 ByMetric = dict[str, float]  # a score for each metric that has a value
+# One key column; columns that repeat together, anywhere or in runs of rows; or near-copies of a row.
+GroupedBy = Literal["key", "columns", "runs", "copies"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ class SplitRecord:
     time: list[str] | None
     time_was_found: bool
     group_was_found: bool
+    found_from_test: bool  # the test rows showed them; otherwise they were assumed
+    grouped_by: GroupedBy | None  # where the group was found
+    known_groups_get_offsets: bool
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,9 @@ class ScoreRecord(Estimate):
     per_class: list[ClassScores]
     baseline: ByMetric  # of always predicting the mean, or the classes' shares
     raw: ByMetric | None  # of the same models with default preprocessing only
-    forward: ForwardEstimate | None
+    with_discovery: ByMetric | None  # whether or not its features ship
+    easier_use: ByMetric | None  # on more rows of the same groups or period, where the score is for new ones
+    forward: ForwardEstimate | None  # only runs in format 1 have it
     without_suspects: ByMetric | None  # without the columns that may leak
 
 
@@ -123,6 +130,7 @@ class ModelRecord:
     members: list[MemberRecord]
     threshold: float | None
     leaderboard: list[LeaderboardRow]  # best first
+    guessing_won: bool  # on the test rows, so that the baseline ships
     rows_compared: int
 
 
@@ -152,6 +160,7 @@ class CheckRecord:
 
     suspected_leaks: list[str]
     leaks: list[LeakRecord]
+    suspected_keys: list[str]  # those suspects that tell entities apart, whose remedy is to group by them
     test_drift: str | None  # a message, which is empty if nothing drifted; None without a test table
 
     @property

@@ -12,10 +12,10 @@ from featwright.errors import counted, joined, listed
 from featwright.models.metrics import METRICS
 from featwright.report import wording
 from featwright.report.migration import migrate_metrics
-from featwright.report.recipe_text import discoveries as discoveries
-from featwright.report.run_record import ByMetric, RunRecord
+from featwright.report.run_record import ByMetric, RunRecord, SplitRecord
 
 _MOST_COLUMNS_NAMED = 5
+_ABOUT_THE_POSITIVE_CLASS = ("f1", "precision", "recall")
 
 
 def summary(metrics: Mapping[str, Any], _: Any) -> str:
@@ -51,8 +51,10 @@ def in_words(scores: ByMetric, run: RunRecord) -> str:
 
 
 def leak_remedy(run: RunRecord) -> str:
-    """The option of `featwright train` that leaves the suspected columns out."""
-    return f"--drop {shlex.quote(','.join(run.checks.suspects))}"
+    """The options of `featwright train` that take the suspected columns' advantage away."""
+    keys = run.checks.suspected_keys[:1]
+    options = {"--group": keys, "--drop": [name for name in run.checks.suspects if name not in keys]}
+    return " ".join(f"{option} {shlex.quote(','.join(names))}" for option, names in options.items() if names)
 
 
 def _leaks(run: RunRecord) -> Iterator[str]:
@@ -74,7 +76,7 @@ def _data(run: RunRecord) -> Iterator[str]:
     kind = f"{len(labels)} classes: {listed(labels)}" if labels else "a number"
     yield f"Learnt to predict {problem.target} ({kind}) from {counted(data.rows, 'row')}."
     if problem.task_was_found and len(labels) > 2 and not isinstance(labels[0], str):
-        yield "If these numbers are a rating or a count, --task regression predicts them as a quantity."
+        yield "If these numbers are a rating, --task regression predicts them as a quantity."
     if data.rows_in_table > data.rows + data.rows_without_target:
         yield f"They are a sample of its {data.rows_in_table:,}; --max-rows sets how many."
     if run.features.rows_searched < run.models.rows_compared:
@@ -85,18 +87,49 @@ def _data(run: RunRecord) -> Iterator[str]:
 
 def split_sentences(run: RunRecord) -> Iterator[str]:
     """What the folds assumed about the rows. The report's page shows these sentences too."""
-    splits = run.splits
+    yield from filter(None, [assumption(run.splits)])
+
+
+def assumption(splits: SplitRecord) -> str | None:
+    """One sentence on the time or the groups that were found."""
     if splits.time and splits.time_was_found:
-        yield f"The test rows come later by {joined(splits.time)}, so all folds run forward in time."
-    if splits.group and splits.group_was_found:
-        yield f"The test rows have new values of {joined(splits.group)}, so each value's rows stay in one fold."
+        time = joined(splits.time)
+        if splits.found_from_test:
+            return f"The test rows come later by {time}, so all folds run forward in time."
+        return (
+            f"Shuffled folds would be optimistic, as the rows change over time ({time}), so it is assumed that new "
+            "rows come later, and all folds run forward (--no-time turns that off)."
+        )
+    if not (splits.group and splits.group_was_found):
+        return None
+    names = joined(splits.group, _MOST_COLUMNS_NAMED)
+    if splits.found_from_test:
+        return f"The test rows have new values of {names}, so each value's rows stay in one fold."
+    if splits.grouped_by == "copies":
+        return "Many rows are near-copies of each other, so those stay in one fold (--no-group turns that off)."
+    rows = "Neighbouring rows" if splits.grouped_by == "runs" else "Rows"
+    return (
+        f"{rows} with the same {names} belong together, so it is assumed that new rows are of new such groups, "
+        "and each group stays in one fold (--no-group turns that off)."
+    )
+
+
+def _uses(splits: SplitRecord) -> tuple[str, str]:
+    """The rows that the score is for, and the easier ones."""
+    if splits.time:
+        return "later rows", "more rows from the period that it was trained on"
+    if splits.group and splits.grouped_by != "copies":
+        groups = f"values of {joined(splits.group)}" if splits.grouped_by in (None, "key") else "groups"
+        return f"new {groups}", f"more rows of the {groups} that it was trained on"
+    return "new rows", ""
 
 
 def _features(run: RunRecord) -> Iterator[str]:
     features, found = run.features, run.features.discovered
     yield f"Made {counted(features.features, 'feature')} from {counted(features.columns_used, 'column')}."
-    if found and features.features_helped is False:
-        yield f"Discovered {len(found)} of them, but that didn't help: the raw columns score as well or better."
+    if features.features_helped is False and not found and run.scores.with_discovery:
+        scores = in_words(run.scores.with_discovery, run)
+        yield f"Discovered features didn't help on unseen rows ({scores}), so default preprocessing is used."
     elif found:
         yield f"Discovered {len(found)} of them{', above all' if len(found) > 3 else ':'} {joined(found[:3])}."
     if left_out := [f"{name} ({why})" for name, why in features.columns_left_out.items()]:
@@ -118,19 +151,23 @@ def _models(run: RunRecord) -> Iterator[str]:
     members = Counter(member.title for member in models.members)
     titles = [title + f" in {count} settings" * (count > 1) for title, count in members.items()]
     yield f"Chose {chosen.title}" + (f": {joined(titles)}." if len(models.members) > 1 else ".")
+    if models.guessing_won:
+        yield "On unseen rows no model did better than that, so it is the one that predicts."
     if models.threshold is not None:
-        yield f"It says {run.problem.positive!r} from a probability of {models.threshold:.3g}."
+        yield f"It predicts {run.problem.positive!r} from a probability of {models.threshold:.3g}."
     if run.setup.cut_short:
         yield f"Cut short by {run.setup.cut_short}: this is the best run so far."
 
 
 def _scores(run: RunRecord) -> Iterator[str]:
     scores, rows = run.scores, counted(run.scores.scored_rows, "row")
-    yield f"What to expect on new rows, measured on {rows} that it had not seen ({scores.scored_by}):"
+    yield f"What to expect for {_uses(run.splits)[0]}, measured on {rows} that it had not seen ({scores.scored_by}):"
     for name in headline_metrics(run):
         metric, score = METRICS[name], wording.score(scores.score[name], name)
         likely = " to ".join(wording.score(end, name) for end in scores.interval.get(name, ()))
         yield f"  {metric.title:<9} {score:>7}  (likely {likely})  {metric.meaning}"
+    if run.problem.metric in _ABOUT_THE_POSITIVE_CLASS and run.problem.positive is not None:
+        yield f"{METRICS[run.problem.metric].title} is about the class {run.problem.positive!r} (see --positive)."
 
 
 def _comparisons(run: RunRecord) -> Iterator[str]:
@@ -144,7 +181,7 @@ def _comparisons(run: RunRecord) -> Iterator[str]:
         yield f"{guessing} The model does no better than that: these columns say little about the target."
     else:
         yield guessing
-        if scores.raw and scores.raw != scores.score:
+        if scores.raw and scores.raw != scores.score and run.features.features_helped is not False:
             yield f"The same models on the raw columns: {in_words(scores.raw, run)}."
     yield from score_caveats(run)
     if run.checks.test_drift:
@@ -155,6 +192,8 @@ def score_caveats(run: RunRecord) -> Iterator[str]:
     """When the score won't hold, and the score for that case. The report's page shows these sentences too."""
     if run.features.recipe_was_discovered:
         yield "Your recipe's features were discovered with a target. If that was on these rows, the score is too good."
+    if easier := run.scores.easier_use:
+        yield f"For {_uses(run.splits)[1]}: {in_words(easier, run)}."
     if forward := run.scores.forward:
         yield (
             f"For the latest rows by {forward.date}, from the earlier ones: {in_words(forward.score, run)}. "

@@ -7,33 +7,53 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from featwright.errors import ParameterError, without_notices
-from featwright.models.evaluation import intervals
+from featwright.fitting.target import TaskChoice
+from featwright.models.evaluation import Objective, Predictions, intervals
 from featwright.models.metrics import METRICS
 from featwright.progress import showing_progress
 from featwright.report import wording
 from featwright.steps import Derive
+from featwright.training.arguments import check_call, steps_of
 from featwright.training.efforts import EFFORTS
-from featwright.training.job import open_job, settle_arguments, steps_of
-from featwright.training.model_list import entrants
+from featwright.training.job import open_job
+from featwright.training.model_list import model_entries
+from featwright.training.options import FoldColumns
 from featwright.training.procedure import Procedure
-from featwright.training.scoring import score
+from featwright.training.scheme import ValidationScheme
+from featwright.training.scoring import evaluate
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """What `compare` returns.
+
+    Attributes
+    ----------
+    metric : str
+    before, after : float
+        The test score without the steps, and with them.
+    gain : float
+        Their difference, which is positive where the steps help.
+    interval : (float, float)
+        The gain's 95% interval, by a paired bootstrap.
+    scored_by : str
+        How the rows were split.
+    """
+
     metric: str
     before: float
     after: float
-    gain: float  # in the metric's units, and positive where the steps help
-    interval: tuple[float, float]  # of the gain, at 95%
+    gain: float
+    interval: tuple[float, float]
     scored_by: str
 
     @property
     def helps(self) -> bool:
-        """Beyond noise."""
+        """Whether the gain is beyond noise."""
         return self.interval[0] > 0
 
     def __repr__(self) -> str:
@@ -46,37 +66,73 @@ class Comparison:
 
 
 def compare(
-    table: Any, target: Any, recipe: Any, *, base: Any = None, model: Any = "lightgbm", **keywords: Any
+    table: Any,
+    target: Any,
+    recipe: Any,
+    *,
+    base: Any = None,
+    model: Any = "lightgbm",
+    task: TaskChoice | None = None,
+    metric: str | None = None,
+    group: FoldColumns = None,
+    time: FoldColumns = None,
+    folds: int | None = None,
+    validation: Any = None,
+    discover: bool = False,
+    seed: int = 0,
+    **keywords: Any,
 ) -> Comparison:
     """Score one model with and without some steps, on the same rows.
 
-    `recipe` is a Recipe, a step, a list of steps, a file, or a dict of new features' formulas. It runs after
-    `base`, if there is one. Both are fitted anew in each fold. `model` is a name or a scikit-learn estimator.
-    The other keywords are those of `train`, such as metric, group, time, folds, validation and seed.
+    Parameters
+    ----------
+    table, target
+        As for `train`.
+    recipe : Recipe, step, list of steps, path or dict
+        The steps to test, or a dict of new features' formulas. They are fitted anew in each fold.
+    base : Recipe, step, list of steps or path, optional
+        Steps that run first, in both cases.
+    model : str or scikit-learn estimator
+        The model to score.
+    task, metric, group, time, folds, validation, discover, seed
+        As for `train`, whose other keywords about the table and its rows are accepted too.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"a": [i * 37 % 61 - 30.5 for i in range(60)]}).with_columns(y=pl.col("a") ** 2)
+    >>> fw.compare(table, "y", {"square": "a * a"}, model="linear").helps
+    True
     """
     if "models" in keywords:
         raise ParameterError("compare takes one model, as `model`.")
-    keywords = {"discover": False, **keywords, "models": [model]}
-    table, options, reading = settle_arguments("compare", table, target, keywords)
-    added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, options)
-    job = open_job(table, dataclasses.replace(options, recipe=base), reading)
-    trials, effort = job.trials(), dataclasses.replace(EFFORTS[options.effort], tuned=0, folds=2)
+    keywords |= {"task": task, "metric": metric, "group": group, "time": time, "folds": folds, "seed": seed}
+    keywords |= {"validation": validation, "discover": discover, "models": [model]}
+    arguments = check_call("compare", table, target, keywords)
+    added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, arguments.options)
+    job = open_job(arguments._replace(options=dataclasses.replace(options, recipe=base)))
+    scheme, effort = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tuned=0, folds=2)
     with showing_progress() as progress, threadpool_limits(1, "blas"), without_notices():
-        progress.expect(4 * len(trials.splits))
+        progress.expect(4 * len(scheme.splits))
 
-        def scored(steps: list[Any], stage: str) -> Any:
+        def predictions(steps: list[Any], stage: str) -> Predictions:
             maker = dataclasses.replace(job.maker, own_steps=[*job.maker.own_steps, *steps])
-            return score(Procedure(maker, entrants(options), job.objective, effort, progress), trials, stage)
+            procedure = Procedure(maker, model_entries(options), job.objective, effort, progress)
+            return evaluate(procedure, scheme, stage).predictions
 
-        after, before = scored(added, "With the steps"), scored([], "Without them")
-    metric, problem = job.objective.metric, job.objective.problem
-    old, new, sign = (
-        before.predictions.bind(metric, problem),
-        after.predictions.bind(metric, problem),
-        1 if metric.higher_is_better else -1,
-    )
-    low, high = intervals(
-        {"": lambda weights: sign * (new(weights) - old(weights))}, trials.units[after.validation_rows], problem.seed
-    )[""]
-    first, second = (side.predictions.score(metric, problem) for side in (before, after))
-    return Comparison(metric.name, first, second, sign * (second - first), (low, high), trials.method)
+        after, before = predictions(added, "With the steps"), predictions([], "Without them")
+    return _comparison(before, after, job.objective, scheme)
+
+
+def _comparison(before: Predictions, after: Predictions, objective: Objective, scheme: ValidationScheme) -> Comparison:
+    metric, problem = objective.metric, objective.problem
+    old, new = (side.bind(metric, problem) for side in (before, after))
+    sign, clusters = 1 if metric.higher_is_better else -1, scheme.clusters[scheme.validation_rows]
+    low, high = intervals({"gain": lambda weights: sign * (new(weights) - old(weights))}, clusters, problem.seed)[
+        "gain"
+    ]
+    first, second = (score(np.ones(len(clusters))) for score in (old, new))
+    return Comparison(metric.name, first, second, sign * (second - first), (low, high), scheme.description)

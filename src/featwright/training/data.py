@@ -1,87 +1,88 @@
-"""The user's table and options, settled into features, a target and folds."""
+"""The training table in memory: its columns with their roles, and its target."""
 
 from __future__ import annotations
 
 import dataclasses
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from featwright.errors import (
-    ColumnError,
-    DataError,
-    ParameterError,
-    counted,
-    listed,
-    no_such_columns,
-)
+from featwright.checks.rows import LabelledRows
+from featwright.errors import DataError, counted, listed
 from featwright.expr.inputs import read_column
 from featwright.expr.types import NUMERIC, type_of_dtype
+from featwright.fitting.roles import Exclusion, Roles
 from featwright.fitting.target import Target, TaskChoice
-from featwright.fitting.training_table import as_column_names
+from featwright.fitting.training_table import FitSettings, as_column_names
 from featwright.models import Problem
 from featwright.models.metrics import METRICS
-from featwright.tables.frames import Frame
+from featwright.naming import free_name
+from featwright.parsing import Format
 from featwright.tables.kinds import kind_of, named_like_an_id
 from featwright.tables.labels import spells_quantities, without_missing_words
-from featwright.tables.reading import same_name
 from featwright.training.options import Options
-
-RESTATES, NOT_IN_TEST = "it restates the target", "not in the test table"
-BARRED = (RESTATES, NOT_IN_TEST, "a suspect")  # reasons that hold even against a step that names the column
+from featwright.training.sampling import TableSample
 
 _FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
 class Data:
+    """The rows that have a target."""
+
     X: pl.DataFrame
-    y: np.ndarray
+    y: np.ndarray  # numbers, or class codes
     target: Target
     problem: Problem
-    id: str | None
-    unused: dict[str, str]  # columns that are no features, and why
-    positions: np.ndarray  # of its rows in the user's table
+    roles: Roles
+    positions: np.ndarray  # of these rows in the user's table
     rows_without_target: int
+    rows_in_table: int  # more than those two together, where this is a sample
     digest: str
-    rows_in_table: int  # more than it has, with or without a target, where it is a sample
+    formats: Mapping[str, Format]  # in which a file wrote the columns that were converted
+    derived: Collection[str] = ()  # columns of X that only govern the folds, and that the user's table lacks
 
-    def used_columns(self) -> dict[str, pl.Series]:
-        return {column.name: column for column in self.X.get_columns() if column.name not in self.unused}
+    @property
+    def columns(self) -> list[str]:
+        """Those of the user's table, without the target."""
+        return [name for name in self.X.columns if name not in self.derived]
 
-    def target_series(self, rows: np.ndarray) -> pl.Series:
-        """With the user's own labels, which the features' names and sentences then use."""
-        return self.target.decode(self.y[rows])
+    @property
+    def predictors(self) -> list[str]:
+        return self.roles.predictors(self.X.columns)
+
+    def labelled_rows(self) -> LabelledRows:
+        return LabelledRows(self.X.to_dict(), self.y, self.problem.classes)
+
+    def excluding(self, columns: Collection[str], why: Exclusion) -> Data:
+        return dataclasses.replace(self, roles=self.roles.excluding(columns, why))
+
+    def with_roles(self, **roles: str | list[str] | None) -> Data:
+        return dataclasses.replace(self, roles=dataclasses.replace(self.roles, **roles))  # type: ignore[arg-type]
+
+    def with_derived(self, values: pl.Series) -> tuple[Data, str]:
+        """With one more column for the folds to go by, and the name that it got."""
+        name = free_name(values.name, {*self.X.columns, self.target.name}.__contains__)
+        data = dataclasses.replace(self, X=self.X.hstack([values.alias(name)]), derived=(*self.derived, name))
+        return data.excluding([name], Exclusion.GROUP), name
+
+    def fit_settings(self, X: pl.DataFrame, folds: int) -> FitSettings:
+        """For some of the rows. If they are all of one group, or of one moment, that rule has nothing to govern."""
+        group, time = (
+            list(names) if any(X.get_column(name).alias("").n_unique() > 1 for name in names) else None
+            for names in (self.roles.group, self.roles.time)
+        )
+        return FitSettings(group, time, self.problem.task, folds, self.problem.seed)
 
 
-def resolve_names(options: Options, columns: Collection[str]) -> Options:
-    """`survived` finds `Survived`, and `a,b` is two names unless it is one."""
-
-    def one(name: str, option: str) -> str:
-        if (found := same_name(name, columns)) is None:
-            raise ColumnError(f"{option}: {no_such_columns([name], columns)}")
-        return found
-
-    def several(option: str) -> list[str] | None:
-        given = getattr(options, option)
-        names = [part for name in as_column_names(given) for part in ([name] if name in columns else name.split(","))]
-        return None if given is None else [one(name, option) for name in names]
-
-    lists: dict[str, Any] = {option: several(option) for option in ("use", "drop", "group", "time")}
-    options = dataclasses.replace(
-        options, target=one(options.target, "target"), id=options.id and one(options.id, "id"), **lists
-    )
-    if options.target in options.keys:
-        raise ParameterError(f"{options.target!r} is the target, so it can't be the id, the group or the time.")
-    return options
-
-
-def settle(frame: Frame, options: Options, written: pl.Series | None, test_columns: Collection[str] | None) -> Data:
+def to_data(
+    sample: TableSample, options: Options, written: pl.Series | None, test_columns: Collection[str] | None
+) -> Data:
     """`written` is the target as its file spells it."""
+    frame = sample.frame
     if not frame.rows:
         raise DataError("The table has a header but no rows.")
     columns = dict(frame.columns)
@@ -95,24 +96,33 @@ def settle(frame: Frame, options: Options, written: pl.Series | None, test_colum
         what, value = ("class", target.spellings[0]) if target.labels else ("value", raw.drop_nulls()[0])
         raise DataError(f"The target {options.target!r} has one {what} only ({value!r}), so there is nothing to learn.")
     X = dataclasses.replace(frame, columns=columns).to_polars().filter(pl.Series(known))
-    id_ = options.id or _id_column(X, options)
-    unused = {name: why for name in columns if (why := _why_unused(name, id_, options, test_columns))}
-    if len(unused) == len(columns):
-        raise DataError(f"There is no column to predict {options.target!r} from" + (
-            f": {listed(unused)} can't be used ({', '.join(dict.fromkeys(unused.values()))})." if unused else "."
-        ))  # fmt: skip
     target = target.with_positive(options.positive)
-    problem = Problem.of(target, int(options.seed))
-    y = y[known].astype(np.int64) if target.labels else y[known]
     return Data(
-        X, y, target, problem, id_, unused, np.flatnonzero(known), int((~known).sum()), _digest(frame), frame.rows
+        X,
+        y[known].astype(np.int64) if target.labels else y[known],
+        target,
+        Problem.of(target, int(options.seed)),
+        _roles(X, options, test_columns),
+        sample.positions[known],
+        int((~known).sum()),
+        sample.rows_in_table,
+        _digest(frame.columns),
+        sample.formats,
     )
+
+
+def check_has_predictors(data: Data) -> None:
+    if not data.predictors:
+        excluded = data.roles.excluded
+        reasons = ", ".join(dict.fromkeys(why.value for why in excluded.values()))
+        detail = f": {listed(excluded)} can't be used ({reasons})" if excluded else ""
+        raise DataError(f"There is no column to predict {data.target.name!r} from{detail}.")
 
 
 def _target(raw: pl.Series, written: pl.Series | None, options: Options) -> Target:
     if type_of_dtype(raw.dtype) == "text" and options.task is None:
-        numbers, lost = read_column(raw, "number")
-        if lost and numbers.n_unique() > 20 * lost:
+        numbers, unreadable = read_column(raw, "number")
+        if unreadable and numbers.n_unique() > 20 * unreadable:
             example = raw.filter(numbers.is_null() & raw.is_not_null())[0]
             raise DataError(f"The target {options.target!r} holds numbers, but also text such as {example!r}.")
     task = options.task or ("regression" if spells_quantities(raw) else _task_of_metric(raw, options.metric))
@@ -122,10 +132,9 @@ def _target(raw: pl.Series, written: pl.Series | None, options: Options) -> Targ
         raise DataError(
             f"The target {options.target!r} has {len(labels):,} classes in {counted(rows, 'row')}: too many."
         )
-    spellings = labels
-    if written is not None and target.column.type == "boolean":
-        spellings = [written.filter(raw == label).mode().min() for label in labels]
-    return dataclasses.replace(target, spellings=spellings)
+    if written is None or target.type != "boolean":
+        return target
+    return dataclasses.replace(target, spellings=[written.filter(raw == label).mode().min() for label in labels])
 
 
 def _task_of_metric(raw: pl.Series, metric: str | None) -> TaskChoice | None:
@@ -134,9 +143,21 @@ def _task_of_metric(raw: pl.Series, metric: str | None) -> TaskChoice | None:
     return "regression" if for_quantities and type_of_dtype(raw.dtype) in NUMERIC else None
 
 
+def _roles(X: pl.DataFrame, options: Options, test_columns: Collection[str] | None) -> Roles:
+    id_, group = options.id or _id_column(X, options), as_column_names(options.group or None)
+    roles = Roles(options.target, id_, group, as_column_names(options.time or None))
+    absent = [name for name in X.columns if test_columns is not None and name not in test_columns]
+    return (
+        roles.excluding(absent, Exclusion.NOT_IN_TEST)
+        .excluding([name for name in X.columns if not options.allows(name)], Exclusion.REQUESTED)
+        .excluding(group, Exclusion.GROUP)
+        .excluding(as_column_names(id_), Exclusion.ID)
+    )
+
+
 def _id_column(X: pl.DataFrame, options: Options) -> str | None:
-    """A column that the user asked for is a feature, and so is the only column."""
-    asked = {*as_column_names(options.use), *as_column_names(options.time)}
+    """A column that the user asked for is a predictor, and so is the only column."""
+    asked = {*as_column_names(options.use), *as_column_names(options.time or None)}
     # pandas and R write their index first and without a name. A file with no header has a column_2 as well.
     hints = {} if "column_2" in X.columns else {"column_1": "index"}
     ids = [
@@ -147,20 +168,10 @@ def _id_column(X: pl.DataFrame, options: Options) -> str | None:
     return max(ids, key=named_like_an_id, default=None)
 
 
-def _why_unused(name: str, id_: str | None, options: Options, test_columns: Collection[str] | None) -> str | None:
-    if name == id_:
-        return "the id"
-    if name in as_column_names(options.group):
-        return "the group"
-    if not options.allows(name):
-        return "as asked"
-    return NOT_IN_TEST if test_columns is not None and name not in test_columns else None
-
-
-def _digest(frame: Frame) -> str:
+def _digest(columns: dict[str, pl.Series]) -> str:
     """Of the values, not of a file's bytes. Polars' own hashes change between its versions."""
     digest = hashlib.sha256()
-    for name, raw in frame.columns.items():
+    for name, raw in columns.items():
         column = read_column(raw, type_of_dtype(raw.dtype))[0]
         digest.update(f"{name}\0".encode())
         if column.dtype.is_numeric():

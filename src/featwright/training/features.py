@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,18 +12,16 @@ import polars as pl
 from featwright.discover import FOLDS, AutoFeatures
 from featwright.errors import DataError
 from featwright.fitting.splits import Split
-from featwright.fitting.training_table import FitSettings, as_column_names
+from featwright.fitting.training_table import as_column_names
 from featwright.fitting.transformer import Transformer
 from featwright.models import Dataset, FeatureKind, Fold
 from featwright.models.base import matrix
 from featwright.recipe import Recipe
-from featwright.steps import Keep
-from featwright.tables.kinds import kind_of
-from featwright.training.data import BARRED, Data
-from featwright.training.efforts import Level
+from featwright.steps import Predictors
+from featwright.tables.frames import with_formats
+from featwright.training.data import Data
+from featwright.training.efforts import EffortLevel
 from featwright.training.options import Options
-from featwright.training.own_steps import lending, named_in
-from featwright.training.splits import governing
 
 
 @dataclass(frozen=True)
@@ -45,71 +41,63 @@ class Features:
 class FeatureMaker:
     data: Data
     options: Options
-    own_steps: Sequence[Transformer]
+    own_steps: Sequence[Transformer]  # the user's, which run first
 
-    def discover(self, kind: FeatureKind, rows: np.ndarray, effort: Level, most: int | None = None) -> Features:
-        options = self.options
-        if not self._shown:
+    def discover(self, kind: FeatureKind, rows: np.ndarray, effort: EffortLevel, most: int | None = None) -> Features:
+        options, roles, predictors = self.options, self.data.roles, self.data.predictors
+        if not predictors:
             raise DataError("No column is left to learn from.")
-        most = most if options.max_features is None else options.max_features
         auto = AutoFeatures(
             kind,
             metric=options.metric,
-            positive=options.positive,
+            positive=self.data.target.labels[self.data.target.positive] if self.data.problem.classes == 2 else None,
             effort=effort,
-            max_features=most,
+            max_features=most if options.max_features is None else options.max_features,
             discover=options.discover,
-            not_ids=self._not_ids(),
+            not_ids=[name for name in predictors if name in (*as_column_names(options.use), *roles.group, *roles.time)],
         )
-        # The recipe itself leaves out what is set aside, so that none of it comes back when it is refitted.
-        first = [Keep(self._shown)] if self.data.unused else []
-        own = lending(self.own_steps, [name for name in self._shown if name in self.data.unused])
-        return self._fit([Recipe([*first, *own]), auto], rows)  # nested, or errors would misnumber the user's steps
+        # The recipe itself names the predictors, so that no other column comes back when it is refitted.
+        first = [Predictors(predictors)] if roles.excluded else []
+        # Nested, or errors would misnumber the user's steps.
+        return self._fit([Recipe([*first, *self.own_steps]), auto], rows)
 
     def refit(self, found: Features, rows: np.ndarray) -> Features:
-        """The same steps, learning anew."""
-        return found if np.array_equal(rows, found.rows) else self._fit(found.recipe.steps, rows, found.recipe)
+        """The same steps, fitted on other rows."""
+        if np.array_equal(rows, found.rows):
+            return found
+        features = self._fit(found.recipe.steps, rows)
+        return dataclasses.replace(features, recipe=features.recipe.with_findings_of(found.recipe))
 
     def fold(self, found: Features, split: Split) -> Fold:
         features = self.refit(found, split.train)
-        held = matrix(features.recipe.transform(self.data.X[split.validation]))
-        return Fold(features.data, Dataset(held, self.data.y[split.validation]))
+        X = matrix(features.recipe.transform(self.data.X[split.validation]))
+        return Fold(features.data, Dataset(X, self.data.y[split.validation]))
 
-    def changed(self, **options: Any) -> FeatureMaker:
-        return dataclasses.replace(self, options=dataclasses.replace(self.options, **options))
+    def without_discovery(self) -> FeatureMaker:
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, discover=False))
 
-    def without(self, columns: Sequence[str], why: str) -> FeatureMaker:
-        data = dataclasses.replace(self.data, unused=self.data.unused | dict.fromkeys(columns, why))
-        return dataclasses.replace(self, data=data)
+    def prepare(self, steps: Sequence[Transformer], rows: np.ndarray) -> tuple[Recipe, pl.DataFrame, pl.Series]:
+        """The fitted recipe, and the rows' out-of-fold features and target."""
+        X = with_formats(self.data.X[rows], self.data.formats)
+        recipe = Recipe(steps, **vars(self.data.fit_settings(X, FOLDS)))
+        features, y = recipe.prepare(X, self.data.target.decode(self.data.y[rows]))
+        return self._without_derived(recipe.expanded()), features, y
 
-    def _fit(self, steps: Sequence[Transformer], rows: np.ndarray, earlier: Recipe | None = None) -> Features:
-        data, X = self.data, self.data.X[rows]
-        settings = FitSettings(*governing(X, self.options), data.problem.task, FOLDS, self.options.seed)
-        # Gone before the fit, an id can't hide that two rows are copies.
-        X = pl.DataFrame([X.get_column(name) for name in self._given])
-        recipe = Recipe(steps, **vars(settings))
-        features, y = recipe.prepare(X, data.target_series(rows))
-        recipe = recipe.expanded()
+    def _fit(self, steps: Sequence[Transformer], rows: np.ndarray) -> Features:
+        recipe, features, y = self.prepare(steps, rows)
         for x in recipe.plan_.inputs:
-            if (why := data.unused.get(x.name)) in BARRED:
-                raise DataError(f"Your steps use {x.name!r}, which is left out ({why}).")
-        recipe = recipe.with_findings_of(earlier) if earlier else recipe
-        return Features(recipe, Dataset(matrix(features), data.target.encode(y).astype(data.y.dtype)), rows)
+            if (why := self.data.roles.excluded.get(x.name)) and why.is_strict:
+                raise DataError(f"Your steps use {x.name!r}, which is left out ({why.value}).")
+        return Features(recipe, Dataset(matrix(features), self.data.target.encode(y).astype(self.data.y.dtype)), rows)
 
-    @functools.cached_property
-    def _shown(self) -> list[str]:
-        """The columns that the steps get."""
-        hidden = self.data.unused.keys() - named_in(list(self.own_steps), self.data.unused)
-        return [name for name in self.data.X.columns if name not in hidden]
-
-    @functools.cached_property
-    def _given(self) -> list[str]:
-        """Those, and the ones that the folds need."""
-        needed = {*self._shown, *as_column_names(self.options.group), *as_column_names(self.options.time)}
-        return [name for name in self.data.X.columns if name in needed]
-
-    def _not_ids(self) -> list[str]:
-        """A column that is first only because others are gone is no row counter."""
-        X, first = self.data.X, self._given[0]
-        moved_up = first != X.columns[0] and kind_of(first, X.get_column(first)) != "id"
-        return [*as_column_names(self.options.use), *[first] * moved_up]
+    def _without_derived(self, recipe: Recipe) -> Recipe:
+        """A recipe must not speak of a column that the user's table doesn't have."""
+        if not (derived := self.data.derived):
+            return recipe
+        dropped = [entry for entry in recipe.plan_.dropped if entry.column not in derived]
+        plan = dataclasses.replace(recipe.plan_, training_columns=self.data.columns, dropped=dropped)
+        group, time = (
+            [name for name in as_column_names(x) if name not in derived] for x in (recipe.group, recipe.time)
+        )
+        settings = dataclasses.replace(recipe._settings(), group=group or None, time=time or None)
+        return Recipe.fitted(recipe.steps, settings, plan)

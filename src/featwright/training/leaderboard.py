@@ -1,4 +1,4 @@
-"""Models on shared folds: each with its defaults, then the leaders tuned, then blends of them."""
+"""Models on shared folds: each with its defaults, then the top-ranked tuned, then blends of them."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ from featwright.progress import Progress
 from featwright.threads import in_parallel
 from featwright.training.efforts import ESSENTIAL, Effort
 from featwright.training.features import FeatureMaker, Features
-from featwright.training.model_list import Entrant
+from featwright.training.model_list import ModelEntry
 
 _DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
-_MOST_OFFERED, _MOST_OF_A_FAMILY = 9, 3  # to a blend
+_MOST_BLENDED, _MOST_OF_A_FAMILY = 9, 3  # to a blend
 _FEWEST_ROWS_TO_BLEND = 60
 _WORTH_BLENDING = 0.001  # the share of the error that a blend has to cut
 _FASTEST_RATE = 0.2
@@ -43,83 +43,85 @@ class Leaderboard:
         self.rows, self.splits, self.found_in_splits = rows, splits, found_in_splits
         self.validation_rows = np.concatenate([split.validation for split in splits])
         self.fold = np.repeat(np.arange(len(splits)), [len(split.validation) for split in splits])
-        self.truth = maker.data.y[self.validation_rows]
+        self.y_true = maker.data.y[self.validation_rows]
         self.features: dict[FeatureKind, Features] = {}
-        self.tried: list[CVResult] = []
+        self.results: list[CVResult] = []
         self.blends: list[tuple[list[CVResult], Blended]] = []
         self.notes: dict[str, str] = {}  # on a family that has no score
         self.barred: dict[str, str] = {}
         self.titles: dict[str, str] = {}
-        self.hurried = False
+        self.cut_short = False
         self._folds: dict[FeatureKind, list[Fold]] = {}
 
-    def compare(self, entrants: Sequence[Entrant]) -> None:
-        self.barred = {entrant.family.name: entrant.barred for entrant in entrants if entrant.barred}
-        self.titles = {entrant.family.name: entrant.family.title for entrant in entrants}
-        for entrant in entrants:
-            self.progress.step(f"Trying {entrant.family.title}")
-            if why := self._why_not(entrant):
-                self.notes[entrant.family.name] = why
+    def compare(self, entries: Sequence[ModelEntry]) -> None:
+        self.barred = {entry.family.name: entry.barred for entry in entries if entry.barred}
+        self.titles = {entry.family.name: entry.family.title for entry in entries}
+        for entry in entries:
+            self.progress.step(f"Trying {entry.family.title}")
+            if why := self._why_not(entry):
+                self.notes[entry.family.name] = why
                 continue
-            columns = self._folds_for(entrant.family.features)[0].train.X.shape[1]
-            defaults = entrant.family.defaults(len(self.splits[0].train), columns, self.objective.problem)
-            for cell in entrant.grid or entrant.family.variants[: self.effort.variants]:
+            columns = self._folds_for(entry.family.features)[0].train.X.shape[1]
+            defaults = entry.family.defaults(len(self.splits[0].train), columns, self.objective.problem)
+            for cell in entry.grid or entry.family.variants[: self.effort.variants]:
                 settings = {**defaults, **cell}
-                if "learning_rate" in settings and not entrant.grid:
-                    settings["learning_rate"] = min(settings["learning_rate"] * self.effort.pace, _FASTEST_RATE)
-                self._try_on_either_scale(ModelConfig(entrant.family, settings))
-        self.progress.step("Tuning the leaders")
-        with_grid = [entrant.family for entrant in entrants if entrant.grid]
-        leaders = [t for t in self.best_of_each() if self._may_ship(t) and t.candidate.family.cost]
-        for leader in leaders[: self.effort.tuned]:
-            if leader.candidate.family not in with_grid:
-                self._tune(leader.candidate.open_ended())
-        self.hurried = time_is_up()
+                if "learning_rate" in settings and not entry.grid:
+                    settings["learning_rate"] = min(
+                        settings["learning_rate"] * self.effort.learning_rate_factor, _FASTEST_RATE
+                    )
+                self._try_on_either_scale(ModelConfig(entry.family, settings))
+        self.progress.step("Tuning the best models")
+        with_grid = [entry.family for entry in entries if entry.grid]
+        top_ranked = [t for t in self.best_of_each() if self._may_ship(t) and t.candidate.family.cost]
+        for best in top_ranked[: self.effort.tuned]:
+            if best.candidate.family not in with_grid:
+                self._tune(best.candidate.open_ended())
+        self.cut_short = time_is_up()
 
-    def attempt(self, candidate: ModelConfig) -> CVResult | None:
+    def attempt(self, config: ModelConfig) -> CVResult | None:
         """A model that fails doesn't end the run. The first is seen through even if the time is up."""
-        if self.tried and time_is_up():
+        if self.results and time_is_up():
             return None
-        folds = self._folds_for(candidate.family.features)
+        folds = self._folds_for(config.family.features)
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.tried.append(cross_validate(candidate, folds, self.objective, may_hurry=bool(self.tried)))
+                self.results.append(cross_validate(config, folds, self.objective, may_hurry=bool(self.results)))
         except Exception as error:
-            self.notes[candidate.family.name] = f"failed: {type(error).__name__}: {' '.join(str(error).split())[:200]}"
+            self.notes[config.family.name] = f"failed: {type(error).__name__}: {' '.join(str(error).split())[:200]}"
             return None
-        return self.tried[-1]
+        return self.results[-1]
 
     def best_of_each(self) -> list[CVResult]:
-        ranked = sorted(self.tried, key=lambda tried: tried.error)
+        ranked = sorted(self.results, key=lambda result: result.error)
         return [t for i, t in enumerate(ranked) if all(t.candidate.family != u.candidate.family for u in ranked[:i])]
 
     def winner(self) -> tuple[list[CVResult], Blend, np.ndarray]:
         """The models to ship, their blend, and its out-of-fold predictions. A blend is kept only where it wins."""
-        ranked = sorted(filter(self._may_ship, self.tried), key=lambda tried: tried.error)
+        ranked = sorted(filter(self._may_ship, self.results), key=lambda result: result.error)
         if not ranked:
             raise DataError(f"No model could be trained. {'; '.join(f'{n} {w}' for n, w in self.notes.items())}")
         best, error = ([ranked[0]], Blend(), ranked[0].y_pred), ranked[0].error
-        families = [tried.candidate.family for tried in ranked]
+        families = [result.candidate.family for result in ranked]
         offered = [t for i, t in enumerate(ranked) if families[:i].count(families[i]) < _MOST_OF_A_FAMILY]
-        offered = offered[:_MOST_OFFERED]
-        if len(set(families)) > 1 and len(self.splits) > 1 and len(self.truth) >= _FEWEST_ROWS_TO_BLEND:
-            for blended in cross_blend([t.y_pred for t in offered], self.truth, self.fold, self.objective):
+        offered = offered[:_MOST_BLENDED]
+        if len(set(families)) > 1 and len(self.splits) > 1 and len(self.y_true) >= _FEWEST_ROWS_TO_BLEND:
+            for blended in cross_blend([t.y_pred for t in offered], self.y_true, self.fold, self.objective):
                 members = [offered[i] for i in blended.members]
                 if len(members) > 1:
                     self.blends.append((members, blended))
-                    if (own := self.objective.error(self.truth, blended.y_pred)) < error * (1 - _WORTH_BLENDING):
+                    if (own := self.objective.error(self.y_true, blended.y_pred)) < error * (1 - _WORTH_BLENDING):
                         best, error = (members, blended.blend, blended.y_pred), own
         self._folds.clear()
         return best
 
-    def _may_ship(self, tried: CVResult) -> bool:
-        return tried.candidate.family.name not in self.barred
+    def _may_ship(self, result: CVResult) -> bool:
+        return result.candidate.family.name not in self.barred
 
-    def _why_not(self, entrant: Entrant) -> str:
-        family, outputs = entrant.family, self.objective.problem.outputs
-        if self.tried and time_is_up():
+    def _why_not(self, entry: ModelEntry) -> str:
+        family, outputs = entry.family, self.objective.problem.outputs
+        if self.results and time_is_up():
             return "skipped: the time was up"
-        if entrant.named:
+        if entry.named:
             return ""
         if self.effort.families is not None and family.name not in self.effort.families:
             return "skipped at this effort"
@@ -140,9 +142,9 @@ class Leaderboard:
             self.progress.doing(None)
         return self._folds[kind]
 
-    def _try_on_either_scale(self, candidate: ModelConfig) -> None:
+    def _try_on_either_scale(self, config: ModelConfig) -> None:
         """The first model on each kind of features tries a skewed target's logarithm too, and the others follow it."""
-        family, problem = candidate.family, self.objective.problem
+        family, problem = config.family, self.objective.problem
         if problem.classes or not family.takes_any_target:
             shifts: list[float | None] = [None]
         elif self.objective.metric.name == "rmsle":
@@ -153,23 +155,23 @@ class Leaderboard:
             alike = [t for t in self.best_of_each() if _same_scale(t.candidate.family, family)]
             shifts = [alike[0].candidate.shift] if alike else [None, self._log_shift]
         for shift in shifts:
-            self.attempt(dataclasses.replace(candidate, shift=shift))
+            self.attempt(dataclasses.replace(config, shift=shift))
 
     @functools.cached_property
     def _log_shift(self) -> float | None:
         # The final fit takes the logarithm of every row's target.
         return shift_for_log(self.maker.data.y[self.rows]) if self.maker.data.y.min() >= 0 else None
 
-    def _tune(self, leader: ModelConfig) -> None:
+    def _tune(self, config: ModelConfig) -> None:
         def error_of(settings: Hyperparameters) -> float | None:
-            tried = self.attempt(dataclasses.replace(leader, settings={**leader.settings, **settings}))
-            return tried.error if tried else None
+            result = self.attempt(dataclasses.replace(config, settings={**config.settings, **settings}))
+            return result.error if result else None
 
         problem = self.objective.problem
         if trials := self.effort.trials_for(
-            self._folds[leader.family.features][0].train.X.size * problem.outputs * leader.family.cost
+            self._folds[config.family.features][0].train.X.size * problem.outputs * config.family.cost
         ):
-            search(leader.family, error_of, trials, problem.seed)
+            search(config.family, error_of, trials, problem.seed)
 
 
 def _same_scale(a: Family, b: Family) -> bool:

@@ -21,14 +21,14 @@ _OTHER_NAMES = {
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ModelEntry:
     family: Family
     named: bool  # by the user, so it is tried at any effort
     grid: list[Hyperparameters]
-    barred: str  # why it can't be chosen, whatever its score
+    barred: str  # why it can't be selected, whatever its score
 
 
-def entrants(options: Options) -> list[Entrant]:
+def model_entries(options: Options) -> list[ModelEntry]:
     named: dict[str, Family] = {}
     with_all = options.models is None
     for name, model in _items(options.models):
@@ -44,14 +44,14 @@ def entrants(options: Options) -> list[Entrant]:
     for name in grids.keys() - families.keys():
         raise ParameterError(f"The grid is for {name}, which is not among the models.")
     found = [
-        Entrant(family, name in named or name in grids, cells(family, grids[name]) if name in grids else [],
+        ModelEntry(family, name in named or name in grids, cells(family, grids[name]) if name in grids else [],
                 _barred(family, name in named, options.portable))
         for name, family in families.items()
     ]  # fmt: skip
-    if all(entrant.barred for entrant in found):
+    if all(entry.barred for entry in found):
         portable = ", ".join(name for name, family in FAMILIES.items() if family.portable)
         raise ParameterError(f"With portable, one of the models must be one that SQL can run: {portable}.")
-    return sorted(found, key=lambda entrant: bool(entrant.barred))
+    return sorted(found, key=lambda entry: bool(entry.barred))
 
 
 def _items(models: Any) -> list[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""The whole of learning: features, the leaderboard and the choice. An honest score repeats all of it."""
+"""The training procedure: find features, compare models and select. A test score repeats all of it."""
 
 from __future__ import annotations
 
@@ -17,33 +17,46 @@ from featwright.models.ensemble import Blend, Decision, Ensemble
 from featwright.models.evaluation import Objective, Predictions
 from featwright.models.validation import CVResult, fit_in_parallel
 from featwright.progress import Progress
+from featwright.recipe import Recipe
 from featwright.sampling import stratified_sample
 from featwright.training.efforts import Effort
 from featwright.training.features import FeatureMaker, Features
 from featwright.training.leaderboard import Leaderboard
-from featwright.training.model_list import Entrant
+from featwright.training.model_list import ModelEntry
+from featwright.training.offsets import fit_offsets
 from featwright.training.splits import Splitter
 
 _FOLDS = 4
-_MOST_REPEATED = 3
-_ROWS_FOR_ALL_FOLDS = 300  # below, they cost nothing, and a choice on fewer would be mostly luck
+_MOST_REPEATED = 3  # of a blend's members, when they are tried on other features
+_ROWS_FOR_ALL_FOLDS = 300  # below, they cost nothing, and a selection on fewer would be mostly luck
 _ROWS_FOR_FEWER_FOLDS = 25_000  # from here, two folds are as steady as all are on a smaller table
 
 
 @dataclass(frozen=True)
-class Fitted:
-    features: Mapping[FeatureKind, Features]  # those of the weightiest model first
+class FittedModel:
+    features: Mapping[FeatureKind, Features]  # those of the highest-weighted model first
     ensemble: Ensemble
+    offsets: Recipe | None = None
+
+    @property
+    def recipes(self) -> dict[FeatureKind, Recipe]:
+        recipes = {kind: features.recipe for kind, features in self.features.items()}
+        return {**recipes, "offsets": self.offsets} if self.offsets else recipes
+
+    @property
+    def inputs(self) -> set[str]:
+        """The columns that the features are made from."""
+        return {x.name for features in self.features.values() for x in features.recipe.plan_.inputs}
 
     def predict(self, X: pl.DataFrame, y: np.ndarray) -> Predictions:
-        predicted = self.ensemble.predict({kind: matrix(f.recipe.transform(X)) for kind, f in self.features.items()})
-        predicted = with_unseen_classes(predicted, next(iter(self.features.values())).data.y)
-        return Predictions(y, predicted, self.ensemble.decision.of(predicted) if predicted.ndim > 1 else None)
+        y_pred = self.ensemble.predict({kind: matrix(recipe.transform(X)) for kind, recipe in self.recipes.items()})
+        y_pred = with_unseen_classes(y_pred, next(iter(self.features.values())).data.y)
+        return Predictions(y, y_pred, self.ensemble.decision.of(y_pred) if y_pred.ndim > 1 else None)
 
 
 @dataclass(frozen=True)
-class Choice:
-    """All that was chosen on some rows. It can be fitted on those, or on more."""
+class Selection:
+    """The features, models and blend that were selected on some rows. It can be fitted on those, or on more."""
 
     board: Leaderboard
     members: Sequence[CVResult]
@@ -51,63 +64,70 @@ class Choice:
     decision: Decision
 
     @classmethod
-    def of(cls, board: Leaderboard) -> Choice:
-        members, blend, held = board.winner()
-        return cls(board, members, blend, board.objective.decision(board.truth, held))
+    def of(cls, board: Leaderboard) -> Selection:
+        members, blend, y_pred = board.winner()
+        return cls(board, members, blend, board.objective.decision(board.y_true, y_pred))
 
-    def fit(self, rows: np.ndarray) -> Fitted:
-        board, candidates = self.board, [member.candidate for member in self.members]
-        kinds = dict.fromkeys(candidate.family.features for candidate in candidates)
+    def baseline_instead(self) -> Selection:
+        guessing = [result for result in self.board.results if result.candidate.family.name == "baseline"][:1]
+        return Selection(self.board, guessing, Blend(), Decision(None, self.decision.positive)) if guessing else self
+
+    def fit(self, rows: np.ndarray, key: Sequence[str] = ()) -> FittedModel:
+        """With `key`, each entity that those columns tell apart gets an offset."""
+        board, data, configs = self.board, self.board.maker.data, [member.candidate for member in self.members]
+        kinds = dict.fromkeys(config.family.features for config in configs)
         features = {kind: board.maker.refit(board.features[kind], rows) for kind in kinds}
         with warnings.catch_warnings(action="ignore"):
             members = fit_in_parallel(
-                lambda c, problem: c.fit(features[c.family.features].data, problem),
-                candidates,
+                lambda config, problem: config.fit(features[config.family.features].data, problem),
+                configs,
                 board.objective.problem,
                 len(rows),
             )
-        never_negative = not board.objective.problem.classes and board.maker.data.y[rows].min() >= 0
-        return Fitted(features, Ensemble(members, self.blend, self.decision, 0.0 if never_negative else None))
+        never_negative = not data.problem.classes and data.y[rows].min() >= 0
+        fitted = FittedModel(features, Ensemble(members, self.blend, self.decision, 0.0 if never_negative else None))
+        if not key:
+            return fitted
+        X = data.X[rows]
+        return dataclasses.replace(fitted, offsets=fit_offsets(X, key, fitted.predict(X, data.y[rows])))
 
 
 @dataclass(frozen=True)
 class Procedure:
     maker: FeatureMaker
-    entrants: Sequence[Entrant]
+    entries: Sequence[ModelEntry]
     objective: Objective
     effort: Effort
     progress: Progress
 
-    def choose(self, rows: np.ndarray) -> Choice:
+    def select(self, rows: np.ndarray) -> Selection:
         board = self._board(rows, self.effort.folds)
-        board.compare(self.entrants)
-        return Choice.of(board)
+        board.compare(self.entries)
+        return Selection.of(board)
 
-    def choose_on_splits(self, rows: np.ndarray, splits: Sequence[Split], choices: Sequence[Choice]) -> Choice:
-        """After cross-validation, each of its folds has features that were discovered without its held-out rows."""
-        found = [choice.board.features for choice in choices]
+    def select_on_splits(self, rows: np.ndarray, splits: Sequence[Split], earlier: Sequence[Selection]) -> Selection:
+        """After cross-validation, each split has features that were discovered without its validation rows."""
+        found = [selection.board.features for selection in earlier]
         board = Leaderboard(self.maker, self.objective, self.effort, rows, splits, self.progress, found)
-        board.compare(self.entrants)
-        return Choice.of(board)
+        board.compare(self.entries)
+        return Selection.of(board)
 
-    def choose_among(self, earlier: Choice, rows: np.ndarray) -> Choice:
-        """The chief models again, with their settings, but its own number of trees or penalty for these features."""
+    def select_among(self, earlier: Selection, rows: np.ndarray) -> Selection:
+        """The highest-weighted models again, with a new number of trees or a new penalty for these features."""
         board = self._board(rows, 2)
         for member in earlier.members[:_MOST_REPEATED]:
             board.attempt(member.candidate.open_ended())
-        return Choice.of(board)
+        return Selection.of(board)
 
     def for_scoring(self) -> Procedure:
-        """What can't be chosen can't change a score."""
-        entrants = [entrant for entrant in self.entrants if not entrant.barred]
-        return dataclasses.replace(self, entrants=entrants, effort=self.effort.for_scoring())
+        """A model that can't be selected can't change a score."""
+        entries = [entry for entry in self.entries if not entry.barred]
+        return dataclasses.replace(self, entries=entries, effort=self.effort.for_scoring())
 
     def _board(self, rows: np.ndarray, most_folds: int) -> Leaderboard:
-        maker, folds = self.maker, self.maker.options.folds
-        rows = stratified_sample(
-            rows, self.effort.rows, maker.data.y if self.objective.problem.classes else None, maker.options.seed
-        )
-        splits = Splitter(maker.data, rows, maker.options).inner_folds(int(folds or _FOLDS))
+        data, folds = self.maker.data, self.maker.options.folds
+        rows = stratified_sample(rows, self.effort.rows, data.y if data.problem.classes else None, data.problem.seed)
+        splits = Splitter(data, rows).inner_folds(int(folds or _FOLDS))
         if len(rows) >= _ROWS_FOR_ALL_FOLDS and (not folds or most_folds < self.effort.folds):
             splits = splits[-(2 if len(rows) >= _ROWS_FOR_FEWER_FOLDS else most_folds) :]
-        return Leaderboard(maker, self.objective, self.effort, rows, splits, self.progress)
+        return Leaderboard(self.maker, self.objective, self.effort, rows, splits, self.progress)

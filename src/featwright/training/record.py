@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import importlib.metadata
 import platform
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from featwright.checks.entities import Link
+from featwright.checks.leaks import Leak
 from featwright.clock import interrupted, time_is_up
-from featwright.discover.search import EFFORTS as SEARCHES
+from featwright.discover import EFFORTS as SEARCHES
 from featwright.expr.conversions import to_text
 from featwright.fitting.training_table import as_column_names
 from featwright.fitting.transformer import Transformer
-from featwright.models import FeatureKind
 from featwright.models.ensemble import Blend
-from featwright.models.evaluation import Predictions
+from featwright.models.evaluation import Predictions, intervals
+from featwright.models.metrics import metrics_for
 from featwright.models.validation import CVResult
 from featwright.recipe import Recipe
 from featwright.report.run_record import (
@@ -27,7 +29,7 @@ from featwright.report.run_record import (
     ClassScores,
     DataRecord,
     FeatureRecord,
-    ForwardEstimate,
+    GroupedBy,
     LeaderboardRow,
     LeakRecord,
     MemberRecord,
@@ -39,60 +41,78 @@ from featwright.report.run_record import (
     SplitRecord,
 )
 from featwright.steps import Drop
+from featwright.training.fallback import Verdict
 from featwright.training.job import Job
 from featwright.training.leaderboard import Leaderboard
-from featwright.training.procedure import Choice
-from featwright.training.scoring import Scored
+from featwright.training.procedure import FittedModel, Selection
+from featwright.training.scoring import Evaluation
 
 _PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm", "optuna")
+_GROUPED_BY: dict[Link, GroupedBy] = {
+    Link.KEY: "key",
+    Link.COLUMNS: "columns",
+    Link.RUN: "runs",
+    Link.NEARNESS: "columns",
+}
 
 
 @dataclass(frozen=True)
 class ReferenceScores:
-    """Other procedures' scores, which the run's test score is compared with."""
+    """What the run's test score is compared with."""
 
-    without_suspects: Scored | None
-    raw: Scored | None
-    forward: Scored | None
-
-
-def metrics(*arguments: Any) -> dict[str, Any]:
-    return run_record(*arguments).to_data()
+    full: Evaluation  # with discovery, whether or not that ships
+    default: Evaluation | None  # with default preprocessing after the user's own steps
+    raw: Evaluation | None  # with nothing but default preprocessing
+    without_suspects: Evaluation | None
+    easier_use: Predictions | None
 
 
 def run_record(
-    job: Job, scored: Scored, choice: Choice, recipes: Mapping[FeatureKind, Recipe], references: ReferenceScores
+    job: Job,
+    verdict: Verdict,
+    selection: Selection,
+    fitted: FittedModel,
+    leaks: Sequence[Leak],
+    references: ReferenceScores,
 ) -> RunRecord:
-    data, options = job.maker.data, job.maker.options
-    used = {x.name for recipe in recipes.values() for x in recipe.plan_.inputs}
+    data = job.data
     return RunRecord(
         problem=_problem(job),
-        scores=_scores(job, scored, references),
+        scores=_scores(job, verdict, references),
         checks=CheckRecord(
-            suspected_leaks=[name for leak in job.leaks for name in leak.columns],
-            leaks=[LeakRecord(list(leak.columns), leak.why, not leak.reaches(used)) for leak in job.leaks],
+            suspected_leaks=[name for leak in leaks for name in leak.columns],
+            leaks=[LeakRecord(list(leak.columns), leak.why, not leak.reaches(fitted.inputs)) for leak in leaks],
+            suspected_keys=[name for leak in leaks for name in leak.columns if name in job.structure.keys],
             test_drift=None,
         ),
-        models=_models(choice),
-        features=_features(job, scored, choice, next(iter(recipes.values())), used, references.raw),
-        splits=SplitRecord(
-            group=as_column_names(options.group) or None,
-            time=as_column_names(options.time) or None,
-            time_was_found=job.time_was_found,
-            group_was_found=job.group_was_found,
-        ),
-        data=DataRecord(len(data.y), data.rows_in_table, data.rows_without_target, data.X.columns, data.digest),
+        models=_models(selection, verdict.guessing_won),
+        features=_features(job, verdict, selection, fitted, references),
+        splits=split_record(job),
+        data=DataRecord(len(data.y), data.rows_in_table, data.rows_without_target, data.columns, data.digest),
         setup=SetupRecord(
-            options.effort, _cut_short(scored, choice, references), job.objective.problem.seed, _versions(choice)
+            job.options.effort, _cut_short(selection, references), data.problem.seed, _versions(selection)
         ),
     )
 
 
+def split_record(job: Job) -> SplitRecord:
+    time, group = job.structure.time, job.structure.group
+    return SplitRecord(
+        group=list(group.columns) if group else as_column_names(job.options.group or None) or None,
+        time=list(time.columns) if time else as_column_names(job.options.time or None) or None,
+        time_was_found=time is not None,
+        group_was_found=group is not None,
+        found_from_test=job.has_test,
+        grouped_by=None if group is None else "copies" if group.are_copies else _GROUPED_BY[group.link],
+        known_groups_get_offsets=bool(job.recurring_key),
+    )
+
+
 def _problem(job: Job) -> ProblemRecord:
-    target = job.maker.data.target
+    target = job.data.target
     return ProblemRecord(
         task=target.task,
-        task_was_found=job.maker.options.task is None,
+        task_was_found=job.options.task is None,
         target=target.name,
         labels=target.spellings,
         positive=target.spellings[target.positive] if target.task == "binary" else None,
@@ -100,36 +120,41 @@ def _problem(job: Job) -> ProblemRecord:
     )
 
 
-def _scores(job: Job, scored: Scored, references: ReferenceScores) -> ScoreRecord:
-    problem = job.objective.problem
+def _scores(job: Job, verdict: Verdict, references: ReferenceScores) -> ScoreRecord:
+    problem, scheme, predictions = job.objective.problem, verdict.winner.scheme, verdict.predictions
+    bound = {name: predictions.bind(metric, problem) for name, metric in metrics_for(problem, predictions.y).items()}
 
-    def scores_of(other: Scored | None) -> ByMetric | None:
+    def scores_of(other: Evaluation | None) -> ByMetric | None:
         return other.predictions.scores(problem) if other else None
 
     return ScoreRecord(
-        **scored.record(),
-        per_class=_per_class(scored.predictions, job.maker.data.target.spellings),
-        baseline=scored.baseline().scores(problem),
+        score=predictions.scores(problem),
+        interval=intervals(bound, scheme.clusters[scheme.validation_rows], problem.seed),
+        scored_by=scheme.description,
+        scored_rows=len(predictions.y),
+        per_class=_per_class(predictions, job.data.target.spellings),
+        baseline=verdict.winner.baseline().scores(problem),
         raw=scores_of(references.raw),
-        forward=ForwardEstimate(**references.forward.record(), date=str(job.date)) if references.forward else None,
+        with_discovery=scores_of(references.full if job.options.discover else None),
+        easier_use=references.easier_use.scores(problem) if references.easier_use else None,
+        forward=None,
         without_suspects=scores_of(references.without_suspects),
     )
 
 
 def _features(
-    job: Job, scored: Scored, choice: Choice, recipe: Recipe, used: Collection[str], raw: Scored | None
+    job: Job, verdict: Verdict, selection: Selection, fitted: FittedModel, references: ReferenceScores
 ) -> FeatureRecord:
-    data, plan = job.maker.data, recipe.plan_
-    reasons = _dropped_by_user(job.maker.own_steps, recipe) | data.unused
+    recipe, used, board = next(iter(fitted.recipes.values())), fitted.inputs, selection.board
+    excluded = {name: why.value for name, why in job.data.roles.excluded.items()}
+    reasons, findings = _dropped_by_user(job.maker.own_steps, recipe) | excluded, recipe.plan_.findings
     return FeatureRecord(
-        features=len(plan.outputs),
+        features=len(recipe.plan_.outputs),
         columns_used=len(used),
-        columns_left_out={
-            name: reasons.get(name, "nothing to learn from") for name in data.X.columns if name not in used
-        },
-        discovered=[f.feature for f in sorted(plan.findings, key=lambda finding: -(finding.gain or 0)) if f.kept],
-        rows_searched=min(len(choice.board.rows), SEARCHES[choice.board.effort.discovery].rows),
-        features_helped=_error(job, scored) < _error(job, raw) if raw else None,
+        columns_left_out={x: reasons.get(x, "nothing to learn from") for x in job.data.columns if x not in used},
+        discovered=[f.feature for f in sorted(findings, key=lambda finding: -(finding.gain or 0)) if f.kept],
+        rows_searched=min(len(board.rows), SEARCHES[board.effort.discovery].rows),
+        features_helped=verdict.winner is references.full if references.default and job.options.discover else None,
         recipe_was_discovered=job.recipe_was_discovered,
     )
 
@@ -145,44 +170,40 @@ def _named_in_drops(steps: Sequence[Transformer]) -> set[str]:
     return named.union(*(_named_in_drops(step.steps) for step in steps if isinstance(step, Recipe)))
 
 
-def _cut_short(scored: Scored, choice: Choice, references: ReferenceScores) -> str | None:
+def _cut_short(selection: Selection, references: ReferenceScores) -> str | None:
     if interrupted():
         return "Ctrl-C"
-    hurried = any(other.board.hurried for other in [choice, *scored.choices])
-    return "the time limit" if hurried or (not references.raw and time_is_up()) else None
+    cut_short = any(other.board.cut_short for other in [selection, *references.full.selections])
+    return "the time limit" if cut_short or (not references.raw and time_is_up()) else None
 
 
-def _error(job: Job, scored: Scored) -> float:
-    metric = job.objective.metric
-    return (scored.predictions.score(metric, job.objective.problem) or 0) * (-1 if metric.higher_is_better else 1)
-
-
-def _versions(choice: Choice) -> dict[str, str]:
+def _versions(selection: Selection) -> dict[str, str]:
     versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
-    if any(tried.candidate.family.name == "xgboost" for tried in choice.board.tried):
+    if any(result.candidate.family.name == "xgboost" for result in selection.board.results):
         versions["xgboost"] = importlib.import_module("xgboost").__version__  # its distribution has two names
     return versions
 
 
-def _models(choice: Choice) -> ModelRecord:
-    leaderboard, families = _leaderboard(choice), [member.candidate.family for member in choice.members]
+def _models(selection: Selection, guessing_won: bool) -> ModelRecord:
+    leaderboard, families = _leaderboard(selection), [member.candidate.family for member in selection.members]
     return ModelRecord(
         model=next(row.model for row in leaderboard if row.chosen),
         members=[
             MemberRecord(family.name, family.title, weight, family.features, _settings(member))
-            for family, member, weight in zip(families, choice.members, choice.blend.weights, strict=True)
+            for family, member, weight in zip(families, selection.members, selection.blend.weights, strict=True)
         ],
-        threshold=choice.decision.threshold,
+        threshold=selection.decision.threshold,
         leaderboard=leaderboard,
-        rows_compared=len(choice.board.rows),
+        guessing_won=guessing_won,
+        rows_compared=len(selection.board.rows),
     )
 
 
-def _settings(tried: CVResult) -> dict[str, Any]:
+def _settings(result: CVResult) -> dict[str, Any]:
     """An estimator's setting may be any object."""
-    settings = tried.candidate.settings.items()
+    settings = result.candidate.settings.items()
     plain = {k: v if isinstance(v, bool | int | str | None) or _is_finite(v) else repr(v) for k, v in settings}
-    return plain | ({} if tried.candidate.shift is None else {"log_scale": True})
+    return plain | ({} if result.candidate.shift is None else {"log_scale": True})
 
 
 def _is_finite(value: Any) -> bool:
@@ -194,20 +215,20 @@ def _per_class(predictions: Predictions, labels: Sequence[Any]) -> list[ClassSco
     return [ClassScores(label, **of_class) for label, of_class in zip(labels, scores, strict=True)]
 
 
-def _leaderboard(choice: Choice) -> list[LeaderboardRow]:
+def _leaderboard(selection: Selection) -> list[LeaderboardRow]:
     """Each family's best, and the blends: best first, and last those that have no score."""
-    board, method, objective = choice.board, choice.blend.method, choice.board.objective
+    board, method, objective = selection.board, selection.blend.method, selection.board.objective
     rows = []
-    for tried in board.best_of_each():
-        family = tried.candidate.family
-        notes = [f"trained on a sample of {tried.candidate.rows:,} rows"] * tried.sampled
+    for result in board.best_of_each():
+        family = result.candidate.family
+        notes = [f"trained on a sample of {result.candidate.rows:,} rows"] * result.sampled
         rows.append(
             replace(
-                _scored_row(board, family.name, family.title, tried.y_pred),
-                chosen=method == "single" and tried is choice.members[0],
-                training=objective.predictions(*tried.training).score(objective.metric, objective.problem),
-                tried=sum(other.candidate.family is family for other in board.tried),
-                settings=_settings(tried),
+                _scored_row(board, family.name, family.title, result.y_pred),
+                chosen=method == "single" and result is selection.members[0],
+                training=objective.predictions(*result.training).score(objective.metric, objective.problem),
+                tried=sum(other.candidate.family is family for other in board.results),
+                settings=_settings(result),
                 note="; ".join(filter(None, [*notes, board.barred.get(family.name)])),
             )
         )
@@ -232,7 +253,7 @@ def _weights(members: Sequence[CVResult], blend: Blend) -> dict[str, float]:
 
 def _scored_row(board: Leaderboard, name: str, title: str, y_pred: np.ndarray) -> LeaderboardRow:
     metric, problem = board.objective.metric, board.objective.problem
-    predictions = board.objective.predictions(board.truth, y_pred)
+    predictions = board.objective.predictions(board.y_true, y_pred)
     return LeaderboardRow(
         name,
         title,
@@ -243,16 +264,16 @@ def _scored_row(board: Leaderboard, name: str, title: str, y_pred: np.ndarray) -
     )
 
 
-def out_of_fold(scored: Scored, choice: Choice) -> pl.DataFrame:
+def out_of_fold(verdict: Verdict, selection: Selection) -> pl.DataFrame:
     """For each model, and for the whole procedure as `honest`: the row's position, its fold and its prediction."""
-    board, data = choice.board, choice.board.maker.data
+    board, data, scheme = selection.board, selection.board.maker.data, verdict.winner.scheme
     names = [f"p_{to_text(label)}" for label in data.target.spellings] or ["prediction"]
-    models = {tried.candidate.family.name: tried.y_pred for tried in board.best_of_each()}
+    models = {result.candidate.family.name: result.y_pred for result in board.best_of_each()}
     models |= {blended.blend.method: blended.y_pred for _, blended in board.blends}
     parts = [(name, data.positions[board.validation_rows], board.fold, y_pred) for name, y_pred in models.items()]
-    sizes = [len(split.validation) for split in scored.trials.splits]
-    rows = data.positions[scored.validation_rows] if scored.trials.X is data.X else scored.validation_rows
-    parts.insert(0, ("honest", rows, np.repeat(np.arange(len(sizes)), sizes), scored.predictions.predicted))
+    sizes = [len(split.validation) for split in scheme.splits]
+    rows = data.positions[scheme.validation_rows] if scheme.X is data.X else scheme.validation_rows
+    parts.insert(0, ("honest", rows, np.repeat(np.arange(len(sizes)), sizes), verdict.predictions.predicted))
     return pl.concat(
         pl.DataFrame(
             {"model": name, "row": rows, "fold": fold} | dict(zip(names, y_pred.reshape(len(rows), -1).T, strict=True))

@@ -16,15 +16,15 @@ from featwright.sampling import sample_rows
 from featwright.serving.run import Run
 from featwright.training.data import Data
 from featwright.training.importance import feature_importances
-from featwright.training.procedure import Fitted
+from featwright.training.procedure import FittedModel
 
 
-def report(record: RunRecord, predictions: Predictions, fitted: Fitted, data: Data) -> RunReport:
+def report(record: RunRecord, predictions: Predictions, fitted: FittedModel, data: Data) -> RunReport:
     record = RunRecord.from_data(record) if isinstance(record, dict) else record
     return build_report(record, data.target, predictions, {k: _sample(k, fitted, data) for k in fitted.features})
 
 
-def _sample(kind: FeatureKind, fitted: Fitted, data: Data) -> RecipeSample:
+def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
     features = fitted.features[kind]
     rows = features.rows[sample_rows(len(features.rows), ROWS_CHARTED)]
     model_rows = sample_rows(len(features.data.y), ROWS_CHARTED)

@@ -1,126 +1,188 @@
-"""`train`: settle the data, score the procedure on rows that it never saw, then fit its choice on all rows."""
+"""`train`, the main entry point."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
 
-import numpy as np
-import polars as pl
 from threadpoolctl import threadpool_limits
 
-from featwright.checks.drift import profile_columns
-from featwright.checks.leaks import Leak, find_leaking_features
-from featwright.clock import interrupted, share_of_time, time_is_up, time_limit, wrapping_up_on_interrupt
-from featwright.errors import without_notices
-from featwright.expr import Input, Lookup
-from featwright.models.metrics import METRICS
+from featwright import clock
+from featwright.errors import notify, without_notices
+from featwright.fitting.target import TaskChoice
+from featwright.fitting.training_table import ColumnNames
+from featwright.naming import free_name
 from featwright.progress import showing_progress
-from featwright.recipe import Recipe
 from featwright.serving.folder import check_folder
 from featwright.serving.run import Run
+from featwright.serving.storage import target_in
+from featwright.tables.options import Keywords
 from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike
-from featwright.training import record, scoring
-from featwright.training.data import Data
-from featwright.training.efforts import EFFORTS
-from featwright.training.features import Features
-from featwright.training.job import Job, open_job, settle_arguments
-from featwright.training.model_list import entrants
+from featwright.training.arguments import check_call
+from featwright.training.efforts import EFFORTS, EffortLevel
+from featwright.training.job import open_job
+from featwright.training.learning import learn
+from featwright.training.model_list import model_entries
+from featwright.training.options import FoldColumns
 from featwright.training.procedure import Procedure
-from featwright.training.reporting import add_drift, report
+from featwright.training.reporting import add_drift
 
 
-def train(table: Any, target: Any, *, test: Any = None, out: PathLike | None = None, **keywords: Any) -> Run:
-    """Find features, compare, tune and blend models, score all that honestly, and refit on all rows.
+def train(
+    table: Any,
+    target: Any,
+    *,
+    test: Any = None,
+    out: PathLike | None = None,
+    proba: bool = False,
+    task: TaskChoice | None = None,
+    metric: str | None = None,
+    positive: Any = None,
+    threshold: float | None = None,
+    id: str | None = None,
+    use: ColumnNames = None,
+    drop: ColumnNames = None,
+    group: FoldColumns = None,
+    time: FoldColumns = None,
+    folds: int | None = None,
+    validation: Any = None,
+    models: Any = None,
+    grid: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
+    portable: bool = False,
+    recipe: Any = None,
+    discover: bool = True,
+    effort: EffortLevel = "normal",
+    time_limit: float | None = None,
+    max_features: int | None = None,
+    max_rows: int | None = None,
+    seed: int = 0,
+    **reading: Unpack[Keywords],
+) -> Run:
+    """Discover features, compare, tune and blend models, estimate the test score, and refit on all rows.
 
-    `table` and `test` are frames or paths, and `target` is a column's name or a value for each row. With `out`
-    the run is saved there, with the predictions for `test`.
+    Where the rows have a time, or repeat the same entities, and shuffled folds would therefore be optimistic, the
+    folds and the score are for later rows or for new entities. Ctrl-C ends training with the best run so far.
 
-    The other keywords are those of `featwright train`: task, metric, positive, threshold, id, use, drop, group,
-    time, folds, validation, models, grid, portable, recipe, discover, effort, time_limit, max_features, max_rows
-    and seed; and those of `read`. Ctrl-C ends it with the best run so far.
+    Parameters
+    ----------
+    table : frame or path
+        The training rows: a Polars, pandas, Arrow, NumPy or Spark table, or a file that `read` opens.
+    target : str or array
+        The name of the column to predict, or its value for each row.
+    test : frame or path, optional
+        Rows to predict, into `run.test_predictions`. If they come later, or from new groups, so do the folds.
+    out : path, optional
+        A folder to save the run in.
+    proba : bool
+        Add each class's probability to the predictions for `test`.
+    task : {"binary", "multiclass", "classification", "regression"}, optional
+        By default, what the target's values suggest.
+    metric : str, optional
+        What discovery, tuning and blending improve: "log_loss" (the default for classes), "accuracy", "roc_auc",
+        "mcc", "f1", "precision", "recall", "rmse" (the default for numbers), "mae", "r2" or "rmsle".
+    positive : label, optional
+        Of two classes, the one that precision, recall and F1 are about. By default 1, true or yes; else the rarer.
+    threshold : float, optional
+        The probability from which the positive class is predicted. By default it is chosen for F1 and MCC.
+    id : str, optional
+        The column that names each prediction, and is no feature. By default, one that looks like an id.
+    use, drop : str or list of str, optional
+        The only columns to learn from; or columns to leave out.
+    group : str, list of str or False, optional
+        Columns, such as a patient's id, whose rows must stay in one fold. False says that rows are independent.
+    time : str, list of str or False, optional
+        Columns by which the folds run forward. False says that the order of the rows doesn't matter.
+    folds : int, optional
+        Folds of cross-validation. By default 5 for the score, and 4 for comparing models.
+    validation : float, frame or path, optional
+        A fraction of the rows, or another table, to score on in place of cross-validation.
+    models : list of names and scikit-learn estimators, optional
+        The models to compare. By default all built-in ones. A dict gives estimators their names.
+    grid : dict, optional
+        For a model's name, the values to try for each hyperparameter, in place of tuning.
+    portable : bool
+        Select only models that SQL can run.
+    recipe : Recipe, list of steps or path, optional
+        Your own steps, which run before discovery.
+    discover : bool
+        Search for new features. If False, the columns only get default preprocessing.
+    effort : {"quick", "normal", "thorough"}
+        How many features, models and hyperparameters are tried.
+    time_limit : float, optional
+        Seconds after which training wraps up with the best so far.
+    max_features : int, optional
+        The most columns that discovery adds. By default 50 for trees, and 200 for linear models.
+    max_rows : int, optional
+        Train on a sample of so many rows. By default only files and lazy tables are sampled, by the effort.
+    seed : int
+        The same input and seed give the same run.
+    **reading
+        How files are read: the keywords of `read`.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"size": [i * 37 % 60 / 2 for i in range(60)]}).with_columns(big=pl.col("size") > 9)
+    >>> run = fw.train(table, "big", effort="quick")
+    >>> run.predict_row({"size": 25})
+    True
     """
-    table, options, reading = settle_arguments("train", table, target, keywords)
+    options = {
+        "task": task, "metric": metric, "positive": positive, "threshold": threshold, "id": id, "use": use,
+        "drop": drop, "group": group, "time": time, "folds": folds, "validation": validation, "models": models,
+        "grid": grid, "portable": portable, "recipe": recipe, "discover": discover, "effort": effort,
+        "time_limit": time_limit, "max_features": max_features, "max_rows": max_rows, "seed": seed,
+    }  # fmt: skip
+    return train_into(out, table, target, test, proba, options | dict(reading))[0]
+
+
+def train_into(
+    out: PathLike | None, table: Any, target: Any, test: Any, proba: bool, keywords: Mapping[str, Any]
+) -> tuple[Run, PathLike | None]:
+    """The run, and the folder that it was saved in, which after Ctrl-C may be another than `out`."""
+    arguments = check_call("train", table, target, keywords)
+    options = arguments.options
     if out is not None:
-        check_folder(
-            out, [p for p in (table, test, options.validation, options.recipe) if is_path(p)], test is not None
-        )
-    models = entrants(options)
-    with time_limit(options.time_limit):
-        job = open_job(table, options, reading, test)
-        # Whole fits run side by side, which the threads of the linear algebra would only fight with.
-        with showing_progress() as progress, wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
-            run = _learn(job, Procedure(job.maker, models, job.objective, EFFORTS[options.effort], progress))
+        inputs = [path for path in (table, test, options.validation, options.recipe) if is_path(path)]
+        check_folder(out, inputs, test is not None)
+    entries = model_entries(options)
+    with clock.time_limit(options.time_limit):
+        job = open_job(arguments, test)
+        if proba:
+            job.data.target.need_classes()
+        # Whole fits run in parallel, which the threads of the linear algebra would only fight with.
+        with showing_progress() as progress, clock.wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
+            run = learn(job, Procedure(job.maker, entries, job.objective, EFFORTS[options.effort], progress))
+            out = _beside_a_finished_run(out) if out is not None and clock.interrupted() else out
     try:
         if test is not None:
-            _predict_test(run, test, reading, options.metric)
+            scores_probabilities = bool(run.labels and options.metric and not job.objective.metric.of_labels)
+            _predict_test(run, test, arguments.reading, proba or scores_probabilities)
     finally:  # a fault in the test rows must not cost the training
         if out is not None:
             run.save(out)
-    return run
+    return run, out
 
 
-def _predict_test(run: Run, test: Any, reading: Mapping[str, Any], asked_metric: str | None) -> None:
-    proba = bool(run.labels and asked_metric and not METRICS[run.metrics["metric"]].of_labels)
-    with without_notices():  # the summary says it
+def _beside_a_finished_run(out: PathLike) -> PathLike:
+    if target_in(folder := Path(out).expanduser()) is None:
+        return out
+    other = free_name(
+        f"{folder.resolve() if folder.name in ('', '..') else folder}-interrupted", lambda x: Path(x).exists()
+    )
+    notify(f"Training was interrupted, so the run in {out} is kept, and this one is saved in {other}.")
+    return other
+
+
+def _predict_test(run: Run, test: Any, reading: Mapping[str, Any], proba: bool) -> None:
+    reading = {key: value for key, value in reading.items() if key != "types"}  # the run knows them
+    with without_notices():  # the summary tells of drift
         run.test_predictions = run.predictions(test, proba=proba, **reading)
         drift = run.drift(test, **reading)
     run.metrics["test_drift"] = drift.notice("The test rows")
     add_drift(run.report, drift)
-
-
-def _learn(job: Job, procedure: Procedure) -> Run:
-    data, trials, progress = job.maker.data, job.trials(), procedure.progress
-    rows, crossed = np.arange(len(data.y)), len(trials.splits) > 1
-    # After cross-validation no one choice has seen most rows. A hold-out's has, and saves half the time.
-    anew = crossed or (job.maker.options.effort == "thorough" and len(trials.splits[0].train) < len(rows))
-    steps = len((procedure.for_scoring() if crossed else procedure).entrants) + 1
-    progress.expect(len(trials.splits) * steps + anew * (len(procedure.entrants) + 1) + 2)
-    with without_notices():
-        with share_of_time(0.6 if anew else 0.8):
-            scored = scoring.score(procedure, trials, "Scoring")
-        choice = scored.choices[-1]
-        progress.stage("Final model")
-        if anew and not time_is_up():
-            with share_of_time(0.7):
-                on_all_rows = scoring.final_choice(procedure, scored)
-            choice = choice if interrupted() else on_all_rows
-    progress.step("Fitting on all rows")
-    fitted = scored.last if not anew and len(trials.splits[0].train) == len(rows) else choice.fit(rows)
-    chief = next(iter(fitted.features.values()))
-    chief.check_any()
-    recipes = {kind: features.recipe for kind, features in fitted.features.items()}
-    for recipe in recipes.values():
-        job.mark_origin(recipe)
-    used = {x.name for recipe in recipes.values() for x in recipe.plan_.inputs}
-    # A leak that is in use would show again in the features that are made of it.
-    leaks = job.leaks + ([] if any(leak.reaches(used) for leak in job.leaks) else _leaking_features(chief, data))
-    suspects = [name for leak in leaks if leak.reaches(used) for name in leak.columns]
-    progress.step("Comparing")
-    with without_notices():
-        beside = record.ReferenceScores(
-            without_suspects=scoring.without_columns(scored, suspects) if suspects else None,
-            raw=scoring.on_raw_columns(scored),
-            forward=scoring.forward(procedure, job.date) if job.date else None,
-        )
-    metrics = record.metrics(dataclasses.replace(job, leaks=leaks), scored, choice, recipes, beside)
-    profiles = profile_columns(*_inputs(list(recipes.values()), data))
-    out_of_fold, shown = record.out_of_fold(scored, choice), report(metrics, scored.predictions, fitted, data)
-    return Run(recipes, fitted.ensemble, data.target, data.id, metrics, profiles, out_of_fold, report=shown)
-
-
-def _leaking_features(features: Features, data: Data) -> list[Leak]:
-    described = features.recipe.describe()
-    columns = {name: pl.Series(features.data.X[:, i], nan_to_null=True) for i, name in enumerate(described["feature"])}
-    sources = dict(zip(described["feature"], described["sources"].to_list(), strict=True))
-    return find_leaking_features(columns, sources, features.data.y, data.problem.classes)
-
-
-def _inputs(recipes: list[Recipe], data: Data) -> tuple[dict[str, pl.Series], set[str]]:
-    """The columns that are used, and those of them whose values are looked up as categories."""
-    nodes = [node for recipe in recipes for node in recipe.plan_.nodes]
-    used = {node.name for node in nodes if isinstance(node, Input)}
-    keys = {key.name for node in nodes if isinstance(node, Lookup) for key in node.args if isinstance(key, Input)}
-    return {column.name: column for column in data.X.get_columns() if column.name in used}, keys

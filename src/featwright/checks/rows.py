@@ -1,0 +1,98 @@
+"""A table with its target, in the numeric forms that the checks share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import polars as pl
+
+from featwright.checks.order import date_columns, moments
+from featwright.expr.inputs import read_column
+from featwright.expr.types import NUMERIC, type_of_dtype
+from featwright.numerics.groups import variance_explained
+
+_MICROSECONDS_A_DAY = 86_400e6
+_MOST_CLASSES = 3  # the commonest ones stand for a target with more
+
+
+class LabelledRows:
+    """`y` holds numbers, or with `classes` the codes 0, 1, ... Each column is converted once, when it is needed."""
+
+    def __init__(self, columns: Mapping[str, pl.Series], y: np.ndarray, classes: int) -> None:
+        self.raw = {name: x.alias("") for name, x in columns.items() if type_of_dtype(x.dtype) != "other"}
+        self.y, self.classes = y, classes
+        self._values: dict[str, pl.Series] = {}
+        self._codes: dict[str, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> LabelledRows:
+        part = LabelledRows({name: x.gather(rows) for name, x in self.raw.items()}, self.y[rows], self.classes)
+        part.dates = self.dates
+        return part
+
+    def without(self, names: Collection[str]) -> LabelledRows:
+        rest = LabelledRows({name: x for name, x in self.raw.items() if name not in names}, self.y, self.classes)
+        rest._values, rest._codes = self._values, self._codes
+        rest.dates = [name for name in self.dates if name not in names]
+        return rest
+
+    @functools.cached_property
+    def dates(self) -> list[str]:
+        """The columns of dates, stored in any way, the most recent first."""
+        return date_columns(self.raw)
+
+    def values(self, name: str) -> pl.Series:
+        """Floats for numbers, also from text that holds nothing else, and for dates, in days. Otherwise text."""
+        if name not in self._values:
+            raw = self.raw[name]
+            if name in self.dates or type_of_dtype(raw.dtype) == "date":
+                self._values[name] = moments(raw) / _MICROSECONDS_A_DAY
+            else:
+                numbers, unreadable = read_column(raw, "number")
+                is_number = type_of_dtype(raw.dtype) in NUMERIC or not unreadable
+                self._values[name] = numbers if is_number else read_column(raw, "text")[0]
+        return self._values[name]
+
+    def is_number(self, name: str) -> bool:
+        return self.values(name).dtype == pl.Float64
+
+    def numbers(self, name: str) -> np.ndarray:
+        return self.values(name).to_numpy()
+
+    def codes(self, name: str) -> np.ndarray:
+        """Each row's rank among the distinct values, from 0, with missing values last."""
+        if name not in self._codes:
+            exact = self.raw[name].dtype.is_integer()  # a long id has more digits than a float
+            ranks = (self.raw[name] if exact else self.values(name)).rank("dense").cast(pl.Int64) - 1
+            self._codes[name] = ranks.fill_null(ranks.drop_nulls().n_unique()).to_numpy()
+        return self._codes[name]
+
+    def joint_codes(self, names: Collection[str]) -> np.ndarray:
+        """A code for each combination of the columns' values, in their lexicographic order."""
+        joint = np.zeros(len(self), np.int64)
+        for codes in map(self.codes, names):
+            joint = np.unique(joint * (codes.max() + 1) + codes, return_inverse=True)[1]
+        return joint
+
+    @functools.cached_property
+    def outputs(self) -> np.ndarray:
+        """The target as rows of numbers: itself, standardised, or 0/1 for each of the commonest classes."""
+        if not self.classes:
+            scaled = self.y / (np.abs(self.y).max() or 1)
+            return np.asarray((scaled - scaled.mean()) / (scaled.std() or 1))[None]
+        commonest = np.argsort(-np.bincount(self.y), kind="stable")[: 1 if self.classes == 2 else _MOST_CLASSES]
+        return np.asarray(self.y == commonest[:, None], float)
+
+    def explained_by(self, codes: np.ndarray) -> float:
+        """The share of the target's variance that lies between these groups of rows, beyond chance."""
+        return float(np.mean([variance_explained(codes, output, adjusted=True) for output in self.outputs]))
+
+
+def collision_rate(codes: np.ndarray) -> float:
+    """The probability that two different rows have the same code."""
+    counts = np.bincount(codes)
+    return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))

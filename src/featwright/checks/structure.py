@@ -1,0 +1,128 @@
+"""A table's structure: its time, its entities and its leaks. `train`, `features` and `explore` all ask here.
+
+Time or entities are only assumed where shuffled folds would be optimistic, or where a test table shows them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from featwright.checks.entities import Grouping, Link, find_keys, find_unkeyed, group_codes
+from featwright.checks.leaks import Leak, leaks_among
+from featwright.checks.new_rows import come_later, have_new_groups
+from featwright.checks.optimism import optimism_of_groups, optimism_of_time
+from featwright.checks.rows import LabelledRows
+from featwright.checks.timelines import Timeline, find_timelines, share_in_order
+
+_FEWEST_ROWS = 40
+_MOST_ROWS = 100_000  # in which entities are looked for
+_MOST_TESTED = 3  # candidates of each kind
+_MIN_OPTIMISM = 0.05  # the share of the loss that shuffled folds must hide
+_MIN_OPTIMISM_IN_ORDER = 0.02  # for a date that the rows are sorted by, which is surely their time
+_LONG_SERIES = 24  # an entity with more rows than this, and a time, is a series whose future is wanted
+
+
+@dataclass(frozen=True)
+class Structure:
+    """At most one of `time` and `group` is set: the one that makes for the harder use."""
+
+    time: Timeline | None = None
+    group: Grouping | None = None
+    leaks: Sequence[Leak] = ()
+    keys: Collection[str] = ()  # columns that may tell entities apart, whether or not that matters
+
+
+def find_structure(
+    rows: LabelledRows,
+    *,
+    excluded: Collection[str] = (),
+    time: bool = True,
+    group: bool = True,
+    known_groups: Sequence[str] = (),
+    test: Mapping[str, pl.Series] | None = None,
+) -> Structure:
+    """`excluded` columns are no predictors, but may still be the time or a key. `time` and `group` say what to seek."""
+    timelines = sorted(find_timelines(rows), key=lambda found: found.columns[0] in excluded)
+    block = _middle(rows)
+    named_as_time = {name for found in timelines if found.is_named for name in found.columns}
+    keys = [key for key in find_keys(block) if key.columns[0] not in named_as_time]
+    predictors = rows.without(excluded)
+    leaks = _leaks(predictors, timelines, rows.joint_codes(known_groups) if known_groups else None)
+    found = Structure(leaks=leaks, keys=[key.columns[0] for key in keys])
+    if len(rows) < _FEWEST_ROWS and test is None:
+        return found
+    suspects = {name for leak in leaks for name in leak.columns}
+    timelines = [x for x in timelines if time and not {*x.columns} & {*suspects, *found.keys}]
+    if test is not None:
+        timelines = [x for x in timelines if come_later(test, rows, x)]
+        if timelines and timelines[0].is_date:
+            return replace(found, time=timelines[0])
+        keys = sorted((key for key in keys if have_new_groups(test, block, key)), key=lambda key: -key.size)
+    copies = {name for leak in leaks if leak.restates for name in leak.columns}
+    timeline, time_optimism = _harder_time(predictors.without(suspects), timelines)
+    grouping, group_optimism = _harder_groups(block.without({*excluded, *copies}), keys, test) if group else (None, 0)
+    if grouping is not None and block is not rows:
+        grouping = replace(grouping, codes=group_codes(rows, grouping.link, grouping.columns))
+    if grouping is None or (timeline and _time_wins(timeline, grouping, time_optimism >= group_optimism)):
+        return replace(found, time=timeline)
+    key = grouping.columns if grouping.link is Link.KEY else ()
+    return replace(found, group=grouping, leaks=_leaks(predictors.without(key), timelines, grouping.codes))
+
+
+def _middle(rows: LabelledRows) -> LabelledRows:
+    """Of a long table, neighbouring rows: a random sample would part the rows of an entity."""
+    start = (len(rows) - _MOST_ROWS) // 2
+    return rows if start <= 0 else rows.take(np.arange(start, start + _MOST_ROWS))
+
+
+def _leaks(rows: LabelledRows, timelines: Sequence[Timeline], groups: np.ndarray | None) -> list[Leak]:
+    """With groups, on one row of each: whatever is constant in a group would otherwise seem to give its target away."""
+    if groups is None or groups.max() < 2 * _FEWEST_ROWS:
+        return leaks_among(rows, timelines)
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    chosen = np.sort(shuffled[np.unique(groups[shuffled], return_index=True)[1]])
+    return leaks_among(rows.take(chosen), [replace(x, values=x.values[chosen]) for x in timelines])
+
+
+def _harder_time(rows: LabelledRows, timelines: Sequence[Timeline]) -> tuple[Timeline | None, float]:
+    for timeline in timelines[:_MOST_TESTED]:
+        if timeline.is_named or rows.explained_by(np.arange(len(rows)) * 10 // len(rows)) > _MIN_OPTIMISM / 5:
+            optimism, is_sure = optimism_of_time(rows, timeline.values), share_in_order(timeline.values) > 0.9
+            if optimism >= (_MIN_OPTIMISM_IN_ORDER if is_sure and timeline.is_named else _MIN_OPTIMISM):
+                return timeline, optimism
+    return None, 0.0
+
+
+def _harder_groups(
+    rows: LabelledRows, keys: Sequence[Grouping], test: Mapping[str, pl.Series] | None
+) -> tuple[Grouping | None, float]:
+    """A key is preferred to columns that repeat together, as it is exact and can be named."""
+    candidates: Iterable[Grouping]
+    for candidates in (keys[:_MOST_TESTED], find_unkeyed(rows)):
+        for grouping in candidates:
+            is_key = grouping.link is Link.KEY
+            if test is not None and is_key:
+                return grouping, _MIN_OPTIMISM
+            if test is not None and not have_new_groups(test, rows, grouping):
+                continue
+            if is_key or rows.explained_by(grouping.codes) >= _MIN_OPTIMISM:
+                optimism = optimism_of_groups(rows, grouping.codes, grouping.columns if is_key else ())
+                if optimism >= _MIN_OPTIMISM:
+                    return grouping, optimism
+    return None, 0.0
+
+
+def _time_wins(timeline: Timeline, grouping: Grouping, is_harder: bool) -> bool:
+    """Where the latest rows are mostly of new groups anyway, forward folds test both.
+
+    A short panel, with a few waves of many entities, is about those entities, whatever its trend.
+    """
+    if not timeline.is_named:
+        return False
+    latest = timeline.values > np.nanquantile(timeline.values, 0.75)
+    are_new = latest.any() and np.isin(grouping.codes[latest], grouping.codes[~latest]).mean() < 0.1
+    return bool((is_harder and timeline.is_date) or are_new or grouping.size > _LONG_SERIES)

@@ -1,0 +1,121 @@
+"""The stages of `train`: score the procedure on rows that it never saw, fit it on all rows, and compare."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+import polars as pl
+
+from featwright.checks.drift import Profile, profile_columns
+from featwright.checks.leaks import Leak, find_leaking_features
+from featwright.checks.rows import LabelledRows
+from featwright.clock import interrupted, share_of_time, time_is_up
+from featwright.errors import without_notices
+from featwright.expr import Input, Lookup
+from featwright.fitting.roles import Exclusion
+from featwright.serving.run import Run
+from featwright.training import fallback, record
+from featwright.training.data import Data
+from featwright.training.easier_use import predict_easier_use
+from featwright.training.job import Job
+from featwright.training.procedure import FittedModel, Procedure, Selection
+from featwright.training.reporting import report
+from featwright.training.scoring import Evaluation, evaluate
+
+
+def learn(job: Job, procedure: Procedure) -> Run:
+    scheme, progress, maker = job.validation_scheme(), procedure.progress, job.maker
+    rows, is_cross_validated = np.arange(len(job.data.y)), len(scheme.splits) > 1
+    has_seen_all = len(scheme.splits[0].train) == len(rows)
+    # After cross-validation no one selection has seen most rows. A hold-out's has, which saves half the time.
+    selects_again = is_cross_validated or (job.options.effort == "thorough" and not has_seen_all)
+    steps = len((procedure.for_scoring() if is_cross_validated else procedure).entries) + 1
+    progress.expect(len(scheme.splits) * steps + selects_again * (len(procedure.entries) + 1) + 2)
+    with without_notices():
+        with share_of_time(0.55 if selects_again else 0.7):
+            full = evaluate(procedure, scheme, "Scoring")
+        with share_of_time(0.3 if selects_again else 0.5):
+            default = (
+                full.with_features(maker.without_discovery(), "Without discovery", True)
+                if maker.options.discover
+                else full
+            )
+        verdict = fallback.choose(full, default)
+        selection = _final_selection(verdict.winner, rows, selects_again or verdict.winner is not full)
+    selection = selection.baseline_instead() if verdict.guessing_won else selection
+    key = () if verdict.guessing_won else job.recurring_key
+    progress.step("Fitting on all rows")
+    fitted = full.model if has_seen_all and selection is full.selections[-1] else selection.fit(rows, key)
+    next(iter(fitted.features.values())).check_any()
+    for recipe in fitted.recipes.values():
+        job.mark_origin(recipe)
+    leaks = _leaks(job, fitted)
+    progress.step("Comparing")
+    with without_notices():
+        references = _references(job, verdict, full, default, leaks, fitted)
+    facts = record.run_record(job, verdict, selection, fitted, leaks, references)
+    return Run(
+        fitted.recipes,
+        fitted.ensemble,
+        job.data.target,
+        job.data.roles.id,
+        facts.to_data(),
+        _profiles(fitted, job.data),
+        record.out_of_fold(verdict, selection),
+        report=report(facts, verdict.predictions, fitted, job.data),
+    )
+
+
+def _final_selection(evaluation: Evaluation, rows: np.ndarray, again: bool) -> Selection:
+    procedure, splits, selection = evaluation.procedure, evaluation.scheme.splits, evaluation.selections[-1]
+    procedure.progress.stage("Final model")
+    if not again or time_is_up():
+        return selection
+    with share_of_time(0.7):
+        final = (
+            procedure.select_on_splits(rows, splits, evaluation.selections) if splits[1:] else procedure.select(rows)
+        )
+    return selection if interrupted() else final
+
+
+def _leaks(job: Job, fitted: FittedModel) -> list[Leak]:
+    """Those of the columns, or else of the features. A leak that is in use would only show again in its features."""
+    leaks = list(job.structure.leaks)
+    if any(leak.reaches(fitted.inputs) for leak in leaks):
+        return leaks
+    features = next(iter(fitted.features.values()))
+    described = features.recipe.describe()
+    columns = {name: pl.Series(features.data.X[:, i], nan_to_null=True) for i, name in enumerate(described["feature"])}
+    sources = dict(zip(described["feature"], described["sources"].to_list(), strict=True))
+    return leaks + find_leaking_features(LabelledRows(columns, features.data.y, job.data.problem.classes), sources)
+
+
+def _references(
+    job: Job,
+    verdict: fallback.Verdict,
+    full: Evaluation,
+    default: Evaluation | None,
+    leaks: list[Leak],
+    fitted: FittedModel,
+) -> record.ReferenceScores:
+    maker, structure = job.maker, job.structure
+    suspects = [name for leak in leaks if leak.reaches(fitted.inputs) for name in leak.columns]
+    without = dataclasses.replace(maker, data=maker.data.excluding(suspects, Exclusion.SUSPECTED_LEAK))
+    raw = dataclasses.replace(maker.without_discovery(), own_steps=())
+    was_assumed = structure.time or (structure.group and not structure.group.are_copies)
+    has_easier_use = was_assumed and not job.has_test and not verdict.guessing_won
+    return record.ReferenceScores(
+        full=full,
+        default=default,
+        raw=full.with_features(raw, "Raw columns", True) if maker.own_steps else default,
+        without_suspects=full.with_features(without, "Without the suspects", False) if suspects else None,
+        easier_use=predict_easier_use(verdict.winner, job.recurring_key) if has_easier_use else None,
+    )
+
+
+def _profiles(fitted: FittedModel, data: Data) -> dict[str, Profile]:
+    """Of the columns that the features use. Those whose values are looked up count as categories."""
+    nodes = [node for features in fitted.features.values() for node in features.recipe.plan_.nodes]
+    keys = {key.name for node in nodes if isinstance(node, Lookup) for key in node.args if isinstance(key, Input)}
+    return profile_columns({x.name: x for x in data.X.get_columns() if x.name in fitted.inputs}, keys)
