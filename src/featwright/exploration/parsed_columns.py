@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from featwright.checks.order import date_order
+from featwright.checks.order import date_format
 from featwright.discover.candidates import Candidate, Derived, NameRegistry
 from featwright.discover.structure import Reader
 from featwright.errors import ColumnError, without_notices
-from featwright.expr.dates import Order, to_dates
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
+from featwright.parsing import Format
 from featwright.recipe import Recipe
 from featwright.report.counting.grouping import Grouping
 from featwright.report.counting.target_by_group import TargetByGroup
@@ -36,15 +36,15 @@ class ParsedColumn:
     name: str
     raw: pl.Series
     kind: ColumnKind
-    order: Order | None = None  # for dates that are stored as text
+    dates: Format | None = None  # for dates that are stored as text
     number: Candidate | None = None  # for numbers that are stored as text
     parts: list[Candidate] = field(default_factory=list)
 
     def values(self, raw: pl.Series) -> pl.Series:
         """The parsed values of this column, or of the same column in another table."""
         values = read_column(raw, type_of_dtype(self.raw.dtype))[0]
-        if self.order:
-            return to_dates(values, self.order)
+        if self.dates is not None:
+            return read_column(values, "date", self.dates)[0]
         return self.made(self.number, values) if self.number else values
 
     def variable(self) -> Variable:
@@ -125,7 +125,7 @@ def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader
     if values.dtype != pl.String:
         return column
     if kind == "date":
-        column.order = date_order(raw) or "mdy"
+        column.dates = date_format(raw)
     elif numbers := [x for x in column.parts if x.is_default and x.kind is not Derived.TEXT_LENGTH]:
         column.kind, column.number, column.parts = "number", numbers[0], []
     return column

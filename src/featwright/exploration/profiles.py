@@ -12,7 +12,7 @@ import polars as pl
 
 from featwright.discover.candidates import Candidate
 from featwright.exploration.parsed_columns import ParsedColumn
-from featwright.expr.types import MISSING_WORDS
+from featwright.parsing.missing import MISSING_WORDS
 from featwright.report.counting.chart_data import distribution
 from featwright.report.counting.grouping import MISSING, Grouping, label_of
 from featwright.report.counting.target_by_group import TargetByGroup
@@ -30,10 +30,11 @@ def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, c
     found: dict[str, Any] = statistics(x) | {"stored_as": str(column.raw.dtype.base_type())}
     if x.kind == "other":
         return found
-    if column.number or column.order:
+    from_text = column.number is not None or column.dates is not None
+    if from_text:
         found["unreadable"] = x.missing - column.raw.null_count()
         found["read_by"] = _code(column.number) if column.number else None
-    if x.kind in ("id", "text", "constant") or column.number or column.order:
+    if x.kind in ("id", "text", "constant") or from_text:
         examples = column.raw.drop_nulls().head(50).unique(maintain_order=True).head(_EXAMPLES)
         found["examples"] = [label_of(value) for value in examples]
     found["sentinels"] = [{"about": candidate.about, "code": _code(candidate)} for candidate in column.sentinels]
