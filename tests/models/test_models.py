@@ -12,7 +12,7 @@ from support.training import quick, table
 
 import featwright as fw
 from featwright.models import FAMILIES, Problem
-from featwright.models.forests import Forest
+from featwright.models.forests import ForestModel
 from featwright.models.metrics import metrics_for
 
 TASKS = ["binary", "multiclass", "regression"]
@@ -61,7 +61,7 @@ def test_a_forest_as_a_table_of_nodes_reaches_scikit_learns_leaves():
     X = np.where(rng.random((3000, 5)) < 0.1, np.nan, rng.normal(size=(3000, 5)))
     y = (np.nan_to_num(X[:, 0], nan=1) + rng.normal(size=3000) > 0).astype(int)
     forest = RandomForestClassifier(10, min_samples_leaf=30, random_state=0).fit(X, y)
-    ours = Forest.of([tree.tree_ for tree in forest.estimators_], y, 2)
+    ours = ForestModel.of(forest, 2)
     assert ours.predict(X) == pytest.approx(forest.predict_proba(X), abs=0.002)  # ours are smoothed a little
 
 
@@ -160,7 +160,7 @@ class Homemade(RegressorMixin, BaseEstimator):
 def test_an_estimator_that_cannot_be_stored_predicts_but_is_refused_at_saving(tmp_path):
     run = quick(table("regression"), models={"mine": Homemade()})
     assert run.score["r2"] > 0.7
-    with pytest.raises(fw.FileError, match="Homemade can't be stored"):
+    with pytest.raises(fw.FileError, match="mine can't be stored.*Homemade"):
         run.save(tmp_path / "run")
     assert not list(tmp_path.iterdir())
 

@@ -1,13 +1,15 @@
-"""Models, and the metrics that judge them. They see matrices of numbers, never tables."""
+"""Models, and the metrics that score them. They take matrices of numbers, never tables."""
 
 from featwright.models.base import Dataset, Family, FeatureKind, Fold, Model, Problem
-from featwright.models.boosting import LightGBM, XGBoost
 from featwright.models.dense import Baseline, Linear, Perceptron
-from featwright.models.estimators import Neighbours, SupportVectors
+from featwright.models.estimators import SupportVectors
 from featwright.models.forests import DecisionTree, ExtraTrees, RandomForest
+from featwright.models.lgbm import LightGBM
+from featwright.models.neighbours import Neighbours
+from featwright.models.xgb import XGBoost
 
 # In the order in which they are tried, so that a run that is cut short has the most useful ones.
-_ALL = (
+_REGISTRY = (
     LightGBM,
     Baseline,
     Linear,
@@ -19,6 +21,7 @@ _ALL = (
     Neighbours,
     SupportVectors,
 )
-FAMILIES: dict[str, Family] = {family.name: family() for family in _ALL}
+FAMILIES: dict[str, Family] = {family.name: family() for family in _REGISTRY}
+MODEL_FORMATS: dict[str, type[Model]] = {family.saved_as.format: family.saved_as for family in _REGISTRY}
 
-__all__ = ["FAMILIES", "Dataset", "Family", "FeatureKind", "Fold", "Model", "Problem"]
+__all__ = ["FAMILIES", "MODEL_FORMATS", "Dataset", "Family", "FeatureKind", "Fold", "Model", "Problem"]

@@ -1,33 +1,41 @@
-"""What every kind of model has to offer."""
+"""The two base classes: a `Family` is a learning algorithm, and a `Model` is what it fits."""
 
 from __future__ import annotations
 
+import io
+import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from featwright.tables import limits
+
 if TYPE_CHECKING:
     import optuna
 
+    from featwright.expr import Expr
     from featwright.fitting.target import Target
 
-FeatureKind = Literal["trees", "linear"]  # of features: as they are, or scaled and without gaps
+# What a recipe's features are for: trees take them as they are, and linear models scaled and imputed. Offsets are
+# not for a model: they are random intercepts by entity, which are added to the ensemble's prediction.
+FeatureKind = Literal["trees", "linear", "offsets"]
 Hyperparameters = Mapping[str, Any]
 
 _LARGEST_FLOAT32 = 1e38
+_SMOOTHING = 1e-4  # added to each probability, as log loss is infinite at 0
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Classes are the codes 0, 1, ... and a regression has none."""
+    """The learning task, and the settings that all of its fits share."""
 
-    classes: int
+    classes: int  # how many, coded 0, 1, ...; 0 for regression
     positive: int = 1  # of two classes, the one that precision, recall and F1 are about
     seed: int = 0
-    absolute: bool = False  # errors count by their size, not by its square
+    absolute: bool = False  # minimise absolute errors instead of squared ones
     threads: int = 1  # for one fit
 
     @classmethod
@@ -41,11 +49,12 @@ class Problem:
 
     @property
     def has_many_classes(self) -> bool:
-        """Then boosting grows so many trees, each on so few rows of its class, that small ones do best."""
+        """Boosting then grows a tree per class on few rows of that class, so small trees do best."""
         return self.classes > 10
 
     @property
     def outputs(self) -> int:
+        """How many raw scores a model gives for a row."""
         return self.classes if self.classes > 2 else 1
 
 
@@ -71,46 +80,71 @@ class Fold:
     validation: Dataset
 
 
-class Model(Protocol):
-    format: ClassVar[str]  # the ending of its file's name
+class Model:
+    """A fitted model. Each subclass is one file format, with its own checks, loader and SQL."""
+
+    format: ClassVar[str]  # its file's extension
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """A number for each row, or a row of probabilities with a column for each class."""
+        raise NotImplementedError
 
-    def dump(self) -> bytes:
+    def for_saving(self) -> Model:
+        """The model that is saved in this one's place, if this one has no format of its own."""
+        return self
+
+    def example_rows(self) -> np.ndarray | None:
+        """Some training rows, if the model has them at hand, on which to test its saved form."""
+        return None
+
+    def to_bytes(self) -> bytes:
         """The model as data that holds no code."""
+        raise NotImplementedError
 
     @classmethod
-    def load(cls, data: bytes) -> Self: ...
+    def from_bytes(cls, data: bytes, n_features: int, n_classes: int) -> Self:
+        """The inverse of `to_bytes`. It raises ValueError for anything that Featwright would not have written.
+
+        Libraries trust their files: a cycle in a tree hangs them, and an index out of range reads foreign memory.
+        So the data must be validated before a library sees it.
+        """
+        raise NotImplementedError
+
+    def to_sql(self, features: Sequence[Expr]) -> list[Expr] | None:
+        """`predict` as expressions: one number, or each class's probability. None if SQL can't run the model."""
+        return None
 
 
-class Stage(NamedTuple):
-    """A model part of the way along a path, such as after so many trees."""
+class Checkpoint(NamedTuple):
+    """A model at one value of its family's `path` setting, such as after so many trees."""
 
-    settings: Hyperparameters  # those that say where
-    y_pred: np.ndarray  # its predictions for the held-out rows
+    settings: Hyperparameters  # that value
+    y_pred: np.ndarray  # for the validation rows
     predict: Callable[[np.ndarray], np.ndarray]
 
-
-def matrix(features: pl.DataFrame) -> np.ndarray:
-    """A recipe's output as models take it. With no feature it is a column of zeros, as libraries refuse none."""
-    return np.asarray(features.to_numpy(), np.float64) if features.width else np.zeros((len(features), 1))
+    @classmethod
+    def of(cls, settings: Hyperparameters, model: Model, fold: Fold) -> Checkpoint:
+        return cls(settings, model.predict(fold.validation.X), model.predict)
 
 
 class Family:
+    """A learning algorithm with its hyperparameters. A new model is one subclass, listed in `models/__init__.py`."""
+
     name: str
     title: str
+    saved_as: type[Model]
     features: FeatureKind = "trees"
-    path: str | None = None  # the setting that `stages` runs through
-    patience = 1  # stages without a gain
-    keeps_rows = False  # its model holds training rows, so it is only chosen if asked for
-    portable = False  # its model can be written as SQL
-    takes_any_target = True  # it may be given the target standardised, or its logarithm
+    path: str | None = None  # the hyperparameter that `checkpoints` runs through, with early stopping
+    patience = 1  # checkpoints without an improvement before stopping
+    keeps_rows = False  # its model holds training rows, so it is only chosen if the user names it
+    portable = False  # its model can be written as SQL of a practical size
+    takes_any_target = True  # it is given a numeric target standardised, and perhaps as a logarithm
     variants: Sequence[Hyperparameters] = ({},)  # changes to the defaults, each of which often wins
-    most_rows: int | None = None  # beyond so many it would be too slow, and learns from a sample
-    cost = 0  # of a trial in tuning, against LightGBM's. With none, it isn't tuned.
+    max_rows: int | None = None  # on more it would be too slow, so it trains on a sample
+    cost = 0  # of one tuning trial, relative to LightGBM's; 0 if it isn't tuned
 
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
+        """Hyperparameters for a feature matrix of this size."""
         return {}
 
     def known_settings(self) -> Collection[str]:
@@ -118,52 +152,72 @@ class Family:
         return [*self.defaults(1, 1, Problem(0)), *filter(None, [self.path])]
 
     def suggest(self, trial: optuna.Trial) -> Hyperparameters:
+        """The search space for tuning."""
         return {}
 
     def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
-        """Settings that were chosen on folds, for a fit on `ratio` times the rows."""
+        """Hyperparameters that were chosen on folds, adjusted for a fit on `ratio` times the rows."""
         return settings
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Model:
         raise NotImplementedError
 
-    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
-        """Models that share their work, from the simplest on. Cross-validation takes the best."""
-        yield stage({}, self.fit(fold.train, problem, settings), fold)
+    def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
+        """Models along the `path`, from the simplest on. Cross-validation takes the best."""
+        yield Checkpoint.of({}, self.fit(fold.train, problem, settings), fold)
 
 
-def stage(settings: Hyperparameters, model: Model, fold: Fold) -> Stage:
-    return Stage(settings, model.predict(fold.validation.X), model.predict)
+def matrix(features: pl.DataFrame) -> np.ndarray:
+    """A recipe's output as a feature matrix. Libraries need a column, so no features become one column of zeros."""
+    return np.asarray(features.to_numpy(), np.float64) if features.width else np.zeros((len(features), 1))
 
 
 def as_float32(X: np.ndarray) -> np.ndarray:
+    """Clipped, so that no value becomes infinite."""
     return np.ascontiguousarray(X.clip(-_LARGEST_FLOAT32, _LARGEST_FLOAT32), dtype=np.float32)
 
 
-def both_classes(chance: np.ndarray) -> np.ndarray:
-    """From the chance of the second of two classes."""
-    both = np.empty((len(chance), 2))
-    both[:, 1] = chance
-    both[:, 0] = 1 - both[:, 1]
-    return both
-
-
 def as_predictions(values: Any, binary: bool) -> np.ndarray:
-    """A copy of what a library said, which of two classes is the chance of the second alone."""
-    return both_classes(values) if binary else np.array(values, float)
+    """A copy of a library's predictions. For two classes it gives the second one's probability alone."""
+    if not binary:
+        return np.array(values, float)
+    probabilities = np.empty((len(values), 2))
+    probabilities[:, 1] = values
+    probabilities[:, 0] = 1 - probabilities[:, 1]
+    return probabilities
 
 
-def with_unseen_classes(predicted: np.ndarray, learnt: np.ndarray) -> np.ndarray:
-    """A class that a fold had no row of gets a tenth of a row's chance, from every model alike.
+def with_all_classes(y_pred: np.ndarray, known: Collection[int], n_classes: int) -> np.ndarray:
+    """A scikit-learn estimator's predictions, which cover the `known` classes only, with no probability of 0."""
+    if not n_classes:
+        return np.asarray(y_pred, float).reshape(-1)
+    probabilities = np.full((len(y_pred), n_classes), _SMOOTHING)
+    probabilities[:, list(known)] += y_pred
+    return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
-    Otherwise a few such rows would decide which model wins.
+
+def with_unseen_classes(y_pred: np.ndarray, y_train: np.ndarray) -> np.ndarray:
+    """Give a class that has no training row the probability of a tenth of a row, whatever the model.
+
+    Otherwise a few validation rows of that class would decide which model wins.
     """
-    if predicted.ndim == 1 or (seen := np.bincount(learnt, minlength=predicted.shape[1]) > 0).all():
-        return predicted
-    chances = np.where(seen, predicted, 0.1 / len(learnt))
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+    if y_pred.ndim == 1 or (seen := np.bincount(y_train, minlength=y_pred.shape[1]) > 0).all():
+        return y_pred
+    probabilities = np.where(seen, y_pred, 0.1 / len(y_train))
+    return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
+    """As an .npz file."""
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def unpack_arrays(data: bytes) -> dict[str, np.ndarray]:
+    limits.check_unpacked(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), len(data))
+    return dict(np.load(io.BytesIO(data), allow_pickle=False))

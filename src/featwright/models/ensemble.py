@@ -1,4 +1,4 @@
-"""The model that a run ships: one or several fitted models, and how their predictions become one."""
+"""One or several fitted models, and how their predictions are combined."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ from featwright.models.base import FeatureKind, Model, softmax
 from featwright.models.scales import TargetScale
 from featwright.threads import in_parallel
 
-_ROWS_IN_A_SHARE = 1_000
+_ROWS_PER_TASK = 1_000
 MIN_PROBABILITY = 1e-6  # before a logarithm is taken
 
 
 @dataclass(frozen=True)
 class Member:
+    """A fitted model, with the name of its family, the features that it takes and the scale of its target."""
+
     family: str
     features: FeatureKind
     model: Model
@@ -39,10 +41,11 @@ class Blend:
         return "stack" if self.intercept is not None else "vote" if len(self.weights) > 1 else "single"
 
     def of(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
+        """The blend of each member's predictions."""
         if self.method == "single":
             return predictions[0]
         in_logs = self.intercept is not None and predictions[0].ndim > 1
-        terms = [np.log(np.maximum(said, MIN_PROBABILITY)) for said in predictions] if in_logs else predictions
+        terms = [np.log(np.maximum(y_pred, MIN_PROBABILITY)) for y_pred in predictions] if in_logs else predictions
         total = np.asarray(sum(weight * term for weight, term in zip(self.weights, terms, strict=True)))
         total = total if self.intercept is None else total + self.intercept
         return softmax(total) if in_logs else total
@@ -50,15 +53,15 @@ class Blend:
 
 @dataclass(frozen=True)
 class Decision:
-    """From probabilities to a class: the likeliest, or the positive one from a threshold up."""
+    """From probabilities to a class: the most probable, or the positive one at or above a threshold."""
 
     threshold: float | None = None
     positive: int = 1
 
-    def of(self, chances: np.ndarray) -> np.ndarray:
+    def of(self, probabilities: np.ndarray) -> np.ndarray:
         if self.threshold is None:
-            return np.asarray(chances.argmax(axis=1))
-        return np.where(chances[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)
+            return np.asarray(probabilities.argmax(axis=1))
+        return np.where(probabilities[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)
 
 
 @dataclass(frozen=True)
@@ -66,15 +69,27 @@ class Ensemble:
     members: Sequence[Member]
     blend: Blend
     decision: Decision
-    floor: float | None = None  # of a regression's predictions
+    floor: float | None = None  # the lowest prediction of a regression
 
     def predict(self, features: Mapping[FeatureKind, np.ndarray]) -> np.ndarray:
-        """Each model predicts on one thread, so many rows are shared out."""
+        """Each model predicts on one thread, so a large batch is split among threads."""
         rows = len(next(iter(features.values())))
-        if rows > _ROWS_IN_A_SHARE:
-            shares = [slice(start, start + _ROWS_IN_A_SHARE) for start in range(0, rows, _ROWS_IN_A_SHARE)]
+        if rows > _ROWS_PER_TASK:
+            parts = [slice(start, start + _ROWS_PER_TASK) for start in range(0, rows, _ROWS_PER_TASK)]
             return np.concatenate(
-                in_parallel(lambda share: self.predict({k: X[share] for k, X in features.items()}), shares)
+                in_parallel(lambda part: self.predict({k: X[part] for k, X in features.items()}), parts)
             )
-        said = self.blend.of([member.predict(features[member.features]) for member in self.members])
-        return said if self.floor is None else np.maximum(said, self.floor)
+        y_pred = self.blend.of([member.predict(features[member.features]) for member in self.members])
+        if "offsets" in features:
+            y_pred = _with_offsets(y_pred, features["offsets"])
+        return y_pred if self.floor is None else np.maximum(y_pred, self.floor)
+
+
+def _with_offsets(y_pred: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Add random intercepts: to a number, to the log odds of the second of two classes, or to each log probability."""
+    if y_pred.ndim == 1:
+        return np.asarray(y_pred + offsets[:, 0])
+    if y_pred.shape[1] == 2:
+        offsets = np.column_stack([np.zeros(len(offsets)), offsets])
+    odds = y_pred * np.exp(offsets)
+    return np.where(offsets.any(axis=1, keepdims=True), odds / odds.sum(axis=1, keepdims=True), y_pred)

@@ -1,166 +1,90 @@
-"""Any scikit-learn estimator, kept as ONNX: nearest neighbours, support vectors, and the user's own."""
+"""Models that scikit-learn's estimators fit as they are: the support vector machine, and the user's own."""
 
 from __future__ import annotations
 
-import json
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 
-from featwright.errors import FileError, ParameterError
+from featwright.errors import ParameterError
 from featwright.models.base import (
     Dataset,
     Family,
     FeatureKind,
-    Fold,
     Hyperparameters,
+    Model,
     Problem,
-    Stage,
     as_float32,
-    stage,
+    with_all_classes,
 )
-from featwright.models.vetting import vetted
+from featwright.models.forests import ForestModel
+from featwright.models.neighbours import NeighboursModel
+from featwright.models.onnx_graph import OnnxModel
 
-_LEAST_CHANCE = 1e-4  # an estimator may say 0, which log loss can't forgive
-_PROBE_ROWS = 200
-_TOLERANCE = 1e-3
-
-
-def _for_all_classes(said: np.ndarray, known: Collection[int], classes: int) -> np.ndarray:
-    if not classes:
-        return np.asarray(said, float).reshape(-1)
-    chances = np.zeros((len(said), classes))
-    chances[:, list(known)] = said
-    chances += _LEAST_CHANCE
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+_EXAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Onnx:
-    format: ClassVar[str] = "onnx"
-    data: bytes
-    session: Any
-    known: list[int]  # the classes that it was trained on
-    classes: int
+class EstimatorModel(Model):
+    """A fitted estimator. It has no format of its own, as nothing is pickled."""
+
+    estimator: Any
+    n_classes: int
+    examples: np.ndarray
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return _for_all_classes(self.session.run(None, {"X": as_float32(X)})[-1], self.known, self.classes)
+        y_pred = (self.estimator.predict_proba if self.n_classes else self.estimator.predict)(as_float32(X))
+        return with_all_classes(y_pred, getattr(self.estimator, "classes_", ()), self.n_classes)
 
-    def dump(self) -> bytes:
-        return self.data
+    def for_saving(self) -> Model:
+        """ONNX would drop a forest's rules for missing values."""
+        from sklearn import ensemble, tree
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """For the way to Spark's executors, which a session can't take."""
-        return Onnx.load, (self.data,)
+        forests = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
+        extra_trees = ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor
+        if isinstance(self.estimator, (tree.BaseDecisionTree, *forests, *extra_trees)):
+            return ForestModel.of(self.estimator, self.n_classes)
+        return OnnxModel.of(self.estimator, self.examples, self.n_classes)
 
-    @classmethod
-    def load(cls, data: bytes) -> Self:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        session = onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
-        return cls(data, session, *json.loads(session.get_modelmeta().description))
+    def example_rows(self) -> np.ndarray:
+        return self.examples
 
 
-@dataclass(frozen=True)
-class Estimator:
-    """As it was fitted. It becomes ONNX when it is saved, if that predicts the same."""
+def _fit(estimator: Any, data: Dataset, problem: Problem) -> EstimatorModel:
+    X, y = as_float32(data.X), data.y
+    if problem.classes and not hasattr(estimator, "predict_proba"):
+        from sklearn.calibration import CalibratedClassifierCV
 
-    format: ClassVar[str] = Onnx.format
-    fitted: Any
-    classes: int
-    probe: np.ndarray
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        said = (self.fitted.predict_proba if self.classes else self.fitted.predict)(as_float32(X))
-        return _for_all_classes(said, getattr(self.fitted, "classes_", ()), self.classes)
-
-    def dump(self) -> bytes:
-        import skl2onnx
-
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                graph = skl2onnx.to_onnx(self.fitted, self.probe, options={"zipmap": False} if self.classes else None)
-            graph.doc_string = json.dumps([self.fitted.classes_.tolist() if self.classes else [], self.classes])
-            stored = Onnx.load(vetted(self.format, graph.SerializeToString(), self.probe.shape[1], self.classes))
-            same = np.isclose(stored.predict(self.probe), self.predict(self.probe), _TOLERANCE, _TOLERANCE)
-        except Exception as error:  # the converters raise anything
-            raise self._refusal(f"it can't be converted to ONNX ({type(error).__name__})") from error
-        if same.mean() < 0.95:  # a tie may be broken another way
-            raise self._refusal("as ONNX it would predict something else")
-        return stored.data
-
-    def _refusal(self, why: str) -> FileError:
-        name = type(self.fitted).__name__
-        return FileError(f"A run holds no pickle, and {name} can't be stored: {why}. Train without it to save the run.")
-
-    @classmethod
-    def load(cls, data: bytes) -> Any:
-        return Onnx.load(data)
+        # Calibration needs every class in each of its folds, so the rows of a rare one are repeated.
+        rows = np.repeat(np.arange(len(y)), np.where(np.bincount(y)[y] < 3, 3, 1))
+        estimator, X, y = CalibratedClassifierCV(estimator, cv=3, ensemble=False), X[rows], y[rows]
+    estimator.fit(X, y)
+    return EstimatorModel(estimator, problem.classes, X[:: len(X) // _EXAMPLE_ROWS + 1].copy())
 
 
-class Estimated(Family):
-    features: FeatureKind = "linear"
-
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
-        raise NotImplementedError
-
-    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Estimator:
-        X, y = as_float32(data.X), data.y
-        estimator = self.estimator(y, problem, settings)
-        if problem.classes and not hasattr(estimator, "predict_proba"):
-            from sklearn.calibration import CalibratedClassifierCV
-
-            # Calibration needs every class in each of its folds, so the rows of a rare one are repeated.
-            rows = np.repeat(np.arange(len(y)), np.where(np.bincount(y)[y] < 3, 3, 1))
-            estimator, X, y = (CalibratedClassifierCV(estimator, cv=3, ensemble=False), X[rows], y[rows])
-        estimator.fit(X, y)
-        return Estimator(estimator, problem.classes, X[:: len(X) // _PROBE_ROWS + 1].copy())
-
-
-class Neighbours(Estimated):
-    name = "knn"
-    most_rows = 5_000
-    title = "nearest neighbours"
-    path = "n_neighbors"
-    keeps_rows = True
-
-    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
-        return {"weights": "uniform"}
-
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
-        from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-
-        settings = {**settings, "n_neighbors": min(settings["n_neighbors"], len(y))}
-        return (KNeighborsClassifier if problem.classes else KNeighborsRegressor)(**settings, algorithm="brute")
-
-    def stages(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Stage]:
-        for count in (40, 15, 5):
-            yield stage({"n_neighbors": count}, self.fit(fold.train, problem, {**settings, "n_neighbors": count}), fold)
-
-
-class SupportVectors(Estimated):
+class SupportVectors(Family):
     name = "svm"
-    most_rows = 1_500
     title = "a support vector machine"
+    saved_as = OnnxModel
+    features = "linear"
+    max_rows = 1_500
     keeps_rows = True
 
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"C": 1.0, "kernel": "rbf", "gamma": "scale"}
 
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Model:
         from sklearn.svm import SVC, SVR
 
-        return (SVC if problem.classes else SVR)(**settings)
+        return _fit((SVC if problem.classes else SVR)(**settings), data, problem)
 
 
-class UserEstimator(Estimated):
-    """The user's own estimator, with the target as it is."""
+class UserEstimator(Family):
+    """The user's own estimator, which is given the target as it is."""
 
+    features: FeatureKind = "linear"
     takes_any_target = False
 
     def __init__(self, name: str, prototype: Any) -> None:
@@ -174,8 +98,21 @@ class UserEstimator(Estimated):
     def known_settings(self) -> Collection[str]:
         return list(self.prototype.get_params())
 
-    def estimator(self, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Any:
+    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Model:
         from sklearn.base import clone
 
         unseeded = [k for k, v in self.prototype.get_params().items() if k.endswith("random_state") and v is None]
-        return clone(self.prototype).set_params(**dict.fromkeys(unseeded, problem.seed) | dict(settings))
+        estimator = clone(self.prototype).set_params(**dict.fromkeys(unseeded, problem.seed) | dict(settings))
+        if _is_plain_knn(estimator):  # ONNX would break ties between neighbours in another way
+            return NeighboursModel(data, problem.classes, estimator.n_neighbors, estimator.weights)
+        return _fit(estimator, data, problem)
+
+
+def _is_plain_knn(estimator: Any) -> bool:
+    from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+    return (
+        type(estimator) in (KNeighborsClassifier, KNeighborsRegressor)
+        and isinstance(estimator.weights, str)
+        and (estimator.metric, estimator.p, estimator.metric_params) in [("minkowski", 2, None), ("euclidean", 2, None)]
+    )

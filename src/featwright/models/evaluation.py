@@ -1,4 +1,4 @@
-"""Predictions judged by the user's metric: thresholds, errors to minimise, scores and their intervals."""
+"""Predictions scored by the user's metric: thresholds, errors to minimise, scores and their intervals."""
 
 from __future__ import annotations
 
@@ -18,26 +18,26 @@ _RESAMPLES = 400
 
 @dataclass(frozen=True)
 class Objective:
-    """The user's metric, as errors to make small."""
+    """The user's metric, as an error to minimise."""
 
     metric: Metric
     problem: Problem
-    threshold: float | None = None  # the user's own
+    threshold: float | None = None  # given by the user
 
-    def decision(self, y: np.ndarray, chances: np.ndarray) -> Decision:
+    def decision(self, y: np.ndarray, probabilities: np.ndarray) -> Decision:
         """The threshold with the best score, averaged with its neighbours' so that a lucky spike doesn't win."""
         positive = self.problem.positive
         if self.threshold is not None or self.problem.classes != 2 or self.metric.name not in _WITH_THRESHOLD:
             return Decision(self.threshold, positive)
-        ranked, hits = np.sort(chances[:, positive]), np.sort(chances[y == positive, positive])
+        ranked, hits = np.sort(probabilities[:, positive]), np.sort(probabilities[y == positive, positive])
         if not len(hits):
             return Decision(None, positive)
         tried = hits[np.linspace(0, len(hits) - 1, _THRESHOLDS).astype(int)]
-        claimed, right = (len(values) - np.searchsorted(values, tried) for values in (ranked, hits))
+        flagged, correct = (len(values) - np.searchsorted(values, tried) for values in (ranked, hits))
         if self.metric.name == "f1":
-            scores = 2 * right / (claimed + len(hits))
+            scores = 2 * correct / (flagged + len(hits))
         else:  # MCC, but for a factor that is the same for all
-            scores = (right * len(y) - claimed * len(hits)) / np.sqrt(np.maximum(claimed * (len(y) - claimed), 1))
+            scores = (correct * len(y) - flagged * len(hits)) / np.sqrt(np.maximum(flagged * (len(y) - flagged), 1))
         best = tried[np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid").argmax()]
         below = ranked[max(int(np.searchsorted(ranked, best)) - 1, 0)]
         return Decision(float(best + below) / 2, positive)
@@ -46,15 +46,15 @@ class Objective:
         return Predictions(y, predicted, self.decision(y, predicted).of(predicted) if self.problem.classes else None)
 
     def score(self, y: np.ndarray, predicted: np.ndarray) -> float:
-        said = self.predictions(y, predicted).for_metric(self.metric) if self.metric.of_labels else predicted
-        return self.metric.score(y, said, self.problem)
+        scored = self.predictions(y, predicted).for_metric(self.metric) if self.metric.of_labels else predicted
+        return self.metric.score(y, scored, self.problem)
 
     def smooth_error(self, y: np.ndarray, predicted: np.ndarray) -> float:
-        """For where to stop along a path. Ranks and labels move in steps, too coarse for that."""
+        """The error for early stopping. Metrics of ranks and labels change in steps, which is too coarse."""
         return loss(y, predicted) if self.problem.classes else self.error(y, predicted)
 
     def error(self, y: np.ndarray, predicted: np.ndarray) -> float:
-        """A metric of labels is steadied by log loss, or a search would mostly chase its noise."""
+        """A metric of labels is combined with log loss, or a search would mostly fit its noise."""
         score = self.score(y, predicted)
         if not np.isfinite(score):
             return loss(y, predicted)
@@ -64,11 +64,11 @@ class Objective:
 
 @dataclass(frozen=True)
 class Predictions:
-    """Predictions for rows whose truth is known."""
+    """Predictions for rows whose target is known."""
 
     y: np.ndarray
     predicted: np.ndarray
-    decided: np.ndarray | None  # the classes that were said
+    decided: np.ndarray | None  # the predicted classes
 
     def for_metric(self, metric: Metric) -> np.ndarray:
         if metric.of_labels and self.decided is not None:
@@ -94,9 +94,9 @@ class Predictions:
         counted = (self.y[self.y == self.decided], self.y, self.decided)
         counts = zip(*(np.bincount(codes, minlength=classes).tolist() for codes in counted), strict=True)
         return [
-            {"rows": true, "precision": right / max(said, 1), "recall": right / max(true, 1),
-             "f1": 2 * right / max(true + said, 1)}
-            for right, true, said in counts
+            {"rows": true, "precision": correct / max(flagged, 1), "recall": correct / max(true, 1),
+             "f1": 2 * correct / max(true + flagged, 1)}
+            for correct, true, flagged in counts
         ]  # fmt: skip
 
     def part(self, rows: np.ndarray) -> Predictions:

@@ -1,4 +1,4 @@
-"""The scale on which a model sees a numeric target."""
+"""The transformation of a numeric target for training, and its inverse for predictions."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_SKEWED = 0.75
-_LOG_REACH = 1.0  # how far above the largest target a prediction on the log scale may go
+_MIN_SKEWNESS = 0.75
+_LOG_HEADROOM = 1.0  # how far above the largest target a prediction on the log scale may go
 
 
 @dataclass(frozen=True)
@@ -18,23 +18,24 @@ class TargetScale:
     spread: float = 1.0
     shift: float | None = None
     ceiling: float = 0.0  # of t, on the log scale
-    factor: float = 1.0  # the mean of a target exceeds what the mean of its logarithm suggests
+    factor: float = 1.0  # corrects the bias of exp(mean of the logarithm), which is below the mean
 
     @classmethod
     def of(cls, y: np.ndarray, shift: float | None) -> TargetScale:
         t = y if shift is None else np.log(y + shift)
         size = float(np.abs(t).max()) or 1.0  # squares could overflow
-        return cls(float(t.mean()), float((t / size).std()) * size or 1.0, shift, float(t.max()) + _LOG_REACH)
+        ceiling = 0.0 if shift is None else round(float(t.max()) + _LOG_HEADROOM, 1)  # not one row's exact target
+        return cls(float(t.mean()), float((t / size).std()) * size or 1.0, shift, ceiling)
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         if self == UNSCALED:
             return y
         return np.asarray(((y if self.shift is None else np.log(y + self.shift)) - self.centre) / self.spread)
 
-    def back(self, said: np.ndarray) -> np.ndarray:
-        if said.ndim > 1:
-            return said
-        t = said * self.spread + self.centre
+    def back(self, y_pred: np.ndarray) -> np.ndarray:
+        if y_pred.ndim > 1:
+            return y_pred
+        t = y_pred * self.spread + self.centre
         return np.asarray(t if self.shift is None else np.exp(np.minimum(t, self.ceiling)) * self.factor - self.shift)
 
 
@@ -46,6 +47,6 @@ def shift_for_log(y: np.ndarray) -> float | None:
     if y.min() < 0 or not np.ptp(y):
         return None
     scaled = y / y.max()
-    if ((scaled - scaled.mean()) ** 3).mean() < _SKEWED * scaled.std() ** 3:
+    if ((scaled - scaled.mean()) ** 3).mean() < _MIN_SKEWNESS * scaled.std() ** 3:
         return None
     return float(np.median(y[y > 0])) / 10

@@ -1,4 +1,4 @@
-"""Other settings for a model: a Bayesian search by Optuna, or the user's grid."""
+"""Hyperparameter tuning: a Bayesian search by Optuna, or the user's grid."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ Grid = Mapping[str, Sequence[Any]]
 
 
 def search(family: Family, error_of: Callable[[Hyperparameters], float | None], trials: int, seed: int) -> None:
+    """Call `error_of` with each trial's hyperparameters. It returns None for a trial that failed."""
     import optuna
 
     with _quiet():
@@ -40,6 +41,7 @@ def _quiet() -> Iterator[None]:
 
 
 def cells(family: Family, grid: Grid) -> list[Hyperparameters]:
+    """Every combination of the grid's values."""
     for name, values in grid.items():
         if name not in family.known_settings():
             raise no_such_choice(f"A setting of {family.name}", name, family.known_settings())

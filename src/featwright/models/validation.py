@@ -1,4 +1,4 @@
-"""One model with one choice of settings, tried on shared folds."""
+"""Cross-validation of one model family with one choice of hyperparameters."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from featwright.clock import time_is_up
-from featwright.models.base import Dataset, Family, Fold, Hyperparameters, Problem, Stage, with_unseen_classes
+from featwright.models.base import Checkpoint, Dataset, Family, Fold, Hyperparameters, Problem, with_unseen_classes
 from featwright.models.ensemble import Member
 from featwright.models.evaluation import Objective
 from featwright.models.scales import UNSCALED, TargetScale
@@ -24,18 +24,18 @@ Result = TypeVar("Result")
 
 _ROWS_FOR_THREADS = 30_000
 _TRAINING_ROWS_SCORED = 500  # in each fold
-_WORTH_GOING_ON = 2e-4  # the share of the error that a later stage has to cut
+_MIN_IMPROVEMENT = 2e-4  # relative, for early stopping
 
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """All that it takes to fit a model."""
+    """A model family with its hyperparameters and its transformation of the target."""
 
     family: Family
     settings: Hyperparameters
-    shift: float | None = None  # with one, it learns the logarithm of the target plus this
-    factor: float = 1.0
-    rows: int = 0  # that each fold learnt from, once it has been tried
+    shift: float | None = None  # if given, the model is trained on log(target + shift)
+    factor: float = 1.0  # see TargetScale
+    rows: int = 0  # the training rows per fold, once it has been cross-validated
 
     def scale(self, y: np.ndarray, problem: Problem) -> TargetScale:
         if problem.classes or not self.family.takes_any_target:
@@ -44,11 +44,11 @@ class ModelConfig:
 
     def sample(self, data: Dataset, problem: Problem) -> Dataset:
         """As many rows as the family can take, with some of every class."""
-        most = self.family.most_rows
-        if most is None or len(data) <= most:
+        limit = self.family.max_rows
+        if limit is None or len(data) <= limit:
             return data
         return data.take(
-            stratified_sample(np.arange(len(data)), most, data.y if problem.classes else None, problem.seed)
+            stratified_sample(np.arange(len(data)), limit, data.y if problem.classes else None, problem.seed)
         )
 
     def fit(self, data: Dataset, problem: Problem) -> Member:
@@ -58,7 +58,7 @@ class ModelConfig:
         return Member(self.family.name, self.family.features, model, scale)
 
     def open_ended(self) -> ModelConfig:
-        """To be tried anew, without the point on its path."""
+        """Without the value that early stopping chose, so that it is chosen again."""
         settings = {name: value for name, value in self.settings.items() if name != self.family.path}
         return ModelConfig(self.family, settings, self.shift)
 
@@ -66,10 +66,17 @@ class ModelConfig:
 @dataclass(frozen=True, eq=False)
 class CVResult:
     candidate: ModelConfig
-    y_pred: np.ndarray  # the predictions for the folds' held-out rows, one fold after another
+    y_pred: np.ndarray  # the predictions for the folds' validation rows, one fold after another
     error: float
-    training: tuple[np.ndarray, np.ndarray]  # the truth and the predictions for some rows that it learnt from
-    sampled: bool
+    training: tuple[np.ndarray, np.ndarray]  # y_true and y_pred for a sample of the training rows
+    sampled: bool  # it was trained on a sample of each fold
+
+
+class _Best(NamedTuple):
+    error: float
+    checkpoints: list[Checkpoint]  # one for each fold
+    y_pred: np.ndarray
+    factor: float
 
 
 def fit_in_parallel(
@@ -81,50 +88,48 @@ def fit_in_parallel(
 
 
 def cross_validate(candidate: ModelConfig, folds: Sequence[Fold], objective: Objective, may_hurry: bool) -> CVResult:
-    """The folds go along the family's path in step and stop together, so that none picks the stage that flatters it."""
-    family, problem, truth = candidate.family, objective.problem, np.concatenate([fold.validation.y for fold in folds])
-    # A user's grid may fix the point on the path.
-    stages = family.stages if family.path not in candidate.settings else functools.partial(Family.stages, family)
+    """Out-of-fold predictions at the best checkpoint. With `may_hurry`, it stops when the time is up.
 
-    def start(fold: Fold, problem: Problem) -> tuple[Any, TargetScale, Fold]:
+    All folds stop at the same checkpoint, so that none picks the one that suits its own validation rows.
+    """
+    family, problem, y_true = candidate.family, objective.problem, np.concatenate([fold.validation.y for fold in folds])
+    fixed = family.path in candidate.settings  # by a user's grid
+    checkpoints = functools.partial(Family.checkpoints, family) if fixed else family.checkpoints
+
+    def start(fold: Fold, problem: Problem) -> tuple[Any, TargetScale, Dataset]:
         train = candidate.sample(fold.train, problem)
         scale = candidate.scale(train.y, problem)
-        path = stages(Fold(_scaled(train, scale), _scaled(fold.validation, scale)), problem, candidate.settings)
-        return path, scale, Fold(train, fold.validation)
+        path = checkpoints(Fold(_scaled(train, scale), _scaled(fold.validation, scale)), problem, candidate.settings)
+        return path, scale, train
 
-    paths, scales, learnt = zip(*fit_in_parallel(start, folds, problem, len(folds[0].train)), strict=True)
-    best: tuple[float, list[Stage], np.ndarray, float] | None = None
+    paths, scales, trains = zip(*fit_in_parallel(start, folds, problem, len(folds[0].train)), strict=True)
+    best: _Best | None = None
     waited = 0
     while waited < family.patience and not (best and may_hurry and time_is_up()):
         reached = list(filter(None, in_parallel(lambda path: next(path, None), paths)))
         if not reached:
             break
-        parts = zip(scales, reached, learnt, strict=True)
-        held = np.concatenate(
-            [with_unseen_classes(scale.back(stage.y_pred), fold.train.y) for scale, stage, fold in parts]
-        )
-        held, factor = _unbiased(held, truth, candidate.shift, objective)
-        error = objective.smooth_error(truth, held)
-        waited = 0 if not best or error < best[0] * (1 - _WORTH_GOING_ON) else waited + 1
-        if not best or error < best[0]:
-            best = error, reached, held, factor
-    if not best or not np.isfinite(best[2]).all():
+        parts = zip(scales, reached, trains, strict=True)
+        y_pred = np.concatenate([with_unseen_classes(scale.back(at.y_pred), train.y) for scale, at, train in parts])
+        y_pred, factor = _unbiased(y_pred, y_true, candidate.shift, objective)
+        error = objective.smooth_error(y_true, y_pred)
+        waited = 0 if not best or error < best.error * (1 - _MIN_IMPROVEMENT) else waited + 1
+        if not best or error < best.error:
+            best = _Best(error, reached, y_pred, factor)
+    if not best or not np.isfinite(best.y_pred).all():
         raise ArithmeticError("its predictions are not finite")
-    _, reached, held, factor = best
-    some = [slice(None, None, len(fold.train.y) // _TRAINING_ROWS_SCORED + 1) for fold in learnt]
+    _, reached, y_pred, factor = best
+    samples = [train.take(slice(None, None, len(train) // _TRAINING_ROWS_SCORED + 1)) for train in trains]
     scales = tuple(dataclasses.replace(scale, factor=factor) for scale in scales)
-    fitted = in_parallel(lambda i: scales[i].back(reached[i].predict(learnt[i].train.X[some[i]])), range(len(folds)))
-    settled = dataclasses.replace(
+    fitted = in_parallel(lambda i: scales[i].back(reached[i].predict(samples[i].X)), range(len(folds)))
+    chosen = dataclasses.replace(
         candidate,
         settings={**candidate.settings, **reached[0].settings},
         factor=factor,
-        rows=round(np.mean([len(fold.train.y) for fold in learnt])),
+        rows=round(np.mean([len(train) for train in trains])),
     )
-    training = (
-        np.concatenate([fold.train.y[rows] for fold, rows in zip(learnt, some, strict=True)]),
-        np.concatenate(fitted),
-    )
-    return CVResult(settled, held, objective.error(truth, held), training, len(learnt[0].train) < len(folds[0].train))
+    training = np.concatenate([sample.y for sample in samples]), np.concatenate(fitted)
+    return CVResult(chosen, y_pred, objective.error(y_true, y_pred), training, len(trains[0]) < len(folds[0].train))
 
 
 def _scaled(data: Dataset, scale: TargetScale) -> Dataset:
@@ -132,10 +137,10 @@ def _scaled(data: Dataset, scale: TargetScale) -> Dataset:
 
 
 def _unbiased(
-    held: np.ndarray, truth: np.ndarray, shift: float | None, objective: Objective
+    y_pred: np.ndarray, y_true: np.ndarray, shift: float | None, objective: Objective
 ) -> tuple[np.ndarray, float]:
-    """Back from the log scale a prediction is a median, and squared errors call for a mean."""
+    """Rescale predictions from the log scale, which are medians, to the mean that squared errors call for."""
     if shift is None or objective.metric.name not in ("rmse", "r2"):
-        return held, 1.0
-    factor = float(np.clip((truth + shift).sum() / (held + shift).sum(), 0.5, 10))
-    return (held + shift) * factor - shift, factor
+        return y_pred, 1.0
+    factor = float(np.clip((y_true + shift).sum() / (y_pred + shift).sum(), 0.5, 10))
+    return (y_pred + shift) * factor - shift, factor

@@ -1,12 +1,18 @@
-"""ONNX, which is a small language: a graph could read files, loop for ever, or ask for any amount of memory."""
+"""A scikit-learn estimator as an ONNX graph. A graph could read files, loop or exhaust memory, so it is checked."""
 
 from __future__ import annotations
 
+import functools
 import json
 import math
+import warnings
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
+import numpy as np
+
+from featwright.models.base import Model, as_float32, with_all_classes
 from featwright.plan.checks import need
 
 # What scikit-learn's models and their usual preprocessing convert to. None of these runs for longer than its
@@ -27,17 +33,55 @@ _OPERATORS = {
         *("TreeEnsembleRegressor",),
     },
 }
-_MOST_VALUES = 50_000_000  # in one tensor, for one row
+_MAX_VALUES = 50_000_000  # in one tensor, for one row
+_OPSETS = {"": 18, "ai.onnx.ml": 3}  # fixed, so that an older onnxruntime opens what a newer skl2onnx wrote
 
 
-def vetted_onnx(data: bytes, columns: int, classes: int) -> bytes:
-    import onnx
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+@dataclass(frozen=True)
+class OnnxModel(Model):
+    format: ClassVar[str] = "onnx"
+    graph: bytes
+    known_classes: list[int]  # those that it was trained on
+    n_classes: int
 
-    try:
+    @classmethod
+    def of(cls, estimator: Any, X: np.ndarray, n_classes: int) -> Self:
+        """From a fitted estimator, and some rows of the kind that it takes."""
+        import skl2onnx
+
+        with warnings.catch_warnings(action="ignore"):
+            model = skl2onnx.to_onnx(
+                estimator, X, options={"zipmap": False} if n_classes else None, target_opset=_OPSETS
+            )
+        known = estimator.classes_.tolist() if n_classes else []
+        model.doc_string = json.dumps([known, n_classes])
+        return cls(model.SerializeToString(), known, n_classes)
+
+    @functools.cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Spark sends the model to its executors, and a session can't be sent."""
+        return OnnxModel, (self.graph, self.known_classes, self.n_classes)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return with_all_classes(self._session.run(None, {"X": as_float32(X)})[-1], self.known_classes, self.n_classes)
+
+    def to_bytes(self) -> bytes:
+        return self.graph
+
+    @classmethod
+    def from_bytes(cls, data: bytes, n_features: int, n_classes: int) -> Self:
+        import onnx
+
         model = onnx.ModelProto.FromString(data)
         known, stated = json.loads(model.doc_string)
-        need(stated == classes and set(known) <= set(range(classes)), "a model doesn't fit its classes")
+        need(stated == n_classes and set(known) <= set(range(n_classes)), "a model doesn't fit its classes")
         for part in _parts(model):
             kind = part.DESCRIPTOR.name
             need(kind not in ("FunctionProto", "SparseTensorProto", "TrainingInfoProto"), f"an ONNX model has a {kind}")
@@ -46,23 +90,19 @@ def vetted_onnx(data: bytes, columns: int, classes: int) -> bytes:
         _check_graph(model.graph, nested=False)
         (given,) = model.graph.input
         rows, width = given.type.tensor_type.shape.dim
-        need(width.dim_value == columns, "a model doesn't fit its features")
-        vetted = bytes(model.SerializeToString())
+        need(width.dim_value == n_features, "a model doesn't fit its features")
+        checked = cls(model.SerializeToString(), known, n_classes)
         rows.dim_value = 1
         del model.graph.value_info[:]
         for part in _parts(onnx.shape_inference.infer_shapes(model, data_prop=True)):
             if part.DESCRIPTOR.name == "TensorShapeProto":
-                need(
-                    math.prod(max(d.dim_value, 1) for d in part.dim) <= _MOST_VALUES,
-                    "an ONNX model needs too much memory",
-                )
-    except (DecodeError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        raise ValueError(f"an ONNX model can't be read: {error}") from None
-    return vetted
+                size = math.prod(max(dimension.dim_value, 1) for dimension in part.dim)
+                need(size <= _MAX_VALUES, "an ONNX model needs too much memory")
+        return checked
 
 
 def _parts(message: Any) -> Iterator[Any]:
-    """Every message within, wherever it stands."""
+    """A protobuf message and all those nested in it."""
     yield message
     for field, value in message.ListFields():
         if field.message_type is not None:
