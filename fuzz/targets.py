@@ -17,7 +17,7 @@ from featwright.expr.formulas import parse
 from featwright.expr.printing import formulas
 from featwright.serving.folder import checksum
 from featwright.tables.layout import find_layout
-from featwright.tables.reading import input_types, read, scan
+from featwright.tables.reading import read, scan
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 _FOLDER = tempfile.TemporaryDirectory()
@@ -79,7 +79,7 @@ def _places(value):
 
 @functools.cache
 def _rows():
-    return read(FIXTURES / "rows.csv", types=input_types(fw.load(FIXTURES / "recipe-1.json").plan_)).head(3)
+    return read(FIXTURES / "rows.csv", types=fw.load(FIXTURES / "recipe-1.json").file_types()).head(3)
 
 
 def _edited(saved, data):

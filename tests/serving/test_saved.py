@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import sys
 
 import numpy as np
@@ -17,9 +18,7 @@ from support import FIXTURES
 
 import featwright as fw
 from featwright.models import FAMILIES, Dataset, Problem
-from featwright.models.vetting import vetted
 from featwright.tables import limits
-from featwright.tables.reading import input_types
 
 sys.path.append(str(FIXTURES.parent.parent / "fuzz"))
 import targets
@@ -28,7 +27,7 @@ import targets
 @pytest.mark.parametrize("version", [1])
 def test_a_recipe_of_each_format_gives_the_output_that_it_gave(version):
     recipe = fw.load(FIXTURES / f"recipe-{version}.json")
-    made = recipe.transform(fw.read(FIXTURES / "rows.csv", types=input_types(recipe.plan_)))
+    made = recipe.transform(fw.read(FIXTURES / "rows.csv", types=recipe.file_types()))
     assert_frame_equal(made, pl.read_csv(FIXTURES / f"recipe-{version}.csv"), check_dtypes=False, rel_tol=1e-12)
 
 
@@ -54,21 +53,52 @@ def test_a_file_saved_in_another_way_gives_the_same_predictions(tmp_path):
     )
     rows.rename(str.upper).select(pl.nth(range(rows.width)[::-1])).write_csv(tmp_path / "new.csv", separator=";")
     run = fw.load(FIXTURES / "run-1")
-    assert_frame_equal(*(run.predictions(path, proba=True) for path in (tmp_path / "new.csv", FIXTURES / "rows.csv")))
+    with pytest.warns(fw.FeatwrightWarning, match="another decimal mark"):
+        made = run.predictions(tmp_path / "new.csv", proba=True)
+    assert_frame_equal(made, run.predictions(FIXTURES / "rows.csv", proba=True))
 
 
 RUN_FILES = sorted(file.name for file in (FIXTURES / "run-1").iterdir())
 
 
-@pytest.mark.parametrize("name", RUN_FILES)
-def test_a_file_of_a_run_that_is_cut_short_or_endless(tmp_path, name):
-    folder = targets.forged(tmp_path, name, lambda content: content[: len(content) // 3])
-    with pytest.raises(fw.FileError, match="damaged"):
-        fw.load(folder)
-    (folder / name).unlink()
-    os.mkfifo(folder / name)
-    with pytest.raises(fw.FileError, match="not a plain file"):
-        fw.load(folder)
+OPTIONAL_FILES = ["metrics.json", "out_of_fold.parquet", "report.json"]
+
+
+def cut_short(folder, name, with_checksum):
+    """The saved run, with a third of one file."""
+    targets.forged(folder, name, lambda content: content[: len(content) // 3])
+    if not with_checksum and name != "run.json":
+        shutil.copy(FIXTURES / "run-1" / "run.json", folder)
+    return folder
+
+
+@pytest.mark.parametrize("with_checksum", [False, True])
+@pytest.mark.parametrize("name", [name for name in RUN_FILES if name not in OPTIONAL_FILES])
+def test_a_required_file_that_is_cut_short_or_endless_is_named(tmp_path, name, with_checksum):
+    with pytest.raises(fw.FileError, match=f"{name} (is damaged|has changed)"):
+        fw.load(cut_short(tmp_path, name, with_checksum))
+    (tmp_path / name).unlink()
+    os.mkfifo(tmp_path / name)
+    with pytest.raises(fw.FileError, match=f"{name} is not a plain file"):
+        fw.load(tmp_path)
+
+
+@pytest.mark.parametrize("with_checksum", [False, True])
+@pytest.mark.parametrize("name", OPTIONAL_FILES)
+def test_an_optional_file_that_is_cut_short_is_named_and_blocks_nothing(tmp_path, name, with_checksum):
+    with pytest.warns(fw.FeatwrightWarning, match=f"{name} (is damaged|has changed).*predicts without it"):
+        run = fw.load(cut_short(tmp_path, name, with_checksum))
+    assert run.predict(FIXTURES / "rows.csv").to_list() == pl.read_csv(FIXTURES / "run-1.csv")["late"].to_list()
+
+
+def test_a_run_without_its_optional_files(tmp_path):
+    shutil.copytree(FIXTURES / "run-1", tmp_path / "run", ignore=lambda *_: OPTIONAL_FILES)
+    fw.load(tmp_path / "run").save(tmp_path / "again")
+    run = fw.load(tmp_path / "again")
+    assert run.predictions(FIXTURES / "rows.csv", reasons=1).shape == (12, 3)
+    assert repr(run) == "A run that predicts 'late'."
+    with pytest.raises(fw.FileError, match=r"metrics\.json was missing"):
+        run.summary()
 
 
 @pytest.mark.parametrize("problem", [Problem(0), Problem(0, absolute=True), Problem(2), Problem(3)], ids=str)
@@ -81,8 +111,8 @@ def test_every_model_that_training_makes_passes_the_checks_unchanged(problem, si
     for family in FAMILIES.values():
         settings = family.defaults(90, 5, problem) | {key: value for key, value in path.items() if key == family.path}
         model = family.fit(Dataset(X, y), problem, settings | ({"gamma": 2.0} if family.name == "xgboost" else {}))
-        checked = model.load(vetted(model.format, model.dump(), 3, problem.classes))
-        assert np.array_equal(checked.predict(X), model.load(model.dump()).predict(X))
+        loaded = family.saved_as.from_bytes(model.for_saving().to_bytes(), 3, problem.classes)
+        assert loaded.predict(X) == pytest.approx(model.predict(X), rel=1e-5, abs=1e-5)
 
 
 def replacing(pattern, new):
@@ -144,7 +174,6 @@ def of_huge_size(graph):
         ("run.json", replacing(rb'"weights": \[0.2, ', b'"weights": ['), "weights don't match"),
         ("run.json", replacing(rb'"spellings": \["no"', b'"spellings": ["yes"'), "not distinct"),
         ("profile.json", replacing(rb'"edges": \[[^,]+', b'"edges": [null'), "edges are no numbers"),
-        ("metrics.json", replacing(rb'"columns"', b'"gone"'), "'columns' is missing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

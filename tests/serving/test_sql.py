@@ -14,7 +14,6 @@ from support.training import quick, table
 import featwright as fw
 from featwright.cli import main
 from featwright.models.ensemble import Blend, Decision, Ensemble
-from featwright.serving.sql import run_to_sql
 
 pytestmark = pytest.mark.filterwarnings("ignore::featwright.errors.FeatwrightWarning")
 
@@ -57,7 +56,7 @@ def assert_predicts_alike(database, run, new, tolerance=1e-9):
     database.load(new)
     proba = bool(run.labels)
     got, expected = (
-        database.rows(run_to_sql(run, "t", database.dialect, proba=proba)),
+        database.rows(run.to_sql("t", database.dialect, proba=proba)),
         run.predictions(new, proba=proba),
     )
     assert [list(row) for row in got] == [expected.columns] * len(new)
@@ -90,7 +89,7 @@ def test_xgboost_to_its_own_32_bits(database, task):
 
 def test_a_model_that_sql_cannot_run_is_named():
     with pytest.raises(fw.FeatwrightError, match=r"SQL can't run .*neighbours.*--portable"):
-        run_to_sql(blend_of("binary", ["linear", "knn"], Blend([0.5, 0.5])), "t")
+        blend_of("binary", ["linear", "knn"], Blend([0.5, 0.5])).to_sql("t")
 
 
 def test_the_command(tmp_path, capsys):

@@ -2,75 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from featwright.errors import counted, joined
-from featwright.expr import Type
-from featwright.expr.conversions import SPACES
+from featwright.expr import Input, Lookup, Type
 from featwright.expr.inputs import read_column
-from featwright.expr.types import MISSING_WORDS, type_of_dtype
+from featwright.expr.types import type_of_dtype
 from featwright.numerics.relevance import population_stability_index
+from featwright.parsing.formats import PLAIN, Format
+from featwright.parsing.missing import missing_as_null
+from featwright.parsing.text import folded_column
+from featwright.plan import Plan
 from featwright.tables.kinds import kind_of
 
 _BINS = 10
-_MOST_LEVELS = 5_000
-_SHIFTED = 0.25  # the usual bar for a population stability index
-_FEWEST_ROWS = 30  # to speak of a shift
-_MOST_NAMED = 4
+_MAX_LEVELS = 5_000
+_MIN_PSI = 0.25  # the usual threshold of the population stability index for a shift
+_MIN_ROWS = 30  # to report a shift
+_MAX_NAMED = 4  # columns in a notice
+_AVERAGED = 4  # values that stand in for one which belongs to a single row
 
 
 @dataclass(frozen=True)
 class Profile:
-    """One column's rows in bins. The last bin is for gaps, and free text or dates have only one other."""
+    """The distribution of one training column. It holds no value that only one row has.
+
+    The last bin is for missing values. Free text and dates have only one other.
+    """
 
     type: Type
-    shares: list[float]
-    edges: list[float] | None = None  # of a number
-    levels: list[str] | None = None  # of a category, commonest first; the rare ones share a bin
-    typical: Sequence[Any] = (None,)  # a few values that stand for the column
+    rows: int
+    shares: list[float]  # of the rows, by bin
+    edges: list[float] | None = None  # the deciles of a numeric column
+    levels: list[str] | None = None  # of a categorical column, commonest first; the rare ones share a bin
+    typical: Sequence[Any] = (None,)  # a few values that represent the column, for reasons
+    unlisted: float = 0.0  # the share of rows whose level is too rare to be listed
 
     @classmethod
     def of(cls, name: str, raw: pl.Series, is_key: bool) -> Profile:
         type_, kind = type_of_dtype(raw.dtype), kind_of(name, raw)
         edges = levels = None
-        typical: list[Any] = [None]
+        typical: list[Any] = []
         if kind == "number":
-            numbers = read_column(raw, "number")[0].drop_nulls().to_numpy()
-            edges = np.unique(np.quantile(numbers, np.arange(1, _BINS) / _BINS, method="lower")).tolist()
-            typical = np.quantile(numbers, [1 / 6, 1 / 2, 5 / 6], method="lower").tolist()
-        elif kind == "category":
-            texts = read_column(raw, "text")[0]
-            counts = _bare(texts).drop_nulls().alias("level").value_counts()
-            if is_key and len(counts) <= min(
-                _MOST_LEVELS, max(len(raw) / 2, _BINS)
-            ):  # more would be the rows themselves
-                levels = counts.sort("count", "level", descending=[True, False])["level"].to_list()
-            common = texts.filter(texts.is_duplicated()).sort()
-            typical = common.gather(np.arange(1, 8, 2) * len(common) // 8).to_list() if len(common) else typical
+            numbers = np.sort(read_column(raw, "number")[0].drop_nulls().to_numpy())
+            edges = sorted(set(_quantiles(numbers, np.arange(1, _BINS) / _BINS)))
+            typical = _quantiles(numbers, [1 / 6, 1 / 2, 5 / 6])
         elif kind == "date" and type_ == "date":
-            typical = [raw.drop_nulls().sort().cast(pl.String)[raw.count() // 2]]
-        elif kind == "date":
-            typical = [read_column(raw, "text")[0].drop_nulls().mode().min()]
-        counted_rows = cls(type_, [], edges, levels).count(raw)[0]
-        return cls(type_, (counted_rows / len(raw)).round(6).tolist(), edges, levels, typical)
+            days = np.sort(raw.drop_nulls().cast(pl.Date).to_physical().to_numpy())
+            typical = pl.Series(_quantiles(days, [1 / 2])).cast(pl.Int32).cast(pl.Date).cast(pl.String).to_list()
+        elif kind in ("category", "date"):
+            texts = read_column(raw, "text")[0]
+            repeated = texts.filter(texts.is_duplicated()).drop_nulls().sort()
+            if len(repeated):
+                typical = repeated.gather(np.arange(1, 8, 2) * len(repeated) // 8).to_list()
+            if kind == "category" and is_key:
+                counts = _normalised(texts).drop_nulls().alias("level").value_counts()
+                if len(counts) <= min(_MAX_LEVELS, max(len(raw) / 2, _BINS)):  # with more, it is an id or free text
+                    common = counts.filter(pl.col("count") > 1)
+                    levels = common.sort("count", "level", descending=[True, False])["level"].to_list()
+        profile = cls(type_, len(raw), [], edges, levels, typical or [None])
+        in_bins, unlisted, _ = profile.count(raw)
+        return replace(profile, shares=(in_bins / len(raw)).round(6).tolist(), unlisted=unlisted / len(raw))
 
-    def count(self, raw: pl.Series) -> tuple[np.ndarray, int, int]:
-        """The rows in each bin; and how many values are new categories, and how many unreadable."""
-        values, unreadable = read_column(raw, self.type)
+    def count(self, raw: pl.Series, format: Format = PLAIN) -> tuple[np.ndarray, int, int]:
+        """The rows in each bin; and how many values are not among the levels, and how many are unreadable."""
+        values, unreadable = read_column(raw, self.type, format)
         unseen = 0
         if self.edges is not None:
             values = read_column(values, "number")[0].drop_nulls()
             counts = np.bincount(np.searchsorted(self.edges, values.to_numpy()), minlength=len(self.edges) + 1)
         elif self.levels is not None:
             found = read_column(values, "text")[0].alias("level").value_counts()
-            bare, rows, bins = _bare(found["level"]), found["count"].to_numpy(), min(len(self.levels), _BINS)
-            position = bare.cast(pl.Enum(self.levels), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
-            place, present = position.to_numpy(), bare.is_not_null().to_numpy()
+            level, rows, bins = _normalised(found["level"]), found["count"].to_numpy(), min(len(self.levels), _BINS)
+            position = level.cast(pl.Enum(self.levels), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
+            place, present = position.to_numpy(), level.is_not_null().to_numpy()
             unseen = int(rows[present & (place < 0)].sum())
             counts = np.bincount(np.where(place < 0, bins, place.clip(max=bins))[present], rows[present], bins + 1)
         else:
@@ -78,55 +88,92 @@ class Profile:
         return np.append(counts, len(raw) - counts.sum()).astype(float), unseen, unreadable
 
 
-def _bare(texts: pl.Series) -> pl.Series:
-    trimmed = texts.str.strip_chars(SPACES)
-    return trimmed.set(trimmed.is_in(list(MISSING_WORDS)).fill_null(False), None).str.to_lowercase()
+def _normalised(texts: pl.Series) -> pl.Series:
+    return folded_column(missing_as_null(texts))
+
+
+def _quantiles(ordered: np.ndarray, levels: Iterable[float]) -> list[float]:
+    """Of sorted numbers. A value that only one row has is replaced by the mean of those around it."""
+    found = []
+    for level in levels if len(ordered) >= _AVERAGED else ():
+        position = int(level * (len(ordered) - 1))
+        start = np.clip(position - 1, 0, len(ordered) - _AVERAGED)
+        value, around = ordered[position], ordered[start : start + _AVERAGED]
+        found.append(float(value if (around == value).sum() > 1 else (around / _AVERAGED).sum()))
+    return found
 
 
 def profile_columns(columns: Mapping[str, pl.Series], keys: Collection[str] | None = None) -> dict[str, Profile]:
-    """With `keys`, only those count as categories: a new amount such as `23 kg` is no unseen category."""
+    """With `keys`, only those columns have levels: a new amount such as `23 kg` is no unseen category."""
     usable = {name: raw.alias("") for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
     return {name: Profile.of(name, raw, keys is None or name in keys) for name, raw in usable.items()}
 
 
-class Drift:
-    """Takes new rows, in any number of batches."""
+def profile_inputs(plans: Sequence[Plan], X: pl.DataFrame) -> dict[str, Profile]:
+    """Of the training columns that the plans use, as they read them. Those that are looked up have levels."""
+    inputs = {x.name: x for plan in plans for x in plan.inputs}
+    lookups = [node for plan in plans for node in plan.nodes if isinstance(node, Lookup)]
+    keys = {key.name for lookup in lookups for key in lookup.args if isinstance(key, Input)}
+    columns = {raw.name: read_column(raw, x.type, x.format)[0] for raw in X if (x := inputs.get(raw.name))}
+    return profile_columns(columns, keys)
 
-    def __init__(self, profiles: Mapping[str, Profile], training_rows: int) -> None:
-        self._profiles, self._training_rows = profiles, training_rows
+
+class Drift:
+    """A comparison of new rows with the training rows, which `Run.drift` returns."""
+
+    def __init__(self, profiles: Mapping[str, Profile], plans: Iterable[Plan] = ()) -> None:
+        self._profiles = profiles
+        self._formats = {} if isinstance(plans, int) else {x.name: x.format for plan in plans for x in plan.inputs}
         self._totals: dict[str, list[Any]] = {}
 
     def add(self, columns: Mapping[str, pl.Series]) -> Drift:
+        """Count one more batch of new rows."""
         for name, profile in self._profiles.items():
             if name in columns:
                 so_far = self._totals.get(name, [0, 0, 0])
-                self._totals[name] = [a + b for a, b in zip(so_far, profile.count(columns[name]), strict=True)]
+                counts = profile.count(columns[name], self._formats.get(name, PLAIN))
+                self._totals[name] = [a + b for a, b in zip(so_far, counts, strict=True)]
         return self
 
     def columns(self) -> list[dict[str, Any]]:
-        """For each column: its population stability index, whether that is a shift, and what was counted."""
+        """A dict for each column.
+
+        `psi` is its population stability index, and `shifted` says whether that exceeds 0.25 by more than sampling
+        noise. `unseen` counts the values of unknown categories, or is None if the column has no categories.
+        `unreadable` counts those of the wrong type. `missing` and `missing_in_training` are shares of the rows.
+        """
         described = []
         for name, (counts, unseen, unreadable) in self._totals.items():
-            rows, shares = int(counts.sum()), np.array(self._profiles[name].shares)
-            psi = population_stability_index(shares, counts / rows if rows else shares, min(rows, self._training_rows))
-            by_chance = 3 * len(counts) * (1 / max(rows, 1) + 1 / self._training_rows)
+            profile, rows = self._profiles[name], int(counts.sum())
+            shares = np.array(profile.shares)
+            psi = population_stability_index(shares, counts / rows if rows else shares, min(rows, profile.rows))
+            noise = 3 * len(counts) * (1 / max(rows, 1) + 1 / profile.rows)
             described.append({
-                "column": name, "psi": psi, "shifted": rows >= _FEWEST_ROWS and psi > _SHIFTED + by_chance,
-                "unseen": unseen, "unreadable": unreadable, "rows": rows,
+                "column": name, "psi": psi, "shifted": rows >= _MIN_ROWS and psi > _MIN_PSI + noise,
+                "unseen": None if profile.levels is None else unseen, "unreadable": unreadable, "rows": rows,
+                "missing": float(counts[-1] / max(rows, 1)), "missing_in_training": float(shares[-1]),
                 "gaps": float(counts[-1] / max(rows, 1)), "gaps_in_training": float(shares[-1]),
             })  # fmt: skip
         return described
 
     def notice(self, subject: str = "The new rows") -> str:
-        """One line, or none where all is as in training."""
+        """One line about what differs from training, or an empty string."""
         columns, parts = self.columns(), []
-        for key, noun, said in (("unreadable", "unreadable value", "treated as missing"),
-                                ("unseen", "value", "of a category not seen in training")):  # fmt: skip
-            if total := sum(column[key] for column in columns):
-                parts.append(f"{counted(total, noun)} {said} ({_worst(columns, key)})")
+        if total := sum(column["unreadable"] for column in columns):
+            parts.append(f"{counted(total, 'unreadable value')} treated as missing ({_worst(columns, 'unreadable')})")
+        if unseen := list(filter(self._has_new_categories, columns)):
+            total = sum(column["unseen"] for column in unseen)
+            rare = ", or seen once" * any(self._profiles[column["column"]].unlisted for column in unseen)
+            where = _worst(unseen, "unseen")
+            parts.append(f"{counted(total, 'value')} of a category not seen in training{rare} ({where})")
         if shifted := [column for column in columns if column["shifted"]]:
             parts.append(f"{counted(len(shifted), 'column')} shifted since training ({_worst(shifted, 'psi')})")
         return f"{subject} have {'; '.join(parts)}." if parts else ""
+
+    def _has_new_categories(self, column: Mapping[str, Any]) -> bool:
+        """Levels that were too rare to list look new too, so the count must exceed theirs by 3 standard deviations."""
+        expected = self._profiles[column["column"]].unlisted * column["rows"]
+        return bool((column["unseen"] or 0) > expected + 3 * expected**0.5)
 
     def __repr__(self) -> str:
         return f"{self.notice() or 'The new rows are like those of training.'} For each column: .columns()"
@@ -134,4 +181,4 @@ class Drift:
 
 def _worst(columns: Sequence[Mapping[str, Any]], key: str) -> str:
     names = [repr(column["column"]) for column in sorted(columns, key=lambda column: -column[key]) if column[key]]
-    return joined(names, _MOST_NAMED)
+    return joined(names, _MAX_NAMED)

@@ -1,258 +1,436 @@
-"""A trained run: its recipe, its model and its scores."""
+"""A trained run, and `load`."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from featwright.checks.drift import Drift, Profile
+from featwright.checks.drift import Drift
 from featwright.engines.large import LargeTable, as_large, is_spark
-from featwright.errors import ColumnError, FileError, ParameterError, listed, nearest, notify, without_notices
-from featwright.expr.conversions import to_text
-from featwright.fitting.target import Target
+from featwright.engines.sql import Script, StoredTypes, export
+from featwright.errors import ColumnError, FileError, ParameterError, listed, nearest
 from featwright.fitting.training_table import ColumnNames, as_column_names
 from featwright.fitting.transformer import check_columns
-from featwright.models import FeatureKind
-from featwright.models.base import matrix
-from featwright.models.ensemble import Ensemble
-from featwright.models.metrics import METRICS
+from featwright.plan import Plan
 from featwright.recipe import Recipe
-from featwright.report.documents import RunReport
-from featwright.report.summary import summary
-from featwright.serving import storage
-from featwright.serving.reasons import reasons as find_reasons
+from featwright.report.run_record import RunRecord
+from featwright.report.summary import run_summary
+from featwright.serving.folder import MANIFEST, METRICS
+from featwright.serving.parts import RunParts
+from featwright.serving.predictor import Predictor, Request
+from featwright.serving.sql import prediction_expressions
+from featwright.serving.storage import read_recipes, read_run, save_run
 from featwright.tables.display import Readable
 from featwright.tables.frames import Frame, to_frame, with_index
-from featwright.tables.options import Known
+from featwright.tables.options import Keywords, Known
 from featwright.tables.reading import for_new_rows, read
 from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike
-from featwright.tables.written import converted_columns, converted_row
-
-_ROWS_AT_ONCE = 100_000
+from featwright.threads import check_not_forked
 
 
-class _Columns(NamedTuple):
-    """What a table of predictions holds."""
+class Run(RunParts):
+    """A trained model with its features and scores, as `train` returns it and `load` opens it.
 
-    labels: list[Any] | None = None  # in which to say each row's class, if the target's column is wanted
-    proba: bool = False
-    reasons: int = 0
+    Its methods take raw rows: a Polars or pandas frame, a dict of columns, an array, or the path of a file. A Polars
+    LazyFrame or a Spark DataFrame is predicted in batches, and gives a frame of the same kind.
 
+    Attributes
+    ----------
+    id : str or None
+        The column that names each prediction.
+    report : RunReport or None
+        The report, with its tables and `save("report.html")`.
+    out_of_fold : polars.DataFrame or None
+        Each model's out-of-fold predictions for the training rows, by row position.
+    test_predictions : polars.DataFrame or None
+        The predictions for the `test` table of `train`. A loaded run has them in `predictions.csv` only.
 
-@dataclass(repr=False, eq=False)
-class Run:
-    """What `train` returns and `load` opens. Its methods take a frame of any library, or a file's path."""
-
-    recipes: Mapping[FeatureKind, Recipe]  # a blend may need features both for trees and for linear models
-    ensemble: Ensemble
-    target: Target
-    id: str | None
-    metrics: dict[str, Any]  # what metrics.json holds
-    profiles: Mapping[str, Profile]  # of the columns that it needs
-    out_of_fold: pl.DataFrame | None
-    test_predictions: pl.DataFrame | None = None
-    report: RunReport | None = None
+    Examples
+    --------
+    >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+    >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+    >>> run.predict_row({"age": 58})
+    'yes'
+    """
 
     @property
     def recipe(self) -> Recipe:
-        """That of the weightiest model."""
+        """The fitted features of the top-weighted model. `recipes` also has those of a blend's other models."""
         return next(iter(self.recipes.values()))
 
     @property
     def task(self) -> str:
-        return str(self.metrics["task"])
+        """One of "binary", "multiclass" and "regression"."""
+        return self.target.task
 
     @property
     def labels(self) -> list[Any]:
-        """The classes in sorted order."""
+        """The classes in sorted order, or an empty list for regression."""
         return self.target.labels
 
     @property
     def score(self) -> dict[str, float]:
-        """Honest estimates by metric, from rows that no choice has seen."""
-        return dict(self.metrics["score"])
+        """The test score by metric, from rows that took no part in choosing features or models."""
+        return dict(self._record.scores.score)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The content of `metrics.json`: scores, intervals, the leaderboard, suspected leaks and versions."""
+        return self._record.to_data()
 
     @property
     def leaderboard(self) -> pl.DataFrame:
         """The models that were compared, best first. `metrics["leaderboard"]` has their other scores too."""
-        rows, metric = self.metrics["leaderboard"], self.metrics["metric"]
-        schema: dict[str, Any] = {
-            "model": pl.String,
-            metric: pl.Float64,
-            "training": pl.Float64,
-            "folds": pl.List(pl.Float64),
-        }
-        schema |= {"chosen": pl.Boolean, "note": pl.String, "settings": pl.String}
-        return Readable([row | {metric: row["score"], "settings": json.dumps(row["settings"])} for row in rows], schema)
+        rows, metric = self._record.models.leaderboard, self._record.problem.metric
+        schema: dict[str, Any] = {"model": pl.String, metric: pl.Float64, "training": pl.Float64}
+        schema |= {"folds": pl.List(pl.Float64), "chosen": pl.Boolean, "note": pl.String, "settings": pl.String}
+        return Readable([vars(row) | {metric: row.score, "settings": json.dumps(row.settings)} for row in rows], schema)
 
     def predict(self, table: Any) -> Any:
-        """The target's own labels, or numbers: a series of the table's library, or an array for an array.
+        """Predict the class or the number of each row.
 
-        A LazyFrame or a Spark DataFrame gives one of its kind, with one column.
+        Parameters
+        ----------
+        table : frame, array or path
+            Raw rows with the columns that the model uses. Other columns are ignored.
+
+        Returns
+        -------
+        A series of the table's library, with its pandas index; an array for an array; and a frame with one column
+        for a LazyFrame or a Spark DataFrame.
+
+        Examples
+        --------
+        >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+        >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+        >>> run.predict(pl.DataFrame({"age": [22, 58]})).to_list()
+        ['no', 'yes']
         """
+        predictor = self._predictor(Request(labels=self.labels))
         if large := self._as_large(table):
-            return self._in_batches(large, _Columns(labels=self.labels), watch=not is_spark(table))
+            return self._in_batches(predictor, large, table)
         frame = self._open(table)
-        predicted = self._labelled(self._predict(converted_columns(frame.columns, self._needed)), self.target.labels)
-        name, library = predicted.name, frame.library
-        result = frame.assemble(library, {name: frame.column_for(library, name, predicted)})
+        name, library, y_pred = self.target.name, frame.library, predictor.predict(self._inputs(frame)).to_series()
+        result = frame.assemble(library, {name: frame.column_for(library, name, y_pred)})
         return result[:, 0] if library == "numpy" else result[name]
 
     def predict_proba(self, table: Any) -> Any:
-        """A column for each label, in sorted order: an array, or a LazyFrame or a Spark DataFrame for one."""
-        self.target.need_classes()
+        """Predict each class's probability for each row.
+
+        Parameters
+        ----------
+        table : frame, array or path
+            Raw rows with the columns that the model uses.
+
+        Returns
+        -------
+        An array with a column for each of `labels`, or a frame of such columns for a LazyFrame or a Spark DataFrame.
+
+        Examples
+        --------
+        >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+        >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+        >>> run.labels, run.predict_proba({"age": [22, 58]}).round().tolist()
+        (['no', 'yes'], [[1.0, 0.0], [0.0, 1.0]])
+        """
+        predictor = self._predictor(Request(proba=True))
         if large := self._as_large(table):
-            return self._in_batches(large, _Columns(proba=True), watch=not is_spark(table))
-        return self._predict(converted_columns(self._open(table).columns, self._needed))
+            return self._in_batches(predictor, large, table)
+        return predictor.predict(self._inputs(self._open(table))).to_numpy(order="c", writable=True)
 
     def predict_row(self, row: Mapping[str, Any], *, proba: bool = False) -> Any:
-        """A label or a number; or with `proba`, a dict of each label's probability."""
-        row = converted_row(row, self._needed)
+        """Predict one row without building a frame, for use in a service.
+
+        Parameters
+        ----------
+        row : dict
+            Raw values by column name. None is a missing value, and an absent key is an error.
+        proba : bool, default False
+            Return a dict of each label's probability instead of the label.
+
+        Examples
+        --------
+        >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+        >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+        >>> run.predict_row({"age": 22}), run.predict_row({"age": 22}, proba=True)["no"] > 0.9
+        ('no', True)
+        """
         features = {
             kind: np.array([list(recipe.transform_row(row).values()) or [0]], np.float64)
             for kind, recipe in self.recipes.items()
         }
-        predicted = self.ensemble.predict(features)
+        y_pred = self.ensemble.predict(features)
         if proba:
             self.target.need_classes()
-            return dict(zip(self.labels, predicted[0].tolist(), strict=True))
-        return self.labels[self.ensemble.decision.of(predicted)[0]] if self.labels else float(predicted[0])
+            return dict(zip(self.labels, y_pred[0].tolist(), strict=True))
+        return self.labels[self.ensemble.decision.of(y_pred)[0]] if self.labels else float(y_pred[0])
 
     def predictions(
-        self, table: Any, *, proba: bool = False, reasons: int = 0, keep: ColumnNames = None, **reading: Any
+        self,
+        table: Any,
+        *,
+        proba: bool = False,
+        reasons: int = 0,
+        keep: ColumnNames = None,
+        **reading: Unpack[Keywords],
     ) -> Any:
-        """The id column and those in `keep`, then the target's: a Polars frame, or a lazy or Spark one for one.
+        """Make a table of predictions, as `featwright predict` writes it: the id column, then the target.
 
-        `proba` adds each class's probability as `<target>_<label>`, and `reasons` adds so many columns,
-        `reason_1` and on, with the source columns that did most for each row's prediction.
+        Parameters
+        ----------
+        table : frame, array or path
+            Raw rows with the columns that the model uses.
+        proba : bool, default False
+            Add each class's probability, as `<target>_<label>`.
+        reasons : int, default 0
+            Add so many columns, `reason_1` and on, with the input columns that moved each prediction most, such as
+            `age = 58 (+0.4)`. The number is the change in the predicted value; with two classes, in the probability
+            of the positive class; and with more, in that of the predicted class.
+        keep : str or list of str, optional
+            Input columns to copy to the result, after the id.
+        **reading
+            For a path, the keywords of `read`, such as `separator` or `sheet`.
+
+        Returns
+        -------
+        A Polars DataFrame, or a LazyFrame or a Spark DataFrame for one.
+
+        Examples
+        --------
+        >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+        >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+        >>> run.predictions({"age": [22, 58]}, proba=True, reasons=1, keep="age").columns
+        ['age', 'bought', 'bought_no', 'bought_yes', 'reason_1']
         """
-        if proba:
-            self.target.need_classes()
         if not isinstance(reasons, int) or reasons < 0:
             raise ParameterError(f"reasons must be a whole number of 0 or more, not {reasons!r}.")
-        wanted, keep = _Columns(self.target.spellings, proba, reasons), as_column_names(keep)
-        if taken := [name for name in keep if name in self._schema(wanted)]:
+        predictor, keep = self._predictor(Request(self.target.spellings, proba, reasons)), as_column_names(keep)
+        if taken := [name for name in keep if name in predictor.schema]:
             raise ColumnError(f"{listed(taken)} can't be kept, as the predictions have a column of that name.")
         if large := self._as_large(table, keep):
-            return self._in_batches(large, wanted, not is_spark(table), self._kept(large.schema, keep))
+            return self._in_batches(predictor, large, table, self._kept(large.schema, keep))
         frame = self._open(table, reading, keep)
         kept = {name: frame.columns[name] for name in self._kept(frame.columns, keep)}
-        columns = converted_columns(frame.columns, self._needed)
-        return pl.DataFrame(kept | self._made(wanted, columns, self._predict(columns)))
+        return pl.DataFrame(kept | predictor.predict(self._inputs(frame)).to_dict())
 
-    def drift(self, table: Any, **reading: Any) -> Drift:
-        """How far the rows are from those of training: `.columns()` has each one's PSI, and `.notice()` one line."""
-        drift, large = Drift(self.profiles, self.metrics["rows"]), self._as_large(table)
+    def drift(self, table: Any, **reading: Unpack[Keywords]) -> Drift:
+        """Compare new rows with the training rows, column by column.
+
+        Parameters
+        ----------
+        table : frame, array or path
+            Raw rows with the columns that the model uses. Of a Spark DataFrame, a sample is taken.
+        **reading
+            For a path, the keywords of `read`.
+
+        Returns
+        -------
+        Drift
+            Its `columns()` has each column's population stability index, and its `notice()` sums them up in a line.
+
+        Examples
+        --------
+        >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+        >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+        >>> run.drift({"age": [90] * 50}).notice()
+        "The new rows have 1 column shifted since training ('age')."
+        """
+        drift, large = Drift(self.profiles, self._plans), self._as_large(table)
         for columns in large.survey(list(self._needed)) if large else [self._open(table, reading).columns]:
-            drift.add(converted_columns(columns, self._needed))
+            drift.add(columns)
         return drift
 
     def to_sql(
-        self, table: str | Sequence[str], dialect: str = "duckdb", *, proba: bool = False, **options: Any
-    ) -> str:
-        """One SELECT over the raw table that gives what `predictions` does."""
-        from featwright.serving.sql import run_to_sql
+        self,
+        table: str | Sequence[str],
+        dialect: str = "duckdb",
+        *,
+        proba: bool = False,
+        keep: str | Sequence[str] | None = None,
+        types: StoredTypes | None = None,
+        columns: Mapping[str, str] | None = None,
+        ordered: bool = True,
+        tables_over: int | None = None,
+        table_prefix: str = "featwright",
+    ) -> Script:
+        """Write one SELECT over the raw table that gives the same result as `predictions`.
 
-        return run_to_sql(self, table, dialect, proba=proba, **options)
+        Training with `portable=True` keeps to models that SQL can run.
+
+        Parameters
+        ----------
+        table : str or list of str
+            The raw table or view: "sales", "shop.sales", or a list of the parts of its name.
+        dialect : {"duckdb", "postgres", "spark"}, default "duckdb"
+            The database that will run the query.
+        proba : bool, default False
+            Add each class's probability.
+        keep : str or list of str, optional
+            Columns to copy to the result. By default the run's id column.
+        types : "training" or dict, optional
+            The columns' types in the database, which allows a shorter query. By default the query detects them.
+        columns : dict, optional
+            The table's name for a column, by its name in training.
+        ordered : bool, default True
+            Keep the table's row order.
+        tables_over : int, optional
+            Lookups with more rows than this go in tables of their own.
+        table_prefix : str, default "featwright"
+            How the names of those tables start.
+
+        Examples
+        --------
+        >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+        >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+        >>> '"customers"' in run.to_sql("customers", "postgres", proba=True)
+        True
+        """
+        return export(
+            prediction_expressions(self, proba),
+            self._plans,
+            table,
+            dialect,
+            keep=as_column_names(self.id) if keep is None else keep,
+            types=types,
+            columns=columns,
+            ordered=ordered,
+            tables_over=tables_over,
+            table_prefix=table_prefix,
+        )
+
+    def summary(self) -> str:
+        """Describe the data, the features, the model and its score in plain words. Printing a run shows this."""
+        return run_summary(self._record)
+
+    def save(self, path: PathLike) -> None:
+        """Write the run to a folder of plain data files, with no pickle.
+
+        A run that is already there is replaced atomically. Its files' permissions are kept, and so are all other
+        files in the folder.
+
+        Parameters
+        ----------
+        path : str or path
+            The folder, which is created if need be.
+
+        Examples
+        --------
+        >>> table = {"age": [20, 25, 30, 50, 55, 60] * 10, "bought": ["no", "no", "no", "yes", "yes", "yes"] * 10}
+        >>> run = fw.train(table, "bought", use="age", models="linear", discover=False, effort="quick")
+        >>> run.save("run")
+        >>> fw.load("run").score == run.score
+        True
+        """
+        save_run(self, path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Run:
+        """Open a saved run. Unlike `featwright.load`, it takes no recipe's file.
+
+        Parameters
+        ----------
+        path : str or path
+            The run's folder.
+        """
+        check_not_forked()
+        return cls(**vars(read_run(path)))
 
     def reading(self, keep: ColumnNames = None) -> dict[str, Any]:
-        """The keywords of `read` for a file that is to be predicted."""
+        """The keywords with which `read` takes a file for this run: training's types, and the id as it is written.
+
+        Parameters
+        ----------
+        keep : str or list of str, optional
+            Other columns to read as they are written.
+        """
         return for_new_rows(self._needed, self.id, as_column_names(keep))
 
-    @functools.cached_property
+    def __repr__(self) -> str:
+        return self.summary() if self.record else f"A run that predicts {self.target.name!r}."
+
+    def _repr_html_(self) -> str | None:
+        return self.report._repr_html_() if self.report else None
+
+    @property
+    def _record(self) -> RunRecord:
+        if self.record is None:
+            raise FileError(f"This run has no scores, as its {METRICS} was missing or damaged when it was loaded.")
+        return self.record
+
+    @property
+    def _plans(self) -> list[Plan]:
+        return [recipe.plan_ for recipe in self.recipes.values()]
+
+    @property
     def _needed(self) -> dict[str, Known]:
         return {name: type_ for recipe in self.recipes.values() for name, type_ in recipe.file_types().items()}
+
+    def _predictor(self, request: Request) -> Predictor:
+        if request.proba:
+            self.target.need_classes()
+        return Predictor(self.recipes, self.ensemble, self.target, self.profiles, request)
 
     def _kept(self, present: Collection[str], keep: Sequence[str]) -> list[str]:
         return [name for name in dict.fromkeys([*as_column_names(self.id), *keep]) if name in present]
 
     def _open(self, table: Any, reading: Mapping[str, Any] = {}, keep: Sequence[str] = ()) -> Frame:
-        settled = self.reading(keep)
-        types = settled["types"]
-        table = read(table, **settled, **reading) if is_path(table) else with_index(table, types)
-        frame = to_frame(table, only=types.keys(), names=self.metrics["columns"])
+        keywords = self.reading(keep)
+        types = keywords["types"]
+        table = read(table, **keywords, **reading) if is_path(table) else with_index(table, types)
+        frame = to_frame(table, only=types.keys(), names=self.recipe.plan_.training_columns)
         check_columns([*self._needed, *keep], frame.columns, table)
         return frame
 
+    def _inputs(self, frame: Frame) -> pl.DataFrame:
+        return pl.DataFrame({name: frame.columns[name] for name in self._needed})
+
     def _as_large(self, table: Any, keep: Sequence[str] = ()) -> LargeTable | None:
+        """Every method that takes a table starts here."""
+        check_not_forked()
         if large := as_large(table):
             check_columns([*self._needed, *keep], large.schema, table)
         return large
 
-    def _in_batches(self, large: LargeTable, wanted: _Columns, watch: bool, keep: Sequence[str] = ()) -> Any:
-        """`watch` is for drift, of which a notice on one of Spark's executors would reach nobody."""
-        run = Run(self.recipes, self.ensemble, self.target, self.id, self.metrics, self.profiles, None)  # to be sent
-        job = functools.partial(run._scoring, wanted, watch)
-        return large.map_batches(job, list(self._needed), self._schema(wanted), keep)
+    def _in_batches(self, predictor: Predictor, large: LargeTable, table: Any, keep: Sequence[str] = ()) -> Any:
+        job = functools.partial(predictor.batches, watch_drift=not is_spark(table))  # nobody sees an executor's notice
+        return large.map_batches(job, list(self._needed), predictor.schema, keep)
 
-    @contextlib.contextmanager
-    def _scoring(self, wanted: _Columns, watch: bool) -> Iterator[Callable[[pl.DataFrame], pl.DataFrame]]:
-        drift = Drift(self.profiles if watch else {}, self.metrics["rows"])
 
-        def score(rows: pl.DataFrame) -> pl.DataFrame:
-            drift.add(columns := converted_columns(rows.to_dict(), self._needed))
-            return pl.DataFrame(self._made(wanted, columns, self._values(columns)))
+def load(path: PathLike) -> Any:
+    """Open a saved run or recipe. No code in the files is run.
 
-        yield score
-        if notice := drift.notice():
-            notify(notice)
+    Parameters
+    ----------
+    path : str or path
+        A run's folder, a fitted recipe's JSON file, or a TOML file that lists steps.
 
-    def _made(self, wanted: _Columns, columns: Mapping[str, pl.Series], predicted: np.ndarray) -> dict[str, pl.Series]:
-        made = [] if wanted.labels is None else [self._labelled(predicted, wanted.labels)]
-        made += map(pl.Series, predicted.T) if wanted.proba else []
-        if wanted.reasons:
-            decided = self.ensemble.decision.of(predicted) if self.labels else None
-            made += find_reasons(self._values, columns, self.profiles, decided, wanted.reasons)
-        return dict(zip(self._schema(wanted), made, strict=True))
+    Returns
+    -------
+    Run or Recipe
+        A `Run` for a folder. A `Recipe` for a file, which is unfitted if it comes from TOML.
 
-    def _schema(self, wanted: _Columns) -> dict[str, pl.DataType]:
-        name, spellings = self.target.name, self.target.spellings if wanted.proba else []
-        schema = {} if wanted.labels is None else {name: pl.Series(wanted.labels or [0.0]).dtype}
-        schema |= {f"{name}_{to_text(label)}": pl.Float64() for label in spellings}
-        return schema | {f"reason_{position + 1}": pl.String() for position in range(wanted.reasons)}
+    Examples
+    --------
+    >>> fw.Scale("x").fit({"x": [1, 3]}).save("recipe.json")
+    >>> fw.load("recipe.json").transform_row({"x": 3})
+    {'x': 1.0}
+    """
+    return Run.load(path) if _existing(path).is_dir() else Recipe.load(path)
 
-    def _predict(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
-        if notice := Drift(self.profiles, self.metrics["rows"]).add(columns).notice():
-            notify(notice)
-        return self._values(columns)
 
-    def _values(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
-        table, parts = pl.DataFrame(dict(columns)), [np.empty((0, len(self.labels)) if self.labels else 0)]
-        with without_notices():  # the one about drift says it all
-            for rows in table.iter_slices(_ROWS_AT_ONCE):
-                parts.append(self.ensemble.predict({k: matrix(r.transform(rows)) for k, r in self.recipes.items()}))
-        return np.concatenate(parts)
-
-    def _labelled(self, predicted: np.ndarray, labels: list[Any]) -> pl.Series:
-        values = pl.Series(labels).gather(self.ensemble.decision.of(predicted)) if labels else pl.Series(predicted)
-        return values.alias(self.target.name)
-
-    def summary(self) -> str:
-        """The result in plain words."""
-        return summary(self.metrics, {name: (metric.title, metric.meaning) for name, metric in METRICS.items()})
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str | None:
-        return self.report._repr_html_() if self.report else None
-
-    def save(self, path: PathLike) -> None:
-        """Write the run's folder. Nothing in it is pickled."""
-        storage.save(self, path)
-
-    @classmethod
-    def load(cls, path: PathLike) -> Run:
-        return cls(**storage.read_parts(path))
+def load_recipe(path: PathLike) -> Recipe:
+    """A fitted recipe from its file, or from a run's folder without loading the models."""
+    recipe = next(iter(read_recipes(path).values())) if Path(_existing(path), MANIFEST).exists() else Recipe.load(path)
+    if not recipe.__sklearn_is_fitted__():
+        raise FileError(f"{path} lists steps, which have to be fitted first: give it to train as --recipe.")
+    return recipe
 
 
 def _existing(path: PathLike) -> Path:
@@ -261,16 +439,3 @@ def _existing(path: PathLike) -> Path:
         beside = map(str, found.parent.glob("*"))
         raise FileError(f"There is no run or recipe at {str(path)!r}.{nearest(found, beside)}")
     return found
-
-
-def load(path: PathLike) -> Any:
-    """A Run from its folder, or a Recipe from its file."""
-    return Run.load(path) if _existing(path).is_dir() else Recipe.load(path)
-
-
-def load_recipe(path: PathLike) -> Recipe:
-    """A saved recipe, or that of a run without its model."""
-    recipe = Recipe.load(_existing(path))
-    if not recipe.__sklearn_is_fitted__():
-        raise FileError(f"{path} lists steps, which have to be fitted first: give it to train as --recipe.")
-    return recipe

@@ -1,59 +1,53 @@
-"""A run as one SELECT that predicts: its recipes, its models, their blend and the choice of a class."""
+"""A run's predictions as expressions for the SQL engine: its models, their blend and the choice of a class."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from featwright.engines.sql import Script, export
 from featwright.errors import ExportError, joined
 from featwright.expr import Const, Expr, Feature, call, sum_of, where
 from featwright.expr.conversions import to_text
 from featwright.models import FAMILIES
 from featwright.models.ensemble import MIN_PROBABILITY, Blend, Decision
 from featwright.models.scales import TargetScale
-from featwright.models.sql import predictions, softmax
+from featwright.models.sql import from_scores
+from featwright.serving.parts import RunParts
+from featwright.serving.predictor import probability_names
 
-if TYPE_CHECKING:
-    from featwright.serving.run import Run
 
-
-def run_to_sql(
-    run: Run, table: str | Sequence[str], dialect: str = "duckdb", *, proba: bool = False, **options: Any
-) -> Script:
-    """The columns of `run.predictions`. The id is kept unless `keep` says otherwise."""
-    name, labels, ensemble = run.target.name, run.labels, run.ensemble
+def prediction_expressions(run: RunParts, proba: bool) -> dict[str, Expr]:
+    """The target's column, and with `proba` one for each class's probability."""
+    name, labels, ensemble = run.target.name, run.target.labels, run.ensemble
     if proba:
         run.target.need_classes()
     features = {kind: [call("number", x) for x in recipe.plan_.outputs] for kind, recipe in run.recipes.items()}
-    said = [predictions(member.model, features[member.features] or [Const(0.0)]) for member in ensemble.members]
-    if refused := [FAMILIES[m.family].title for m, values in zip(ensemble.members, said, strict=True) if not values]:
+    members, refused = [], []
+    for member in ensemble.members:
+        if values := member.model.to_sql(features[member.features] or [Const(0.0)]):
+            members.append(_named(member.family, values if labels else [_unscaled(values[0], member.scale)], labels))
+        else:
+            refused.append(FAMILIES[member.family].title if member.family in FAMILIES else member.family)
+    if refused:
         raise ExportError(f"SQL can't run {joined(refused)}. Train with --portable, which keeps to models that it can.")
-    named = [
-        _named(member.family, values if labels else [_unscaled(values[0], member.scale)], labels)
-        for member, values in zip(ensemble.members, said, strict=True)
-        if values
-    ]
-    blended = _blended(named, ensemble.blend)
-    if labels:
-        chances = _named("chance", blended, labels)
-        columns = {name: _decided(chances, ensemble.decision, labels)}
-        if proba:
-            columns |= {f"{name}_{to_text(label)}": x for label, x in zip(run.target.spellings, chances, strict=True)}
-    else:
-        columns = {name: blended[0] if ensemble.floor is None else call("clip", blended[0], ensemble.floor, None)}
-    plans = [recipe.plan_ for recipe in run.recipes.values()]
-    options.setdefault("keep", [run.id] if run.id else [])
-    return export(columns, plans, table, dialect, **options)
+    y_pred = _blended(members, ensemble.blend)
+    if "offsets" in features:
+        y_pred = _with_offsets(_named("blend", y_pred, labels), features["offsets"])
+    if not labels:
+        return {name: y_pred[0] if ensemble.floor is None else call("clip", y_pred[0], ensemble.floor, None)}
+    probabilities = _named("probability", y_pred, labels)
+    columns = {name: _predicted_class(probabilities, ensemble.decision, labels)}
+    return columns | (dict(zip(probability_names(run.target), probabilities, strict=True)) if proba else {})
 
 
 def _named(stem: str, values: Sequence[Expr], labels: Sequence[Any]) -> list[Expr]:
+    """A name makes a value a column of the query, which is computed once."""
     names = [f"{stem}_{to_text(label)}" for label in labels] or [stem]
     return [Feature(name, x, "model", "", {}) for name, x in zip(names, values, strict=True)]
 
 
-def _unscaled(said: Expr, scale: TargetScale) -> Expr:
-    t = said * scale.spread + scale.centre
+def _unscaled(y_pred: Expr, scale: TargetScale) -> Expr:
+    t = y_pred * scale.spread + scale.centre
     if scale.shift is None:
         return t
     return call("exp", call("clip", t, None, scale.ceiling)) * scale.factor - scale.shift
@@ -64,19 +58,28 @@ def _blended(members: Sequence[Sequence[Expr]], blend: Blend) -> Sequence[Expr]:
         return members[0]
     in_logs = blend.intercept is not None and len(members[0]) > 1
     if in_logs:
-        members = [[call("log", call("clip", x, MIN_PROBABILITY, None)) for x in chances] for chances in members]
-    totals = [sum_of(x * w for x, w in zip(said, blend.weights, strict=True)) for said in zip(*members, strict=True)]
+        members = [[call("log", call("clip", x, MIN_PROBABILITY, None)) for x in member] for member in members]
+    totals = [sum_of(x * w for x, w in zip(terms, blend.weights, strict=True)) for terms in zip(*members, strict=True)]
     if blend.intercept is not None:
         totals = [total + intercept for total, intercept in zip(totals, blend.intercept, strict=True)]
-    return softmax(totals) if in_logs else totals
+    return from_scores(totals) if in_logs else totals
 
 
-def _decided(chances: Sequence[Expr], decision: Decision, labels: Sequence[Any]) -> Expr:
+def _with_offsets(y_pred: Sequence[Expr], offsets: Sequence[Expr]) -> Sequence[Expr]:
+    if len(y_pred) == 1:
+        return [y_pred[0] + offsets[0]]
+    odds = [p * call("exp", offset) for p, offset in zip(y_pred[-len(offsets) :], offsets, strict=True)]
+    odds = [*y_pred[: -len(offsets)], *odds]  # of two classes, the first has no offset
+    total = sum_of(odds)
+    return [each / total for each in odds]
+
+
+def _predicted_class(probabilities: Sequence[Expr], decision: Decision, labels: Sequence[Any]) -> Expr:
     if decision.threshold is not None:
         positive = decision.positive
-        return where(chances[positive] >= decision.threshold, labels[positive], labels[1 - positive])
-    top = call("max", *chances)
+        return where(probabilities[positive] >= decision.threshold, labels[positive], labels[1 - positive])
+    top = call("max", *probabilities)
     label: Expr = Const(labels[-1])
-    for chance, other in list(zip(chances, labels, strict=True))[-2::-1]:
-        label = where(chance.eq(top), other, label)
+    for probability, other in list(zip(probabilities, labels, strict=True))[-2::-1]:
+        label = where(probability.eq(top), other, label)
     return label

@@ -19,14 +19,14 @@ from featwright.version import __version__
 Migrations = Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]
 
 FORMAT_VERSIONS = {"recipe": 2, "run": 2}
-_HALF_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
-def _spread(value: Any) -> str:
+def _one_object_per_line(value: Any) -> str:
     """A list of objects gets a line for each, which keeps files readable and their diffs small."""
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return "[\n" + ",\n".join(f"  {_compact(item)}" for item in value) + "\n ]"
@@ -34,7 +34,7 @@ def _spread(value: Any) -> str:
 
 
 def write_json(content: Mapping[str, Any], path: PathLike) -> None:
-    lines = ",\n".join(f" {_compact(key)}: {_spread(value)}" for key, value in content.items())
+    lines = ",\n".join(f" {_compact(key)}: {_one_object_per_line(value)}" for key, value in content.items())
     with replacing(path) as scratch:
         scratch.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
 
@@ -46,7 +46,7 @@ def write_document(kind: str, content: Mapping[str, Any], path: PathLike) -> Non
 
 @contextlib.contextmanager
 def reading_saved(path: PathLike, kind: str) -> Iterator[None]:
-    """Whatever a damaged or edited file breaks inside the block is reported as that."""
+    """Report any error that a damaged or edited file causes inside the block as a `FileError` that names it."""
     try:
         yield
     except FileError:
@@ -61,7 +61,7 @@ def reading_saved(path: PathLike, kind: str) -> Iterator[None]:
 
 
 def saved_bytes(path: PathLike) -> bytes:
-    """A recipe, or a file of a run."""
+    """The content of a recipe or of a run's file, which must be a plain file of bounded size."""
     with small_file(Path(path).expanduser(), limits.SAVED_BYTES) as file:
         return file.read()
 
@@ -73,7 +73,7 @@ def _no_constant(word: str) -> NoReturn:
 def read_json(path: PathLike) -> Any:
     text = saved_bytes(path).decode("utf-8-sig")
     content = json.loads(text, parse_constant=_no_constant)
-    if _HALF_CHARACTER.search(text):  # alone, such an escape is text that nothing can print
+    if _SURROGATE.search(text):  # a lone surrogate can't be printed, and encoding it raises the error now
         _compact(content).encode()
     return content
 

@@ -1,0 +1,88 @@
+"""From a run's input columns to the columns of its predictions, for one table or batch after batch."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from featwright.checks.drift import Drift, Profile
+from featwright.errors import notify, without_notices
+from featwright.expr.conversions import to_text
+from featwright.fitting.target import Target
+from featwright.models import FeatureKind
+from featwright.models.base import matrix
+from featwright.models.ensemble import Ensemble
+from featwright.recipe import Recipe
+from featwright.serving.reasons import find_reasons
+
+_BATCH_ROWS = 100_000
+
+
+class Request(NamedTuple):
+    """Which columns a table of predictions is to have."""
+
+    labels: list[Any] | None = None  # the spelling of each class in the target's column; None leaves that column out
+    proba: bool = False
+    reasons: int = 0
+
+
+def probability_names(target: Target) -> list[str]:
+    return [f"{target.name}_{to_text(label)}" for label in target.spellings]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The parts of a run that predict, with a request. This is all that is sent to Spark's executors."""
+
+    recipes: Mapping[FeatureKind, Recipe]
+    ensemble: Ensemble
+    target: Target
+    profiles: Mapping[str, Profile]
+    request: Request
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        labels, proba, reasons = self.request
+        schema = {} if labels is None else {self.target.name: pl.Series(labels or [0.0]).dtype}
+        schema |= dict.fromkeys(probability_names(self.target) if proba else [], pl.Float64())
+        return schema | {f"reason_{position + 1}": pl.String() for position in range(reasons)}
+
+    @contextlib.contextmanager
+    def batches(self, watch_drift: bool = True) -> Iterator[Callable[[pl.DataFrame], pl.DataFrame]]:
+        """A function that predicts a batch. When the block ends, one notice reports any drift in all batches."""
+        drift = Drift(self.profiles if watch_drift else {}, [recipe.plan_ for recipe in self.recipes.values()])
+
+        def predict(rows: pl.DataFrame) -> pl.DataFrame:
+            drift.add(columns := rows.to_dict())
+            return self._output(columns)
+
+        yield predict
+        if notice := drift.notice():
+            notify(notice)
+
+    def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
+        with self.batches() as predict:
+            return predict(rows)
+
+    def _output(self, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+        (labels, proba, reasons), y_pred = self.request, self._values(columns)
+        classes = self.ensemble.decision.of(y_pred) if self.target.labels else None
+        output = [] if labels is None else [pl.Series(y_pred) if classes is None else pl.Series(labels).gather(classes)]
+        output += map(pl.Series, y_pred.T) if proba else []
+        if reasons:
+            explained = np.full(len(y_pred), self.target.positive) if len(self.target.labels) == 2 else classes
+            output += find_reasons(self._values, columns, y_pred, self.profiles, explained, reasons)
+        return pl.DataFrame(dict(zip(self.schema, output, strict=True)))
+
+    def _values(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
+        """A number for each row, or a row of probabilities."""
+        parts = [np.empty((0, len(self.target.labels)) if self.target.labels else 0)]
+        with without_notices():  # the notice about drift covers them
+            for rows in pl.DataFrame(dict(columns)).iter_slices(_BATCH_ROWS):
+                parts.append(self.ensemble.predict({k: matrix(r.transform(rows)) for k, r in self.recipes.items()}))
+        return np.concatenate(parts)
