@@ -160,7 +160,7 @@ class Homemade(RegressorMixin, BaseEstimator):
 def test_an_estimator_that_cannot_be_stored_predicts_but_is_refused_at_saving(tmp_path):
     run = quick(table("regression"), models={"mine": Homemade()})
     assert run.score["r2"] > 0.7
-    with pytest.raises(fw.FileError, match="mine can't be stored.*Homemade"):
+    with pytest.raises(fw.FileError, match=r"mine can't be stored.*Homemade"):
         run.save(tmp_path / "run")
     assert not list(tmp_path.iterdir())
 
