@@ -152,8 +152,6 @@ class Additive:
         values = self.values(fit)
         return np.concatenate([values[rows, m] for m, rows in enumerate(validation_rows)]).astype(float)
 
-    held_values = validation_predictions
-
     def values(self, fit: Fit) -> np.ndarray:
         """(rows, models, outputs): the target's scale, log odds, or with many classes log probabilities."""
         scale = 1.0 if self.classes else np.abs(fit.weights).max() or 1.0

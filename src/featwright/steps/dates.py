@@ -28,14 +28,14 @@ Part = Literal[
     "hour", "minute", "second", "elapsed",
 ]  # fmt: skip
 
-_PROBE_ROWS = 2_000
+_SAMPLE_ROWS = 2_000
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
 _DERIVED: dict[str, Callable[[Expr], Expr]] = {
     "semester": lambda date: call("int", (call("month", date) + 5) / 6),
     "quarter": lambda date: call("int", (call("month", date) + 2) / 3),
     "weekend": lambda date: call("int", call("weekday", date) >= 5),
 }
-_MEANINGS = {
+_DESCRIPTIONS = {
     "semester": "half of the year (1 or 2)",
     "week": "ISO week",
     "day": "day of the month",
@@ -49,18 +49,32 @@ _PERIODS = {
 
 
 class DateParts(AddingStep):
-    """Add parts of a date, by its local clock, named like `when_month`.
+    """Add calendar and clock parts of a date, in its local time, named like `when_month`.
 
-    By default it takes the dates, and the text that reads as dates.
-    `parts` are `year`, `semester`, `quarter`, `month`, `week`, `day`, `day_of_year`, `weekday` (Monday
-    is 0), `weekend`, `hour`, `minute`, `second` and `elapsed` (days since the first date of training).
-    The default is year, month, day and weekday, and the hour if training has times.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The dates. By default, all dates and all text that reads as dates.
+    parts : str or list of str, optional
+        Any of `year`, `semester`, `quarter`, `month`, `week`, `day`, `day_of_year`, `weekday` (Monday is 0), `weekend`,
+        `hour`, `minute`, `second` and `elapsed` (days since the first date of training). The default is year, month,
+        day and weekday, and the hour if training has times.
+    cyclical : bool
+        Give each periodic part as a sine and a cosine.
+    order : str, optional
+        For dates in text, "dmy" if the day comes first and "mdy" if the month does. By default it is learnt from the
+        training rows.
+    zone : str, optional
+        Take the parts in this time zone, such as "Europe/Paris", instead of in local time.
+    from_zone : str
+        With `zone`, the time zone of times that carry no zone or offset.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
 
-    `cyclical=True` gives each part that wraps round as a sine and a cosine. For dates in text, whether
-    the day or the month comes first is learnt from all training rows, or set by `order` ("dmy", "mdy").
-
-    `zone`, such as "Europe/Paris", takes the parts from that zone's clock instead. Times that carry no zone
-    or offset of their own are then taken to be in `from_zone`.
+    Examples
+    --------
+    >>> fw.DateParts("when", ["month", "weekday"]).fit_transform({"when": ["2024-02-29"]}).to_dicts()
+    [{'when': '2024-02-29', 'when_month': 2, 'when_weekday': 3}]
     """
 
     columns: Columns = dates() | categorical()
@@ -76,9 +90,9 @@ class DateParts(AddingStep):
         if not (isinstance(self.columns, Selector) and self.columns.asks_for("categorical")):
             return columns
         text = [x for x in columns if x.type == "text"]
-        sample = (yield stats.Sample(text, _PROBE_ROWS, table.seed)) if text else []
-        spelt = {x for x, values in zip(text, sample, strict=True) if kind_of(x.name, values) == "date"}
-        return [x for x in columns if x.type == "date" or x in spelt]
+        sample = (yield stats.Sample(text, _SAMPLE_ROWS, table.seed)) if text else []
+        text_dates = {x for x, values in zip(text, sample, strict=True) if kind_of(x.name, values) == "date"}
+        return [x for x in columns if x.type == "date" or x in text_dates]
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         date = yield from as_date(x, self.order, learn_zone=self.zone is None)
@@ -86,8 +100,8 @@ class DateParts(AddingStep):
             date = self._in_zone(x, date)
         parts: Sequence[str] = [self.parts] if isinstance(self.parts, str) else self.parts or ()
         if self.parts is None:
-            timed = yield stats.maximum(call("hour", date))
-            parts = ["year", "month", "day", "weekday", *(["hour"] if timed else [])]
+            has_times = yield stats.maximum(call("hour", date))
+            parts = ["year", "month", "day", "weekday", *(["hour"] if has_times else [])]
         outputs = []
         for part in dict.fromkeys(parts):
             if part == "elapsed":
@@ -99,17 +113,17 @@ class DateParts(AddingStep):
         return outputs
 
     def _in_zone(self, x: Column, date: Expr) -> Expr:
-        own = next((node.zone for node in walk([x]) if isinstance(node, Input) and node.zone), None)
-        if own and (fixed := fixed_offset(own)) is not None:
-            date, own = call("shift", date, -fixed), "UTC"
-        converted = call("zone", date, own or self.from_zone, self.zone)
+        stored_zone = next((node.zone for node in walk([x]) if isinstance(node, Input) and node.zone), None)
+        if stored_zone and (fixed := fixed_offset(stored_zone)) is not None:
+            date, stored_zone = call("shift", date, -fixed), "UTC"
+        converted = call("zone", date, stored_zone or self.from_zone, self.zone)
         if x.type != "text":
             return converted
         return coalesce(call("zone", call("shift", date, -call("offset", x)), "UTC", self.zone), converted)
 
     def _part(self, name: str, date: Expr, part: str) -> list[Output]:
         value = _DERIVED[part](date) if part in _DERIVED else call(part, date)
-        what = f"{_MEANINGS.get(part, part)} of {name}"
+        what = f"{_DESCRIPTIONS.get(part, part)} of {name}"
         if not (self.cyclical and part in _PERIODS):
             sentence = f"1 where {name} is a Saturday or a Sunday." if part == "weekend" else f"The {what}."
             return [Output(value, sentence, tag=part)]
@@ -125,10 +139,27 @@ class DateParts(AddingStep):
 
 
 class DateDiff(CombiningStep):
-    """Add the time from `since` to each column, named like `<column>_days_since_<since>`.
+    """Add the time from a start to each date, in local time.
 
-    `since` is a column's name or a fixed date. `unit` is `seconds`, `minutes`, `hours`, `days`, `weeks`
-    or `years` (of 365.25 days). Differences are by the local clock. `order` is as in DateParts.
+    Parameters
+    ----------
+    columns : str, selector or list
+        The end dates.
+    since : str or date
+        The start: a column's name, or a fixed date.
+    unit : str
+        `seconds`, `minutes`, `hours`, `days`, `weeks` or `years` (of 365.25 days).
+    order : str, optional
+        For dates in text, "dmy" if the day comes first and "mdy" if the month does. By default it is learnt from the
+        training rows.
+    name : str, optional
+        The new column's name. The default is `<column>_<unit>_since_<since>`.
+
+    Examples
+    --------
+    >>> table = {"ordered": ["2024-02-27"], "delivered": ["2024-03-01"]}
+    >>> fw.DateDiff("delivered", "ordered", name="wait").fit_transform(table)["wait"].to_list()
+    [3.0]
     """
 
     since: str | datetime.date

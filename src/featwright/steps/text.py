@@ -1,4 +1,4 @@
-"""Text and mixed values."""
+"""Features of text."""
 
 from __future__ import annotations
 
@@ -24,14 +24,33 @@ from featwright.steps.base import AddingStep, Outputs
 
 _PARTS = {"first_letter": r"\pL", "first_word": r"\S+", "last_word": r"(\S+)\s*$"}
 _COUNTS = {"words": r"\S+", "digits": r"\d", "capitals": r"\p{Lu}", "punctuation": r"\pP"}
-_TOKEN_ROWS = 50_000
+_SAMPLE_ROWS = 50_000
 _BETWEEN_WORDS = r"[^\pL\pM\pN]+"
 
 
 class Extract(AddingStep):
-    """Add what a pattern's first group captures (or its whole match), as `name` or `<column>_extract`.
+    r"""Add the part of a text that matches a regular expression.
 
-    Patterns are RE2. No match, and an empty capture, give a gap. `number=True` reads it as a number.
+    No match, and an empty match, give a missing value.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to search.
+    pattern : str
+        A regular expression, in RE2's syntax. The result is its first group, or else the whole match.
+    name : str, optional
+        The new column's name. The default is `<column>_extract`.
+    number : bool
+        Read the result as a number.
+    suffix : str, optional
+        Name the result `<column><suffix>`.
+
+    Examples
+    --------
+    >>> step = fw.Extract("name", r" (\w+)\.", name="title")
+    >>> step.fit_transform({"name": ["Braund, Mr. Owen"]})["title"].to_list()
+    ['Mr']
     """
 
     pattern: str
@@ -51,7 +70,24 @@ class Extract(AddingStep):
 
 
 class TextPart(AddingStep):
-    """Add the `first_letter`, `first_word` or `last_word`, as `name` or `<column>_<method>`."""
+    """Add the first letter, the first word or the last word of a text.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns of text.
+    method : str
+        `first_letter`, `first_word` or `last_word`.
+    name : str, optional
+        The new column's name. The default is `<column>_<method>`.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
+
+    Examples
+    --------
+    >>> fw.TextPart("cabin", name="deck").fit_transform({"cabin": ["C85"]})["deck"].to_list()
+    ['C']
+    """
 
     columns: Columns = categorical()
     method: Literal["first_letter", "first_word", "last_word"] = "first_letter"
@@ -64,7 +100,22 @@ class TextPart(AddingStep):
 
 
 class TextStat(AddingStep):
-    """Add the text's `length` in characters, or its number of `words`, `digits`, `capitals` or `punctuation` marks."""
+    """Add a count of the characters or words in a text, as `<column>_<method>`.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns of text.
+    method : str
+        What is counted: `length` (characters), `words`, `digits`, `capitals` or `punctuation`.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
+
+    Examples
+    --------
+    >>> fw.TextStat("note", "words").fit_transform({"note": ["Call me back"]})["note_words"].to_list()
+    [3]
+    """
 
     columns: Columns = categorical()
     method: Literal["length", "words", "digits", "capitals", "punctuation"] = "length"
@@ -76,7 +127,20 @@ class TextStat(AddingStep):
 
 
 class SplitMixed(AddingStep):
-    """Add the label and the number of a mixed value: `PC 17599` gives `<column>_label` and `<column>_number`."""
+    """Add the label and the number of a value that mixes both, as `<column>_label` and `<column>_number`.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns of text.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
+
+    Examples
+    --------
+    >>> fw.SplitMixed("ticket").fit_transform({"ticket": ["PC 17599"]}).to_dicts()
+    [{'ticket': 'PC 17599', 'ticket_label': 'PC', 'ticket_number': 17599.0}]
+    """
 
     columns: Columns = categorical()
 
@@ -91,10 +155,27 @@ class SplitMixed(AddingStep):
 
 
 class Split(AddingStep):
-    """Add the parts between separators, as `<column>_1`, `<column>_2`, ... or under the given `names`.
+    """Add the parts of a text between separators, as `<column>_1`, `<column>_2`, and so on.
 
-    There are as many as the longest training value has, up to `max_parts`. A part that holds only numbers
-    in training becomes a number.
+    A part that holds only numbers in training becomes a number.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns to split.
+    separator : str
+        The text between parts. It is not a regular expression.
+    names : list of str, optional
+        A name for each part. Without names, there are as many parts as the longest training value has.
+    max_parts : int
+        The most parts to add without `names`.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
+
+    Examples
+    --------
+    >>> fw.Split("cabin", "/", names=["deck", "number"]).fit_transform({"cabin": ["B/12"]}).to_dicts()
+    [{'cabin': 'B/12', 'deck': 'B', 'number': 12.0}]
     """
 
     separator: str
@@ -121,15 +202,32 @@ class Split(AddingStep):
 
 
 class ReadNumber(AddingStep):
-    """Add the number that a text states, as `name` or `<column>_<method>`.
+    """Add the amount, unit or duration that a text states.
 
-    - `amount`: the first number, as in `23.4 kmpl`, `$1,200` or `45%` (0.45).
-      `units` converts, as in `{"kg": 1, "g": 0.001}`;
-      a value in any other unit is then a gap. `""` stands for no unit.
-    - `unit`: the unit that follows that number, in lower case.
-    - `duration`: seconds, from the likes of `1h 30m`, `2 days`, `PT1H30M` and `1:30:00` (or `1:30`, in hours).
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns of text.
+    method : str
+        What is read.
 
-    Whether the decimal mark is a point or a comma, as in `1.234,5 kg`, is learnt from training, or set by `decimal`.
+        - `amount`: the first number, as in `23.4 kmpl`, `$1,200` or `45%` (0.45).
+        - `unit`: the unit that follows that number, in lower case.
+        - `duration`: seconds, from text such as `1h 30m`, `2 days`, `PT1H30M`, `1:30:00` or `1:30` (hours and minutes).
+    units : dict, optional
+        A factor for each unit of an amount, with `""` for no unit. An amount in any other unit becomes missing.
+    decimal : str, optional
+        The decimal mark, "." or ",". By default it is learnt from the training rows.
+    name : str, optional
+        The new column's name. The default is `<column>_<method>`.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
+
+    Examples
+    --------
+    >>> step = fw.ReadNumber("weight", units={"kg": 1000, "g": 1}, name="grams")
+    >>> step.fit_transform({"weight": ["1.5 kg", "200 g"]})["grams"].to_list()
+    [1500.0, 200.0]
     """
 
     columns: Columns = categorical()
@@ -172,10 +270,29 @@ def _duration(text: Expr) -> Expr:
 
 
 class Tokens(AddingStep):
-    """Add a 0/1 column for each frequent word, named like `<column>_has_urgent`.
+    """Add a 0/1 column for each frequent word of a text, named like `<column>_has_urgent`.
 
-    They are the given `words`, or else the `max_words` that most rows have, if at least `min_count` do and
-    some don't. Letter case and punctuation are ignored.
+    Letter case and punctuation are ignored. Words are counted in 50,000 rows at most, and one that every row has is
+    left out.
+
+    Parameters
+    ----------
+    columns : str, selector or list
+        The columns of text.
+    max_words : int
+        So many of the most frequent words get a column.
+    min_count : int
+        The fewest training rows that must have a word.
+    words : list of str, optional
+        The words to make columns for, instead of learning them.
+    suffix : str, optional
+        Put in the outputs' names, after the column's name.
+
+    Examples
+    --------
+    >>> table = {"note": ["Urgent!", "Not urgent", "Thanks"]}
+    >>> fw.Tokens("note").fit_transform(table)["note_has_urgent"].to_list()
+    [1, 1, 0]
     """
 
     columns: Columns = categorical()
@@ -187,12 +304,12 @@ class Tokens(AddingStep):
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         spaced, words = spaced_words(x), self.words
         if words is None:
-            (sample,) = yield stats.Sample([call("lower", x)], _TOKEN_ROWS, table.seed)
+            (sample,) = yield stats.Sample([call("lower", x)], _SAMPLE_ROWS, table.seed)
             counts = word_counts(sample).filter(pl.col("count").is_between(self.min_count, sample.count() - 1))
             words = counts["word"].head(self.max_words).to_list()
         return [
             Output(
-                call("flag", call("contains", spaced, f" {_bare(word)} ")),
+                call("flag", call("contains", spaced, f" {_without_punctuation(word)} ")),
                 f"1 where {x.name} has the word {shown(word)}.",
                 tag=f"has_{word}",
             )
@@ -200,7 +317,7 @@ class Tokens(AddingStep):
         ]
 
 
-def _bare(word: str) -> str:
+def _without_punctuation(word: str) -> str:
     return pattern(_BETWEEN_WORDS).replace(word.lower(), " ").strip()
 
 
@@ -210,6 +327,6 @@ def spaced_words(x: Expr) -> Expr:
 
 
 def word_counts(lower_case: pl.Series) -> pl.DataFrame:
-    """Each `word` with the `count` of values that have it, the commonest first."""
+    """Each `word` with the `count` of values that have it, the most frequent first."""
     words = lower_case.str.extract_all(r"[\pL\pM\pN]+").list.unique().explode().drop_nulls()
     return words.alias("word").value_counts().sort(["count", "word"], descending=[True, False])
