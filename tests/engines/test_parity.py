@@ -26,7 +26,7 @@ from support.expressions import (
 from support.raw_columns import readable
 
 import featwright as fw
-from featwright.engines.sql import to_sql
+from featwright.engines.sql import export
 from featwright.errors import ExportError
 from featwright.expr import Feature, Input
 from featwright.expr.types import type_of_dtype
@@ -232,7 +232,8 @@ def test_every_step(database):
         plans, columns, expected = zip(*batch, strict=True)
         aliases = {name: spellings for plan in plans for name, spellings in plan.aliases.items()}
         plan = Plan(table.columns, columns, aliases, levels=plans[0].levels)
-        rows = database.rows(to_sql(plan, "t", database.dialect, types="training"))
+        outputs = dict(zip(plan.names, columns, strict=True))
+        rows = database.rows(export(outputs, [plan], "t", database.dialect, types="training"))
         assert_rows_equal(rows, pl.DataFrame(dict(zip(plan.names, expected, strict=True))).to_dicts())
 
 

@@ -92,7 +92,8 @@ def test_classic_only_a_frame_that_may_change_is_copied(spark, tmp_path):
     stored.createOrReplaceTempView("stored")
 
     def is_copied(rows):
-        return not fw.TargetEncode("k0").fit_transform(rows, "y").inputFiles()
+        (table := as_large(rows)).fix_floats(rows.columns[:1])
+        return not table.frame.inputFiles()
 
     assert not is_copied(stored.where("x0 > 0.1").withColumnRenamed("x0", "Exchange"))
     for value in ("sum(x0) OVER (ORDER BY x0)", "x0 + rand()", "x0 / (SELECT sum(x0) FROM stored)"):
@@ -133,14 +134,14 @@ def test_text_means_the_same_with_escaped_string_literals(spark, enlarge):
 
 
 @pytest.mark.usefixtures("_interpreted")
-@pytest.mark.parametrize(("zone", "hour"), [("PST", 4), ("GMT+9", 20), ("Z", 11)])
+@pytest.mark.parametrize(("zone", "hour"), [("+05:30", 17), ("+03:30", 15), ("PST", 4), ("GMT+9", 20), ("Z", 11)])
 def test_the_recipe_keeps_the_sessions_zone_however_it_is_named(spark, enlarge, zone, hour):
     table = pl.DataFrame({"at": [dt.datetime(2021, 6, 1, h, 45, tzinfo=dt.UTC) for h in (11, 12)]})
     with configured(spark, {"spark.sql.session.timeZone": zone}):
         step, sample = fw.DateParts("at", ["hour"]).fit(rows := enlarge(table)), as_large(rows).sample(2)
     assert collected(step.transform(rows))["at_hour"][0] == hour
     assert step.transform(table)["at_hour"][0] == hour
-    assert sample["at"].dt.hour()[0] == hour
+    assert fw.DateParts("at", ["hour"]).fit_transform(sample)["at_hour"][0] == hour
 
 
 @pytest.mark.usefixtures("_interpreted")
@@ -158,7 +159,7 @@ def test_training_and_predicting_beside_a_column_that_arrow_cannot_carry(spark):
 
 
 def test_an_old_spark_is_refused_at_once(spark, monkeypatch):
-    monkeypatch.setattr(type(spark), "version", "3.4.1")
+    monkeypatch.setattr(type(spark), "version", property(lambda _: "3.4.1"))
     with pytest.raises(fw.FeatwrightError, match=r"needs Spark 3\.5 or newer.*3\.4\.1"):
         fw.Scale().fit(spark.range(3))
 

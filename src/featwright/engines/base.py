@@ -47,8 +47,8 @@ class LargeTable(ABC):
         """Give each row the same ROW_NUMBER in every later pass. A join or a shuffle may otherwise reorder rows."""
 
     @abstractmethod
-    def fix_floats(self) -> None:
-        """Make each float identical in every later pass. A parallel sum may otherwise change its last bits."""
+    def fix_floats(self, names: Sequence[str] = ()) -> None:
+        """Make these columns identical in every later pass. A parallel sum may otherwise change a float's last bits."""
 
     @abstractmethod
     def select(

@@ -13,8 +13,9 @@ from featwright.expr.series import finite
 from featwright.expr.types import typed
 from featwright.fitting import ranks
 from featwright.fitting.tasks import Task, together
+from featwright.parsing.text import folded_column
 from featwright.plan import stats
-from featwright.plan.plan import folded, folded_column
+from featwright.plan.plan import folded
 from featwright.plan.queries import MERGEABLE, AggregateQuery, DistinctQuery, SampleQuery, key_names
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 

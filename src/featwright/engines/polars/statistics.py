@@ -121,7 +121,7 @@ class _EvaluatedRows:
         if isinstance(value, Coded):
             return (value if positions is None else Coded(value.codes[positions], value.levels)).decode()
         column = self.evaluator.full(value) if positions is None else self.evaluator.full(value)[positions]
-        return read_column(column, x.type)[0] if _is_table_column(x) else column
+        return read_column(column, x.type, x.format)[0] if _is_table_column(x) else column
 
     def levels(self, x: Input) -> pl.Series:
         """Every value of a column of text, some perhaps more than once."""

@@ -24,12 +24,13 @@ from featwright.engines.spark.lookups import WITHOUT_WHOLE_STAGE_CODEGEN, Shared
 from featwright.engines.spark.stability import is_repeatable
 from featwright.engines.spark.transfer import fetch, to_arrow, upload
 from featwright.engines.spark.versions import check_version, is_connect, version_of
-from featwright.engines.sql import Source, select
+from featwright.engines.sql import SourceColumn, select
 from featwright.errors import ColumnError, listed
 from featwright.expr import Call, Expr, Input, call, walk
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.sql.reading import Stored
 from featwright.expr.types import type_of_dtype
+from featwright.parsing.zones import allow_fixed_offsets, fixed_offset, zone_of_offset
 from featwright.plan import Plan
 from featwright.plan.queries import Query, SampleQuery
 from featwright.sampling import sample_rows
@@ -68,10 +69,10 @@ class SparkTable(LargeTable):
 
     @functools.cached_property
     def _session_zone(self) -> str:
-        """An IANA name, or an offset such as +05:30. Formatting it resolves short names such as PST."""
+        """An IANA name, or else an offset such as +03:30. Formatting it resolves short names such as PST."""
         zone = fetch(self.session.sql("SELECT date_format(current_timestamp(), 'VV')")).item()
         if offset := re.search(r"[+-]\d\d:\d\d", zone):  # it may follow UTC or GMT
-            return offset[0]
+            return zone_of_offset(offset[0]) or offset[0]
         return "UTC" if zone in ("Z", "UT") else str(zone)
 
     def _dtype(self, type_: types.DataType) -> pl.DataType:
@@ -79,11 +80,13 @@ class SparkTable(LargeTable):
             return pl.Datetime("us", self._session_zone)
         return next((dtype for kind, dtype in _DTYPES.items() if isinstance(type_, kind)), pl.Object())
 
-    def _source(self, x: Input) -> Source:
+    def _source(self, x: Input) -> SourceColumn:
         if x is ROW_NUMBER:
-            return Source("position", "integer")
+            return SourceColumn("position", "integer")
         special: dict[type, Stored] = {types.TimestampType: "instant", types.DayTimeIntervalType: "duration"}
-        return Source(self.plain[x.name], special.get(type(self.types[x.name]), type_of_dtype(self.schema[x.name])))
+        return SourceColumn(
+            self.plain[x.name], special.get(type(self.types[x.name]), type_of_dtype(self.schema[x.name]))
+        )
 
     def _count(self) -> int:
         return self.frame.count()
@@ -99,7 +102,7 @@ class SparkTable(LargeTable):
             "position", functions.col("position") + functions.expr(f"array({shifts})")[partition.cast("int")]
         )
 
-    def fix_floats(self) -> None:
+    def fix_floats(self, names: Sequence[str] = ()) -> None:
         if not (self._is_copy or is_repeatable(self.frame)):
             self.frame, self._is_copy = self.frame.localCheckpoint(), True
 
@@ -246,15 +249,15 @@ def _downsampled(rows: pl.DataFrame, sample: SampleQuery) -> pl.DataFrame:
     return rows[sample_rows(len(rows), sample.rows, sample.seed)]
 
 
-def _in_polars(dtype: Any) -> pl.DataType:
-    """Polars has no zone for an offset of part of an hour."""
-    return pl.Datetime("us", "UTC" if re.fullmatch(r"[+-]\d\d:(?!00)\d\d", dtype.time_zone) else dtype.time_zone)
-
-
 def _with_schema(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """Spark's columns under the user's names, and its timestamps in the session's zone."""
-    zoned = {name: _in_polars(dtype) for name, dtype in schema.items() if getattr(dtype, "time_zone", None)}
-    columns = zip(schema, rows, strict=True)
-    return pl.DataFrame(
-        {name: column.cast(zoned.get(name, column.dtype)) for name, column in columns}, height=len(rows)
-    )
+    columns = zip(schema.items(), rows, strict=True)
+    return pl.DataFrame({name: _in_zone(column, dtype) for (name, dtype), column in columns}, height=len(rows))
+
+
+def _in_zone(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if not (isinstance(dtype, pl.Datetime) and dtype.time_zone):
+        return column
+    if fixed_offset(dtype.time_zone) is not None:
+        allow_fixed_offsets()
+    return column.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(dtype.time_zone)

@@ -1,4 +1,4 @@
-"""Expressions as SQL terms, each node once."""
+"""Compiling expressions to one SELECT, in which each node is computed once."""
 
 from __future__ import annotations
 
@@ -22,15 +22,18 @@ from featwright.expr.sql.writer import Term, Writer
 from featwright.plan import Plan
 
 
-class Source(NamedTuple):
+class SourceColumn(NamedTuple):
     """The table's column for an input, and how it is stored, if that is known."""
 
     name: str
     stored: Stored | None = None
 
 
-class Written(Expr):
-    """A number for SQL alone, such as a model's score: `write` makes its term from the writer and the arguments'."""
+Source = SourceColumn
+
+
+class SqlExpr(Expr):
+    """A number that only SQL computes, such as a model's score. `write(writer, *terms)` returns its term."""
 
     __slots__ = ("role", "write")
 
@@ -40,9 +43,9 @@ class Written(Expr):
 
 
 @dataclass(frozen=True)
-class Query:
+class CompiledQuery:
     sql: str
-    tables: Mapping[str, pl.DataFrame]  # look-ups that it expects under these names, which follow from their content
+    tables: Mapping[str, pl.DataFrame]  # the lookup tables that it expects, by name
 
 
 def select(
@@ -50,7 +53,7 @@ def select(
     relation: str | Sequence[str],
     dialect: str,
     *,
-    sources: Mapping[Input, Source] | None = None,
+    sources: Mapping[Input, SourceColumn] | None = None,
     plans: Sequence[Plan] = (),
     training: bool = False,
     keep: Sequence[str] = (),
@@ -58,42 +61,42 @@ def select(
     table_prefix: str = "featwright",
     ordered: bool = False,
     lookups: Callable[[Writer], Lookups] | None = None,
-) -> Query:
-    """The `keep` columns as they are, and then these.
+) -> CompiledQuery:
+    """Compile a SELECT of the `keep` columns, unchanged, and then of `columns`.
 
-    The inputs of `plans` are respelt as those say. `ordered` undoes what joins do to the order of rows.
+    Text inputs are mapped to the spellings that `plans` hold. `ordered` restores the order of rows after joins.
     """
     q = Writer(dialect_named(dialect))
     nodes = walk(columns.values(), training)
-    sources = {x: (sources or {}).get(x, Source(x.name)) for x in nodes if isinstance(x, Input)}
+    sources = {x: (sources or {}).get(x, SourceColumn(x.name)) for x in nodes if isinstance(x, Input)}
     for name in (*keep, *(source.name for source in sources.values())):
         q.reserve(name)
     tables = lookups(q) if lookups else Lookups(q, tables_over, table_prefix)
     plan_of = {x: plan for plan in plans for x in plan.inputs}
-    compiler = _Compiler(q, tables, sources, plan_of, training)
+    compiler = _SqlCompiler(q, tables, sources, plan_of, training)
     compiler.compile(nodes, columns)
     outputs = [(name, q.column(name, "other")) for name in keep]
     outputs += [(name, compiler.output(node)) for name, node in columns.items()]
     sql, used = layout(q, outputs, relation, ordered)
-    return Query(sql, {table.name: table.frame for table in used if table.apart})
+    return CompiledQuery(sql, {table.name: table.frame for table in used if table.apart})
 
 
 def _role(node: Expr) -> str:
-    if isinstance(node, Call | Written):
+    if isinstance(node, Call | SqlExpr):
         return node.operator.name if isinstance(node, Call) else node.role
     return "raw" if isinstance(node, Input) else "lookup"
 
 
 @dataclass
-class _Compiler:
+class _SqlCompiler:
     q: Writer
     lookups: Lookups
-    sources: Mapping[Input, Source]
+    sources: Mapping[Input, SourceColumn]
     plan_of: Mapping[Input, Plan]
     training: bool
     terms: dict[Expr, Term] = field(default_factory=dict)
     places: dict[Lookup, tuple[LookupTable, int]] = field(default_factory=dict)
-    fixed: set[Expr] = field(default_factory=set)
+    constants: set[Expr] = field(default_factory=set)
 
     def compile(self, nodes: Sequence[Expr], roots: Mapping[str, Expr]) -> None:
         """The inputs come first, so that the query reads the table in one part and makes features in the next."""
@@ -137,11 +140,11 @@ class _Compiler:
             return self.input(node)
         if isinstance(node, Lookup):
             return self.lookups.term(*self.places[node], [arithmetic.finite(q, self.terms[arg]) for arg in args])
-        if isinstance(node, Written):
+        if isinstance(node, SqlExpr):
             return node.write(q, *(arithmetic.finite(q, self.terms[arg]) for arg in args))
         if isinstance(node, Call):
             return self.call(node)
-        return self.constant(node, self.terms[args[0]].value) if args[0] in self.fixed else self.terms[args[0]]
+        return self.constant(node, self.terms[args[0]].value) if args[0] in self.constants else self.terms[args[0]]
 
     def input(self, node: Input) -> Term:
         q = self.q
@@ -157,13 +160,13 @@ class _Compiler:
         return term
 
     def constant(self, node: Expr, value: object) -> Term:
-        self.fixed.add(node)
+        self.constants.add(node)
         return self.q.constant(value, node.type)
 
     def call(self, node: Call) -> Term:
-        """Fixed values are worked out here: PostgreSQL would do it before it looks at any check round them."""
+        """Constants are folded here, as PostgreSQL would fold them before it looks at any guard around them."""
         q, operator, terms = self.q, node.operator, [self.terms[arg] for arg in node.args]
-        known = [self.terms[arg] for arg in node.args if arg in self.fixed]
+        known = [self.terms[arg] for arg in node.args if arg in self.constants]
         if not operator.handles_nulls and any(term.value is None for term in known):
             return self.constant(node, None)
         if len(known) == len(terms):

@@ -72,15 +72,15 @@ class Stream(LargeTable):
     def fix_order(self) -> None:
         self._make_copy()
 
-    def fix_floats(self) -> None:
+    def fix_floats(self, names: Sequence[str] = ()) -> None:
         """Copy a table that is small, or whose floats differ between two reads. Verify any other in every pass."""
-        if self._is_copy or self._checksums:
+        names = names or [name for name, dtype in self.schema.items() if dtype.is_float()]
+        if self._is_copy or self._checksums.keys() >= set(names):
             return
-        floats = [name for name, dtype in self.schema.items() if dtype.is_float()]
-        if self._is_small or (first := self._checksums_of(floats)) != self._checksums_of(floats):
+        if self._is_small or (first := self._checksums_of(names)) != self._checksums_of(names):
             self._make_copy()
         else:
-            self._checksums = first
+            self._checksums |= first
 
     def _checksums_of(self, names: Sequence[str]) -> dict[str, int]:
         checksums = dict.fromkeys(names, 0)
@@ -165,13 +165,11 @@ class Stream(LargeTable):
         The dtype depends on the values in one case only: an integer column of training may now hold fractions.
         """
         found = {x.name: pl.Series(dtype=self.schema[x.name]).clear(2) for x in inputs}
-        may_be_fractional = [x.name for x in inputs if x.type == "integer" != type_of_dtype(self.schema[x.name])]
-        for columns, _ in self._batches(may_be_fractional) if may_be_fractional else ():
-            found |= {
-                n: pl.Series([0.5] * 2)
-                for n in may_be_fractional
-                if read_column(columns[n], "integer")[0].dtype.is_float()
-            }
+        retyped = [x for x in inputs if x.type == "integer" != type_of_dtype(self.schema[x.name])]
+        for columns, _ in self._batches(x.name for x in retyped) if retyped else ():
+            for x in retyped:
+                if read_column(columns[x.name], x.type, x.format)[0].dtype.is_float():
+                    found[x.name] = pl.Series([0.5] * 2)
         return found
 
     def map_batches(

@@ -18,9 +18,9 @@ from featwright.expr.sql.regex.syntax import (
     Anchor,
     Capture,
     Characters,
+    CodePoints,
     Concatenation,
     Node,
-    Ranges,
     Repeat,
     inverse,
     members,
@@ -37,9 +37,9 @@ _ANCHORS = {
     r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
     r"\B": f"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
 }
-_TEXT_END: Ranges = ((END, END + 1),)  # as if it were a character
-_ANYTHING: Ranges = ((0, END + 1),)
-_SURROGATES: Ranges = ((0xD800, 0xE000),)
+_TEXT_END: CodePoints = ((END, END + 1),)  # as if it were a character
+_ANYTHING: CodePoints = ((0, END + 1),)
+_SURROGATES: CodePoints = ((0xD800, 0xE000),)
 _MOST_COUNTED = 255  # PostgreSQL's limit in {m,n}
 _LONGEST = 200_000
 Rest = tuple[Node, ...]  # what must match after a node
@@ -95,7 +95,7 @@ def _check(node: Node, dialect: Dialect) -> None:
         _check(part, dialect)
 
 
-def _first(nodes: Rest) -> Ranges:
+def _first(nodes: Rest) -> CodePoints:
     """The characters that can come next where these nodes match."""
     if not nodes:
         return _ANYTHING
@@ -212,7 +212,7 @@ def _set(node: Characters, java: bool) -> str:
     return min(f"[{_listed(node, ranges, java)}]", f"[^{_listed(node, others, java)}]", key=len)
 
 
-def _listed(node: Characters, ranges: Ranges, java: bool) -> str:
+def _listed(node: Characters, ranges: CodePoints, java: bool) -> str:
     """Java would try hundreds of ranges one by one, but knows Unicode's classes. PostgreSQL doesn't know them."""
     named = {name: members(rf"\p{{{name}}}") for name in node.properties if java and name[0] != "C"}
     named = {name: held for name, held in named.items() if not without(held, ranges)}

@@ -12,13 +12,13 @@ import re2
 from featwright.errors import ExportError
 from featwright.expr.patterns import CLASS
 
-Ranges = tuple[tuple[int, int], ...]  # of code points: the first, and one past the last
+CodePoints = tuple[tuple[int, int], ...]  # of code points: the first, and one past the last
 END = 0x110000
 
 
 @dataclass(frozen=True)
 class Characters:
-    ranges: Ranges
+    ranges: CodePoints
     properties: tuple[str, ...] = ()  # the Unicode classes that the pattern named for it
 
 
@@ -61,12 +61,12 @@ _TOKEN = re.compile(
 )
 
 
-def inverse(ranges: Ranges) -> Ranges:
+def inverse(ranges: CodePoints) -> CodePoints:
     edges = [0, *(edge for pair in ranges for edge in pair), END]
     return tuple((start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop)
 
 
-def union(*sets: Ranges) -> Ranges:
+def union(*sets: CodePoints) -> CodePoints:
     merged: list[tuple[int, int]] = []
     for start, stop in sorted(pair for ranges in sets for pair in ranges):
         if merged and start <= merged[-1][1]:
@@ -76,7 +76,7 @@ def union(*sets: Ranges) -> Ranges:
     return tuple(merged)
 
 
-def without(ranges: Ranges, others: Ranges) -> Ranges:
+def without(ranges: CodePoints, others: CodePoints) -> CodePoints:
     return inverse(union(inverse(ranges), others))
 
 
@@ -86,7 +86,7 @@ def _every_character() -> bytes:
 
 
 @functools.lru_cache(maxsize=1024)
-def members(source: str, flags: str = "") -> Ranges:
+def members(source: str, flags: str = "") -> CodePoints:
     """RE2 itself says what a class holds, so its classes and its folding of case need no second definition."""
     plain = source.removeprefix("\\")
     if len(plain) == 1 and "i" not in flags and (source != "." if plain == source else not plain.isalnum()):
