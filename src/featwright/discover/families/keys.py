@@ -6,9 +6,10 @@ import functools
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived, from_step
+from featwright.discover.candidates import Candidate, Derived
 from featwright.discover.encodings import Crossing, crossed, ranks, target_encoding
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
@@ -56,7 +57,10 @@ def as_category(state: SearchState, crossing: Crossing) -> Candidate:
     if single and crossing[0].is_text:
         return crossing[0]
     name = state.sample.names.new(f"{names[0]}_level" if single else "_x_".join(names))
-    return from_step(name, Cross(names, name=name), crossing, kind=Derived.LEVELS if single else Derived.PLAIN)
+    levels = pl.Series(crossed(crossing)).cast(pl.String)  # they group the rows as Cross's do, and cost far less
+    return Candidate(
+        name, [Cross(names, name=name)], crossing, values=levels, kind=Derived.LEVELS if single else Derived.PLAIN
+    )
 
 
 def _count(state: SearchState, key: Candidate) -> Candidate:
