@@ -181,15 +181,13 @@ def test_time_governs_the_search(group):
 
 
 def test_the_metric_decides():
-    """The ratio matters only in a few wild rows, which the mean absolute error hardly feels."""
-    X, feature, _ = planted("three columns", noise_columns=4)
+    """The ratio moves the mean of the target but not its median, so it helps only the squared error."""
+    X, feature, _ = planted("ratio", noise_columns=4)
     rng = np.random.default_rng(1)
-    y = X["v00"].to_numpy() + (rng.random(ROWS) < 0.3) * 4 * feature**2 + rng.normal(0, 0.1, ROWS)
-    gains = {
-        metric: kept(fw.AutoFeatures("linear", metric=metric).fit(X, y))["gain"].sum() for metric in ("rmse", "mae")
-    }
-    assert gains["rmse"] != gains["mae"]
-    assert not kept(fw.AutoFeatures(metric="roc_auc").fit(X, feature > 2)).is_empty()
+    y = X["v00"].to_numpy() + (rng.random(ROWS) < 0.3) * 10 * (np.abs(feature - 1) < 0.2) + rng.normal(0, 0.1, ROWS)
+    gains = {metric: kept(fw.AutoFeatures(metric=metric).fit(X, y))["gain"].sum() for metric in ("rmse", "mae")}
+    assert gains["rmse"] > 0.02 > 0.005 > gains["mae"]
+    assert not kept(fw.AutoFeatures(metric="roc_auc").fit(X, feature > 1)).is_empty()
     with pytest.raises(fw.ParameterError, match="metric must be one of 'rmse'"):
         fw.AutoFeatures(metric="f1").fit(X, y)
 

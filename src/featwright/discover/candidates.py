@@ -6,7 +6,7 @@ import copy
 import enum
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -16,8 +16,6 @@ from featwright.expr.printing import quoted
 from featwright.fitting.splits import Split
 from featwright.naming import free_name
 from featwright.steps import Derive, Step
-
-Tag = str
 
 
 class Derived(enum.Enum):
@@ -35,7 +33,7 @@ class Derived(enum.Enum):
     COMBINATION = enum.auto()  # of numbers, which is not combined further
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     name: str
     steps: Sequence[Step] = ()  # none for a column of the table
@@ -49,18 +47,6 @@ class Candidate:
     is_default: bool = False  # it stands in for a column that no model could use as it is, and needs no test
     also_needs: Sequence[Candidate] = ()  # columns that its steps read only while they are fitted
     identity: Hashable = None  # the search remembers it, so that no later round proposes the same again
-    tags: set[Tag] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        forms = {
-            "date": Derived.DATE_PART,
-            "part": Derived.CODE_PART,
-            "length": Derived.TEXT_LENGTH,
-            "word": Derived.WORD,
-        }
-        self.kind = next((form for tag, form in forms.items() if tag in self.tags), self.kind)
-        self.is_default |= "always" in self.tags
-        self.tags = {*self.tags, *(tag for tag in forms if forms[tag] is self.kind), *["always"] * self.is_default}
 
     @property
     def is_category(self) -> bool:
@@ -135,8 +121,7 @@ def from_step(
 
     given = {x.name: x.series for x in parents}
     made = Candidate(name, [step], parents, values=run(given), about=about, kind=kind, identity=identity)
-    made.refit = refit if made.uses_rank else None
-    return made
+    return replace(made, refit=refit) if made.uses_rank else made
 
 
 def with_ancestors(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -166,9 +151,6 @@ class NameRegistry:
         name = free_name(wanted, lambda name: any((name + ending).lower() in self._taken for ending in endings))
         self._taken.update((name + ending).lower() for ending in endings)
         return name
-
-
-Names = NameRegistry
 
 
 def derive(name: str, formula: str, about: str) -> Step:

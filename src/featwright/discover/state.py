@@ -60,7 +60,7 @@ class SearchState:
         """By their importance to the model, with that of what is made from them."""
         weight, weak = Counter[Candidate](), self.residuals[0]
         for feature, share in self.trial.importance.items():
-            weight.update({feature: share} | {x: share / len(feature.parents) for x in feature.parents})  # type: ignore[arg-type]
+            weight.update({feature: share} | {x: share / len(feature.parents) for x in feature.parents})
         return sorted(candidates, key=lambda x: -weight[x] if x in weight else -weak.own_gain([x]) / th.UNUSED_DISCOUNT)
 
     @functools.cached_property
@@ -90,10 +90,9 @@ class SearchState:
         return key.levels <= most * self.sample.rows and self.sample.known_share(key.codes) > th.MIN_KNOWN_SHARE
 
     def categories(self) -> list[Candidate]:
-        """The keys whose order means little, that have few values, or whose target encoding has been kept."""
-        encodings = (x for x in self.trial.features if x.kind is Derived.TARGET_ENCODING and len(x.parents) == 1)
-        proven = self.integer_codes.union(x.parents[0] for x in encodings)
-        return [x for x in self.repeating() if x.is_category or x.levels <= th.FEW_LEVELS or x in proven]
+        """The keys whose order means little, that have few values, or that screening proposed to target-encode."""
+        coded = self.integer_codes.union(x for x in self.pool if frozenset([x]) in self.tried)
+        return [x for x in self.repeating() if x.is_category or x.levels <= th.FEW_LEVELS or x in coded]
 
     def pick(
         self,

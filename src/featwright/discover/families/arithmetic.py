@@ -47,6 +47,8 @@ class Formula:
         a, b = (
             side.evaluate(values) if isinstance(side, Formula) else values[side] for side in (self.left, self.right)
         )
+        if self.symbol == "/" and isinstance(self.right, Formula):
+            b[np.isinf(b)] = np.nan  # a zero divisor inside it gives a missing value, not a ratio of 0
         with np.errstate(all="ignore"):
             return np.asarray(_FUNCTIONS[self.symbol](a, b))
 

@@ -40,7 +40,7 @@ def score(state: SearchState) -> list[Proposal]:
 
     def refit(values_of: Callable[[Fit], np.ndarray], split: Split) -> np.ndarray:
         inner, fit = sample.inner_folds(split)
-        return np.where(inner.any(axis=1)[fit, None], values_of(fitted(split))[np.arange(sample.rows), fit], np.nan)
+        return np.where(inner.sum(axis=1)[fit, None] > 0, values_of(fitted(split))[np.arange(sample.rows), fit], np.nan)
 
     name, about = sample.name_per_output("score"), f"a linear estimate of the target from {len(terms)} terms"
     step = LinearScore([x.name for x in terms], products=products, penalty=penalty, log=log, name=name)

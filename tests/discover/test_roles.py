@@ -1,0 +1,57 @@
+"""How `time` and `group` shape a search."""
+
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+
+import featwright as fw
+
+
+@pytest.fixture(scope="module")
+def weekly_sales():
+    """Each store's departments have their own level, and each week has a shock that says nothing of the next."""
+    rng, rows = np.random.default_rng(0), 8000
+    week, store, department = np.arange(rows) // 100, rng.integers(0, 8, rows), rng.integers(0, 50, rows)
+    sales = rng.normal(0, 3, 25)[department // 2] + rng.normal(0, 1, 50)[department] + department / 4
+    sales += rng.normal(0, 2, (8, 50))[store, department] + rng.normal(0, 3, 80)[week] + rng.normal(size=rows)
+    dates = [datetime.date(2020, 1, 6) + datetime.timedelta(weeks=int(n)) for n in week]
+    return fw.AutoFeatures(time="date").fit(
+        pl.DataFrame({"store": store, "department": department, "date": dates}), sales
+    )
+
+
+def test_two_numbered_keys_are_crossed_under_forward_folds(weekly_sales):
+    assert "target_by_department_and_store" in weekly_sales.plan_.names
+
+
+def test_a_date_that_never_comes_again_is_not_proposed_as_a_category(weekly_sales):
+    assert not weekly_sales.findings()["feature"].str.contains("exact").any()
+
+
+@pytest.mark.parametrize("drifts", [False, True])
+def test_trees_keep_elapsed_time_only_if_it_helps_on_later_rows(drifts):
+    rng, day = np.random.default_rng(0), np.arange(4000) // 50
+    X = pl.DataFrame({"day": day, "x": rng.normal(size=4000)})
+    auto = fw.AutoFeatures(time="day", max_features=0).fit(
+        X, 3 * X["x"].to_numpy() + rng.normal(0, 2, 80)[day] + drifts * day / 4
+    )
+    assert ("day" in auto.plan_.names) == drifts
+    assert auto.findings()["why_not"].str.contains("only grows with time").any() != drifts
+
+
+def test_a_group_column_is_a_feature_only_if_it_is_named_in_not_ids():
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({"age": rng.integers(20, 80, 300), "dose": rng.random(300)})
+    assert fw.AutoFeatures(group="age", discover=False).fit_transform(X, rng.random(300)).columns == ["dose"]
+    assert "age" in fw.AutoFeatures(group="age", not_ids="age", discover=False).fit_transform(X, rng.random(300))
+
+
+def test_a_part_of_a_text_group_can_be_a_feature():
+    rng = np.random.default_rng(0)
+    model, brands = rng.integers(0, 300, 1500), np.array(["Alto", "Brio", "Cato", "Duro", "Esta"])
+    X = pl.DataFrame({"name": [f"{brands[m % 5]} m{m * 7919 % 1000}" for m in model], "km": rng.random(1500)})
+    features = fw.AutoFeatures(group="name").fit_transform(X, model % 5 + rng.normal(size=1500))
+    assert "name" not in features
+    assert max(np.corrcoef(x.fill_null(0), model % 5)[0, 1] for x in features.get_columns()) > 0.95
