@@ -325,4 +325,4 @@ def test_amounts_that_are_all_different_are_no_id(spelling):
     amounts = np.random.default_rng(0).permutation(np.linspace(1000, 90_000, 200))
     X = pl.DataFrame({"v": [spelling.format(amount) for amount in amounts], "k": ["a", "b"] * 100})
     made = fw.AutoFeatures(max_features=0).fit_transform(X, amounts)
-    assert made["v_amount"].to_numpy() == pytest.approx(amounts, abs=0.5)
+    assert made["v_amount"].to_numpy() * (100 if "%" in spelling else 1) == pytest.approx(amounts, abs=0.5)

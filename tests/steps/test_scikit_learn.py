@@ -113,6 +113,15 @@ def test_several_targets_are_refused_only_by_steps_that_use_the_target(kind):
             step.fit(X, several)
 
 
+@pytest.mark.parametrize("position", [0, 2])
+def test_an_array_may_hold_the_target_again_if_it_did_in_training(position):
+    with_target = np.insert(X, position, Y, axis=1)
+    step = fw.Scale().fit(with_target, Y)
+    assert (step.transform(with_target) == step.transform(X)).all()
+    with pytest.raises(fw.ColumnError, match="X has 3 features, but Scale is expecting 2"):
+        step.fit(X, Y).transform(with_target)
+
+
 def test_input_features_rename_the_outputs_of_an_array():
     products = fw.Polynomial().fit(X).get_feature_names_out(["a", "b"])
     assert products.tolist() == ["a", "b", "a^2", "a_x_b", "b^2"]

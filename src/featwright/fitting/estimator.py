@@ -56,11 +56,17 @@ class Estimator:
             raise ParameterError(f"X is a {X.ndim}-D array. Reshape your data to 2-D, with a column for each feature.")
         if X.dtype.kind == "c":
             raise DataError("Complex data not supported: use the real and imaginary parts as two columns.")
-        if fitting and not X.shape[1]:
-            raise DataError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
-        if not fitting and X.shape[1] < self.n_features_in_:
-            name, expected = type(self).__name__, self.n_features_in_
-            raise ColumnError(f"X has {X.shape[1]} features, but {name} is expecting {expected} features as input.")
+        names = [f"x{i}" for i in range(X.shape[1])]
+        if fitting:
+            if not names:
+                raise DataError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+            self._array_width = len(names)
+        elif len(names) != (expected := self.n_features_in_):
+            used = np.isin(names, self.plan_.training_columns)
+            if len(names) != getattr(self, "_array_width", None) or used.sum() != expected:
+                name = type(self).__name__
+                raise ColumnError(f"X has {len(names)} features, but {name} is expecting {expected} features as input.")
+            return X[:, used]  # as in training, it holds the target too
         return X
 
     def __repr__(self) -> str:

@@ -65,7 +65,7 @@ class Step(Transformer):
         """
         from featwright.steps.storage import save_recipe
 
-        save_recipe(path, [self], self._settings(), self.plan_)
+        save_recipe(path, [self], self._settings(), self.plan_, encoded_target=None)
 
 
 class ColumnStep(Step, abstract=True):
