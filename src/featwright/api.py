@@ -16,6 +16,7 @@ from featwright.errors import (
 from featwright.exploration import explore, plot, rates
 from featwright.fitting.selectors import Columns, categorical, dates, everything, matches, named, numeric
 from featwright.fitting.table import Edit, Output, Table
+from featwright.history.related import Related
 from featwright.plan import stats
 from featwright.recipe import Recipe
 from featwright.report.documents import Chart, Exploration, RunReport
@@ -43,6 +44,7 @@ __all__ = [
     "Output",
     "ParameterError",
     "Recipe",
+    "Related",
     "Run",
     "RunReport",
     "Table",

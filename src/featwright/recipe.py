@@ -15,6 +15,7 @@ from featwright.fitting.table import Edit, Table
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames, FitSettings, as_column_names
 from featwright.fitting.transformer import Transformer
+from featwright.history.related import Related, as_related
 from featwright.parsing import Format
 from featwright.plan import Plan
 from featwright.plan.migration import from_format_1
@@ -47,10 +48,11 @@ class Composite(Transformer):
     task: TaskChoice | None = None
     folds: Several = 5
     seed: Seed = 0
+    related: Sequence[Related] = ()
 
     def _settings(self) -> FitSettings:
         check_arguments(self)
-        return FitSettings(self.group, self.time, self.task, int(self.folds), int(self.seed))
+        return FitSettings(self.group, self.time, self.task, int(self.folds), int(self.seed), as_related(self.related))
 
     def _check_settings(self, table: Table) -> None:
         """Ignoring an inner recipe's group or time would leak."""
@@ -58,6 +60,8 @@ class Composite(Transformer):
             own = getattr(self, name)
             if own is not None and as_column_names(own) != [x.name for x in columns]:
                 raise ParameterError(f"Its {name} is {own!r}. Give that to the outermost recipe too.")
+        if absent := [item.name for item in as_related(self.related) if item.name not in table.related]:
+            raise ParameterError(f"It has the related table {absent[0]!r}. Give that to the outermost recipe too.")
 
     def _adopt(self, plan: Plan, steps: Sequence[Any]) -> None:
         super()._adopt(plan, steps)
@@ -85,7 +89,7 @@ class Composite(Transformer):
     def expanded(self) -> Recipe:
         """The fitted result as a recipe of plain steps."""
         plan = self.plan_
-        return Recipe.fitted(*self._fitted, plan)
+        return Recipe.fitted(*self._fitted, plan).with_related(self._related_tables.tables)
 
 
 class Recipe(Composite):
@@ -93,6 +97,7 @@ class Recipe(Composite):
 
     `group` names the columns whose rows must stay in one fold, such as a person's. With `time`, folds
     run forward only. `task` overrides what the target's values suggest. `folds` is for encodings.
+    `related` lists the tables, each a `Related`, that steps such as `Aggregate` and `Join` name.
     """
 
     steps: Sequence[Transformer] = ()

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from featwright.history.related import Related
+import featwright as fw
 
 HOUR = dt.timedelta(hours=1)
 # Each formula that the cases use, as plain Python.
@@ -60,6 +60,10 @@ class World:
         self.rows = self.timed(self.raw_rows, "cutoff", "America/New_York")
         self.events = self.timed(self.raw_events, "at", "Europe/Berlin")
 
+    @property
+    def tables(self):
+        return {"log": self.events, "items": ITEMS}
+
     def timed(self, table, name, zone):
         time = pl.col("hours") / 10
         if self.clock != "numbers":
@@ -72,16 +76,16 @@ class World:
         return hours / 10 if self.clock == "numbers" else f"{hours}h"
 
     def related(self, events=None, items=ITEMS):
-        events, nested = self.events if events is None else events, [Related("items", items, on="item")]
+        events, nested = self.events if events is None else events, [fw.Related("items", items, on="item")]
         if self.clock is None:
-            return [Related("log", events, on=self.keys, time=False, related=nested)]
+            return [fw.Related("log", events, on=self.keys, time=False, related=nested)]
         delay = self.span(self.delay)
-        return [Related("log", events, on=self.keys, time="at", at="cutoff", delay=delay, related=nested)]
+        return [fw.Related("log", events, on=self.keys, time="at", at="cutoff", delay=delay, related=nested)]
 
     @property
     def features(self):
         found = [("count", None, {}), ("distinct", "kind", {}), ("distinct", "items_colour", {})]
-        found += [("count", "amount", {"where": "items_colour == 'red'"}), ("share", "kind == 'a'", {})]
+        found += [("count", None, {"where": "items_colour == 'red'"}), ("share", "kind == 'a'", {})]
         found += [(how, "amount", {}) for how in ("sum", "mean", "std", "min", "max")]
         found += [("sum", "amount * units", {"where": "kind == 'a'"}), ("std", "level", {})]
         found += [("mean", "items_weight", {}), ("max", "units", {})]
@@ -89,12 +93,29 @@ class World:
             return found
         found += [("slope", "amount", {}), ("since_first", None, {}), ("since_last", None, {"where": "kind == 'a'"})]
         found += [("last", "amount", {}), ("last", "kind", {"lag": 2}), ("last", "units", {"where": "kind == 'a'"})]
+        found += [("last", "kind == 'a'", {})]
         found += [(how, "amount", {"half_life": 2}) for how in ("decayed_mean", "decayed_sum")]
-        found += [(how, value, more | {"window": 5}) for how, value, more in found]
+        found += [
+            (how, value, more | {"window": 5}) for how, value, more in found if "since" not in how and "lag" not in more
+        ]
         return [*found, ("last", "amount", {"ago": 7, "window": 2}), ("distinct", "units", {"ago": 7, "window": 9})]
 
     def keywords(self, more):
         return {name: x if name in ("where", "lag") else self.span(x) for name, x in more.items()}
+
+    def recipe(self, events=None):
+        """Unfitted. Its outputs are the features, in order."""
+        steps, names = [], [f"f{i}" for i in range(len(self.features))]
+        for name, (how, value, more) in zip(names, self.features, strict=True):
+            more = self.keywords(more)
+            window, lag = more.pop("window", "all"), more.pop("lag", None)
+            if how.startswith("since"):
+                steps.append(fw.TimeSince("log", how.removeprefix("since_"), name=name, **more))
+            elif lag:
+                steps.append(fw.Lag("log", value, lag, name=name))
+            else:
+                steps.append(fw.Aggregate("log", value or [], how, window, name=name, **more))
+        return fw.Recipe([*steps, fw.Keep(names)], related=self.related(events))
 
     def is_known(self, event, row):
         if self.clock is None:
@@ -149,7 +170,10 @@ class World:
         except ValueError:  # too few values
             return None
 
-    def check(self, columns):
+    def check(self, result):
+        """`result` is a frame or a list of dicts."""
+        rows = result if isinstance(result, list) else result.to_dicts()
+        columns = zip(*(row.values() for row in rows), strict=True)
         for feature, got, expected in zip(self.features, columns, self.expected(), strict=True):
             close = [pytest.approx(x, rel=1e-7, abs=1e-8) if isinstance(x, float) else x for x in expected]
             assert list(got) == close, feature

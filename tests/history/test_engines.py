@@ -1,16 +1,85 @@
-import pytest
+"""Every engine gives what a brute-force reference does, with ties, missing keys, empty histories and clock changes."""
 
-from featwright.fitting.related import LinkedTable
-from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable
-from featwright.history.tables import RelatedTables
-from featwright.tables.frames import to_frame
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support.large import collected, on_spark
+
+import featwright as fw
+from featwright.history import index, streaming
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_memory_equals_brute_force(world_of, seed):
+def test_in_memory(world_of, seed, monkeypatch):
+    monkeypatch.setattr(index, "_BLOCK_EVENTS", 10**seed)
     world = world_of(seed)
-    frame, related = to_frame(world.rows), world.related()
-    tables = RelatedTables.of(related)
-    linked = LinkedTable(related[0], InMemoryTrainingTable(frame, None, FitSettings()), tables, [])
-    wanted = [linked.aggregation(how, value, **world.keywords(more)) for how, value, more in world.features]
-    world.check(tables.attach(wanted, frame.columns, frame.rows))
+    recipe = world.recipe()
+    world.check(recipe.fit_transform(world.rows))
+    world.check(pl.from_pandas(recipe.transform(world.rows.to_pandas(), related={"log": world.events.to_pandas()})))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_one_row(world_of, seed):
+    world = world_of(seed)
+    recipe, rows = world.recipe().fit(world.rows), world.rows.to_dicts()
+    world.check([recipe.transform_row(row) for row in rows])
+    for events in (world.events, world.events.to_dicts()):
+        world.check([recipe.transform_row(row, related={"log": events}) for row in rows])
+
+
+@pytest.mark.parametrize("part_values", [10**6, 900])
+def test_streamed(world_of, part_values, monkeypatch):
+    monkeypatch.setattr(streaming, "PART_VALUES", part_values)
+    world = world_of(0)
+    recipe = world.recipe(world.events.lazy())
+    world.check(recipe.fit_transform(world.rows.lazy()).collect())
+    world.check(recipe.transform(world.rows.lazy(), related={"log": world.events}).collect())
+    world.check(recipe.transform(world.rows))
+
+
+def test_sql(world_of, database):
+    world = world_of(1)
+    database.load(world.rows, "t")
+    database.load(world.events, "raw log")
+    database.load(world.tables["items"], "items")
+    world.check(database.rows(world.recipe().fit(world.rows).to_sql("t", database.dialect, related={"log": "raw log"})))
+
+
+@pytest.mark.parametrize("world_of", [("zoned", ("user",), 2)], indirect=True)
+def test_spark(world_of, spark):
+    world = world_of(2)
+    recipe = world.recipe(on_spark(spark, world.events))
+    world.check(collected(recipe.fit_transform(on_spark(spark, world.rows))))
+
+
+def test_a_saved_recipe_gives_the_same_and_holds_no_events(world_of, tmp_path):
+    world = world_of(3)
+    world.recipe().fit(world.rows).save(path := tmp_path / "recipe.json")
+    loaded = fw.load(path)
+    world.check(loaded.transform(world.rows, related=world.tables))
+    world.check(loaded.with_related(world.tables).fit_transform(world.rows))
+    assert "blue" not in path.read_text()
+    with pytest.raises(fw.DataError, match="related table 'log' is needed"):
+        loaded.transform(world.rows)
+
+
+def test_shuffling_the_events_changes_no_bit(world_of):
+    world = world_of(4)
+    recipe = world.recipe()
+    expected = recipe.fit_transform(world.rows)
+    for seed in range(3):
+        shuffled = world.events.sample(fraction=1, shuffle=True, seed=seed)
+        assert_frame_equal(recipe.transform(world.rows, related={"log": shuffled}), expected, check_exact=True)
+
+
+def test_changing_or_removing_what_a_row_could_not_know_changes_no_bit(world_of):
+    world = world_of(5)
+    recipe, events = world.recipe(), world.raw_events.to_dicts()
+    expected = recipe.fit_transform(world.rows)
+    for i, row in enumerate(world.raw_rows.head(8).to_dicts()):
+        known = pl.Series([world.is_known(e, row) and all(e[k] == row[k] for k in world.keys) for e in events])
+        changed = world.events.with_columns(
+            amount=pl.when(known).then("amount").otherwise(1e200), kind=pl.when(known).then("kind").otherwise(None)
+        )
+        for table in (world.events.filter(known), changed):
+            assert_frame_equal(recipe.transform(world.rows[i], related={"log": table}), expected[i], check_exact=True)

@@ -58,10 +58,10 @@ class _Compiler:
         return name
 
     def function(self) -> RowFunction:
-        fetch = [f"    raw{i} = row[{self.bind(node.name)}]" for i, node in enumerate(self.plan.inputs)]
+        fetch = [f"    raw{i} = row[{self.bind(node.name)}]" for i, node in enumerate(self.plan.leaves)]
         self.lines = ["try:", *(fetch or ["    pass"]), "except (LookupError, TypeError):"]
         self.lines += [f"    return transform_row({self.bind(self.relabelled)}(row))", "unreadable = {}"]
-        raw = {node: f"raw{i}" for i, node in enumerate(self.plan.inputs)}
+        raw = {node: f"raw{i}" for i, node in enumerate(self.plan.leaves)}
         for given, name in raw.items():
             self.input(given, name)
         self.lines.append(f"if unreadable: {self.bind(notify_unreadable)}(unreadable)")
@@ -85,7 +85,7 @@ class _Compiler:
             kind = type(row).__name__
             raise ParameterError(f"A row must be a dict of column names and values, not a {kind}.") from None
         named = {str(key): row[key] for key in row.keys()}  # noqa: SIM118 (a pandas Series iterates over values)
-        if absent := [node.name for node in self.plan.inputs if node.name not in named]:
+        if absent := [node.name for node in self.plan.leaves if node.name not in named]:
             raise no_such_columns(absent, named, "The row") from None
         return named
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from featwright.expr.conversions import to_text
@@ -47,12 +47,15 @@ def shown(value: Any) -> str:
     return repr(text).replace("\\\\", "\\")
 
 
-def formulas(columns: Iterable[Expr]) -> dict[Expr, str]:
-    """Each node's formula in terms of the input columns. A long earlier feature goes by its name."""
+def formulas(columns: Iterable[Expr], given: Mapping[Expr, str] = {}) -> dict[Expr, str]:
+    """Each node's formula in terms of the input columns. A long earlier feature goes by its name.
+
+    `given` has the formulas of some inputs that are themselves computed.
+    """
     printed: dict[Expr, _Printed] = {}
     whole: dict[Expr, str] = {}
     for node in walk(columns):
-        printed[node] = _print(node, [printed[arg] for arg in node.args])
+        printed[node] = (given[node], _ATOM) if node in given else _print(node, [printed[arg] for arg in node.args])
         whole[node] = printed[node][0]
         if len(whole[node]) > _LONGEST_INLINED and isinstance(node, Feature):
             printed[node] = quoted(node.name), _ATOM

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from featwright.engines.large import LargeTable
+from featwright.engines.large import LargeTable, as_large
 from featwright.errors import DataError, ParameterError, no_such_columns
 from featwright.expr import Expr, Input, call, walk
-from featwright.expr.types import type_of_dtype
+from featwright.expr.types import NUMERIC, type_of_dtype
 from featwright.fitting.coercion import lost_text
 from featwright.fitting.folds import Folds
 from featwright.fitting.reduction import Reduction
@@ -20,6 +20,7 @@ from featwright.fitting.training_table import FitSettings, TrainingTable
 from featwright.parsing import Format
 from featwright.plan import stats
 from featwright.plan.queries import Query
+from featwright.tables.labels import MOST_NUMBERED_CLASSES
 
 _PROBE_ROWS = 5_000
 
@@ -37,6 +38,11 @@ class LargeTrainingTable(TrainingTable):
         self._values: dict[Expr, pl.Series] = {}
 
     def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
+        if leaves := self._take_pending():
+            # One copy, so that the features are computed once, and the rows keep their numbers.
+            attached = self.related_tables.attach_large(self.table, leaves, list(self.table.schema))
+            self.table = as_large(attached.select({}, list(attached.schema))) or attached
+            self.table.fix_order()
         kept, rows = (None, self.rows) if trimmed_too else (self.kept, self._kept_rows)
         task, answers = Reduction(kept, rows, self._values).answers(flatten(requests)), None
         try:
@@ -45,6 +51,11 @@ class LargeTrainingTable(TrainingTable):
                 answers = shaped_like(questions, iter(self.table.answer(flatten(questions, Query))))
         except StopIteration as stop:
             return shaped_like(requests, iter(stop.value))
+
+    def finished(self) -> LargeTable:
+        """The table for the last pass, which needs no copy of what is still to be attached."""
+        leaves = self._take_pending()
+        return self.related_tables.attach_large(self.table, leaves, list(self.table.schema)) if leaves else self.table
 
     def _any_kept(self, kept: Expr) -> bool:
         self._kept_rows = int(self.ask(stats.total(call("flag", kept)), trimmed_too=True))
@@ -67,10 +78,11 @@ class LargeTrainingTable(TrainingTable):
         values = sample.drop_nulls().unique().alias(name)
         if len(values) > MOST_CLASSES and (x.type == "text" or task not in (None, "regression")):
             raise DataError(f"The target {name!r} has over {MOST_CLASSES:,} different values: too many for classes.")
-        if len(values) and (target := Target.of(values, task, rows=self.rows)).task == "regression" and len(values) > 2:
-            return target
+        is_quantity = task is None and x.type in NUMERIC and len(values) > MOST_NUMBERED_CLASSES
+        if is_quantity or (task == "regression" and len(values)):
+            return Target.of(values, "regression")
         counts = (yield stats.Groups([x])).drop_nulls()
-        return Target.of(counts["key0"].alias(name), task, rows=int(counts["rows"].sum()))
+        return Target.of(counts["key0"].alias(name), task, rows=counts["rows"].to_list())
 
     def make_folds(self, count: int, spans: int, strata: Expr | None = None) -> Folds:
         """A row that moved to another fold between two passes would be encoded from its own target."""

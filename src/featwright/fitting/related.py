@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns, notify
-from featwright.expr import Column, Expr, Input, call, lookup
+from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, nearest, no_such_columns, notify
+from featwright.expr import Call, Column, Expr, Input, call, lookup, where
 from featwright.expr.formulas import parse
 from featwright.expr.nodes import described
 from featwright.expr.types import NUMERIC
 from featwright.fitting.coercion import as_date
+from featwright.fitting.large import LargeTrainingTable
 from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable, TrainingTable
-from featwright.history.related import Related
+from featwright.history.related import Related, all_related
 from featwright.history.spans import Span, span_ticks, unit_for_numbers
 from featwright.history.statistics import aggregation_of
 from featwright.history.tables import RelatedTables
 from featwright.history.wording import feature_name
+from featwright.parsing.zones import tzinfo
 from featwright.plan import stats
 from featwright.plan.history import TICKS_PER_DAY, Aggregation, Attached, Link
+from featwright.tables.frames import formats_of
 
 _SAMPLE_ROWS = 2_000
 _MIN_MATCHED_SHARE = 0.05  # of either table's keys; below it in both directions, the keys are probably wrong
@@ -38,16 +43,16 @@ class LinkedTable:
 
     def __init__(self, related: Related, main: TrainingTable, tables: RelatedTables, cutoff: Sequence[str]) -> None:
         """`cutoff` names the main table's time columns, for a table that gives no `at`."""
-        self.name, self.tables, self._main = related.name, tables, main
+        self.related, self.name, self.tables, self._main = related, related.name, tables, main
         self._title = f"The related table {self.name!r}"
-        frame = tables.frame(self.name)
-        if not frame.rows:
-            raise DataError(f"{self._title} has no rows.")
-        self.events: TrainingTable = InMemoryTrainingTable(frame, None, FitSettings())
+        self.events = self._open()
         self.link = self._link(related, cutoff)
         self._check_keys_match()
         self.repeated_keys = 0 if related.time else self._count_repeated_keys(related)
-        self.columns: dict[str, Column] = dict(self.events.inputs)
+        self.columns: dict[str, Column] = {
+            name: _as_date_input(x, self.events) if x.type == "text" and x.format.date_order else x
+            for name, x in self.events.inputs.items()
+        }
         self._parsed: dict[str, Expr] = {}
         self.nested = [self._nest(other, related) for other in related.related]
 
@@ -99,6 +104,35 @@ class LinkedTable:
             None if half_life is None else span_ticks(half_life, link, "half_life"),
         )
 
+    def values(self, aggregations: Sequence[Aggregation], row_columns: Sequence[pl.Series]) -> list[pl.Series]:
+        """The aggregations for any rows, which are given as the values of `link.row_columns`."""
+        rows = len(row_columns[0]) if row_columns else 1
+        return self.tables.aggregate(aggregations, row_columns, rows) if aggregations else []
+
+    def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
+        """A random sample of the events, with all of `columns`. The keys and the time are as the link reads them."""
+        wanted: dict[str, Expr] = {
+            name: self.events.attached(x.aggregation) if isinstance(x, Attached) else x
+            for name, x in self.columns.items()
+            if x.type != "other"
+        }
+        wanted |= dict(zip(self._link_columns, self.link.event_columns, strict=True))
+        return pl.DataFrame(
+            dict(zip(wanted, self.events.ask(stats.Sample(list(wanted.values()), rows, seed)), strict=True))
+        )
+
+    def _open(self) -> TrainingTable:
+        formats, large = formats_of(self.tables.table(self.name)), self.tables.large(self.name)
+        if not (large or self.tables.frame(self.name)).rows:
+            raise DataError(f"{self._title} has no rows.")
+        events: TrainingTable
+        if large is None:
+            events = InMemoryTrainingTable(self.tables.frame(self.name), None, FitSettings(), formats)
+        else:
+            events = LargeTrainingTable(large, None, FitSettings(), formats)
+        events.related_tables = self.tables
+        return events
+
     def _column(self, name: str) -> Column:
         if name not in self.columns:
             raise no_such_columns([name], self.columns, self._title)
@@ -127,14 +161,15 @@ class LinkedTable:
 
     def _key_pair(self, key: Input, own: Input) -> tuple[Expr, Expr]:
         types = {key.type, own.type}
-        if types in ({"date"}, {"date", "text"}):
+        if types <= {"date", "text"} and ("date" in types or key.format.date_order or own.format.date_order):
             return self._dates(key, own)
         if "other" in types or not (len(types) == 1 or types <= set(NUMERIC)):
             raise ColumnError(
                 f"The keys of {self.name!r} differ in type: there {described(own)}, "
                 f"but in the table that it is related to {described(key)}. Convert one of them."
             )
-        return key, own
+        # Later steps may change how the main table's own input is read, but keys must match exactly.
+        return self._main.reread(key.name, key.type, key.format), own
 
     def _time_pair(self, cutoff: Input, time: Input) -> tuple[Expr, Expr]:
         types = {cutoff.type, time.type}
@@ -149,12 +184,13 @@ class LinkedTable:
 
     def _dates(self, theirs: Input, own: Input) -> tuple[Expr, Expr]:
         """Instants are compared in UTC. A column with no time zone is taken to be in the other's."""
+        theirs, own = _as_date_input(theirs, self._main), _as_date_input(own, self.events)
         if theirs.zone and own.zone:
-            return Input(theirs.name, "date", "UTC"), Input(own.name, "date", "UTC")
+            return _in_utc(theirs, self._main), _in_utc(own, self.events)
         if (zone := theirs.zone or own.zone) is not None:
             plain = own if theirs.zone else theirs
             notify(f"{plain.name!r} has no time zone, so for {self.name!r} it is taken to be in {zone}.")
-        return self._main.run(as_date(theirs)), self.events.run(as_date(own))
+        return theirs, own
 
     def _check_keys_match(self) -> None:
         """Few rows may have events, and few events may have rows. If both are so, the keys are probably wrong."""
@@ -162,7 +198,7 @@ class LinkedTable:
         if not link.keys:
             return
         share, example = _matched_share(self._main, link.keys, self.events, link.event_keys)
-        if share >= _MIN_MATCHED_SHARE:
+        if share >= _MIN_MATCHED_SHARE or example is None:
             return
         own_share, own_example = _matched_share(self.events, link.event_keys, self._main, link.keys)
         examples = f"it has keys such as {own_example}, and the table that it is related to such as {example}"
@@ -217,9 +253,52 @@ class LinkedTable:
         return made + [self.aggregation("last", name) for name in self.value_columns if self.link.time]
 
 
+def linked_table(main: TrainingTable, related: str | Related) -> LinkedTable:
+    """Each table is linked and checked once in a fit."""
+    declared = {item.name: item for item in main.settings.related}
+    if isinstance(related, str):
+        if related not in declared | main.linked:
+            hint = nearest(related, declared) or " Give the recipe related=[fw.Related(...)]."
+            raise ParameterError(f"There is no related table named {related!r}.{hint}")
+        related = main.linked[related].related if related in main.linked else declared[related]
+    if related.name not in main.linked:
+        for item in all_related([related]) if declared.get(related.name) is not related else ():
+            if item.name in main.related_tables.tables:
+                raise ParameterError(f"More than one related table is named {item.name!r}.")
+            main.related_tables.tables[item.name] = item.table
+        main.linked[related.name] = LinkedTable(related, main, main.related_tables, main.roles.time)
+    if not main.linked[related.name].related.is_same(related):
+        raise ParameterError(f"More than one related table is named {related.name!r}.")
+    return main.linked[related.name]
+
+
+def _as_date_input(x: Input, table: TrainingTable) -> Input:
+    """Text is read by the order of day and month that it has in training, and by its offsets if it has any."""
+    if x.type == "date":
+        return x
+    date = table.run(as_date(x))
+    assert isinstance(date, Call)
+    order, last_year, zone = date.options
+    if zone is None and table.ask(stats.count(call("offset", x)), trimmed_too=True):
+        zone = "UTC"
+    format = replace(x.format, date_order=x.format.date_order or order, last_year=last_year, zone=zone)
+    return table.reread(x.name, "date", format)
+
+
+def _in_utc(x: Input, table: TrainingTable) -> Expr:
+    """A later value that has no time zone is on the clock of the column's zone, as in all other steps."""
+    instant, zone = table.reread(x.name, "date", replace(x.format, zone="UTC")), tzinfo(x.zone or "UTC")
+    if isinstance(zone, dt.timezone):
+        shift = zone.utcoffset(None).total_seconds()
+        return call("shift", x, -shift) if shift else instant
+    # The local clock alone won't do, as it shows one hour twice in autumn.
+    lacks_zone = call("ne", call("zone", instant, "UTC", x.zone), x)
+    return instant if x.zone == "UTC" else where(lacks_zone, call("zone", x, x.zone, "UTC"), instant)
+
+
 def _matched_share(
     table: TrainingTable, keys: Sequence[Expr], other: TrainingTable, other_keys: Sequence[Expr]
-) -> tuple[float, str]:
+) -> tuple[float, str | None]:
     """The share of a sample of one table's keys that the other table has, and one of those keys."""
 
     def plain(expressions: Sequence[Expr]) -> list[Expr]:
@@ -228,6 +307,6 @@ def _matched_share(
     sample: Any = table.ask(stats.Sample(plain(keys), _SAMPLE_ROWS), trimmed_too=True)
     found = pl.DataFrame({f"key{i}": key for i, key in enumerate(sample)}).drop_nulls().unique(maintain_order=True)
     if found.is_empty():
-        return 0.0, "None"
+        return 0.0, None
     position = lookup(plain(other_keys), found.with_columns(position=pl.int_range(len(found))))
     return other.ask(stats.distinct(position), trimmed_too=True) / len(found), ", ".join(map(repr, found.row(0)))

@@ -16,10 +16,13 @@ from featwright.expr.hashing import PRIME
 from featwright.expr.inputs import read_column
 from featwright.expr.nodes import described
 from featwright.fitting.folds import Folds
+from featwright.fitting.related import LinkedTable, linked_table
 from featwright.fitting.selectors import Columns, Selector
 from featwright.fitting.target import Target
 from featwright.fitting.training_table import TrainingTable
+from featwright.history.related import Related
 from featwright.plan import Finding, Plan
+from featwright.plan.history import Aggregation
 from featwright.tables.frames import to_frame
 from featwright.tables.reading import input_types, read
 
@@ -210,6 +213,19 @@ class Table:
     def time(self) -> list[Input]:
         return self._training.time
 
+    @property
+    def related(self) -> Mapping[str, LinkedTable]:
+        """The recipe's related tables by name, without those that are nested in them."""
+        return {item.name: self.link(item) for item in self._training.settings.related}
+
+    def link(self, related: str | Related) -> LinkedTable:
+        """One related table: the recipe's of that name, or a step's own."""
+        return linked_table(self._training, related)
+
+    def attached(self, aggregation: Aggregation) -> Column:
+        """A feature of a related table, as an expression."""
+        return self._training.attached(aggregation)
+
     def on(self, other: Any, columns: Sequence[Column]) -> list[pl.Series]:
         """These columns for the rows of another table or file."""
         plan = Plan([], columns, {})
@@ -217,7 +233,7 @@ class Table:
         frame = to_frame(read(other, types=types) if isinstance(other, str | os.PathLike) else other, only=types)
         if absent := types.keys() - frame.columns.keys():
             raise no_such_columns(sorted(absent), frame.columns, "The other table")
-        made = execute(plan, frame.columns, frame.rows)
+        made = execute(plan, self._training.related_tables.with_leaves(plan.attached, frame), frame.rows)
         return [read_column(values, x.type)[0] for x, values in zip(columns, made, strict=True)]
 
     def if_kept(self, x: Expr) -> Expr:

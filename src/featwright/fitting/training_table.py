@@ -6,7 +6,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -15,15 +15,22 @@ from featwright.errors import DataError, ParameterError, listed, no_such_columns
 from featwright.expr import Column, Expr, Input, call
 from featwright.expr.hashing import PRIME
 from featwright.expr.nodes import ROW_NUMBER
-from featwright.expr.types import type_of_dtype
+from featwright.expr.types import Type, type_of_dtype
 from featwright.fitting.folds import Folds, forward_folds, hashed_folds, stratified_group_folds
 from featwright.fitting.identity import Identity, find_identity
 from featwright.fitting.roles import Roles
 from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.tasks import Result, Task, flatten, shaped_like
+from featwright.history.related import Related, all_related
+from featwright.history.tables import RelatedTables
+from featwright.history.wording import feature_name
 from featwright.parsing.formats import PLAIN, Format
 from featwright.plan import Dropped, Finding, stats
+from featwright.plan.history import Aggregation, Attached
 from featwright.tables.frames import Frame
+
+if TYPE_CHECKING:
+    from featwright.fitting.related import LinkedTable
 
 ColumnNames = str | Sequence[str] | None
 
@@ -40,6 +47,7 @@ class FitSettings:
     task: TaskChoice | None = None
     folds: int = 5
     seed: int = 0
+    related: Sequence[Related] = ()
 
 
 def as_column_names(names: ColumnNames) -> list[str]:
@@ -74,11 +82,33 @@ class TrainingTable(ABC):
         self.dropped: list[Dropped] = []
         self.findings: list[Finding] = []
         self.group, self.time = self._named(self.roles.group), self._named(self.roles.time)
+        self.related_tables = RelatedTables({item.name: item.table for item in all_related(settings.related)})
+        self.linked: dict[str, LinkedTable] = {}
+        self._attached: dict[Aggregation, Attached] = {}
+        self._pending: list[Attached] = []
 
     def _named(self, names: Sequence[str]) -> list[Input]:
         if absent := [name for name in names if name not in self.inputs]:
             raise no_such_columns(absent, self.inputs)
         return [self.inputs[name] for name in names]
+
+    def reread(self, name: str, type: Type, format: Format) -> Input:
+        """One of the table's columns as a new input, which is read in its own way."""
+        return Input(name, type, format)
+
+    def attached(self, aggregation: Aggregation) -> Attached:
+        """A feature of a related table as a column. It is computed with any others at the next pass over the rows."""
+        if aggregation not in self._attached:
+            name, taken = feature_name(aggregation), {*self.inputs, self.roles.target}
+            taken.update(x.name for x in self._attached.values())
+            while name in taken:
+                name += "_"
+            self._pending.append(self._attached.setdefault(aggregation, Attached(name, aggregation)))
+        return self._attached[aggregation]
+
+    def _take_pending(self) -> list[Attached]:
+        leaves, self._pending = self._pending, []
+        return leaves
 
     @abstractmethod
     def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
@@ -163,7 +193,7 @@ class InMemoryTrainingTable(TrainingTable):
         self, frame: Frame, y: pl.Series | None, settings: FitSettings, formats: Mapping[str, Format] = {}
     ) -> None:
         super().__init__(frame.dtypes, frame.rows, None if y is None else y.name, settings, formats)
-        self.y = y
+        self.y, self._frame = y, frame
         self._text = [x for x in self.inputs.values() if x.type == "text"]  # dear to code again
         self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
 
@@ -172,11 +202,23 @@ class InMemoryTrainingTable(TrainingTable):
         answers = answer(self.engine, flatten(requests), None if trimmed_too else self.kept)
         return shaped_like(requests, iter(answers))
 
+    def reread(self, name: str, type: Type, format: Format) -> Input:
+        x = super().reread(name, type, format)
+        self.engine.inputs[x] = self._frame.columns[name]
+        return x
+
+    def _attach_pending(self) -> None:
+        if leaves := self._take_pending():
+            columns = self.related_tables.with_leaves(leaves, self._frame)
+            self.engine.inputs |= {x: columns[x.name] for x in leaves}
+
     def settle(self) -> None:
+        self._attach_pending()
         self.engine.keep([*self.columns.values(), *self.hidden, *self._text])
 
     def finish(self, finish: Finish) -> list[Any]:
         """The training rows' features. This is the last pass, so nothing is held on to."""
+        self._attach_pending()
         self.engine.keep([] if self.kept is None else [self.kept])
         return self.engine.columns(list(self.columns.values()), finish)
 

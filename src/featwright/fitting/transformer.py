@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Self
@@ -21,6 +22,7 @@ from featwright.expr import Feature, walk
 from featwright.fitting.estimator import Estimator, as_plain_array
 from featwright.fitting.formats import learn_formats
 from featwright.fitting.large import LargeTrainingTable
+from featwright.fitting.related import linked_table
 from featwright.fitting.schedule import Learner, fit_steps
 from featwright.fitting.spellings import learn_spellings
 from featwright.fitting.table import Edit, Table
@@ -32,6 +34,9 @@ from featwright.fitting.training_table import (
     TrainingTable,
     as_column_names,
 )
+from featwright.history.related import Related, all_related
+from featwright.history.row import RowAttacher
+from featwright.history.tables import RelatedTables, check_table_names
 from featwright.parsing import Format
 from featwright.plan import Plan
 from featwright.plan.describe import describe, describe_dropped, describe_findings
@@ -39,6 +44,8 @@ from featwright.plan.storage import plan_from_data, plan_to_data
 from featwright.tables.display import Readable
 from featwright.tables.frames import Frame, column_names, filter_rows, formats_of, split_target, to_frame
 from featwright.threads import check_not_forked
+
+_CACHES = ("_related_tables", "_row_attacher", "_compiled_row", "_row_function")
 
 
 class Transformer(Estimator):
@@ -73,27 +80,71 @@ class Transformer(Estimator):
         """`fit_transform` that also drops the trimmed rows. Returns X and y."""
         return self._fit_transform(X, y, keep, trim=True)
 
-    def transform(self, X: Any, *, keep: ColumnNames = None) -> Any:
-        """Features for any rows, in the kind of frame that came in. No row is ever dropped."""
+    def transform(self, X: Any, *, keep: ColumnNames = None, related: Mapping[str, Any] | None = None) -> Any:
+        """Features for any rows, in the kind of frame that came in. No row is ever dropped.
+
+        `related` gives related tables by name, in place of those of the fit. A loaded recipe has none of its own.
+        """
         check_not_forked()
-        plan = self.plan_
+        plan, tables = self.plan_, self._related_tables.replacing(related)
         needed = [*(x.name for x in plan.inputs), *as_column_names(keep)]
         if large := self._as_large(X):
             check_columns(needed, large.schema, X)
+            if plan.attached:
+                large = tables.attach_large(large, plan.attached, list(dict.fromkeys(needed)))
             return large.select(dict(zip(plan.names, plan.outputs, strict=True)), self._to_keep(keep), plan)
         frame = to_frame(self._validated(X, fitting=False), only=set(needed), names=plan.training_columns)
         check_columns(needed, frame.columns, X)
-        return self._like(frame, functools.partial(execute, plan, frame.columns, frame.rows), keep)
+        columns = tables.with_leaves(plan.attached, frame)
+        return self._like(frame, functools.partial(execute, plan, columns, frame.rows), keep)
 
-    def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """One row, dict in and dict out. An absent key is an error, and None is a gap."""
-        return self._row_function(row)
+    def transform_row(self, row: Mapping[str, Any], *, related: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """One row, dict in and dict out. An absent key is an error, and None is a missing value.
 
-    def to_sql(self, table: str | Sequence[str], dialect: str = "duckdb", **options: Any) -> str:
-        """One SELECT over the raw table that gives what `transform` does."""
+        `related` gives related tables by name, such as this row's own events as a list of dicts.
+        """
+        if related is None:
+            return self._row_function(row)
+        check_table_names(related, self._related_tables.tables)
+        return self._compiled_row(self._row_attacher.using(related)(row))
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        dialect: str = "duckdb",
+        *,
+        related: Mapping[str, str | Sequence[str]] | None = None,
+        **options: Any,
+    ) -> str:
+        """One SELECT over the raw table that gives what `transform` does.
+
+        `related` gives the database's names for related tables, where they differ from the recipe's.
+        """
         from featwright.engines.sql import to_sql
+        from featwright.history.sql import sql_attacher
 
-        return to_sql(self.plan_, table, dialect, **options)
+        check_table_names(names := {} if related is None else related, self._related_tables.tables)
+        attach = sql_attacher(names, options.get("types") == "training")
+        return to_sql(self.plan_, table, dialect, attach=attach, **options)
+
+    def with_related(self, related: Mapping[str, Any]) -> Self:
+        """A copy that holds these related tables, so that each is read and sorted once for all later calls.
+
+        Parameters
+        ----------
+        related : dict
+            Tables or paths, by the names that the recipe has for them.
+
+        Examples
+        --------
+        >>> sizes = fw.Related("sizes", {"item": ["a"], "size": [1]}, on="item")
+        >>> fw.Join(sizes).fit({"item": ["a"]}).save("join.json")
+        >>> fw.load("join.json").with_related({"sizes": {"item": ["b"], "size": [2]}}).transform_row({"item": "b"})
+        {'item': 'b', 'sizes_size': 2}
+        """
+        check_table_names(related, _tables_in(self))
+        result: Self = _with_tables(self, related)
+        return result
 
     def describe(self) -> pl.DataFrame:
         """A row for each output: its name, formula, sentence and sources, and what was learnt."""
@@ -113,7 +164,7 @@ class Transformer(Estimator):
             check_columns(as_column_names(keep), large.schema, X)
             table = LargeTrainingTable(large, y, self._settings(), formats_of(X))
             self._fit(table)
-            kept = table.kept if trim else None
+            large, kept = table.finished(), table.kept if trim else None
             target = large.select({}, [y], where=kept) if trim and y is not None else None
             return large.select(table.columns, self._to_keep(keep), where=kept), target
         frame = self._training_frame(X)
@@ -135,6 +186,9 @@ class Transformer(Estimator):
         return InMemoryTrainingTable(*split_target(frame, as_plain_array(y)), self._settings(), formats)
 
     def _fit(self, training: TrainingTable) -> None:
+        for related in training.settings.related:
+            if related.table is not None:
+                linked_table(training, related)
         fitted = fit_steps(self, training)
         outputs = list(training.columns.values())
         nodes = walk(outputs)
@@ -142,14 +196,35 @@ class Transformer(Estimator):
         (aliases, levels), _ = training.run(together(tasks))
         notes = training.remarks, training.dropped, training.findings
         self._adopt(Plan(list(training.inputs), outputs, aliases, *notes, levels), fitted)
+        training.related_tables.leaves = self.plan_.attached
+        self._related_tables = training.related_tables  # which has the events sorted already
 
     def _adopt(self, plan: Plan, steps: Sequence[Learner]) -> None:
-        vars(self).pop("_row_function", None)
+        self._forget_caches()
         self._plan = plan
+
+    def _forget_caches(self) -> None:
+        for name in _CACHES:
+            vars(self).pop(name, None)
+
+    @functools.cached_property
+    def _related_tables(self) -> RelatedTables:
+        return RelatedTables(_tables_in(self), self.plan_.attached)
+
+    @functools.cached_property
+    def _row_attacher(self) -> RowAttacher:
+        return RowAttacher(self.plan_.attached, self._related_tables)
+
+    @functools.cached_property
+    def _compiled_row(self) -> RowFunction:
+        return compile_row(self.plan_)
 
     @functools.cached_property
     def _row_function(self) -> RowFunction:
-        return compile_row(self.plan_)
+        if not self.plan_.attached:
+            return self._compiled_row
+        attach, compiled = self._row_attacher.using({}), self._compiled_row
+        return lambda row: compiled(attach(row))
 
     def _as_large(self, X: Any) -> LargeTable | None:
         """Asking for a pandas or Polars result, through `set_output`, is asking for one in memory."""
@@ -173,11 +248,31 @@ class Transformer(Estimator):
     # scikit-learn's parallel searches send transformers between processes.
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: value for key, value in vars(self).items() if key != "_row_function"}
+        state = {key: value for key, value in vars(self).items() if key not in _CACHES}
         return state | ({"_plan": plan_to_data(self._plan)} if "_plan" in state else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state | ({"_plan": plan_from_data(state["_plan"])} if "_plan" in state else {}))
+
+
+def _tables_in(value: Any) -> dict[str, Any]:
+    """The related tables that a transformer and its steps were given, by name."""
+    if isinstance(value, Related):
+        return {item.name: item.table for item in all_related([value])}
+    parts = value.get_params(deep=False).values() if isinstance(value, Transformer) else value
+    is_container = isinstance(value, Transformer | list | tuple)
+    return {name: table for part in parts for name, table in _tables_in(part).items()} if is_container else {}
+
+
+def _with_tables(value: Any, tables: Mapping[str, Any]) -> Any:
+    if not _tables_in(value):
+        return value
+    if isinstance(value, Related):
+        return value.with_tables(tables)
+    if not isinstance(value, Transformer):
+        return [_with_tables(item, tables) for item in value]
+    changed = {name: _with_tables(part, tables) for name, part in value.get_params(deep=False).items()}
+    return copy.copy(value).set_params(**changed)
 
 
 def check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from featwright.errors import ParameterError, listed
 from featwright.history.spans import Span
+from featwright.tables.sources import is_path
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,13 +84,17 @@ class Related:
         nested = [other.with_tables(tables) for other in self.related]
         return dataclasses.replace(self, table=tables.get(self.name, self.table), related=nested)
 
+    def is_same(self, other: Related) -> bool:
+        nested = len(self.related) == len(other.related) and all(map(Related.is_same, self.related, other.related))
+        return nested and repr(self) == repr(other) and (self.table is other.table or is_path(self.table))
+
     def arguments(self) -> dict[str, Any]:
         """The keywords that are not at their defaults."""
         given = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[2:]}
         return {name: value for name, value in given.items() if value or value is False}
 
     def __repr__(self) -> str:
-        table = repr(os.fspath(self.table)) if isinstance(self.table, str | os.PathLike) else "..."
+        table = repr(os.fspath(self.table)) if is_path(self.table) else "..."
         keywords = (f"{name}={list(v) if name == 'related' else v!r}" for name, v in self.arguments().items())
         return f"Related({', '.join([repr(self.name), table, *keywords])})"
 

@@ -13,7 +13,8 @@ from featwright.errors import ColumnError, ParameterError, no_such_choice
 from featwright.expr import Expr, Type
 from featwright.expr.nodes import described
 from featwright.history.ranges import Ranges
-from featwright.plan.history import MAX_TICKS, Aggregation, Link
+from featwright.history.sql_windows import Window
+from featwright.plan.history import MAX_TICKS, Aggregation, Attached, Link, attached_in
 
 
 class Recent(NamedTuple):
@@ -41,9 +42,9 @@ class Statistic:
     gives: Type | None  # None for the type of the value
     python: Callable[[Recent], Any]  # only called with `min_events` or more
     arrays: Callable[[Ranges], np.ndarray]
+    sql: Callable[[Window], str]
     min_events: int = 1
     if_empty: int | None = None
-    value_is_optional: bool = False
     needs_time: bool = False
     decays: bool = False
     keeps_missing: bool = False  # otherwise an event whose value is missing is left out
@@ -85,57 +86,65 @@ def _last(events: Recent) -> Any:
 _HALVING = "with weights that halve for every {half_life} of age"
 _ENTRIES = (
     Statistic(
-        "count", "The number of rows{with_value} in {events}", "any", "integer",
-        lambda e: len(e.times), Ranges.count, if_empty=0, value_is_optional=True,
+        "count", "The number of rows in {events}", "nothing", "integer",
+        lambda e: len(e.times), Ranges.count, Window.count, if_empty=0,
     ),
     Statistic(
         "distinct", "The number of distinct values of {value} in {events}", "any", "integer",
-        lambda e: len(set(e.values)), Ranges.distinct, if_empty=0,
+        lambda e: len(set(e.values)), Ranges.distinct, Window.distinct, if_empty=0,
     ),
     Statistic(
         "sum", "The total of {value} over {events}", "number", "number",
-        lambda e: math.fsum(e.values), Ranges.sum, if_empty=0,
+        lambda e: math.fsum(e.values), Ranges.sum, Window.sum, if_empty=0,
     ),
-    Statistic("mean", "The mean of {value} over {events}", "number", "number", lambda e: _mean(e.values), Ranges.mean),
     Statistic(
-        "std", "The standard deviation of {value} over {events}", "number", "number", _std, Ranges.std, min_events=2
+        "mean", "The mean of {value} over {events}", "number", "number",
+        lambda e: _mean(e.values), Ranges.mean, Window.mean,
+    ),
+    Statistic(
+        "std", "The standard deviation of {value} over {events}", "number", "number",
+        _std, Ranges.std, Window.std, min_events=2,
     ),
     Statistic(
         "min", "The minimum of {value} over {events}", "number", "number",
-        lambda e: min(e.values), lambda r: r.extreme(np.minimum),
+        lambda e: min(e.values), lambda r: r.extreme(np.minimum), lambda w: w.extreme("min"),
     ),
     Statistic(
         "max", "The maximum of {value} over {events}", "number", "number",
-        lambda e: max(e.values), lambda r: r.extreme(np.maximum),
+        lambda e: max(e.values), lambda r: r.extreme(np.maximum), lambda w: w.extreme("max"),
     ),
     Statistic(
         "share", "The share of rows with {value} in {events}", "boolean", "number",
-        lambda e: _mean(e.values), Ranges.mean,
+        lambda e: _mean(e.values), Ranges.mean, Window.mean,
     ),
     Statistic(
         "last", "The {latest} value of {value} in {events}", "any", None,
-        _last, Ranges.last, needs_time=True, keeps_missing=True,
+        _last, Ranges.last, Window.last, needs_time=True, keeps_missing=True,
     ),
-    Statistic("value", "The value of {value} in {events}", "any", None, _last, Ranges.last, keeps_missing=True),
+    Statistic(
+        "value", "The value of {value} in {events}", "any", None,
+        _last, Ranges.last, Window.last, keeps_missing=True,
+    ),
     Statistic(
         "decayed_mean", f"The mean of {{value}} over {{events}}, {_HALVING}", "number", "number",
-        _decayed_mean, Ranges.decayed_mean, needs_time=True, decays=True,
+        _decayed_mean, Ranges.decayed_mean, Window.decayed_mean, needs_time=True, decays=True,
     ),
     Statistic(
         "decayed_sum", f"The total of {{value}} over {{events}}, {_HALVING}", "number", "number",
-        lambda e: _dot(e.weights(e.cutoff), e.values), Ranges.decayed_sum, if_empty=0, needs_time=True, decays=True,
+        lambda e: _dot(e.weights(e.cutoff), e.values), Ranges.decayed_sum, Window.decayed_sum,
+        if_empty=0, needs_time=True, decays=True,
     ),
     Statistic(
         "slope", "The least-squares change in {value} per {unit} over {events}", "number", "number",
-        _slope, Ranges.slope, min_events=2, needs_time=True,
+        _slope, Ranges.slope, Window.slope, min_events=2, needs_time=True,
     ),
     Statistic(
         "since_first", "The time in {unit}s since the first of {events}", "nothing", "number",
-        lambda e: e.age(0), lambda r: r.age(r.start), needs_time=True,
+        lambda e: e.age(0), lambda r: r.age(r.start), lambda w: w.age("min"), needs_time=True,
     ),
     Statistic(
         "since_last", "The time in {unit}s since the last of {events}", "nothing", "number",
-        lambda e: e.age(-1), lambda r: r.age(r.stop - 1), needs_time=True,
+        lambda e: e.age(-1), lambda r: r.age(r.stop - 1), lambda w: w.age("max"), needs_time=True,
     ),
 )  # fmt: skip
 
@@ -156,6 +165,8 @@ def aggregation_of(
     entry = STATISTICS.get(statistic)
     if entry is None:
         raise no_such_choice("The statistic", statistic, STATISTICS)
+    if statistic == "value" and (link.time is not None or where is not None):
+        raise ParameterError("A join takes no time and no condition.")
     if link.time is None and (entry.needs_time or window is not None or ago):
         needs = repr(statistic) if entry.needs_time else "A window"
         raise ParameterError(f"{needs} needs a time, and the related table {link.name!r} was given none.")
@@ -172,9 +183,17 @@ def aggregation_of(
     return Aggregation(link, statistic, type_, value, where, window, ago if ago > link.delay else 0, lag, half_life)
 
 
+def check_aggregations(leaves: Sequence[Attached]) -> None:
+    """For leaves that come from a file, and those of their nested tables."""
+    for x in (leaf.aggregation for leaf in leaves):
+        if x != aggregation_of(x.link, x.statistic, x.value, x.where, x.window, x.ago, x.lag, x.half_life):
+            raise ValueError(f"{x.formula} is not understood")
+        check_aggregations(attached_in(x.event_columns))
+
+
 def _check_value(entry: Statistic, value: Expr | None) -> None:
     if value is None:
-        if entry.takes != "nothing" and not entry.value_is_optional:
+        if entry.takes != "nothing":
             raise ParameterError(f"{entry.name!r} needs a column or a formula.")
     elif entry.takes == "nothing":
         raise ParameterError(f"{entry.name!r} takes no column.")

@@ -8,7 +8,7 @@ from featwright.errors import joined
 from featwright.expr import Column, Expr
 from featwright.expr.printing import formulas
 from featwright.history.statistics import STATISTICS
-from featwright.plan.history import Aggregation, Link, table_inputs
+from featwright.plan.history import Aggregation, Link, column_name
 
 _SYMBOLS = {
     "==": "",
@@ -42,7 +42,6 @@ def sentence(aggregation: Aggregation) -> str:
     link, value = aggregation.link, _as_words(aggregation.value)
     text = STATISTICS[aggregation.statistic].sentence.format(
         value=value,
-        with_value=f" with a value of {value}" * bool(value),
         events=_events(aggregation),
         unit="day" if link.has_dates else "unit",
         latest="latest" if aggregation.lag == 1 else f"{_ordinal(aggregation.lag)} latest",
@@ -53,7 +52,7 @@ def sentence(aggregation: Aggregation) -> str:
 
 def _events(aggregation: Aggregation) -> str:
     link = aggregation.link
-    owners = [_ID_SUFFIX.sub("", _column_name(key)) for key in link.keys]
+    owners = [_ID_SUFFIX.sub("", column_name(key)) for key in link.keys]
     if aggregation.statistic == "value":
         words = [link.name, f"for this {joined(owners)}" * bool(owners)]
     elif len(owners) == 1:
@@ -67,7 +66,7 @@ def _events(aggregation: Aggregation) -> str:
             words.append(f"in the {_span(link, aggregation.window).removeprefix('1 ')}")
         if distance := max(link.delay, aggregation.ago):
             words.append(f"up to {_span(link, distance)}")
-        words.append(f"before {_column_name(link.cutoff)}")
+        words.append(f"before {column_name(link.cutoff)}")
     return " ".join(filter(None, words))
 
 
@@ -78,10 +77,6 @@ def _span(link: Link, ticks: int) -> str:
 
 def _ordinal(number: int) -> str:
     return f"{number}{'th' if 10 < number % 100 < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
-
-
-def _column_name(x: Expr) -> str:
-    return table_inputs([x])[0].name
 
 
 def _as_words(x: Expr | None) -> str:

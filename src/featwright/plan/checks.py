@@ -9,14 +9,24 @@ import polars as pl
 
 from featwright.expr import Feature, Input, Lookup, LookupTable, dates
 from featwright.expr.formulas import check_growth
-from featwright.expr.types import NUMERIC, type_of_dtype
+from featwright.expr.types import NUMERIC, Type, type_of_dtype
+from featwright.plan.history import (
+    MAX_TICKS,
+    TICKS_PER_DAY,
+    Aggregation,
+    Link,
+    attached_in,
+    by_link,
+    event_columns,
+    table_inputs,
+)
 from featwright.plan.plan import Dropped, Finding, Plan
 
 
-def check_plan(plan: Plan) -> None:
+def check_plan(plan: Plan, names_are_unique: bool = True) -> None:
     """Raises ValueError, so that no engine meets a fault halfway through a table."""
     check_growth(plan.outputs)
-    need(len({x.name for x in plan.inputs}) == len(plan.inputs), "a column is read twice")
+    need(not names_are_unique or len({x.name for x in plan.leaves}) == len(plan.leaves), "a column is read twice")
     need(
         _all_text([*plan.training_columns, *(text for texts in plan.remarks.values() for text in texts)]),
         "a name or a remark is no text",
@@ -29,6 +39,10 @@ def check_plan(plan: Plan) -> None:
             need(all(isinstance(record[position], allowed) for record in records), f"a {field} is of the wrong type")
     for table in {node.table for node in plan.nodes if isinstance(node, Lookup)}:
         _check_table(table)
+    for link, aggregations in by_link(x.aggregation for x in plan.attached).items():
+        _check_link(link, aggregations)
+    columns = set(plan.training_columns)
+    need({x.name for x in plan.inputs} <= columns - {x.name for x in plan.attached}, "its columns don't fit together")
     for node in plan.nodes:
         if isinstance(node, Input):
             need(node.type == "text" or not plan.aliases.get(node.name), f"{node.name!r} can have no aliases")
@@ -38,8 +52,28 @@ def check_plan(plan: Plan) -> None:
             need(isinstance(node.family, str | None), "a family is no text")
         elif isinstance(node, Lookup):
             for arg, key in zip(node.args, node.table.keys, strict=True):
-                types = {arg.type, type_of_dtype(key.dtype)}
-                need(len(types) == 1 or types <= set(NUMERIC), "a look-up's key is of the wrong type")
+                need(_comparable(arg.type, type_of_dtype(key.dtype)), "a look-up's key is of the wrong type")
+
+
+def _comparable(a: Type, b: Type) -> bool:
+    return a == b or {a, b} <= set(NUMERIC)
+
+
+def _check_link(link: Link, aggregations: list[Aggregation]) -> None:
+    rows, events = link.row_columns, link.event_columns
+    need(len(link.keys) == len(link.event_keys) and len(rows) == len(events), "a link lacks a key or a time")
+    need(
+        all(_comparable(a.type, b.type) and a.type != "other" for a, b in zip(rows, events, strict=True)),
+        "a link's types differ",
+    )
+    need(link.time is None or link.time.type in ("date", *NUMERIC), "a time is neither a date nor a number")
+    need(0 <= link.delay <= MAX_TICKS and 0 < link.unit <= TICKS_PER_DAY, "a link's delay or unit is out of range")
+    need(all(table_inputs([x]) for x in rows) and not attached_in([*rows, *events]), "a key is no column")
+    for expressions in (rows, [*events, *event_columns(aggregations)]):
+        for x in expressions:
+            check_plan(
+                Plan([x.name for x in table_inputs([x])], [Feature("", x, "", "", {})], {}), names_are_unique=False
+            )
 
 
 def _check_table(table: LookupTable) -> None:

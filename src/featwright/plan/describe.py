@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from featwright.expr import Column, Expr, Feature, Input, walk
+from featwright.expr import Column, Expr, Feature, walk
 from featwright.expr.printing import formulas, shown
+from featwright.plan.history import Attached, event_inputs, inputs_among
 from featwright.plan.plan import Dropped, Finding, Plan
 
 _COLUMNS: dict[str, Any] = {
@@ -21,14 +22,16 @@ _COLUMNS: dict[str, Any] = {
 
 
 def describe(plan: Plan) -> pl.DataFrame:
-    formula = formulas(plan.outputs)
+    formula = formulas(plan.outputs, {x: x.aggregation.formula for x in plan.attached})
     position = {name: i for i, name in enumerate(plan.training_columns)}
     gains = {finding.feature: finding.gain for finding in plan.findings if finding.kept}
     rows = []
     for column in plan.outputs:
         lineage = walk([column])
         features = [node for node in lineage if isinstance(node, Feature)]
-        sources = sorted((node.name for node in lineage if isinstance(node, Input)), key=position.__getitem__)
+        sources = sorted({x.name for x in inputs_among(lineage)}, key=position.__getitem__)
+        related = event_inputs(node for node in lineage if isinstance(node, Attached))
+        sources += dict.fromkeys(f"{table}.{x.name}" for table, inputs in related.items() for x in inputs)
         sentence = " ".join(dict.fromkeys(text for node in lineage for text in _sentences(node, plan)))
         learnt = "; ".join(_learnt(feature, column) for feature in features if feature.learnt)
         gain = gains.get(column.name, gains.get(getattr(column, "family", None) or ""))

@@ -9,8 +9,9 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from featwright.expr import Expr, Input, Type, walk
+from featwright.expr import Expr, Input, Type, call, walk
 from featwright.expr.printing import formulas, quoted, shown
+from featwright.parsing.formats import PLAIN, Format
 
 # Times are compared as whole numbers of ticks. For dates, a tick is a microsecond.
 TICKS_PER_DAY = 86_400_000_000
@@ -99,11 +100,11 @@ class Aggregation:
 
     @functools.cached_property
     def formula(self) -> str:
-        link, text = self.link, formulas([*self.event_columns, *self.link.row_columns])
+        link, text = self.link, formulas(self.event_columns)
         parts = [quoted(link.name), *([] if self.value is None else [text[self.value]])]
         parts += [] if self.where is None else [f"where={text[self.where]}"]
-        parts += [f"by={text[key]}" for key in link.keys]
-        parts += [] if link.cutoff is None else [f"before={text[link.cutoff]}"]
+        parts += [f"by={quoted(column_name(key))}" for key in link.keys]
+        parts += [] if link.cutoff is None else [f"before={quoted(column_name(link.cutoff))}"]
         spans = {"ago": max(link.delay, self.ago), "window": self.window, "half_life": self.half_life}
         parts += [f"{name}={link.short_span(ticks)}" for name, ticks in spans.items() if ticks]
         parts += [f"lag={shown(self.lag)}"] * (self.lag > 1)
@@ -115,8 +116,8 @@ class Attached(Input):
 
     __slots__ = ("aggregation",)
 
-    def __init__(self, name: str, aggregation: Aggregation) -> None:
-        super().__init__(name, aggregation.type)
+    def __init__(self, name: str, aggregation: Aggregation, format: Format = PLAIN) -> None:
+        super().__init__(name, aggregation.type, format)
         self.aggregation = aggregation
 
 
@@ -126,9 +127,17 @@ def attached_in(roots: Iterable[Expr]) -> list[Attached]:
 
 def table_inputs(roots: Iterable[Expr]) -> list[Input]:
     """The columns that a table needs to have for these expressions, with the keys and cut-offs of attached ones."""
-    nodes = walk(roots)
-    nodes += walk(x for node in nodes if isinstance(node, Attached) for x in node.aggregation.link.row_columns)
+    return inputs_among(walk(roots))
+
+
+def inputs_among(nodes: list[Expr]) -> list[Input]:
+    nodes = nodes + walk(x for node in nodes if isinstance(node, Attached) for x in node.aggregation.link.row_columns)
     return list({x: None for x in nodes if isinstance(x, Input) and not isinstance(x, Attached)})
+
+
+def column_name(x: Expr) -> str:
+    """Of the one column that a key or a time is read from."""
+    return table_inputs([x])[0].name
 
 
 def by_link(aggregations: Iterable[Aggregation]) -> dict[Link, list[Aggregation]]:
@@ -142,3 +151,18 @@ def by_link(aggregations: Iterable[Aggregation]) -> dict[Link, list[Aggregation]
 def event_columns(aggregations: Iterable[Aggregation]) -> list[Expr]:
     """The values and filters of these aggregations, each once."""
     return list({x: None for aggregation in aggregations for x in aggregation.event_columns})
+
+
+def event_inputs(leaves: Iterable[Attached]) -> dict[str, list[Input]]:
+    """The related tables that these leaves need, nested ones too, and the columns that each must have."""
+    found: dict[str, list[Input]] = {}
+    for link, aggregations in by_link(x.aggregation for x in leaves).items():
+        expressions = [*link.event_columns, *event_columns(aggregations)]
+        for name, inputs in {link.name: table_inputs(expressions), **event_inputs(attached_in(expressions))}.items():
+            found.setdefault(name, []).extend(inputs)
+    return found
+
+
+def as_read(x: Expr) -> Expr:
+    """For use as an output. An input by itself would keep the form that its table has, such as a time zone."""
+    return call("coalesce", x, None) if isinstance(x, Input) and x.type in ("date", "text") else x

@@ -12,6 +12,7 @@ import polars as pl
 from featwright.expr import Column, Expr, Input, LookupTable, call, walk
 from featwright.parsing.text import folded_column as folded_column
 from featwright.parsing.text import folded_word, lookalikes
+from featwright.plan.history import Attached, inputs_among
 
 # For one column of text: other spellings, and the value of training that each stands for. None is a gap.
 Aliases = Mapping[str | None, str | None]
@@ -82,7 +83,20 @@ class Plan:
 
     @functools.cached_property
     def inputs(self) -> list[Input]:
-        """The columns that a table needs to have."""
+        """The columns that a table needs to have, each once."""
+        by_name: dict[str, Input] = {}
+        for x in inputs_among(self.nodes):
+            by_name.setdefault(x.name, x)
+        return list(by_name.values())
+
+    @functools.cached_property
+    def attached(self) -> list[Attached]:
+        """The columns that are computed from related tables before the plan runs."""
+        return [node for node in self.nodes if isinstance(node, Attached)]
+
+    @functools.cached_property
+    def leaves(self) -> list[Input]:
+        """The columns that an engine reads: the table's own, and the attached ones."""
         return [node for node in self.nodes if isinstance(node, Input)]
 
     @functools.cached_property

@@ -5,6 +5,8 @@ from featwright.steps.bins import Bin
 from featwright.steps.categories import BinaryEncode, CountEncode, GroupRare, HashEncode, OneHot, Ordinal
 from featwright.steps.combinations import Cross, Derive, GroupStat, Polynomial, RowStat
 from featwright.steps.dates import DateDiff, DateParts
+from featwright.steps.history import Aggregate, AsOfJoin, Join, Lag, SeasonalLag, TimeSince
+from featwright.steps.holidays import Holidays
 from featwright.steps.missing import Impute
 from featwright.steps.outliers import Outliers
 from featwright.steps.places import Distance, LocalTarget
@@ -21,6 +23,8 @@ from featwright.steps.values import IsIn, IsMissing, Recode, Tidy
 __all__ = [
     "STEPS",
     "AddingStep",
+    "Aggregate",
+    "AsOfJoin",
     "Bin",
     "BinaryEncode",
     "ColumnStep",
@@ -36,10 +40,13 @@ __all__ = [
     "GroupRare",
     "GroupStat",
     "HashEncode",
+    "Holidays",
     "Impute",
     "IsIn",
     "IsMissing",
+    "Join",
     "Keep",
+    "Lag",
     "LinearScore",
     "LocalTarget",
     "OneHot",
@@ -52,6 +59,7 @@ __all__ = [
     "Recode",
     "RowStat",
     "Scale",
+    "SeasonalLag",
     "Select",
     "Spline",
     "Split",
@@ -62,6 +70,7 @@ __all__ = [
     "TextPart",
     "TextStat",
     "Tidy",
+    "TimeSince",
     "Tokens",
     "Transform",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import datetime
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from featwright.fitting.schedule import Learner
 from featwright.fitting.selectors import KINDS, Selector
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.training_table import FitSettings
+from featwright.history.related import Related
+from featwright.history.statistics import check_aggregations
 from featwright.plan import Plan
 from featwright.plan.checks import check_plan
 from featwright.plan.storage import plan_from_data, plan_to_data, value_from_data, value_to_data
@@ -40,15 +43,19 @@ class Undefined(Step, abstract=True):
 
 def save_recipe(path: PathLike, steps: Sequence[Learner], settings: FitSettings, plan: Plan, **more: Any) -> None:
     content = {
-        "settings": {key: _to_data(value) for key, value in dataclasses.asdict(settings).items()},
+        "settings": {key: _to_data(value) for key, value in vars(settings).items() if value != ()},
         "steps": [_step_to_data(step) for step in steps],
     }
     write_document("recipe", content | plan_to_data(plan) | more, path)
 
 
 def recipe_from_data(data: Mapping[str, Any]) -> tuple[list[Step], FitSettings, Plan]:
-    settings, plan = FitSettings(**data["settings"]), plan_from_data(data)
+    settings, plan = (
+        FitSettings(**{key: _from_data(value) for key, value in data["settings"].items()}),
+        plan_from_data(data),
+    )
     check_plan(plan)
+    check_aggregations(plan.attached)
     return [_step_from_data(entry) for entry in data["steps"]], settings, plan
 
 
@@ -100,6 +107,10 @@ def _step_to_data(step: Any) -> Mapping[str, Any]:
 def _to_data(value: Any) -> Any:
     if isinstance(value, Selector):
         return {"selector": value.kind, "of": _to_data(value.args)}
+    if isinstance(value, Related):  # without its table
+        return {"related": value.name, "with": {key: _to_data(item) for key, item in value.arguments().items()}}
+    if isinstance(value, datetime.timedelta):
+        return f"{value // datetime.timedelta(microseconds=1)}us"
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "columns") or getattr(value, "ndim", 0) == 2:
@@ -115,6 +126,8 @@ def _from_data(data: Any) -> Any:
             if kind not in (*KINDS, "|", "&", "~") or len(args) != _OPERANDS.get(kind, len(args)):
                 raise ValueError(f"{kind!r} is no selector")
             return Selector(kind, tuple(_from_data(args)))
+        case {"related": name, "with": dict(arguments)}:
+            return Related(name, None, **{key: _from_data(item) for key, item in arguments.items()})
         case list():
             return [_from_data(item) for item in data]
     return value_from_data(data)

@@ -9,10 +9,11 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from featwright.errors import FeatwrightError, FileError, ParameterError, nearest
+from featwright.errors import FeatwrightError, FileError, ParameterError, check_keywords, nearest
 from featwright.fitting.parameters import check_arguments
 from featwright.fitting.selectors import KINDS, Selector, as_selector
 from featwright.fitting.training_table import FitSettings
+from featwright.history.related import Related
 from featwright.steps.base import CUSTOM_STEPS, STEPS, Step
 from featwright.steps.storage import make_step, names_outside_file
 from featwright.tables import limits, sources
@@ -41,12 +42,25 @@ def _recipe(file: sources.File, path: PathLike) -> tuple[list[Step], dict[str, A
             raise ParameterError(
                 'It needs a list of steps, each starting with [[steps]] and step = "Impute" or the like.'
             )
+        if "related" in content:
+            content["related"] = _related(content["related"])
         return [_step(entry, number) for number, entry in enumerate(entries, 1)], content
     except FeatwrightError as error:
         raise type(error)(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         hint = " Put a pattern in single quotes, so that its backslashes stay." * ("\\" in str(error))
         raise FileError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def _related(entries: Any) -> list[Related]:
+    """From [[related]] sections. `table` is a file's path, and may be left out to be given later."""
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) and "name" in entry for entry in entries):
+        raise ParameterError('Each related table must start with [[related]] and name = "orders" or the like.')
+    for entry in entries:
+        check_keywords("A related table", entry, [field.name for field in dataclasses.fields(Related)])
+        if not isinstance(entry.get("table", ""), str) or names_outside_file({"against": entry.get("table")}):
+            raise ParameterError(f"The table of {entry['name']!r} must be a file in the working folder, or below it.")
+    return [Related(**{"table": None} | entry | {"related": _related(entry.get("related", []))}) for entry in entries]
 
 
 def _step(entry: dict[str, Any], number: int) -> Step:

@@ -29,9 +29,9 @@ _CELLS_TO_HOLD = 5_000_000  # so few values are not worth the bookkeeping that w
 
 
 def execute(plan: Plan, columns: Mapping[str, pl.Series], rows: int, finish: Finish | None = None) -> list[Any]:
-    evaluator = Evaluator({x: columns[x.name] for x in plan.inputs}, rows, respellings(plan))
+    evaluator = Evaluator({x: columns[x.name] for x in plan.leaves}, rows, respellings(plan))
     outputs = evaluator.columns(plan.outputs, finish)
-    notify_unreadable({node.name: evaluator.unreadable.get(node, 0) for node in plan.inputs})
+    notify_unreadable({node.name: evaluator.unreadable.get(node, 0) for node in plan.leaves})
     return outputs
 
 
@@ -39,7 +39,7 @@ def respellings(plan: Plan) -> dict[Input, Form]:
     """For each column of text that needs it, what turns later rows' spellings into those of training."""
     return {
         x: functools.partial(_respelt, plan, x)
-        for x in plan.inputs
+        for x in plan.leaves
         if plan.aliases.get(x.name) or plan.levels.get(x.name) or (x.type == "text" and x.format.rewrites_text)
     }
 
@@ -162,7 +162,7 @@ class Evaluator:
         if type(node) is Lookup:
             keys = self.keys(node.args, args)
             return Coded(keys.codes, keys.values_in(node.table, node.column))
-        return self._input(node) if type(node) is Input else args[0]
+        return self._input(node) if isinstance(node, Input) else args[0]
 
     def _call(self, node: Call, args: list[Value]) -> Value:
         if first_form := node.operator.polars_first:

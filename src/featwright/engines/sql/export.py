@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, get_args
 
 from featwright.engines.sql.compiler import Source, select
 from featwright.engines.sql.layout import qualified
@@ -15,6 +17,7 @@ from featwright.expr.sql.dialects import Dialect, dialect_named
 from featwright.expr.sql.reading import Stored
 from featwright.expr.sql.writer import Writer
 from featwright.plan import Plan
+from featwright.plan.history import Attached, table_inputs
 
 _STORED = (*get_args(Type), "instant", "duration")
 
@@ -27,6 +30,21 @@ class Script(str):
 
     setup: Sequence[str] = ()
     query: str = ""
+
+
+class Attachment(NamedTuple):
+    """The parts of a WITH clause that give rows their features from related tables."""
+
+    parts: dict[str, str]  # each query by its name
+    table: str  # the last part
+    sources: dict[Input, Source]  # where it has the attached columns
+    position: str | None  # its column that numbers the rows
+
+
+# From the leaves, the table, its inputs' sources, the columns to carry along, and whether to number the rows.
+Attacher = Callable[
+    [Sequence[Attached], str | Sequence[str], Mapping[Input, Source], Sequence[str], Dialect, bool], Attachment
+]
 
 
 def to_sql(plan: Plan, table: str | Sequence[str], dialect: str = "duckdb", **options: Any) -> Script:
@@ -45,6 +63,7 @@ def export(
     ordered: bool = True,
     tables_over: int | None = None,
     table_prefix: str = "featwright",
+    attach: Attacher | None = None,
 ) -> Script:
     """Compile the outputs of the plans to one SELECT over the raw table. docs/sql.md describes the options."""
     syntax, keep = dialect_named(dialect), list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
@@ -52,22 +71,26 @@ def export(
         raise ParameterError(f"tables_over must be a number of rows, not {tables_over!r}.")
     sources = _sources(plans, types or {}, columns or {})
     _check_distinct([*keep, *(source.name for source in sources.values())], syntax)
-    outputs = {name: x for name, x in outputs.items() if not (isinstance(x, Input) and sources[x].name == name in keep)}
+    outputs = {name: x for name, x in outputs.items() if not (x in sources and sources[x].name == name in keep)}
     if both := [name for name in keep if name in outputs]:
         raise ParameterError(f"keep can't have {listed(both)}, as the result has a new column of that name.")
     if not outputs and not keep:
         raise ExportError("There is no column to select.")
-    query = select(
-        dict(zip(_shortened(outputs, syntax), outputs.values(), strict=True)),
-        table,
-        dialect,
-        sources=sources,
-        plans=plans,
-        keep=keep,
-        tables_over=tables_over,
-        table_prefix=table_prefix,
-        ordered=ordered,
+    outputs = dict(zip(_shortened(outputs, syntax), outputs.values(), strict=True))
+    compile_over = functools.partial(
+        select, outputs, dialect=dialect, plans=plans, tables_over=tables_over, table_prefix=table_prefix
     )
+    if not (leaves := list({x: None for plan in plans for x in plan.attached})):
+        query = compile_over(table, sources=sources, keep=keep, ordered=ordered)
+    elif attach is None:
+        raise ExportError("Features from related tables can't be exported here.")
+    else:
+        carried = list(dict.fromkeys([*keep, *(source.name for source in sources.values())]))
+        parts, attached, own, position = attach(leaves, table, sources, carried, syntax, ordered)
+        query = compile_over(attached, sources=sources | own, keep=[*keep, *filter(None, [position])])
+        named = ",\n".join(f"{name} AS (\n{sql}\n)" for name, sql in (parts | {"featwright_result": query.sql}).items())
+        items, order = ",\n  ".join(map(syntax.quoted, [*keep, *outputs])), f"\nORDER BY {position}" * bool(position)
+        query = replace(query, sql=f"WITH {named}\nSELECT\n  {items}\nFROM featwright_result{order}")
     setup = []
     for name, frame in query.tables.items():
         if syntax.identity(own := name.rpartition(".")[2]) != own and syntax.name == "postgres":
@@ -81,11 +104,15 @@ def export(
     return script
 
 
+def stored_in_training(x: Input) -> Stored:
+    return "instant" if x.zone else x.type
+
+
 def _sources(plans: Sequence[Plan], types: StoredTypes, columns: Mapping[str, str]) -> dict[Input, Source]:
-    inputs = [x for plan in plans for x in plan.inputs]
+    inputs = [x for plan in plans for x in table_inputs(plan.outputs)]
     known = dict.fromkeys(name for plan in plans for name in plan.training_columns)
     if types == "training":
-        types = {x.name: "instant" if x.zone else x.type for x in inputs}
+        types = {x.name: stored_in_training(x) for x in reversed(inputs)}
     if not (isinstance(types, Mapping) and isinstance(columns, Mapping)):
         raise ParameterError("types must be 'training' or a dict by column, and columns must be a dict of names.")
     if unknown := [name for name in (*types, *columns) if name not in known]:

@@ -117,13 +117,18 @@ def clock(q: Writer, text: Term) -> Term:
     return _as_seconds(q, _microseconds_of_clock(q, text))
 
 
-def seconds(q: Writer, date: Term) -> Term:
+def microseconds(q: Writer, date: Term) -> Term:
+    """Since 1970."""
     forms = {
         "duckdb": "epoch_us({0})",
-        "postgres": "extract(epoch FROM {0}) * 1000000",
+        "postgres": "CAST(extract(epoch FROM {0}) * 1000000 AS bigint)",
         "spark": "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {0})",
     }
-    return _as_seconds(q, q(forms, "integer", date))
+    return q(forms, "integer", date)
+
+
+def seconds(q: Writer, date: Term) -> Term:
+    return _as_seconds(q, microseconds(q, date))
 
 
 def offset(q: Writer, text: Term) -> Term:
