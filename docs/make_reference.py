@@ -24,7 +24,8 @@ PURPOSES = {
         "IsIn",
     ],
     "Target encodings": ["TargetEncode", "TargetRank", "LocalTarget", "LinearScore"],
-    "Dates": ["DateParts", "DateDiff"],
+    "Dates": ["DateParts", "DateDiff", "Holidays"],
+    "Related tables": ["Aggregate", "Lag", "SeasonalLag", "TimeSince", "Join", "AsOfJoin"],
     "Text": ["Extract", "TextPart", "TextStat", "Split", "SplitMixed", "ReadNumber", "Tokens"],
     "Combinations": ["Derive", "GroupStat", "RowStat", "Polynomial", "Cross", "Distance"],
     "Selection": ["Drop", "Keep", "Predictors", "Prune", "Select"],
@@ -61,7 +62,7 @@ def steps():
     lines = [
         NOTICE,
         "# Steps",
-        "A step's first argument is its columns, and its second is the method. Steps whose description starts with "
+        "A step's first argument is its columns, or a [related table](history.md), and its second is the method. Steps whose description starts with "
         '"Add" keep their columns. The others rewrite them in place, or keep them when given `suffix=`. '
         "[Recipes](recipes.md) has the rules that they all follow. The examples start from "
         "`import featwright as fw` and `import polars as pl`, and run as doctests.",

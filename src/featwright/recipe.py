@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,11 @@ from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames, FitSettings, as_column_names
 from featwright.fitting.transformer import Transformer
 from featwright.history.related import Related, as_related
-from featwright.parsing import Format
 from featwright.plan import Plan
 from featwright.plan.migration import from_format_1
 from featwright.steps.storage import recipe_from_data, save_recipe
 from featwright.steps.toml import read_toml
 from featwright.tables.documents import open_document
-from featwright.tables.options import Trained
-from featwright.tables.reading import input_types
 from featwright.tables.sources import is_path
 from featwright.tables.writing import PathLike
 from featwright.threads import check_not_forked
@@ -31,16 +28,8 @@ from featwright.threads import check_not_forked
 RECIPE_FILE = "recipe.json"  # in a run's folder
 
 
-@dataclass(frozen=True)
-class Origin:
-    """What `train` and `features` know of the table that a recipe was fitted on, and its plan doesn't."""
-
-    forms: Mapping[str, Any] = field(default_factory=dict)
-    encoded_target: str | None = None  # the target's name, if the features of its rows must be made out of fold
-
-
 class Composite(Transformer):
-    """Something that stands for a list of steps. Inside another recipe, it takes that one's settings."""
+    """The base of Recipe and AutoFeatures, which stand for a list of steps. Inside a recipe, one takes its settings."""
 
     _: KW_ONLY
     group: ColumnNames = None
@@ -67,50 +56,97 @@ class Composite(Transformer):
         super()._adopt(plan, steps)
         # Copies, so that what is saved with the plan is what made it, whatever is edited later.
         self._fitted = [copy.copy(step) for step in steps], self._settings()
-        self.origin_ = Origin()
         # The target's name, if `train` or `features` made the features of its rows out of fold.
         self.encoded_target_: str | None = None
+        self.fingerprint_: str | None = None  # of the table that has those rows
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted recipe as JSON. It holds category values and statistics for each key."""
+        """Write the fitted recipe as JSON.
+
+        The file holds the steps, category values, and statistics for each key, but no rows and no code.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. `fw.load` opens it.
+
+        Examples
+        --------
+        >>> fw.Recipe([fw.Impute("x", "median")]).fit({"x": [1, 3]}).save("recipe.json")
+        >>> fw.load("recipe.json").transform_row({"x": None})
+        {'x': 2.0}
+        """
         plan = self.plan_
         steps, settings = self._fitted
-        save_recipe(path, steps, settings, plan, encoded_target=self.encoded_target_ or self.origin_.encoded_target)
-
-    @property
-    def formats_(self) -> dict[str, Format]:
-        """How each input column was written in training."""
-        return {x.name: x.format for x in self.plan_.inputs}
-
-    def file_types(self) -> dict[str, Trained]:
-        """The `types` by which `read` takes a file as training's was taken, whatever its own rows suggest."""
-        return input_types(self.plan_)
+        save_recipe(path, steps, settings, plan, encoded_target=self.encoded_target_, fingerprint=self.fingerprint_)
 
     def expanded(self) -> Recipe:
-        """The fitted result as a recipe of plain steps."""
+        """The fitted result as a recipe of plain steps, with those that discovery found written out.
+
+        Examples
+        --------
+        >>> nested = fw.Recipe([fw.Recipe([fw.Scale("x")])]).fit({"x": [1, 3]})
+        >>> [type(step).__name__ for step in nested.expanded().steps]
+        ['Scale']
+        """
         plan = self.plan_
         return Recipe.fitted(*self._fitted, plan).with_related(self._related_tables.tables)
 
 
 class Recipe(Composite):
-    """Steps applied in order, each to the previous one's output. Other columns pass through.
+    """A list of steps that are fitted and applied in order, each to the previous one's output.
 
-    `group` names the columns whose rows must stay in one fold, such as a person's. With `time`, folds
-    run forward only. `task` overrides what the target's values suggest. `folds` is for encodings.
-    `related` lists the tables, each a `Related`, that steps such as `Aggregate` and `Join` name.
+    Columns that no step changes pass through.
+
+    Parameters
+    ----------
+    steps : list of steps
+        Any of them may be another Recipe, or AutoFeatures.
+    group : str or list of str, optional
+        The columns whose rows must stay in one fold, such as a person's id.
+    time : str or list of str, optional
+        The columns that order the rows. Each fold then learns only from earlier rows.
+    task : str, optional
+        "classification" or "regression". By default the target's values decide.
+    folds : int
+        The number of folds for out-of-fold encodings.
+    seed : int
+        For the folds, and for any sampling.
+    related : list of Related
+        Other tables, which steps such as `Aggregate` and `Join` refer to by name.
+
+    Examples
+    --------
+    >>> recipe = fw.Recipe([fw.Impute("age", "median"), fw.OneHot("port")])
+    >>> recipe.fit_transform({"age": [20, None, 40], "port": ["S", "C", "S"]}).rows()
+    [(20.0, 0, 1), (30.0, 1, 0), (40.0, 0, 1)]
     """
 
     steps: Sequence[Transformer] = ()
 
     @classmethod
     def fitted(cls, steps: Sequence[Any], settings: FitSettings, plan: Plan) -> Recipe:
+        """A recipe from the parts that fitting gave."""
         recipe = cls([copy.copy(step) for step in steps], **vars(settings))
         recipe._adopt(plan, steps)
         return recipe
 
     @classmethod
     def load(cls, path: PathLike) -> Recipe:
-        """A saved recipe, or that of a run's folder, which is fitted; or one written by hand in TOML, which is not."""
+        """Open a saved recipe.
+
+        Parameters
+        ----------
+        path : str or path
+            A JSON file from `save` or a run's folder, which gives a fitted recipe; or a TOML file of steps, which
+            gives one that has yet to be fitted.
+
+        Examples
+        --------
+        >>> fw.Recipe([fw.Scale("x")]).fit({"x": [1, 3]}).save("recipe.json")
+        >>> fw.Recipe.load("recipe.json").transform_row({"x": 3})
+        {'x': 1.0}
+        """
         if (folder := Path(path).expanduser()).is_dir():
             path = folder / RECIPE_FILE
         if Path(path).suffix.lower() == ".toml":
@@ -119,11 +155,12 @@ class Recipe(Composite):
         check_not_forked()
         with open_document("recipe", path, {1: from_format_1}) as content:
             recipe = cls.fitted(*recipe_from_data(content))
-            recipe.encoded_target_ = None if (target := content["encoded_target"]) is None else str(target)
+            target, fingerprint = content.get("encoded_target"), content.get("fingerprint")
+            recipe.encoded_target_, recipe.fingerprint_ = target and str(target), fingerprint and str(fingerprint)
         return recipe
 
     def with_findings_of(self, earlier: Recipe) -> Recipe:
-        """Refitting discovered steps searches nothing, so the record of the search is carried over."""
+        """A copy with another recipe's record of discovery, which refitting the discovered steps doesn't repeat."""
         return Recipe.fitted(*self._fitted, replace(self.plan_, findings=earlier.plan_.findings))
 
     def edit(self, table: Table) -> Edit:
@@ -143,7 +180,7 @@ class Recipe(Composite):
 
 
 def as_transformer(recipe: Any) -> Transformer:
-    """What a user may give as `recipe`."""
+    """A transformer from a `recipe` argument: a recipe, a step, a list of steps or a file."""
     if is_path(recipe):
         return Recipe.load(recipe)
     steps = list(recipe) if isinstance(recipe, list | tuple) else [recipe]

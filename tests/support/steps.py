@@ -15,8 +15,23 @@ from featwright.steps import STEPS
 LOSSES = pytest.mark.filterwarnings("ignore:.*(goes down to|get a column|occur in one training row)")
 
 ROWS = 120
+_rng = np.random.default_rng(7)
+_PAST = pl.DataFrame(
+    {
+        "colour": _rng.choice(["red", "green", "blue", "teal 2", "pink"], 200),
+        "at": [dt.datetime(2019, 1, 1) + dt.timedelta(days=int(day)) for day in _rng.integers(0, 700, 200)],
+        "amount": _rng.normal(size=200),
+        "state": _rng.choice(["open", "done"], 200),
+    }
+)
+# Databases need these tables too, under these names.
+RELATED = {"past": _PAST, "shades": _PAST.drop("at").unique("colour", keep="first", maintain_order=True)}
+_EVENTS = {"table": fw.Related("past", _PAST, on="colour", time="at", at="when", delay="1d")}
 # What a step can't do without: by step, and by step and method.
 NEEDS = {
+    **dict.fromkeys(["Aggregate", "Lag", "SeasonalLag", "TimeSince", "AsOfJoin"], _EVENTS),
+    "Join": {"table": fw.Related("shades", RELATED["shades"], on="colour")},
+    "Holidays": {"country": "DE-BY"},
     "Derive": {"formulas": {"ratio": "amount / size", "big": "1 if amount > 3 and size != 2 else 0"}},
     "Drop": {"columns": ["size"]},
     "Keep": {"columns": ["amount", "colour"]},
@@ -36,6 +51,7 @@ NEEDS = {
 }
 # Arguments other than the method that take another path.
 VARIANTS = {
+    "Aggregate": [{"statistics": ["count", "std", "max"], "windows": "30d", "where": "state == 'done'"}],
     "Bin": [{"closed": "left", "output": "labels"}, {"output": "dummies"}],
     "DateParts": [
         {"parts": choices(argument_types(fw.DateParts)["parts"]), "cyclical": True},

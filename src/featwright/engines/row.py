@@ -41,7 +41,7 @@ def _read(raw: Any, node: Input, unreadable: dict[str, int]) -> Any:
 
 
 def _whole_ends(text: str) -> str:
-    """In a column with a gap, pandas hands out the interval (0, 5] as (0.0, 5.0]."""
+    """In a column with a null, pandas hands out the interval (0, 5] as (0.0, 5.0]."""
     return _FLOAT_INTERVAL.sub(r"\1\2\3", text)
 
 
@@ -114,7 +114,7 @@ class _Compiler:
         elif isinstance(node, Call):
             self.lines += self.call(node, v, args)
         elif isinstance(node, Lookup):
-            # A key that is not there takes the last position, where a gap has been put.
+            # A key that is not there takes the last position, where a null has been put.
             values = self.bind([*node.table.values[node.column].to_list(), None])
             self.lines.append(f"{v} = {values}[{self.bind(node.table.positions.get)}(({', '.join(args)}), -1)]")
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -43,7 +43,12 @@ from featwright.plan.describe import describe, describe_dropped, describe_findin
 from featwright.plan.storage import plan_from_data, plan_to_data
 from featwright.tables.display import Readable
 from featwright.tables.frames import Frame, column_names, filter_rows, formats_of, split_target, to_frame
+from featwright.tables.options import Trained
+from featwright.tables.reading import input_types
 from featwright.threads import check_not_forked
+
+if TYPE_CHECKING:
+    from featwright.engines.sql import Script, StoredTypes
 
 _CACHES = ("_related_tables", "_row_attacher", "_compiled_row", "_row_function")
 
@@ -52,16 +57,31 @@ class Transformer(Estimator):
     """The base of steps, recipes and AutoFeatures."""
 
     def edit(self, table: Table) -> Task[Edit] | Edit:
+        """The change that this makes to the training table, learnt from the statistics that it asks for."""
         raise NotImplementedError
 
     def changes(self) -> Collection[str] | None:
+        """The existing columns that it may replace or drop, or None if that can't be told before fitting."""
         return None
 
     def _settings(self) -> FitSettings:
         return FitSettings()
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is a series, an array, or the name of a column of X: the only form for lazy and Spark frames."""
+        """Learn from the training rows, and return self.
+
+        Parameters
+        ----------
+        X : table
+            A Polars, pandas or Arrow table, a LazyFrame, a Spark DataFrame, a 2-D array, or a dict of columns.
+        y : str, series or array, optional
+            The target, or the name of its column in X. For a lazy or Spark frame it must be a name.
+
+        Examples
+        --------
+        >>> fw.Impute("x", "median").fit({"x": [1, 3]}).transform_row({"x": None})
+        {'x': 2.0}
+        """
         check_not_forked()
         if large := as_large(X):
             self._fit(LargeTrainingTable(large, y, self._settings(), formats_of(X)))
@@ -70,20 +90,62 @@ class Transformer(Estimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> Any:
-        """Fit, and return the training rows' features: out of fold wherever the target is used.
+        """Fit, and return the training rows' features, which are out of fold wherever the target is used.
 
-        `keep` names columns of X, such as an id or the target, to put untouched before the features.
+        Parameters
+        ----------
+        X : table
+            A Polars, pandas or Arrow table, a LazyFrame, a Spark DataFrame, a 2-D array, or a dict of columns.
+        y : str, series or array, optional
+            The target, or the name of its column in X. For a lazy or Spark frame it must be a name.
+        keep : str or list of str, optional
+            Columns of X, such as an id, to put unchanged before the features.
+
+        Examples
+        --------
+        >>> fw.Scale("x").fit_transform({"x": [1, 3]}).rows()
+        [(-1.0,), (1.0,)]
         """
         return self._fit_transform(X, y, keep, trim=False)[0]
 
     def prepare(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> tuple[Any, Any]:
-        """`fit_transform` that also drops the trimmed rows. Returns X and y."""
+        """Fit, and return the features and the target of the training rows that no step has trimmed.
+
+        Parameters
+        ----------
+        X : table
+            A Polars, pandas or Arrow table, a LazyFrame, a Spark DataFrame, a 2-D array, or a dict of columns.
+        y : str, series or array, optional
+            The target, or the name of its column in X. For a lazy or Spark frame it must be a name.
+        keep : str or list of str, optional
+            Columns of X, such as an id, to put unchanged before the features.
+
+        Examples
+        --------
+        >>> X, y = fw.Scale("x").prepare({"x": [1, 3], "won": [0, 1]}, "won")
+        >>> X.columns, y.to_list()
+        (['x'], [0, 1])
+        """
         return self._fit_transform(X, y, keep, trim=True)
 
     def transform(self, X: Any, *, keep: ColumnNames = None, related: Mapping[str, Any] | None = None) -> Any:
-        """Features for any rows, in the kind of frame that came in. No row is ever dropped.
+        """Make the features for new rows, in the kind of frame that came in.
 
-        `related` gives related tables by name, in place of those of the fit. A loaded recipe has none of its own.
+        No row is dropped. Text is read in the format of training, so "$8,500" serves as a number.
+
+        Parameters
+        ----------
+        X : table
+            A Polars, pandas or Arrow table, a LazyFrame, a Spark DataFrame, a 2-D array, or a dict of columns.
+        keep : str or list of str, optional
+            Columns of X, such as an id, to put unchanged before the features.
+        related : dict, optional
+            Related tables or their paths, by name, in place of those of the fit. A loaded recipe has none of its own.
+
+        Examples
+        --------
+        >>> fw.Scale("x").fit({"x": [1000, 3000]}).transform({"x": ["$3,000"]}).rows()
+        [(1.0,)]
         """
         check_not_forked()
         plan, tables = self.plan_, self._related_tables.replacing(related)
@@ -99,9 +161,20 @@ class Transformer(Estimator):
         return self._like(frame, functools.partial(execute, plan, columns, frame.rows), keep)
 
     def transform_row(self, row: Mapping[str, Any], *, related: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """One row, dict in and dict out. An absent key is an error, and None is a missing value.
+        """Make the features for one row, much faster than `transform` would.
 
-        `related` gives related tables by name, such as this row's own events as a list of dicts.
+        Parameters
+        ----------
+        row : dict
+            A value for each column that the features need. None is a missing value, and an absent key is an error.
+        related : dict, optional
+            Related tables by name, such as this row's own events as a list of dicts. They are read at each call, so
+            give a large one to `with_related` instead.
+
+        Examples
+        --------
+        >>> fw.Scale("x").fit({"x": [1, 3]}).transform_row({"x": 3})
+        {'x': 1.0}
         """
         if related is None:
             return self._row_function(row)
@@ -113,19 +186,53 @@ class Transformer(Estimator):
         table: str | Sequence[str],
         dialect: str = "duckdb",
         *,
+        keep: str | Sequence[str] = (),
+        types: StoredTypes | None = None,
+        columns: Mapping[str, str] | None = None,
+        ordered: bool = True,
+        tables_over: int | None = None,
+        table_prefix: str = "featwright",
         related: Mapping[str, str | Sequence[str]] | None = None,
-        **options: Any,
-    ) -> str:
-        """One SELECT over the raw table that gives what `transform` does.
+    ) -> Script:
+        """Write one SELECT over the raw table that gives what `transform` does.
 
-        `related` gives the database's names for related tables, where they differ from the recipe's.
+        Parameters
+        ----------
+        table : str or list of str
+            The table or view, such as "sales" or "shop.sales", or a list of its name's parts.
+        dialect : {"duckdb", "postgres", "spark"}
+            The database that will run the query.
+        keep : str or list of str, optional
+            Columns to put unchanged before the features.
+        types : "training" or dict, optional
+            "training" if the columns have the types of training, or their types by name. By default the query
+            detects them, which makes it longer.
+        columns : dict, optional
+            The table's name for a column, by its name in training.
+        ordered : bool
+            Keep the order of the table's rows.
+        tables_over : int, optional
+            Lookups with more rows than this go into tables of their own.
+        table_prefix : str
+            How the names of those tables start.
+        related : dict, optional
+            The database's name for a related table, by the recipe's name for it. By default they are the same.
+
+        Examples
+        --------
+        >>> "SELECT" in fw.Scale("x").fit({"x": [1, 3]}).to_sql("sales", "postgres")
+        True
         """
-        from featwright.engines.sql import to_sql
+        from featwright.engines.sql import export
         from featwright.history.sql import sql_attacher
 
-        check_table_names(names := {} if related is None else related, self._related_tables.tables)
-        attach = sql_attacher(names, options.get("types") == "training")
-        return to_sql(self.plan_, table, dialect, attach=attach, **options)
+        plan, names = self.plan_, {} if related is None else related
+        check_table_names(names, self._related_tables.tables)
+        return export(
+            dict(zip(plan.names, plan.outputs, strict=True)), [plan], table, dialect, keep=keep, types=types,
+            columns=columns, ordered=ordered, tables_over=tables_over, table_prefix=table_prefix,
+            attach=sql_attacher(names, types_as_in_training=types == "training"),
+        )  # fmt: skip
 
     def with_related(self, related: Mapping[str, Any]) -> Self:
         """A copy that holds these related tables, so that each is read and sorted once for all later calls.
@@ -146,16 +253,52 @@ class Transformer(Estimator):
         result: Self = _with_tables(self, related)
         return result
 
+    @property
+    def formats_(self) -> dict[str, Format]:
+        """How each input column was written in training."""
+        return {x.name: x.format for x in self.plan_.inputs}
+
+    def file_types(self) -> dict[str, Trained]:
+        """The `types` with which `fw.read` reads a new file by the types and formats of training.
+
+        Examples
+        --------
+        >>> recipe = fw.CountEncode("zip").fit({"zip": ["01234", "98765"]})
+        >>> fw.write({"zip": [98765]}, "new.csv")
+        1
+        >>> fw.read("new.csv", types=recipe.file_types()).rows()
+        [('98765',)]
+        """
+        return input_types(self.plan_)
+
     def describe(self) -> pl.DataFrame:
-        """A row for each output: its name, formula, sentence and sources, and what was learnt."""
+        """A table with each feature's name, formula, sentence and source columns, and what was learnt for it.
+
+        Examples
+        --------
+        >>> fw.Scale("x").fit({"x": [1, 3]}).describe()["formula"][0]
+        '(x - 2) / 1'
+        """
         return Readable(describe(self.plan_))
 
     def dropped(self) -> pl.DataFrame:
-        """A row for each column that a step dropped: the column, the step, and why."""
+        """A table of the columns that steps dropped, with the step and the reason.
+
+        Examples
+        --------
+        >>> fw.Drop("id").fit({"id": [1], "x": [2]}).dropped()["column"].to_list()
+        ['id']
+        """
         return Readable(describe_dropped(self.plan_))
 
     def findings(self) -> pl.DataFrame:
-        """A row for each candidate that discovery put to the gate: its gain, or why it was turned down."""
+        """A table of the candidates that discovery tested, with each one's gain or the reason for its rejection.
+
+        Examples
+        --------
+        >>> fw.Scale("x").fit({"x": [1, 3]}).findings().height  # only AutoFeatures tests any
+        0
+        """
         return Readable(describe_findings(self.plan_))
 
     def _fit_transform(self, X: Any, y: Any, keep: ColumnNames, trim: bool) -> tuple[Any, Any]:
@@ -276,6 +419,7 @@ def _with_tables(value: Any, tables: Mapping[str, Any]) -> Any:
 
 
 def check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> None:
+    """Raise an error that names the needed columns which the table X lacks."""
     if absent := [name for name in needed if name not in present]:
         large = as_large(X)
         names = list(large.schema if large else column_names(X))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 
-from featwright.engines.sql import Source, Written, select
+from featwright.engines.sql import SourceColumn, SqlExpr, select
 from featwright.engines.sql.export import Attacher, Attachment, stored_in_training
 from featwright.expr import Expr, Input, call
 from featwright.expr.sql.dates import microseconds
@@ -35,7 +35,7 @@ def _link_columns(link: Link, keys: Sequence[Expr], time: Expr | None, prefix: s
     if time is None:
         return columns
     if link.has_dates:
-        return columns | {f"{prefix}t": Written(microseconds, [time])}
+        return columns | {f"{prefix}t": SqlExpr(microseconds, [time])}
     return columns | {f"{prefix}t": call("int", call("round", call("clip", time * link.unit, *_TICK_RANGE)))}
 
 
@@ -100,7 +100,7 @@ def _attachment(
     prefix: str,
     leaves: Sequence[Attached],
     table: TableName,
-    sources: Mapping[Input, Source],
+    sources: Mapping[Input, SourceColumn],
     keep: Sequence[str],
     dialect: Dialect,
     numbered: bool,
@@ -113,7 +113,9 @@ def _attachment(
     parts, events = {rows: read}, {link: f"{prefix}_events{i}" for i, link in enumerate(attaching.groups)}
     for link, name in events.items():
         columns, source = attaching.event_columns(link), names.get(link.name, [link.name])
-        own = {x: Source(x.name, stored_in_training(x) if typed else None) for x in table_inputs(columns.values())}
+        own = {
+            x: SourceColumn(x.name, stored_in_training(x) if typed else None) for x in table_inputs(columns.values())
+        }
         if nested := attached_in(columns.values()):
             needed = list(dict.fromkeys(x.name for x in own))
             inner = _attachment(names, typed, name, nested, source, own, needed, dialect, numbered=False)
@@ -121,7 +123,7 @@ def _attachment(
         parts[name] = select(columns, source, dialect.name, sources=own).sql
     result = f"{prefix}_attached"
     parts[result] = attaching.sql(rows, events, [POSITION] * numbered + list(keep), dialect)
-    stored = {x: Source(name, _stored(x)) for x, name in attaching.names.items()}
+    stored = {x: SourceColumn(name, _stored(x)) for x, name in attaching.names.items()}
     return Attachment(parts, result, stored, POSITION if numbered else None)
 
 

@@ -14,7 +14,7 @@ from featwright.parsing.text import folded_column as folded_column
 from featwright.parsing.text import folded_word, lookalikes
 from featwright.plan.history import Attached, inputs_among
 
-# For one column of text: other spellings, and the value of training that each stands for. None is a gap.
+# For one column of text: other spellings, and the value of training that each stands for. None is a null.
 Aliases = Mapping[str | None, str | None]
 
 
@@ -39,7 +39,7 @@ class Dropped(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A candidate that passed screening, and what the gate made of it. Gains are shares of the loss."""
+    """A candidate that passed screening, and what cross-validation made of it. Gains are shares of the loss."""
 
     feature: str
     family: str

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
-from featwright.engines.sql.compiler import Source, select
+from featwright.engines.sql.compiler import SourceColumn, select
 from featwright.engines.sql.layout import qualified
 from featwright.engines.sql.lookups import values_of
 from featwright.errors import ExportError, ParameterError, listed, no_such_choice, no_such_columns, notify
@@ -37,13 +37,13 @@ class Attachment(NamedTuple):
 
     parts: dict[str, str]  # each query by its name
     table: str  # the last part
-    sources: dict[Input, Source]  # where it has the attached columns
+    sources: dict[Input, SourceColumn]  # where it has the attached columns
     position: str | None  # its column that numbers the rows
 
 
 # From the leaves, the table, its inputs' sources, the columns to carry along, and whether to number the rows.
 Attacher = Callable[
-    [Sequence[Attached], str | Sequence[str], Mapping[Input, Source], Sequence[str], Dialect, bool], Attachment
+    [Sequence[Attached], str | Sequence[str], Mapping[Input, SourceColumn], Sequence[str], Dialect, bool], Attachment
 ]
 
 
@@ -108,7 +108,7 @@ def stored_in_training(x: Input) -> Stored:
     return "instant" if x.zone else x.type
 
 
-def _sources(plans: Sequence[Plan], types: StoredTypes, columns: Mapping[str, str]) -> dict[Input, Source]:
+def _sources(plans: Sequence[Plan], types: StoredTypes, columns: Mapping[str, str]) -> dict[Input, SourceColumn]:
     inputs = [x for plan in plans for x in table_inputs(plan.outputs)]
     known = dict.fromkeys(name for plan in plans for name in plan.training_columns)
     if types == "training":
@@ -120,7 +120,7 @@ def _sources(plans: Sequence[Plan], types: StoredTypes, columns: Mapping[str, st
     for name, stored in types.items():
         if stored not in _STORED:
             raise no_such_choice(f"The type of {name!r}", stored, _STORED)
-    return {x: Source(columns.get(x.name, x.name), types.get(x.name)) for x in inputs}
+    return {x: SourceColumn(columns.get(x.name, x.name), types.get(x.name)) for x in inputs}
 
 
 def _check_distinct(names: Iterable[str], dialect: Dialect) -> None:
