@@ -62,7 +62,8 @@ def steps():
     lines = [
         NOTICE,
         "# Steps",
-        "A step's first argument is its columns, or a [related table](history.md), and its second is the method. Steps whose description starts with "
+        "A step's first argument is its columns (or a [related table](history.md)), and its second is the method. "
+        "Steps whose description starts with "
         '"Add" keep their columns. The others rewrite them in place, or keep them when given `suffix=`. '
         "[Recipes](recipes.md) has the rules that they all follow. The examples start from "
         "`import featwright as fw` and `import polars as pl`, and run as doctests.",

@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 from support.engines import assert_rows_equal, on_both_engines
-from support.steps import LOSSES, NEW, ROWS, TRAIN, Y, cases
+from support.steps import LOSSES, NEW, RELATED, ROWS, TRAIN, Y, cases, with_tables
 
 import featwright as fw
 from featwright import threads
@@ -168,6 +168,8 @@ def test_an_unknown_name_is_an_error_with_the_nearest_spelling(step):
         step.set_params(columns=["amuont"])
     elif isinstance(step, fw.Derive):
         step.set_params(formulas={"twice": "2 * amuont"})
+    elif isinstance(step, fw.TimeSince):
+        step.set_params(where="amuont > 0")
     else:
         step.set_params(group="amuont")
     with pytest.raises(fw.ColumnError, match=r"'amuont'\. Did you mean 'amount'"):
@@ -182,7 +184,7 @@ def test_order_of_columns_and_extra_columns_do_not_matter(step):
 
 def test_an_empty_selection_does_nothing(step):
     nothing = {"columns": fw.matches("no such name")} if "columns" in step.get_params() else {}
-    step.set_params(**{"formulas": {}} if isinstance(step, fw.Derive) else nothing)
+    step.set_params(**{fw.Derive: {"formulas": {}}, fw.TimeSince: {"events": []}}.get(type(step), nothing))
     if isinstance(step, fw.Keep | fw.Predictors | fw.AutoFeatures):
         assert step.fit_transform(TRAIN.select(nothing=pl.repeat(1, ROWS)), Y).shape == (ROWS, 0)
     else:
@@ -246,7 +248,7 @@ def test_each_kind_of_frame_comes_back_with_the_same_values_and_is_left_unchange
 
 def test_save_and_load(step, tmp_path):
     step.fit(TRAIN, Y).save(tmp_path / "recipe.json")
-    loaded = fw.load(tmp_path / "recipe.json")
+    loaded = with_tables(fw.load(tmp_path / "recipe.json"), like=step)
     assert_frame_equal(on_both_engines(loaded, NEW), step.transform(NEW), check_exact=True)
     assert_frame_equal(loaded.describe(), step.describe())
     loaded.save(tmp_path / "again.json")
@@ -260,7 +262,9 @@ def test_every_output_is_described(step):
     for row in described.iter_rows(named=True):
         assert row["formula"]
         assert row["sentence"].endswith(".")
-        assert set() < set(row["sources"]) <= set(TRAIN.columns)
+        assert (
+            set() < set(row["sources"]) <= {*TRAIN.columns, *(f"{n}.{x}" for n in RELATED for x in RELATED[n].columns)}
+        )
 
 
 def test_names_stay_unique_and_nothing_is_overwritten(step):

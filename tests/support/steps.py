@@ -51,7 +51,7 @@ NEEDS = {
 }
 # Arguments other than the method that take another path.
 VARIANTS = {
-    "Aggregate": [{"statistics": ["count", "std", "max"], "windows": "30d", "where": "state == 'done'"}],
+    "Aggregate": [{"statistics": ["distinct", "std", "max"], "windows": "30d", "where": "state == 'done'"}],
     "Bin": [{"closed": "left", "output": "labels"}, {"output": "dummies"}],
     "DateParts": [
         {"parts": choices(argument_types(fw.DateParts)["parts"]), "cyclical": True},
@@ -91,6 +91,12 @@ def cases():
             yield pytest.param(cls(**needs | variant), id=f"{name}-{'-'.join(variant)}")
     for model in ("trees", "linear"):
         yield pytest.param(fw.AutoFeatures(model), id=f"AutoFeatures-{model}")
+
+
+def with_tables(loaded, like):
+    """A loaded recipe, with the related table that the step `like` has."""
+    related = getattr(like, "table", None)
+    return loaded.with_related({related.name: related.table}) if related else loaded
 
 
 def make_table(seed, rows=ROWS):

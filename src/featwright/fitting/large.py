@@ -9,7 +9,7 @@ import polars as pl
 
 from featwright.engines.large import LargeTable, as_large
 from featwright.errors import DataError, ParameterError, no_such_columns
-from featwright.expr import Expr, Input, call, walk
+from featwright.expr import Expr, Input, call
 from featwright.expr.types import NUMERIC, type_of_dtype
 from featwright.fitting.coercion import lost_text
 from featwright.fitting.folds import Folds
@@ -19,6 +19,7 @@ from featwright.fitting.tasks import Task, flatten, shaped_like
 from featwright.fitting.training_table import FitSettings, TrainingTable
 from featwright.parsing import Format
 from featwright.plan import stats
+from featwright.plan.history import table_inputs
 from featwright.plan.queries import Query
 from featwright.tables.labels import MOST_NUMBERED_CLASSES
 
@@ -89,6 +90,6 @@ class LargeTrainingTable(TrainingTable):
         unit: list[Expr] = [*self.group, *self.time]
         if not unit and not self.identity.equal_rows_are_copies:
             self.table.fix_order()
-        elif any(x.type == "number" and isinstance(x, Input) for x in walk(unit or self.identity.columns)):
-            self.table.fix_floats()
+        elif floats := [x.name for x in table_inputs(unit or self.identity.columns) if x.type == "number"]:
+            self.table.fix_floats(floats)
         return super().make_folds(count, spans, strata)

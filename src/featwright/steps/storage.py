@@ -46,7 +46,7 @@ def save_recipe(path: PathLike, steps: Sequence[Learner], settings: FitSettings,
         "settings": {key: _to_data(value) for key, value in vars(settings).items() if value != ()},
         "steps": [_step_to_data(step) for step in steps],
     }
-    write_document("recipe", content | plan_to_data(plan) | more, path)
+    write_document("recipe", content | plan_to_data(plan) | {k: v for k, v in more.items() if v is not None}, path)
 
 
 def recipe_from_data(data: Mapping[str, Any]) -> tuple[list[Step], FitSettings, Plan]:
