@@ -116,3 +116,33 @@ def test_reasons_name_the_source_columns_that_moved_a_row(run):
     assert ("(+" if run.labels else "(-") in said["reason_1"][1]
     assert run.labels or said["reason_1"][2].startswith("colour = red (+0.")
     assert said["reason_4"].null_count() == 3
+
+
+def columns_of_noise(rows=600):
+    rng = np.random.default_rng(0)
+    numbers = {name: rng.uniform(10, 1000, rows).round(2) for name in "abcd"}
+    return pl.DataFrame(
+        numbers | {name: rng.choice(list("pqrst"), rows) for name in "efg"} | {"y": rng.random(rows) < 0.4}
+    )
+
+
+Y, ROW = pl.col("y"), pl.int_range(pl.len())
+PAIRS = {
+    "difference": ({"b": pl.col("a") + pl.when(Y).then(0).otherwise(1 + ROW % 9)}, {"a", "b"}),
+    "ratio": ({"b": pl.col("a") * pl.when(Y).then(0.98).otherwise(1.0) * (1 + ROW % 5 / 1000)}, {"a", "b"}),
+    "equality": ({"f": pl.when(Y).then("e").otherwise(pl.col("e").replace(list("pqrst"), list("qrstp")))}, {"e", "f"}),
+    "combination": ({"y": pl.col("e").is_in(["p", "q"]) ^ pl.col("g").is_in(["r", "s"])}, {"e", "g"}),
+    "dates": (
+        {
+            "start": pl.date(2020, 1, 1) + pl.duration(days=ROW * 37 % 600),
+            "end": pl.date(2020, 1, 1) + pl.duration(days=ROW * 37 % 600 + pl.when(Y).then(1).otherwise(3 + ROW % 5)),
+        },
+        {"end"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("changes", "suspects"), PAIRS.values(), ids=PAIRS)
+def test_a_leak_that_takes_two_columns_is_found_without_discovery(changes, suspects):
+    run = quick(columns_of_noise().with_columns(**changes), models="linear")
+    assert set(run.metrics["suspected_leaks"]) == suspects

@@ -21,3 +21,8 @@ def table(task, rows=300, seed=0):
 def quick(data, target="y", **options):
     """A run that costs little, for tests that are about something other than its quality."""
     return fw.train(data, target, **{"effort": "quick", "discover": False, "validation": 0.3} | options)
+
+
+def summary_of(run):
+    """On one line."""
+    return " ".join(run.summary().split())

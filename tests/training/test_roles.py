@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support.training import quick, table
+from support.training import quick, summary_of, table
 
 import featwright as fw
 
@@ -18,10 +18,6 @@ def linear(data, **options):
 
 def sources(recipe):
     return {name for names in recipe.describe()["sources"] for name in names}
-
-
-def summary_of(run):
-    return " ".join(run.summary().split())
 
 
 @pytest.mark.parametrize("options", [{}, {"drop": "after"}, {"test": DATA.drop("y")}])

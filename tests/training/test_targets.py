@@ -116,3 +116,53 @@ def test_many_numbers_in_text_are_a_quantity_unless_they_are_codes():
     assert quick(data, models="baseline").task == fw.explore(data, "y").data["target"]["task"] == "regression"
     codes = data.with_columns(y=(pl.col("row_id") % 15).cast(str).str.zfill(3))
     assert quick(codes, models="baseline").task == "multiclass"
+
+
+def test_classes_that_differ_in_letter_case_or_spaces_are_one():
+    data = table("binary")
+    messy = data.with_columns(
+        y=pl.when(pl.col("row_id") % 4 == 0).then(pl.col("y").str.to_titlecase() + " ").otherwise("y")
+    )
+    with pytest.warns(fw.FeatwrightWarning, match="'Yes ' as 'yes'"):
+        run = quick(messy, models="linear")
+    assert run.labels == ["no", "yes"]
+    assert run.score == quick(data, models="linear").score
+
+
+def test_grades_that_differ_in_letter_case_stay_apart():
+    data = table("multiclass").with_columns(pl.col("y").replace_strict({10: "A", 20: "a", 30: "B"}))
+    assert quick(data, models="baseline").labels == ["A", "B", "a"]
+
+
+@pytest.mark.parametrize(
+    ("rare", "common", "positive"), [("fraud", "legit", "fraud"), ("ok", "bad", "ok"), ("no", "yes", "yes"), (0, 1, 1)]
+)
+def test_the_positive_class_means_yes_or_is_the_rarer(rare, common, positive):
+    data = table("regression").with_columns(y=pl.when(pl.col("y") > 2.5).then(pl.lit(rare)).otherwise(pl.lit(common)))
+    run = quick(data, metric="f1", models="linear")
+    assert run.metrics["positive"] == positive
+    assert run.score["f1"] == pytest.approx(*(x["f1"] for x in run.metrics["per_class"] if x["label"] == positive))
+    assert f"F1 is about the class {positive!r}" in run.summary()
+
+
+def test_a_count_is_a_quantity_with_a_sensible_total():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    data = pl.DataFrame({"x": x, "y": rng.poisson(np.exp(0.8 * x - 1.6)).clip(max=10)})
+    run = quick(data)
+    assert run.task == "regression"
+    assert run.predict(data).sum() == pytest.approx(data["y"].sum(), rel=0.1)
+    assert quick(data.lazy(), max_rows=2000, models="baseline").task == "regression"
+
+
+@pytest.mark.parametrize("shares", [[1] * 10, [30, 20, 1, 25, 10], [0, 1, 5, 9, 4, 1]])
+def test_codes_and_ratings_stay_classes(shares):
+    y = np.random.default_rng(0).choice(len(shares), 600, p=np.divide(shares, sum(shares)))
+    assert quick(table("binary", 600).with_columns(y=y), models="baseline").task == "multiclass"
+
+
+def test_probabilities_for_the_test_rows_are_one_option_away():
+    run = quick(table("binary"), models="linear", test=table("binary", 5, seed=1).drop("y"), proba=True)
+    assert run.test_predictions.columns == ["row_id", "y", "y_no", "y_yes"]
+    with pytest.raises(fw.ParameterError, match="quantity"):
+        quick(table("regression"), proba=True)

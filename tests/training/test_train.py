@@ -1,4 +1,4 @@
-"""`train` as a whole: its options, its folds and the honesty of its score."""
+"""`train` as a whole: its options, its folds and its test score."""
 
 import itertools
 import json
@@ -59,7 +59,7 @@ def test_copies_of_rows_do_not_inflate_the_score_even_with_ids():
 def test_groups_stay_together():
     people = pl.concat([noise(120).with_row_index("person")] * 5)
     people = people.with_columns(visit=np.random.default_rng(1).random(600))
-    assert quick(people, drop="person").score["roc_auc"] > 0.9
+    assert quick(people, drop="person", group=False).score["roc_auc"] > 0.9
     run = quick(people, group="person", discover=True, validation=None, folds=3)
     assert run.score["roc_auc"] < 0.65
     assert len(run.predict(people.drop("person"))) == 600
@@ -71,7 +71,9 @@ def test_groups_stay_together():
 def test_time_runs_forward(options):
     rng = np.random.default_rng(0)
     walk = pl.DataFrame({"day": np.arange(400) * 7, "shop": np.arange(400) % 20, "y": rng.normal(size=400).cumsum()})
-    shuffled, forward = (quick(walk, models="lightgbm", **extra) for extra in ({}, {"time": "day"} | options))
+    shuffled, forward = (
+        quick(walk, models="lightgbm", **extra) for extra in ({"time": False}, {"time": "day"} | options)
+    )
     assert forward.score["rmse"] > 1.5 * shuffled.score["rmse"]
     assert "forward in time" in forward.metrics["scored_by"]
 
@@ -86,9 +88,9 @@ def test_few_periods_or_groups_are_enough(options, levels):
     assert quick(data, discover=True, validation=None, models="lightgbm", **options).score["roc_auc"] > 0.8
 
 
-@pytest.mark.parametrize(("option", "said"), [("time", "the same in every row"), ("group", "one group")])
-def test_one_period_or_group_is_refused(option, said):
-    with pytest.raises(fw.DataError, match=said):
+@pytest.mark.parametrize(("option", "message"), [("time", "the same in every row"), ("group", "one group")])
+def test_one_period_or_group_is_refused(option, message):
+    with pytest.raises(fw.DataError, match=message):
         quick(table("binary").with_columns(k=1), **{option: "k"})
 
 
@@ -108,11 +110,10 @@ def test_test_rows_that_come_later_make_the_folds_run_forward(bikes):
     assert abs(run.score["rmse"] - true) < abs(shuffled.score["rmse"] - true)
 
 
-def test_a_table_with_a_date_gets_a_forward_score_too(bikes):
+def test_a_table_with_a_date_is_scored_on_later_rows(bikes):
     run = quick(bikes, "cnt")
-    assert run.metrics["forward"]["date"] == "dteday"
-    assert run.metrics["forward"]["score"]["rmse"] > 1.2 * run.score["rmse"]
-    assert "--time dteday" in run.summary().replace("\n", " ")
+    assert run.metrics["time"] == ["dteday"]
+    assert run.score["rmse"] > 1.1 * run.metrics["easier_use"]["rmse"]
 
 
 def test_validation_by_a_fraction_or_a_table():
@@ -201,6 +202,17 @@ def test_ctrl_c_ends_with_the_best_run_so_far(tmp_path, request):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+def test_ctrl_c_does_not_replace_a_finished_run(tmp_path, request, monkeypatch):
+    other = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, other))
+    monkeypatch.setattr(Interrupting, "fits", itertools.count())
+    finished = quick(table("regression"), models="linear", out=tmp_path / "run")
+    with pytest.warns(fw.FeatwrightWarning, match="run-interrupted"):
+        quick(table("regression"), models=["linear", Interrupting()], out=tmp_path / "run")
+    assert fw.load(tmp_path / "run").metrics == finished.metrics
+    assert fw.load(tmp_path / "run-interrupted").metrics["cut_short"] == "Ctrl-C"
+
+
 def test_compare_tells_a_useful_feature_from_a_useless_one():
     rng = np.random.default_rng(0)
     a, b, c = rng.uniform(1, 5, (3, 400))
@@ -229,8 +241,8 @@ def test_on_every_real_table_the_score_agrees_with_fresh_rows(data, position):
     fresh = fresh if entry["task"] == "regression" else fresh.filter(pl.col(target).is_in(known[target].implode()))
     run = quick(known, target, drop=entry["drop"], discover=True, test=fresh.drop(target))
     assert (run.task, run.metrics["suspected_leaks"]) == (entry["task"], [])
-    said, truth = run.test_predictions[target], fresh[target]
-    metric, losses = ("mae", (said - truth).abs()) if run.task == "regression" else ("accuracy", said == truth)
+    y_pred, y_true = run.test_predictions[target], fresh[target]
+    metric, losses = ("mae", (y_pred - y_true).abs()) if run.task == "regression" else ("accuracy", y_pred == y_true)
     low, high = run.metrics["interval"][metric]
     error = np.hypot((high - low) / 4, losses.cast(pl.Float64).std() / len(fresh) ** 0.5)
     assert losses.mean() == pytest.approx(run.score[metric], abs=3 * error)
