@@ -93,22 +93,22 @@ PARTS = ["year", "month", "hour"]
 # For each step: the kind of column that it takes, and its contestants. Each maker is given the columns' names.
 SINGLE = {
     "Impute, mean": case(
-        "gappy", lambda c: fw.Impute(c, "mean"), lambda c: impute.SimpleImputer(),
+        "incomplete", lambda c: fw.Impute(c, "mean"), lambda c: impute.SimpleImputer(),
         lambda c: imputation.MeanMedianImputer("mean", c), ga=lambda c: imputers.NumericImputer(strategy="mean"),
         ds=lambda b, c: b.impute(c, "mean"),
     ),
     "Impute, median": case(
-        "gappy", lambda c: fw.Impute(c, "median"), lambda c: impute.SimpleImputer(strategy="median"),
+        "incomplete", lambda c: fw.Impute(c, "median"), lambda c: impute.SimpleImputer(strategy="median"),
         lambda c: imputation.MeanMedianImputer("median", c), ga=lambda c: imputers.NumericImputer(strategy="median"),
         ds=lambda b, c: b.impute(c, "median"),
     ),
     "Impute, mode": case(
-        "gappy text", lambda c: fw.Impute(c, "mode"), lambda c: impute.SimpleImputer(strategy="most_frequent"),
+        "incomplete text", lambda c: fw.Impute(c, "mode"), lambda c: impute.SimpleImputer(strategy="most_frequent"),
         lambda c: imputation.CategoricalImputer("frequent", variables=c),
         ga=lambda c: imputers.StringImputer(strategy="most_frequent"),
     ),
     "IsMissing": case(
-        "gappy", fw.IsMissing, lambda c: impute.MissingIndicator(), lambda c: imputation.AddMissingIndicator(),
+        "incomplete", fw.IsMissing, lambda c: impute.MissingIndicator(), lambda c: imputation.AddMissingIndicator(),
         ga=lambda c: generation.IsNull(subset=c),
     ),
     "Outliers, iqr": case(

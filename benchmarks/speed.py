@@ -140,9 +140,9 @@ def scaling(_):
     pairs = {
         "Rows: 20,000 to 200,000": [work(twelve, synthetic.mixed(rows)) for rows in (20_000, 200_000)],
         "Rows: 200,000 to 2,000,000": [work(twelve, synthetic.mixed(rows)) for rows in (200_000, 2_000_000)],
-        "Columns: 100 to 1,000": [work(chain(3), synthetic.uniform("gappy", 20_000, w)) for w in (100, 1_000)],
-        "Steps: 12 to 120": [work(chain(n), synthetic.uniform("gappy", 100_000, 4)) for n in (12, 120)],
-        "Steps: 120 to 1,200": [work(chain(n), synthetic.uniform("gappy", 1_000, 4)) for n in (120, 1_200)],
+        "Columns: 100 to 1,000": [work(chain(3), synthetic.uniform("incomplete", 20_000, w)) for w in (100, 1_000)],
+        "Steps: 12 to 120": [work(chain(n), synthetic.uniform("incomplete", 100_000, 4)) for n in (12, 120)],
+        "Steps: 120 to 1,200": [work(chain(n), synthetic.uniform("incomplete", 1_000, 4)) for n in (120, 1_200)],
     }
     header("Ten times the", "Before", "After", "Growth")
     for label, (small, large) in pairs.items():

@@ -31,8 +31,8 @@ def featwright(table, target, X_test, task, effort):
 
     run = fw.train(table, target, task=task, effort=effort)
     metric = run.metrics["metric"]
-    said = run.predict(X_test).to_numpy() if task == "regression" else run.predict_proba(X_test)
-    return said, [run.score[metric], *run.metrics["interval"][metric]]
+    y_pred = run.predict(X_test).to_numpy() if task == "regression" else run.predict_proba(X_test)
+    return y_pred, [run.score[metric], *run.metrics["interval"][metric]]
 
 
 def autogluon(table, target, X_test, task, effort):
@@ -42,8 +42,8 @@ def autogluon(table, target, X_test, task, effort):
     with tempfile.TemporaryDirectory() as scratch:
         predictor = TabularPredictor(target, problem_type=task, eval_metric=metric, path=scratch, verbosity=0)
         predictor.fit(table, time_limit=90, excluded_model_types=["NN_TORCH", "FASTAI"])
-        said = predictor.predict(X_test) if task == "regression" else predictor.predict_proba(X_test)
-    return said.to_numpy(), [np.nan] * 3
+        y_pred = predictor.predict(X_test) if task == "regression" else predictor.predict_proba(X_test)
+    return y_pred.to_numpy(), [np.nan] * 3
 
 
 def titanic():
@@ -91,9 +91,9 @@ def main():
         runs, task, target = [], entry["task"], entry["target"]
         for X, y, X_test, y_test in judge["splits"](entry, DATA):
             start = time.perf_counter()
-            said, estimate = tools[arguments.tool](X.assign(**{target: y}), target, X_test, task, arguments.effort)
+            y_pred, estimate = tools[arguments.tool](X.assign(**{target: y}), target, X_test, task, arguments.effort)
             seconds = time.perf_counter() - start
-            runs.append((judge["_loss"](task, y_test.to_numpy(), said), seconds, *estimate))
+            runs.append((judge["_loss"](task, y_test.to_numpy(), y_pred), seconds, *estimate))
         loss, seconds, *estimate = np.mean(runs, axis=0)
         results.append((100 * (1 - loss / recorded[entry["name"]]["loss"]), seconds))
         own = "{:.4g} ({:.4g} to {:.4g})".format(*estimate)

@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-GAPPY, PARTS = ["gappy0", "gappy1", "gappy2"], ["year", "month", "hour"]
+GAPPY, PARTS = ["incomplete0", "incomplete1", "incomplete2"], ["year", "month", "hour"]
 
 
 def ours():

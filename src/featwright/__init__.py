@@ -1,4 +1,4 @@
-"""Feature engineering for tables: leak-free, explained features, a model and an honest score."""
+"""Feature engineering for tables: leak-free, explained features, a model and a score that comes true."""
 
 # Names are imported on first use, so that `import featwright` and `featwright --help` are instant.
 import importlib as _importlib

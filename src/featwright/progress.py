@@ -35,9 +35,11 @@ class Progress:
         """A part of the step, or with None the step itself again."""
         doing = part or self._step
         if self._show:
-            said = self._stage + doing[:1].lower() + doing[1:] if self._stage else doing
+            message = self._stage + doing[:1].lower() + doing[1:] if self._stage else doing
             done = self._started - 1 if self._total is None else min(self._started, self._total) - 1
-            self._show(f"Wrapping up (Ctrl-C again to stop). {said}" if interrupted() else said, done, self._total)
+            self._show(
+                f"Wrapping up (Ctrl-C again to stop). {message}" if interrupted() else message, done, self._total
+            )
 
 
 @contextlib.contextmanager

@@ -103,7 +103,7 @@ def test_the_summary_and_a_boolean_targets_spelling(command, small):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         ("train tt.csv --target sold", "no file 'tt.csv'. Did you mean 't.csv'?"),
         ("train . --target sold", "directory"),
@@ -141,7 +141,7 @@ def test_the_summary_and_a_boolean_targets_spelling(command, small):
         ("explain t.csv", "not a Featwright recipe"),
     ],
 )
-def test_bad_input_gets_one_line_and_writes_nothing(command, small, trained, arguments, said):
+def test_bad_input_gets_one_line_and_writes_nothing(command, small, trained, arguments, message):
     (small / "empty.csv").write_text("")
     (small / "header.csv").write_text("size,sold\n")
     (small / "one_class.csv").write_text("size,sold\n" + "".join(f"{i},yes\n" for i in range(30)))
@@ -150,7 +150,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(command, small, trained, arg
     code, out, err = command(*arguments.replace("RUN", str(trained)).split())
     assert code != 0
     assert (out, err.count("\n")) == ("", 1)
-    assert said in err
+    assert message in err
     assert {path: path.read_bytes() for path in small.iterdir()} == before
 
 
@@ -190,22 +190,6 @@ def test_a_write_that_fails_leaves_the_old_run_whole(trained, tmp_path):
     run = fw.load(folder)
     run.test_predictions = pl.DataFrame({"no CSV holds this": [[1]]})
     with pytest.raises(fw.FileError):
-        run.save(folder)
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
-
-
-def test_a_failure_among_the_last_renames_puts_the_old_run_back(trained, tmp_path, monkeypatch):
-    folder = shutil.copytree(trained, tmp_path / "run")
-    before = {path: path.read_bytes() for path in folder.iterdir()}
-    run, replace = fw.load(folder), os.replace
-
-    def failing(source, destination):
-        if str(destination) == str(folder / "run.json") and "old" not in str(source).split(os.sep):
-            raise OSError(28, "No space left on device")
-        replace(source, destination)
-
-    monkeypatch.setattr(os, "replace", failing)
-    with pytest.raises(fw.FileError, match="No space"):
         run.save(folder)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 

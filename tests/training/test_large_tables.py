@@ -44,9 +44,9 @@ def run(folder, monkeypatch):
 
 def test_training_learns_from_a_sample_of_the_whole_file(run):
     assert (run.metrics["rows"], run.target.spellings) == (400, ["FALSE", "TRUE"])
-    honest = run.out_of_fold.filter(model="honest")
-    right = (sales()["sold"].gather(honest["row"]) == "TRUE") == (honest["p_TRUE"] > 0.5)
-    assert honest["row"].max() > 1_400
+    scored = run.out_of_fold.filter(model="honest")
+    right = (sales()["sold"].gather(scored["row"]) == "TRUE") == (scored["p_TRUE"] > 0.5)
+    assert scored["row"].max() > 1_400
     assert right.mean() > 0.7  # so the positions are those in the file
 
 
@@ -73,17 +73,17 @@ def test_all_batches_get_one_notice_of_drift(run):
 
 def test_features_are_searched_for_on_a_sample_and_fitted_on_all_rows(run, command):
     table = sales().with_columns(sold=pl.when(pl.row_index() >= 100).then("sold"))
-    table.write_parquet("gaps.parquet")
+    table.write_parquet("unlabelled.parquet")
     options = ["--target", "sold", "--model", "linear", "--no-discover", "--max-rows", 300]
-    code, _, said = command("features", "gaps.parquet", *options)
-    assert (code, "Of the table's 1,500 rows" in said) == (0, True)
+    code, _, message = command("features", "unlabelled.parquet", *options)
+    assert (code, "Of the table's 1,500 rows" in message) == (0, True)
     sizes = fw.load("recipe.json").transform(table[100:])["size"]
     assert sizes.mean() == pytest.approx(0, abs=1e-9)
 
 
 def test_a_url_needs_spark(run, command):
-    code, _, said = command("predict", "run", "file:///t.parquet")
-    assert (code, said) == (1, "Error: Only Spark can reach file:///t.parquet. Give its master with --spark.\n")
+    code, _, message = command("predict", "run", "file:///t.parquet")
+    assert (code, message) == (1, "Error: Only Spark can reach file:///t.parquet. Give its master with --spark.\n")
 
 
 def test_on_spark(run, spark, command, folder):
@@ -95,8 +95,8 @@ def test_on_spark(run, spark, command, folder):
     url = (folder / "features").as_uri()
     assert command("transform", "run", "t.csv", "--out", url, "--keep", "id", "--spark", "local")[0] == 0
     assert_same(fw.read("features"), run.recipe.transform(table, keep="id"))
-    code, _, said = command("transform", "run", "t.csv", "--out", url, "--spark", "local")
-    assert (code, said.count("\n"), "already exists" in said) == (1, 1, True)
+    code, _, message = command("transform", "run", "t.csv", "--out", url, "--spark", "local")
+    assert (code, message.count("\n"), "already exists" in message) == (1, 1, True)
 
 
 @pytest.mark.usefixtures("needs_spark")

@@ -106,9 +106,9 @@ def test_the_training_rows_features_do_not_hold_their_own_targets(tmp_path, monk
     (tmp_path / "s.toml").write_text('[[steps]]\nstep = "TargetEncode"\ncolumns = "key"\nsmoothing = 1')
     options = ["--target", "y", "--recipe", "s.toml", "--no-discover", "--training-out", "f.csv", *sampled]
     assert main(["features", "t.csv", *options]) == 0
-    honest, leaky = fw.read("f.csv"), fw.load("recipe.json").transform(data)
-    assert honest.columns == ["y", *leaky.columns]
-    assert np.corrcoef(honest["key"], honest["y"])[0, 1] < 0.15 < np.corrcoef(leaky["key"], data["y"])[0, 1]
+    safe, leaky = fw.read("f.csv"), fw.load("recipe.json").transform(data)
+    assert safe.columns == ["y", *leaky.columns]
+    assert np.corrcoef(safe["key"], safe["y"])[0, 1] < 0.15 < np.corrcoef(leaky["key"], data["y"])[0, 1]
 
 
 def test_many_numbers_in_text_are_a_quantity_unless_they_are_codes():

@@ -13,7 +13,8 @@ from enum import Enum, auto
 import numpy as np
 import polars as pl
 
-from featwright.checks.rows import LabelledRows, collision_rate
+from featwright.checks.rows import LabelledRows
+from featwright.fitting.identity import collision_rate
 from featwright.tables.kinds import named_like_an_id
 
 _FEWEST_ENTITIES = 10

@@ -90,9 +90,3 @@ class LabelledRows:
     def explained_by(self, codes: np.ndarray) -> float:
         """The share of the target's variance that lies between these groups of rows, beyond chance."""
         return float(np.mean([variance_explained(codes, output, adjusted=True) for output in self.outputs]))
-
-
-def collision_rate(codes: np.ndarray) -> float:
-    """The probability that two different rows have the same code."""
-    counts = np.bincount(codes)
-    return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))

@@ -32,21 +32,21 @@ class Folds:
         return Folds(of_row, np.kron(self.trains_on, other.trains_on), len(other.trains_on))
 
 
-def hashed_folds(unit: Sequence[Expr], count: int, seed: int) -> Folds:
-    """For many small units, where chance alone makes the folds even."""
-    return Folds(call("hash", *unit, seed, count), ~np.eye(count, dtype=bool))
+def hashed_folds(group: Sequence[Expr], count: int, seed: int) -> Folds:
+    """For many small groups, where chance alone makes the folds even."""
+    return Folds(call("hash", *group, seed, count), ~np.eye(count, dtype=bool))
 
 
-def stratified_group_folds(unit: Sequence[Expr], count: int, seed: int, strata: Expr | None = None) -> Task[Folds]:
-    """Rows with the same unit stay together. Units are dealt out like cards: by class, largest first."""
+def stratified_group_folds(group: Sequence[Expr], count: int, seed: int, strata: Expr | None = None) -> Task[Folds]:
+    """Rows of one group stay together. The groups go to the folds in turn: by class, and largest first."""
     wanted = {"rows": stats.rows()} | ({} if strata is None else {"stratum": stats.mean(strata)})
-    units = yield stats.Groups(unit, wanted, trimmed_too=True)
-    keys = units.get_columns()[: len(unit)]
-    stratum = np.zeros(len(units)) if strata is None else units["stratum"].round().to_numpy()
-    order = np.lexsort([hash_columns(*keys, seed, PRIME).to_numpy(), -units["rows"].to_numpy(), stratum])
-    count = min(count, len(units))
+    groups = yield stats.Groups(group, wanted, trimmed_too=True)
+    keys = groups.get_columns()[: len(group)]
+    stratum = np.zeros(len(groups)) if strata is None else groups["stratum"].round().to_numpy()
+    order = np.lexsort([hash_columns(*keys, seed, PRIME).to_numpy(), -groups["rows"].to_numpy(), stratum])
+    count = min(count, len(groups))
     table = pl.DataFrame([*keys, pl.Series("fold", np.argsort(order) % count)])
-    return Folds(lookup(unit, table), ~np.eye(count, dtype=bool))
+    return Folds(lookup(group, table), ~np.eye(count, dtype=bool))
 
 
 def forward_folds(time: Sequence[Column], count: int) -> Task[Folds]:

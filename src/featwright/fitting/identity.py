@@ -29,27 +29,27 @@ class Identity:
 
 def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Task[Identity]:
     """As few columns as tell a sample's rows apart as well as all columns do."""
-    usable = sorted((x for x in inputs if x.type != "other"), key=lambda x: (x.type == "text", x.name))
-    if len(usable) > 2 * _COLUMNS_TRIED_FIRST:
-        found = yield from find_identity(usable[:_COLUMNS_TRIED_FIRST], target, rows)
+    plain = sorted((x for x in inputs if x.type != "other"), key=lambda x: (x.type == "text", x.name))
+    if len(plain) > 2 * _COLUMNS_TRIED_FIRST:
+        found = yield from find_identity(plain[:_COLUMNS_TRIED_FIRST], target, rows)
         if found.tells_all_apart:
             return found
-    sample = yield stats.Sample([*usable, *([] if target is None else [target])], _SAMPLE_ROWS)
-    hashable = {x: call("seconds", x) if x.type == "date" else x for x in usable}
+    sample = yield stats.Sample([*plain, *([] if target is None else [target])], _SAMPLE_ROWS)
+    hashable = {x: call("seconds", x) if x.type == "date" else x for x in plain}
     codes = {}
-    for x, values in zip(usable, sample, strict=False):
+    for x, values in zip(plain, sample, strict=False):
         if values.n_unique() == len(values):
             return Identity([hashable[x]], equal_rows_are_copies=True, tells_all_apart=True)
         codes[x] = _codes(values)
     if not codes:
         return Identity([], equal_rows_are_copies=False)
-    agreement = {x: _agreement(column) for x, column in codes.items()}
+    agreement = {x: collision_rate(column) for x, column in codes.items()}
     chosen: list[Expr] = []
     joint, agree = np.zeros(len(sample[0]), np.int64), 1.0
     for x in sorted(codes, key=agreement.__getitem__):
         finer = _crossed(joint, codes[x])
-        if _agreement(finer) < agree:
-            joint, agree = finer, _agreement(finer)
+        if collision_rate(finer) < agree:
+            joint, agree = finer, collision_rate(finer)
             chosen.append(hashable[x])
         if agree == 0 or len(chosen) == _MOST_COLUMNS:
             break
@@ -58,7 +58,7 @@ def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Ta
     if copies and target is not None and rows * agree > 0.25:
         # Related columns, such as a town and its postcode, also make twins. Copies share their target.
         outcome = _codes(sample[-1])
-        copies = _agreement(_crossed(joint, outcome)) / agree > (1 + _agreement(outcome)) / 2
+        copies = collision_rate(_crossed(joint, outcome)) / agree > (1 + collision_rate(outcome)) / 2
     return Identity(chosen, copies and bool(chosen), copies and agree == 0)
 
 
@@ -70,7 +70,7 @@ def _crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.unique(a * (b.max() + 1) + b, return_inverse=True)[1]
 
 
-def _agreement(codes: np.ndarray) -> float:
-    """The chance that two different rows have the same code."""
+def collision_rate(codes: np.ndarray) -> float:
+    """The probability that two different rows have the same code."""
     counts = np.bincount(codes)
     return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))

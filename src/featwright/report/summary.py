@@ -5,21 +5,15 @@ from __future__ import annotations
 import shlex
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from featwright.errors import counted, joined, listed
 from featwright.models.metrics import METRICS
 from featwright.report import wording
-from featwright.report.migration import migrate_metrics
 from featwright.report.run_record import ByMetric, RunRecord, SplitRecord
 
 _MOST_COLUMNS_NAMED = 5
 _ABOUT_THE_POSITIVE_CLASS = ("f1", "precision", "recall")
-
-
-def summary(metrics: Mapping[str, Any], _: Any) -> str:
-    return run_summary(RunRecord.from_data(migrate_metrics(dict(metrics))))
 
 
 def run_summary(run: RunRecord) -> str:

@@ -77,11 +77,11 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
     options = resolve_names(options, sample.frame.columns, may_derive_time=bool(own_steps))
     types = _file_types(sample, options)
 
-    def opened(source: Any, types: Mapping[str, Any] = types) -> dict[str, pl.Series]:
+    def opened(source: Any, types: Mapping[str, Trained] = types) -> dict[str, pl.Series]:
         return open_sample(source, options, {**reading, "types": types}).frame.columns
 
     is_boolean_in_file = is_path(table) and types[options.target].type == "boolean"
-    written = opened(table, dict.fromkeys(types, "text"))[options.target] if is_boolean_in_file else None
+    written = opened(table, dict.fromkeys(types, Trained("text")))[options.target] if is_boolean_in_file else None
     # Read as they will be predicted, so that a fault in them shows before the training.
     new = None if test is None else opened(test)
     validation = None if isinstance(options.validation, int | float | None) else opened(options.validation)

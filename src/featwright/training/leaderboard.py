@@ -27,7 +27,7 @@ from featwright.training.features import FeatureMaker, Features
 from featwright.training.model_list import ModelEntry
 
 _DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
-_MOST_BLENDED, _MOST_OF_A_FAMILY = 9, 3  # to a blend
+_MOST_BLENDED, _MOST_OF_A_FAMILY = 9, 3
 _FEWEST_ROWS_TO_BLEND = 60
 _WORTH_BLENDING = 0.001  # the share of the error that a blend has to cut
 _FASTEST_RATE = 0.2
@@ -136,7 +136,7 @@ class Leaderboard:
                 self.features[kind] = self.maker.discover(
                     kind, self.rows, self.effort.discovery, self.effort.max_features
                 )
-            # Features that were discovered on all the rows flatter the models that lean on them most.
+            # Features that were discovered on all the rows would favour the models that rely on them most.
             found = [own.get(kind, self.features[kind]) for own in self.found_in_splits or [{}] * len(self.splits)]
             self._folds[kind] = in_parallel(lambda i: self.maker.fold(found[i], self.splits[i]), range(len(found)))
             self.progress.doing(None)

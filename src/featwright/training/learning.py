@@ -7,16 +7,14 @@ import dataclasses
 import numpy as np
 import polars as pl
 
-from featwright.checks.drift import Profile, profile_columns
+from featwright.checks.drift import profile_inputs
 from featwright.checks.leaks import Leak, find_leaking_features
 from featwright.checks.rows import LabelledRows
 from featwright.clock import interrupted, share_of_time, time_is_up
 from featwright.errors import without_notices
-from featwright.expr import Input, Lookup
 from featwright.fitting.roles import Exclusion
 from featwright.serving.run import Run
 from featwright.training import fallback, record
-from featwright.training.data import Data
 from featwright.training.easier_use import predict_easier_use
 from featwright.training.job import Job
 from featwright.training.procedure import FittedModel, Procedure, Selection
@@ -60,8 +58,8 @@ def learn(job: Job, procedure: Procedure) -> Run:
         fitted.ensemble,
         job.data.target,
         job.data.roles.id,
-        facts.to_data(),
-        _profiles(fitted, job.data),
+        facts,
+        profile_inputs([features.recipe.plan_ for features in fitted.features.values()], job.data.X),
         record.out_of_fold(verdict, selection),
         report=report(facts, verdict.predictions, fitted, job.data),
     )
@@ -112,10 +110,3 @@ def _references(
         without_suspects=full.with_features(without, "Without the suspects", False) if suspects else None,
         easier_use=predict_easier_use(verdict.winner, job.recurring_key) if has_easier_use else None,
     )
-
-
-def _profiles(fitted: FittedModel, data: Data) -> dict[str, Profile]:
-    """Of the columns that the features use. Those whose values are looked up count as categories."""
-    nodes = [node for features in fitted.features.values() for node in features.recipe.plan_.nodes]
-    keys = {key.name for node in nodes if isinstance(node, Lookup) for key in node.args if isinstance(key, Input)}
-    return profile_columns({x.name: x for x in data.X.get_columns() if x.name in fitted.inputs}, keys)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from featwright.checks.drift import Drift
 from featwright.models import FeatureKind
@@ -20,7 +19,6 @@ from featwright.training.procedure import FittedModel
 
 
 def report(record: RunRecord, predictions: Predictions, fitted: FittedModel, data: Data) -> RunReport:
-    record = RunRecord.from_data(record) if isinstance(record, dict) else record
     return build_report(record, data.target, predictions, {k: _sample(k, fitted, data) for k in fitted.features})
 
 
@@ -36,10 +34,6 @@ def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
         X=features.data.X[model_rows],
         y=features.data.y[model_rows],
     )
-
-
-def add_drift(found: Any, drift: Drift) -> None:
-    found.data["test"] = {"columns": sorted(drift.columns(), key=lambda column: -column["psi"])}
 
 
 def add_test_drift(run: Run, drift: Drift) -> None:

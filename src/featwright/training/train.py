@@ -27,7 +27,7 @@ from featwright.training.learning import learn
 from featwright.training.model_list import model_entries
 from featwright.training.options import FoldColumns
 from featwright.training.procedure import Procedure
-from featwright.training.reporting import add_drift
+from featwright.training.reporting import add_test_drift
 
 
 def train(
@@ -183,6 +183,4 @@ def _predict_test(run: Run, test: Any, reading: Mapping[str, Any], proba: bool) 
     reading = {key: value for key, value in reading.items() if key != "types"}  # the run knows them
     with without_notices():  # the summary tells of drift
         run.test_predictions = run.predictions(test, proba=proba, **reading)
-        drift = run.drift(test, **reading)
-    run.metrics["test_drift"] = drift.notice("The test rows")
-    add_drift(run.report, drift)
+        add_test_drift(run, run.drift(test, **reading))

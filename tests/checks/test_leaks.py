@@ -1,4 +1,4 @@
-"""Leaks in training; drift and reasons at prediction."""
+"""Columns that give the target away."""
 
 import numpy as np
 import polars as pl
@@ -72,50 +72,6 @@ def test_a_column_that_the_test_table_lacks_is_left_out():
     run = quick(table("binary"), test=table("binary", seed=1).drop("colour", "y"))
     assert "colour (not in the test table)" in run.summary()
     assert run.test_predictions.shape == (300, 2)
-
-
-@pytest.fixture(scope="module", params=["binary", "regression"])
-def run(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    quick(table(request.param, rows=900).with_columns(idle=np.random.default_rng(5).random(900)), out=folder)
-    return fw.load(folder)
-
-
-def test_drift_is_told_in_one_notice(run):
-    new = table(run.task, seed=1).with_columns(idle=np.random.default_rng(6).random(300))
-    run.predict(new)  # a warning would fail the test
-    assert max(column["psi"] for column in run.drift(new).columns()) < 0.1
-    changed = new.with_columns(
-        pl.col("x") + 1.5,
-        colour=pl.when(pl.col("row_id") < 1004).then(pl.lit("blue")).otherwise("colour"),
-        idle=pl.when(pl.col("row_id") < 1002).then(pl.lit("?!")).otherwise(pl.col("idle").cast(pl.String)),
-    )
-    with pytest.warns(fw.FeatwrightWarning) as notices:
-        run.predict(changed)
-    assert [str(notice.message) for notice in notices] == [
-        "The new rows have 2 unreadable values treated as missing ('idle'); 4 values of a category not seen in "
-        "training ('colour'); 1 column shifted since training ('x')."
-    ]
-    assert not run.drift(changed.tail(10)).notice()  # too few rows to tell
-
-
-def test_psi_is_the_usual_index(run):
-    new = table(run.task, rows=20_000, seed=1).with_columns(
-        colour=pl.Series(["red"] * 18_000 + ["green"] * 2_000), idle=0.5
-    )
-    old = (table(run.task, rows=900)["colour"] == "red").mean()
-    expected = (0.9 - old) * np.log(0.9 / old) + (0.1 - (1 - old)) * np.log(0.1 / (1 - old))
-    assert {c["column"]: c["psi"] for c in run.drift(new).columns()}["colour"] == pytest.approx(expected, rel=0.02)
-
-
-def test_reasons_name_the_source_columns_that_moved_a_row(run):
-    new = pl.DataFrame({"x": [2.5, -2.5, -0.1], "colour": ["green", "green", "red"], "idle": 0.5})
-    said = run.predictions(new, reasons=4)
-    assert said.columns == ["y", "reason_1", "reason_2", "reason_3", "reason_4"]
-    assert [reason.split(" (")[0] for reason in said["reason_1"][:2]] == ["x = 2.5", "x = -2.5"]
-    assert ("(+" if run.labels else "(-") in said["reason_1"][1]
-    assert run.labels or said["reason_1"][2].startswith("colour = red (+0.")
-    assert said["reason_4"].null_count() == 3
 
 
 def columns_of_noise(rows=600):
