@@ -4,6 +4,7 @@ import zipfile
 import openpyxl
 import polars as pl
 import pytest
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from support import FIXTURES
 
 import featwright as fw
@@ -44,7 +45,9 @@ def test_a_sheet_as_people_keep_it(saved):
         [],
         [None, "12", 90210, None, dt.datetime(2020, 1, 2, 3, 4, 5), None, "#DIV/0!", False, "2.5"],
     ]
-    assert fw.read(saved({"About": [["Made up."]], "Data": rows}, edit)).rows() == [
+    with pytest.warns(fw.FeatwrightWarning, match="1 row above the table: 'Bookings for 2020'"):
+        table = fw.read(saved({"About": [["Made up."]], "Data": rows}, edit))
+    assert table.rows() == [
         ("007", "00501", "2020-01-02", "2020-01-02 00:00:00", "08:30:00", 1.23456789012e-7, True, 1.234),
         ("12", "90210", None, "2020-01-02 03:04:05", None, None, False, 2.5),
     ]
@@ -114,8 +117,43 @@ def test_what_excel_cannot_hold_is_not_cut_short(tmp_path, values):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_old_format():
-    assert fw.read(FIXTURES / "made-up.xls").to_dicts() == [
+def test_merged_cells(saved):
+    def edit(book):
+        for cells in ("A1:A2", "B1:C1", "A3:A4", "A5:B5"):
+            book["S"].merge_cells(cells)
+
+    rows = [["land", "city"], [None, "name", "size"], ["Peru", "Lima", 1], [None, "Ica", 2], ["Monaco", None, 3]]
+    with pytest.warns(fw.FeatwrightWarning, match="Joined the names from row 1 to row 2"):
+        table = fw.read(saved({"S": rows}, edit))
+    assert table.columns == ["land", "city name", "city size"]
+    assert table.rows() == [("Peru", "Lima", 1), ("Peru", "Ica", 2), ("Monaco", "Monaco", 3)]
+
+
+@pytest.mark.parametrize("epoch", [WINDOWS_EPOCH, MAC_EPOCH])
+def test_durations_and_times_are_as_the_sheet_shows_them(saved, epoch):
+    rows = [["took", "at", "on"], [dt.timedelta(hours=30), dt.time(8, 30), dt.date(2020, 1, 2)]]
+    path = saved({"S": rows}, lambda book: setattr(book, "epoch", epoch))
+    assert fw.read(path).rows() == [("30:00:00", "08:30:00", "2020-01-02")]
+
+
+def test_options_count_the_rows_and_columns_of_the_sheet(saved):
+    path = saved({"S": [[], [None, "A title\non two lines"], *([None, *row, None, "aside"] for row in TABLE)]})
+    for options in ({"range": "B3:C5"}, {"range": "B:C", "header_row": 3}):
+        assert fw.read(path, **options).to_dicts() == [{"name": "a", "n": 1}, {"name": "b", "n": 2}]
+    assert fw.read(path, header_row=3, skip_footer=1).rows() == [("a", 1, "aside")]
+
+
+@pytest.mark.parametrize("code_page", [1200, 1252])
+def test_the_old_format(tmp_path, code_page):
+    """Some programs declare a code page, though the text is UTF-16."""
+    record, content = b"\x42\0\2\0", (FIXTURES / "made-up.xls").read_bytes()
+    assert record + b"\xb0\4" in content
+    (path := tmp_path / "t.xls").write_bytes(
+        content.replace(record + b"\xb0\4", record + code_page.to_bytes(2, "little"))
+    )
+    with pytest.warns(fw.FeatwrightWarning, match="above the table"):
+        table = fw.read(path)
+    assert table.to_dicts() == [
         {"code": "007", "port": "Café", "day": "2020-01-02", "fare": 1.234, "paid": True},
         {"code": "12", "port": "Quay", "day": None, "fare": 30.0, "paid": False},
     ]

@@ -1,5 +1,4 @@
 import bz2
-import datetime as dt
 import gzip
 import io
 import lzma
@@ -14,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import featwright as fw
 from featwright.tables import codes, limits, sources
-from featwright.tables.reading import input_types, scan
+from featwright.tables.reading import scan
 
 CLEAN = 'name,age,fare,member\n"Roe, Zoé",30,1234.5,true\nCafé crème,,7.25,false\n'
 ROWS = [("Roe, Zoé", 30, 1234.5, True), ("Café crème", None, 7.25, False)]
@@ -52,12 +51,9 @@ def zipped(members):
         CLEAN.replace("true\n", "true,,\r").replace("member\n", "member\r\n"),
         CLEAN.replace("true", "yes"),
         CLEAN.replace("true", "WAHR").replace("false", "FALSCH"),
-        CLEAN.replace("true\n", "true\n# checked\nname,age,fare,member\n"),
         "sep=,\n" + CLEAN,
         f"```csv\n{CLEAN}```\n",
         CLEAN.replace("30", "30.0"),
-        "Bookings\n\n" + CLEAN,
-        "Bookings,,,\n# exported, twice\n,,,\n" + CLEAN,
         'name, age, fare, member\n "Roe, Zoé", 30, 1234.5, TRUE\nCafé crème , NA, 7.25, False',
         "name;age;fare;member\nRoe, Zoé;30;1.234,50;true\nCafé crème;;7,25;false\n",
         "name\tage\tfare\tmember\nRoe, Zoé\t30\t$1,234.50\ttrue\nCafé crème\t?\t$7.25\tfalse\n",
@@ -118,12 +114,6 @@ def test_names_are_made_unique(read):
     assert read(",a,a,a_2\n0,1,2,3\n").columns == ["column_1", "a", "a_3", "a_2"]
 
 
-def test_known_columns_are_found_in_another_case_and_keep_their_type(read):
-    assert read("Home Town,AGE\n01,x\n", types={"home_town": "text", "age": "number"}).to_dicts() == [
-        {"home_town": "01", "age": "x"}
-    ]
-
-
 @pytest.mark.parametrize("row", ["M,NA,NA", ",NA,NA", "M,x,"])
 def test_a_first_row_of_short_words_is_not_taken_for_units(read, row):
     assert len(read(f"sex,age,size\n{row}\nF,1,2\nM,3,4\n")) == 3
@@ -155,32 +145,6 @@ def test_a_broken_row_is_named_by_its_line(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize(
-    ("content", "notice"),
-    [
-        (CLEAN + "\nSource: made up\n", "'Source: made up', was left out"),
-        (CLEAN + "Total,30,1241.75,\n", "'Total', was left out"),
-        (CLEAN.replace("member\n", "member\n,(years),€,\n"), "was left out as units"),
-    ],
-)
-def test_a_row_that_is_no_data_is_left_out_with_a_notice(read, content, notice):
-    with pytest.warns(fw.FeatwrightWarning, match=notice):
-        assert read(content).rows() == ROWS
-
-
-def test_a_category_called_total_is_data(read):
-    assert len(read("kind,n\nTotal,1\nPart,2\nTotal,3\n")) == 3
-
-
-def test_a_row_of_words_that_equals_the_header_is_data(read):
-    assert len(read("home,away\nhome,away\naway,home\n")) == 2
-
-
-def test_a_header_that_is_mostly_empty(read):
-    assert read(",,c,d,\nx,y,3,4,5\nz,w,8,9,10\n").columns == ["column_1", "column_2", "c", "d", "column_5"]
-    assert read(",Sales,,Costs\nshop,2019,2020,2021\nx,1,2,3\n").columns == ["shop", "2019", "2020", "2021"]
-
-
 @pytest.mark.parametrize("above", ["", "# made up\n\n"])
 def test_a_first_row_that_is_like_the_others_is_data(read, above):
     rows = [(50 - i, 3.5 + i % 3, "ab"[i % 2]) for i in range(12)]
@@ -194,17 +158,17 @@ def test_numbers_that_are_names(read, header):
     assert read(header + "\n" + "1,2,3\n0,0,6\n" * 6).columns == header.split(",")
 
 
+@pytest.mark.parametrize("name", ["Muñoz", "O\u2019Brien"])
+def test_one_accent_in_a_long_file(read, data, name):
+    text = (data / "titanic" / "train.csv").read_text().replace("Braund", name, 1)
+    assert read(text.encode("cp1252"))["Name"][0].startswith(name)
+
+
 def test_the_first_accent_may_come_late(read, monkeypatch):
     monkeypatch.setattr(sources, "_BLOCK_BYTES", 64)
-    monkeypatch.setattr(sources, "_BYTES_TO_TELL_ENCODING", 256)
+    monkeypatch.setattr(sources, "_BLOCKS_TO_TELL_ENCODING", 4)
     last = "Une crème brûlée à la française"
     assert read(("a,b\n" + "1,plain\n" * 100 + f"2,{last}\n").encode("cp1252"))["b"][-1] == last
-
-
-def test_a_first_row_that_may_be_data_gets_a_notice(read):
-    with pytest.warns(fw.FeatwrightWarning, match="If it is data, add a header"):
-        read("5.1,3.5,1.4,a\n4.9,3.0,1.4,b\n")
-    assert read("2020,2021,2022\n1,2,3\n").columns == ["2020", "2021", "2022"]
 
 
 @pytest.mark.parametrize("header", ["x^2,y", "^x$,*", "1,0x", "BZh,PAR1", "PAR1,b"])
@@ -231,7 +195,6 @@ def test_a_line_break_in_quotes_is_the_same_from_windows(read):
         ("7", "1" * 20, ["7", "1" * 20]),
         ("7.0", "8.5", [7.0, 8.5]),
         ("7.5", "-inf", [7.5, None]),
-        ("1.234", '"1,5"', [1234.0, 1.5]),
         ("true", "maybe", ["true", "maybe"]),
         ("a", " b\u00a0", ["a", "b"]),
         ("a", '""', ["a", None]),
@@ -252,13 +215,8 @@ def test_a_code_is_found_where_two_parts_of_a_file_meet(read, monkeypatch, shift
     assert read(content)["v"][-2] == "07"
 
 
-def test_a_row_of_gap_words_is_a_row(read):
+def test_a_row_of_missing_words_is_a_row(read):
     assert len(read("a,b\n1,NA\nNA,2\n" + "1,2\n" * 1500 + "NA,NA\n\n,\n3,4\n")) == 1504
-
-
-def test_a_long_file_ends_in_totals(read):
-    with pytest.warns(fw.FeatwrightWarning, match="totals"):
-        assert read("id,n\n" + "1,2\n" * 1500 + "Total,3000\n").sum().row(0) == (1500, 3000)
 
 
 def test_a_file_of_many_batches_gives_what_was_written(read):
@@ -272,36 +230,6 @@ def test_a_file_of_many_batches_gives_what_was_written(read):
 def test_no_decimal_mark_is_guessed(read, content):
     with pytest.raises(fw.DataError, match="--decimal"):
         read(content)
-
-
-@pytest.mark.parametrize(
-    ("trained", "later"),
-    [
-        ("13/02/2020", "01/02/2020\n"),
-        ("13/02/2020", "02/01/2020\n02/13/2020\n"),
-        ("02/13/2020", "1.2.20 10:30\n13.2.20 10:30\n"),
-        ("2020-02-13", "01/02/2020\n13/02/2020\n"),
-        ("2020-02-13", "1 Feb 2020\n"),
-        ("2020-02-13", "43862\n"),
-        (dt.date(2020, 2, 13), "02/01/2020\n02/13/2020\n"),
-    ],
-)
-def test_dates_in_another_spelling_than_trainings(read, trained, later):
-    recipe = fw.DateParts("d", ["month", "day"]).fit(pl.DataFrame({"d": [trained]}))
-    as_json = "".join(f'{{"D": "{line}"}}\n' for line in later.splitlines())
-    for content in (f"D\n{later}", as_json):
-        made = recipe.transform(read(content, types=input_types(recipe.plan_)))
-        assert made.select("d_month", "d_day").row(0) == (2, 1)
-
-
-def test_an_order_of_dates_that_nothing_shows_is_asked_for(read):
-    with pytest.raises(fw.DataError, match=r"01/02/2020 may have the day or the month first.*--date-order"):
-        read("d\n01/02/2020\n", types={"d": "date"})
-    assert read("d,t\n01/02/2020,x\n", date_order="dmy").row(0) == ("2020-02-01", "x")
-    with pytest.raises(fw.DataError, match="in the order dmy"):
-        read("d\n13/02/2020\n", date_order="mdy")
-    with pytest.warns(fw.FeatwrightWarning, match="held dates in training, but 'soon' is none"):
-        read("d\nsoon\n", types={"d": "date"})
 
 
 def test_json_lines_as_python_writes_them(read):

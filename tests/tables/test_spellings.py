@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import warnings
 
 import polars as pl
 from hypothesis import given, settings
@@ -22,7 +23,7 @@ VALUES = {
     "text": WORDS.map(str.strip) | st.just("NA"),
 }
 # One value in each column leaves no doubt about its type, and may stand in any row.
-TELLING = {"integer": 7, "number": 0.25, "boolean": True, "code": "00701", "text": "words"}
+DECISIVE = {"integer": 7, "number": 0.25, "boolean": True, "code": "00701", "text": "words"}
 
 
 @st.composite
@@ -32,11 +33,21 @@ def tables(draw):
     columns = {}
     for position, kind in enumerate(kinds):
         values = draw(st.lists(VALUES[kind] | st.none() if position else VALUES[kind], min_size=rows, max_size=rows))
-        values.insert(draw(st.integers(0, rows)), TELLING[kind])
+        values.insert(draw(st.integers(0, rows)), DECISIVE[kind])
         columns[f"{kind} {position}"] = values
     return pl.concat([pl.DataFrame(columns)] * draw(st.sampled_from([1, 1, 1, 600])), rechunk=True)
 
 
+KEYS = [["Report", "Sales"], ["Created", "2024-05-01"]]
+ABOVE = [
+    [],
+    [["Report"]],
+    [["Report"], ["By shop, 2024"], []],
+    [["# made today"]],
+    [*KEYS, []],
+    [["Report"], [], *KEYS, []],
+]
+BELOW = [[], [[]], [["Figures are provisional"]], [["Total", "30"], ["Source: survey"]], [[], *KEYS], [[], ["Notes"]]]
 SPELLINGS = st.fixed_dictionaries(
     {
         "separator": st.sampled_from(",;\t|"),
@@ -48,10 +59,12 @@ SPELLINGS = st.fixed_dictionaries(
         ),
         "money": st.sampled_from(["{}", "{}", "${}", "{} €"]),
         "truths": st.sampled_from([str.lower, str.upper, str]),
-        "gap": st.sampled_from(["", "NA", "?", "#N/A", "NULL"]),
+        "missing": st.sampled_from(["", "NA", "?", "#N/A", "NULL"]),
         "padding": st.sampled_from(["{}", "{}", " {} "]),
-        "above": st.sampled_from([[], [["Report"], []], [["# made today"]], [["Report", ""], ["", ""]]]),
-        "below": st.sampled_from([[], [[]], [["", ""]]]),
+        "above": st.sampled_from(ABOVE),
+        "below": st.sampled_from(BELOW),
+        "as wide as the table": st.booleans(),  # as a spreadsheet saves the lines above and below it
+        "two header rows": st.booleans(),
         "trailing": st.sampled_from([[], [""]]),
         "declared": st.booleans(),
         "packed": st.booleans(),
@@ -62,7 +75,7 @@ SPELLINGS = st.fixed_dictionaries(
 def spelt(table, how):
     def cell(name, value):
         if value is None:
-            return "" if name.startswith(("text", "code")) else how["gap"]
+            return "" if name.startswith(("text", "code")) else how["missing"]
         if isinstance(value, bool):
             return how["truths"](str(value))
         if isinstance(value, str):
@@ -70,12 +83,16 @@ def spelt(table, how):
         digits = f"{value:,}".translate(dict(zip(b",.", how["marks"], strict=True)))
         return how["money"].format(digits) if isinstance(value, float) else digits
 
-    rows = [table.columns, *(list(map(cell, table.columns, row)) for row in table.iter_rows())]
+    header = [table.columns]
+    if how["two header rows"]:  # the first name, and below and beside it a group's name above the others
+        header = [[table.columns[0], "group"] + [""] * (table.width - 2), ["", *table.columns[1:]]]
+    rows = [*header, *(list(map(cell, table.columns, row)) for row in table.iter_rows())]
     rows = [[how["padding"].format(text) for text in row] + how["trailing"] for row in rows]
     out = io.StringIO(f"sep={how['separator']}\n" * how["declared"])
     out.seek(0, io.SEEK_END)
     writer = csv.writer(out, delimiter=how["separator"], lineterminator="\n", quoting=how["quoting"])
-    writer.writerows(how["above"] + rows + how["below"])
+    width = len(rows[0]) * how["as wide as the table"]
+    writer.writerows(row + [""] * (width - len(row)) for row in how["above"] + rows + how["below"])
     content = out.getvalue().replace("\n", how["line end"]).encode(how["encoding"])
     return gzip.compress(content) if how["packed"] else content
 
@@ -84,10 +101,18 @@ def spelt(table, how):
 @given(tables(), SPELLINGS)
 def test_one_table_in_many_spellings(tmp_path_factory, table, how):
     path = tmp_path_factory.getbasetemp() / "spelt.csv"
+    how = how | {"two header rows": how["two header rows"] and table.width > 2}
     path.write_bytes(spelt(table, how))
-    assert_frame_equal(fw.read(path), table, check_exact=True)
-    if len(table) > 1000:
-        assert_frame_equal(scan(path).collect(), table, check_exact=True)
+    if how["two header rows"]:
+        table = table.rename({name: f"group {name}" for name in table.columns[1:]})
+    with warnings.catch_warnings(record=True, action="always", category=fw.FeatwrightWarning) as caught:
+        assert_frame_equal(fw.read(path), table, check_exact=True)
+        notices = [str(notice.message) for notice in caught if notice.category is fw.FeatwrightWarning]
+        if len(table) > 1000:
+            assert_frame_equal(scan(path).collect(), table, check_exact=True)
+    skipped = [row for row in how["above"] + how["below"] if row]
+    assert len(notices) == bool(skipped or how["two header rows"])
+    assert all(row[0] in notices[0] for row in skipped)
 
 
 @settings(max_examples=settings().max_examples // 2)

@@ -1,4 +1,5 @@
 import csv
+import datetime as dt
 import subprocess
 import sys
 
@@ -76,3 +77,26 @@ def test_a_pandas_table_is_written_with_its_named_index(tmp_path):
     table = pl.DataFrame({"id": [7, 8], "x": [0.5, None]})
     fw.write(table.to_pandas().set_index("id"), tmp_path / "t.csv")
     assert fw.read(tmp_path / "t.csv").equals(table)
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz", "xlsx", "jsonl"])
+@pytest.mark.parametrize("columns", [["x", "t"], ["t", "x"], ["x"]])
+def test_rows_of_missing_values_come_back(tmp_path, ending, columns):
+    table = pl.DataFrame({"x": [None, 0.5, None, 1e-7, None, None], "t": [None, "a", None, "b", None, None]})[columns]
+    write(table, tmp_path / f"t.{ending}")
+    assert fw.read(tmp_path / f"t.{ending}").equals(table)
+
+
+def test_one_row_of_missing_values_in_a_long_file_comes_back(tmp_path):
+    table = pl.DataFrame({"x": [*range(50_000), None, *range(50_000)]}).with_columns(y="x")
+    write(table, tmp_path / "t.csv")
+    assert fw.read(tmp_path / "t.csv").equals(table)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "jsonl"])
+def test_durations_come_back_as_hours_minutes_and_seconds(tmp_path, ending):
+    table = pl.DataFrame({"took": [dt.timedelta(hours=30), dt.timedelta(seconds=-1.5), None], "n": 1})
+    write(table, path := tmp_path / f"t.{ending}")
+    assert fw.read(path)["took"].to_list() == ["30:00:00", "-00:00:01.5", None]
+    recipe = fw.Recipe([fw.Derive({"twice": "took * 2"})]).fit(table)
+    assert recipe.transform(fw.read(path))["twice"].equals(recipe.transform(table)["twice"])

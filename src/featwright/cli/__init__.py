@@ -43,7 +43,8 @@ def _raising_on_sigterm() -> Iterator[None]:
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous or signal.SIG_DFL)
+        if signal.signal(signal.SIGTERM, previous or signal.SIG_DFL) == signal.SIG_IGN:
+            raise _Terminated  # again, as Polars turns what a callback raises into an error of its own
 
 
 def _prepare_standard_output() -> None:

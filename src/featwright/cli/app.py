@@ -71,32 +71,6 @@ def reading_options(
     """The options of every command that opens a table."""
 
 
-def learning_options(
-    task: TaskOption = None,
-    metric: Annotated[str | None, option("NAME", "What to improve. [default: log_loss or rmse]")] = None,
-    id: Annotated[str | None, option("COLUMN", "The column that names each row. [default: detected]")] = None,
-    use: Annotated[list[str] | None, option("COLUMNS", "Learn from these columns only: a,b,c.")] = None,
-    drop: Annotated[list[str] | None, option("COLUMNS", "Leave these columns out.")] = None,
-    group: Annotated[list[str] | None, option("COLUMNS", "Keep each group, such as a person, in one fold.")] = None,
-    time: Annotated[list[str] | None, option("COLUMNS", "Learn only from earlier rows.")] = None,
-    recipe: Annotated[str | None, option("FILE", "Your own steps, which run first: .toml, or a saved recipe.")] = None,
-    discover: Annotated[bool, typer.Option(help="Search for new features, or only preprocess the columns.")] = True,
-    effort: Annotated[str | None, option("LEVEL", "quick, normal or thorough. [default: normal]")] = None,
-    time_limit: Annotated[
-        float | None, option("SECONDS", "Stop after about this long, with the best result so far.")
-    ] = None,
-    max_features: Annotated[
-        int | None, option("N", "The most columns to add. [default: 50 for trees, 200 for linear]")
-    ] = None,
-    max_rows: Annotated[
-        int | None, option("N", "Learn from a sample of so many rows at most. [default: by the effort]")
-    ] = None,
-    seed: Annotated[int, option("N", "The seed of everything random. [default: 0]")] = 0,
-    spark: Spark = None,
-) -> None:
-    """The options of the commands that search for features."""
-
-
 def command(*shared: Callable[..., None]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Adds a command. The parameters of the `shared` functions follow its own, and reach it as keywords."""
 

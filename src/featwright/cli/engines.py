@@ -26,6 +26,8 @@ from featwright.tables.options import Reading
 from featwright.tables.reading import scan
 from featwright.tables.writing import PathLike, write
 
+_TIME_ZONE = "spark.sql.session.timeZone"
+
 
 def is_url(path: str | None) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path or "") is not None
@@ -69,7 +71,7 @@ class SparkEngine(LocalEngine):
         write(table.select(_for_spark(i, dtype).alias(f"c{i}") for i, dtype in enumerate(schema.dtypes())), copy)
         # Spark has one zone for all its timestamps.
         zones = [dtype.time_zone for dtype in schema.dtypes() if getattr(dtype, "time_zone", None)]
-        self.session.conf.set("spark.sql.session.timeZone", next(iter(zones), "UTC"))
+        self.session.conf.set(_TIME_ZONE, next(iter(zones), "UTC"))
         return self.session.read.parquet(copy.as_uri()).toDF(*schema)
 
     def put_out(self, table: Any, out: str | None) -> None:
@@ -117,9 +119,17 @@ def _session(master: str) -> Iterator[Any]:
     from pyspark.sql import SparkSession
 
     if running := SparkSession.getActiveSession():  # the command was called from a program that has one
-        yield running
+        zone = running.conf.get(_TIME_ZONE)
+        try:
+            yield running
+        finally:
+            running.conf.set(_TIME_ZONE, str(zone))
         return
-    settings = {"spark.log.level": "OFF", "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
+    settings = {
+        "spark.log.level": "OFF",
+        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+        "spark.sql.codegen.hugeMethodLimit": "8000",  # the JVM compiles no longer method
+    }
     if master.startswith("local"):  # so it listens on this machine only
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)

@@ -54,6 +54,10 @@ def _standard_output() -> Iterator[IO[bytes]]:
     """If it is redirected to an empty file and the block fails, that file is left empty, not half written."""
     from featwright.tables.writing import writing_to
 
+    if not hasattr(sys.stdout, "buffer"):  # as in a notebook, which takes only text
+        yield (held := io.BytesIO())
+        sys.stdout.write(held.getvalue().decode())
+        return
     with writing_to("standard output"):
         sys.stdout.flush()
         was_empty_file = False

@@ -1,27 +1,30 @@
 """Delimited text as a typed table.
 
-One pass settles the types from all values. It either keeps the rows, or lets them go and leaves a lazy frame.
+Polars reads the rows, and one pass settles the types from all values. It either keeps the rows, or lets them go and
+leaves a lazy frame. A file that has anything but well-formed rows below its header is first copied without that.
 """
 
 from __future__ import annotations
 
 import contextlib
-import csv
-import dataclasses
-import io
 import itertools
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import polars as pl
 
-from featwright.errors import FileError, notify
+from featwright.errors import ParameterError, counted, joined, notify
 from featwright.tables import limits
 from featwright.tables.codes import may_hold_codes, unless_code
+from featwright.tables.copies import Repairs, cropped, parse_range, rows_only, without_end
+from featwright.tables.footers import Footer, find_footer
 from featwright.tables.formula_text import unguarded
-from featwright.tables.layout import Layout, find_layout, label_of_footer, records, too_long
+from featwright.tables.layout import Layout, find_layout, find_separator
 from featwright.tables.options import Reading
-from featwright.tables.sources import File, as_text, rewound, scratch, start_of
+from featwright.tables.records import SHEET_SEPARATOR, too_long
+from featwright.tables.sources import File, as_text, rewound, start_of
 from featwright.tables.values import Survey, conversions
 
 _HEAD_CHARACTERS = 500_000
@@ -29,69 +32,90 @@ _HEAD_ROWS = 1_000
 _NAMES_TO_COMPARE = 50
 
 
+class _IrregularRows(Exception):
+    """Polars met something that may not be a row of data."""
+
+
 def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
     """`file` holds UTF-8. With `keep`, its rows are held in memory."""
+    _check_options(reading)
+    with contextlib.ExitStack() as copies:  # Polars keeps its own hold on what it scans
+        if reading.range is not None:
+            rows, columns = parse_range(reading.range)
+            reading = replace(reading, separator=find_separator(_head(file, rows.start), reading))
+            file = copies.enter_context(cropped(file, reading.separator or "", rows, columns))
+        layout, repairs, table = find_layout(_head(file), reading), Repairs(), None
+        footer = find_footer(file, layout, reading)
+        if footer.size:
+            file = copies.enter_context(without_end(file, footer.size))
+        start = start_of(file, _HEAD_CHARACTERS)
+        lone_returns = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n")
+        if not (layout.is_irregular or lone_returns or footer.follows_empty_row):
+            with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError, _IrregularRows):
+                table = _typed(file, layout, reading, keep, is_copy=False)
+        if table is None:
+            file = copies.enter_context(rows_only(file, layout, reading.counts_empty_rows(layout.names), repairs))
+            table = _typed(file, replace(layout, width=len(layout.header), lines_above=1), reading, keep, is_copy=True)
+    if notice := " ".join(_account(layout, footer, repairs, reading)):
+        notify(notice)
+    return table
+
+
+def _check_options(reading: Reading) -> None:
+    for name, least in (("header_row", 1), ("skip_footer", 0)):
+        value = getattr(reading, name)
+        if value is not None and (type(value) is not int or value < least):
+            raise ParameterError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    if not isinstance(reading.header, bool | None):
+        raise ParameterError(f"header must be True or False, not {reading.header!r}. For its line, use header_row.")
+    if reading.header is False and reading.header_row is not None:
+        raise ParameterError("header_row can't go with --no-header. To start at line 5, use --range 5:.")
+
+
+def _account(layout: Layout, footer: Footer, repairs: Repairs, reading: Reading) -> Iterator[str]:
+    """A sentence on each kind of line that isn't blank or data, unless the user asked for it to be skipped."""
+    noun = "row" if layout.separator == SHEET_SEPARATOR else "line"
+    if (above := layout.found.preamble) and reading.header_row is None:
+        yield (
+            f"Skipped {counted(len(above), noun)} above the table: {joined(map(str, above), 3)}. "
+            "To choose the header, use --header-row."
+        )
+    yield from layout.found.notes
+    if repairs.comments:
+        yield f"Skipped {counted(repairs.comments, 'comment')} among the rows."
+    if repairs.headers:
+        yield f"Skipped {counted(repairs.headers, 'repeat')} of the header."
+    if repairs.stray_quotes:
+        yield f"Read the unmatched quote on line {joined(map(str, repairs.stray_quotes), 3)} as text."
+    if footer.records and reading.skip_footer is None:
+        yield (
+            f"Skipped {counted(len(footer.records), noun)} of totals or notes at the end: "
+            f"{joined(map(str, footer.records), 3)}. To keep all, use --skip-footer 0."
+        )
+
+
+def _head(file: File, first_line: int = 1) -> str:
     with as_text(file) as text:
+        deque(itertools.islice(text, first_line - 1), 0)
         head = text.read(_HEAD_CHARACTERS)
         rest = text.readline(limits.CELL_CHARACTERS - _HEAD_CHARACTERS)
         if not rest.endswith("\n") and text.read(1):
             raise too_long("near the start")
-    layout = find_layout(head + rest, reading.separator)
-    start = start_of(file, _HEAD_CHARACTERS)
-    lone_returns = start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n")
-    # A fence of Markdown's ends in a line that is no row, and Polars takes x^ for the start of compressed data.
-    if not (layout.padded_quotes or lone_returns or head.startswith(("```", "x^"))):
-        with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError, _EmptyRowsCount):
-            return _typed(file, layout, reading, keep)
-    # Polars can't tell a blank line from a row of empty cells, so such rows are kept only from a copy without those.
-    layout = dataclasses.replace(layout, keeps_empty_rows=reading.counts_empty_rows(layout.names))
-    with _regular(file, layout) as regular:
-        return _typed(regular, layout, reading, keep)
-
-
-class _EmptyRowsCount(Exception):
-    """Rows of empty cells were left out, which would shift the results of the rows after them."""
-
-
-def _regular(file: File, layout: Layout) -> File:
-    """A copy with quotes and line ends as Polars needs them, and no trailing separators. Else the faulty line."""
-    width, copy = len(layout.header), io.TextIOWrapper(scratch(), "utf-8", newline="")
-    copy.write("\n" * layout.lines_above)
-    writer = csv.writer(copy, delimiter=layout.separator, lineterminator="\n")
-    with as_text(file) as text:
-        # The end mark is swallowed if, and only if, a quote is never closed.
-        rows = records(itertools.chain(text, ["\n", "\0"]), layout.separator)
-        line, fields = next(rows)
-        for following in rows:
-            blank = layout.keeps_empty_rows and fields in ([], [""])
-            if line > layout.lines_above and fields != ["```"] and not blank:
-                if any(fields[width:]):
-                    raise _too_many_fields(line, fields, layout)
-                writer.writerow(fields[:width])
-            line, fields = following
-    if fields != ["\0"]:
-        raise FileError(f"A quote that opens on line {line} is never closed.")
-    return rewound(copy.detach())
-
-
-def _too_many_fields(line: int, fields: list[str], layout: Layout) -> FileError:
-    return FileError(
-        f"Line {line} has {len(fields)} fields, but the header has {layout.named}. "
-        f"A value with {layout.separator!r} in it needs quotes; for another separator, use --separator."
-    )
+    return head + rest
 
 
 class _Pass:
     """One reading of the rows. Columns go by their positions: Polars would take some names, as `^x$`, for patterns."""
 
-    def __init__(self, file: File, layout: Layout, reading: Reading) -> None:
+    def __init__(self, file: File, layout: Layout, reading: Reading, is_copy: bool) -> None:
         self.file, self.layout, self.reading = file, layout, reading
-        self.surveys = {str(i): Survey(name, reading) for i, name in enumerate(reading.known_names(layout.names))}
+        self.is_copy = is_copy  # so every row in it is data
+        names = reading.known_names(layout.names) + [""] * (layout.width - len(layout.header))
+        self.surveys = {str(i): Survey(name, reading) for i, name in enumerate(names)}
         start = start_of(file, _HEAD_CHARACTERS)
         self.returns_in_quotes = b"\r" in start and any(b"\r" in part for part in start.split(b'"')[1::2])
         self.untidy: set[str] = set()
-        self.notices: list[str] = []
-        self.left_out = False  # some row
+        self.has_empty_end = False
 
     def cells(self, plain: Mapping[str, Survey], wary: bool = False) -> pl.LazyFrame:
         """Text as it is written, but for the `plain` columns, which are parsed: if `wary`, with an eye for codes."""
@@ -118,35 +142,46 @@ class _Pass:
         for key, survey in self.surveys.items():
             if key in found and (self.returns_in_quotes or not found[key]):
                 self.untidy.add(key)
-            if (found.get(f"longest {key}") or 0) > limits.CELL_CHARACTERS:
+            if (length := found.get(f"longest {key}") or 0) > limits.CELL_CHARACTERS:
                 raise too_long(f"in {survey.name!r}")
+            if length >= 2 * len(self.layout.header) and not self.is_copy:  # long enough to hold the rest of a line
+                self._check_line_breaks(batch[key])
             survey.infinite |= not found.get(f"finite {key}", True)
-        tidy = self._tidy(batch.lazy()).collect(engine="in-memory")
-        if len(tidy) < len(batch):
-            if self.reading.counts_empty_rows(self.layout.names) and not self.layout.keeps_empty_rows:
-                raise _EmptyRowsCount
-            self.left_out = True
-        return tidy
+        return self._tidy(batch.lazy()).collect(engine="in-memory")
+
+    def _check_line_breaks(self, text: pl.Series) -> None:
+        """A value that stray quotes made of several lines has the separators of the rows that it swallowed."""
+        if len(text := text.filter(text.str.contains("\n", literal=True))):
+            separators, breaks = (text.str.count_matches(x, literal=True) for x in (self.layout.separator, "\n"))
+            if (separators >= breaks * (len(self.layout.header) - 1) / 2).all():
+                raise _IrregularRows
 
     def _tidy(self, cells: pl.LazyFrame) -> pl.LazyFrame:
-        """Trimmed, with empty cells as gaps, and without empty rows or comments."""
-        if self.untidy:
-            text = pl.col(sorted(self.untidy))
-            cells = cells.with_columns(text.str.strip_chars())
-            if self.returns_in_quotes:
-                cells = cells.with_columns(text.str.replace_all("\r\n", "\n", literal=True))
-            cells = cells.with_columns(unguarded(text).replace("", None))
-        if len(self.surveys) == 1:
+        """Trimmed, with empty cells as missing values."""
+        if not self.untidy:
             return cells
-        first, schema = pl.col("0"), cells.collect_schema()
-        filled = first.is_not_null() & ~first.str.starts_with("# ") if "0" in self.untidy else first.is_not_null()
-        filled |= first.is_null() & self.layout.keeps_empty_rows
-        cells = cells.filter(filled | pl.any_horizontal(pl.exclude("0").is_not_null()))
-        if not self.layout.header_stands_out or any(dtype != pl.String for dtype in schema.values()):
-            return cells
-        # Where files were joined end to end, the header comes again.
-        names = enumerate(self.layout.header[:_NAMES_TO_COMPARE])
-        return cells.filter(pl.any_horizontal(pl.col(str(i)).ne_missing(name or None) for i, name in names))
+        text = pl.col(sorted(self.untidy))
+        cells = cells.with_columns(text.str.strip_chars())
+        if self.returns_in_quotes:
+            cells = cells.with_columns(text.str.replace_all("\r\n", "\n", literal=True))
+        return cells.with_columns(unguarded(text).replace("", None))
+
+    def _check_rows(self, batch: pl.DataFrame) -> int:
+        """The number of rows before any empty ones at the end. All of those must be rows of data."""
+        end = _up_to_last_value(batch)
+        rows, first, header = batch[:end], pl.col("0"), self.layout.header
+        faults = [pl.col(str(i)).is_not_null() for i in range(len(header), self.layout.width)]
+        if len(header) > 1 and rows["0"].has_nulls():
+            faults.append(pl.all_horizontal(pl.all().is_null()))
+        if len(header) > 1 and "0" in self.untidy:
+            faults.append(first.str.contains(r"^#[#\s]") & pl.all_horizontal(pl.exclude("0").is_null()))
+        if self.layout.found.is_certain and set(batch.dtypes) == {pl.String()}:
+            names = enumerate(self.layout.found.lines[0].fields[:_NAMES_TO_COMPARE])
+            faults.append(pl.all_horizontal(pl.col(str(i)).eq_missing(name or None) for i, name in names))
+        if (end and self.has_empty_end) or (faults and rows.select(pl.any_horizontal(faults).any()).item()):
+            raise _IrregularRows
+        self.has_empty_end |= end < len(batch)
+        return end
 
     def survey(self, batch: pl.DataFrame) -> None:
         for column in batch.get_columns() if len(batch) else ():
@@ -154,64 +189,49 @@ class _Pass:
 
     def through(self, cells: pl.LazyFrame, keep: bool) -> pl.LazyFrame:
         """The rows of data, once all their values have been surveyed."""
-        kept = [self.tidied(cells.collect())] if keep else []
-        footer, rows, seen = pl.DataFrame(), 0, 0  # a row that looks like one is held back until another follows
+        kept, rows = [self.tidied(cells.collect())] if keep else [], 0
         for batch in kept or map(self.tidied, cells.collect_batches(lazy=True)):
-            if end := _up_to_last_value(batch):
-                self.survey(footer)
-                data = end - bool(label_of_footer(batch.row(end - 1)))
-                self.survey(batch[:data])
-                footer, rows = batch[data:end], seen + end
-            seen += len(batch)
+            rows += len(batch) if self.is_copy else self._check_rows(batch)
+            self.survey(batch)
         cells = kept[0].lazy() if keep else self._tidy(cells)
-        label = label_of_footer(footer.row(0)) if len(footer) and rows > 2 else None
-        if label and cells.select(pl.sum_horizontal(pl.col(pl.String) == label).sum()).collect().item() == 1:
-            self.notices.append(f"The last row, {label[:60]!r}, was left out as totals or a note.")
-            rows -= 1
-        else:
-            self.survey(footer)
-        self.left_out |= rows < seen
-        return cells if rows == seen else cells.head(rows)
+        return cells.head(rows) if self.has_empty_end else cells
 
     def table(self, cells: pl.LazyFrame) -> pl.LazyFrame:
-        surveys, layout = self.surveys, self.layout
-        if any(survey.filled for survey in list(surveys.values())[layout.named :]):
-            _regular(self.file, layout.without_padding()).close()  # which names the line
-        wanted = {key: survey for key, survey in surveys.items() if survey.filled or layout.header[int(key)]}
-        columns = conversions(wanted, cells.collect_schema(), self.reading, layout.separator)
-        for notice in (*layout.notices, *self.notices):
-            notify(notice)
+        """Without the columns that have neither a name nor a value."""
+        surveys = zip(self.surveys.items(), self.layout.header, strict=False)
+        wanted = {key: survey for (key, survey), name in surveys if survey.filled or name}
+        columns = conversions(wanted, cells.collect_schema(), self.reading, self.layout.separator)
         return cells.select(column.alias(wanted[key].name) for key, column in columns.items())
 
 
-def _typed(file: File, layout: Layout, reading: Reading, keep: bool) -> pl.LazyFrame:
-    quick = _Pass(file, layout, reading)
+def _typed(file: File, layout: Layout, reading: Reading, keep: bool, is_copy: bool) -> pl.LazyFrame:
+    quick = _Pass(file, layout, reading, is_copy)
     head = quick.cells({}).head(_HEAD_ROWS + 1).collect()
     if len(head) <= _HEAD_ROWS:  # read again: asked for a head, Polars can pass over a quote that is never closed
         return quick.table(quick.through(quick.cells({}), keep=True))
     # Polars' own parsing is the quickest, and fails on any value that calls for another type than the first rows
     # do. Only codes such as 007 would pass for numbers, so the bytes are searched for those meanwhile; and
     # where the file is seen to have some, each number is looked at.
-    quick.survey(quick.tidied(head)[:-1])
+    quick.survey(quick.tidied(head))
     plain = {key: survey for key, survey in quick.surveys.items() if survey.plain_dtype is not None}
     quick.untidy -= plain.keys()
     if plain:
+        # Once parsed, a row of NA can't be told from an empty one.
+        rows_of_na = [_IrregularRows] if any(survey.missing_words for survey in plain.values()) else []
         wary = may_hold_codes(file, layout.separator, first_part=True)
         with (
             ThreadPoolExecutor(1) as beside,
-            contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError),
+            contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError, *rows_of_na),
         ):
             codes = beside.submit(lambda: not wary and may_hold_codes(file, layout.separator))
             cells = quick.through(quick.cells(plain, wary), keep)
-            # Once parsed, a row of NA can't be told from an empty one.
-            if not (codes.result() or (quick.left_out and any(survey.missing_words for survey in plain.values()))):
+            if not (codes.result() or (quick.has_empty_end and rows_of_na)):
                 return quick.table(cells)
-    thorough = _Pass(file, layout, reading)
+    thorough = _Pass(file, layout, reading, is_copy)
     return thorough.table(thorough.through(thorough.cells({}), keep))
 
 
 def _up_to_last_value(batch: pl.DataFrame) -> int:
-    """An empty row that is still there is one of gaps, unless nothing follows."""
     if len(batch) and any(value is not None for value in batch.row(-1)):
         return len(batch)
     filled = batch.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()

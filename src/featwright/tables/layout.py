@@ -1,47 +1,42 @@
-"""How delimited text is laid out: its separator, its header, and the lines that are no rows."""
+"""How delimited text is laid out: its separator, its header, and the lines above the table.
+
+Each separator gives one reading of the first lines, and the reading that keeps most of them as a consistent table wins.
+"""
 
 from __future__ import annotations
 
-import csv
+import contextlib
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from featwright.errors import DataError, FileError, ParameterError, listed
-from featwright.expr.conversions import to_number
-from featwright.expr.types import MISSING_WORDS
 from featwright.tables import limits
 from featwright.tables.formula_text import unguarded_name
+from featwright.tables.headers import Header, find_header, two_tables
+from featwright.tables.options import Reading
+from featwright.tables.records import Record, cell_kind, filled_records, read_records
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t|]*\n', re.IGNORECASE)
-_UNIT = re.compile(r"[(\[][^0-9.,].{0,20}[)\]]|[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?[²³]?|[%°$€£-][CF]?")
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
-_NOTE = re.compile(r"(?:sources?|notes?):|\(\d+ rows?\b", re.IGNORECASE)
+_UNSPLIT = re.compile(r"[,;|]\S|\t")  # a separator inside a cell. In a sentence, a space follows it.
+_NUMBER_WITH_COMMAS = re.compile(r"\W*(?:[\d. ]+,\d+|\d+(?:,\d{3})+(?:\.\d+)?)\W*")
 _INVISIBLE = "\ufeff\u200b"
 _HEAD_RECORDS = 200
-_ROWS_TO_TELL_DATA = 9
-_MOST_RISING = 5  # more numbers in a row hardly go up by chance
-_Record = tuple[int, list[str]]  # the line on which it starts, from 1, and its fields
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    header: list[str]  # with an empty name for each separator that trails the rows alone
-    named: int  # fields in the header as it is written
-    header_stands_out: bool  # a name stands above a number, so no row of data is like the header
-    lines_above: int  # above the first row
-    notices: list[str]
-    padded_quotes: bool  # a space before an opening quote, which Polars would take for part of the value
-    keeps_empty_rows: bool = False
-
-    def without_padding(self) -> Layout:
-        return replace(self, header=self.header[: self.named])
+    header: list[str]  # a name for each column, which may be empty or repeated
+    width: int  # fields in a row: more than the header has if separators trail the rows
+    lines_above: int  # above the first row of data
+    found: Header
+    is_irregular: bool  # Polars would misread it
 
     @property
     def names(self) -> list[str]:
@@ -57,157 +52,117 @@ class Layout:
         return list(names)
 
 
-def find_layout(head: str, separator: str | None = None) -> Layout:
-    """From a file's first lines, which end in line feeds."""
-    separator = _SEPARATOR_NAMES.get(separator or "", separator)
+def find_layout(head: str, reading: Reading | None = None) -> Layout:
+    """Detect what `reading` doesn't say, from a file's first lines, which end in line feeds."""
+    reading = reading or Reading()
+    found = _reading_of(head, reading)
+    separator, first = found.first.separator, found.first_row_number
+    if found.table_above:
+        raise two_tables(found.table_above, found.first)
+    width = max([len(found.names), *(len(row.fields) for row in found.rows if row.extent <= len(found.names))])
+    limits.check_columns(width)
+    above = itertools.islice(read_records(io.StringIO(head), separator), first - 1)
+    lines_above = sum(record.text.count("\n") for record in above if record.number < first)
+    # Polars takes a space before a quote for part of the value, and x^ for the start of compressed data.
+    odd_quotes = f'{separator} "' in head or re.search(rf'\\"[^"\n{re.escape(separator)}]', head)
+    is_irregular = odd_quotes or separator == " " or head.startswith("x^") or found.table_below
+    header = [unguarded_name(name.strip(_INVISIBLE)) for name in found.names]
+    return Layout(separator, header, width, lines_above, found, bool(is_irregular))
+
+
+def find_separator(head: str, reading: Reading) -> str:
+    """That of lines from anywhere in a file."""
+    if not head.strip():
+        raise ParameterError(f"The range {reading.range} is empty.")
+    return _named_separator(reading.separator) or _reading_of(head, Reading()).first.separator
+
+
+def _reading_of(head: str, reading: Reading) -> Header:
+    if declared := _DECLARATION.match(head):
+        head = "\n" + head[declared.end() :]
+    separator = _named_separator(reading.separator) or (declared[1] if declared else None)
+    return _read_with(head, separator, reading) if separator else _best_reading(head, reading)
+
+
+def _named_separator(name: str | None) -> str | None:
+    separator = _SEPARATOR_NAMES.get(name or "", name)
     if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
         raise ParameterError(f"The separator must be one character, such as ; or tab, not {separator!r}.")
-    if head.startswith("```"):  # pasted from Markdown
-        head = "\n" + head.partition("\n")[2]
-    if declared := _DECLARATION.match(head):
-        return find_layout("\n" + head[declared.end() :], separator or declared[1])
-    heads = {candidate: _first_records(head, candidate) for candidate in separator or _SEPARATORS}
-    separator = max(heads, key=lambda candidate: _plausibility(heads[candidate]))
-    if not (found := heads[separator]):
-        raise DataError("The file is empty.")
-    line, header = _header(found)
-    rows = [record for record in found if record[0] > line]
-    if headless := _is_data(header, [fields for _, fields in rows]):
-        header = [f"column_{position + 1}" for position in range(len(header))]
-    units = rows[0][1] if not headless and _are_units([fields for _, fields in rows]) else []
-    last = rows[0][0] if units else line - headless
-    starts = (start for start, _ in records(io.StringIO(head + "\n\n"), separator) if start > last)
-    trailing = [len(fields) for _, fields in rows if not any(fields[len(header) :])] if len(header) > 1 else []
-    width = max([len(header), *trailing])
-    limits.check_columns(width)
-    padded = [unguarded_name(name.strip(_INVISIBLE)) for name in header] + [""] * (width - len(header))
-    if (first := next(starts, None)) is None:
-        raise FileError(f"A quote that opens on line {last} is never closed.")
-    pairs = (pair for _, fields in rows[:5] for pair in zip(header, fields, strict=False))
-    stands_out = any(to_number(name) is None and to_number(value) is not None for name, value in pairs)
-    notices = (
-        [f"There is no header, so the columns are named {listed(header, 2)}."] if headless else _notices(header, units)
-    )
-    return Layout(separator, padded, len(header), stands_out, first - 1, list(notices), f'{separator} "' in head)
+    return separator
 
 
-def _is_data(first: list[str], rows: list[list[str]]) -> bool:
-    """Whether a row has a number, and each of its values is like those below it. Numbers that count up are names."""
-    numbers = [number for field in first if (number := to_number(field)) is not None]
-    rows = [row for row in rows if len(row) == len(first) and row != first]
-    if len(first) < 2 or not all(first) or not numbers or len(rows) < _ROWS_TO_TELL_DATA:
-        return False
-    steps = {b - a for a, b in itertools.pairwise(numbers)}
-    counts = len(numbers) > 1 and (steps in ({1}, {-1}) or (len(numbers) > _MOST_RISING and min(steps) > 0))
-    return not counts and all(map(_is_like, first, zip(*rows, strict=True)))
-
-
-def _is_like(field: str, below: Sequence[str]) -> bool:
-    number, numbers = to_number(field), [x for value in below if (x := to_number(value)) is not None]
-    if number is None or not numbers:
-        return field in below
-    reach = max(numbers) - min(numbers)
-    return min(numbers) - reach <= number <= max(numbers) + reach
-
-
-def _notices(header: list[str], units: list[str]) -> Iterator[str]:
-    numbers = [number for name in header if (number := to_number(name)) is not None]
-    # Years, wavelengths and counters can be names, and they go up.
-    if 2 * len(numbers) > len(header) and any(a >= b for a, b in itertools.pairwise(numbers)):
-        yield f"The first row, {listed(header, 4)}, was taken for the columns' names. If it is data, add a header."
-    if units:
-        yield f"The row under the header, {listed(filter(None, units))}, was left out as units."
-
-
-def records(lines: Iterable[str], separator: str) -> Iterator[_Record]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
+def _read_with(head: str, separator: str, reading: Reading) -> Header:
+    records: list[Record] = []
     try:
-        for fields in reader:
-            yield line, [field.strip() for field in fields]
-            line = reader.line_num + 1
-    except csv.Error:
-        raise too_long(f"on line {line}") from None
-
-
-def too_long(where: str) -> FileError:
-    return FileError(
-        f"A value {where} is longer than the limit of {limits.CELL_CHARACTERS:,} characters. "
-        "Is a closing quote missing?"
-    )
-
-
-def _first_records(text: str, separator: str) -> list[_Record]:
-    filled = (record for record in records(io.StringIO(text), separator) if any(record[1]))
-    return list(itertools.islice(filled, _HEAD_RECORDS))
-
-
-def _usual_width(records: list[_Record]) -> int:
-    """The commonest number of fields. Titles and comments have one field."""
-    widths = Counter(len(fields) for _, fields in records if len(fields) > 1 and not fields[0].startswith("#"))
-    if 2 * widths.total() < len(records) - 10 or (widths and len(records[-1][1]) == 1 and widths.total() == 1):
-        return 1
-    return max(widths, key=lambda width: (widths[width], width), default=1)
-
-
-def _plausibility(records: list[_Record]) -> tuple[bool, bool, int, int]:
-    """A true separator splits the header into names, and most rows into as many fields."""
+        for record in filled_records(
+            read_records(io.StringIO(head if head.endswith("\n") else head + "\n"), separator)
+        ):
+            records.append(record)
+            if len(records) >= _HEAD_RECORDS + (reading.header_row or 0):
+                break
+    except FileError:  # the head may end inside quotes. A real fault is reported when the rows are read.
+        if not records:
+            raise
     if not records:
-        return False, False, 0, 0
-    header = _header(records)[1]
-    alike = sum(len(fields) == len(header) for _, fields in records)
-    named = any(field and to_number(field) is None for field in header)
-    return len(header) > 1 and named, len(header) > 1 and 2 * alike > len(records), alike, len(header)
+        raise DataError("The file is empty.")
+    return find_header(records, reading)
 
 
-def _header(records: list[_Record]) -> _Record:
-    """The first record that is about as wide and as full as the rows. Those above it are titles."""
-    width = _usual_width(records)
-    fullest = max((sum(map(bool, fields)) for _, fields in records if len(fields) == width), default=1)
-    for position, (line, fields) in enumerate(records):
-        filled = [field for field in fields if field]
-        comment = re.match(r"#( |$)", fields[0]) and (len(fields) != width or len(filled) < fullest)
-        index_unnamed = len(fields) == 2 and not fields[0]
-        if comment or not (len(filled) >= max(min(fullest, 2), 0.6 * fullest) or index_unnamed):
-            continue
-        if position and all(to_number(field) is not None for field in filled) and len(records[0][1]) == 1:
-            break  # a row of numbers: the one name above it was the header after all
-        above = records[position - 1]
-        return above if position and above[0] == line - 1 and _heads(above[1], fields) else (line, fields)
-    return records[0]
+def _best_reading(head: str, reading: Reading) -> Header:
+    def attempts(separators: str) -> Iterator[Header]:
+        for separator in filter(head.__contains__, separators):
+            with contextlib.suppress(FileError):  # with a wrong separator, quotes seem misplaced
+                yield _read_with(head, separator, reading)
+
+    readings = list(attempts(_SEPARATORS))
+    tables = sorted(filter(_is_table, readings), key=_rank, reverse=True)
+    if len(tables) > 1 and _rank(tables[0]) == _rank(tables[1]):
+        rivals = listed(table.first.separator for table in tables[:2])
+        raise FileError(f"The separators {rivals} fit equally well. Choose one with --separator.")
+    if tables and (reading.header_row or not _is_one_column(tables[0])):
+        return tables[0]
+    for spaced in filter(_is_spaced_table, attempts(" ")):
+        return spaced
+    splitting = {x.first.separator for x in readings if any(len(row.fields) > 1 for row in (*x.lines, *x.rows))}
+    return _read_with(head, next(x for x in _SEPARATORS + "\x1e" if x not in splitting), reading)
 
 
-def _heads(above: list[str], fields: list[str]) -> bool:
-    """Whether a line that is mostly empty is still the header, as the full one below it holds data."""
-    numbers = [number for field in fields if (number := to_number(field)) is not None]
-    title = bool(above[0]) and (not any(above[1:]) or above[0].startswith("#"))
-    names = len(above) == len(fields) and not title and all(to_number(field) is None for field in above)
-    return names and any(not 1800 < number < 2200 for number in numbers)  # years may be names
+def _is_table(found: Header) -> bool:
+    """The header is split. Unless it is the first line, so are most rows."""
+    split = sum(len(row.fields) > 1 for row in found.rows)
+    is_first = found.lines and not found.preamble
+    return len(found.names) > 1 and bool(is_first or 2 * split > len(found.rows) or not found.rows)
 
 
-def _are_units(rows: list[list[str]]) -> bool:
-    """Whether the first row holds the columns' units."""
-    if len(rows) < 3 or sum(map(bool, rows[0])) < 2:
+def _rank(found: Header) -> tuple[float, int, float, int]:
+    """Best are names above values, with cells that are fully split; then the most lines kept, with one width."""
+    widths = Counter(len(row.fields) for row in found.rows if len(row.fields) > 1 and row.extent <= len(found.names))
+    kept = len(found.lines) + max(widths.values(), default=0)
+    dropped = len(found.preamble) + len(found.lines) + len(found.rows) - kept
+    cells = [cell for record in [*found.lines, *found.rows[:20]] for cell in record.filled]
+    split = sum(bool(_NUMBER_WITH_COMMAS.fullmatch(cell)) or not _UNSPLIT.search(cell) for cell in cells) / len(cells)
+    return split if found.is_certain and kept > dropped else 0, -dropped, split, len(found.names)
+
+
+def _is_one_column(table: Header) -> bool:
+    """Whether the lines that it skips as titles are really the name and first values of a single column."""
+    first, kept = table.first, [*table.lines, *table.rows]
+    skipped = [record for record in table.preamble if not record.is_comment]
+    if not skipped or table.is_certain or first.after_blank or any(len(record.fields) > 1 for record in skipped):
         return False
-    return all(
-        _is_unit(text, [row[i] for row in rows[1:20] if i < len(row) and row[i]])
-        for i, text in enumerate(rows[0])
-        if text
-    )
+    if all(_NUMBER_WITH_COMMAS.fullmatch(row.text) for row in kept) or f"{first.separator} " in first.text:
+        return True
+    if len(table.names) == 2 and all(cell_kind(cell) == "word" for cell in first.filled):
+        raise FileError(
+            f"Line {skipped[0].number} may be a title, or the name of the only column. Say which line has the "
+            f"names: --header-row {first.number} or --header-row {skipped[0].number}."
+        )
+    return False
 
 
-def _is_unit(text: str, below: list[str]) -> bool:
-    if not _UNIT.fullmatch(text) or text in MISSING_WORDS - {"-"}:
-        return False
-    if text[0] in "([":
-        return not any(value[0] in "([" for value in below)
-    return bool(below) and all(to_number(value.replace(",", ".")) is not None for value in below)
-
-
-def label_of_footer(row: Sequence[object]) -> str | None:
-    """What shows that a last row is no data: Total or the like with numbers after it, or a note by itself."""
-    label, *others = [str(value) for value in row if value is not None] or [""]
-    if others:
-        return label if _TOTAL.fullmatch(label) and all(re.search("[0-9]", x) for x in others) else None
-    return label if len(row) > 1 and _NOTE.match(label) else None
+def _is_spaced_table(found: Header) -> bool:
+    """Spaces also separate words, so only a perfect table counts."""
+    is_even = all(len(row.fields) == len(found.names) for row in found.rows)
+    is_named = found.is_certain and (len(found.names) > 2 or '" "' in found.first.text)
+    is_numbers = not found.lines and found.first.kinds.count("number") > 1
+    return is_even and (is_named or is_numbers) and all(record.is_comment for record in found.preamble)

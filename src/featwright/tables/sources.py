@@ -11,6 +11,7 @@ import contextlib
 import functools
 import gzip
 import io
+import itertools
 import lzma
 import os
 import re
@@ -31,7 +32,7 @@ File = IO[bytes]
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, b"\xfd7zXZ\0": lzma.open}
 _BLOCK_BYTES = 2**20
-_BYTES_TO_TELL_ENCODING = 2**24
+_BLOCKS_TO_TELL_ENCODING = 16
 _piped: dict[object, File] = {}  # a pipe gives its bytes once, but a command may open its table twice
 
 
@@ -147,19 +148,26 @@ def as_text(file: File, encoding: str = "utf-8-sig") -> Iterator[IO[str]]:
         text.detach()
 
 
-def _telling_part(file: File) -> bytes:
-    """Plain ASCII fits nearly every encoding, however much of it comes first."""
-    blocks = enumerate(iter(functools.partial(rewound(file).read, _BLOCK_BYTES), b""))
-    file.seek(_BLOCK_BYTES * next((position for position, block in blocks if not block.isascii()), 0))
-    return file.read(_BYTES_TO_TELL_ENCODING + 1)
+def _lines_beyond_ascii(file: File) -> bytes:
+    """The first of them, or else the file's start. Plain ASCII fits nearly every encoding, and drowns the evidence."""
+    start = start_of(file, _BLOCK_BYTES)
+    if b"\0" in start:  # in UTF-16 a line can't be cut out by bytes
+        return start
+    parts = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES), b"")
+    rewound(file)
+    telling = itertools.islice((part for part in parts if not part.isascii()), _BLOCKS_TO_TELL_ENCODING)
+    return b"".join(line for part in telling for line in part.splitlines(True) if not line.isascii()) or start
 
 
 def in_utf8(file: File, encoding: str | None) -> File:
+    """The file itself, or a copy if it has another encoding."""
     import chardet
 
-    encoding = encoding or chardet.detect(
-        _telling_part(file), max_bytes=_BYTES_TO_TELL_ENCODING, encoding_era=chardet.EncodingEra.MODERN_WEB
-    )["encoding"]  # fmt: skip
+    if encoding is None:
+        sample = _lines_beyond_ascii(file)
+        encoding = chardet.detect(sample, max_bytes=len(sample) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)[
+            "encoding"
+        ]
     if encoding is None:
         raise FileError("This is not a text file, or it has stray control characters. If so, name its --encoding.")
     try:

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import io
+import tempfile
+
 import polars as pl
 
 from featwright.errors import FileError
 from featwright.tables.sources import File
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's own
+
+
+class _OpenBuffer(io.BytesIO):
+    """After a failure, xlsxwriter's ZIP file writes its end when it is collected, and prints any error."""
+
+    def close(self) -> None:
+        pass
 
 
 def write_workbook(table: pl.LazyFrame, file: File) -> None:
@@ -19,7 +29,9 @@ def write_workbook(table: pl.LazyFrame, file: File) -> None:
         raise FileError(
             f"A sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns at most. Use .csv or .parquet."
         )
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "remove_timezone": True}) as book:
+    with tempfile.TemporaryDirectory(prefix="featwright-") as scratch:
+        packed = _OpenBuffer()
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "remove_timezone": True, "tmpdir": scratch})
         sheet, columns = book.add_worksheet(), [_for_excel(c.alias(""), c.name).alias(c.name) for c in frame]
         shown = {
             pl.Date: "yyyy-mm-dd",
@@ -34,10 +46,19 @@ def write_workbook(table: pl.LazyFrame, file: File) -> None:
         for position, column in enumerate(columns):
             sheet.set_column(position, position, min(max(len(column.name) + 2, 20 if formats[position] else 10), 50))
             sheet.write_string(0, position, column.name)
+        # A row without any value would be no row, so it gets a word for "missing" in a column of numbers.
+        numeric = [position for position, column in enumerate(columns) if column.dtype.is_numeric()]
         for row, values in enumerate(pl.DataFrame(columns).iter_rows(), 1):
             for position, value in enumerate(values):
                 if value is not None:
                     writers[position](row, position, value, formats[position])
+            if numeric and values.count(None) == len(values):
+                sheet.write_string(row, numeric[0], "NA")
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        file.write(packed.getvalue())
 
 
 def _for_excel(column: pl.Series, name: str) -> pl.Series:

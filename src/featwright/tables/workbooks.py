@@ -2,46 +2,56 @@
 
 from __future__ import annotations
 
+import csv
 import dataclasses
-import functools
+import datetime as dt
+import io
 import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
-
-import polars as pl
 
 from featwright.errors import DataError, FileError, ParameterError, first_line, listed, nearest
 from featwright.tables import limits
+from featwright.tables.copies import column_number
 from featwright.tables.options import Mark, Reading, same_name
+from featwright.tables.records import SHEET_SEPARATOR
 from featwright.tables.sources import File, blocks, rewound, scratch, size_of
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 _PADDING_FORMAT = re.compile(r"(00+)(?:;.*)?")  # shows 7 as 007
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
+_LIKE_THOUSANDS = re.compile(r"-?[0-9]{1,3}\.[0-9]{3}")
 
 
 def sheet_as_text(file: File, reading: Reading) -> tuple[File, Reading]:
-    """A file of tab-separated values, and how to read it."""
-    import fastexcel
+    """A file of delimited text, and how to read it."""
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None  # else it is an old .xls
         if archive is not None:
             _check_size(archive, size_of(file))
-        book = fastexcel.read_excel(rewound(file).read())
-        name = _chosen(book, reading.sheet)
-        cells, decimal = _cells(book, name, _padded_cells(archive, name) if archive else {}, reading.decimal)
-    except (fastexcel.FastExcelError, ElementTree.ParseError, KeyError) as error:
+        sheet = _chosen(CalamineWorkbook.from_filelike(rewound(file)), reading.sheet)
+        rows = _shown_cells(sheet, _padded_cells(archive, sheet.name) if archive else {})
+    except (CalamineError, ElementTree.ParseError, KeyError) as error:
         reason = first_line(error)
         raise FileError(f"The workbook is damaged, has a password or is not one of Excel's ({reason}).") from None
-    cells.write_csv(copy := scratch(), include_header=False, separator="\t")
-    return rewound(copy), dataclasses.replace(reading, separator="\t", decimal=decimal)
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**i for i, letter in enumerate(letters.upper()[::-1][:8]))
+    first_column = sheet.start[1] if sheet.start and reading.range is None else 0
+    columns, decimal = [], reading.decimal
+    for values in list(zip(*rows, strict=True))[first_column:]:
+        columns.append(texts := _as_text(values, reading.decimal))
+        pairs = zip(values, texts, strict=True)
+        if not decimal and any(type(value) is float and _LIKE_THOUSANDS.fullmatch(text) for value, text in pairs):
+            decimal = "."  # a stored number has no thousands separator
+    copy = io.TextIOWrapper(scratch(), "utf-8", newline="")
+    writer = csv.writer(copy, delimiter=SHEET_SEPARATOR, lineterminator="\n")
+    writer.writerows(row if row != ("",) else () for row in zip(*columns, strict=True))
+    return rewound(copy.detach()), dataclasses.replace(reading, separator=SHEET_SEPARATOR, decimal=decimal)
 
 
 def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
@@ -58,7 +68,7 @@ def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
                 if is_sheet and (found := _CELL.findall(block)):
                     letters, numbers = map(set, zip(*found, strict=True))
                     rows = max(rows, *(int(number[:12]) for number in numbers))
-                    columns = max(columns, *(_column_number(text.decode()) for text in letters))
+                    columns = max(columns, *(column_number(text.decode()) for text in letters))
         if rows * columns > limits.SHEET_CELLS:
             raise FileError(
                 f"A sheet spans {rows:,} rows and {columns:,} columns, and the limit is {limits.SHEET_CELLS:,} cells. "
@@ -66,55 +76,69 @@ def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
             )
 
 
-def _load(book: Any, name: str, dtype: str) -> Any:
-    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+def _chosen(book: CalamineWorkbook, asked: str | int | None) -> CalamineSheet:
+    """By default, the one visible sheet that holds a table, beside any that hold a title page or notes."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
-
-def _chosen(book: Any, asked: str | int | None) -> str:
-    """Unasked, the one visible sheet that holds a table, beside any that hold a title page or notes."""
-    names: list[str] = book.sheet_names
+    names = book.sheet_names
     if asked is not None:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
-        if found := (isinstance(asked, str) and same_name(asked, names)) or numbered.get(str(asked)):
-            return found
-        raise ParameterError(f"There is no sheet {asked!r}.{nearest(asked, names) or f' It has {listed(names)}.'}")
-    if len(names) == 1:
-        return names[0]
-    filled = {name: s for name in names if (s := _load(book, name, "string")).visible == "visible" and s.width}
-    tables = [name for name, sheet in filled.items() if sheet.width > 1 and sheet.height > 1] or list(filled)
+        if not (found := (isinstance(asked, str) and same_name(asked, names)) or numbered.get(str(asked))):
+            hint = nearest(asked, names) or f" It has {listed(names)}."
+            raise ParameterError(f"There is no sheet {asked!r}.{hint}")
+        names = [found]
+    elif len(names) > 1:
+        shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
+    filled = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).width]
+    tables = [sheet for sheet in filled if sheet.width > 1 and sheet.height > 1] or filled
     if not tables:
-        raise DataError("The workbook is empty.")
+        raise DataError(f"The sheet {names[0]!r} is empty." if len(names) == 1 else "The workbook is empty.")
     if len(tables) > 1:
-        raise FileError(f"The sheets {listed(tables)} each hold a table. Choose one with --sheet.")
+        raise FileError(f"The sheets {listed(x.name for x in tables)} each hold a table. Choose one with --sheet.")
     return tables[0]
 
 
-def _cells(
-    book: Any, name: str, padded: dict[int, dict[int, int]], decimal: Mark | None
-) -> tuple[pl.DataFrame, Mark | None]:
-    """Every cell as text, with numbers in full and dates in the ISO order; and the decimal mark, if it is sure."""
-    sheet = _load(book, name, "string")
-    if not sheet.width:
-        raise DataError(f"The sheet {name!r} is empty.")
-    texts, numbers = sheet.to_polars(), _load(book, name, "float").to_polars()
-    # Only true numbers can be read as booleans, which tells them from digits in text.
-    stored = functools.cache(lambda: _load(book, name, "boolean").to_polars())
-    columns = []
-    for info, text, number in zip(sheet.selected_columns, texts, numbers, strict=True):
-        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-        text = number.cast(pl.String).zip_with(rounded, text).alias(info.name)
-        if decimal == ",":
-            text = text.str.replace(".", ",", literal=True).zip_with(stored()[info.name].is_not_null(), text)
-        elif decimal is None and (doubtful := text.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$")).any():
-            decimal = "." if stored()[info.name].filter(doubtful).count() else None
-        if widths := padded.get(info.absolute_index):
-            width = pl.Series([widths.get(row, 0) for row in range(len(text))])
-            text = text.str.zfill(width).zip_with(text.str.contains("^[0-9]+$").fill_null(False), text)
-        text = text.str.replace("^1899-12-31 ([0-9:.]+)$", "${1}")  # a time of day alone
-        if not text.str.contains(r"^[0-9-]{10} [0-9:.]*[1-9][0-9:.]*$").any():
-            text = text.str.replace("^([0-9-]{10}) 00:00:00$", "${1}")
-        columns.append(text)
-    return pl.DataFrame(columns), decimal
+def _shown_cells(sheet: CalamineSheet, padded: dict[tuple[int, int], int]) -> list[list[Any]]:
+    """The values from A1 on, with leading zeros, and with a merged cell's value in each of its rows."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (row, column), width in padded.items():
+        value = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
+        if isinstance(value, int | float) and value >= 0 and value == int(value):
+            rows[row][column] = str(int(value)).zfill(width)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for cells in rows[top : bottom + 1] if left < len(rows[0]) else ():
+            # Across columns it is a title or a group's name, unless numbers beside it show a row of data.
+            is_data = any(type(value) in (int, float) for value in cells[:left] + cells[right + 1 :])
+            for column in range(left, min(right + 1, len(cells)) if is_data else left + 1):
+                cells[column] = rows[top][left]
+    return rows
+
+
+def duration_text(duration: dt.timedelta) -> str:
+    """As a sheet shows it, with hours that go beyond 24: `30:00:00`, or `-00:00:01.5`."""
+    hours, rest = divmod(abs(duration), dt.timedelta(hours=1))
+    fraction = f".{rest.microseconds:06}".rstrip("0").rstrip(".")
+    return f"{'-' * (duration.days < 0)}{hours:02}:{rest.seconds // 60:02}:{rest.seconds % 60:02}{fraction}"
+
+
+def _as_text(column: tuple[Any, ...], decimal: Mark | None) -> list[str]:
+    """Numbers in full, and dates in the ISO order: all with a time of day, if any has one."""
+    has_times = dt.datetime in set(map(type, column))
+
+    def text(value: Any) -> str:
+        if isinstance(value, float):
+            digits = repr(value).removesuffix(".0")
+            return digits.replace(".", ",") if decimal == "," else digits
+        if isinstance(value, str):
+            return value.replace("\r\n", "\n").replace("\r", "\n")
+        if isinstance(value, dt.timedelta):
+            return duration_text(value)
+        if isinstance(value, dt.datetime | dt.time):
+            return str(value).removesuffix("000")  # milliseconds are all that Excel keeps
+        return f"{value} 00:00:00" if has_times and isinstance(value, dt.date) else str(value).lower()
+
+    return [text(value) for value in column]
 
 
 def _elements(archive: zipfile.ZipFile, member: str, tag: str) -> Iterator[ElementTree.Element]:
@@ -125,8 +149,8 @@ def _elements(archive: zipfile.ZipFile, member: str, tag: str) -> Iterator[Eleme
                 element.clear()
 
 
-def _padded_cells(archive: zipfile.ZipFile, name: str) -> dict[int, dict[int, int]]:
-    """By column and row, the width of each number that its format shows with leading zeros, as for postcodes."""
+def _padded_cells(archive: zipfile.ZipFile, name: str) -> dict[tuple[int, int], int]:
+    """By row and column, the width of each number that its format shows with leading zeros, as for postcodes."""
     if "xl/styles.xml" not in archive.namelist():
         return {}
     formats = {
@@ -140,11 +164,11 @@ def _padded_cells(archive: zipfile.ZipFile, name: str) -> dict[int, dict[int, in
         for position, style in enumerate(styles)
         if style.get("numFmtId") in formats
     }
-    padded: dict[int, dict[int, int]] = {}
+    padded = {}
     for cell in _elements(archive, _member_of(archive, name), "c") if widths else ():
         place = re.fullmatch("([A-Z]+)([0-9]+)", cell.get("r", ""))
         if place and cell.get("t", "n") == "n" and (width := widths.get(cell.get("s", ""))):
-            padded.setdefault(_column_number(place[1]) - 1, {})[int(place[2]) - 1] = width
+            padded[int(place[2]) - 1, column_number(place[1]) - 1] = width
     return padded
 
 

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import functools
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ from featwright.expr.types import type_of_dtype
 from featwright.tables.formula_text import guarded
 from featwright.tables.frames import index_names, to_frame, with_index
 from featwright.tables.workbook_writing import write_workbook
+from featwright.tables.workbooks import duration_text
 
 PathLike = str | os.PathLike[str]
 
@@ -35,7 +37,8 @@ def writing_to(path: PathLike) -> Iterator[None]:
     except OSError as error:
         if "Broken pipe" in str(error):  # Polars gives it no type of its own
             raise BrokenPipeError from None
-        raise FileError(f"Can't write {path}: {error.strerror or error}.") from None
+        reason = error.strerror or str(error).partition(" (os error")[0]
+        raise FileError(f"Can't write {path}: {reason}.") from None
 
 
 def scratch_beside(path: Path) -> Path:
@@ -164,8 +167,26 @@ def sink(table: pl.DataFrame | pl.LazyFrame, file: IO[bytes], ending: str, name:
     try:
         _SINKS[ending](lazy, file)
     except POLARS_ERRORS as error:
+        if code := re.search(r"\(os error (\d+)\)", str(error)):  # Parquet's writer calls a full disk a faulty file
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
         raise FileError(f"Can't write {name}: {first_line(error)}") from None
     return len(table) if isinstance(table, pl.DataFrame) else sum(sizes)
+
+
+def _durations_as_text(table: pl.LazyFrame) -> pl.LazyFrame:
+    def as_text(column: pl.Series) -> pl.Series:
+        return pl.Series([None if value is None else duration_text(value) for value in column], dtype=pl.String)
+
+    return table.with_columns(pl.selectors.duration().map_batches(as_text, pl.String, is_elementwise=True))
+
+
+def _with_empty_rows_marked(table: pl.LazyFrame) -> pl.LazyFrame:
+    """A row of missing values starts with `""`, which tells it from the empty rows that spreadsheets leave."""
+    dtypes = table.collect_schema().dtypes()
+    if not dtypes or dtypes[0].is_nested():
+        return table
+    first = pl.first().dt.to_string("iso:strict") if dtypes[0].is_temporal() else pl.first().cast(pl.String)
+    return table.with_columns(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(first).otherwise(pl.lit("")))
 
 
 def _sink_text(table: pl.LazyFrame, file: IO[bytes], **options: Any) -> None:
@@ -181,6 +202,7 @@ def _sink_text(table: pl.LazyFrame, file: IO[bytes], **options: Any) -> None:
 
     names = dict(zip(schema, guard(pl.Series(schema.names(), dtype=pl.String)), strict=True))
     table = table.with_columns(pl.nth(i).map_batches(guard, pl.String, is_elementwise=True) for i in texts)
+    table = _with_empty_rows_marked(_durations_as_text(table))
     table.rename({old: new for old, new in names.items() if old != new}).sink_csv(file, **options)
     if found:
         notify(
@@ -196,5 +218,5 @@ _SINKS: dict[str, Callable[[pl.LazyFrame, IO[bytes]], object]] = {
     ".xlsx": write_workbook,
     ".parquet": pl.LazyFrame.sink_parquet,
     ".arrow": pl.LazyFrame.sink_ipc,
-    ".jsonl": pl.LazyFrame.sink_ndjson,
+    ".jsonl": lambda table, file: _durations_as_text(table).sink_ndjson(file),
 }
