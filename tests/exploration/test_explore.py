@@ -410,3 +410,23 @@ def test_a_columns_type_can_be_given(tmp_path):
     assert column(fw.explore(path, "y", test=path, types={"zip": "text"}), "zip")["stored_as"] == "String"
     with pytest.raises(fw.ColumnError, match="Did you mean 'zip'"):
         fw.explore(path, types={"zipp": "text"})
+
+
+def test_it_finds_the_entities_that_training_would_group_by():
+    rng = np.random.default_rng(0)
+    person = rng.permutation(np.repeat(np.arange(150), 6))
+    height, is_ill = rng.normal(size=150), rng.integers(0, 2, 150)
+    table = pl.DataFrame({"person": [f"p{i}" for i in person], "height": height[person], "y": is_ill[person]})
+    found = fw.explore(table, "y")
+    assert found.findings["topic", "columns", "code"].row(0) == ("group", ["person"], None)
+    assert "fw.Drop(['person'])" not in found.findings["code"]
+    assert "group=[&#39;person&#39;]" in found.to_html()
+
+
+def test_it_finds_the_time_that_training_would_follow():
+    rng = np.random.default_rng(0)
+    days = [dt.date(2020, 1, 1) + dt.timedelta(day) for day in range(900)]
+    table = pl.DataFrame({"day": days, "x": rng.normal(size=900), "y": rng.normal(size=900).cumsum()})
+    found = fw.explore(table.with_columns(pl.col("y") + 4 * pl.col("x")), "y")
+    assert topics(found, "time")["columns"].to_list() == [["day"]]
+    assert topics(fw.explore(table.with_columns(y=pl.col("x") + rng.normal(size=900)), "y"), "time").is_empty()

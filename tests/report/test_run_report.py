@@ -187,3 +187,17 @@ def test_it_says_why_the_first_row_was_not_chosen(bookings):
     blend = chosen | {"chosen": False, "tried": 0, "note": ""}
     assert "a blend is chosen only if" in edited(bookings[0], {"leaderboard": [blend, chosen]})
     assert "was not chosen" not in edited(bookings[0], {"leaderboard": [chosen, blend]})
+
+
+def test_it_says_what_shipped_instead(bookings):
+    run = bookings[0]
+    changed = {"guessing_won": True, "discovered": [], "features_helped": False, "with_discovery": {"accuracy": 0.123}}
+    page = edited(run, changed, findings=[])
+    assert "No model beat guessing" in page
+    assert re.search("default preprocessing is used.*Accuracy 12.3%", page)
+
+
+def test_figures_about_the_positive_class_name_it():
+    page = quick(table("binary"), models=["linear"], positive="no", metric="f1").report.to_html()
+    assert "<dt>F1 for no</dt>" in page
+    assert "Recall for no" in page

@@ -18,7 +18,7 @@ from featwright.expr.types import type_of_dtype
 from featwright.fitting.transformer import Transformer
 from featwright.report.counting import ChartData
 from featwright.report.counting.chart_data import bars, distribution
-from featwright.report.counting.grouping import Grouping, single_group
+from featwright.report.counting.grouping import RowGroups, single_group
 from featwright.report.counting.variables import Variable, typed_values
 from featwright.sampling import sample_rows
 
@@ -36,7 +36,7 @@ def against_test(parsed: Mapping[Variable, ParsedColumn], test: InputTable) -> d
     rows = len(next(iter(parsed)).values) if parsed else 0
     sample = sample_rows(rows, _ROWS_PROFILED)
     old = {name: _comparable(x, x.values.gather(sample)) for name, x in shared.items()}
-    drift = Drift(profile_columns(old), len(sample))
+    drift = Drift(profile_columns(old))
     columns = drift.add({name: _comparable(x, new[name]) for name, x in shared.items()}).columns()
     for column in columns:
         x = shared[column["column"]]
@@ -45,7 +45,7 @@ def against_test(parsed: Mapping[Variable, ParsedColumn], test: InputTable) -> d
         # A sample would miss rare categories, so new ones are counted against all rows.
         text = x.kind == "category" and x.values.dtype == pl.String
         column["unseen"] = int((~values.drop_nulls().is_in(x.value_counts["value"].implode())).sum()) if text else None
-        column["gaps_in_training"], column["gaps"] = x.missing / rows, values.null_count() / test.rows
+        column["missing_in_training"], column["missing"] = x.missing / rows, values.null_count() / test.rows
     columns = [column for column in columns if shared[column["column"]].kind != "id"]
     columns.sort(key=lambda column: (-column["shifted"], -round(column["psi"], 9)))
     for column in columns[:_MOST_DRIFT_CHARTS]:
@@ -67,7 +67,7 @@ def _train_and_test(x: Variable, test: pl.Series) -> ChartData:
     values = pl.concat([part.to_frame("value") for part in (x.values, test)], how="vertical_relaxed").to_series()
     side = (np.arange(len(values)) >= len(x.values)).astype(np.uint8)
     levels = Variable(x.name, values, x.kind).levels(8, 12)
-    return bars(levels, Grouping("", side, ["train", "test"], ["train", "test"])) | {"type": "shares"}
+    return bars(levels, RowGroups("", side, ["train", "test"], ["train", "test"])) | {"type": "shares"}
 
 
 def before_and_after(

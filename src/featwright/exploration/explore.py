@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, Unpack
@@ -10,20 +11,21 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from featwright.checks.leaks import find_leaks
+from featwright.checks.entities import Link
+from featwright.checks.rows import LabelledRows
+from featwright.checks.structure import Structure, find_structure
 from featwright.errors import ParameterError, check_keywords, no_such_columns
 from featwright.exploration.associations import associations
 from featwright.exploration.comparisons import against_test, before_and_after
 from featwright.exploration.findings import findings
 from featwright.exploration.input_table import InputTable
-from featwright.exploration.parsed_columns import parse_columns
+from featwright.exploration.parsed_columns import ParsedColumn, parse_columns
 from featwright.exploration.profiles import profile, repeated_rows, statistics
 from featwright.exploration.relations import densities, maps, numbers_by_category, strongest_pairs
 from featwright.fitting.target import TaskChoice
 from featwright.recipe import as_transformer
 from featwright.report.counting.chart_data import bars, distribution
 from featwright.report.counting.target_by_group import TargetByGroup
-from featwright.report.counting.variables import Variable
 from featwright.report.documents import Exploration, plain_data
 from featwright.tables.options import Keywords
 from featwright.tables.reading import OPTIONS
@@ -98,12 +100,12 @@ def explore(
         parsed = dict(pool.map(lambda column: (column.variable(), column), parse_columns(others, source.columns)))
         variables = list(parsed)
         copies = pool.submit(repeated_rows, variables + ([by_group.variable] if by_group else []))
-        leaks = pool.submit(_leaks, variables, by_group)
+        structure = pool.submit(_structure, parsed.values(), by_group, other)
         columns = list(pool.map(lambda x: profile(parsed[x], x, by_group, len(parsed)), variables))
         strength = {x: column.get("strength", 0) for x, column in zip(variables, columns, strict=True)}
         usable = [x for x in variables if x.kind in ("number", "category", "date") and x.distinct]
         by_strength = sorted(usable, key=lambda x: -strength[x])
-        leaking = {name for leak in leaks.result() for name in leak["columns"]}
+        leaking = {name for leak in structure.result()["leaks"] for name in leak["columns"]}
         safe = [x for x in by_strength if x.name not in leaking]
         pairs = pool.submit(strongest_pairs, safe, by_group) if by_group else None
         associated = associations(usable)
@@ -113,7 +115,7 @@ def explore(
             "repeated_rows": copies.result(),
             "target": by_group and _target(by_group),
             "columns": columns,
-            "leaks": leaks.result(),
+            **structure.result(),
             "boxes": numbers_by_category(by_strength, associated["pairs"] if associated else [], by_group),
             "associations": associated,
             "densities": densities(safe, by_group) if by_group else [],
@@ -142,10 +144,25 @@ def _target(by_group: TargetByGroup) -> dict[str, Any]:
     }
 
 
-def _leaks(variables: list[Variable], by_group: TargetByGroup | None) -> list[dict[str, Any]]:
-    if by_group is None:
-        return []
-    known, classes = ~np.isnan(by_group.y), len(by_group.target.labels)
-    columns = {x.name: x.values if known.all() else x.values.filter(known) for x in variables}
-    y = by_group.y[known].astype(np.int64 if classes else np.float64)
-    return [asdict(leak) for leak in find_leaks(columns, y, classes)]
+def _structure(
+    parsed: Collection[ParsedColumn], by_group: TargetByGroup | None, test: InputTable | None
+) -> dict[str, Any]:
+    """The leaks, the time and the entities that `train` would find."""
+    found = Structure()
+    if by_group is not None:
+        known, classes = ~np.isnan(by_group.y), len(by_group.target.labels)
+        columns = {x.name: x.raw if known.all() else x.raw.filter(known) for x in parsed}
+        rows = LabelledRows(columns, by_group.y[known].astype(np.int64 if classes else np.float64), classes)
+        ids = [x.name for x in parsed if x.kind == "id"]
+        found = find_structure(rows, excluded=ids, test=test.columns if test else None)
+    return {
+        "leaks": [asdict(leak) | {"is_key": {*leak.columns} <= {*found.keys}} for leak in found.leaks],
+        "time": None if found.time is None else {"columns": found.time.columns},
+        "group": None
+        if found.group is None
+        else {
+            "columns": found.group.columns,
+            "is_key": found.group.link is Link.KEY,
+            "are_copies": found.group.are_copies,
+        },
+    }

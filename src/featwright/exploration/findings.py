@@ -44,17 +44,19 @@ class TableFinding:
     sentence: str
     columns: Sequence[str]
     chart: Sequence[str | int]  # the path to its evidence in the summary
-    code: str | None = None
+    code: str | None = None  # of the steps that would help
+    train_options: Mapping[str, Any] | None = None  # or the keywords of `train` that would
 
 
 def findings(summary: Section) -> list[dict[str, Any]]:
-    found = [*_of_the_table(summary), *_of_pairs(summary), *_of_the_test_rows(summary)]
+    found = [*_of_the_structure(summary), *_of_the_table(summary), *_of_pairs(summary), *_of_the_test_rows(summary)]
     found += _of_missing_words(summary["columns"])
     if summary["target"]:
         found += _of_the_target(summary)
     leaking = {name for leak in summary["leaks"] for name in leak["columns"]}
+    keys = summary["group"]["columns"] if summary["group"] and summary["group"]["is_key"] else []
     for i, column in enumerate(summary["columns"]):
-        if column["name"] not in leaking:  # nothing else matters about it
+        if column["name"] not in {*leaking, *keys}:  # nothing else matters about it
             found += _of_a_column(column, ("columns", i), summary["rows"])
     seen, kept = Counter[str](), []
     for finding in sorted(found, key=lambda finding: -finding.importance):
@@ -106,12 +108,35 @@ def _weight(strength: float) -> float:
     return 55 * math.sqrt(strength)
 
 
-def _of_the_table(summary: Section) -> Iterator[TableFinding]:
+def _of_the_structure(summary: Section) -> Iterator[TableFinding]:
     position = {column["name"]: i for i, column in enumerate(summary["columns"])}
     for leak in summary["leaks"]:
-        sentence = f"{leak['why']} If that isn't known when a prediction is needed, it is a leak."
-        chart = ("columns", position[leak["columns"][0]], "rates")
-        yield TableFinding("leak", 100, sentence, leak["columns"], chart, step_code(Drop(leak["columns"])))
+        names = leak["columns"]
+        chart = ("columns", position[names[0]], "rates")
+        if leak["is_key"]:
+            sentence = f"{leak['why']} It tells entities apart: to predict for new ones, group the rows by it."
+            yield TableFinding("leak", 100, sentence, names, chart, train_options={"group": names})
+        else:
+            sentence = f"{leak['why']} If that isn't known when a prediction is needed, it is a leak."
+            yield TableFinding("leak", 100, sentence, names, chart, step_code(Drop(names)))
+    if time := summary["time"]:
+        names = time["columns"]
+        sentence = f"The rows are ordered in time by {joined(names)}, and shuffled folds would be optimistic."
+        sentence += " Training assumes that new rows come later."
+        yield TableFinding("time", 95, sentence, names, ("columns", position[names[0]]), train_options={"time": names})
+    if group := summary["group"]:
+        names, options = group["columns"], {"group": group["columns"]} if group["is_key"] else None
+        if group["are_copies"]:
+            sentence = "Many rows are near-copies of each other"
+        else:
+            sentence = f"Rows with the same {joined(names, _MOST_NAMED)} belong together"
+        sentence += ", so shuffled folds would be optimistic. Training keeps such rows in one fold."
+        chart_of_key = ("columns", position[names[0]]) if group["is_key"] else ("columns",)
+        yield TableFinding("group", 95, sentence, names, chart_of_key, train_options=options)
+
+
+def _of_the_table(summary: Section) -> Iterator[TableFinding]:
+    position = {column["name"]: i for i, column in enumerate(summary["columns"])}
     if copies := summary["repeated_rows"]:
         share = copies / summary["rows"]
         apart = ", ids apart" * any(column["kind"] == "id" for column in summary["columns"])

@@ -17,7 +17,7 @@ from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.parsing import Format
 from featwright.recipe import Recipe
-from featwright.report.counting.grouping import Grouping
+from featwright.report.counting.grouping import RowGroups
 from featwright.report.counting.target_by_group import TargetByGroup
 from featwright.report.counting.variables import Variable, typed_values
 from featwright.sampling import sample_rows
@@ -71,7 +71,7 @@ class ParsedColumn:
         for candidate in self.parts:
             assert candidate.values is not None
             if candidate.levels <= _FEW_LEVELS:  # as for each of many words: their codes are at hand
-                levels = Grouping(candidate.name, candidate.codes, [""] * candidate.levels, [])
+                levels = RowGroups(candidate.name, candidate.codes, [""] * candidate.levels, [])
             else:
                 levels = Variable(candidate.name, typed_values(candidate.values)).levels()
             strength = sampled.strength(sampled.totals(levels))

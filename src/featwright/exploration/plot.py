@@ -13,7 +13,7 @@ from featwright.exploration.relations import shading
 from featwright.fitting.target import TaskChoice
 from featwright.report.counting import ChartData
 from featwright.report.counting.chart_data import Shading, bars, boxes, density, histogram, scatter
-from featwright.report.counting.grouping import Grouping
+from featwright.report.counting.grouping import RowGroups
 from featwright.report.counting.target_by_group import MOST_CLASSES, TargetByGroup
 from featwright.report.counting.variables import BINS, MOST_CATEGORIES, Variable
 from featwright.report.documents import Chart
@@ -103,7 +103,7 @@ def _distribution(
     x, *others = variables
     if kind == "scatter":
         x, y = _numbers(variables, 2, kind)
-        shade: Shading | Grouping | None = None
+        shade: Shading | RowGroups | None = None
         for z in variables[2:]:
             shade = Shading(f"mean {z.name}", z.numbers) if z.is_quantity and z.is_number else z.levels(4, MOST_CLASSES)
         return scatter(x, y, shade)
@@ -120,7 +120,7 @@ def _distribution(
     return (density if kind == "density" else histogram)(x, *_levels(others, bins, MOST_CLASSES))
 
 
-def _levels(variables: list[Variable], bins: Bins | Mapping[str, Bins] | None, most: int) -> list[Grouping]:
+def _levels(variables: list[Variable], bins: Bins | Mapping[str, Bins] | None, most: int) -> list[RowGroups]:
     """Only the first may have more levels than there are colours."""
     first, rest = (
         cut(variables, bins, usual, n) for usual, n in ((BINS if most > BINS else 4, most), (4, MOST_CLASSES))

@@ -14,7 +14,7 @@ from featwright.discover.candidates import Candidate
 from featwright.exploration.parsed_columns import ParsedColumn
 from featwright.parsing.missing import MISSING_WORDS
 from featwright.report.counting.chart_data import distribution
-from featwright.report.counting.grouping import MISSING, Grouping, label_of
+from featwright.report.counting.grouping import MISSING, RowGroups, label_of
 from featwright.report.counting.target_by_group import TargetByGroup
 from featwright.report.counting.variables import Variable, quantiles
 from featwright.report.python import step_code
@@ -82,7 +82,7 @@ def statistics(x: Variable) -> dict[str, Any]:
     return found
 
 
-def target_relation(levels: Grouping, by_group: TargetByGroup, columns: int) -> dict[str, Any]:
+def target_relation(levels: RowGroups, by_group: TargetByGroup, columns: int) -> dict[str, Any]:
     totals = by_group.totals(levels)
     strength = by_group.strength(totals)
     rates = by_group.rates(levels, totals=totals)
@@ -137,7 +137,7 @@ def _outlier_advice(
 ) -> dict[str, Any]:
     """Outliers that differ in the target are real values, perhaps a whole class, and clipping would flatten them."""
     side = (x.numbers < outliers["lower"]) + 2 * (x.numbers > outliers["upper"]).astype(np.uint8)
-    if by_group and by_group.strength(by_group.totals(Grouping("", side, [""] * 3, []))).is_significant(columns):
+    if by_group and by_group.strength(by_group.totals(RowGroups("", side, [""] * 3, []))).is_significant(columns):
         advice = f"They differ in {by_group.target.name}, so keep them. For a linear model, transform the column."
         return {"predictive": True, "advice": advice}
     return {

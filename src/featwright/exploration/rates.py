@@ -13,7 +13,7 @@ from featwright.errors import ParameterError, listed, no_such_columns
 from featwright.exploration.input_table import InputTable
 from featwright.exploration.parsed_columns import chartable
 from featwright.fitting.target import TaskChoice
-from featwright.report.counting.grouping import Grouping, even_edges
+from featwright.report.counting.grouping import RowGroups, even_edges
 from featwright.report.counting.variables import Variable
 from featwright.tables.display import Readable
 
@@ -69,7 +69,7 @@ def rates(
     first = cell[:1]
     for part in parts:
         _, first, cell = np.unique(cell * len(part) + part.codes, return_index=True, return_inverse=True)
-    totals = by_group.totals(Grouping("", cell, [""] * len(first), []))
+    totals = by_group.totals(RowGroups("", cell, [""] * len(first), []))
     many = by_group.target.task == "multiclass"
     classes = range(len(by_group.classes)) if many else [by_group.positive]
     cells, which = np.array(list(itertools.product(np.flatnonzero(totals.rows), classes))).T
@@ -87,7 +87,7 @@ def rates(
 
 def cut(
     variables: Sequence[Variable], bins: Bins | Mapping[str, Bins] | None, usual: int, most: int | None
-) -> list[Grouping]:
+) -> list[RowGroups]:
     """Each column's levels, with the bins that the user asked for."""
     if not isinstance(bins, Mapping):
         numbers = [x for x in variables if x.is_quantity] or [x for x in variables if len(x.ordered)]
@@ -99,7 +99,7 @@ def cut(
     return [_binned(x, bins[x.name]) if x.name in bins else x.levels(usual, most) for x in variables]
 
 
-def _binned(x: Variable, bins: Bins) -> Grouping:
+def _binned(x: Variable, bins: Bins) -> RowGroups:
     if not len(x.ordered):
         raise ParameterError(f"{x.name!r} holds no numbers, so it can't be cut into bins.")
     if isinstance(bins, int | np.integer) and 2 <= bins <= 1_000:

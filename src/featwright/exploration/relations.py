@@ -14,7 +14,7 @@ from featwright.discover.candidates import Candidate
 from featwright.discover.families.places import coordinates
 from featwright.report.counting import ChartData
 from featwright.report.counting.chart_data import Shading, boxes, density, scatter
-from featwright.report.counting.grouping import Grouping
+from featwright.report.counting.grouping import RowGroups
 from featwright.report.counting.target_by_group import GroupTotals, TargetByGroup, chi_square_z
 from featwright.report.counting.variables import Variable
 from featwright.sampling import sample_rows
@@ -28,7 +28,7 @@ _MOST_BOXES = 15
 _FEWEST_ROWS_FOR_A_CURVE = 30
 
 
-def coarse(x: Variable) -> Grouping:
+def coarse(x: Variable) -> RowGroups:
     """Few enough groups to cross with another column's."""
     return x.levels(4, 6 if len(x.ordered) or x.distinct > 8 else 8)
 
@@ -133,7 +133,7 @@ def _cover_an_area(a: Candidate, b: Candidate) -> bool:
     return fine and bool(np.abs(both).mean(axis=1).max() > 10 and abs(np.corrcoef(both)[0, 1]) < 0.95)
 
 
-def shading(by_group: TargetByGroup) -> Shading | Grouping:
+def shading(by_group: TargetByGroup) -> Shading | RowGroups:
     if by_group.target.task == "regression":
         return Shading(f"mean {by_group.target.name}", by_group.variable.numbers)
     if by_group.target.task == "multiclass":

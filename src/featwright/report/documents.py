@@ -85,7 +85,7 @@ class Document:
 class Page(Document):
     @property
     def drift(self) -> pl.DataFrame:
-        """Train against test, by column. `psi` is the population stability index."""
+        """Drift by column. `psi` is the population stability index, and `unseen` counts new categories."""
         rows, shares = self.data["test"]["columns"] if self.data["test"] else [], pl.Float64
         return self._table(
             rows,
@@ -93,8 +93,8 @@ class Page(Document):
             psi=pl.Float64,
             shifted=pl.Boolean,
             unseen=pl.Int64,
-            gaps_in_training=shares,
-            gaps=shares,
+            missing_in_training=shares,
+            missing=shares,
         )
 
     def _repr_html_(self) -> str:

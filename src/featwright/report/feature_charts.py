@@ -15,7 +15,7 @@ from featwright.fitting.target import Target
 from featwright.fitting.training_table import FitSettings
 from featwright.recipe import Recipe
 from featwright.report.counting import ChartData
-from featwright.report.counting.grouping import MIN_GROUP_ROWS, Grouping
+from featwright.report.counting.grouping import MIN_GROUP_ROWS, RowGroups
 from featwright.report.counting.target_by_group import TargetByGroup
 from featwright.report.counting.variables import BINS, Variable, typed_values
 from featwright.steps import STEPS, Impute, Outliers, Scale
@@ -79,7 +79,7 @@ class FeatureCharts:
         shown = grouping.without_small_groups()
         return by_group.rates(shown) | {"merged": shown is not grouping}
 
-    def _grouping(self, positions: Sequence[int]) -> tuple[TargetByGroup, Grouping]:
+    def _grouping(self, positions: Sequence[int]) -> tuple[TargetByGroup, RowGroups]:
         core, values = self._cores[positions[0]], self._X[:, positions]
         looked_up = any(isinstance(node, Lookup) for node in walk([core]))
         if (key := _category_behind(core)) is not None and key in self._computed:
@@ -94,7 +94,7 @@ class FeatureCharts:
             return self._of_table_rows, Variable(name, typed_values(self._computed[core])).levels(self._bins)
         return self._of_model_rows, Variable(name, pl.Series(values[:, 0], nan_to_null=True)).levels(self._bins)
 
-    def _dummies(self, positions: Sequence[int], values: np.ndarray) -> Grouping | None:
+    def _dummies(self, positions: Sequence[int], values: np.ndarray) -> RowGroups | None:
         """The rows by which of the columns is set, if they are dummies, whatever scaling they have had since."""
         high, low = values == values.max(axis=0), values == values.min(axis=0)
         on = high & ~low

@@ -23,7 +23,7 @@ from featwright.errors import FileError, counted, joined
 from featwright.report import summary
 from featwright.report.charts import CONFIG, Spec, caption, literal, specs
 from featwright.report.counting import ChartData
-from featwright.report.python import snippet
+from featwright.report.python import snippet, train_snippet
 from featwright.report.verdicts import choice_reason, column_importance, comparison, verdict
 from featwright.report.wording import figure, loss_change, percent, printable, score
 from featwright.tables.writing import replacing
@@ -85,7 +85,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
     environment.filters |= {"score": score, "sentence_case": _sentence_case}
     environment.filters |= {"verdict": verdict, "comparison": comparison, "choice_reason": choice_reason}
-    environment.filters |= {"loss_change": loss_change, "snippet": snippet}
+    environment.filters |= {"loss_change": loss_change, "snippet": snippet, "train_snippet": train_snippet}
     environment.globals |= {
         "version": __version__,
         "summary": summary,

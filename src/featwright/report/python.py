@@ -44,6 +44,12 @@ def snippet(steps: str) -> str:
     return f"import featwright as fw\nrecipe = fw.Recipe([{steps}])"
 
 
+def train_snippet(options: Mapping[str, Any], target: str) -> str:
+    """A module that trains with these keywords on a frame named `table`."""
+    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+    return f"import featwright as fw\nrun = fw.train(table, {target!r}, {keywords})"
+
+
 class _Writer:
     """Values are written by `repr`, so that whatever a user's text holds, it stays a string."""
 

@@ -12,6 +12,8 @@ def migrate_report(report: dict[str, Any]) -> dict[str, Any]:
     if "roc" in report["diagnostics"]:
         for curve in report["diagnostics"]["roc"]["curves"]:
             _rename(curve, {"false": "false_positive_rate", "found": "true_positive_rate", "from": "threshold"})
+    for column in report["test"]["columns"] if report["test"] else ():
+        _rename(column, {"gaps": "missing", "gaps_in_training": "missing_in_training"})
     for recipe in report["recipes"]:
         for feature in recipe["features"]:
             _rename(feature, {"gist": "meaning"})

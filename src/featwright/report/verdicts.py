@@ -51,7 +51,9 @@ def choice_reason(run: RunRecord) -> str:
     best = run.models.leaderboard[0]
     if best.chosen:
         return ""
-    if best.note:
+    if run.models.guessing_won:
+        rule = "on the test rows it did no better than guessing"
+    elif best.note:
         rule = "see its note"
     elif best.tried:  # a blend has no configurations of its own
         rule = "this metric moves in steps, so the choice weighs log loss too"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from featwright.errors import counted
-from featwright.report.charts import distributions, grids, models, rates
+from featwright.report.charts import by_target, distributions, grids, performance
 from featwright.report.charts.parts import CONFIG, Spec, literal, on_axis
 from featwright.report.counting import ChartData
 from featwright.report.counting.grouping import MIN_GROUP_ROWS
@@ -20,14 +20,14 @@ _DRAWERS: dict[str, Callable[[ChartData], Spec | list[Spec]]] = {
     "histogram": distributions.histogram,
     "density": distributions.density,
     "boxes": distributions.boxes,
-    "rates": rates.rates,
-    "pair": rates.pair,
+    "rates": by_target.rates,
+    "pair": by_target.pair,
     "scatter": grids.scatter,
     "matrix": grids.matrix,
-    "scores": models.scores,
-    "confusion": models.confusion,
-    "roc": models.roc,
-    "calibration": models.calibration,
+    "scores": performance.scores,
+    "confusion": performance.confusion,
+    "roc": performance.roc,
+    "calibration": performance.calibration,
 }
 
 

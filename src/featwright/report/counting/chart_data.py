@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featwright.report.counting import ChartData
-from featwright.report.counting.grouping import Grouping, count, crossed, single_group
+from featwright.report.counting.grouping import RowGroups, count, crossed, single_group
 from featwright.report.counting.variables import Variable, quantiles
 
 _CURVE_POINTS = 120
@@ -24,23 +24,23 @@ class Shading(NamedTuple):
     is_share: bool = False
 
 
-def distribution(x: Variable, colour: Grouping | None = None) -> ChartData:
+def distribution(x: Variable, colour: RowGroups | None = None) -> ChartData:
     return histogram(x, colour) if x.is_quantity else bars(x.levels(), colour)
 
 
-def bars(x: Grouping, colour: Grouping | None = None, panels: Grouping | None = None) -> ChartData:
+def bars(x: RowGroups, colour: RowGroups | None = None, panels: RowGroups | None = None) -> ChartData:
     """`counts` is by panel, colour and level."""
     return {"type": "bars", "column": x.name, "labels": x.labels} | _split(x, colour, panels)
 
 
-def histogram(x: Variable, colour: Grouping | None = None, panels: Grouping | None = None) -> ChartData:
+def histogram(x: Variable, colour: RowGroups | None = None, panels: RowGroups | None = None) -> ChartData:
     """Far tails would squeeze everything else into one bar, so they are only counted, in `below` and `above`."""
     bins, axis = _even_bins(x, int(np.clip(3 * len(x.ordered) ** (1 / 3), 10, 40)))
     split = _split(bins, colour, panels)
     return {"type": "histogram", **axis, **split, "counts": split["counts"][..., 1:-2]}
 
 
-def density(x: Variable, colour: Grouping | None = None, panels: Grouping | None = None) -> ChartData:
+def density(x: Variable, colour: RowGroups | None = None, panels: RowGroups | None = None) -> ChartData:
     """A fine histogram, smoothed by Silverman's rule. Each curve's area is its share of its panel's rows."""
     bins, axis = _even_bins(x, _CURVE_POINTS)
     split = _split(bins, colour, panels)
@@ -57,7 +57,7 @@ def density(x: Variable, colour: Grouping | None = None, panels: Grouping | None
     return {"type": "density", **axis, **split, "rows": counts.sum(axis=-1), "curves": curves}
 
 
-def boxes(x: Variable, by: Grouping | None = None, colour: Grouping | None = None) -> ChartData:
+def boxes(x: Variable, by: RowGroups | None = None, colour: RowGroups | None = None) -> ChartData:
     """Whiskers reach the last value within 1.5 interquartile ranges. The dots are evenly spaced in rank."""
     by, colour = (part or single_group(len(x.numbers)) for part in (by, colour))
     present = ~np.isnan(x.numbers)
@@ -86,7 +86,7 @@ def boxes(x: Variable, by: Grouping | None = None, colour: Grouping | None = Non
 def scatter(
     x: Variable,
     y: Variable,
-    shade: Shading | Grouping | None = None,
+    shade: Shading | RowGroups | None = None,
     cells: int = _GRID_CELLS,
     tails: bool = False,
 ) -> ChartData:
@@ -102,7 +102,7 @@ def scatter(
     rows = inside(count(across, up))
     occupied = np.nonzero(rows)
     found: ChartData = {"type": "scatter", "x": x_axis, "y": y_axis, "cells": occupied, "rows": rows[occupied]}
-    if isinstance(shade, Grouping):
+    if isinstance(shade, RowGroups):
         return found | {"colour": _legend(shade), "shade": inside(count(across, up, shade))[occupied].argmax(axis=1)}
     if shade is not None:
         codes, numbers = crossed(across, up), shade.values
@@ -118,18 +118,18 @@ def scatter(
     return found
 
 
-def _legend(levels: Grouping) -> dict[str, Any]:
+def _legend(levels: RowGroups) -> dict[str, Any]:
     return {"name": levels.name, "labels": levels.labels, "ordered": levels.ordered, "has_missing": levels.has_missing}
 
 
-def _split(x: Grouping, colour: Grouping | None, panels: Grouping | None) -> ChartData:
+def _split(x: RowGroups, colour: RowGroups | None, panels: RowGroups | None) -> ChartData:
     parts = [part for part in (panels, colour) if part is not None]
     colour, panels = colour or single_group(0), panels or single_group(0)
     counts = count(*parts, x).reshape(len(panels), len(colour), len(x))
     return {"colour": _legend(colour), "panels": _legend(panels), "counts": counts}
 
 
-def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False) -> tuple[Grouping, ChartData]:
+def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False) -> tuple[RowGroups, ChartData]:
     """Bins of one width, closed on the left. Before them comes what is below; after them what is above, and nulls."""
     ordered = x.ordered
     low, high = quantiles(ordered, [0.01, 0.99])
@@ -150,4 +150,4 @@ def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False
     codes = np.fmin(position, bins + 2, out=position).astype(np.uint8)
     counts = np.bincount(codes, minlength=bins + 3) if (low, high) != (ordered[0], ordered[-1]) else [0] * 3
     axis = {"column": x.name, "edges": start + step * np.arange(bins + 1), "whole": x.whole, "seconds": x.seconds}
-    return Grouping(x.name, codes, [""] * (bins + 3), []), axis | {"below": counts[0], "above": counts[-2]}
+    return RowGroups(x.name, codes, [""] * (bins + 3), []), axis | {"below": counts[0], "above": counts[-2]}

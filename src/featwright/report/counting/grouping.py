@@ -23,7 +23,7 @@ _ALWAYS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class RowGroups:
     """Each row's group, by one column's categories or bins."""
 
     name: str
@@ -50,10 +50,10 @@ class Grouping:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self))
 
-    def take(self, rows: np.ndarray) -> Grouping:
+    def take(self, rows: np.ndarray) -> RowGroups:
         return replace(self, codes=self.codes[rows])
 
-    def without_small_groups(self) -> Grouping:
+    def without_small_groups(self) -> RowGroups:
         """Groups of fewer than MIN_GROUP_ROWS rows lose their labels, and join the rare categories.
 
         If those are still too few, they join the largest group. Leaving them out would let their target be
@@ -74,14 +74,14 @@ class Grouping:
             home = int(counts[kept].argmax())
             labels[home] += f" (+{counted(pooled, 'row')})" * bool(pooled)
         position = np.array([kept.index(i) if i in kept else home for i in range(len(self))])
-        return Grouping(self.name, position[self.codes], labels, values, self.ordered, others)
+        return RowGroups(self.name, position[self.codes], labels, values, self.ordered, others)
 
 
-def single_group(rows: int) -> Grouping:
-    return Grouping("", np.zeros(rows, np.uint8), [""], [""])
+def single_group(rows: int) -> RowGroups:
+    return RowGroups("", np.zeros(rows, np.uint8), [""], [""])
 
 
-def crossed(*parts: Grouping) -> np.ndarray:
+def crossed(*parts: RowGroups) -> np.ndarray:
     """Each row's cell in an array with an axis for each part."""
     codes = parts[0].codes.astype(np.intp)
     for part in parts[1:]:
@@ -90,7 +90,7 @@ def crossed(*parts: Grouping) -> np.ndarray:
     return codes
 
 
-def count(*parts: Grouping) -> np.ndarray:
+def count(*parts: RowGroups) -> np.ndarray:
     shape = [len(part) for part in parts]
     return np.bincount(crossed(*parts), minlength=math.prod(shape)).reshape(shape)
 
@@ -108,7 +108,7 @@ def label_of(value: Any) -> str:
 
 def of_categories(
     name: str, values: pl.Series, value_counts: pl.DataFrame, most: int | None, order: pl.Series | None = None
-) -> Grouping:
+) -> RowGroups:
     """`value_counts` has each value and its count, commonest first. Beyond `most`, the rarer ones share a level."""
     shown = value_counts["value"]
     ordered = values.dtype != pl.String
@@ -129,7 +129,7 @@ def of_categories(
     if has_missing := values.has_nulls():
         numbered[values.is_null().to_numpy()] = len(keys) + len(extra)
     labels, keys = [*labels, *extra, *[MISSING] * has_missing], [*keys, *extra, *[None] * has_missing]
-    return Grouping(name, numbered, labels, keys, ordered or order is not None, others)
+    return RowGroups(name, numbered, labels, keys, ordered or order is not None, others)
 
 
 def of_bins(
@@ -140,7 +140,7 @@ def of_bins(
     whole: bool,
     formatted: Callable[..., str],
     above: str = "over",
-) -> Grouping:
+) -> RowGroups:
     """Bins closed on the right. `ordered` is the sorted numbers without NaN, and `above` starts the last label."""
     codes = np.zeros(len(numbers), np.min_scalar_type(len(edges) + 1))
     for edge in edges:  # for a few edges, much faster than a binary search
@@ -159,7 +159,7 @@ def of_bins(
             labels.append(f"{formatted(first)} to {formatted(last)}")
     if has_missing := len(ordered) < len(numbers):
         codes[np.isnan(numbers)] = len(labels)
-    return Grouping(name, codes, [*labels, *[MISSING] * has_missing], [*labels, *[None] * has_missing], ordered=True)
+    return RowGroups(name, codes, [*labels, *[MISSING] * has_missing], [*labels, *[None] * has_missing], ordered=True)
 
 
 def even_edges(ordered: np.ndarray, bins: int) -> list[float]:

@@ -13,7 +13,7 @@ import polars as pl
 from featwright.fitting.target import Target
 from featwright.numerics.groups import variance_explained_from_sums
 from featwright.report.counting import ChartData
-from featwright.report.counting.grouping import MISSING, Grouping, count, crossed, label_of, others_label
+from featwright.report.counting.grouping import MISSING, RowGroups, count, crossed, label_of, others_label
 from featwright.report.counting.variables import Variable
 
 MOST_CLASSES = 8  # as many as there are colours that everyone can tell apart
@@ -43,7 +43,7 @@ class TargetByGroup:
 
     target: Target
     y: np.ndarray  # as `Target.encode` gives it
-    groups: Grouping  # the rows by class, or by the thirds of a number
+    groups: RowGroups  # the rows by class, or by the thirds of a number
     mean: float = 0.0
     centred: np.ndarray | None = None  # a number less its mean, and 0 where it is missing
 
@@ -77,7 +77,7 @@ class TargetByGroup:
         centred = None if self.centred is None else self.centred[rows]
         return replace(self, y=self.y[rows], groups=self.groups.take(rows), centred=centred)
 
-    def totals(self, *parts: Grouping) -> GroupTotals:
+    def totals(self, *parts: RowGroups) -> GroupTotals:
         if self.centred is None:
             sums = count(*parts, self.groups)[..., : len(self.classes)]
             return GroupTotals(sums.sum(axis=-1), sums, sums)
@@ -119,7 +119,7 @@ class TargetByGroup:
             dimensions = covariance.trace() ** 2 / (covariance**2).sum()
         return Strength(share, chi_square_z(explained * (rows - 1) * dimensions, (len(counts) - 1) * dimensions))
 
-    def rates(self, *parts: Grouping, totals: GroupTotals | None = None) -> ChartData:
+    def rates(self, *parts: RowGroups, totals: GroupTotals | None = None) -> ChartData:
         """A chart of one or two columns against the target."""
         totals = totals or self.totals(*parts)
         sums, squares = (x.reshape(-1, x.shape[-1]).sum(0)[None] for x in totals[1:])
@@ -145,7 +145,7 @@ class TargetByGroup:
         }
 
 
-def _by_class(target: Target, y: np.ndarray, most: int) -> Grouping:
+def _by_class(target: Target, y: np.ndarray, most: int) -> RowGroups:
     classes = len(target.labels)
     codes = np.nan_to_num(y, nan=classes).astype(np.uint16)
     sizes = np.bincount(codes, minlength=classes + 1)
@@ -156,7 +156,7 @@ def _by_class(target: Target, y: np.ndarray, most: int) -> Grouping:
     has_missing = bool(sizes[-1])
     labels = [*(label_of(target.spellings[c]) for c in shown), *rest, *[MISSING] * has_missing]
     values = [*(target.labels[c] for c in shown), *rest, *[None] * has_missing]
-    return Grouping(target.name, position[codes], labels, values)
+    return RowGroups(target.name, position[codes], labels, values)
 
 
 def wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

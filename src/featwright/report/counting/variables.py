@@ -13,7 +13,7 @@ from featwright.expr.conversions import to_text
 from featwright.expr.dates import EPOCH
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
-from featwright.report.counting.grouping import MISSING, Grouping, even_edges, of_bins, of_categories
+from featwright.report.counting.grouping import MISSING, RowGroups, even_edges, of_bins, of_categories
 from featwright.report.wording import figure
 from featwright.tables.kinds import ColumnKind
 
@@ -37,7 +37,7 @@ class Variable:
     values: pl.Series
     kind: ColumnKind = "number"
     order: pl.Series | None = None  # of a category whose levels the user has declared
-    _levels: dict[tuple[int, int | None], Grouping] = field(default_factory=dict)
+    _levels: dict[tuple[int, int | None], RowGroups] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         values = self.values
@@ -84,7 +84,7 @@ class Variable:
             self._value_counts = counts.sort("count", "value", descending=[True, False])
         return self._value_counts
 
-    def levels(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> Grouping:
+    def levels(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> RowGroups:
         """The rows in `bins` bins, for a quantity or a number with many values, or else in up to `most` categories."""
         if (bins, most) not in self._levels:
             too_many = most is not None and self.distinct > most and len(self.ordered)
@@ -95,12 +95,12 @@ class Variable:
             self._levels[bins, most] = found
         return self._levels[bins, most]
 
-    def binned(self, edges: Sequence[float]) -> Grouping:
+    def binned(self, edges: Sequence[float]) -> RowGroups:
         above = "after" if self.is_date else "over"
         return of_bins(self.name, self.numbers, self.ordered, edges, self.whole, self.label, above)
 
-    def missingness(self) -> Grouping:
-        return Grouping(
+    def missingness(self) -> RowGroups:
+        return RowGroups(
             self.name, self.values.is_null().to_numpy().astype(np.uint8), ["present", MISSING], [True, None]
         )
 
