@@ -10,11 +10,11 @@ from typing import Any, get_args
 import polars as pl
 
 from featwright.errors import DataError, ParameterError, no_such_choice, no_such_columns
-from featwright.expr import Type
 from featwright.fitting.target import Target, TaskChoice
 from featwright.report.counting.target_by_group import MOST_CLASSES, TargetByGroup
 from featwright.tables.frames import to_frame
 from featwright.tables.labels import spells_quantities, without_missing_words
+from featwright.tables.options import Trained
 from featwright.tables.reading import read, same_name
 from featwright.tables.sources import is_path
 
@@ -41,9 +41,9 @@ class InputTable:
         )
 
     @property
-    def text_columns(self) -> dict[str, Type]:
+    def text_columns(self) -> dict[str, Trained]:
         """Another file must keep these as text too, however its own values look."""
-        return {name: "text" for name, column in self.columns.items() if column.dtype == pl.String}
+        return {name: Trained("text") for name, column in self.columns.items() if column.dtype == pl.String}
 
     def name(self, given: str) -> str:
         """`survived` finds `Survived`."""
