@@ -415,12 +415,20 @@ def test_a_columns_type_can_be_given(tmp_path):
 def test_it_finds_the_entities_that_training_would_group_by():
     rng = np.random.default_rng(0)
     person = rng.permutation(np.repeat(np.arange(150), 6))
-    height, is_ill = rng.normal(size=150), rng.integers(0, 2, 150)
-    table = pl.DataFrame({"person": [f"p{i}" for i in person], "height": height[person], "y": is_ill[person]})
+    traits = rng.normal(size=(150, 4))[person] + rng.normal(0, 0.05, (900, 4))
+    table = pl.DataFrame(traits).with_columns(person=np.char.add("p", person.astype(str)))
+    table = table.with_columns(y=rng.integers(0, 2, 150)[person])
     found = fw.explore(table, "y")
     assert found.findings["topic", "columns", "code"].row(0) == ("group", ["person"], None)
     assert "fw.Drop(['person'])" not in found.findings["code"]
     assert "group=[&#39;person&#39;]" in found.to_html()
+
+
+def test_a_key_that_looks_like_a_leak_is_to_be_grouped_by_and_not_dropped():
+    person = np.random.default_rng(0).permutation(np.repeat(np.arange(150), 6))
+    found = fw.explore({"person": [f"p{i}" for i in person], "y": person % 2}, "y")
+    assert found.data["findings"][0]["train_options"] == {"group": ["person"]}
+    assert found.findings["code"][0] is None
 
 
 def test_it_finds_the_time_that_training_would_follow():
