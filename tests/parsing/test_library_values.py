@@ -5,6 +5,7 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from support.engines import assert_rows_equal, on_both_engines
 
@@ -68,3 +69,30 @@ def test_the_hash_tells_numbers_of_any_size_apart(values):
     hashes = on_both_engines(fw.Derive({"h": "hash(x, 0, 2000000000)", "fold": "hash(x, 0, 5)"}).fit(table), table)
     assert hashes["h"].n_unique() == 1000
     assert hashes["fold"].value_counts()["count"].is_between(150, 250).all()
+
+
+@pytest.mark.parametrize(("offset", "clock"), [("+05:30", (16, 30)), ("+03:30", (14, 30)), ("-08:00", (3, 0))])
+def test_a_fixed_offset_is_a_zone(tmp_path, offset, clock):
+    instants = pd.to_datetime(pd.Series(["2021-06-01T11:00:00Z"]))
+    frame = pd.DataFrame({"t": instants.dt.tz_convert(dt.datetime.strptime(offset, "%z").tzinfo)})
+    frame.to_parquet(tmp_path / "t.parquet")
+    forms = [frame, pa.table(frame), frame.to_dict("records"), fw.read(tmp_path / "t.parquet")]
+    recipe = fw.Recipe([fw.DateParts("t", ["hour", "minute"]), fw.Drop("t")])
+    for training in forms:
+        recipe.fit(training)
+        for new in [*forms, {"t": instants}, {"t": ["2021-06-01T11:00:00Z"]}]:
+            assert pl.DataFrame(recipe.transform(new)).row(0) == clock
+        assert tuple(recipe.transform_row({"t": instants[0]}).values()) == clock
+    assert fw.DateParts("t", "hour", zone="UTC").fit_transform(frame)["t_hour"][0] == 11
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_an_array_must_be_as_wide_as_in_training(width):
+    with pytest.raises(fw.ColumnError, match=f"{width} (columns|features)"):
+        fw.Scale().fit(np.eye(3)).transform(np.ones((2, width)))
+
+
+def test_an_absent_column_is_named_beside_all_that_are_there():
+    recipe = fw.Keep(["age", "name"]).fit({"age": [1], "name": ["a"]})
+    with pytest.raises(fw.ColumnError, match=r"no column 'name'\. It has 2 columns: 'id' and 'age'\."):
+        recipe.transform({"id": [1], "age": [1]})
