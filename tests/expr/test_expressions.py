@@ -69,12 +69,12 @@ def test_the_templates_use_every_operator():
         ("-1 % 5", 4),
         ("int(1.5)", 1),
         ("round(2.5)", 2),
-        ("min(x, gap)", None),
-        ("gap ** 0", None),
-        ("gap > 1 and x < 0", False),
-        ("gap > 1 or x < 0", None),
-        ("1 if gap > 1 else 2", 2),
-        ("gap == None", True),
+        ("min(x, absent)", None),
+        ("absent ** 0", None),
+        ("absent > 1 and x < 0", False),
+        ("absent > 1 or x < 0", None),
+        ("1 if absent > 1 else 2", 2),
+        ("absent == None", True),
         ("40 < x <= 49", True),
         ("x in ['49']", True),
         ("text(x)", "49"),
@@ -91,7 +91,7 @@ def test_the_templates_use_every_operator():
     ],
 )
 def test_meanings(formula, expected):
-    table = pl.DataFrame({"x": [49.0] * 2, "gap": [math.nan] * 2, "s": "café au lait", "odd `name": 3, "µ": 2})
+    table = pl.DataFrame({"x": [49.0] * 2, "absent": [math.nan] * 2, "s": "café au lait", "odd `name": 3, "µ": 2})
     assert same(on_both_engines(derive(formula, table), table)["out"][0], expected, tolerance=0)
 
 

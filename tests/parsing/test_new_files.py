@@ -5,8 +5,10 @@ import datetime as dt
 import io
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from support.databases import DuckDB
 from support.training import quick, table
 
 import featwright as fw
@@ -64,8 +66,10 @@ def test_a_value_is_read_as_in_training_alone_and_in_any_form(values, options, w
 def test_a_file_that_shows_the_other_mark_is_read_by_that():
     run = trained([str(v).replace(".", ",") for v in AMOUNTS])
     expected = run.predict({"v": [2.125], "x": [0.5]})[0]
-    for text in ("v,x\n2.125,0.5\n", 'v,x\n"2,125",0.5\n', "v;x\n2,125;0,5\n"):
-        assert run.predict(file(text))[0] == pytest.approx(expected)
+    assert run.predict(file('v,x\n"2,125",0.5\n'))[0] == pytest.approx(expected)
+    assert run.predict(file("v;x\n2,125;0,5\n"))[0] == pytest.approx(expected)
+    with pytest.warns(fw.FeatwrightWarning, match="another decimal mark"):
+        assert run.predict(file("v,x\n2.125,0.5\n"))[0] == pytest.approx(expected)
 
 
 def test_an_empty_row_keeps_its_place_unless_an_id_names_the_rows():
@@ -89,6 +93,7 @@ def test_a_fault_in_the_test_rows_does_not_cost_the_run():
     assert fw.load("run").task == "regression"
 
 
+@pytest.mark.filterwarnings("ignore:The dates in .v. are month first")
 def test_a_validation_file_is_read_in_trainings_date_order():
     fw.write({"v": [f"{day:%m/%d/%Y}" for day in DAYS], "x": NOISE, "y": np.arange(60) / 10}, "other.csv")
     run = trained([f"{day:%d/%m/%Y}" for day in DAYS], np.arange(60) / 10, validation="other.csv")
@@ -109,18 +114,39 @@ def test_probabilities_for_the_test_rows_and_for_one_row():
     assert run.predict_row(new.row(0, named=True), proba=True) == pytest.approx(expected)
 
 
-def test_transform_knows_the_training_table(capsys):
-    fw.write(data := table("binary", 60), "train.csv")
-    fw.write(data.drop("y"), "new.csv")
-    run = quick(data, models="xgboost", recipe=[fw.TargetEncode("colour")], out="run")
-    assert "xgboost" in run.metrics["versions"]
-    assert printed("transform", "run", "new.csv", "--keep", "row_id").columns == ["row_id", "x", "colour"]
-    assert "--training-out" not in capsys.readouterr().err
-    assert printed("transform", "run", "train.csv").columns == ["x", "colour"]
-    assert "--training-out" in capsys.readouterr().err
-    with contextlib.redirect_stdout(io.StringIO()) as text:
-        assert main(["sql", "run", "--table", "t"]) == 0
-    assert "SELECT" in text.getvalue()
+@pytest.mark.parametrize("options", [{}, {"max_rows": 40}])
+def test_transform_refuses_the_training_rows(command, options):
+    data = table("binary", 60).with_columns(pl.when(pl.col("row_id") > 2).then("y"))
+    fw.write(data, "train.csv")
+    quick("train.csv", models="linear", recipe=[fw.TargetEncode("colour")], out="run", **options)
+    for same_rows in (data, data.drop("y").reverse()):
+        fw.write(same_rows, "same.csv")
+        code, out, message = command("transform", "run", "same.csv")
+        assert (code, out) == (1, "")
+        assert "--training-out" in message
+    fw.write(other := table("binary", 60, seed=1), "other.csv")
+    code, _, message = command("transform", "run", "other.csv")
+    assert code == 0
+    assert "--training-out" in message  # it has the target
+    fw.write(other.drop("y"), "new.csv")
+    code, out, message = command("transform", "run", "new.csv", "--keep", "row_id")
+    assert (code, out.split()[0].split(",")[0]) == (0, "row_id")
+    assert "--training-out" not in message
+
+
+def test_a_run_and_its_query_read_amounts_alike():
+    run, duckdb = trained([f"${v * 1000:,.0f}" for v in AMOUNTS]), DuckDB()
+    duckdb.load(new := pl.DataFrame({"v": ["$8,500", "8500"], "x": 0.0}))
+    expected = [run.predict_row({"v": 8500, "x": 0})] * 2
+    assert [row["y"] for row in duckdb.rows(run.to_sql("t"))] == pytest.approx(expected)
+    assert run.predict(new).to_list() == pytest.approx(expected)
+
+
+def test_a_run_that_was_trained_on_a_frame_of_text_reads_files():
+    frame = pd.DataFrame({"v": [f"{v * 10:.1f}%" for v in AMOUNTS], "y": AMOUNTS})
+    run = quick(frame, models="linear")
+    assert run.predict(fw.read(file("v,x\n45%,0\n")))[0] == pytest.approx(run.predict_row({"v": "45%"}))
+    assert run.predict_row({"v": "45%"}) == pytest.approx(4.5, abs=0.2)
 
 
 def test_a_runs_folder_is_a_recipe_to_explore_with():

@@ -1,7 +1,9 @@
+"""The `transform` command."""
+
 from typing import Any
 
 from featwright.cli.app import KeepOption, Out, Saved, Spark, TableArgument, command, reading_options
-from featwright.errors import notify
+from featwright.errors import DataError, notify
 
 
 @command(reading_options)
@@ -15,6 +17,7 @@ def transform(
 ) -> None:
     """Make the features for new rows. The file may be larger than memory."""
     from featwright.cli.engines import engine_at
+    from featwright.fitting.fingerprint import has_fingerprint
     from featwright.serving.run import load_recipe
     from featwright.tables.reading import for_new_rows, same_name
 
@@ -22,10 +25,15 @@ def transform(
     with engine_at(spark) as engine:
         engine.check_out(out, table, saved)
         rows = engine.read(table, reading | for_new_rows(recipe.file_types(), None, keep))
+        if recipe.fingerprint_ and has_fingerprint(rows, recipe.plan_, recipe.fingerprint_):
+            raise DataError(
+                f"{table} has the rows that the recipe was fitted on, so these features would leak their target. "
+                "For out-of-fold values, use featwright features with --training-out."
+            )
         columns = rows.columns if spark else rows.collect_schema().names()
         if (target := recipe.encoded_target_) and same_name(target, columns):
             notify(
-                f"The table has the target {target!r}. If these are the training rows, their features give it away: "
+                f"The table has the target {target!r}. If these are the training rows, their features leak it: "
                 "to train a model, take them from featwright features --training-out."
             )
         engine.put_out(recipe.transform(rows, keep=keep), out)

@@ -99,7 +99,7 @@ class Const(Expr):
     __slots__ = ("value",)
 
     def __init__(self, value: Any, type: Type | None = None) -> None:
-        """`type` is for a gap, which has none of its own."""
+        """`type` is for a null, which has none of its own."""
         self.value, found = typed(value)
         if found == "other":
             raise ParameterError(f"{value!r} is not a number, text, a boolean or a date.")
@@ -117,7 +117,7 @@ class Call(Expr):
 
 
 class LookupTable:
-    """Learnt values by key. The keys are the first columns, and a gap is a key like any other."""
+    """Learnt values by key. The keys are the first columns, and null is a key like any other."""
 
     def __init__(self, frame: pl.DataFrame, keys: int) -> None:
         columns = frame.get_columns()
@@ -138,7 +138,7 @@ def key_rows(columns: Sequence[pl.Series]) -> Iterable[Any]:
 
 
 class Lookup(Expr):
-    """One of a table's value columns at the row's key (`args`). An unseen key gives a gap."""
+    """One of a table's value columns at the row's key (`args`). An unseen key gives null."""
 
     __slots__ = ("column", "table")
 
@@ -319,7 +319,7 @@ def where(condition: Any, then: Any, otherwise: Any) -> Expr:
 
 
 def coalesce(first: Any, *others: Any) -> Expr:
-    """The first value that is not a gap."""
+    """The first value that is not null."""
     result: Expr = functools.reduce(lambda a, b: call("coalesce", a, b), others, first)
     return result
 

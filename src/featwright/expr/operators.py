@@ -1,7 +1,7 @@
 """The table of operators: for each, its meaning, and its Python, Polars and SQL forms.
 
-Two rules hold unless an entry says otherwise: a gap in gives a gap out, and a result that is not a
-finite number (a zero divisor, the log of 0, an overflow) is a gap. Arithmetic is in 64-bit floats.
+Two rules hold unless an entry says otherwise: a null argument gives null, and a result that is not a
+finite number (a zero divisor, the log of 0, an overflow) is null. Arithmetic is in 64-bit floats.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class Operator:
     options: tuple[Callable[[Any], Any], ...] = ()
     defaults: tuple[Any, ...] = ()  # for the last options
     variadic: bool = False  # the last argument may repeat
-    handles_nulls: bool = False  # the Python form is called with gaps too
+    handles_nulls: bool = False  # the Python form is called with nulls too
     partial: bool = False  # the result may fail to be finite
     polars_first: Form | None = None  # for each argument by itself, which may then be done once for a repeated value
 
@@ -144,7 +144,7 @@ _NUMBERS = (
         options=(options.power_of_ten,), defaults=(0,),
     ),
     Operator(
-        "int", "floor(x) as an integer; a gap beyond 64 bits", ("number",), "integer",
+        "int", "floor(x) as an integer; null beyond 64 bits", ("number",), "integer",
         "int({0} // 1) if abs({0}) < 9e18 else None",
         lambda x: x.floor().set(x.abs() >= 9e18, None).cast(pl.Int64), numbers.integer,
     ),
@@ -185,7 +185,7 @@ _NUMBERS = (
         numbers.bin_code, options=(options.edges, options.choice("right", "left")), defaults=("right",),
     ),
     Operator(
-        "hash", "From values (gaps too), a seed and a size: a whole number below the size that looks random",
+        "hash", "From values (nulls too), a seed and a size: a whole number below the size that looks random",
         ("scalar",), "integer", hashing.hash_values, hashing.hash_columns, hash_of,
         options=(options.whole, options.hash_size), variadic=True, handles_nulls=True, polars_first=hashing.digested,
     ),
@@ -194,12 +194,12 @@ _NUMBERS = (
 _LOGIC = (
     *map(_comparison, ("eq", "ne", "lt", "le", "gt", "ge"), ("==", "!=", "<", "<=", ">", ">=")),
     Operator(
-        "and", "False if either is false, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
+        "and", "False if either is false, else null if either is null", ("boolean", "boolean"), "boolean",
         "False if {1} is False else {0} and {1} if {0} is not None else None", operator.and_, "{0} AND {1}",
         handles_nulls=True,
     ),
     Operator(
-        "or", "True if either is true, else a gap if either is a gap", ("boolean", "boolean"), "boolean",
+        "or", "True if either is true, else null if either is null", ("boolean", "boolean"), "boolean",
         "True if {0} or {1} else None if {0} is None else {1}", operator.or_, "{0} OR {1}", handles_nulls=True,
     ),
     Operator("not", "The opposite", ("boolean",), "boolean", "not {0}", operator.invert, "NOT {0}"),
@@ -208,26 +208,26 @@ _LOGIC = (
         logic.among, options=(frozenset,),
     ),
     Operator(
-        "missing", "Whether x is a gap", ("any",), "boolean", "{0} is None", series.missing, "{0} IS NULL",
+        "missing", "Whether x is null", ("any",), "boolean", "{0} is None", series.missing, "{0} IS NULL",
         handles_nulls=True,
     ),
     Operator(
-        "if", "a if c else b. A gap as the condition gives b.", ("boolean", "alike", "alike"), "alike",
+        "if", "a if c else b. A null condition gives b.", ("boolean", "alike", "alike"), "alike",
         "{1} if {0} else {2}", series.choose, logic.choose, handles_nulls=True,
     ),
     Operator(
-        "coalesce", "a, or b where a is a gap", ("alike", "alike"), "alike",
+        "coalesce", "a, or b where a is null", ("alike", "alike"), "alike",
         "{1} if {0} is None else {0}", series.first_present, logic.first_present, handles_nulls=True,
     ),
     Operator(
-        "flag", "1 if the condition is true; 0 if it is false or a gap", ("boolean",), "integer", "1 if {0} else 0",
+        "flag", "1 if the condition is true; 0 if it is false or null", ("boolean",), "integer", "1 if {0} else 0",
         series.flag, logic.flag, handles_nulls=True,
     ),
 )  # fmt: skip
 
 _TEXT = (
     Operator(
-        "number", "x as a number: true is 1, and text that is not a plain decimal is a gap", ("scalar",), "number",
+        "number", "x as a number: true is 1, and text that is not a plain decimal is null", ("scalar",), "number",
         conversions.to_number, conversions.to_numbers, text.to_number,
     ),
     Operator(
@@ -257,11 +257,11 @@ _TEXT = (
         lambda x, part: x.str.contains(part, literal=True), text.contains, options=(options.words,),
     ),
     Operator(
-        "part", "The nth part, from 1, between separators, trimmed. An absent or empty part is a gap.", ("text",),
+        "part", "The nth part, from 1, between separators, trimmed. An absent or empty part is null.", ("text",),
         "text", _part, _parts, text.part, options=(options.separator, options.position),
     ),
     Operator(
-        "extract", "A pattern's first group, or its whole match. No match and empty text are gaps.", ("text",), "text",
+        "extract", "A pattern's first group, or its whole match. No match and empty text give null.", ("text",), "text",
         "{1}.extract({0})", lambda x, p: p.extract_all_rows(x), text.extract, options=(pattern,),
     ),
     Operator(
@@ -288,7 +288,7 @@ _DATES = (
         defaults=(None, LAST_YEAR, None),
     ),
     Operator(
-        "offset", "The seconds by which the time in text is ahead of UTC; a gap if it doesn't say", ("text",), "number",
+        "offset", "The seconds by which the time in text is ahead of UTC; null if it doesn't say", ("text",), "number",
         read_offset, dates.offsets, sql_dates.offset,
     ),
     Operator(
@@ -297,7 +297,7 @@ _DATES = (
     ),
     Operator(
         "zone", "A time in one zone, as the clock in another shows it. A repeated hour is taken as its first; "
-        "a skipped one is a gap.", ("date",), "date", dates.in_zone, dates.column_in_zone, sql_dates.in_zone,
+        "a skipped one is null.", ("date",), "date", dates.in_zone, dates.column_in_zone, sql_dates.in_zone,
         options=(dates.zone_option,) * 2,
     ),
     Operator(

@@ -45,7 +45,7 @@ def _type_of_class(kind: type[pl.DataType]) -> Type:
 
 
 def typed(value: Any) -> tuple[Any, Type]:
-    """A value from anywhere as a plain one, with its type. Every kind of gap becomes None."""
+    """A value from anywhere as a plain one, with its type. Every kind of missing value becomes None."""
     if type(value) is float:
         return (value if math.isfinite(value) else None), "number"
     if isinstance(value, str):

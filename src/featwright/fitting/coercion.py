@@ -92,10 +92,10 @@ def as_moment(x: Column) -> Task[Expr]:
     """A number that grows with time, from dates, numbers, times of day or months' names, stored in any way."""
     if x.type == "text":
         months = pl.DataFrame({"name": list(MONTHS), "month": list(MONTHS.values())})
-        readings = [call("number", x), call("clock", x), lookup([folded(x)], months)]
-        lost: list[int] = yield [stats.count(lost_text(x, reading)) for reading in readings]
+        parsed = [call("number", x), call("clock", x), lookup([folded(x)], months)]
+        lost: list[int] = yield [stats.count(lost_text(x, values)) for values in parsed]
         if 0 in lost:
-            return readings[lost.index(0)]
+            return parsed[lost.index(0)]
     if x.type in (*NUMERIC, "boolean"):
         return x
     return call("seconds", (yield from as_date(x)))

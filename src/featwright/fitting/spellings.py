@@ -70,17 +70,17 @@ def _learn_levels(nodes: Sequence[Expr]) -> Task[dict[str, list[str]]]:
     free text or value of a single row is stored for this. Two that fold alike are left out, so that no training row
     changes.
     """
-    held = _held_values(nodes)
+    stored = _stored_values(nodes)
     if parted := taken_apart(nodes):
         for x, values in zip(parted, (yield stats.Sample(parted, _SAMPLE_ROWS)), strict=True):
             if values.n_unique() <= min(_MOST_LEVELS, len(values) / 2):
-                held[x].append(values.filter(values.is_duplicated()).unique())
-    wanted = [stats.Spellings(x, pl.concat([part.alias("") for part in parts])) for x, parts in held.items()]
+                stored[x].append(values.filter(values.is_duplicated()).unique())
+    wanted = [stats.Spellings(x, pl.concat([part.alias("") for part in parts])) for x, parts in stored.items()]
     found = (yield wanted) if wanted else ()
-    return {request.x.name: _unmistakable(values, request.like) for request, values in zip(wanted, found, strict=True)}
+    return {request.x.name: _unambiguous(values, request.like) for request, values in zip(wanted, found, strict=True)}
 
 
-def _unmistakable(values: pl.Series, among: pl.Series) -> list[str]:
+def _unambiguous(values: pl.Series, among: pl.Series) -> list[str]:
     if len(values) > 2 * FEW_WORDS:
         usable = folded_column(values).is_unique() & values.is_in(among.implode())
         return values.filter(usable).sort().to_list()
@@ -91,7 +91,7 @@ def _unmistakable(values: pl.Series, among: pl.Series) -> list[str]:
     return sorted(filter(folds.__contains__, dict.fromkeys(among.to_list())))
 
 
-def _held_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:
+def _stored_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:
     """For each column of text, the values that it is looked up among or compared with."""
     sources: dict[Expr, list[Input]] = {}  # the columns whose values a node hands on unchanged
     tables: dict[tuple[Input, int], pl.Series] = {}
@@ -110,9 +110,9 @@ def _held_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:
         elif isinstance(node, Call) and name in ("in", "eq", "ne"):
             for x in given:
                 words[x] += node.options[0] if name == "in" else [a.value for a in node.args if isinstance(a, Const)]
-    held: defaultdict[Input, list[pl.Series]] = defaultdict(list)
+    stored: defaultdict[Input, list[pl.Series]] = defaultdict(list)
     for (x, _), key in tables.items():
-        held[x].append(key if key.dtype == pl.String else key.cast(pl.String))
+        stored[x].append(key if key.dtype == pl.String else key.cast(pl.String))
     for x, values in words.items():
-        held[x].append(pl.Series(values, dtype=pl.String))
-    return held
+        stored[x].append(pl.Series(values, dtype=pl.String))
+    return stored

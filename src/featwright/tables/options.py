@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypedDict, get_args
 
-from featwright.errors import no_such_choice
+from featwright.errors import ParameterError, no_such_choice
+from featwright.expr.types import DTYPES
 from featwright.expr import Type
 from featwright.parsing import Format, Order
 from featwright.parsing import Mark as Mark
@@ -27,10 +28,11 @@ class Trained(NamedTuple):
 
 # A column's type as the caller states it, or as training settled it.
 Known = Type | Trained
-Form = Format
 
 
 class Keywords(TypedDict, total=False):
+    """The keywords of `read`, which has their meanings."""
+
     separator: str | None
     encoding: str | None
     decimal: Mark | None
@@ -46,6 +48,8 @@ class Keywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Reading:
+    """The options by which one file is read."""
+
     separator: str | None = None
     encoding: str | None = None
     decimal: Mark | None = None
@@ -65,6 +69,11 @@ class Reading:
             raise no_such_choice("decimal", self.decimal, get_args(Mark))
         if self.date_order not in (None, *get_args(Order)):
             raise no_such_choice("date_order", self.date_order, get_args(Order))
+        if not isinstance(self.types, Mapping):
+            raise ParameterError(f"types must be a dict of column names and types, not {self.types!r:.80}.")
+        for name, known in self.types.items():
+            if not isinstance(known, Trained) and known not in get_args(Type):
+                raise no_such_choice(f"The type of {name!r}", known, DTYPES)
 
     def trained(self, name: str) -> Trained | None:
         known = self.types.get(name)

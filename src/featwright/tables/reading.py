@@ -1,7 +1,8 @@
-"""The one way in for files."""
+"""Reading a table from a file of any format."""
 
 from __future__ import annotations
 
+from featwright.tables.column_types import with_stated_types
 import contextlib
 import dataclasses
 import re
@@ -13,13 +14,12 @@ import polars as pl
 
 from featwright.errors import FeatwrightError, FileError, check_keywords, first_line
 from featwright.expr import Call, Input
-from featwright.parsing import Format
 from featwright.parsing.zones import allow_fixed_offsets, zone_of_offset
 from featwright.plan import Plan
 from featwright.tables import limits, sources
 from featwright.tables.days import DateColumn
 from featwright.tables.delimited import read_delimited
-from featwright.tables.frames import formats_of, with_formats
+from featwright.tables.frames import with_formats
 from featwright.tables.json_rows import looks_like_json, scan_json
 from featwright.tables.options import Keywords, Known, Reading, Trained, same_name
 from featwright.tables.sources import rewound
@@ -27,44 +27,106 @@ from featwright.tables.workbooks import sheet_as_text
 from featwright.tables.writing import POLARS_ERRORS, PathLike
 from featwright.threads import check_not_forked
 
-__all__ = ["OPTIONS", "for_new_rows", "input_types", "read", "same_name", "scan", "scan_with_forms"]
+__all__ = ["OPTIONS", "for_new_rows", "input_types", "read", "same_name", "scan"]
 
 OPTIONS = tuple(name for name in Keywords.__annotations__ if name not in ("types", "ids"))  # those that commands share
 _WORKBOOK_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
-    """A CSV or other delimited text, Excel, Parquet, Arrow or JSON Lines file, or a folder of Parquet files.
+    """Read a file as a Polars DataFrame.
 
-    It may be compressed, and `-` is standard input. The `separator`, the `encoding`, the `decimal` mark, the
-    `sheet` and the header's row are found from the file, and each column's type from all of its values. Dates stay
-    text until a step learns their format; `date_order`, "dmy" or "mdy", settles it here. `types` gives the columns
-    whose type is already settled: "text" keeps one just as it is written. `ids` says that the rows are to
-    be predicted: unless the file has one of these columns to name them, a row of empty cells is kept.
+    Parameters
+    ----------
+    path : str or path
+        CSV or other delimited text, Excel, Parquet, Arrow, JSON Lines, or a folder of Parquet files. It may be
+        compressed, and "-" is standard input.
+    separator : str, optional
+        The character between fields, or "tab" or "space". Detected by default.
+    encoding : str, optional
+        Of a text file, such as "cp1252". Detected by default.
+    decimal : {".", ","}, optional
+        The decimal mark, for columns whose values don't show it.
+    date_order : {"dmy", "mdy"}, optional
+        Whether 01/02/2020 has the day or the month first. Such dates are then rewritten as ISO text. By default
+        dates stay as they are written, and a step learns their order.
+    sheet : str or int, optional
+        A workbook's sheet, by name or counted from 1. By default the only one that holds a table.
+    range : str, optional
+        The cells of a sheet or text file that hold the table, such as "B3:F40", "B3:F" or "B:F".
+    header_row : int, optional
+        The line of the file, or row of the sheet, that holds the column names, counted from 1.
+    header : bool, optional
+        False if the columns have no names: they become column_1, column_2, ... True if they have, however much the
+        names look like data. Detected by default.
+    skip_footer : int, optional
+        How many non-empty rows to skip at the end. By default totals and notes are skipped, with a notice.
+    types : dict, optional
+        For any columns, "number", "integer", "text", "boolean" or "date". Other columns get their type from all of
+        their values. `recipe.file_types()` reads new rows by the types and formats of training.
+    ids : list of str, optional
+        For rows that are to be predicted: unless the file has one of these columns, empty rows keep their place.
+
+    Examples
+    --------
+    >>> fw.write({"zip": [1234], "price": ["$8,500"]}, "prices.csv")
+    1
+    >>> fw.read("prices.csv", types={"zip": "text"}).rows()
+    [('1234', 8500)]
     """
     reading = _reading(options)
     table = _open(path, reading, keep=True)
     with _naming(path):
-        return with_formats(table.collect(engine="in-memory"), reading.formats)
+        return with_formats(with_stated_types(table, reading).collect(engine="in-memory"), reading.formats)
 
 
 def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
-    """The table that `read` gives, as a lazy frame, for files larger than memory.
+    """Open a file as a Polars LazyFrame with the rows that `read` gives, for files larger than memory.
 
     Text is read through once here, in bounded memory, to settle the types and to find faulty rows.
+
+    Parameters
+    ----------
+    path : str or path
+        CSV or other delimited text, Excel, Parquet, Arrow, JSON Lines, or a folder of Parquet files. It may be
+        compressed, and "-" is standard input.
+    separator : str, optional
+        The character between fields, or "tab" or "space". Detected by default.
+    encoding : str, optional
+        Of a text file, such as "cp1252". Detected by default.
+    decimal : {".", ","}, optional
+        The decimal mark, for columns whose values don't show it.
+    date_order : {"dmy", "mdy"}, optional
+        Whether 01/02/2020 has the day or the month first. Such dates are then rewritten as ISO text. By default
+        dates stay as they are written, and a step learns their order.
+    sheet : str or int, optional
+        A workbook's sheet, by name or counted from 1. By default the only one that holds a table.
+    range : str, optional
+        The cells of a sheet or text file that hold the table, such as "B3:F40", "B3:F" or "B:F".
+    header_row : int, optional
+        The line of the file, or row of the sheet, that holds the column names, counted from 1.
+    header : bool, optional
+        False if the columns have no names: they become column_1, column_2, ... True if they have, however much the
+        names look like data. Detected by default.
+    skip_footer : int, optional
+        How many non-empty rows to skip at the end. By default totals and notes are skipped, with a notice.
+    types : dict, optional
+        For any columns, "number", "integer", "text", "boolean" or "date". Other columns get their type from all of
+        their values. `recipe.file_types()` reads new rows by the types and formats of training.
+    ids : list of str, optional
+        For rows that are to be predicted: unless the file has one of these columns, empty rows keep their place.
+
+    Examples
+    --------
+    >>> fw.write({"share": ["45%", "5%"]}, "shares.csv")
+    2
+    >>> fw.scan("shares.csv").collect().rows()
+    [(0.45,), (0.05,)]
     """
     reading = _reading(options)
-    return with_formats(_open(path, reading, keep=False), reading.formats)
-
-
-def scan_with_forms(path: PathLike, types: Any = None, **options: Any) -> Any:
-    """To be deleted."""
-    legacy = lambda x: (  # noqa: E731
-        Trained("date" if x.date_order else "number", x) if isinstance(x, Format)
-        else Trained("date", Format(date_order=x)) if x in ("dmy", "mdy") else Trained(x) if isinstance(x, str) else x
-    )  # fmt: skip
-    table = scan(path, types={name: legacy(x) for name, x in (types or {}).items()}, **options)
-    return table, formats_of(table)
+    table = _open(path, reading, keep=False)
+    with _naming(path):
+        return with_formats(with_stated_types(table, reading), reading.formats)
 
 
 def input_types(plan: Plan) -> dict[str, Trained]:
@@ -81,7 +143,7 @@ def input_types(plan: Plan) -> dict[str, Trained]:
 def for_new_rows(types: Mapping[str, Known], id_: str | None, keep: Sequence[str]) -> dict[str, Any]:
     """Keywords for a file whose rows each get a result. What is only carried along stays as it is written."""
     ids = [] if id_ is None else [id_]
-    return {"types": {**dict.fromkeys([*ids, *keep], "text"), **types}, "ids": ids}
+    return {"types": {**dict.fromkeys([*ids, *keep], Trained("text")), **types}, "ids": ids}
 
 
 @contextlib.contextmanager

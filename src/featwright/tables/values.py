@@ -24,7 +24,7 @@ _FEW, _MANY = 20, 2_000
 
 
 class Survey:
-    """What is known of one column. The result doesn't depend on the parts in which its values come."""
+    """What is known of one column, from its values in any number of parts."""
 
     def __init__(self, name: str, reading: Reading) -> None:
         self.name, self.known, self.trained = name, reading.type_of(name), reading.trained(name)

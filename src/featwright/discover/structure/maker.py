@@ -1,4 +1,4 @@
-"""Readings as candidates: a step, with the values that it gives."""
+"""Building a candidate from a step or a formula, with the values that it gives."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Each column's readings."""
+"""Candidates that are parsed out of one column's raw values."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _NUMBER = r"\d+(?:\.\d+)?"
 _MEASURE = rf"^[\s<>~(\p{{Sc}}+-]{{0,3}}{ANY_AMOUNT}(\s?[\pL\p{{Sc}}%°+)]|\s*$)"
 _POINT = r"({}-?\d{{1,3}}\.\d{{3,}})°?[,;\s]+({}-?\d{{1,3}}\.\d{{3,}})"  # each {} may switch its group off
 # Units that one column may mix. "" is no unit.
-_LADDERS: list[dict[str, float]] = [
+_UNIT_FACTORS: list[dict[str, float]] = [
     {"": 1, "k": 1e3, "thousand": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9},
     {"": 1, "k": 1e3, "l": 1e5, "lac": 1e5, "lakh": 1e5, "cr": 1e7, "crore": 1e7},
     {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
@@ -54,8 +54,10 @@ def _characters(count: int) -> str:
 
 
 class Reader(Maker):
+    """Finds the candidates that columns hold."""
+
     def read(self, column: Candidate, kind: ColumnKind) -> list[Candidate]:
-        """Readings that say the same as an earlier one, or nothing, are left out."""
+        """The column's candidates, without constant ones and those that order the rows as an earlier one does."""
         assert column.values is not None
         if kind == "date":
             found = list(times.parts_of_date(self, column))
@@ -81,7 +83,7 @@ class Reader(Maker):
         for end, rest in ((0, levels[1:]), (-1, levels[:-1])):
             far = np.abs(rest - levels[end]).min() > (rest[-1] - rest[0]) / 2 or levels[end] < 0 <= rest[0]
             if far and counts[end] > 1 and _SENTINEL.fullmatch(text := f"{levels[end]:g}"):
-                about = f"{column.name} with {text}, which stands for unknown, as a gap"
+                about = f"{column.name} with {text}, which stands for unknown, as a missing value"
                 yield self.derived(column, "known", f"None if {{}} == {text} else {{}}", about)
         yield from times.in_number(self, column, levels)
 
@@ -129,7 +131,7 @@ class Reader(Maker):
         unit = self.made(column, of_unit, ReadNumber(name, "unit", name=of_unit), f"the unit in {name}")
         assert unit.values is not None
         seen = set(unit.values.drop_nulls().unique())
-        units = next((ladder for ladder in _LADDERS if len(seen) > 1 and seen <= ladder.keys()), None)
+        units = next((factors for factors in _UNIT_FACTORS if len(seen) > 1 and seen <= factors.keys()), None)
         step = ReadNumber(name, "amount", units=units, name=of_amount)
         yield from (self.made(column, of_amount, step, f"the amount in {name}", default=measured), unit)
 
