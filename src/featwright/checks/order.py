@@ -8,7 +8,7 @@ import polars as pl
 
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
-from featwright.parsing import Format, Order
+from featwright.parsing import Format
 from featwright.parsing.dates import DateEvidence
 from featwright.tables.kinds import kind_of
 from featwright.tables.options import Trained
@@ -22,10 +22,6 @@ def date_format(raw: pl.Series) -> Format:
     """The order and the century of dates in text, as a recipe would settle them."""
     evidence = DateEvidence().add(read_column(raw, "text")[0])
     return Format(date_order=evidence.order, last_year=evidence.last_year)
-
-
-def date_order(raw: pl.Series) -> Order | None:
-    return date_format(raw).date_order
 
 
 def trained_types(columns: Mapping[str, pl.Series], formats: Mapping[str, Format]) -> dict[str, Trained]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from featwright.errors import ParameterError
 from featwright.expr.series import by_distinct_text, first_present, same_length, scalar
-from featwright.parsing import Format
+from featwright.parsing import Format, Order
 from featwright.parsing.dates import (
     CLOCK_START,
     LAST_YEAR,
@@ -23,8 +23,6 @@ from featwright.parsing.dates import (
     suffix_seconds,
     with_iso_day,
 )
-from featwright.parsing.dates import MONTHS as MONTHS
-from featwright.parsing.dates import Order as Order
 from featwright.parsing.text import SPACES
 from featwright.parsing.zones import ZONED_YEARS, fixed_offset, named_zone, tzinfo
 
