@@ -45,7 +45,9 @@ def normalized_word(word: str, plain_spaces: bool, composed: bool) -> str:
 
 def normalized_column(text: pl.Series, plain_spaces: bool, composed: bool) -> pl.Series:
     """`normalized_word` of each value."""
-    if plain_spaces and text.str.contains(SPECIAL_SPACE).any():
+    if text.str.len_chars().equals(text.str.len_bytes()):  # all is ASCII, which this tells sooner than a pattern
+        return text
+    if plain_spaces:
         text = text.str.replace_all(SPECIAL_SPACE, " ")
     if composed and (decomposed := text.str.contains(COMBINING)).any():
         text = text.str.normalize("NFC").zip_with(decomposed, text)
