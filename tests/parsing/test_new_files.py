@@ -67,9 +67,9 @@ def test_a_file_that_shows_the_other_mark_is_read_by_that():
     run = trained([str(v).replace(".", ",") for v in AMOUNTS])
     expected = run.predict({"v": [2.125], "x": [0.5]})[0]
     assert run.predict(file('v,x\n"2,125",0.5\n'))[0] == pytest.approx(expected)
-    assert run.predict(file("v;x\n2,125;0,5\n"))[0] == pytest.approx(expected)
-    with pytest.warns(fw.FeatwrightWarning, match="another decimal mark"):
-        assert run.predict(file("v,x\n2.125,0.5\n"))[0] == pytest.approx(expected)
+    for text in ("v,x\n2.125,0.5\n", "v;x\n2,125;0,5\n"):
+        with pytest.warns(fw.FeatwrightWarning, match="another decimal mark"):
+            assert run.predict(file(text))[0] == pytest.approx(expected)
 
 
 def test_an_empty_row_keeps_its_place_unless_an_id_names_the_rows():

@@ -75,10 +75,15 @@ class MarkChoice:
             return other
         if own:
             return mark
-        expects_thousands, by_separator = len(marks) == 1, _USUAL_MARK.get(self.separator) == other
-        if by_separator and self._file_marks == {other} and (against > ambiguous or not expects_thousands):
+        # No cell speaks for training's mark, so the separator and the file's other columns are heard too.
+        by_separator = _USUAL_MARK.get(self.separator) == other
+        by_file = by_separator and self._file_marks == {other}
+        if other not in marks:  # training makes it likelier that the other mark separates thousands
+            return other if by_file and against > ambiguous else mark
+        in_doubt = other in evidence.example.get(None, "")
+        if by_file and (against or in_doubt):
             return other
-        if other in evidence.example.get(None, "") and (by_separator or against) and not expects_thousands:
+        if in_doubt and (by_separator or against):
             raise self._question(name)
         return mark
 
