@@ -80,7 +80,11 @@ def test_the_training_files_format_holds(features, tmp_path):
 
 def test_a_column_that_was_text_in_training_takes_numbers(features):
     train = pd.DataFrame({"share": ["45%", "5%"], "price": ["1.234,5 €", "2,5 €"]})
-    steps = fw.ReadNumber("share"), fw.Impute("price", "constant", value="0"), fw.Transform("price", "sqrt", suffix="_root")
+    steps = (
+        fw.ReadNumber("share"),
+        fw.Impute("price", "constant", value="0"),
+        fw.Transform("price", "sqrt", suffix="_root"),
+    )
     recipe = only(*steps, keep=["share_amount", "price_root"]).fit(train)
     expected = {"share_amount": [0.45], "price_root": [pytest.approx(2.125**0.5)]}
     assert features(recipe, {"share": ["45%"], "price": ["2,125 €"]}) == expected

@@ -61,7 +61,10 @@ def test_types_states_any_columns_type(read):
     with pytest.warns(fw.FeatwrightWarning, match="1 value in 'age'"):
         table = read("Home Town,AGE,code,on,when\n01,x,007,y,13/02/2020\n02,3,8,n,01/02/2020\n", types=types)
     assert table.dtypes == [pl.String, pl.Float64, pl.Int64, pl.Boolean, pl.Datetime("us")]
-    assert table.rows() == [("01", None, 7, True, dt.datetime(2020, 2, 13)), ("02", 3, 8, False, dt.datetime(2020, 2, 1))]
+    assert table.rows() == [
+        ("01", None, 7, True, dt.datetime(2020, 2, 13)),
+        ("02", 3, 8, False, dt.datetime(2020, 2, 1)),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,7 @@ from featwright.expr.series import finite, first_present
 from featwright.expr.types import INTEGER_LIMIT
 from featwright.parsing import Format, Mark
 from featwright.parsing.amounts import plain_amount, plain_amounts
-from featwright.parsing.text import SPACES
-from featwright.parsing.text import TRUTH_WORDS
+from featwright.parsing.text import SPACES, TRUTH_WORDS
 
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 

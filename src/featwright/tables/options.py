@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypedDict, get_args
 
 from featwright.errors import ParameterError, no_such_choice
-from featwright.expr.types import DTYPES
 from featwright.expr import Type
+from featwright.expr.types import DTYPES
 from featwright.parsing import Format, Order
 from featwright.parsing import Mark as Mark
 

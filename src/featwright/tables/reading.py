@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from featwright.tables.column_types import with_stated_types
 import contextlib
 import dataclasses
 import re
@@ -17,6 +16,7 @@ from featwright.expr import Call, Input
 from featwright.parsing.zones import allow_fixed_offsets, zone_of_offset
 from featwright.plan import Plan
 from featwright.tables import limits, sources
+from featwright.tables.column_types import with_stated_types
 from featwright.tables.days import DateColumn
 from featwright.tables.delimited import read_delimited
 from featwright.tables.frames import with_formats
