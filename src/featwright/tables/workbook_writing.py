@@ -20,8 +20,8 @@ class _OpenBuffer(io.BytesIO):
         pass
 
 
-def write_workbook(table: pl.LazyFrame, file: File) -> None:
-    """Text is stored as text, whatever it starts with. So are integers with more digits than Excel keeps."""
+def write_workbook(table: pl.LazyFrame, file: File) -> int:
+    """Returns the number of rows. Text is stored as text, and so are integers with more digits than Excel keeps."""
     import xlsxwriter
 
     frame = table.head(_MOST_ROWS + 1).collect()
@@ -59,6 +59,7 @@ def write_workbook(table: pl.LazyFrame, file: File) -> None:
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
         file.write(packed.getvalue())
+    return len(frame)
 
 
 def _for_excel(column: pl.Series, name: str) -> pl.Series:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import errno
 import functools
 import os
@@ -10,7 +11,9 @@ import re
 import secrets
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -157,20 +160,38 @@ def write(table: Any, path: PathLike) -> int:
 
 def sink(table: pl.DataFrame | pl.LazyFrame, file: IO[bytes], ending: str, name: PathLike) -> int:
     """Write a table to an open file, and return its number of rows. `name` is for error messages."""
-    sizes: list[int] = []
-
-    def counted(batch: pl.DataFrame) -> pl.DataFrame:
-        sizes.append(len(batch))
-        return batch
-
-    lazy = table.lazy() if isinstance(table, pl.DataFrame) else table.map_batches(counted, streamable=True)
     try:
-        _SINKS[ending](lazy, file)
+        if ending == ".xlsx":
+            return write_workbook(table.lazy(), file)
+        if isinstance(table, pl.LazyFrame):
+            return _stream(table, lambda rows: _SINKS[ending](rows, file))
+        _SINKS[ending](table.lazy(), file)
     except POLARS_ERRORS as error:
         if code := re.search(r"\(os error (\d+)\)", str(error)):  # Parquet's writer calls a full disk a faulty file
             raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
         raise FileError(f"Can't write {name}: {first_line(error)}") from None
-    return len(table) if isinstance(table, pl.DataFrame) else sum(sizes)
+    return len(table)
+
+
+def _stream(table: pl.LazyFrame, write_rows: Callable[[pl.LazyFrame], object]) -> int:
+    """In another thread, as the main one can't answer a signal until Polars returns. Gives the number of rows."""
+    sizes: list[int] = []
+    stopped = threading.Event()
+
+    def counted(batch: pl.DataFrame) -> pl.DataFrame:
+        if stopped.is_set():
+            raise InterruptedError
+        sizes.append(len(batch))
+        return batch
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(
+                contextvars.copy_context().run, write_rows, table.map_batches(counted, streamable=True)
+            ).result()
+        finally:
+            stopped.set()
+    return sum(sizes)
 
 
 def _durations_as_text(table: pl.LazyFrame) -> pl.LazyFrame:
