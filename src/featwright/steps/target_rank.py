@@ -67,11 +67,11 @@ class TargetRank(ColumnStep):
         y, *sample = (values.filter(y.is_not_null()) for values in (y, *sample))
         outcomes, sample = sample[: len(target.outcomes)], sample[len(target.outcomes) :]
         effects = [np.column_stack(outcomes)] * len(keys)
-        if others and len(y):
+        if self.adjust_for is not None and len(y):
             one_fold = np.zeros(len(y), int), np.ones((1, 1), bool)
             classes = class_count(target)
             effects = [own[:, 0] for own in adjusted_effects(sample, len(keys), y.to_numpy(), classes, *one_fold)]
-        outputs, adjusted = [], ", all else being equal" * bool(others)
+        outputs, adjusted = [], ", all else being equal" * (self.adjust_for is not None)
         for x, key, values, effect in zip(columns, keys, sample, effects, strict=False):
             levels = target_order(values, effect, self.min_count)
             output = Output(
