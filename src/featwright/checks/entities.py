@@ -76,7 +76,7 @@ def _may_be_a_key(rows: LabelledRows, name: str) -> bool:
     if name in rows.dates or len(values) < 0.9 * len(rows):
         return False
     if rows.is_number(name):
-        return not (values.to_numpy() % 1).any()
+        return not (values.head(1_000).to_numpy() % 1).any()
     return bool(values.head(1_000).str.count_matches(r"\S+").to_numpy().mean() <= _MOST_WORDS_IN_A_KEY)
 
 
@@ -186,7 +186,9 @@ def _near_copies(rows: LabelledRows, names: Sequence[str]) -> np.ndarray:
     from scipy.spatial import KDTree
 
     tree = KDTree(points := np.column_stack([pl.Series(rows.codes(name)) / len(rows) for name in names]))
-    usual = np.median(tree.query(points[:: len(points) // _PROBES + 1], k=[min(20, len(points))])[0])
-    pairs = tree.query_pairs(usual / 10, output_type="ndarray")
+    nearest, usual = tree.query(points[:: len(points) // _PROBES + 1], k=[2, min(20, len(points))])[0].T
+    if np.mean(nearest <= (radius := np.median(usual) / 10)) < _REPEATED_AS_COPIES:
+        return np.arange(len(points))
+    pairs = tree.query_pairs(radius, output_type="ndarray")
     links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(points), len(points)))
     return np.asarray(connected_components(links, directed=False)[1])

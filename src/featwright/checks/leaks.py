@@ -85,11 +85,7 @@ def _codes(values: pl.Series, bins: int = 0) -> np.ndarray:
     return codes.fill_null(2 * len(values)).to_numpy()
 
 
-def find_leaks(columns: Mapping[str, pl.Series], y: np.ndarray, classes: int) -> list[Leak]:
-    return leaks_among(LabelledRows(columns, y, classes), [])
-
-
-def leaks_among(rows: LabelledRows, timelines: Sequence[Timeline]) -> list[Leak]:
+def find_leaks(rows: LabelledRows, timelines: Sequence[Timeline]) -> list[Leak]:
     """`timelines` has the dates, also those that are spread over several columns."""
     if len(rows) < _FEWEST_ROWS or not np.ptp(rows.y):
         return []

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from featwright.checks.entities import Grouping, Link, find_keys, find_unkeyed, group_codes
-from featwright.checks.leaks import Leak, leaks_among
+from featwright.checks.leaks import Leak, find_leaks
 from featwright.checks.new_rows import come_later, have_new_groups
 from featwright.checks.optimism import optimism_of_groups, optimism_of_time
 from featwright.checks.rows import LabelledRows
@@ -82,10 +82,10 @@ def _middle(rows: LabelledRows) -> LabelledRows:
 def _leaks(rows: LabelledRows, timelines: Sequence[Timeline], groups: np.ndarray | None) -> list[Leak]:
     """With groups, on one row of each: whatever is constant in a group would otherwise seem to give its target away."""
     if groups is None or groups.max() < 2 * _FEWEST_ROWS:
-        return leaks_among(rows, timelines)
+        return find_leaks(rows, timelines)
     shuffled = np.random.default_rng(0).permutation(len(rows))
     chosen = np.sort(shuffled[np.unique(groups[shuffled], return_index=True)[1]])
-    return leaks_among(rows.take(chosen), [replace(x, values=x.values[chosen]) for x in timelines])
+    return find_leaks(rows.take(chosen), [replace(x, values=x.values[chosen]) for x in timelines])
 
 
 def _harder_time(rows: LabelledRows, timelines: Sequence[Timeline]) -> tuple[Timeline | None, float]:

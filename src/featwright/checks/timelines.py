@@ -66,7 +66,7 @@ def _words(name: str) -> list[str]:
 def whole_numbers(rows: LabelledRows, name: str) -> np.ndarray | None:
     """Of a column of whole numbers or of month names that nearly every row has."""
     raw = rows.raw[name]
-    if raw.dtype.is_numeric():
+    if raw.dtype.is_numeric() and not (raw.head(100) % 1).sum():
         values = rows.numbers(name)
     elif raw.dtype in (pl.String, pl.Categorical, pl.Enum) and _month_numbers(raw.drop_nulls().head(1)).count():
         values = _month_numbers(raw).to_numpy()

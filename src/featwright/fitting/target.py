@@ -42,7 +42,7 @@ class Target:
     variants: Mapping[str, str] = field(default_factory=dict)  # other spellings in training, and the label of each
 
     @classmethod
-    def of(cls, raw: pl.Series, task: TaskChoice | None = None, rows: Any = None) -> Target:
+    def of(cls, raw: pl.Series, task: TaskChoice | None = None, rows: Sequence[int] | None = None) -> Target:
         """Text and booleans are classes. So are whole numbers, if there are two, or a few that repeat and are no count.
 
         With `rows`, `raw` holds distinct values, and each stands for so many rows.
@@ -60,7 +60,7 @@ class Target:
         guess = task is None and type_ in NUMERIC
         if task == "regression" or (guess and values.head(1_000).drop_nulls().n_unique() > MOST_NUMBERED_CLASSES):
             return cls(name, type_)
-        counts = _counts(values, [rows // len(raw)] * len(raw) if isinstance(rows, int) else rows)
+        counts = _counts(values, rows)
         if guess and _is_quantity(counts):
             return cls(name, type_)
         variants = _variants(counts) if type_ == "text" and len(counts) <= MOST_CLASSES else {}

@@ -41,14 +41,14 @@ def find_features(table: Any, target: str, model: FeatureKind, keywords: Mapping
 
     @without_notices()
     def training_features() -> Any:
-        if job.whole is not None:
+        if job.sample.whole is not None:
             return dataclasses.replace(recipe).fit_transform(rows, data.target.name, keep=[data.target.name])
         _, features, y = job.maker.prepare(recipe.steps, found.rows)
         return features.insert_column(0, y)
 
     recipe = found.recipe
-    if job.whole is not None:
-        rows = rows_with_a_target(recipe, job.whole, data.target)
+    if job.sample.whole is not None:
+        rows = rows_with_a_target(recipe, job.sample.whole, data.target)
         recipe = dataclasses.replace(recipe).fit(rows, data.target.name).with_findings_of(recipe)
         notify(
             f"Of the table's {data.rows_in_table:,} rows, the columns were checked on a sample of {len(data.y):,}, "

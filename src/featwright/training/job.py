@@ -15,6 +15,7 @@ from featwright.checks.structure import Structure
 from featwright.engines.large import is_spark
 from featwright.errors import ParameterError, no_such_columns
 from featwright.expr.types import type_of_dtype
+from featwright.fitting.fingerprint import fingerprint
 from featwright.fitting.roles import Exclusion
 from featwright.models.evaluation import Objective
 from featwright.models.metrics import metric_named
@@ -39,7 +40,7 @@ class Job:
     structure: Structure
     has_test: bool  # so that the structure is what the test rows show, and no assumption
     recipe_was_discovered: bool  # the user's own, so that its steps were chosen by some rows' targets
-    whole: Any = None  # the LazyFrame or Spark DataFrame of which the data is a sample
+    sample: TableSample
 
     @property
     def data(self) -> Data:
@@ -61,8 +62,10 @@ class Job:
         return group.columns if all(excluded.get(name) in (None, Exclusion.GROUP) for name in group.columns) else ()
 
     def mark_origin(self, recipe: Recipe) -> None:
-        is_out_of_fold = any(x.out_of_fold for x in recipe.plan_.outputs)
-        recipe.encoded_target_ = self.options.target if is_out_of_fold else None
+        """So that `featwright transform` knows the table whose targets the recipe has seen."""
+        if any(x.out_of_fold and x.from_target for x in recipe.plan_.outputs):
+            given = self.sample.frame.to_polars().lazy() if self.sample.whole is None else self.sample.whole
+            recipe.encoded_target_, recipe.fingerprint_ = self.options.target, fingerprint(given, recipe.plan_)
 
 
 def open_job(arguments: Arguments, test: Any = None) -> Job:
@@ -97,7 +100,7 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
         recipe_was_discovered=isinstance(recipe, Recipe)
         and recipe.__sklearn_is_fitted__()
         and bool(recipe.plan_.findings),
-        whole=sample.whole,
+        sample=sample,
     )
 
 
