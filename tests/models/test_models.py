@@ -1,17 +1,21 @@
 """The leaderboard, tuning, blends, metrics, and how each model is stored."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xgboost
 from sklearn import metrics as reference
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, ExtraTreesRegressor, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import Lasso, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from support.training import quick, table
 
 import featwright as fw
-from featwright.models import FAMILIES, Problem
+from featwright.models import FAMILIES, Dataset, Problem
 from featwright.models.forests import ForestModel
 from featwright.models.metrics import metrics_for
 
@@ -25,8 +29,8 @@ def values(run, rows):
 @pytest.mark.parametrize("model", sorted(FAMILIES.keys() - {"baseline"}))
 @pytest.mark.parametrize("task", TASKS)
 def test_each_task_and_model_predicts_alike_in_every_way(task, model, tmp_path):
-    gaps = pl.when(pl.col("row_id") % 50 > 0).then("x")
-    run, new = quick(table(task).with_columns(gaps), models=[model]), table(task, seed=1).with_columns(gaps)
+    with_nulls = pl.when(pl.col("row_id") % 50 > 0).then("x")
+    run, new = quick(table(task).with_columns(with_nulls), models=[model]), table(task, seed=1).with_columns(with_nulls)
     predicted = run.predict(new.drop("y"))
     assert (run.task, run.id, run.leaderboard["model"].to_list()) == (task, "row_id", [model])
     if task == "regression":
@@ -44,8 +48,7 @@ def test_each_task_and_model_predicts_alike_in_every_way(task, model, tmp_path):
 
     run.save(tmp_path / "run")
     loaded = fw.load(tmp_path / "run")
-    # Among equally near neighbours, ONNX may take others.
-    assert np.isclose(values(loaded, new), values(run, new), atol=1e-4).mean() > (0.97 if model == "knn" else 0.9999)
+    assert values(loaded, new) == pytest.approx(values(run, new), abs=1e-4)
     assert loaded.metrics == run.metrics
     assert loaded.out_of_fold.equals(run.out_of_fold)
     alone = [loaded.predict_row(row) for row in new.head(20).to_dicts()]
@@ -62,7 +65,7 @@ def test_a_forest_as_a_table_of_nodes_reaches_scikit_learns_leaves():
     y = (np.nan_to_num(X[:, 0], nan=1) + rng.normal(size=3000) > 0).astype(int)
     forest = RandomForestClassifier(10, min_samples_leaf=30, random_state=0).fit(X, y)
     ours = ForestModel.of(forest, 2)
-    assert ours.predict(X) == pytest.approx(forest.predict_proba(X), abs=0.002)  # ours are smoothed a little
+    assert ours.predict(X) == pytest.approx(forest.predict_proba(X), abs=2e-4)  # ours are never 0
 
 
 @pytest.fixture(scope="module")
@@ -86,10 +89,10 @@ def test_the_leaderboard_has_every_model_on_shared_folds(full):
     assert "only chosen if named" in board.filter(model="knn")["note"].item()
     assert run.out_of_fold.filter(pl.col("model") != "honest").select("row", "fold").n_unique() == 720
     for row in run.metrics["leaderboard"]:
-        said = run.out_of_fold.filter(model=row["model"])
-        truth = data["y"][said["row"]]
-        assert row["score"] == pytest.approx(reference.log_loss(truth, said["p_true"]), rel=1e-3)
-        assert row["per_class"][1]["recall"] == pytest.approx(reference.recall_score(truth, said["p_true"] > 0.5))
+        y_pred = run.out_of_fold.filter(model=row["model"])
+        y_true = data["y"][y_pred["row"]]
+        assert row["score"] == pytest.approx(reference.log_loss(y_true, y_pred["p_true"]), rel=1e-3)
+        assert row["per_class"][1]["recall"] == pytest.approx(reference.recall_score(y_true, y_pred["p_true"] > 0.5))
 
 
 def test_the_leaders_are_tuned_and_a_blend_that_wins_is_kept(full, tmp_path):
@@ -136,13 +139,51 @@ def test_portable_keeps_to_what_sql_can_run():
         ("regression", Lasso(0.01)),
         ("multiclass", GradientBoostingClassifier(n_estimators=10)),
         ("binary", RidgeClassifier()),
+        ("binary", RandomForestClassifier(10)),
+        ("regression", ExtraTreesRegressor(10)),
+        ("multiclass", KNeighborsClassifier(weights="distance")),
     ],
 )
 def test_any_estimator_can_join_and_be_stored(task, estimator, tmp_path):
     data = table(task)
     run = quick(data, models=["baseline", estimator], out=tmp_path)
     assert type(estimator).__name__ in [member["model"] for member in run.metrics["members"]]
-    assert values(fw.load(tmp_path), data) == pytest.approx(values(run, data), abs=1e-4)
+    new = table(task, seed=1).with_columns(x=pl.when(pl.row_index() % 3 > 0).then(pl.col("x") ** 3))
+    with pytest.warns(fw.FeatwrightWarning, match="shifted"):
+        assert values(fw.load(tmp_path), new) == pytest.approx(values(run, new), abs=1e-4)
+
+
+def test_an_estimator_is_refused_if_only_rows_with_missing_values_would_change(tmp_path):
+    run = quick(table("binary"), models=[BaggingClassifier()])
+    with pytest.raises(fw.FileError, match=r"BaggingClassifier can't be stored.*something else for \d+ of"):
+        run.save(tmp_path)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_nearest_neighbours_equal_scikit_learns(classes, weights):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 4)).astype(np.float32), rng.integers(0, 3, 300)
+    model = FAMILIES["knn"].fit(Dataset(X[:200], y[:200]), Problem(classes), {"n_neighbors": 7, "weights": weights})
+    peer = (KNeighborsClassifier if classes else KNeighborsRegressor)(7, weights=weights).fit(X[:200], y[:200])
+    assert model.predict(X) == pytest.approx(peer.predict_proba(X) if classes else peer.predict(X), abs=3e-4)
+
+
+def test_of_equally_near_neighbours_the_earlier_count():
+    data = Dataset(np.tile([[0.3], [0.7]], (500, 1)), np.arange(1000.0))
+    model = FAMILIES["knn"].fit(data, Problem(0), {"n_neighbors": 3, "weights": "uniform"})
+    assert model.predict(data.X).tolist() == [2, 3] * 500
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_xgboost_is_given_no_list_of_intercepts_which_version_3_0_would_misread(classes, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = np.digitize(X[:, 0], [1, 1.5][: classes - 1]) if classes else X[:, 0] + 7
+    model = FAMILIES["xgboost"].fit(Dataset(X, y), Problem(classes), {"rounds": 3})
+    given, load = [], xgboost.Booster.load_model
+    monkeypatch.setattr(xgboost.Booster, "load_model", lambda self, data: load(self, given.append(data) or data))
+    assert model.from_bytes(model.to_bytes(), 3, classes).predict(X) == pytest.approx(model.predict(X), rel=1e-5)
+    assert float(json.loads(given[0])["learner"]["learner_model_param"]["base_score"]) == (0.5 if classes == 2 else 0)
 
 
 class Homemade(RegressorMixin, BaseEstimator):
@@ -213,8 +254,8 @@ def test_a_threshold_is_chosen_out_of_fold(metric, tmp_path):
     given = quick(data, metric=metric, positive="fraud", models="linear", threshold=0.5)
     assert chosen.metrics["threshold"] < 0.35
     assert chosen.score[metric] > given.score[metric] + 0.1
-    said = fw.load(tmp_path).predict(data) == "fraud"
-    assert said.to_list() == (chosen.predict_proba(data)[:, 0] >= chosen.metrics["threshold"]).tolist()
+    y_pred = fw.load(tmp_path).predict(data) == "fraud"
+    assert y_pred.to_list() == (chosen.predict_proba(data)[:, 0] >= chosen.metrics["threshold"]).tolist()
 
 
 @pytest.mark.parametrize(("classes", "positive"), [(0, 1), (2, 1), (2, 0), (4, 1)])
@@ -223,17 +264,17 @@ def test_metrics_equal_scikit_learns(classes, positive):
     if classes:
         y, predicted = rng.integers(0, classes, 200), rng.integers(1, 9, (200, classes)).astype(float)
         predicted /= predicted.sum(axis=1, keepdims=True)
-        said, how = (
+        y_pred, how = (
             predicted.argmax(axis=1),
             {"pos_label": positive} if classes == 2 else {"average": "macro"},
         )
         expected = {
-            "accuracy": reference.accuracy_score(y, said),
+            "accuracy": reference.accuracy_score(y, y_pred),
             "roc_auc": reference.roc_auc_score(y, predicted[:, 1] if classes == 2 else predicted, multi_class="ovr"),
-            "mcc": reference.matthews_corrcoef(y, said),
-            "f1": reference.f1_score(y, said, **how),
-            "precision": reference.precision_score(y, said, **how),
-            "recall": reference.recall_score(y, said, **how),
+            "mcc": reference.matthews_corrcoef(y, y_pred),
+            "f1": reference.f1_score(y, y_pred, **how),
+            "precision": reference.precision_score(y, y_pred, **how),
+            "recall": reference.recall_score(y, y_pred, **how),
             "log_loss": reference.log_loss(y, predicted),
         }
     else:

@@ -104,7 +104,7 @@ class UserEstimator(Family):
         unseeded = [k for k, v in self.prototype.get_params().items() if k.endswith("random_state") and v is None]
         estimator = clone(self.prototype).set_params(**dict.fromkeys(unseeded, problem.seed) | dict(settings))
         if _is_plain_knn(estimator):  # ONNX would break ties between neighbours in another way
-            return NeighboursModel(data, problem.classes, estimator.n_neighbors, estimator.weights)
+            return NeighboursModel.of(data, problem.classes, estimator.n_neighbors, estimator.weights)
         return _fit(estimator, data, problem)
 
 

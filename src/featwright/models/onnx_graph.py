@@ -62,7 +62,7 @@ class OnnxModel(Model):
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
+        options.log_severity_level, options.intra_op_num_threads = 4, 1
         return onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -98,6 +98,7 @@ class OnnxModel(Model):
             if part.DESCRIPTOR.name == "TensorShapeProto":
                 size = math.prod(max(dimension.dim_value, 1) for dimension in part.dim)
                 need(size <= _MAX_VALUES, "an ONNX model needs too much memory")
+        checked.predict(np.zeros((1, n_features)))  # so that an error of onnxruntime is reported as this file's
         return checked
 
 
