@@ -21,7 +21,7 @@ SMALL = {"lightgbm": {"rounds": [35]}, "xgboost": {"rounds": [12]}, "forest": {"
 
 
 def rows(task, count=300, seed=0):
-    """With gaps in one feature, none in another, and values that repeat, so that rows lie on a tree's cuts."""
+    """One feature has missing values and one has none. Values repeat, so that rows lie on a tree's thresholds."""
     made = table(task.replace("skewed", "regression"), count, seed).with_columns(
         pl.when(pl.row_index() % 7 > 0).then(pl.col("x").round(1)).alias("x"), near=(pl.col("x") * 3).round() / 10
     )
@@ -85,6 +85,27 @@ def test_blends(database, task, models, blend, decision):
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_xgboost_to_its_own_32_bits(database, task):
     assert_predicts_alike(database, trained(task, "xgboost"), new_rows(task), tolerance=1e-5)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_offsets_move_the_rows_of_known_keys_alone(database, task, tmp_path):
+    plain, new = trained(task, "linear"), new_rows(task)
+    sizes = [1.5, -0.5, 0.25] if task == "multiclass" else [1.5]
+    formulas = {f"offset_{i}": f"{size} if colour == 'green' else 0" for i, size in enumerate(sizes)}
+    offsets = fw.Recipe([fw.Derive(formulas), fw.Impute(list(formulas), "constant", value=0), fw.Keep(list(formulas))])
+    dataclasses.replace(plain, recipes={**plain.recipes, "offsets": offsets.fit(rows(task))}).save(tmp_path)
+    run, green = fw.load(tmp_path), (new["colour"] == "green").fill_null(False).to_numpy()
+    before, after = (x.predict_proba(new) if x.labels else x.predict(new).to_numpy() for x in (plain, run))
+    assert np.array_equal(after[~green], before[~green])
+    green[-6:] = False  # the extreme rows, whose probabilities may be 0
+    if task == "regression":
+        assert after[green] - before[green] == pytest.approx(1.5)
+    else:
+        change = np.log(after[green] / before[green])
+        assert np.allclose(change[:, 1] - change[:, 0], 1.5 if task == "binary" else -2)
+    by_row = [run.predict_row(row) for row in new.to_dicts()]
+    assert by_row == pytest.approx(run.predict(new).to_list())
+    assert_predicts_alike(database, run, new)
 
 
 def test_a_model_that_sql_cannot_run_is_named():

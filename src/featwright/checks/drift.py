@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import counted, joined
-from featwright.expr import Input, Lookup, Type
+from featwright.expr import Call, Input, Lookup, Type
+from featwright.expr.dates import to_dates
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.numerics.relevance import population_stability_index
@@ -53,13 +54,14 @@ class Profile:
             edges = sorted(set(_quantiles(numbers, np.arange(1, _BINS) / _BINS)))
             typical = _quantiles(numbers, [1 / 6, 1 / 2, 5 / 6])
         elif kind == "date" and type_ == "date":
-            days = np.sort(raw.drop_nulls().cast(pl.Date).to_physical().to_numpy())
-            typical = pl.Series(_quantiles(days, [1 / 2])).cast(pl.Int32).cast(pl.Date).cast(pl.String).to_list()
+            typical = _median_day(raw)
         elif kind in ("category", "date"):
             texts = read_column(raw, "text")[0]
             repeated = texts.filter(texts.is_duplicated()).drop_nulls().sort()
             if len(repeated):
                 typical = repeated.gather(np.arange(1, 8, 2) * len(repeated) // 8).to_list()
+            elif kind == "date":
+                typical = _median_day(max(to_dates(texts, "dmy"), to_dates(texts, "mdy"), key=pl.Series.count))
             if kind == "category" and is_key:
                 counts = _normalised(texts).drop_nulls().alias("level").value_counts()
                 if len(counts) <= min(_MAX_LEVELS, max(len(raw) / 2, _BINS)):  # with more, it is an id or free text
@@ -103,6 +105,11 @@ def _quantiles(ordered: np.ndarray, levels: Iterable[float]) -> list[float]:
     return found
 
 
+def _median_day(dates: pl.Series) -> list[str]:
+    days = np.sort(dates.drop_nulls().cast(pl.Date).to_physical().to_numpy())
+    return pl.Series(_quantiles(days, [1 / 2]), dtype=pl.Float64).cast(pl.Int32).cast(pl.Date).cast(pl.String).to_list()
+
+
 def profile_columns(columns: Mapping[str, pl.Series], keys: Collection[str] | None = None) -> dict[str, Profile]:
     """With `keys`, only those columns have levels: a new amount such as `23 kg` is no unseen category."""
     usable = {name: raw.alias("") for name, raw in columns.items() if type_of_dtype(raw.dtype) != "other"}
@@ -110,10 +117,16 @@ def profile_columns(columns: Mapping[str, pl.Series], keys: Collection[str] | No
 
 
 def profile_inputs(plans: Sequence[Plan], X: pl.DataFrame) -> dict[str, Profile]:
-    """Of the training columns that the plans use, as they read them. Those that are looked up have levels."""
+    """Of the training columns that the plans use, as they read them. Only those used as categories have levels."""
     inputs = {x.name: x for plan in plans for x in plan.inputs}
-    lookups = [node for plan in plans for node in plan.nodes if isinstance(node, Lookup)]
-    keys = {key.name for lookup in lookups for key in lookup.args if isinstance(key, Input)}
+    keys = {
+        key.name
+        for plan in plans
+        for node in plan.nodes
+        if isinstance(node, Lookup) or (isinstance(node, Call) and node.operator.name in ("eq", "in"))
+        for key in node.args
+        if isinstance(key, Input)
+    }
     columns = {raw.name: read_column(raw, x.type, x.format)[0] for raw in X if (x := inputs.get(raw.name))}
     return profile_columns(columns, keys)
 
@@ -123,7 +136,7 @@ class Drift:
 
     def __init__(self, profiles: Mapping[str, Profile], plans: Iterable[Plan] = ()) -> None:
         self._profiles = profiles
-        self._formats = {} if isinstance(plans, int) else {x.name: x.format for plan in plans for x in plan.inputs}
+        self._formats = {x.name: x.format for plan in plans for x in plan.inputs}
         self._totals: dict[str, list[Any]] = {}
 
     def add(self, columns: Mapping[str, pl.Series]) -> Drift:
@@ -152,7 +165,6 @@ class Drift:
                 "column": name, "psi": psi, "shifted": rows >= _MIN_ROWS and psi > _MIN_PSI + noise,
                 "unseen": None if profile.levels is None else unseen, "unreadable": unreadable, "rows": rows,
                 "missing": float(counts[-1] / max(rows, 1)), "missing_in_training": float(shares[-1]),
-                "gaps": float(counts[-1] / max(rows, 1)), "gaps_in_training": float(shares[-1]),
             })  # fmt: skip
         return described
 

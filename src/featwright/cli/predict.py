@@ -34,13 +34,13 @@ def predict(
 
     if Path(table, MANIFEST).exists():
         raise FileError(f"The run comes first, and then the table: featwright predict {table} {run}")
-    loaded = load(run)
-    if not isinstance(loaded, Run):
-        raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
     with engine_at(spark) as engine:
         folder = Path(run).expanduser()
         inputs = [folder / name for name in run_file_names(folder) if name != PREDICTIONS]
         engine.check_out(out, table, *inputs, other_outputs=[drift])
+        loaded = load(run)
+        if not isinstance(loaded, Run):
+            raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
         rows = engine.read(table, reading | loaded.reading(keep))
         engine.put_out(loaded.predictions(rows, proba=proba, reasons=reasons, keep=keep), out)
         if reasons and loaded.task == "binary":

@@ -30,10 +30,6 @@ class RunParts:
     test_predictions: pl.DataFrame | None = None
     report: RunReport | None = None
 
-    def __post_init__(self) -> None:
-        if isinstance(self.record, dict):
-            self.record = RunRecord.from_data(self.record)
-
 
 def n_features(recipe: Recipe) -> int:
     """The width of its feature matrix, which has one column even if the recipe makes none."""
