@@ -20,18 +20,19 @@ from pyspark.sql import SparkSession
 
 import featwright as fw
 
-GAPPY, FULL, BINNED = ["gappy0", "gappy1", "gappy2"], ["full0", "full1"], ["full2", "full3"]
+INCOMPLETE = ["incomplete0", "incomplete1", "incomplete2"]
+FULL, BINNED = ["full0", "full1"], ["full2", "full3"]
 FEW, MANY = ["few", "some"], ["many", "most"]
 
 
 def ours():
     return fw.Recipe(
         [
-            fw.Impute(GAPPY, "median"),
+            fw.Impute(INCOMPLETE, "median"),
             fw.Bin(BINNED, "quantile", bins=5),
             fw.OneHot(FEW),
             fw.TargetEncode(MANY),
-            fw.Scale(GAPPY + FULL),
+            fw.Scale(INCOMPLETE + FULL),
         ]
     )
 
@@ -44,12 +45,12 @@ def theirs():
 
     return Pipeline(
         stages=[
-            feature.Imputer(strategy="median", **columns(GAPPY, "", "_filled")),
+            feature.Imputer(strategy="median", **columns(INCOMPLETE, "", "_filled")),
             feature.QuantileDiscretizer(numBuckets=5, **columns(BINNED, "", "_out")),
             feature.StringIndexer(handleInvalid="keep", **columns(FEW + MANY, "", "_index")),
             feature.OneHotEncoder(dropLast=False, **columns(FEW, "_index", "_out")),
             feature.TargetEncoder(labelCol="y", handleInvalid="keep", smoothing=10, **columns(MANY, "_index", "_out")),
-            feature.VectorAssembler(inputCols=[f"{name}_filled" for name in GAPPY] + FULL, outputCol="numbers"),
+            feature.VectorAssembler(inputCols=[f"{name}_filled" for name in INCOMPLETE] + FULL, outputCol="numbers"),
             feature.StandardScaler(withMean=True, inputCol="numbers", outputCol="scaled"),
         ]
     )

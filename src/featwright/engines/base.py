@@ -47,7 +47,7 @@ class LargeTable(ABC):
         """Give each row the same ROW_NUMBER in every later pass. A join or a shuffle may otherwise reorder rows."""
 
     @abstractmethod
-    def fix_floats(self, names: Sequence[str] = ()) -> None:
+    def fix_floats(self, names: Sequence[str]) -> None:
         """Make these columns identical in every later pass. A parallel sum may otherwise change a float's last bits."""
 
     @abstractmethod

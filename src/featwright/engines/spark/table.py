@@ -102,7 +102,7 @@ class SparkTable(LargeTable):
             "position", functions.col("position") + functions.expr(f"array({shifts})")[partition.cast("int")]
         )
 
-    def fix_floats(self, names: Sequence[str] = ()) -> None:
+    def fix_floats(self, names: Sequence[str]) -> None:
         if not (self._is_copy or is_repeatable(self.frame)):
             self.frame, self._is_copy = self.frame.localCheckpoint(), True
 

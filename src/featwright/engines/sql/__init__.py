@@ -1,8 +1,6 @@
 """The SQL engine: expressions compiled to one SELECT, for DuckDB, PostgreSQL or Spark."""
 
 from featwright.engines.sql.compiler import SourceColumn, SqlExpr, select
-from featwright.engines.sql.export import Script, StoredTypes, export, to_sql
+from featwright.engines.sql.export import Script, StoredTypes, export
 
-Source, Written = SourceColumn, SqlExpr
-
-__all__ = ["Script", "Source", "SourceColumn", "SqlExpr", "StoredTypes", "Written", "export", "select", "to_sql"]
+__all__ = ["Script", "SourceColumn", "SqlExpr", "StoredTypes", "export", "select"]

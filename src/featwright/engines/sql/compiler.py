@@ -29,9 +29,6 @@ class SourceColumn(NamedTuple):
     stored: Stored | None = None
 
 
-Source = SourceColumn
-
-
 class SqlExpr(Expr):
     """A number that only SQL computes, such as a model's score. `write(writer, *terms)` returns its term."""
 

@@ -72,9 +72,8 @@ class Stream(LargeTable):
     def fix_order(self) -> None:
         self._make_copy()
 
-    def fix_floats(self, names: Sequence[str] = ()) -> None:
+    def fix_floats(self, names: Sequence[str]) -> None:
         """Copy a table that is small, or whose floats differ between two reads. Verify any other in every pass."""
-        names = names or [name for name, dtype in self.schema.items() if dtype.is_float()]
         if self._is_copy or self._checksums.keys() >= set(names):
             return
         if self._is_small or (first := self._checksums_of(names)) != self._checksums_of(names):
