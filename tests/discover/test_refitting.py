@@ -38,6 +38,13 @@ def test_the_order_of_levels_is_learnt_anew_from_another_target_or_other_rows(ro
     assert order_of(recipe.fit(swapped, y)) == order.translate(str.maketrans("ab", "ba"))
 
 
+def test_categories_alone_are_adjusted_for_one_another():
+    X, y = graded(8000)
+    X = X.with_columns(size=np.array(list("ABCDEFGHIJKLMNOP"))[X["size"].round().clip(0, 15).cast(int)])
+    features = fw.AutoFeatures(discover=False).fit_transform(X, y)
+    assert "".join(X["grade"].gather(features["grade_rank"].arg_sort()).unique(maintain_order=True)) == "dbca"
+
+
 def test_the_leak_guards_see_a_rank():
     X, y = graded(500)
     steps = fw.AutoFeatures(discover=False).fit(X, y).recipe_.steps

@@ -66,9 +66,8 @@ class CrossValidator:
 
     def screened_matrix(self, features: Sequence[Candidate]) -> np.ndarray:
         """For the rows that have residuals."""
-        return np.vstack([self.matrix(features, split)[split.validation] for split in self.sample.splits])[
-            self._screened
-        ]
+        parts = [self.matrix(features, split)[split.validation] for split in self.sample.splits]
+        return np.vstack(parts)[self._screened]
 
     def train(self, features: Sequence[Candidate]) -> Trial:
         def train_on(split: Split) -> Trained:

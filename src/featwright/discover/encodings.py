@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -82,14 +83,14 @@ def _target_encoded(step: TargetEncode, codes: np.ndarray, sample: SearchSample,
     fold, (uses, fit) = sample.folds.of_row, sample.inner_folds(split)
     folds, size = uses.shape[1], int(codes.max()) + 1
 
-    def totals(weights: np.ndarray | None) -> np.ndarray:
-        return np.asarray(
-            uses @ np.bincount(fold * size + codes, weights, folds * size).reshape(folds, size).astype(float)
-        )
-
-    counts, values = totals(None), np.empty(sample.outcomes.shape)
+    cell, shape = fold * size + codes, (folds, size)
+    counts, values = (
+        uses @ np.bincount(cell, None, folds * size).reshape(shape).astype(float),
+        np.empty(sample.outcomes.shape),
+    )
     for k, y in enumerate(sample.outcomes.T):
-        sums = map(Sums, counts, totals(y), uses @ np.bincount(fold, y * y, folds))
+        totals = uses @ np.bincount(cell, y, folds * size).reshape(shape)
+        sums = map(Sums, counts, totals, uses @ np.bincount(fold, y * y, folds))
         tables = np.array([s.encoded(step.method, s.smoothing(), th.MIN_COUNT, step.round_to) for s in sums])
         values[:, k] = tables[fit, codes]
     return values
@@ -112,16 +113,12 @@ def ranks(
     categories: Sequence[Candidate], sample: SearchSample, adjust_for: Sequence[Candidate] = (), in_place: bool = False
 ) -> dict[Candidate, Candidate]:
     """What TargetRank gives on the whole sample and on each split. All of those fits share one additive model."""
-    fits, others = [None, *sample.splits], [x for x in adjust_for if x not in categories]
-    effects = [np.broadcast_to(sample.outcomes[:, None], (sample.rows, len(fits), sample.problem.outputs))] * len(
-        categories
-    )
-    if categories and others:
+    fits, fold, count = [None, *sample.splits], sample.folds.of_row, len(categories)
+    effects = [sample.outcomes[:, None].repeat(len(fits), axis=1)] * count
+    if categories and adjust_for:
         uses = np.array([np.ones(len(sample.folds.trains_on), bool), *map(sample.training_folds, sample.splits)])
-        columns = [x.series for x in (*categories, *others)]
-        effects = adjusted_effects(
-            columns, len(categories), sample.y, sample.problem.classes, sample.folds.of_row, uses
-        )
+        columns = [x.series for x in dict.fromkeys([*categories, *adjust_for])]
+        effects = adjusted_effects(columns, count, sample.y, sample.problem.classes, fold, uses)
 
     def ranked(x: Candidate, effect: np.ndarray, split: Split | None) -> np.ndarray:
         rows = slice(None) if split is None else split.train
@@ -133,10 +130,9 @@ def ranks(
     def candidate(x: Candidate, effect: np.ndarray) -> Candidate:
         name, refit = x.name if in_place else sample.names.new(f"{x.name}_rank"), functools.partial(ranked, x, effect)
         step = TargetRank(x.name, min_count=th.MIN_RANKED_ROWS, suffix=name[len(x.name) :] or None)
-        step.adjust_for = [other.name for other in adjust_for] if others else None
+        step.adjust_for = [other.name for other in adjust_for] or None
         values, about = pl.Series(refit(None)[:, 0], nan_to_null=True), f"{x.about or x.name}, ranked by the target"
-        return Candidate(
-            name, [step], [x], values=values, refit=refit, about=about, kind=Derived.RANK, also_needs=adjust_for
-        )
+        rank = Candidate(name, [step], [x], values=values, refit=refit, about=about, kind=Derived.RANK)
+        return replace(rank, also_needs=adjust_for)
 
     return dict(zip(categories, map(candidate, categories, effects), strict=True))

@@ -72,11 +72,9 @@ def train_linear(fold: Fold, problem: Problem) -> Trained:
 
 def predictions(scores: np.ndarray, classes: int) -> np.ndarray:
     """Numbers or class probabilities, from a linear model's (rows, outputs)."""
-    return (
-        as_predictions(probabilities(scores).squeeze(-1 if classes == 2 else ()), classes == 2)
-        if classes
-        else scores[:, 0]
-    )
+    if not classes:
+        return scores[:, 0]
+    return as_predictions(probabilities(scores).squeeze(-1 if classes == 2 else ()), classes == 2)
 
 
 def standardised(X: np.ndarray, train_rows: int | None = None) -> np.ndarray:

@@ -113,14 +113,11 @@ class SearchSample:
     def fit_steps(self, steps: Sequence[Step], inputs: Sequence[Candidate], split: Split) -> np.ndarray:
         """The columns that steps add, when fitted on a split as the final recipe will be on all rows."""
         fold, part = np.divmod(self.folds.of_row, self.folds.parts)
-        table, forward = (
-            pl.DataFrame({x.name: x.series for x in inputs} | {_FOLD: fold, _PART: part}),
-            self.folds.forward,
-        )
+        table = pl.DataFrame({x.name: x.series for x in inputs} | {_FOLD: fold, _PART: part})
         recipe = Recipe(
             [*steps, Keep(everything() - table.columns)],
-            group=_FOLD if not forward else _PART if self.folds.parts > 1 else None,
-            time=_FOLD if forward else None,
+            group=_FOLD if not self.folds.forward else _PART if self.folds.parts > 1 else None,
+            time=_FOLD if self.folds.forward else None,
             task=self.problem.task,
             folds=max(int(self.training_folds(split).sum()), 2),
         )

@@ -119,9 +119,8 @@ class Residuals:
         counts = np.bincount(codes)[codes]
         for residuals in self.g:
             sums = np.bincount(codes, residuals)[codes]
-            residuals -= share * (sums / (counts + th.SHRINK_ROWS) * (counts > 1) * (counts - 1) / counts).astype(
-                np.float32
-            )
+            means = sums / (counts + th.SHRINK_ROWS) * (counts - 1) / counts
+            residuals -= share * means.astype(np.float32)
         self._own.clear()
 
 

@@ -12,7 +12,7 @@ from featwright.discover.candidates import Candidate, Derived, with_ancestors
 from featwright.discover.cross_validation import CrossValidator, Trial
 from featwright.discover.screening import Residuals
 from featwright.discover.state import Proposal, SearchState
-from featwright.discover.thresholds import EFFORTS, SearchEffort
+from featwright.discover.thresholds import EFFORTS
 from featwright.plan import Finding
 
 __all__ = ["EFFORTS", "Search"]
@@ -24,37 +24,28 @@ class Search:
         validator: CrossValidator,
         pool: list[Candidate],
         defaults: list[Candidate],
-        effort: SearchEffort,
+        effort: th.SearchEffort,
         room: int,
     ) -> None:
         self.validator, sample = validator, validator.sample
         self.findings: dict[Candidate, Finding] = {}
         self.dropped: dict[Candidate, str] = {}  # features that the model does better without, and why
         null = validator.residuals(validator.baseline.y_pred)
-        codes = frozenset(x for x in pool if _is_integer_code(x, null))
-        trial = (
-            validator.train(defaults) if len(defaults) <= th.WIDE_FEATURES else self._narrowed(defaults, effort, null)
-        )
-        self.state = SearchState(
-            sample, validator, effort, defaults, pool, codes, room, trial, null, self._residuals(trial)
-        )
+        codes, wide = frozenset(x for x in pool if _is_integer_code(x, null)), len(defaults) > th.WIDE_FEATURES
+        trial = self._narrowed(defaults, effort.wide_features, null) if wide else validator.train(defaults)
+        residuals = self._residuals(trial)
+        self.state = SearchState(sample, validator, effort, defaults, pool, codes, room, trial, null, residuals)
 
-    def _narrowed(self, defaults: list[Candidate], effort: SearchEffort, null: Residuals) -> Trial:
+    def _narrowed(self, defaults: list[Candidate], limit: int, null: Residuals) -> Trial:
         """A wide table's best features. The others would only slow each trial."""
-        first_cut = th.WIDE_FIRST_CUT * effort.wide_features
+        validator, first_cut = self.validator, th.WIDE_FIRST_CUT * limit
         ranked = sorted(defaults, key=lambda x: -null.own_gain([x] if x.values is not None else x.parents))
-        broad = self.validator.train(ranked[:first_cut])
-        narrow = self.validator.train(
-            sorted(broad.features, key=lambda x: -broad.importance[x])[: effort.wide_features]
-        )
-        # Where a third does as well, the signal lies in few columns. A linear model may still gain from many weak ones.
-        # So may trees, from more rows than were searched.
-        if (
-            not self.validator.linear
-            and self.validator.sample.has_all_rows
-            and self.validator.compare(broad, narrow).share >= 0
-            and self._beats_baseline(broad)
-        ):
+        broad = validator.train(ranked[:first_cut])
+        narrow = validator.train(sorted(broad.features, key=lambda x: -broad.importance[x])[:limit])
+        # Where a third does as well, the signal lies in few columns. A linear model may still gain from many weak
+        # ones, and so may trees that get more rows than were searched.
+        can_drop = validator.sample.has_all_rows and not validator.linear
+        if can_drop and validator.compare(broad, narrow).share >= 0 and self._beats_baseline(broad):
             idle = ranked[max(first_cut, th.WIDE_FEATURES) :]
             self.dropped = dict.fromkeys(idle, "Among very many columns, it says too little about the target.")
         return narrow

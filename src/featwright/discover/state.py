@@ -73,16 +73,13 @@ class SearchState:
     def numbers(self) -> list[Candidate]:
         """The quantities to build on, top-ranked first."""
         quantities = (x for x in self._established if not x.is_category and x not in self.integer_codes)
-        return self.ranked(x for x in quantities if x.kind not in (Derived.WORD, Derived.COMBINATION))[
-            : self.effort.columns
-        ]
+        ranked = self.ranked(x for x in quantities if x.kind not in (Derived.WORD, Derived.COMBINATION))
+        return ranked[: self.effort.columns]
 
     def repeating(self, unused_too: bool = False) -> list[Candidate]:
         """The keys: categories, and numbers whose values repeat, top-ranked first."""
-        among, barred = (
-            self.pool if unused_too else self._established,
-            (Derived.WORD, Derived.COMBINATION, Derived.RANK),
-        )
+        among = self.pool if unused_too else self._established
+        barred = Derived.WORD, Derived.COMBINATION, Derived.RANK
         return self.ranked(x for x in among if x.kind not in barred and self._recurs(x))[: self.effort.columns]
 
     def _recurs(self, key: Candidate) -> bool:
@@ -95,12 +92,7 @@ class SearchState:
         return [x for x in self.repeating() if x.is_category or x.levels <= th.FEW_LEVELS or x in coded]
 
     def pick(
-        self,
-        drafts: Sequence[Draft],
-        limit: int,
-        against: Sequence[Residuals] = (),
-        tried: int = 0,
-        overlap: float = 1,
+        self, drafts: Sequence[Draft], limit: int, against: Sequence[Residuals] = (), tried: int = 0, overlap: float = 1
     ) -> Picks:
         """The drafts that the model is likeliest to gain from, screened against `residuals` unless others are given."""
         numbers = [draft for draft in drafts if self.linear and not draft.is_key]

@@ -100,9 +100,9 @@ FORMULA_STAGES = ((1_200, 150), (4_800, 40))  # successive halving: rows looked 
 FORMULA_MARGIN = 1.05  # by which a formula must beat its parts, as the best of many is lucky
 MAX_SPREAD_RATIO = 12  # in a sum of more unequal terms, the smaller is lost
 MAX_DIVISOR_ZEROS = 0.3  # each gives a missing value
-EXTENDED_PAIRS, DISTANCE_DIFFERENCES, EXTENDED_SUMS = 6, 8, 10  # the best that get a further column
+EXTENDED_PAIRS, DISTANCE_SIDES, EXTENDED_SUMS = 6, 8, 10  # the best that get a further column
 KNOT_QUANTILES = (0.03, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95, 0.99)  # closer in the tails, where curves bend
-CURVE_COLUMNS = 40
+CURVE_COLUMNS = 40  # top-ranked: each gives a dozen drafts
 MIN_LOG_RATIO = 3  # of maximum to minimum: over a narrower range a logarithm is nearly a line
 ROUNDED_KNOT_RANGE = 0.2  # of a knot's size: in a narrower column, such as years, three digits can't tell knots apart
 MIN_FLAG_SHARE = 0.02  # of rows on either side of a flag
@@ -118,15 +118,11 @@ PLANE_SETTINGS = {"levels": 4, "rotations": 4, "smoothing": 8}  # a plane that i
 CROSS_PICKS = 4  # for trees, which find most interactions themselves
 CROSSED_SHARE, CROSSED_NUMBERS = 0.2, 8  # of the effort's columns, the categories that are crossed; and binned numbers
 CROSS_BINS, SMALL_CROSS_BINS = 8, 4  # coarse, to leave rows in each cell
-CROSS_PAIRS, CROSS_EXTENDED, CROSS_TRIPLES = (
-    20,
-    3,
-    6,
-)  # the best pairs, those that get a third key, and the best triples
+CROSS_PAIRS, CROSS_EXTENDED, CROSS_TRIPLES = 20, 3, 6  # shortlisted; given a third key; shortlisted of those
 CROSSED_CODES, MIN_CODE_CROSSES = 8, 3  # these help only as a crowd
 MIN_REFINEMENT, MAX_SINGLE_SHARE = 1.1, 0.75  # a cross must be finer than its keys, yet not nearly an id
-GROUP_KEYS, GROUP_NUMBERS = 10, 9
-CONTEXT_KEYS, CONTEXT_NUMBERS, CONTEXT_PICKS = 3, 16, 5
+GROUP_KEYS, GROUP_NUMBERS = 10, 9  # top-ranked: each pair gives up to three drafts
+CONTEXT_KEYS, CONTEXT_NUMBERS, CONTEXT_PICKS = 3, 16, 5  # few, as these group means skip screening
 CONTEXT_ROWS = 4  # in each level, for a mean to be steadier than one value
 CONTEXT_VARIANCE = (0.25, 0.95)  # explained by the key: with less the mean is noise, with more it is the number itself
 SCORE_TERMS, SCORE_WEIGHTS, SCORE_CLASSES = 80, 700, 12  # bounds on the fit's time: terms, terms x classes, classes
@@ -134,5 +130,5 @@ SCORE_TEXT_LEVELS, SCORE_WORD_SHARE = 300, 1 / 3  # text with so many values ent
 SCORE_KEY_LEVELS = 5  # a number with no more gets a knot at each value anyway
 SCORE_KEYS, SCORE_NUMBERS, SCORE_FORMULAS, SCORE_CROSSES = 8, 16, 8, 12  # further terms that residuals may call for
 SCORE_PRODUCTS, SCORE_PRODUCT_DIVISOR = 10, 3  # sqrt(rows) / 3 numbers get pairwise terms, up to 10
-SCORE_EFFECTS = 3
+SCORE_EFFECTS = 3  # few, as they skip screening
 HOPELESS_SCORE, RIVAL_SCORE = -0.08, -0.02  # its own gain over the trees: worse only misleads them, better has merit

@@ -44,9 +44,7 @@ class Formula:
         return self.symbol == "+" and all(side.is_sum for side in (self.left, self.right) if isinstance(side, Formula))
 
     def evaluate(self, values: Mapping[Candidate, np.ndarray]) -> np.ndarray:
-        a, b = (
-            side.evaluate(values) if isinstance(side, Formula) else values[side] for side in (self.left, self.right)
-        )
+        a, b = (s.evaluate(values) if isinstance(s, Formula) else values[s] for s in (self.left, self.right))
         if self.symbol == "/" and isinstance(self.right, Formula):
             b[np.isinf(b)] = np.nan  # a zero divisor inside it gives a missing value, not a ratio of 0
         with np.errstate(all="ignore"):
@@ -90,30 +88,23 @@ def draft_formulas(
         alike = size < th.MAX_SPREAD_RATIO * spread[b] and spread[b] < th.MAX_SPREAD_RATIO * size
         yield from (Formula(a, symbol, b) for symbol in "+-" * alike + "*" + "/" * (b in divisors))
         # To trees, a positive ratio and its inverse are the same.
-        if (
-            isinstance(a, Candidate)
-            and a in divisors
-            and (b not in divisors or state.linear or np.nanmin(a.numbers) < 0)
-        ):
+        if isinstance(a, Candidate) and a in divisors and (b not in divisors or state.linear or (a.numbers < 0).any()):
             yield Formula(b, "/", a)
 
     def extended(rankings: list[list[Formula]], limit: int) -> Iterator[Formula]:
         best = (f for ranking in rankings for f in ranking[: limit // len(rankings) + 1] if f.symbol != "distance")
         for f in dict.fromkeys(best):
             size = float(np.nanstd(np.nan_to_num(f.evaluate(values), posinf=0, neginf=0)))
-            yield from (
-                g for x in numbers if x not in f.columns for g in (*combinations(f, x, size), Formula(x, "/", f))
-            )
+            for x in [x for x in numbers if x not in f.columns]:
+                yield from (*combinations(f, x, size), Formula(x, "/", f))
 
     def rankings(formulas: list[Formula]) -> list[list[Formula]]:
         return in_parallel(functools.partial(_successive_halving, formulas, numbers), against)
 
     pairs = [f for a, b in itertools.combinations(numbers, 2) for f in combinations(a, b, spread[a])]
     best_pairs = rankings(pairs)
-    differences = list(dict.fromkeys(f for ranking in best_pairs for f in ranking if f.symbol == "-"))
-    distances = (
-        Formula(a, "distance", b) for a, b in itertools.combinations(differences[: th.DISTANCE_DIFFERENCES], 2)
-    )
+    differences = list(dict.fromkeys(f for f in itertools.chain(*best_pairs) if f.symbol == "-"))[: th.DISTANCE_SIDES]
+    distances = (Formula(a, "distance", b) for a, b in itertools.combinations(differences, 2))
     triples = [*extended(best_pairs, th.EXTENDED_PAIRS), *(f for f in distances if len({*f.columns}) == 4)]
     best_triples = rankings(triples)
     # A fourth column is read easily only against a plain sum.

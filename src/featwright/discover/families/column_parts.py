@@ -30,9 +30,8 @@ def column_parts(state: SearchState) -> list[Proposal]:
         for x in state.pool
         if x not in used
     ]
-    return [
-        Proposal("structure", state.pick(drafts, 2 * state.effort.picks, overlap=th.OVERLAP_SIMPLE), th.MIN_Z_PARTS)
-    ]
+    picks = state.pick(drafts, 2 * state.effort.picks, overlap=th.OVERLAP_SIMPLE)
+    return [Proposal("structure", picks, th.MIN_Z_PARTS)]
 
 
 def row_statistics(state: SearchState) -> list[Proposal]:

@@ -26,18 +26,16 @@ def crosses(state: SearchState) -> list[Proposal]:
     if not _suit_crosses(state):
         return []
     limit = state.effort.picks if state.linear else th.CROSS_PICKS
-    picks = pick_crosses(
-        state, by_target, state.key_residuals, limit, state.linear, lambda keys: can_encode(state, keys)
-    )
-    return [Proposal("cross", picks)]
+    allowed = functools.partial(can_encode, state)
+    return [Proposal("cross", pick_crosses(state, by_target, state.key_residuals, limit, state.linear, allowed))]
 
 
 def code_crosses(state: SearchState) -> list[Proposal]:
     """Where keys have many levels, each cross adds too little for screening to see, and together they add much."""
+    if not _suit_crosses(state):
+        return []
     null, gains = state.null_residuals, {}
-    large = [
-        key for key in state.categories() if key.levels > th.FEW_LEVELS and not key.parents and _suit_crosses(state)
-    ]
+    large = [key for key in state.categories() if key.levels > th.FEW_LEVELS and not key.parents]
     telling = [key for key in large if null.of(key, as_key=True).z > th.BEYOND_DOUBT_Z]
     for pair in itertools.combinations(telling[: th.CROSSED_CODES], 2):
         counts = np.bincount(crossed(pair))
@@ -45,9 +43,7 @@ def code_crosses(state: SearchState) -> list[Proposal]:
         if finer and (counts == 1).sum() < th.MAX_SINGLE_SHARE * state.sample.rows and can_encode(state, pair):
             gains[pair] = float(null.of_codes(crossed(pair, null.rows)).gain)
     best = sorted(gains, key=lambda pair: -gains[pair])[: 2 * state.effort.picks]
-    return (
-        [Proposal("cross", {by_target(state, pair): 0.0 for pair in best})] if len(best) >= th.MIN_CODE_CROSSES else []
-    )
+    return [Proposal("cross", {by_target(state, pair): 0.0 for pair in best if len(best) >= th.MIN_CODE_CROSSES})]
 
 
 def pick_crosses(

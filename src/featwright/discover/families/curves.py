@@ -28,9 +28,8 @@ class _Shape(NamedTuple):
     def draft(self, state: SearchState) -> Draft:
         def build() -> Candidate:
             name = state.sample.names.new(self.name)
-            return from_step(
-                name, derive(name, self.formula, self.about), self.parents, self.about, Derived.COMBINATION
-            )
+            step = derive(name, self.formula, self.about)
+            return from_step(name, step, self.parents, self.about, Derived.COMBINATION)
 
         return Draft(self.values, build, self.parents, self.operations)
 

@@ -23,9 +23,8 @@ def group_means(state: SearchState) -> list[Proposal]:
     Trees that have half memorised the key hide the worth of these from screening, so they are not screened.
     """
     (low, high), most_levels = th.CONTEXT_VARIANCE, state.sample.rows / th.CONTEXT_ROWS
-    for key in [x for x in state.repeating() if x.is_category and th.FEW_LEVELS < x.levels < most_levels][
-        : th.CONTEXT_KEYS
-    ]:
+    keys = [x for x in state.repeating() if x.is_category and th.FEW_LEVELS < x.levels < most_levels]
+    for key in keys[: th.CONTEXT_KEYS]:
         if state.null_residuals.of(key).z > th.BEYOND_DOUBT_Z:
             numbers = [x for x in _untried(state, key, th.CONTEXT_NUMBERS) if not x.sources & key.sources]
             centred = {x: np.nan_to_num(x.numbers - np.nanmean(x.numbers)) for x in numbers}

@@ -46,9 +46,8 @@ def by_target(state: SearchState, crossing: Crossing) -> Candidate:
     if ranked > th.RANKED_CROSS_SHARE and not state.linear and len(crossing) > 1 and sample.problem.outputs == 1:
         (rank,) = ranks([as_category(state, crossing)], sample, in_place=True).values()
         return replace(rank, about=about, identity=frozenset(crossing))
-    encoding = target_encoding(
-        crossing, sample, state.linear, sample.name_per_output(f"target_by_{'_and_'.join(names)}")
-    )
+    name = sample.name_per_output(f"target_by_{'_and_'.join(names)}")
+    encoding = target_encoding(crossing, sample, state.linear, name)
     return replace(encoding, about=about, kind=Derived.TARGET_ENCODING, identity=frozenset(crossing))
 
 
@@ -58,9 +57,8 @@ def as_category(state: SearchState, crossing: Crossing) -> Candidate:
         return crossing[0]
     name = state.sample.names.new(f"{names[0]}_level" if single else "_x_".join(names))
     levels = pl.Series(crossed(crossing)).cast(pl.String)  # they group the rows as Cross's do, and cost far less
-    return Candidate(
-        name, [Cross(names, name=name)], crossing, values=levels, kind=Derived.LEVELS if single else Derived.PLAIN
-    )
+    kind = Derived.LEVELS if single else Derived.PLAIN
+    return Candidate(name, [Cross(names, name=name)], crossing, values=levels, kind=kind)
 
 
 def _count(state: SearchState, key: Candidate) -> Candidate:

@@ -34,13 +34,9 @@ def distances(state: SearchState) -> list[Proposal]:
 def neighbourhoods(state: SearchState) -> list[Proposal]:
     if not state.sample.can_target_encode:
         return []
-    maps, planes = (
-        [
-            Draft(_cells(p), functools.partial(_nearby, state, p, on_map), p, 0, not on_map)
-            for p in _untried(state, points)
-        ]
-        for points, on_map in zip(_points(state), (True, False), strict=True)
-    )
+    on_map, others = (_untried(state, points) for points in _points(state))
+    maps = [Draft(_cells(p), functools.partial(_nearby, state, p, {}), p) for p in on_map]
+    planes = [Draft(_cells(p), functools.partial(_nearby, state, p, th.PLANE_SETTINGS), p, 0, True) for p in others]
     return [
         Proposal("place", state.pick(maps, th.NEARBY_PICKS)),
         Proposal("place", state.pick(planes, th.NEARBY_PICKS, state.residuals[-1:], th.TRIED_PER_PLANE)),
@@ -50,10 +46,8 @@ def neighbourhoods(state: SearchState) -> list[Proposal]:
 def _points(state: SearchState) -> tuple[list[Point], list[Point]]:
     """Coordinates, and other pairs of the top-ranked numbers."""
     numbers = [x for x in state.numbers() if x.levels > th.FEW_LEVELS and not x.uses_rank]
-    on_map, pairs = (
-        coordinates([x for x in state.pool if x in numbers]),
-        itertools.combinations(numbers[: th.PLANE_NUMBERS], 2),
-    )
+    on_map = coordinates([x for x in state.pool if x in numbers])
+    pairs = itertools.combinations(numbers[: th.PLANE_NUMBERS], 2)
     return on_map, [pair for pair in pairs if {pair, pair[::-1]}.isdisjoint(on_map)]
 
 
@@ -85,10 +79,10 @@ def _cells(point: Point) -> np.ndarray:
     return np.asarray(across * side + up)
 
 
-def _nearby(state: SearchState, point: Point, on_map: bool) -> Candidate:
+def _nearby(state: SearchState, point: Point, settings: dict[str, int]) -> Candidate:
     sample, names = state.sample, [x.name for x in point]
     name, width = sample.name_per_output(f"target_near_{'_and_'.join(names)}"), sample.problem.outputs
-    step = LocalTarget(names, name=name).set_params(**({} if on_map else th.PLANE_SETTINGS))
+    step = LocalTarget(names, name=name).set_params(**settings)
     refit, about = functools.partial(sample.fit_steps, [step], point), f"the target near the same {' and '.join(names)}"
     return Candidate(name, [step], point, refit=refit, width=width, about=about, identity=(LocalTarget, point))
 
