@@ -89,11 +89,7 @@ def explore(
         raise no_such_columns(absent, source.columns)
     by_group = None if target is None else source.target(target, task, positive)
     target = by_group.target.name if by_group else None
-    other = (
-        None
-        if test is None
-        else InputTable.open(test, "The test table", types={**source.text_columns, **types}, **reading)
-    )
+    other = None if test is None else InputTable.open(test, "The test table", types=source.types(types), **reading)
     others = {name: raw for name, raw in source.columns.items() if name != target}
     with ThreadPoolExecutor(pl.thread_pool_size() if source.rows > _ROWS_WORTH_THREADS else 1) as pool:
         # While this thread decides how to parse a column, the others work on the rows of those before it.

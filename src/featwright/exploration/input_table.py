@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -14,7 +14,7 @@ from featwright.fitting.target import Target, TaskChoice
 from featwright.report.counting.target_by_group import MOST_CLASSES, TargetByGroup
 from featwright.tables.frames import to_frame
 from featwright.tables.labels import spells_quantities, without_missing_words
-from featwright.tables.options import Trained
+from featwright.tables.options import Known, Trained
 from featwright.tables.reading import read, same_name
 from featwright.tables.sources import is_path
 
@@ -40,10 +40,10 @@ class InputTable:
             frame.columns | {name: frame.columns[name].cast(pl.String) for name in frame.coded}, frame.rows, path
         )
 
-    @property
-    def text_columns(self) -> dict[str, Trained]:
-        """Another file must keep these as text too, however its own values look."""
-        return {name: Trained("text") for name, column in self.columns.items() if column.dtype == pl.String}
+    def types(self, given: Mapping[str, Known]) -> dict[str, Trained]:
+        """For reading another file like this one, which may lack some columns: text stays text, however it looks."""
+        text = {name: Trained("text") for name, column in self.columns.items() if column.dtype == pl.String}
+        return text | {name: x if isinstance(x, Trained) else Trained(x) for name, x in given.items()}
 
     def name(self, given: str) -> str:
         """`survived` finds `Survived`."""
