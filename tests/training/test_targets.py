@@ -152,6 +152,8 @@ def test_a_count_is_a_quantity_with_a_sensible_total():
     run = quick(data)
     assert run.task == "regression"
     assert run.predict(data).sum() == pytest.approx(data["y"].sum(), rel=0.1)
+    assert not any(member["settings"].get("log_scale") for member in run.metrics["members"])
+    assert run.predict_row({"x": -1.0}) < 0.2
     assert quick(data.lazy(), max_rows=2000, models="baseline").task == "regression"
 
 

@@ -159,8 +159,9 @@ class Leaderboard:
 
     @functools.cached_property
     def _log_shift(self) -> float | None:
-        # The final fit takes the logarithm of every row's target.
-        return shift_for_log(self.maker.data.y[self.rows]) if self.maker.data.y.min() >= 0 else None
+        y = self.maker.data.y  # the final fit takes the logarithm of every row's target
+        # Of mostly zeros, the logarithm says little but whether a value is 0, and the way back magnifies every error.
+        return shift_for_log(y[self.rows]) if y.min() >= 0 and np.median(y) > 0 else None
 
     def _tune(self, config: ModelConfig) -> None:
         def error_of(settings: Hyperparameters) -> float | None:
