@@ -117,7 +117,7 @@ METRICS = {
         Metric("accuracy", "Accuracy", "the share of rows predicted correctly", True, True,
                _from_counts(lambda correct, true, _: correct.sum() / true.sum())),
         Metric("roc_auc", "ROC AUC", "how well rows are ranked: 0.5 is chance, 1 is perfect", True, True, _roc_auc),
-        Metric("mcc", "MCC", "agreement with the y_true: 0 is chance, 1 is perfect", True, True, _from_counts(_mcc)),
+        Metric("mcc", "MCC", "agreement with the truth: 0 is chance, 1 is perfect", True, True, _from_counts(_mcc)),
         Metric("f1", "F1", "the balance of precision and recall: 1 is perfect", True, True,
                _from_counts(lambda correct, true, flagged: 2 * correct / (true + flagged))),
         Metric("precision", "Precision", "of the rows predicted to be in a class, the share that are", True, True,

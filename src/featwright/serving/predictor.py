@@ -55,7 +55,7 @@ class Predictor:
     @contextlib.contextmanager
     def batches(self, watch_drift: bool = True) -> Iterator[Callable[[pl.DataFrame], pl.DataFrame]]:
         """A function that predicts a batch. When the block ends, one notice reports any drift in all batches."""
-        drift = Drift(self.profiles if watch_drift else {}, [recipe.plan_ for recipe in self.recipes.values()])
+        drift = self._drift() if watch_drift else Drift({})
 
         def predict(rows: pl.DataFrame) -> pl.DataFrame:
             drift.add(columns := rows.to_dict())
@@ -66,8 +66,13 @@ class Predictor:
             notify(notice)
 
     def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
-        with self.batches() as predict:
-            return predict(rows)
+        """Predict one table, with a notice about any drift."""
+        if notice := self._drift().add(columns := rows.to_dict()).notice():
+            notify(notice)
+        return self._output(columns)
+
+    def _drift(self) -> Drift:
+        return Drift(self.profiles, [recipe.plan_ for recipe in self.recipes.values()])
 
     def _output(self, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
         (labels, proba, reasons), y_pred = self.request, self._values(columns)
