@@ -69,7 +69,7 @@ def test_types_states_any_columns_type(read):
 
 @pytest.mark.parametrize(
     ("types", "message"),
-    [({"v": "nmber"}, "Did you mean 'number'"), ({"v": "integer"}, "has fractions")],
+    [({"v": "nmber"}, "Did you mean 'number'"), ({"w": "text"}, "no column 'w'"), ({"v": "integer"}, "has fractions")],
 )
 def test_bad_types(read, types, message):
     with pytest.raises(fw.FeatwrightError, match=message):

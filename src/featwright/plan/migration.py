@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 # Format 1 kept, beside the plan, how the training file had written the columns that the reader converted.
-_FORMAT_OF_FORM = {
+_FORMAT_OF_FORM: dict[str, dict[str, Any]] = {
     ".": {"decimal": ".", "grouped": True},
     ",": {"decimal": ","},
     "from dmy": {"date_order": "dmy"},

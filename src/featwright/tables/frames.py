@@ -195,10 +195,9 @@ def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
         name, target = y, columns.pop(y)
     else:
         name = str(getattr(y, "name", None) or "")
-        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
-            target = to_frame(y).to_polars().to_struct()  # several targets: only a step that uses them refuses
-        else:
-            target = to_column(y, "y")
+        shape: tuple[int, ...] = getattr(y, "shape", ())
+        several = len(shape) == 2 and shape[1] > 1  # targets, which only a step that uses them refuses
+        target = to_frame(y).to_polars().to_struct() if several else to_column(y, "y")
         if len(target) != frame.rows:
             raise DataError(f"X has {counted(frame.rows, 'row')}, but y has {counted(len(target), 'value')}.")
         both_pandas = frame.library == "pandas" and _is(y, "pandas", "Series", "DataFrame")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from featwright.expr import Call, Input
 from featwright.parsing.zones import allow_fixed_offsets, zone_of_offset
 from featwright.plan import Plan
 from featwright.tables import limits, sources
-from featwright.tables.column_types import with_stated_types
+from featwright.tables.column_types import with_conversions, with_stated_types
 from featwright.tables.days import DateColumn
 from featwright.tables.delimited import read_delimited
 from featwright.tables.frames import with_formats
@@ -211,12 +212,14 @@ def _stored(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
     schema = table.collect_schema()
     limits.check_columns(len(schema))
     names = reading.known_names(schema.names())
-    for position, (name, dtype) in enumerate(zip(names, schema.dtypes(), strict=True)):
-        if dtype == pl.String and reading.may_be_dates(name):
-            days, text = DateColumn(name, reading), pl.nth(position)
-            for batch in table.select(text.str.strip_chars().alias("text")).collect_batches(lazy=True):
-                days.add(batch.to_series().drop_nulls())
-            table = table.with_columns(days.read(text).alias(schema.names()[position]))
-        elif zone := zone_of_offset(getattr(dtype, "time_zone", None) or ""):
-            table = table.with_columns(pl.nth(position).dt.convert_time_zone(zone))
-    return table.rename({old: new for old, new in zip(schema, names, strict=True) if old != new})
+    return with_conversions(table, names, functools.partial(_converted, reading))
+
+
+def _converted(reading: Reading, name: str, dtype: pl.DataType, column: pl.Expr, table: pl.LazyFrame) -> pl.Expr | None:
+    if dtype == pl.String and reading.may_be_dates(name):
+        days = DateColumn(name, reading)
+        for batch in table.select(column.str.strip_chars()).collect_batches(lazy=True):
+            days.add(batch.to_series().drop_nulls())
+        return days.read(column)
+    zone = zone_of_offset(getattr(dtype, "time_zone", None) or "")
+    return column.dt.convert_time_zone(zone) if zone else None
