@@ -91,6 +91,7 @@ CASES = [
         REGION_ROWS,
         "line 3",
     ),
+    ("year,n\n-,$\n2020,1\n2021,5\n", YEAR_ROWS, "as units"),
     ("year,n\nyr,kg\n2020,1\n2021,5\n", YEAR_ROWS, "Skipped line 2, 'yr, kg', as units"),
     (
         "k,x,y\na,absent,absent\nb,1,2\nc,3,4\n",

@@ -238,6 +238,10 @@ def test_json_lines_as_python_writes_them(read):
     assert read('{"id": 123456789012345678901234}\n', "t.jsonl").rows() == [("123456789012345678901234",)]
 
 
+def test_a_json_list_pasted_from_markdown(read):
+    assert read('```json\n[\n{"a": 1}\n]\n```\n', "t.json").rows() == [(1,)]
+
+
 def test_a_folder_of_parquet_files(tmp_path):
     for name, n in [("k=a/part-10", 2), ("k=a/part-9", 1), ("k=b/part-0", 3), ("_temporary/part-0", 4)]:
         pl.DataFrame({"n": [n]}).write_parquet(tmp_path / f"{name}.parquet", mkdir=True)

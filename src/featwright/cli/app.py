@@ -35,7 +35,6 @@ KeepOption = Annotated[list[str] | None, option("COLUMN", "Copy this column to t
 Spark = Annotated[
     str | None, option("MASTER", "Work on Spark, as in local[*] or spark://host:7077. Tables may then be Parquet URLs.")
 ]
-Table, Target, Task, Keep = TableArgument, TargetOption, TaskOption, KeepOption
 
 _COLUMN_TYPES = ("text", "number", "integer", "boolean", "date")
 

@@ -65,7 +65,7 @@ class SparkEngine(LocalEngine):
     def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         if is_url(path):
             frame = self.session.read.parquet(path)
-            return frame.toDF(*Reading(types=reading.get("types", {})).known_names(frame.columns))
+            return frame.toDF(*Reading(types=reading.get("types") or {}).known_names(frame.columns))
         table = super().read(path, reading)
         schema, copy = table.collect_schema(), self.scratch / "table.parquet"
         write(table.select(_for_spark(i, dtype).alias(f"c{i}") for i, dtype in enumerate(schema.dtypes())), copy)

@@ -1,4 +1,4 @@
-"""Tables that are meant to be read."""
+"""A DataFrame that prints in full, for results that people read."""
 
 from __future__ import annotations
 

@@ -180,12 +180,13 @@ def _labels(lines: list[Record], records: list[Record]) -> bool:
         return False
     if _completes(lines, record, 1):
         return are_names or (not record.fields[0] and all(row.fields[0] for row in rows))
-    if not words or len(rows) < 2:
+    if len(rows) < 2:
         return False
     cells = [(i, text) for i, text in enumerate(record.fields) if text]
-    are_units = all(_UNIT.fullmatch(text) and (i in typed or text[0] in "([") for i, text in cells)
-    is_more_than_a_stray_word = len(set(words)) > 1 or len(words[0].split()) > 2 or words[0][0] in "{(["
-    return are_units or (len(words) == len(typed) and is_more_than_a_stray_word)
+    if all(_UNIT.fullmatch(text) and (i in typed or text[0] in "([") for i, text in cells):
+        return not any(text.isalpha() and text not in words for _, text in cells)  # such as NA
+    is_more_than_a_stray_word = len(set(words)) > 1 or any(len(x.split()) > 2 or x[0] in "{([" for x in words)
+    return len(words) == len(typed) and is_more_than_a_stray_word
 
 
 def _completes(lines: list[Record], below: Record, first_column: int) -> bool:

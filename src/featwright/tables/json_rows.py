@@ -15,7 +15,8 @@ from featwright.expr.types import INTEGER_LIMIT
 from featwright.tables import limits
 from featwright.tables.sources import File, as_text, rewound, scratch, start_of
 
-_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
+_START = re.compile(rb'(?:\xef\xbb\xbf)?(?:```\w*)?\s*(\[\s*)?\{\s*"')
+_FENCE = re.compile("^```.*", re.MULTILINE)  # around text that was pasted from Markdown
 
 
 def looks_like_json(file: File) -> bool:
@@ -43,7 +44,7 @@ def _scanned(file: File) -> pl.LazyFrame:
 
 
 def _integer(digits: str) -> int | str:
-    """A longer one is an id, and would lose digits as a float."""
+    """An integer beyond 64 bits stays text: it is an id, and would lose digits as a float."""
     return int(digits) if len(digits) < 25 and abs(int(digits)) < INTEGER_LIMIT else digits
 
 
@@ -58,7 +59,7 @@ def _check_levels(value: Any) -> None:
 
 def _rows(file: File, is_list: bool) -> Iterator[dict[str, Any]]:
     with as_text(file) as text:
-        for line, part in enumerate([text.read()] if is_list else text, 1):
+        for line, part in enumerate([_FENCE.sub("", text.read())] if is_list else text, 1):
             if not part.strip() or part.startswith("```"):
                 continue
             try:

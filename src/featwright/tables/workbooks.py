@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 from featwright.errors import DataError, FileError, ParameterError, first_line, listed, nearest
+from featwright.parsing import Mark
 from featwright.tables import limits
 from featwright.tables.copies import column_number
-from featwright.tables.options import Mark, Reading, same_name
+from featwright.tables.options import Reading, same_name
 from featwright.tables.records import SHEET_SEPARATOR
 from featwright.tables.sources import File, blocks, rewound, scratch, size_of
 
