@@ -40,7 +40,7 @@ def test_names_that_polars_would_take_for_patterns(tmp_path, ending):
     table = pl.DataFrame({"^t$": ["a"], "*": [1.5], "^day$": ["13/02/2020"], "t": [1]})
     write(table.lazy(), tmp_path / f"t.{ending}")
     assert fw.read(tmp_path / f"t.{ending}", types={"^day$": "date"}).to_dicts() == [
-        {"^t$": "a", "*": 1.5, "^day$": "2020-02-13", "t": 1}
+        {"^t$": "a", "*": 1.5, "^day$": dt.datetime(2020, 2, 13), "t": 1}
     ]
 
 
