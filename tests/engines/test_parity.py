@@ -220,6 +220,8 @@ def test_every_step(database):
     """Steps that read their inputs alike share a query."""
     table, batches = step_cases.NEW, {}
     for name, step in fitted_steps().items():
+        if step.plan_.attached:  # tests/history holds their statistics equal on every engine
+            continue
         made = step.transform(table)
         for i, x in enumerate(step.plan_.outputs):
             if not isinstance(x, Input):

@@ -102,10 +102,8 @@ class EventIndex:
             result = results.pop(0)
             result[np.isinf(result)] = np.nan
             column = pl.Series(result, nan_to_null=True)
-            same_type = STATISTICS[aggregation.statistic].gives is None and aggregation.value is not None
-            columns.append(
-                encoded[aggregation.value][1](column) if same_type else column.cast(DTYPES[aggregation.type])
-            )  # type: ignore[index]
+            x = aggregation.value if STATISTICS[aggregation.statistic].gives is None else None
+            columns.append(column.cast(DTYPES[aggregation.type]) if x is None else encoded[x][1](column))
         return columns
 
     def check_keys_are_unique(self) -> None:

@@ -171,8 +171,8 @@ class Ranges:
         return self._at(self.events.ordered_values, self.stop - self.aggregation.lag)
 
     def age(self, positions: Array) -> Array:
-        ages: Array = self._at(self.events.times, positions, lambda times: self.cutoffs - times)
-        return ages / self.aggregation.link.unit
+        unit = self.aggregation.link.unit
+        return self._at(self.events.times, positions, lambda times: (self.cutoffs - times) / unit)
 
     def _at(self, values: Array, positions: Array, then: Callable[[Array], Array] = np.asarray) -> Array:
         if not len(values):

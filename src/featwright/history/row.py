@@ -28,6 +28,7 @@ Events = tuple[Sequence[int], Sequence[Sequence[Any]]]
 # From a key, and the bounds on the ticks that are wanted: after the first, and up to the second.
 EventFinder = Callable[[Key, float, int], Events]
 
+_BEFORE_ALL = -(2**63)
 _MAX_UNINDEXED_EVENTS = 500  # with more, Polars sorts them sooner than Python
 
 
@@ -93,10 +94,7 @@ class _LinkedRow:
                 return (), [()] * len(columns)
             events = index.events_of(slice(code, code + 1))
             times = index.times[events]
-            start, stop = (
-                0 if after == -math.inf else times.searchsorted(after, "right"),
-                times.searchsorted(until, "right"),
-            )
+            start, stop = times.searchsorted([max(after, _BEFORE_ALL), until], "right").tolist()
             return times[start:stop].tolist(), [x.slice(events.start + start, stop - start).to_list() for x in columns]
 
         return find

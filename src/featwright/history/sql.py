@@ -123,7 +123,7 @@ def _attachment(
         parts[name] = select(columns, source, dialect.name, sources=own).sql
     result = f"{prefix}_attached"
     parts[result] = attaching.sql(rows, events, [POSITION] * numbered + list(keep), dialect)
-    stored = {x: SourceColumn(name, _stored(x)) for x, name in attaching.names.items()}
+    stored: dict[Input, SourceColumn] = {x: SourceColumn(name, _stored(x)) for x, name in attaching.names.items()}
     return Attachment(parts, result, stored, POSITION if numbered else None)
 
 

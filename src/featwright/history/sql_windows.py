@@ -51,6 +51,8 @@ class LinkQuery:
         link_columns = [*self.keys, *["t"] * (self.link.time is not None)]
 
         def part(suffix: str, body: str) -> str:
+            if suffix and self.dialect.name == "spark":  # which is slow to plan a long chain of CTEs
+                return f"(\n  {body}\n) AS part{suffix}"
             parts.append(f"{name}{suffix} AS (\n  {self.dialect.choose(body)}\n)")
             return name + suffix
 
@@ -167,7 +169,9 @@ class Window:
         else:
             numbering = query.over([f"{self.time} IS NULL"], f"t, {value} NULLS FIRST")
             number = query.add("marks", "number", _only_if([f"{self.time} IS NOT NULL"], f"row_number() {numbering}"))
-            wanted = f"{self._count_so_far(self.time, aggregation.min_age)} - {aggregation.lag - 1}"
+            wanted = self._count_so_far(self.time, aggregation.min_age) + f" - {aggregation.lag - 1}" * (
+                aggregation.lag > 1
+            )
             over = query.over([query.add("groups", "pair", f"CASE WHEN is_row = 1 THEN {wanted} ELSE {number} END")])
             found = query.add("picks", "last", f"max({value}) {over}")
             if aggregation.length is not None:
@@ -177,7 +181,7 @@ class Window:
 
     def _position(self, age: int) -> str:
         """Events stay at their time, and rows move back to the time of the latest event that is this old."""
-        return self.query.add("positions", "position", f"t - CAST(is_row AS <integer>) * {age}")
+        return self.query.add("positions", "position", f"CASE WHEN is_row = 1 THEN t - {age} ELSE t END")
 
     def _block(self, age: int) -> str:
         """The start of the position's block. The remainder of a negative number is negative in SQL."""

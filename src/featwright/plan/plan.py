@@ -10,7 +10,6 @@ from typing import NamedTuple
 import polars as pl
 
 from featwright.expr import Column, Expr, Input, LookupTable, call, walk
-from featwright.parsing.text import folded_column as folded_column
 from featwright.parsing.text import folded_word, lookalikes
 from featwright.plan.history import Attached, inputs_among
 

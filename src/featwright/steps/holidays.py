@@ -67,7 +67,7 @@ class Holidays(AddingStep):
         country: Expr = Const(self.country) if self.by is None else call("text", table.key(table[self.by]))
         first, last = yield stats.minimum(call("year", date)), stats.maximum(call("year", date))
         years = range(max(int(first) - 1, 1), min(int(last) + self.years_ahead, 9_998) + 1) if first else range(0)
-        codes = [self.country] if self.by is None else (yield stats.Groups([country]))["key0"].drop_nulls().to_list()
+        codes = [self.country] if self.country else (yield stats.Groups([country]))["key0"].drop_nulls().to_list()
         calendars = self._calendars(codes, years)
         starts = {code: float(i * _DAYS_PER_COUNTRY) for i, code in enumerate(calendars)}
         day = call("floor", call("seconds", date) / 86_400)

@@ -6,7 +6,7 @@ import functools
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from featwright.engines.sql.compiler import SourceColumn, select
 from featwright.engines.sql.layout import qualified
@@ -47,10 +47,6 @@ Attacher = Callable[
 ]
 
 
-def to_sql(plan: Plan, table: str | Sequence[str], dialect: str = "duckdb", **options: Any) -> Script:
-    return export(dict(zip(plan.names, plan.outputs, strict=True)), [plan], table, dialect, **options)
-
-
 def export(
     outputs: Mapping[str, Expr],
     plans: Sequence[Plan],
@@ -86,8 +82,8 @@ def export(
         raise ExportError("Features from related tables can't be exported here.")
     else:
         carried = list(dict.fromkeys([*keep, *(source.name for source in sources.values())]))
-        parts, attached, own, position = attach(leaves, table, sources, carried, syntax, ordered)
-        query = compile_over(attached, sources=sources | own, keep=[*keep, *filter(None, [position])])
+        parts, attached, added, position = attach(leaves, table, sources, carried, syntax, ordered)
+        query = compile_over(attached, sources=sources | added, keep=[*keep, *filter(None, [position])])
         named = ",\n".join(f"{name} AS (\n{sql}\n)" for name, sql in (parts | {"featwright_result": query.sql}).items())
         items, order = ",\n  ".join(map(syntax.quoted, [*keep, *outputs])), f"\nORDER BY {position}" * bool(position)
         query = replace(query, sql=f"WITH {named}\nSELECT\n  {items}\nFROM featwright_result{order}")
