@@ -1,7 +1,7 @@
 """Run the tutorial, and rewrite the output that it shows: python docs/make_outputs.py TITANIC_FOLDER
 
 A `text` block straight after an example is what that example prints. After the word `text`, `varies` says that it
-depends on the models, and `from=WORD` that it is only the paragraph which starts so. tests/test_docs.py runs every
+depends on the models, and `from=WORD` that it is only the paragraph which starts so. tests/docs runs every
 page with this code, and compares the output that doesn't vary.
 """
 

@@ -17,7 +17,7 @@ import pytest
 from support import ROOT
 
 import featwright as fw
-from featwright.discover import search
+from featwright import discover
 from featwright.steps import STEPS
 from featwright.training import efforts
 
@@ -50,7 +50,7 @@ def folder(ferry, tmp_path, monkeypatch):
     """The reader's working folder, where every effort is the least."""
     shutil.copytree(ferry[0].parent, tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
-    for levels in (efforts.EFFORTS, search.EFFORTS):
+    for levels in (efforts.EFFORTS, discover.EFFORTS):
         for level in ("normal", "thorough"):
             monkeypatch.setitem(levels, level, levels["quick"])
     return tmp_path
@@ -169,23 +169,9 @@ def test_each_equivalent_runs_and_changes_the_table(call):
     assert not features.equals(table)
 
 
-def test_a_saved_recipe_runs_without_its_users_own_step(tmp_path):
-    class Centre(fw.ColumnStep):
-        def learn(self, x, table):
-            return fw.Output(x - (yield fw.stats.mean(x)), "Centred.")
-
-    Centre("x").fit({"x": [1, 3]}).save(tmp_path / "r.json")
-    del STEPS["Centre"]
-    loaded = fw.load(tmp_path / "r.json")
-    assert loaded.transform_row({"x": 5}) == {"x": 3}
-    with pytest.raises(fw.ParameterError, match="define its step 'Centre'"):
-        loaded.fit({"x": [1]})
-
-
 def test_the_reference_is_up_to_date():
     reference = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
-    own = {name for name, cls in STEPS.items() if cls.__module__.startswith("featwright.")}
-    assert {name for names in reference["PURPOSES"].values() for name in names} == own
+    assert {name for names in reference["PURPOSES"].values() for name in names} == set(STEPS)
     for file, page in reference["PAGES"].items():
         assert text_of(ROOT / "docs" / file) == page(), "run python docs/make_reference.py"
 
