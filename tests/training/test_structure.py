@@ -49,8 +49,19 @@ def rmse(run, data):
         lambda data: shuffled(data.with_columns(pl.col("who").rank("dense").cast(int) * 7919 % 1009)),
         lambda data: shuffled(data.drop("who")),
         lambda data: data.drop("who").with_columns(pl.col("age") // 8, pl.col("height") // 6),
+        lambda data: shuffled(
+            data.drop("who")
+            .with_columns(year=2001 + pl.int_range(pl.len()) % 6)
+            .with_columns(pl.col("height") // 4, age=pl.col("age").cast(int) + pl.col("year") - 2001)
+        ),
     ],
-    ids=["a key", "a numeric key, shuffled", "columns that repeat together", "coarse columns in runs"],
+    ids=[
+        "a key",
+        "a numeric key, shuffled",
+        "columns that repeat together",
+        "coarse columns in runs",
+        "ageing, shuffled",
+    ],
 )
 def test_the_score_comes_true_for_new_people(changed):
     run = trees(changed(panel()))

@@ -5,15 +5,16 @@ These are only candidates. Whether one matters for a score is measured in `optim
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
 import polars as pl
 
-from featwright.checks.rows import LabelledRows
+from featwright.checks.rows import LabelledRows, crossed
 from featwright.fitting.identity import collision_rate
 from featwright.tables.kinds import named_like_an_id
 
@@ -25,7 +26,13 @@ _MOST_ROWS_ON_WEAK_EVIDENCE = 30
 _ENTITY_WORD = re.compile("subject|patient|person|participant|individual|customer|client|user|account|household", re.I)
 # The share of the rows that must have another row of their entity. Without a key it takes more to be sure.
 _REPEATED_WITH_KEY, _REPEATED_WITHOUT_KEY, _REPEATED_AS_COPIES = 0.5, 0.8, 0.05
+_SAME_PERIOD_IN_A_PANEL = 0.6  # the most that two rows of a group may be in one period, as a share of chance
+_SPLIT_BY_A_STATIC_COLUMN = 0.05  # the share of the rows that it may leave alone in their group
 _STATIC = 0.9  # how nearly a column must agree within an entity, between chance (0) and always (1)
+
+
+Assign = Callable[[LabelledRows], np.ndarray]
+Candidate = tuple[list[str], Assign]  # the columns that rows share, and how they give each row its group
 
 
 class Link(Enum):
@@ -34,6 +41,7 @@ class Link(Enum):
     KEY = auto()  # they have the same value in one column
     COLUMNS = auto()  # they have the same values in several
     RUN = auto()  # they follow each other, with the same values in some columns
+    PANEL = auto()  # they have the same values in some columns, or the same age less year, and each another period
     NEARNESS = auto()  # their numbers are nearly equal
 
 
@@ -42,6 +50,7 @@ class Grouping:
     link: Link
     columns: tuple[str, ...]
     codes: np.ndarray  # each row's group
+    assign: Assign  # gives those codes for other rows, such as all of a long table
     are_copies: bool = False
 
     @property
@@ -52,7 +61,7 @@ class Grouping:
     @property
     def repeated(self) -> float:
         """The share of the rows that are not alone in their group."""
-        return float((np.bincount(self.codes)[self.codes] > 1).mean())
+        return _repeated(self.codes)
 
     @property
     def has_many_small_groups(self) -> bool:
@@ -62,7 +71,11 @@ class Grouping:
 
 def find_keys(rows: LabelledRows) -> list[Grouping]:
     """Columns of labels with many values that repeat, the likeliest id first."""
-    keys = [Grouping(Link.KEY, (name,), rows.codes(name)) for name in rows.raw if _may_be_a_key(rows, name)]
+    keys = [
+        Grouping(Link.KEY, (name,), rows.codes(name), _by_values([name]))
+        for name in rows.raw
+        if _may_be_a_key(rows, name)
+    ]
     keys = [key for key in keys if key.repeated >= _REPEATED_WITH_KEY and _holds_entities(rows, key)]
     return sorted(keys, key=lambda key: (not _named_like_a_key(key.columns[0]), -rows.explained_by(key.codes)))
 
@@ -92,16 +105,25 @@ def _holds_entities(rows: LabelledRows, key: Grouping) -> bool:
     return rows.explained_by(key.codes * 20 // (key.codes.max() + 1)) < rows.explained_by(key.codes) / 2
 
 
-def find_unkeyed(rows: LabelledRows) -> Iterator[Grouping]:
-    """Rows that belong together although no one column says so."""
+def find_unkeyed(rows: LabelledRows, period: str | None) -> Iterator[Grouping]:
+    """Rows that belong together although no one column says so. `period` numbers the waves, if it may be a panel."""
     names = [name for name in list(rows.raw)[:_MOST_COLUMNS] if rows.codes(name).any()]
-    for link, find in ((Link.COLUMNS, _repeating_together), (Link.RUN, _constant_in_runs), (Link.NEARNESS, _measured)):
-        if not names or not (columns := find(rows, names)):
+    searches: dict[Link, Callable[[LabelledRows, Sequence[str]], Candidate | None]] = {
+        Link.COLUMNS: _repeating_together,
+        Link.RUN: _constant_in_runs,
+        Link.PANEL: functools.partial(_once_in_each_period, period=period),
+        Link.NEARNESS: _nearly_equal,
+    }
+    for link, search in searches.items():
+        if not names or (candidate := search(rows, names)) is None:
             continue
-        codes = group_codes(rows, link, columns)
+        columns, assign = candidate
+        codes = assign(rows)
         others = [name for name in names if name not in columns and _change_rate(codes, rows.codes(name)) > 0.1]
         are_copies = len(others) <= len(columns) and _change_rate(codes, rows.y) < 0.02
-        found = Grouping(link, _fewest(rows, columns) if link is Link.COLUMNS else tuple(columns), codes, are_copies)
+        found = Grouping(
+            link, _fewest(rows, columns) if link is Link.COLUMNS else tuple(columns), codes, assign, are_copies
+        )
         if are_copies:
             is_plausible = found.repeated >= _REPEATED_AS_COPIES
         else:  # rows that differ in one column only are a designed experiment, with that column as its factor
@@ -121,11 +143,8 @@ def _fewest(rows: LabelledRows, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in columns if name in chosen)
 
 
-def group_codes(rows: LabelledRows, link: Link, columns: Sequence[str]) -> np.ndarray:
-    if link is Link.NEARNESS:
-        return _near_copies(rows, columns)
-    joint = rows.joint_codes(columns)
-    return np.append(0, np.cumsum(np.diff(joint) != 0)) if link is Link.RUN else joint
+def _by_values(columns: Sequence[str]) -> Assign:
+    return lambda rows: rows.joint_codes(columns)
 
 
 def _change_rate(groups: np.ndarray, values: np.ndarray) -> float:
@@ -140,7 +159,7 @@ def _beyond_chance(agreement: np.ndarray, rows: LabelledRows, names: Sequence[st
     return np.asarray((agreement - chance) / (1 - chance))
 
 
-def _repeating_together(rows: LabelledRows, names: Sequence[str]) -> list[str]:
+def _repeating_together(rows: LabelledRows, names: Sequence[str]) -> Candidate | None:
     """The columns in which rows agree with their best match. As in record linkage, a rare value counts for more."""
     probes = np.random.default_rng(0).permutation(len(rows))[:_PROBES]
     evidence = np.zeros((len(probes), len(rows)), np.float32)
@@ -151,32 +170,76 @@ def _repeating_together(rows: LabelledRows, names: Sequence[str]) -> list[str]:
     evidence[np.arange(len(probes)), probes] = 0
     matched = evidence.max(axis=1) > np.log(20 * len(rows))  # among so many rows, chance gives less
     if matched.mean() < _REPEATED_AS_COPIES:
-        return []
+        return None
     a, b = probes[matched], evidence.argmax(axis=1)[matched]
     agrees = np.array([codes[a] == codes[b] for codes in map(rows.codes, names)])
     # Some matches are false. The true ones are those that agree in the most telling of the columns that most agree in.
     usual = np.flatnonzero(_beyond_chance(agrees.mean(axis=1), rows, names) > 0.5)
     if not len(usual):
-        return []
+        return None
     true = agrees[min(usual.tolist(), key=lambda i: collision_rate(rows.codes(names[i])))]
     kappa = _beyond_chance(agrees[:, true].mean(axis=1), rows, names)
-    return [name for name, agreement in zip(names, kappa, strict=True) if agreement >= _STATIC]
+    static = [name for name, agreement in zip(names, kappa, strict=True) if agreement >= _STATIC]
+    return (static, _by_values(static)) if static else None
 
 
-def _constant_in_runs(rows: LabelledRows, names: Sequence[str]) -> list[str]:
+def _constant_in_runs(rows: LabelledRows, names: Sequence[str]) -> Candidate | None:
     """In a table that is sorted by entity, the columns that change least from row to row are those that are static."""
     kappa = _beyond_chance(np.array([(np.diff(rows.codes(name)) == 0).mean() for name in names]), rows, names)
     changes = np.array([np.count_nonzero(np.diff(rows.codes(name))) for name in names])
     kappa[changes < _FEWEST_ENTITIES] = 0  # the table is sorted by it
     best = kappa.max(initial=0)
-    return [name for name, own in zip(names, kappa, strict=True) if best > 0.45 and own >= 0.95 * best]
+    static = [name for name, own in zip(names, kappa, strict=True) if best > 0.45 and own >= 0.95 * best]
+
+    def runs(rows: LabelledRows) -> np.ndarray:
+        return np.append(0, np.cumsum(np.diff(rows.joint_codes(static)) != 0))
+
+    return (static, runs) if static else None
 
 
-def _measured(rows: LabelledRows, names: Sequence[str]) -> list[str]:
+def _once_in_each_period(rows: LabelledRows, names: Sequence[str], period: str | None) -> Candidate | None:
+    """An entity has one row a period, so rows that share its static columns are in one period less often than chance.
+
+    Columns are added while they make that rarer. An age is static once the period is taken off.
+    """
+    if period not in names or rows.codes(period).max() > _MOST_ROWS_ON_WEAK_EVIDENCE:
+        return None
+
+    def static_codes(rows: LabelledRows, name: str, less_period: bool) -> np.ndarray:
+        if not less_period:
+            return rows.codes(name)
+        return np.unique(rows.numbers(name) - rows.numbers(period), return_inverse=True)[1]
+
+    def assign(rows: LabelledRows) -> np.ndarray:
+        return functools.reduce(crossed, (static_codes(rows, *term) for term in chosen))
+
+    ages = [(name, True) for name in names if rows.raw[name].dtype.is_integer() and rows.codes(name).max() > 10]
+    terms = {
+        term: static_codes(rows, *term) for term in [*((name, False) for name in names), *ages] if term[0] != period
+    }
+    waves, chosen = rows.codes(period), list[tuple[str, bool]]()
+    groups, ratio = np.zeros(len(rows), np.int64), 1.0
+    while ratio > _SAME_PERIOD_IN_A_PANEL:  # any more columns might part an entity, and two in a group do no harm
+        finer = {term: crossed(groups, codes) for term, codes in terms.items()}
+        repeated = max(_repeated(groups) - _SPLIT_BY_A_STATIC_COLUMN, _REPEATED_WITHOUT_KEY)
+        terms = {term: codes for term, codes in terms.items() if _repeated(finer[term]) >= repeated}
+        ratios = {x: collision_rate(finer[x] * (waves.max() + 1) + waves) / collision_rate(finer[x]) for x in terms}
+        best = min(ratios, key=ratios.__getitem__, default=None)
+        if best is None or 1 - (lower := ratios[best] / collision_rate(waves)) <= 1.1 * (1 - ratio):
+            return None
+        chosen, groups, ratio = [*chosen, best], finer[best], lower
+    return (list(dict.fromkeys(name for name, _ in chosen)), assign)
+
+
+def _repeated(codes: np.ndarray) -> float:
+    return float((np.bincount(codes)[codes] > 1).mean())
+
+
+def _nearly_equal(rows: LabelledRows, names: Sequence[str]) -> Candidate | None:
     """Numbers that hardly ever repeat, in which copies can differ by noise. With few, rows are near by chance."""
     found = [name for name in names if rows.is_number(name) and rows.codes(name).max() >= 0.9 * len(rows)]
     found = [name for name in found if (rows.numbers(name) % 1).any() and not rows.values(name).has_nulls()]
-    return found[:12] if len(found) >= 3 else []
+    return (found[:12], functools.partial(_near_copies, names=found[:12])) if len(found) >= 3 else None
 
 
 def _near_copies(rows: LabelledRows, names: Sequence[str]) -> np.ndarray:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Grouping, Link, group_codes
+from featwright.checks.entities import Grouping, Link
 from featwright.checks.order import follows
 from featwright.checks.rows import LabelledRows
 from featwright.checks.timelines import Timeline, whole_numbers
@@ -33,10 +34,10 @@ def come_later(test: Mapping[str, pl.Series], rows: LabelledRows, timeline: Time
 
 
 def have_new_groups(test: Mapping[str, pl.Series], rows: LabelledRows, grouping: Grouping) -> bool:
-    if (new := _with_columns(test, grouping.columns)) is None or grouping.link is Link.NEARNESS:
+    if (new := _with_columns(test, grouping.columns)) is None or grouping.link in (Link.PANEL, Link.NEARNESS):
         return False
     if grouping.link is Link.RUN:  # rows drawn at random would have left no runs of that length
-        return Grouping(Link.RUN, (), group_codes(new, Link.RUN, grouping.columns)).size > 0.7 * grouping.size
+        return replace(grouping, codes=grouping.assign(new)).size > 0.7 * grouping.size
     known, keys = (_as_keys(table, rows, grouping.columns) for table in (rows, new))
     unseen = keys.join(known, keys.columns, "anti", nulls_equal=True)
     return len(unseen) >= _NEARLY_ALL * len(keys) and unseen.n_unique() >= _FEWEST_NEW_GROUPS

@@ -60,7 +60,7 @@ def best_pairs(rows: LabelledRows, names: Sequence[str]) -> Iterator[Pair]:
     def equal(table: LabelledRows, pair: tuple[str, str]) -> pl.Series:
         return table.raw[pair[0]].cast(pl.String).eq_missing(table.raw[pair[1]].cast(pl.String)).cast(pl.Float64)
 
-    def crossed(pair: tuple[str, str]) -> np.ndarray:
+    def combined(pair: tuple[str, str]) -> np.ndarray:
         return np.asarray(screened.codes(pair[0]) * _MOST_LEVELS + screened.codes(pair[1]))
 
     if len(texts) > 1:
@@ -69,5 +69,5 @@ def best_pairs(rows: LabelledRows, names: Sequence[str]) -> Iterator[Pair]:
         )
         yield Pair((a, b), f"Whether {a} equals {b}", equal(rows, (a, b)))
     if len(categories) > 1:
-        a, b = max(itertools.combinations(categories, 2), key=lambda pair: explained(crossed(pair)))
+        a, b = max(itertools.combinations(categories, 2), key=lambda pair: explained(combined(pair)))
         yield Pair((a, b), f"The combination of {a} and {b}", pl.Series(rows.joint_codes((a, b))).cast(pl.String))

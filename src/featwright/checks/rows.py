@@ -73,10 +73,7 @@ class LabelledRows:
 
     def joint_codes(self, names: Collection[str]) -> np.ndarray:
         """A code for each combination of the columns' values, in their lexicographic order."""
-        joint = np.zeros(len(self), np.int64)
-        for codes in map(self.codes, names):
-            joint = np.unique(joint * (codes.max() + 1) + codes, return_inverse=True)[1]
-        return joint
+        return functools.reduce(crossed, map(self.codes, names), np.zeros(len(self), np.int64))
 
     @functools.cached_property
     def outputs(self) -> np.ndarray:
@@ -90,3 +87,8 @@ class LabelledRows:
     def explained_by(self, codes: np.ndarray) -> float:
         """The share of the target's variance that lies between these groups of rows, beyond chance."""
         return float(np.mean([variance_explained(codes, output, adjusted=True) for output in self.outputs]))
+
+
+def crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A code for each pair of codes that occurs."""
+    return np.unique(a * (b.max() + 1) + b, return_inverse=True)[1]

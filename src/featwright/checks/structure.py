@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Grouping, Link, find_keys, find_unkeyed, group_codes
+from featwright.checks.entities import Grouping, Link, find_keys, find_unkeyed
 from featwright.checks.leaks import Leak, find_leaks
 from featwright.checks.new_rows import come_later, have_new_groups
 from featwright.checks.optimism import optimism_of_groups, optimism_of_time
@@ -23,7 +23,7 @@ _MOST_ROWS = 100_000  # in which entities are looked for
 _MOST_TESTED = 3  # candidates of each kind
 _MIN_OPTIMISM = 0.05  # the share of the loss that shuffled folds must hide
 _MIN_OPTIMISM_IN_ORDER = 0.02  # for a date that the rows are sorted by, which is surely their time
-_LONG_SERIES = 24  # an entity with more rows than this, and a time, is a series whose future is wanted
+_LONG_SERIES = 24  # an entity with more rows than this, and a time, is a series to forecast; half, without a key
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ def find_structure(
     found = Structure(leaks=leaks, keys=[key.columns[0] for key in keys])
     if len(rows) < _FEWEST_ROWS and test is None:
         return found
+    period = next((x.columns[0] for x in timelines if x.is_named and len(x.columns) == 1), None)
     suspects = {name for leak in leaks for name in leak.columns}
     timelines = [x for x in timelines if time and not {*x.columns} & {*suspects, *found.keys}]
     if test is not None:
@@ -64,9 +65,11 @@ def find_structure(
         keys = sorted((key for key in keys if have_new_groups(test, block, key)), key=lambda key: -key.size)
     copies = {name for leak in leaks if leak.restates for name in leak.columns}
     timeline, time_optimism = _harder_time(predictors.without(suspects), timelines)
-    grouping, group_optimism = _harder_groups(block.without({*excluded, *copies}), keys, test) if group else (None, 0)
+    grouping, group_optimism = (
+        _harder_groups(block.without({*excluded, *copies}), keys, period, test) if group else (None, 0)
+    )
     if grouping is not None and block is not rows:
-        grouping = replace(grouping, codes=group_codes(rows, grouping.link, grouping.columns))
+        grouping = replace(grouping, codes=grouping.assign(rows))
     if grouping is None or (timeline and _time_wins(timeline, grouping, time_optimism >= group_optimism)):
         return replace(found, time=timeline)
     key = grouping.columns if grouping.link is Link.KEY else ()
@@ -98,11 +101,11 @@ def _harder_time(rows: LabelledRows, timelines: Sequence[Timeline]) -> tuple[Tim
 
 
 def _harder_groups(
-    rows: LabelledRows, keys: Sequence[Grouping], test: Mapping[str, pl.Series] | None
+    rows: LabelledRows, keys: Sequence[Grouping], period: str | None, test: Mapping[str, pl.Series] | None
 ) -> tuple[Grouping | None, float]:
     """A key is preferred to columns that repeat together, as it is exact and can be named."""
     candidates: Iterable[Grouping]
-    for candidates in (keys[:_MOST_TESTED], find_unkeyed(rows)):
+    for candidates in (keys[:_MOST_TESTED], find_unkeyed(rows, period)):
         for grouping in candidates:
             is_key = grouping.link is Link.KEY
             if test is not None and is_key:
@@ -125,4 +128,8 @@ def _time_wins(timeline: Timeline, grouping: Grouping, is_harder: bool) -> bool:
         return False
     latest = timeline.values > np.nanquantile(timeline.values, 0.75)
     are_new = latest.any() and np.isin(grouping.codes[latest], grouping.codes[~latest]).mean() < 0.1
-    return bool((is_harder and timeline.is_date) or are_new or grouping.size > _LONG_SERIES)
+    return bool(
+        (is_harder and timeline.is_date)
+        or are_new
+        or grouping.size > _LONG_SERIES / (1 if grouping.link is Link.KEY else 2)
+    )

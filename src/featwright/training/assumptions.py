@@ -66,7 +66,7 @@ def _with_time(data: Data, timeline: Timeline, keep_id: bool) -> Data:
 
 
 def _with_group(data: Data, grouping: Grouping) -> Data:
-    if grouping.link in (Link.RUN, Link.NEARNESS):
+    if grouping.link not in (Link.KEY, Link.COLUMNS):
         data, name = data.with_derived(pl.Series("group (for the folds)", grouping.codes))
         return data.with_roles(group=[name])
     # A key says nothing about a new entity. Columns that repeat together are its attributes, and do.
