@@ -78,6 +78,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"spark", "postgres", "database"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group("servers"))
+            item.add_marker(pytest.mark.server)
 
 
 @pytest.hookimpl(wrapper=True)
