@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from featwright.engines.polars.coded import Coded, Keys, encode, positions_in
 from featwright.errors import DataError
-from featwright.expr import Expr
+from featwright.expr import Expr, LookupTable
 from featwright.expr.types import DTYPES
 from featwright.history.ranges import Array, Ranges, SortedEvents, running_total
-from featwright.history.spans import ticks_of_column
+from featwright.history.spans import microseconds, ticks_of_column
 from featwright.history.statistics import STATISTICS
 from featwright.plan.history import Aggregation, Link
 from featwright.threads import each
@@ -29,13 +32,13 @@ class EventIndex:
 
     def __init__(self, link: Link, columns: Sequence[pl.Series], rows: int) -> None:
         self.link = link
-        keys = _key_frame(columns[: len(link.keys)], rows)
-        self.keys = keys.unique().drop_nulls()
-        codes = self._codes(keys)
-        times, has_time = _times(link, columns, rows)
-        self.order = _grouped(np.where(has_time, codes, -1))  # the events' positions in their table
-        self.counts = np.bincount(codes.take(self.order), minlength=len(self.keys))
-        self.starts, self.times = running_total(self.counts), times.take(self.order)
+        keys, (times, has_time) = _keys(link, columns, rows), _times(link, columns, rows)
+        self.keys = LookupTable(pl.DataFrame({str(i): x for i, x in enumerate(keys.levels)}), len(keys.levels))
+        known = np.logical_and.reduce([level.is_not_null().to_numpy() for level in keys.levels])
+        # `order` has the events' positions in their table.
+        self.order, codes = _grouped(keys.codes, has_time if known.all() else has_time & known.take(keys.codes))
+        self.starts, self.times = np.searchsorted(codes, np.arange(len(self.keys) + 1)), times[self.order]
+        self.counts = np.diff(self.starts)
         self.earliest, self.latest = np.zeros((2, len(self.keys)), np.int64)
         if (found := self.counts > 0).any():
             self.earliest[found] = np.minimum.reduceat(self.times, self.starts[:-1][found])
@@ -45,14 +48,10 @@ class EventIndex:
         self.blocks = [slice(*pair) for pair in itertools.pairwise(edges)]
         each(self._sort_by_time, self.blocks, rows)
 
-    def _codes(self, keys: pl.DataFrame) -> Array:
-        """Each row's position among the distinct keys, or -1."""
-        known = self.keys
-        floats = {name: pl.Float64 for name in keys.columns if keys[name].dtype != known[name].dtype}
-        known = known.cast(floats).with_row_index("code")  # type: ignore[arg-type]
-        known = known.unique(keys.columns, keep="first") if floats else known
-        found = keys.cast(floats).join(known, keys.columns, "left", maintain_order="left")  # type: ignore[arg-type]
-        return found["code"].cast(pl.Int64).fill_null(-1).to_numpy()
+    def code_of(self, key: Sequence[Any]) -> int | None:
+        """A key's position among the distinct ones."""
+        plain = [microseconds(part) if isinstance(part, dt.datetime) else part for part in key] or [0]
+        return self.keys.positions.get(plain[0] if len(plain) == 1 else tuple(plain))
 
     def events_of(self, keys: slice) -> slice:
         return slice(int(self.starts[keys.start]), int(self.starts[keys.stop]))
@@ -77,39 +76,46 @@ class EventIndex:
         rows: int,
     ) -> list[pl.Series]:
         """`values` has the aggregations' event columns, in the table's order. `columns` are the keys and cut-off."""
-        codes = self._codes(_key_frame(columns[: len(self.link.keys)], rows))
-        cutoffs, has_cutoff = _times(self.link, columns, rows, default=1)
-        order = _grouped(np.where(has_cutoff, codes, -1))
-        codes, cutoffs = codes.take(order), cutoffs.take(order)
+        if any(aggregation.statistic == "value" for aggregation in aggregations):
+            self.check_keys_are_unique()
+        keys, (cutoffs, has_cutoff) = _keys(self.link, columns, rows), _times(self.link, columns, rows, default=1)
+        codes = positions_in(self.keys, keys.levels).cast(pl.Int64).fill_null(-1).to_numpy().take(keys.codes)
+        matched = has_cutoff & (codes >= 0)
+        (order, codes), unmatched = _grouped(codes, matched), np.flatnonzero(~matched)
         encoded = {x: _encoded(column) for x, column in values.items()}
-        arrays = {x: array for x, (array, _) in encoded.items()}
-        empty = [STATISTICS[aggregation.statistic].if_empty for aggregation in aggregations]
-        results = [np.full(rows, np.nan) if value is None else np.where(has_cutoff, value, np.nan) for value in empty]
+        arrays, results = {x: array for x, (array, _) in encoded.items()}, [np.empty(rows) for _ in aggregations]
 
         def work(keys: slice) -> None:
             mine = slice(*np.searchsorted(codes, [keys.start, keys.stop]))
-            if mine.start < mine.stop:
-                block, positions = _Block(self, keys, arrays, codes[mine] - keys.start, cutoffs[mine]), order[mine]
-                with np.errstate(all="ignore"):
-                    for aggregation, result in zip(aggregations, results, strict=True):
-                        result[positions] = STATISTICS[aggregation.statistic].arrays(block.ranges(aggregation))
+            if mine.start == mine.stop:
+                return
+            positions = _as_slice(order[mine])
+            block = _Block(self, keys, arrays, codes[mine] - keys.start, cutoffs[positions])
+            with np.errstate(all="ignore"):
+                for aggregation, result in zip(aggregations, results, strict=True):
+                    found = STATISTICS[aggregation.statistic].arrays(block.ranges(aggregation))
+                    result[positions] = (
+                        np.where(infinite, np.nan, found) if (infinite := np.isinf(found)).any() else found
+                    )
 
-        if any(aggregation.statistic == "value" for aggregation in aggregations):
-            self.check_keys_are_unique()
+        def finish(position: int) -> pl.Series:
+            aggregation, result, results[position] = aggregations[position], results[position], unmatched
+            entry = STATISTICS[aggregation.statistic]
+            result[unmatched] = np.where(
+                has_cutoff[unmatched], np.nan if entry.if_empty is None else entry.if_empty, np.nan
+            )
+            column, x = pl.Series(result, nan_to_null=True), aggregation.value if entry.gives is None else None
+            return column.cast(DTYPES[aggregation.type]) if x is None else encoded[x][1](column)
+
         each(work, self.blocks, max(rows, len(self.order)))
-        columns = []
-        for aggregation in aggregations:
-            result = results.pop(0)
-            result[np.isinf(result)] = np.nan
-            column = pl.Series(result, nan_to_null=True)
-            x = aggregation.value if STATISTICS[aggregation.statistic].gives is None else None
-            columns.append(column.cast(DTYPES[aggregation.type]) if x is None else encoded[x][1](column))
-        return columns
+        return each(finish, range(len(aggregations)), rows)
 
     def check_keys_are_unique(self) -> None:
         if self.counts.max(initial=0) > 1:
             worst = int(self.counts.argmax())
-            raise repeated_key(self.link, self.keys.row(worst), int(self.counts[worst]))
+            parts = zip(self.keys.keys, self.link.event_keys, strict=False)
+            key = [(part.cast(DTYPES["date"]) if x.type == "date" else part)[worst] for part, x in parts]
+            raise repeated_key(self.link, key, int(self.counts[worst]))
 
 
 def repeated_key(link: Link, key: Sequence[object], count: int) -> DataError:
@@ -124,10 +130,14 @@ class _Block:
         events = index.events_of(keys)
         self.cutoffs, self.times = cutoffs, index.times[events]
         self.keys = np.repeat(np.arange(keys.stop - keys.start, dtype=np.int32), index.counts[keys])
-        shifts, self.line = index.timeline(keys)
-        self.shifts, self.first = shifts[codes], index.starts[keys][codes] - events.start
-        self.before_all, self.latest = index.earliest[keys][codes] - 1, index.latest[keys][codes]
-        self.values = functools.cache(lambda x: values[x].take(index.order[events]))
+        self.first = (index.starts[keys] - events.start).take(codes)
+        self.earliest, self.latest = index.earliest[keys].take(codes), index.latest[keys].take(codes)
+        self.step = _common_step(self.times, self.keys)
+        if not self.step:
+            shifts, self.line = index.timeline(keys)
+            self.shifts = shifts.take(codes)
+        self.counts, positions = index.counts[keys].take(codes), _as_slice(index.order[events])
+        self.values = functools.cache(lambda x: values[x][positions])
         self._positions: dict[int | None, Array] = {None: self.first}
         self._selections: dict[object, tuple[SortedEvents, Array | None]] = {}
 
@@ -142,8 +152,12 @@ class _Block:
     def _position(self, age: int | None) -> Array:
         """For each row, the end of its key's events that are at least this old."""
         if age not in self._positions:
-            bounds = np.minimum(np.maximum(self.cutoffs - age, self.before_all), self.latest)
-            self._positions[age] = np.searchsorted(self.line, bounds + self.shifts, "right")
+            bounds = self.cutoffs - age
+            if self.step:  # on a regular panel, no search is needed
+                found = self.first + ((bounds - self.earliest) // self.step + 1).clip(0, self.counts)
+            else:
+                found = np.searchsorted(self.line, bounds.clip(self.earliest - 1, self.latest) + self.shifts, "right")
+            self._positions[age] = found
         return self._positions[age]
 
     def _selection(self, aggregation: Aggregation) -> tuple[SortedEvents, Array | None]:
@@ -162,16 +176,12 @@ class _Block:
         return self._selections[x, where, keeps_missing]
 
 
-def _key_frame(keys: Sequence[pl.Series], rows: int) -> pl.DataFrame:
-    """With no keys, all rows have the same one."""
-    keys = keys or [pl.Series(np.zeros(rows, np.int8))]
-    return pl.DataFrame({f"key{i}": _widened(key) for i, key in enumerate(keys)})
-
-
-def _widened(key: pl.Series) -> pl.Series:
-    if key.dtype == pl.UInt64:
-        return key.cast(pl.Int128)
-    return key.cast(pl.Int64) if key.dtype.is_integer() else key
+def _keys(link: Link, columns: Sequence[pl.Series], rows: int) -> Keys:
+    """With no key columns, all rows have the key 0."""
+    if not link.keys:
+        return Keys.of([Coded(np.zeros(rows, np.uint8), pl.Series([0]))])
+    keys = columns[: len(link.keys)]
+    return Keys.of([encode(key.to_physical() if key.dtype.is_temporal() else key) for key in keys])
 
 
 def _times(link: Link, columns: Sequence[pl.Series], rows: int, default: int = 0) -> tuple[Array, Array]:
@@ -181,13 +191,27 @@ def _times(link: Link, columns: Sequence[pl.Series], rows: int, default: int = 0
     return ticks_of_column(columns[-1], link)
 
 
-def _grouped(codes: Array) -> Array:
-    """The positions whose code is not -1, in order of code and then of position."""
-    packed = (codes << 32) | np.arange(len(codes))
-    if (packed[1:] < packed[:-1]).any():
-        packed.sort()  # several times quicker than a stable argsort
-    positions: Array = packed[np.searchsorted(packed, 0) :] & 0xFFFFFFFF
-    return positions
+def _grouped(codes: Array, wanted: Array) -> tuple[Array, Array]:
+    """The wanted positions in order of code and then of position, and their codes."""
+    positions, codes = (np.arange(len(codes)), codes) if wanted.all() else (np.flatnonzero(wanted), codes[wanted])
+    if (codes[1:] >= codes[:-1]).all():
+        return positions, codes.astype(np.int64, copy=False)
+    packed = np.left_shift(codes, 32, dtype=np.int64)
+    packed |= positions
+    packed.sort()  # several times quicker than a stable argsort
+    return np.bitwise_and(packed, 0xFFFFFFFF, out=positions), np.right_shift(packed, 32, out=packed)
+
+
+def _as_slice(positions: Array) -> Array | slice:
+    """Consecutive positions as a slice, which copies nothing."""
+    consecutive = len(positions) and positions[-1] - positions[0] == len(positions) - 1
+    return slice(positions[0], positions[-1] + 1) if consecutive and (np.diff(positions) == 1).all() else positions
+
+
+def _common_step(times: Array, keys: Array) -> int:
+    """The time from each of a key's events to its next, if that is always the same; otherwise 0."""
+    steps = np.diff(times)[keys[1:] == keys[:-1]]
+    return int(steps[0]) if len(steps) and (steps == steps[0]).all() else int(not len(steps))
 
 
 def _encoded(column: pl.Series) -> tuple[Array, Callable[[pl.Series], pl.Series]]:
@@ -197,7 +221,6 @@ def _encoded(column: pl.Series) -> tuple[Array, Callable[[pl.Series], pl.Series]
         floats = column.cast(pl.Float64)
         if not dtype.is_integer() or (floats.abs().max() or 0) < _EXACT_INTEGERS:  # type: ignore[operator]
             return floats.to_numpy(), lambda result: result.cast(dtype)
-    levels = column.drop_nulls().unique().sort()
-    ranks = pl.Series(np.arange(len(levels), dtype=float))
-    floats = column.replace_strict(levels, ranks, default=None, return_dtype=pl.Float64)
-    return floats.cast(pl.Float64).to_numpy(), lambda result: levels.gather(result.cast(pl.UInt32))
+    coded = encode(column.to_physical() if dtype.is_temporal() else column)
+    levels, ranks = coded.levels.drop_nulls().sort().cast(dtype), coded.levels.rank("ordinal").cast(pl.Float64) - 1
+    return ranks.to_numpy().take(coded.codes), lambda result: levels.gather(result.cast(pl.UInt32))

@@ -86,11 +86,10 @@ class _LinkedRow:
 
     def _from_index(self, tables: RelatedTables) -> EventFinder:
         index = tables.index(self.link)
-        codes = {key if self.link.keys else (): code for code, key in enumerate(index.keys.rows())}
         columns = [column.gather(index.order) for column in tables.event_values(self.link.name, self.columns)]
 
         def find(key: Key, after: float, until: int) -> Events:
-            if (code := codes.get(key)) is None:
+            if (code := index.code_of(key)) is None:
                 return (), [()] * len(columns)
             events = index.events_of(slice(code, code + 1))
             times = index.times[events]

@@ -60,15 +60,19 @@ def unit_for_numbers(largest: float) -> int:
 def ticks_of_column(times: pl.Series, link: Link) -> tuple[np.ndarray, np.ndarray]:
     """The ticks, and which of them are not missing."""
     if link.has_dates:
-        ticks = times.to_physical().fill_null(0).to_numpy()
+        ticks = (times.to_physical().fill_null(0) if times.has_nulls() else times.to_physical()).to_numpy()
     else:
         with np.errstate(over="ignore"):
             scaled = times.cast(pl.Float64).fill_null(0).to_numpy() * link.unit
         ticks = np.rint(scaled.clip(-8 * MAX_TICKS, 8 * MAX_TICKS)).astype(np.int64)
-    return ticks, times.is_not_null().to_numpy()
+    return ticks, times.is_not_null().to_numpy() if times.has_nulls() else np.ones(len(times), bool)
+
+
+def microseconds(time: dt.datetime) -> int:
+    return (time - _EPOCH) // _MICROSECOND
 
 
 def ticks_of_value(time: Any, link: Link) -> int:
     if isinstance(time, dt.datetime):
-        return (time - _EPOCH) // _MICROSECOND
+        return microseconds(time)
     return int(round(min(max(float(time) * link.unit, -8 * MAX_TICKS), 8 * MAX_TICKS), 0))

@@ -34,7 +34,7 @@ def _recipe(file: sources.File, path: PathLike) -> tuple[list[Step], dict[str, A
     try:
         with sources.in_utf8(file, None) as utf8, sources.as_text(utf8) as text:
             content = tomllib.loads(_FENCE.sub("", text.read()))
-        entries = content.pop("steps", None)
+        entries = content.pop("steps", [] if "related" in content else None)
         known = ["steps", *(field.name for field in dataclasses.fields(FitSettings))]
         for key in content.keys() - known:
             raise ParameterError(f"A recipe has no setting {key!r}.{nearest(key, known)}")
