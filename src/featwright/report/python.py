@@ -13,8 +13,10 @@ import numpy as np
 
 from featwright.errors import ParameterError
 from featwright.fitting.selectors import Selector
+from featwright.history.related import Related
 from featwright.recipe import Recipe
 from featwright.steps.storage import Undefined
+from featwright.tables.sources import is_path
 
 _WIDTH = 110
 _HOW_TO_FIT = """\
@@ -76,6 +78,9 @@ class _Writer:
     def _nested(self, value: Any) -> tuple[str, Sequence[tuple[str, Any]], str] | None:
         if hasattr(value, "get_params"):
             return self._call(value)
+        if isinstance(value, Related):
+            keywords = [(f"{key}=", item) for key, item in value.arguments().items()]
+            return "fw.Related(", [("", value.name), ("", value.table if is_path(value.table) else ...), *keywords], ")"
         if isinstance(value, Mapping):
             return "{", [(f"{self.code(key, math.inf)}: ", item) for key, item in value.items()], "}"
         if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1:
@@ -112,6 +117,9 @@ class _Writer:
             return (
                 f"datetime.{type(value).__name__.replace('Timestamp', 'datetime')}.fromisoformat('{value.isoformat()}')"
             )
+        if isinstance(value, dt.timedelta):
+            self.modules.add("datetime")
+            return repr(dt.timedelta(value.days, value.seconds, value.microseconds))
         if isinstance(value, os.PathLike):
             return repr(os.fspath(value))
         return repr(value if isinstance(value, str | int | float | None) else "(a table: give it here)")
