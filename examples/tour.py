@@ -8,6 +8,11 @@ from pathlib import Path
 
 import featwright as fw
 
+SALARIES = "employee_salaries/employee_salaries.csv"
+# Those who were hired in the same division before each employee, and a small table of our own.
+HIRES = fw.Related("hires", Path(sys.argv[1]) / SALARIES, "division", time="date_first_hired", at="date_first_hired")
+PORTS = fw.Related("ports", {"Embarked": ["S", "C", "Q"], "country": ["England", "France", "Ireland"]}, "Embarked")
+
 TOUR = {
     ("titanic/train.csv", "Survived"): [
         fw.Impute("Age", "regression", using=["Pclass", "SibSp", "Fare"]),
@@ -32,15 +37,22 @@ TOUR = {
         fw.Derive({"Alone": "SibSp + Parch == 0"}),
         fw.GroupStat("Fare", "median", by="Pclass", relative="ratio"),
         fw.Cross(["Sex", "Embarked"]),
+        fw.Join(PORTS),
         fw.Select(method="mutual_info", keep=3),
         fw.Prune(method="sparse", threshold=0.5),
         fw.Drop("PassengerId"),
         fw.Predictors(["Sex", "Age"]),
         fw.Keep(fw.numeric()),
     ],
-    ("employee_salaries/employee_salaries.csv", "current_annual_salary"): [
+    (SALARIES, "current_annual_salary"): [
         fw.DateParts("date_first_hired", "month", cyclical=True),
         fw.DateDiff("date_first_hired", "2000-01-01", unit="years"),
+        fw.Holidays("date_first_hired", "US", parts="days_since_holiday"),
+        fw.Aggregate(HIRES, statistics="count", windows="365d"),
+        fw.Lag(HIRES, "current_annual_salary"),
+        fw.SeasonalLag(HIRES, "current_annual_salary"),
+        fw.TimeSince(HIRES),
+        fw.AsOfJoin(HIRES, "employee_position_title"),
         fw.Tokens("employee_position_title", max_words=5),
         fw.Tidy("division"),
         fw.BinaryEncode("department"),

@@ -7,6 +7,7 @@ import pickle
 import re
 import sys
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -148,6 +149,20 @@ def test_codes_that_are_not_out_of_fold_are_marked_as_learnt_from_the_target(ste
     changed = {name for name in a.columns if name in b.columns and not a[name].equals(b[name])}
     assert changed
     assert changed == {column.name for column in step.plan_.outputs if column.from_target}
+
+
+WEIGHTS = np.random.default_rng(3).choice([0, 1, 1, 2, 3], ROWS)
+
+
+def test_a_weight_fits_as_so_many_copies_of_the_row_do(step):
+    """`min_count` counts real rows, so it is 1 here."""
+    step.set_params(**{"min_count": 1} if "min_count" in step.get_params() else {})
+    if isinstance(step, fw.LinearScore):  # left open, these two are chosen by folds
+        step.set_params(penalty=6, log=False)
+    copies = np.repeat(np.arange(ROWS), WEIGHTS)
+    expected = clone(step).fit(TRAIN[copies], Y[copies]).transform(NEW)
+    weighted = step.fit(TRAIN.with_columns(w=WEIGHTS), Y, sample_weight="w").transform(NEW)
+    assert_frame_equal(weighted, expected, check_dtypes=False, rel_tol=1e-5, abs_tol=1e-6)
 
 
 def test_same_input_gives_the_same_output(step):

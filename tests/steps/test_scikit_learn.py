@@ -22,7 +22,12 @@ from featwright.steps import STEPS
 
 # The checks fit on arrays of numbers, all of whose columns each step is given, unless it needs something else.
 EVERYTHING = {"columns": fw.everything()}
+SERIES = fw.Related("series", {"time": [-9.0, 0.5], "level": [1.0, 2.0]}, time="time", at="x0")
 ARGUMENTS = {
+    **{name: {"table": SERIES} for name in ("Aggregate", "AsOfJoin", "Lag", "TimeSince")},
+    "SeasonalLag": {"table": SERIES, "seasons": 1},
+    "Join": {"table": fw.Related("constants", {"level": [1.0]})},
+    "Holidays": {"country": "FR"},
     "DateDiff": {"columns": fw.dates(), "since": "2020-01-01"},
     "DateParts": {},
     "Derive": {"formulas": {"twice": "2 * x0"}},
@@ -66,7 +71,7 @@ X, Y = RNG.normal(size=(40, 2)), RNG.normal(size=40)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
 def test_check_estimator(estimator, monkeypatch):
-    if isinstance(estimator, fw.Derive | fw.Distance | fw.LocalTarget):
+    if isinstance(estimator, fw.Derive | fw.Distance | fw.LocalTarget) or getattr(estimator, "table", None) is SERIES:
         # These name x0. Rounded to categories, it equals some checks' y, and would be removed as the target.
         tags = get_tags(estimator)
         tags.input_tags.categorical = False

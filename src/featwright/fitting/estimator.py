@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import re
@@ -141,6 +142,40 @@ class Estimator:
                 raise no_such_choice("transform", transform, ("default", "pandas", "polars"))
             self._sklearn_output_config = {"transform": transform}
         return self
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether scikit-learn's metadata routing passes weights to `fit`, and return the estimator itself.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            True to receive them, False not to, or the name that they are passed under. None makes them an error.
+
+        Examples
+        --------
+        >>> fw.Scale().set_fit_request(sample_weight=True).get_metadata_routing().fit.requests
+        {'sample_weight': True}
+        """
+        request = self.get_metadata_routing()
+        request.fit.add_request(param="sample_weight", alias=sample_weight)
+        self._metadata_request = request  # the attribute that scikit-learn's clone copies
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """scikit-learn's `MetadataRequest`, which says what `fit` asks to be passed.
+
+        Examples
+        --------
+        >>> fw.Scale().get_metadata_routing().fit.requests
+        {'sample_weight': None}
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if "_metadata_request" in vars(self):
+            return copy.deepcopy(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        request.fit.add_request(param="sample_weight", alias=None)
+        return request
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the output columns.

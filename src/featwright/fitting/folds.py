@@ -49,7 +49,7 @@ def stratified_group_folds(group: Sequence[Expr], count: int, seed: int, strata:
     return Folds(lookup(group, table), ~np.eye(count, dtype=bool))
 
 
-def forward_folds(time: Sequence[Column], count: int) -> Task[Folds]:
+def forward_folds(time: Sequence[Column], count: int, horizon: float = 0) -> Task[Folds]:
     """Spans of time with about as many rows each. Ties stay together, and a span learns from earlier ones."""
     keys = yield from together(map(as_moment, time))
     missing = functools.reduce(Expr.__or__, (key.is_missing() for key in keys))
@@ -69,7 +69,12 @@ def forward_folds(time: Sequence[Column], count: int) -> Task[Folds]:
         span = call("bin", keys[0], starts.to_series().to_list(), "left")
     else:
         span = call("int", sum_of([Const(0.0), *(call("flag", _from(keys, start)) for start in starts.rows())]))
-    return Folds(span, np.tri(len(firsts), k=-1, dtype=bool))
+    trains_on = np.tri(len(firsts), k=-1, dtype=bool)
+    if horizon:  # a span learns only from those whose targets were all known at its start
+        key = call("number", keys[0])
+        ends = yield stats.Groups([span], {"first": stats.minimum(key), "last": stats.maximum(key)}, trimmed_too=True)
+        trains_on &= ends["last"].to_numpy() + horizon <= ends["first"].to_numpy()[:, None]
+    return Folds(span, trains_on)
 
 
 def _from(keys: Sequence[Expr], start: Sequence[float]) -> Expr:

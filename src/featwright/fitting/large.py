@@ -27,16 +27,20 @@ _PROBE_ROWS = 5_000
 
 
 class LargeTrainingTable(TrainingTable):
-    def __init__(self, table: LargeTable, y: Any, settings: FitSettings, formats: Mapping[str, Format]) -> None:
-        if y is not None and not isinstance(y, str):
-            raise ParameterError("With a lazy or Spark frame, y must be the name of one of its columns.")
-        if y is not None and y not in table.schema:
-            raise no_such_columns([y], table.schema)
-        super().__init__(
-            {name: dtype for name, dtype in table.schema.items() if name != y}, table.rows, y, settings, formats
-        )
-        self.table, self._kept_rows = table, table.rows
+    def __init__(
+        self, table: LargeTable, y: Any, settings: FitSettings, formats: Mapping[str, Format], weight: Any = None
+    ) -> None:
+        for argument, name in (("y", y), ("sample_weight", weight)):
+            if name is not None and not isinstance(name, str):
+                raise ParameterError(f"With a lazy or Spark frame, {argument} must be the name of one of its columns.")
+            if name is not None and name not in table.schema:
+                raise no_such_columns([name], table.schema)
+        dtypes = {name: dtype for name, dtype in table.schema.items() if name not in (y, weight)}
+        super().__init__(dtypes, table.rows, y, settings, formats)
+        self.table, self._counted_rows = table, table.rows
         self._values: dict[Expr, pl.Series] = {}
+        if weight is not None:
+            self._use_weights(Input(weight, type_of_dtype(table.schema[weight])))
 
     def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
         if leaves := self._take_pending():
@@ -44,7 +48,7 @@ class LargeTrainingTable(TrainingTable):
             attached = self.related_tables.attach_large(self.table, leaves, list(self.table.schema))
             self.table = as_large(attached.select({}, list(attached.schema))) or attached
             self.table.fix_order()
-        kept, rows = (None, self.rows) if trimmed_too else (self.kept, self._kept_rows)
+        kept, rows = (None, self.rows) if trimmed_too else (self.counted, self._counted_rows)
         task, answers = Reduction(kept, rows, self._values).answers(flatten(requests)), None
         try:
             while True:
@@ -58,9 +62,9 @@ class LargeTrainingTable(TrainingTable):
         leaves = self._take_pending()
         return self.related_tables.attach_large(self.table, leaves, list(self.table.schema)) if leaves else self.table
 
-    def _any_kept(self, kept: Expr) -> bool:
-        self._kept_rows = int(self.ask(stats.total(call("flag", kept)), trimmed_too=True))
-        return self._kept_rows > 0
+    def _any_counted(self, counted: Expr) -> bool:
+        self._counted_rows = int(self.ask(stats.total(call("flag", counted)), trimmed_too=True))
+        return self._counted_rows > 0
 
     def _read_target(self, name: str) -> Target:
         return self.run(self._learn_target(name))

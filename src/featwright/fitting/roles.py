@@ -25,7 +25,7 @@ class Exclusion(Enum):
 
 @dataclass(frozen=True)
 class Roles:
-    """Columns by name. All but the target and the excluded ones are predictors.
+    """Columns by name. All but the target, the weight, the exposure and the excluded ones are predictors.
 
     Selectors pass over an excluded column and it is never an output, but a step can still use it by naming it.
     """
@@ -35,9 +35,12 @@ class Roles:
     group: Sequence[str] = ()  # rows with the same values stay in one fold
     time: Sequence[str] = ()  # folds run forward by these
     excluded: Mapping[str, Exclusion] = field(default_factory=dict)
+    weight: str | None = None  # how much each row counts
+    exposure: str | None = None  # the time or size that the target is proportional to
 
     def predictors(self, columns: Iterable[str]) -> list[str]:
-        return [name for name in columns if name != self.target and name not in self.excluded]
+        others = {self.target, self.weight, self.exposure, *self.excluded}
+        return [name for name in columns if name not in others]
 
     def excluding(self, columns: Iterable[str], why: Exclusion) -> Roles:
         return replace(self, excluded={**self.excluded, **dict.fromkeys(columns, why)})

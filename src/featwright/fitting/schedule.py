@@ -72,7 +72,7 @@ def fit_steps(whole: Learner, training: TrainingTable) -> list[Learner]:
             job.advance()
         if job.edit is None:
             running = _start_what_can(jobs)
-            for other, answers in zip(running, training.ask([j.requests for j in running]), strict=True):
+            for other, answers in zip(running, training.ask_weighted([j.requests for j in running]), strict=True):
                 other.advance(answers)
             continue
         jobs.popleft()

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from featwright.engines.polars import execute
@@ -19,9 +20,10 @@ from featwright.fitting.folds import Folds
 from featwright.fitting.related import LinkedTable, linked_table
 from featwright.fitting.selectors import Columns, Selector
 from featwright.fitting.target import Target
+from featwright.fitting.tasks import Task
 from featwright.fitting.training_table import TrainingTable
 from featwright.history.related import Related
-from featwright.plan import Finding, Plan
+from featwright.plan import Finding, Plan, stats
 from featwright.plan.history import Aggregation
 from featwright.tables.frames import to_frame
 from featwright.tables.reading import input_types, read
@@ -150,6 +152,8 @@ class Table:
         if column is None:
             if name == self._training.roles.target:
                 raise ColumnError(f"{name!r} is the target, which no step may use as a column.")
+            if name == self._training.roles.weight:
+                raise ColumnError(f"{name!r} holds the weights, which no step may use as a column.")
             if name in self._training.inputs:
                 raise ColumnError(f"The column {name!r} was dropped or replaced by an earlier step.")
             raise no_such_columns([name], self._training.columns)
@@ -182,6 +186,22 @@ class Table:
     @property
     def has_target(self) -> bool:
         return self._training.roles.target is not None
+
+    @property
+    def weight(self) -> Expr | None:
+        """Each row's sample weight, or None if there are none. Statistics are weighted without it."""
+        return None if self._training.weights is None else self._training.weights.of_row
+
+    @property
+    def weight_unit(self) -> float:
+        """The weight that counts as one row in smoothing and penalties: 1 for counts of copies, else the mean."""
+        return 1.0 if self._training.weights is None else self._training.weights.unit
+
+    def sample(self, columns: Sequence[Expr], rows: int) -> Task[tuple[list[pl.Series], np.ndarray | None]]:
+        """Request a sample in which no row comes twice, and its weights in units of one row, if there are any."""
+        weight = [] if self.weight is None else [self.weight]
+        sample = yield stats.Sample([*columns, *weight], rows, self.seed, weighted=False)
+        return sample[: len(columns)], sample[-1].to_numpy() / self.weight_unit if weight else None
 
     @property
     def folds(self) -> Folds:
@@ -237,8 +257,8 @@ class Table:
         return [read_column(values, x.type)[0] for x, values in zip(columns, made, strict=True)]
 
     def if_kept(self, x: Expr) -> Expr:
-        """x, with missing values in the trimmed rows."""
-        return x if self._training.kept is None else where(self._training.kept, x, None)
+        """x, with missing values in the trimmed rows and those of weight 0."""
+        return x if self._training.counted is None else where(self._training.counted, x, None)
 
     def key(self, x: Column, of_target: bool = False) -> Expr:
         """The column as something to group by or look up."""

@@ -21,12 +21,14 @@ from featwright.fitting.identity import Identity, find_identity
 from featwright.fitting.roles import Roles
 from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.tasks import Result, Task, flatten, shaped_like
+from featwright.fitting.weights import Weights, read_weights
 from featwright.history.related import Related, all_related
 from featwright.history.tables import RelatedTables
 from featwright.history.wording import feature_name
+from featwright.naming import free_name
 from featwright.parsing.formats import PLAIN, Format
 from featwright.plan import Dropped, Finding, stats
-from featwright.plan.history import Aggregation, Attached
+from featwright.plan.history import Aggregation, Attached, column_name
 from featwright.tables.frames import Frame
 
 if TYPE_CHECKING:
@@ -76,7 +78,9 @@ class TrainingTable(ABC):
         self.inputs = {name: _input(name, dtype, formats.get(name, PLAIN)) for name, dtype in dtypes.items()}
         self.columns: dict[str, Column] = dict(self.inputs)
         self.categories = frozenset(n for n, dtype in dtypes.items() if isinstance(dtype, pl.Enum | pl.Categorical))
-        self.kept: Expr | None = None
+        self.weights: Weights | None = None
+        self.kept: Expr | None = None  # false for the rows that steps have trimmed
+        self.counted: Expr | None = None  # false for those and for the rows of weight 0, which statistics skip
         self.hidden: list[Expr] = []
         self.remarks: dict[Column, list[str]] = {}
         self.dropped: list[Dropped] = []
@@ -115,17 +119,21 @@ class TrainingTable(ABC):
         """The answers, in the shape of the requests, which share their passes over the rows."""
 
     @abstractmethod
-    def _any_kept(self, kept: Expr) -> bool: ...
+    def _any_counted(self, counted: Expr) -> bool: ...
 
     @abstractmethod
     def _read_target(self, name: str) -> Target: ...
 
-    def run(self, task: Task[Result]) -> Result:
-        """Work that is done once for all steps, on all rows."""
+    def ask_weighted(self, requests: Any) -> Any:
+        """The answers to steps' requests, which are the ones that sample weights apply to."""
+        return self.ask(requests) if self.weights is None else self.run(self.weights.answers(requests), False)
+
+    def run(self, task: Task[Result], trimmed_too: bool = True) -> Result:
+        """Work that is done once for all steps, by default on all rows."""
         answers = None
         try:
             while True:
-                answers = self.ask(task.send(answers), trimmed_too=True)
+                answers = self.ask(task.send(answers), trimmed_too)
         except StopIteration as stop:
             result: Result = stop.value
             return result
@@ -133,7 +141,20 @@ class TrainingTable(ABC):
     def trim(self, keeps: list[Expr]) -> None:
         self.kept = functools.reduce(Expr.__and__, keeps if self.kept is None else [self.kept, *keeps])
         self.hidden.append(self.kept)
-        if not self._any_kept(self.kept):
+        self._count_only(keeps)
+
+    def _use_weights(self, column: Input) -> None:
+        self.roles = replace(self.roles, weight=column.name)
+        self.weights = self.run(read_weights(column, self.rows))
+        if self.weights is not None:
+            self.hidden.append(self.weights.of_row)
+            if self.weights.positive is not None:
+                self._count_only([self.weights.positive])
+
+    def _count_only(self, conditions: list[Expr]) -> None:
+        self.counted = functools.reduce(Expr.__and__, [*filter(None, [self.counted]), *conditions])
+        self.hidden.append(self.counted)
+        if not self._any_counted(self.counted):
             raise DataError("Every row was trimmed.")
 
     @functools.cached_property
@@ -144,8 +165,16 @@ class TrainingTable(ABC):
 
     @property
     def _predictor_inputs(self) -> list[Input]:
-        """Rows that differ only in excluded columns, such as an id, are copies."""
-        return [self.inputs[name] for name in self.roles.predictors(self.inputs)]
+        """Rows that differ only in excluded columns, such as an id, are copies, unless their events differ by it."""
+        keys = [name for x in self.linked.values() for name, _ in x.related.keys]
+        return [self.inputs[name] for name in dict.fromkeys([*self.roles.predictors(self.inputs), *keys])]
+
+    @property
+    def horizon(self) -> float:
+        """How long until a target is known, in seconds or the time's units: the delay of a table that holds it."""
+        links = [x.link for x in self.linked.values() if self.roles.target in x.columns]
+        links = [x for x in links if x.cutoff is not None and [column_name(x.cutoff)] == list(self.roles.time)]
+        return max((x.delay / (1e6 if x.has_dates else x.unit) for x in links), default=0.0)
 
     @functools.cached_property
     def identity(self) -> Identity:
@@ -164,7 +193,7 @@ class TrainingTable(ABC):
 
     def make_folds(self, count: int, spans: int, strata: Expr | None = None) -> Folds:
         seed = self.settings.seed
-        forward = self.run(forward_folds(self.time, spans)) if self.time else None
+        forward = self.run(forward_folds(self.time, spans, self.horizon)) if self.time else None
         if self.group:
             keys = [call("seconds", x) if x.type == "date" else x for x in self.group]
             many = strata is None and self.rows > _ROWS_TO_DEAL and self._are_many(keys)
@@ -190,16 +219,25 @@ class InMemoryTrainingTable(TrainingTable):
     """The training table where it is held in memory."""
 
     def __init__(
-        self, frame: Frame, y: pl.Series | None, settings: FitSettings, formats: Mapping[str, Format] = {}
+        self,
+        frame: Frame,
+        y: pl.Series | None,
+        settings: FitSettings,
+        formats: Mapping[str, Format] = {},
+        weights: pl.Series | None = None,
     ) -> None:
         super().__init__(frame.dtypes, frame.rows, None if y is None else y.name, settings, formats)
         self.y, self._frame = y, frame
         self._text = [x for x in self.inputs.values() if x.type == "text"]  # dear to code again
         self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
+        if weights is not None:
+            column = Input(free_name(weights.name, self.inputs.__contains__), type_of_dtype(weights.dtype))
+            self.engine.inputs[column] = weights.alias("")
+            self._use_weights(column)
 
     def ask(self, requests: Any, trimmed_too: bool = False) -> Any:
         self.settle()
-        answers = answer(self.engine, flatten(requests), None if trimmed_too else self.kept)
+        answers = answer(self.engine, flatten(requests), None if trimmed_too else self.counted)
         return shaped_like(requests, iter(answers))
 
     def reread(self, name: str, type: Type, format: Format) -> Input:
@@ -222,9 +260,9 @@ class InMemoryTrainingTable(TrainingTable):
         self.engine.keep([] if self.kept is None else [self.kept])
         return self.engine.columns(list(self.columns.values()), finish)
 
-    def _any_kept(self, kept: Expr) -> bool:
+    def _any_counted(self, counted: Expr) -> bool:
         self.settle()
-        return bool(self.engine.columns([kept])[0].any())
+        return bool(self.engine.columns([counted])[0].any())
 
     def _read_target(self, name: str) -> Target:
         assert self.y is not None

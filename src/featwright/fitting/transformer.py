@@ -34,6 +34,7 @@ from featwright.fitting.training_table import (
     TrainingTable,
     as_column_names,
 )
+from featwright.fitting.weights import split_weights
 from featwright.history.related import Related, all_related
 from featwright.history.row import RowAttacher
 from featwright.history.tables import RelatedTables, check_table_names
@@ -67,7 +68,7 @@ class Transformer(Estimator):
     def _settings(self) -> FitSettings:
         return FitSettings()
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the training rows, and return self.
 
         Parameters
@@ -76,6 +77,9 @@ class Transformer(Estimator):
             A Polars, pandas or Arrow table, a LazyFrame, a Spark DataFrame, a 2-D array, or a dict of columns.
         y : str, series or array, optional
             The target, or the name of its column in X. For a lazy or Spark frame it must be a name.
+        sample_weight : str, series or array, optional
+            How much each row counts, or the name of a column of X, which is then no predictor. A weight of 3 counts
+            as three copies of the row, and one of 0 as none. For a lazy or Spark frame it must be a name.
 
         Examples
         --------
@@ -84,12 +88,12 @@ class Transformer(Estimator):
         """
         check_not_forked()
         if large := as_large(X):
-            self._fit(LargeTrainingTable(large, y, self._settings(), formats_of(X)))
+            self._fit(LargeTrainingTable(large, y, self._settings(), formats_of(X), sample_weight))
         else:
-            self._fit(self._in_memory(self._training_frame(X), y, formats_of(X)))
+            self._fit(self._in_memory(self._training_frame(X), y, sample_weight, formats_of(X)))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, *, keep: ColumnNames = None) -> Any:
         """Fit, and return the training rows' features, which are out of fold wherever the target is used.
 
         Parameters
@@ -98,6 +102,9 @@ class Transformer(Estimator):
             A Polars, pandas or Arrow table, a LazyFrame, a Spark DataFrame, a 2-D array, or a dict of columns.
         y : str, series or array, optional
             The target, or the name of its column in X. For a lazy or Spark frame it must be a name.
+        sample_weight : str, series or array, optional
+            How much each row counts, or the name of a column of X, which is then no predictor. A weight of 3 counts
+            as three copies of the row, and one of 0 as none. For a lazy or Spark frame it must be a name.
         keep : str or list of str, optional
             Columns of X, such as an id, to put unchanged before the features.
 
@@ -106,10 +113,12 @@ class Transformer(Estimator):
         >>> fw.Scale("x").fit_transform({"x": [1, 3]}).rows()
         [(-1.0,), (1.0,)]
         """
-        return self._fit_transform(X, y, keep, trim=False)[0]
+        return self._fit_transform(X, y, sample_weight, keep, trim=False)[0]
 
-    def prepare(self, X: Any, y: Any = None, *, keep: ColumnNames = None) -> tuple[Any, Any]:
+    def prepare(self, X: Any, y: Any = None, sample_weight: Any = None, *, keep: ColumnNames = None) -> tuple[Any, ...]:
         """Fit, and return the features and the target of the training rows that no step has trimmed.
+
+        With `sample_weight`, those rows' weights come third.
 
         Parameters
         ----------
@@ -117,6 +126,9 @@ class Transformer(Estimator):
             A Polars, pandas or Arrow table, a LazyFrame, a Spark DataFrame, a 2-D array, or a dict of columns.
         y : str, series or array, optional
             The target, or the name of its column in X. For a lazy or Spark frame it must be a name.
+        sample_weight : str, series or array, optional
+            How much each row counts, or the name of a column of X, which is then no predictor. A weight of 3 counts
+            as three copies of the row, and one of 0 as none. For a lazy or Spark frame it must be a name.
         keep : str or list of str, optional
             Columns of X, such as an id, to put unchanged before the features.
 
@@ -126,7 +138,7 @@ class Transformer(Estimator):
         >>> X.columns, y.to_list()
         (['x'], [0, 1])
         """
-        return self._fit_transform(X, y, keep, trim=True)
+        return self._fit_transform(X, y, sample_weight, keep, trim=True)
 
     def transform(self, X: Any, *, keep: ColumnNames = None, related: Mapping[str, Any] | None = None) -> Any:
         """Make the features for new rows, in the kind of frame that came in.
@@ -301,32 +313,36 @@ class Transformer(Estimator):
         """
         return Readable(describe_findings(self.plan_))
 
-    def _fit_transform(self, X: Any, y: Any, keep: ColumnNames, trim: bool) -> tuple[Any, Any]:
+    def _fit_transform(self, X: Any, y: Any, sample_weight: Any, keep: ColumnNames, trim: bool) -> tuple[Any, ...]:
         check_not_forked()
+        others = [] if not trim else [y] if sample_weight is None else [y, sample_weight]
         if large := self._as_large(X):
             check_columns(as_column_names(keep), large.schema, X)
-            table = LargeTrainingTable(large, y, self._settings(), formats_of(X))
+            table = LargeTrainingTable(large, y, self._settings(), formats_of(X), sample_weight)
             self._fit(table)
             large, kept = table.finished(), table.kept if trim else None
-            target = large.select({}, [y], where=kept) if trim and y is not None else None
-            return large.select(table.columns, self._to_keep(keep), where=kept), target
+            others = [None if name is None else large.select({}, [name], where=kept) for name in others]
+            return large.select(table.columns, self._to_keep(keep), where=kept), *others
         frame = self._training_frame(X)
         check_columns(as_column_names(keep), frame.columns, X)
-        training = self._in_memory(frame, y, formats_of(X))
+        training = self._in_memory(frame, y, sample_weight, formats_of(X))
         self._fit(training)
         features = self._like(frame, training.finish, keep)
-        if isinstance(y, str) and trim:
-            y = frame.own_column(y)
+        results = features, *(frame.own_column(other) if isinstance(other, str) else other for other in others)
         if training.kept is None or not trim:
-            return features, y
+            return results
         (rows,) = training.engine.columns([training.kept])
-        return filter_rows(features, rows), None if y is None else filter_rows(y, rows)
+        return tuple(None if result is None else filter_rows(result, rows) for result in results)
 
     def _training_frame(self, X: Any) -> Frame:
         return to_frame(self._validated(X, fitting=True))
 
-    def _in_memory(self, frame: Frame, y: Any, formats: Mapping[str, Format]) -> InMemoryTrainingTable:
-        return InMemoryTrainingTable(*split_target(frame, as_plain_array(y)), self._settings(), formats)
+    def _in_memory(
+        self, frame: Frame, y: Any, sample_weight: Any, formats: Mapping[str, Format]
+    ) -> InMemoryTrainingTable:
+        frame, target = split_target(frame, as_plain_array(y))
+        frame, weights = split_weights(frame, as_plain_array(sample_weight))
+        return InMemoryTrainingTable(frame, target, self._settings(), formats, weights)
 
     def _fit(self, training: TrainingTable) -> None:
         for related in training.settings.related:

@@ -1,6 +1,7 @@
 """The statistics that a step can request about the training rows, with `yield`. An engine computes them.
 
 Statistics skip missing values and trimmed rows. One that has no values, or is not finite, is None.
+With sample weights, a row counts as often as its weight says, and one of weight 0 is skipped.
 """
 
 from __future__ import annotations
@@ -23,10 +24,16 @@ class Stat:
     how: How
     x: Expr | None = None
     levels: Sequence[float] = ()
+    weighted: bool = True
 
 
-def rows() -> Stat:
+def rows(*, weighted: bool = True) -> Stat:
     """Request the number of training rows.
+
+    Parameters
+    ----------
+    weighted : bool, default True
+        With sample weights, give the sum of the rows' weights.
 
     Examples
     --------
@@ -37,16 +44,18 @@ def rows() -> Stat:
     >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
     5
     """
-    return Stat("rows")
+    return Stat("rows", weighted=weighted)
 
 
-def count(x: Expr) -> Stat:
+def count(x: Expr, *, weighted: bool = True) -> Stat:
     """Request the number of values that are not missing.
 
     Parameters
     ----------
     x : Expr
         A column, or an expression of columns.
+    weighted : bool, default True
+        With sample weights, give the sum of their rows' weights.
 
     Examples
     --------
@@ -57,7 +66,7 @@ def count(x: Expr) -> Stat:
     >>> _ = Show("x").fit({"x": [1, 2, 2, 7, None]})
     4
     """
-    return Stat("count", x)
+    return Stat("count", x, weighted=weighted)
 
 
 def distinct(x: Expr) -> Stat:
@@ -282,6 +291,8 @@ class Sample:
         The most rows to return.
     seed : int, default 0
         The same seed gives the same rows.
+    weighted : bool, default True
+        With sample weights, repeat and leave out rows in proportion to them. Otherwise no row comes twice.
 
     Examples
     --------
@@ -296,6 +307,7 @@ class Sample:
     columns: Sequence[Expr]
     rows: int
     seed: int = 0
+    weighted: bool = True
 
 
 @dataclass(eq=False)

@@ -20,7 +20,7 @@ from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
-from featwright.steps.keys import frequent_groups, min_rows, only_frequent
+from featwright.steps.keys import frequent_groups, groups_by, min_rows, only_frequent
 from featwright.steps.target import encode_with_target
 
 _MAX_DUMMIES = 100
@@ -30,7 +30,7 @@ def _most_frequent(counts: pl.DataFrame, most: int | None) -> pl.DataFrame:
     """At most so many categories, still in sorted order. Ties go to the first."""
     if most is None or len(counts) <= most:
         return counts
-    return counts.filter(counts["rows"].rank("ordinal", descending=True) <= most)
+    return counts.filter(counts["weight"].rank("ordinal", descending=True) <= most)
 
 
 def given_levels(values: Sequence[Any], key: Expr) -> pl.Series:
@@ -82,7 +82,7 @@ class OneHot(ColumnStep):
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         key = table.key(x)
         if self.levels is None:
-            counts = yield stats.Groups([key])
+            counts = yield groups_by([key])
             frequent = only_frequent(counts, self.min_count, [x] * (self.max_levels is None))
             kept = _most_frequent(frequent, self.max_levels or _MAX_DUMMIES)
             if self.max_levels is None and len(kept) < len(frequent):
@@ -174,7 +174,7 @@ class Ordinal(ColumnStep):
         else:
             counts = yield from frequent_groups([key], self.min_count, notify_for=[x])
             if self.method == "count":
-                counts = counts.sort("rows", descending=True, maintain_order=True)
+                counts = counts.sort("weight", descending=True, maintain_order=True)
             levels = counts["key0"].drop_nulls()
             how = "in sorted order" if self.method == "sorted" else "with the most frequent first"
         code = lookup([key], pl.DataFrame({"key0": levels, "code": pl.int_range(len(levels), eager=True)}), self.unseen)
@@ -216,14 +216,19 @@ class CountEncode(ColumnStep):
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         key, share, others = table.key(x), self.method == "share", self.method == "others"
-        every = yield stats.Groups([key])
+        every = yield groups_by([key])
         counts, rows = only_frequent(every, self.min_count, [x] * (not others)), int(every["rows"].sum())
-        values = {"share": counts["rows"].to_numpy() / rows} if share else {"count": counts["rows"]}
+        values = (
+            {"share": counts["weight"].to_numpy() / every["weight"].sum()} if share else {"count": counts["weight"]}
+        )
         count = lookup([key], counts.select("key0").with_columns(**values), 0)
         sentence = f"The {'share' if share else 'number'} of {'other ' * others}training rows with the same {x.name}"
         if len(counts) < len(every):
             sentence += f", or 0 if fewer than {min_rows(self.min_count, rows)} rows have it"
-        training = coalesce(table.if_kept(call("int", call("max", count - 1, 0))), count) if others else None
+        training = None
+        if others:
+            rest = call("max", count - (1 if table.weight is None else table.weight), 0)
+            training = coalesce(table.if_kept(call("int", rest) if count.type == "integer" else rest), count)
         return Output(count, f"{sentence}.", {"levels": len(counts)}, training=training)
 
 
@@ -275,10 +280,10 @@ class GroupRare(ColumnStep):
 
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         key = table.key(x)
-        counts = yield stats.Groups([key])
+        counts = yield groups_by([key])
         share = 0.01 if self.min_count is self.min_share is self.max_levels is None else self.min_share or 0
         frequent = only_frequent(counts, self.min_count).drop_nulls()
-        large = frequent.filter(frequent["rows"] >= share * counts["rows"].sum() - 1e-9)
+        large = frequent.filter(frequent["weight"] >= share * counts["weight"].sum() * (1 - 1e-12))
         common = _most_frequent(large, self.max_levels)["key0"].to_list()
         rare, learnt = ~key.is_in(common), {"common": len(common), "rare": counts["key0"].count() - len(common)}
         which = f"{x.name} is not among its {counted(len(common), 'common value')}"

@@ -18,7 +18,7 @@ from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
 from featwright.steps.base import AddingStep, CombiningStep, Outputs, Step
-from featwright.steps.keys import only_frequent
+from featwright.steps.keys import groups_by, only_frequent
 
 _MAX_TERMS = 10_000
 _STATISTIC_NAMES = {
@@ -111,8 +111,8 @@ class GroupStat(AddingStep):
         counts = how in ("count", "distinct")
         value = x if counts and not self.relative else (yield from as_number(x))
         keys, stat = [table.key(key) for key in by], stats.Stat(how, value)
-        overall, groups = yield stat, stats.Groups(keys, {"rows": stats.rows(), how: stat})
-        groups = only_frequent(groups, self.min_count, by).drop("rows")
+        overall, groups = yield stat, groups_by(keys, {how: stat})
+        groups = only_frequent(groups, self.min_count, by).drop("rows", "weight")
         default = 0 if counts or how == "sum" else overall
         result = lookup(keys, groups, default)
         same = joined(key.name for key in by)

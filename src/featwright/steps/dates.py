@@ -57,8 +57,8 @@ class DateParts(AddingStep):
         The dates. By default, all dates and all text that reads as dates.
     parts : str or list of str, optional
         Any of `year`, `semester`, `quarter`, `month`, `week`, `day`, `day_of_year`, `weekday` (Monday is 0), `weekend`,
-        `hour`, `minute`, `second` and `elapsed` (days since the first date of training). The default is year, month,
-        day and weekday, and the hour if training has times.
+        `hour`, `minute`, `second` and `elapsed` (days since the start of the first year of training). The default is
+        year, month, day and weekday, and the hour if training has times.
     cyclical : bool
         Give each periodic part as a sine and a cosine.
     order : str, optional
@@ -105,7 +105,8 @@ class DateParts(AddingStep):
         outputs = []
         for part in dict.fromkeys(parts):
             if part == "elapsed":
-                first = (yield stats.minimum(date)) or "1970-01-01"
+                # The first date itself would be one row's value.
+                first = f"{(yield stats.minimum(call('year', date))) or 1970:04d}-01-01"
                 days = (call("seconds", date) - call("seconds", first)) / _SECONDS["days"]
                 outputs.append(Output(days, f"Days from {shown(first)} to {x.name}.", {"first": first}, tag=part))
             else:

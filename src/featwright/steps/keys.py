@@ -1,7 +1,8 @@
 """Which keys a step may store.
 
 A key with a single training row, such as an e-mail address, identifies that row, and its statistic is that row's
-own value. So by default no step stores one: it is treated as a key that training never saw.
+own value. So by default no step stores one: it is treated as a key that training never saw. Sample weights play no
+part in this: a row is one person's, whatever its weight.
 """
 
 from __future__ import annotations
@@ -25,22 +26,27 @@ def min_rows(min_count: int | None, table_rows: int) -> int:
     return min_count or (1 if table_rows <= _TOY_TABLE_ROWS else MIN_ROWS)
 
 
+def groups_by(keys: Sequence[Expr], statistics: Mapping[str, stats.Stat] | None = None) -> stats.Groups:
+    """Request each key's `rows`, its `weight` (the same, without sample weights), and then its statistics."""
+    return stats.Groups(keys, {"rows": stats.rows(weighted=False), "weight": stats.rows(), **(statistics or {})})
+
+
 def frequent_groups(
     keys: Sequence[Expr],
     min_count: int | None,
     statistics: Mapping[str, stats.Stat] | None = None,
     notify_for: Sequence[Column] = (),
 ) -> Task[pl.DataFrame]:
-    """The keys that may be stored, sorted: `key0`, `key1`, ..., their `rows`, then their statistics.
+    """The keys that may be stored, sorted: `key0`, `key1`, ..., their `rows` and `weight`, then their statistics.
 
     `notify_for` are the columns to name in a notice, if the default leaves out the keys of many rows.
     """
-    groups: pl.DataFrame = yield stats.Groups(keys, {"rows": stats.rows(), **(statistics or {})})
+    groups: pl.DataFrame = yield groups_by(keys, statistics)
     return only_frequent(groups, min_count, notify_for)
 
 
 def only_frequent(groups: pl.DataFrame, min_count: int | None, notify_for: Sequence[Column] = ()) -> pl.DataFrame:
-    """The same, from all the groups and their `rows`."""
+    """The same, from the answer to `groups_by`."""
     rows = int(groups["rows"].sum())
     frequent = groups.filter(groups["rows"] >= min_rows(min_count, rows))
     left_out = len(groups) - len(frequent)

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 
 from featwright.errors import ParameterError, joined
 from featwright.expr import Column, Const, Expr, call, coalesce, lookup, sum_of
@@ -19,7 +20,7 @@ from featwright.fitting.table import Output, Table
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
-from featwright.steps.keys import min_rows, only_frequent
+from featwright.steps.keys import groups_by, min_rows, only_frequent
 from featwright.steps.values import missing_flag
 
 _NEW_CATEGORY = "Missing"
@@ -128,9 +129,9 @@ class Impute(ColumnStep):
     def _by_statistic(self, x: Column, source: Expr, how: stats.How, table: Table) -> Task[Output | None]:
         by = [key for key in table.select(self.by) if key is not x and not _holds_other_targets(x)]
         keys = [table.key(key) for key in by]
-        wanted: dict[str, stats.Stat] = {"rows": stats.rows(), how: stats.Stat(how, source)}
+        wanted: dict[str, stats.Stat] = {"rows": stats.rows(weighted=False), how: stats.Stat(how, source)}
         if source.type == "text":  # where no value repeats, the mode is one row's name or address
-            wanted |= {"count": stats.count(source), "distinct": stats.distinct(source)}
+            wanted |= {"count": stats.count(source, weighted=False), "distinct": stats.distinct(source)}
         answers, groups = yield list(wanted.values()), [stats.Groups(keys, wanted)] if by else []
         whole = dict(zip(wanted, answers, strict=True))
         must_repeat = source.type == "text" and min_rows(self.min_count, whole["rows"]) > 1
@@ -171,18 +172,20 @@ class Impute(ColumnStep):
         terms: list[Expr] = []
         for other in others:
             terms.append((yield from as_number(other)))
-        sample = yield stats.Sample([source, *terms], _SAMPLE_ROWS, table.seed)
+        sample, sample_weight = yield from table.sample([source, *terms], _SAMPLE_ROWS)
         y, *columns = (column.cast(float).to_numpy() for column in sample)
         known = ~np.isnan(y)
         if not known.any():
             return None
         usable = [i for i, column in enumerate(columns) if not np.isnan(column[known]).all()]
         matrix = np.array([columns[i][known] for i in usable]).reshape(len(usable), known.sum()).T
-        means = np.nanmean(matrix, axis=0)
+        y, w = y[known], np.ones(known.sum()) if sample_weight is None else sample_weight[known]
+        means, centre = w @ np.nan_to_num(matrix) / (w @ ~np.isnan(matrix)), np.average(y, weights=w)
         centred = np.nan_to_num(matrix - means)
         spread = np.where(centred.any(axis=0), np.abs(centred).max(axis=0), 1.0)
-        weights = np.linalg.lstsq(centred / spread, y[known] - y[known].mean(), rcond=1e-10)[0] / spread
-        intercept = float(y[known].mean() - weights @ means)
+        root = np.sqrt(w)
+        weights = np.linalg.lstsq(centred / spread * root[:, None], (y - centre) * root, rcond=1e-10)[0] / spread
+        intercept = float(centre - weights @ means)
         parts = [float(w) * coalesce(terms[i], float(m)) for i, w, m in zip(usable, weights, means, strict=True)]
         names = [others[i].name for i in usable]
         sentence = (
@@ -199,15 +202,16 @@ def _holds_other_targets(x: Column) -> bool:
 
 def _draw_observed(x: Column, table: Table, min_count: int | None) -> Task[Output | None]:
     """Fill with a draw: each distinct value owns a part of [0, 1) in proportion to its rows."""
-    (sample,) = yield stats.Sample([x], _SAMPLE_ROWS, table.seed)
+    (sample,), weights = yield from table.sample([x], _SAMPLE_ROWS)
     if len(sample) == _SAMPLE_ROWS and sample.count() >= 10 * _VALUES_TO_DRAW_FROM:  # there may be millions of values
-        counts = sample.drop_nulls().alias("key0").value_counts(name="rows").sort("key0")
+        counts = sample.to_frame("key0").with_columns(weight=1.0 if weights is None else weights).drop_nulls()
+        counts = counts.group_by("key0").agg(pl.col("weight").sum(), rows=pl.len()).sort("key0")
     else:
-        counts = yield stats.Groups([x])
+        counts = yield groups_by([x])
     counts = (only_frequent(counts, min_count) if x.type == "text" else counts).drop_nulls()
     if counts.is_empty():
         return None
-    upper = counts["rows"].to_numpy().cumsum() / counts["rows"].sum()
+    upper = counts["weight"].to_numpy().cumsum() / counts["weight"].sum()
     if len(counts) > _VALUES_TO_DRAW_FROM:
         levels = (np.arange(_VALUES_TO_DRAW_FROM) + 0.5) / _VALUES_TO_DRAW_FROM
         chosen, shares = np.unique(np.searchsorted(upper, levels), return_counts=True)

@@ -64,7 +64,7 @@ class Scale(ColumnStep):
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         self.only_for(self.method, sample=["standard"], between=["minmax"])
         value = yield from as_number(x)
-        centre, spread = yield from self._centre_and_spread(value)
+        centre, spread = yield from self._centre_and_spread(value, table)
         centre = centre or 0.0
         # A constant column's spread may be rounding error rather than 0.
         if not spread or not max(1e-13 * abs(centre), 1e-300) < spread < 1e308:
@@ -83,10 +83,10 @@ class Scale(ColumnStep):
             )
         return Output(scaled, f"{sentence}.", ({shift: centre} if shift else {}) | {divisor: spread})
 
-    def _centre_and_spread(self, x: Expr) -> Task[tuple[float | None, float | None]]:
+    def _centre_and_spread(self, x: Expr, table: Table) -> Task[tuple[float | None, float | None]]:
         if self.method == "standard":
             mean, sd = yield stats.mean(x), stats.std(x)
-            count = (yield stats.count(x)) if self.sample and sd else 0
+            count = (yield stats.count(x)) / table.weight_unit if self.sample and sd else 0
             return mean, sd * (count / (count - 1)) ** 0.5 if count > 1 else sd
         if self.method == "robust":
             low, median, high = yield stats.quantiles(x, [0.25, 0.5, 0.75])

@@ -144,7 +144,7 @@ class Prune(Step):
         most_frequent = (
             yield stats.median(x) if x.type in NUMERIC else stats.mode(x)
         )  # a value in most rows is the median
-        share = (yield stats.total(call("flag", x.eq(most_frequent)))) / rows
+        share = (rows - (yield stats.total(1 - call("flag", x.eq(most_frequent))))) / rows
         return f"It is {shown(most_frequent)} in {share:.1%} of the rows." if share >= threshold else None
 
     def _shifted(self, columns: list[Column], threshold: float, table: Table) -> Task[dict[str, str]]:

@@ -106,11 +106,15 @@ class TargetEncode(ColumnStep):
 
 @dataclass
 class Sums:
-    """The target's count and sum for each key, and its sum of squares over all keys."""
+    """The target's count and sum for each key, and its sum of squares over all keys.
+
+    With sample weights these are in units of one row, and `rows` is each key's real number of rows.
+    """
 
     count: np.ndarray
     total: np.ndarray
     squares: float
+    rows: np.ndarray
 
     @property
     def prior(self) -> float:
@@ -138,14 +142,14 @@ class Sums:
         prior = self.prior
         weight = np.append(self.count + smoothing, self.count.sum())
         total = np.append(self.total + smoothing * prior, self.total.sum())
-        known = np.append(self.count >= min_count, True)
+        known = np.append(self.rows >= min_count, True)
         weight, total = np.where(known, weight, weight[-1]), np.where(known, total, total[-1])
         with np.errstate(invalid="ignore"):
             mean: np.ndarray = total / weight
         if method == "mean" or np.isnan(prior):
             return mean
         if method == "rank":
-            return np.searchsorted(np.sort(mean[:-1][self.count >= min_count]), mean).astype(float)
+            return np.searchsorted(np.sort(mean[:-1][self.rows >= min_count]), mean).astype(float)
         half = 0.5 * ((mean <= 0) | (mean >= 1))  # half a row of each class keeps a pure category finite
         odds: np.ndarray = (total + half) / (weight - total + half)
         return odds if method == "ratio" else np.log(odds / (odds[-1] if method == "woe" else 1))
@@ -171,8 +175,9 @@ class FoldedSums:
         """The sums over all rows, or over the rows that `fold` is encoded from."""
         use = 1.0 if fold is None else self.trains_on[fold][self.fold]
         count, total = (np.bincount(self.key, self._arrays[name] * use) for name in ("count", f"sum{outcome}"))
+        rows = np.bincount(self.key, self._arrays["rows"] * use) if "rows" in self._arrays else count
         squares = (self._arrays["squares"] * use).sum() if "squares" in self._arrays else total.sum()
-        return Sums(count, total, float(squares))
+        return Sums(count, total, float(squares), rows)
 
 
 def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) -> Task[FoldedSums]:
@@ -181,7 +186,9 @@ def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) ->
     wanted = {"count": stats.count(outcomes[0])} | {f"sum{i}": stats.total(y) for i, y in enumerate(outcomes)}
     if table.target.task == "regression":
         wanted["squares"] = stats.total(outcomes[0] * outcomes[0])
-    cells = yield stats.Groups([*keys, folds.of_row], wanted, trimmed_too=True)
+    real = {} if table.weight is None else {"rows": stats.count(outcomes[0], weighted=False)}
+    cells = yield stats.Groups([*keys, folds.of_row], wanted | real, trimmed_too=True)
+    cells = cells.with_columns(pl.col(*wanted) / table.weight_unit) if real else cells
     return FoldedSums(cells, len(keys), folds.trains_on)
 
 
@@ -212,7 +219,7 @@ def encode_with_target(
             weight = sums.smoothing() if smoothing == "auto" else smoothing
             values[rows] = sums.encoded(method, weight, min_count, round_to)[folded.key[rows]]
         sums = folded.sums(i)
-        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.count >= min_count
+        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.rows >= min_count
         encoded = sums.encoded(method, weight, min_count, round_to)
         final[name] = pl.Series(encoded[:-1][seen], nan_to_null=True)
         out_of_fold[name] = pl.Series(values, nan_to_null=True)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from featwright.errors import ParameterError
@@ -304,8 +305,8 @@ class Tokens(AddingStep):
     def learn(self, x: Column, table: Table) -> Task[Outputs]:
         spaced, words = spaced_words(x), self.words
         if words is None:
-            (sample,) = yield stats.Sample([call("lower", x)], _SAMPLE_ROWS, table.seed)
-            counts = word_counts(sample).filter(pl.col("count").is_between(self.min_count, sample.count() - 1))
+            (sample,), weights = yield from table.sample([call("lower", x)], _SAMPLE_ROWS)
+            counts = word_counts(sample, weights).filter(pl.col("count").is_between(self.min_count, sample.count() - 1))
             words = counts["word"].head(self.max_words).to_list()
         return [
             Output(
@@ -326,7 +327,9 @@ def spaced_words(x: Expr) -> Expr:
     return call("concat", " ", call("replace", call("lower", x), _BETWEEN_WORDS, " "), " ")
 
 
-def word_counts(lower_case: pl.Series) -> pl.DataFrame:
-    """Each `word` with the `count` of values that have it, the most frequent first."""
-    words = lower_case.str.extract_all(r"[\pL\pM\pN]+").list.unique().explode().drop_nulls()
-    return words.alias("word").value_counts().sort(["count", "word"], descending=[True, False])
+def word_counts(lower_case: pl.Series, weights: np.ndarray | None = None) -> pl.DataFrame:
+    """Each `word` with the `count` of values that have it. The most frequent, by the values' weights, come first."""
+    words = lower_case.str.extract_all(r"[\pL\pM\pN]+").list.unique().to_frame("word")
+    words = words.with_columns(weight=1 if weights is None else weights).explode("word").drop_nulls()
+    counts = words.group_by("word").agg(pl.col("weight").sum(), count=pl.len())
+    return counts.sort(["weight", "word"], descending=[True, False]).drop("weight")

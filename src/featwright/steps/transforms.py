@@ -99,7 +99,7 @@ class Transform(ColumnStep):
             rank = call("bin", value, nudged(seen, -1).tolist())
             return Output(rank, f"{start} its rank among the values of training.", {"values": len(seen)})
         if self.method in ("uniform", "normal"):
-            return (yield from self._by_quantile(value, start))
+            return (yield from self._by_quantile(value, start, table))
         power = self.power
         if power is None:
             (sample,) = yield stats.Sample([value], _POWER_ROWS, table.seed)
@@ -108,8 +108,8 @@ class Transform(ColumnStep):
         sentence = f"{start} its {name} with power {shown(power)}, which makes it more nearly normal."
         return Output(call(self.method, value, float(power)), sentence, {"power": power})
 
-    def _by_quantile(self, x: Expr, start: str) -> Task[Output]:
-        count = min((yield stats.count(x)), _QUANTILES)
+    def _by_quantile(self, x: Expr, start: str, table: Table) -> Task[Output]:
+        count = min(round((yield stats.count(x)) / table.weight_unit), _QUANTILES)
         levels = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
         points = np.array((yield stats.quantiles(x, levels.tolist())), dtype=float)
         # Tied values share the middle of their quantiles.

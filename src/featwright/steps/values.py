@@ -19,7 +19,7 @@ from featwright.fitting.tasks import Task
 from featwright.plan import stats
 from featwright.steps.base import AddingStep, ColumnStep, Outputs
 from featwright.steps.categories import given_levels
-from featwright.steps.keys import only_frequent
+from featwright.steps.keys import groups_by, only_frequent
 from featwright.tables.frames import to_column
 
 
@@ -51,7 +51,7 @@ class Tidy(ColumnStep):
             return Output(x, f"{x.name} is not text, so it has no spellings to merge.")
         spaced = call("replace", call("trim", x), "[\\s\u00a0]+", " ")
         lower_case = call("lower", spaced)
-        counts = (yield stats.Groups([lower_case, spaced])).sort("rows", descending=True, maintain_order=True)
+        counts = (yield groups_by([lower_case, spaced])).sort("weight", descending=True, maintain_order=True)
         totals = only_frequent(counts.group_by("key0").agg(pl.col("rows").sum()), self.min_count)
         counts = counts.drop_nulls().filter(pl.col("key0").is_in(totals["key0"].implode()))
         preferred = (
