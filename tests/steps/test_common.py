@@ -154,6 +154,11 @@ def test_codes_that_are_not_out_of_fold_are_marked_as_learnt_from_the_target(ste
 WEIGHTS = np.random.default_rng(3).choice([0, 1, 1, 2, 3], ROWS)
 
 
+def is_chosen_by_folds(step):
+    return isinstance(step, fw.AutoFeatures) or getattr(step, "method", None) == "permutation"
+
+
+@pytest.mark.parametrize("step", [case for case in cases() if not is_chosen_by_folds(*case.values)])
 def test_a_weight_fits_as_so_many_copies_of_the_row_do(step):
     """`min_count` counts real rows, so it is 1 here."""
     step.set_params(**{"min_count": 1} if "min_count" in step.get_params() else {})

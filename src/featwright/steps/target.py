@@ -114,7 +114,10 @@ class Sums:
     count: np.ndarray
     total: np.ndarray
     squares: float
-    rows: np.ndarray
+    rows: np.ndarray | None = None
+
+    def has_rows(self, min_count: int) -> np.ndarray:
+        return (self.count if self.rows is None else self.rows) >= min_count
 
     @property
     def prior(self) -> float:
@@ -142,14 +145,14 @@ class Sums:
         prior = self.prior
         weight = np.append(self.count + smoothing, self.count.sum())
         total = np.append(self.total + smoothing * prior, self.total.sum())
-        known = np.append(self.rows >= min_count, True)
+        known = np.append(self.has_rows(min_count), True)
         weight, total = np.where(known, weight, weight[-1]), np.where(known, total, total[-1])
         with np.errstate(invalid="ignore"):
             mean: np.ndarray = total / weight
         if method == "mean" or np.isnan(prior):
             return mean
         if method == "rank":
-            return np.searchsorted(np.sort(mean[:-1][self.rows >= min_count]), mean).astype(float)
+            return np.searchsorted(np.sort(mean[:-1][self.has_rows(min_count)]), mean).astype(float)
         half = 0.5 * ((mean <= 0) | (mean >= 1))  # half a row of each class keeps a pure category finite
         odds: np.ndarray = (total + half) / (weight - total + half)
         return odds if method == "ratio" else np.log(odds / (odds[-1] if method == "woe" else 1))
@@ -175,7 +178,7 @@ class FoldedSums:
         """The sums over all rows, or over the rows that `fold` is encoded from."""
         use = 1.0 if fold is None else self.trains_on[fold][self.fold]
         count, total = (np.bincount(self.key, self._arrays[name] * use) for name in ("count", f"sum{outcome}"))
-        rows = np.bincount(self.key, self._arrays["rows"] * use) if "rows" in self._arrays else count
+        rows = np.bincount(self.key, self._arrays["rows"] * use) if "rows" in self._arrays else None
         squares = (self._arrays["squares"] * use).sum() if "squares" in self._arrays else total.sum()
         return Sums(count, total, float(squares), rows)
 
@@ -219,7 +222,7 @@ def encode_with_target(
             weight = sums.smoothing() if smoothing == "auto" else smoothing
             values[rows] = sums.encoded(method, weight, min_count, round_to)[folded.key[rows]]
         sums = folded.sums(i)
-        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.rows >= min_count
+        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.has_rows(min_count)
         encoded = sums.encoded(method, weight, min_count, round_to)
         final[name] = pl.Series(encoded[:-1][seen], nan_to_null=True)
         out_of_fold[name] = pl.Series(values, nan_to_null=True)
