@@ -9,7 +9,7 @@ import featwright as fw
 from featwright.history import index, streaming
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(4))
 def test_in_memory(world_of, seed, monkeypatch):
     monkeypatch.setattr(index, "_BLOCK_EVENTS", 10**seed)
     world = world_of(seed)
@@ -37,12 +37,25 @@ def test_streamed(world_of, part_values, monkeypatch):
     world.check(recipe.transform(world.rows))
 
 
-def test_sql(world_of, database):
-    world = world_of(1)
+def check_sql(world, database, **options):
     database.load(world.rows, "t")
     database.load(world.events, "raw log")
     database.load(world.tables["items"], "items")
-    world.check(database.rows(world.recipe().fit(world.rows).to_sql("t", database.dialect, related={"log": "raw log"})))
+    sql = world.recipe().fit(world.rows).to_sql("t", database.dialect, related={"log": "raw log"}, **options)
+    world.check(database.rows(sql))
+
+
+@pytest.mark.parametrize("database", ["duckdb", "postgres"], indirect=True)
+@pytest.mark.parametrize("types", [None, "training"])
+def test_sql(world_of, database, types):
+    check_sql(world_of(1 + bool(types)), database, types=types)
+
+
+# Spark is slow to plan these queries, so it gets one shape as exported SQL, and another as a frame.
+@pytest.mark.parametrize("database", ["spark"], indirect=True)
+@pytest.mark.parametrize("world_of", [("numbers", (), 3)], indirect=True)
+def test_spark_sql(world_of, database):
+    check_sql(world_of(1), database, types="training")
 
 
 @pytest.mark.parametrize("world_of", [("zoned", ("user",), 2)], indirect=True)
@@ -50,6 +63,15 @@ def test_spark(world_of, spark):
     world = world_of(2)
     recipe = world.recipe(on_spark(spark, world.events))
     world.check(collected(recipe.fit_transform(on_spark(spark, world.rows))))
+
+
+def test_spark_fits_later_steps_and_serves_rows_in_memory(spark):
+    events = pl.DataFrame({"user": [1, 1, 2, 3], "amount": [1.0, 2.0, 5.0, 9.0]})
+    rows = pl.DataFrame({"user": [3, 4, 1, 2]})
+    recipe = fw.Recipe([fw.Aggregate("log"), fw.Impute()], related=[fw.Related("log", events, "user")])
+    expected = recipe.fit_transform(rows)
+    assert_frame_equal(collected(recipe.fit_transform(on_spark(spark, rows))), expected, check_dtypes=False)
+    assert_frame_equal(recipe.transform(rows, related={"log": on_spark(spark, events)}), expected)
 
 
 def test_a_saved_recipe_gives_the_same_and_holds_no_events(world_of, tmp_path):

@@ -83,7 +83,10 @@ class EventIndex:
         matched = has_cutoff & (codes >= 0)
         (order, codes), unmatched = _grouped(codes, matched), np.flatnonzero(~matched)
         encoded = {x: _encoded(column) for x, column in values.items()}
-        arrays, results = {x: array for x, (array, _) in encoded.items()}, [np.empty(rows) for _ in aggregations]
+        arrays, results = (
+            {x: array for x, (array, _) in encoded.items()},
+            {i: np.empty(rows) for i in range(len(aggregations))},
+        )
 
         def work(keys: slice) -> None:
             mine = slice(*np.searchsorted(codes, [keys.start, keys.stop]))
@@ -92,14 +95,14 @@ class EventIndex:
             positions = _as_slice(order[mine])
             block = _Block(self, keys, arrays, codes[mine] - keys.start, cutoffs[positions])
             with np.errstate(all="ignore"):
-                for aggregation, result in zip(aggregations, results, strict=True):
+                for aggregation, result in zip(aggregations, results.values(), strict=True):
                     found = STATISTICS[aggregation.statistic].arrays(block.ranges(aggregation))
                     result[positions] = (
                         np.where(infinite, np.nan, found) if (infinite := np.isinf(found)).any() else found
                     )
 
         def finish(position: int) -> pl.Series:
-            aggregation, result, results[position] = aggregations[position], results[position], unmatched
+            aggregation, result = aggregations[position], results.pop(position)
             entry = STATISTICS[aggregation.statistic]
             result[unmatched] = np.where(
                 has_cutoff[unmatched], np.nan if entry.if_empty is None else entry.if_empty, np.nan

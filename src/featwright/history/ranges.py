@@ -113,18 +113,17 @@ class Ranges:
         spread = squares - total * total / count
         inexact = (count > 1) & ((spread < _MIN_RELATIVE_VARIANCE * squares) | (squares >= _MAX_SQUARE))
         if inexact.any():
-            values = self.events.ordered_values
-            spread[inexact] = self._fold([values, np.zeros(len(values))], _merge_variance, inexact)[1][inexact]
+            zeros = np.zeros(len(self.events.times))
+            spread[inexact] = self._fold([self.events.ordered_values, zeros, zeros], _merge_variance, inexact)[2]
         return np.where(count > 1, np.sqrt(spread / (count - 1)), np.nan)
 
     def slope(self) -> Array:
         events, zeros = self.events, np.zeros(len(self.events.times))
-        summaries = [events.times.astype(float), zeros, events.ordered_values, zeros]
-        _, spread, _, joint_spread = self._fold(summaries, _merge_covariance, self.count() > 1)
-        slopes: Array = joint_spread / spread * self.aggregation.link.unit
-        return slopes
+        summaries, wanted = [events.times, zeros, zeros, events.ordered_values, zeros, zeros], self.count() > 1
+        found = self._fold(summaries, _merge_covariance, wanted)
+        return _scattered(found[5] / found[2] * self.aggregation.link.unit, wanted, np.nan)
 
-    def decayed(self) -> tuple[Array, Array, Array]:
+    def _decayed(self, wanted: Array) -> list[Array]:
         """The latest time, and the total weight and weighted total where an event at that time weighs 1."""
         half_life = self.aggregation.half_life
 
@@ -132,18 +131,16 @@ class Ranges:
             decay = np.exp2((a[0] - b[0]) / half_life)
             return b[0], a[1] * decay + b[1], a[2] * decay + b[2]
 
-        summaries = [self.events.times.astype(float), np.ones(len(self.events.times)), self.events.ordered_values]
-        latest, weight, total = self._fold(summaries, merge, self.count() > 0)
-        return latest, weight, total
+        summaries = [self.events.times, np.ones(len(self.events.times)), self.events.ordered_values]
+        return self._fold(summaries, merge, wanted)
 
     def decayed_mean(self) -> Array:
-        _, weight, total = self.decayed()
-        means: Array = total / weight
-        return means
+        _, weight, total = self._decayed(wanted := self.count() > 0)
+        return _scattered(total / weight, wanted, np.nan)
 
     def decayed_sum(self) -> Array:
-        latest, _, total = self.decayed()
-        return np.where(self.count() > 0, total * np.exp2((latest - self.cutoffs) / self.aggregation.half_life), 0.0)
+        latest, _, total = self._decayed(wanted := self.count() > 0)
+        return _scattered(total * np.exp2((latest - self.cutoffs[wanted]) / self.aggregation.half_life), wanted, 0.0)
 
     def extreme(self, pick: np.ufunc) -> Array:
         """From a doubling table: a range is covered by two blocks whose length is a power of two."""
@@ -195,19 +192,29 @@ class Ranges:
             merged = merge([x.take(now) for x in found], [x.take(block) for x in summaries], done, size)
             for part, new in zip(found, merged, strict=True):
                 part[now] = new
-        results = np.full((len(found), len(wanted)), np.nan)
-        results[:, rows] = found
-        return list(results)
+        return found
+
+
+def _scattered(values: Array, wanted: Array, otherwise: float) -> Array:
+    result = np.full(len(wanted), otherwise)
+    result[wanted] = values
+    return result
+
+
+def _step(a: Sequence[Array], b: Sequence[Array]) -> Array:
+    """From one mean to another. Each is held as a first value and an offset, which loses no digits to a large level."""
+    step: Array = (b[0] - a[0]) + (b[1] - a[1])
+    return step
 
 
 def _merge_variance(a: Sequence[Array], b: Sequence[Array], in_a: Array | int, in_b: int) -> Sequence[Array]:
-    """Of (mean, sum of squared deviations), by the update of Chan, Golub and LeVeque."""
-    step, share = b[0] - a[0], in_b / (in_a + in_b)
-    return a[0] + step * share, a[1] + b[1] + step * step * (share * in_a)
+    """Of (first value, mean's offset, sum of squared deviations), by the update of Chan, Golub and LeVeque."""
+    step, share = _step(a, b), in_b / (in_a + in_b)
+    return a[0], a[1] + step * share, a[2] + b[2] + step * step * (share * in_a)
 
 
 def _merge_covariance(a: Sequence[Array], b: Sequence[Array], in_a: Array | int, in_b: int) -> Sequence[Array]:
-    """Of (mean of x, its squared deviations, mean of y, the products of both deviations)."""
-    step, share = b[2] - a[2], in_b / (in_a + in_b)
-    joint = a[3] + b[3] + (b[0] - a[0]) * step * (share * in_a)
-    return *_merge_variance(a, b, in_a, in_b), a[2] + step * share, joint
+    """Of the same three for x, then y's first value and offset, and the sum of the products of both deviations."""
+    step, share = _step(a[3:], b[3:]), in_b / (in_a + in_b)
+    joint = a[5] + b[5] + _step(a, b) * step * (share * in_a)
+    return *_merge_variance(a, b, in_a, in_b), a[3], a[4] + step * share, joint

@@ -65,7 +65,8 @@ def _dot(a: Sequence[float], b: Sequence[float]) -> float:
 
 
 def _std(events: Recent) -> float:
-    return math.hypot(*_deviations(events.values)) / math.sqrt(len(events.values) - 1)
+    deviations = _deviations(events.values)
+    return math.sqrt(_dot(deviations, deviations) / (len(deviations) - 1))
 
 
 def _slope(events: Recent) -> float:

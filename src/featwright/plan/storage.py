@@ -170,6 +170,8 @@ def _aggregations_from_data(data: Mapping[str, Any]) -> list[Aggregation]:
         return tuple(map(_nodes_from_data(data[part]).__getitem__, data[part]["outputs"]))
 
     rows, events, keys = outputs("rows"), outputs("events"), operator.index(data["keys"])
+    if len(rows) - keys not in (0, 1):
+        raise ValueError("a link's keys are miscounted")
     cutoff, time = (rows[keys], events[keys]) if len(rows) > keys else (None, None)
     delay, unit = operator.index(data["delay"]), operator.index(data["unit"])
     link = Link(str(data["name"]), rows[:keys], events[:keys], cutoff, time, delay, unit)
