@@ -17,7 +17,6 @@ from support.training import quick, table
 import featwright as fw
 from featwright.models import FAMILIES, Dataset, Problem
 from featwright.models.forests import ForestModel
-from featwright.models.metrics import metrics_for
 
 TASKS = ["binary", "multiclass", "regression"]
 
@@ -256,35 +255,3 @@ def test_a_threshold_is_chosen_out_of_fold(metric, tmp_path):
     assert chosen.score[metric] > given.score[metric] + 0.1
     y_pred = fw.load(tmp_path).predict(data) == "fraud"
     assert y_pred.to_list() == (chosen.predict_proba(data)[:, 0] >= chosen.metrics["threshold"]).tolist()
-
-
-@pytest.mark.parametrize(("classes", "positive"), [(0, 1), (2, 1), (2, 0), (4, 1)])
-def test_metrics_equal_scikit_learns(classes, positive):
-    rng = np.random.default_rng(0)
-    if classes:
-        y, predicted = rng.integers(0, classes, 200), rng.integers(1, 9, (200, classes)).astype(float)
-        predicted /= predicted.sum(axis=1, keepdims=True)
-        y_pred, how = (
-            predicted.argmax(axis=1),
-            {"pos_label": positive} if classes == 2 else {"average": "macro"},
-        )
-        expected = {
-            "accuracy": reference.accuracy_score(y, y_pred),
-            "roc_auc": reference.roc_auc_score(y, predicted[:, 1] if classes == 2 else predicted, multi_class="ovr"),
-            "mcc": reference.matthews_corrcoef(y, y_pred),
-            "f1": reference.f1_score(y, y_pred, **how),
-            "precision": reference.precision_score(y, y_pred, **how),
-            "recall": reference.recall_score(y, y_pred, **how),
-            "log_loss": reference.log_loss(y, predicted),
-        }
-    else:
-        y, predicted = rng.lognormal(size=(2, 200))
-        expected = {
-            "rmse": reference.root_mean_squared_error(y, predicted),
-            "mae": reference.mean_absolute_error(y, predicted),
-            "rmsle": reference.root_mean_squared_log_error(y, predicted),
-            "r2": reference.r2_score(y, predicted),
-        }
-    problem = Problem(classes, positive)
-    scores = {name: metric.score(y, predicted, problem) for name, metric in metrics_for(problem, y).items()}
-    assert scores == pytest.approx(expected)

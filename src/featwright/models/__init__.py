@@ -5,6 +5,7 @@ from featwright.models.dense import Baseline, Linear, Perceptron
 from featwright.models.estimators import SupportVectors
 from featwright.models.forests import DecisionTree, ExtraTrees, RandomForest
 from featwright.models.lgbm import LightGBM
+from featwright.models.losses import Loss
 from featwright.models.neighbours import Neighbours
 from featwright.models.xgb import XGBoost
 
@@ -24,4 +25,4 @@ _REGISTRY = (
 FAMILIES: dict[str, Family] = {family.name: family() for family in _REGISTRY}
 MODEL_FORMATS: dict[str, type[Model]] = {family.saved_as.format: family.saved_as for family in _REGISTRY}
 
-__all__ = ["FAMILIES", "MODEL_FORMATS", "Dataset", "Family", "FeatureKind", "Fold", "Model", "Problem"]
+__all__ = ["FAMILIES", "MODEL_FORMATS", "Dataset", "Family", "FeatureKind", "Fold", "Loss", "Model", "Problem"]

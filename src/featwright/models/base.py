@@ -5,12 +5,13 @@ from __future__ import annotations
 import io
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from featwright.models.losses import Loss, LossName
 from featwright.tables import limits
 
 if TYPE_CHECKING:
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
     from featwright.expr import Expr
     from featwright.fitting.target import Target
 
-# What a recipe's features are for: trees take them as they are, and linear models scaled and imputed. Offsets are
-# not for a model: they are random intercepts by entity, which are added to the ensemble's prediction.
-FeatureKind = Literal["trees", "linear", "offsets"]
+# What a recipe's features are for. Trees take them as they are, and linear models scaled and imputed. The others are
+# for no model, and adjust the ensemble's prediction: offsets are random intercepts by entity, which are added to it or
+# to its logarithm, and the exposure multiplies it.
+FeatureKind = Literal["trees", "linear", "offsets", "log_offsets", "exposure"]
 Hyperparameters = Mapping[str, Any]
 
 _LARGEST_FLOAT32 = 1e38
@@ -37,6 +39,11 @@ class Problem:
     seed: int = 0
     absolute: bool = False  # minimise absolute errors instead of squared ones
     threads: int = 1  # for one fit
+    loss: Loss = field(default_factory=Loss)  # of a regression
+
+    def __post_init__(self) -> None:
+        if self.absolute:
+            object.__setattr__(self, "loss", Loss("absolute", level=0.5))
 
     @classmethod
     def of(cls, target: Target, seed: int) -> Problem:
@@ -64,12 +71,34 @@ class Dataset:
 
     X: np.ndarray
     y: np.ndarray
+    weights: np.ndarray | None = None  # a row of weight 3 counts as three copies
+    monotone: Sequence[int] = ()  # for each feature: 1 if the prediction may only rise with it, -1 only fall, else 0
+    names: Sequence[str] = ()  # of the features
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray | slice) -> Dataset:
-        return Dataset(self.X[rows], self.y[rows])
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights_of(self.weights, rows))
+
+    @property
+    def total_weight(self) -> float:
+        return len(self) if self.weights is None else float(self.weights.sum())
+
+    def directions(self, problem: Problem) -> list[int]:
+        """`monotone` is about the positive class, and models score the second one."""
+        sign = -1 if problem.classes and not problem.positive else 1
+        return [sign * direction for direction in self.monotone] or [0] * self.X.shape[1]
+
+
+def weights_of(weights: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
+    return None if weights is None else weights[rows]
+
+
+def concatenated(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    """For arrays that are optional, such as weights."""
+    given = [part for part in parts if part is not None]
+    return np.concatenate(given) if given else None
 
 
 @dataclass(frozen=True)
@@ -139,9 +168,20 @@ class Family:
     keeps_rows = False  # its model holds training rows, so it is only chosen if the user names it
     portable = False  # its model can be written as SQL of a practical size
     takes_any_target = True  # it is given a numeric target standardised, and perhaps as a logarithm
+    takes_constraints = False  # it keeps `Dataset.monotone`
+    # A model of the mean also competes under absolute errors, as it is often close to the median.
+    losses: Collection[LossName] = ("squared", "absolute")
     variants: Sequence[Hyperparameters] = ({},)  # changes to the defaults, each of which often wins
     max_rows: int | None = None  # on more it would be too slow, so it trains on a sample
     cost = 0  # of one tuning trial, relative to LightGBM's; 0 if it isn't tuned
+
+    def why_not(self, problem: Problem, *, weighted: bool = False, monotone: bool = False) -> str:
+        """Why it can't honour the problem's loss, row weights or monotone constraints. Empty if it can."""
+        if monotone and not self.takes_constraints:
+            return "can't keep monotone constraints"
+        if problem.loss.name not in self.losses:
+            return f"can't minimise the {problem.loss.name} loss"
+        return ""
 
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         """Hyperparameters for a feature matrix of this size."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featwright.models.base import softmax
+from featwright.models.base import softmax, weights_of
 from featwright.models.ensemble import MIN_PROBABILITY, Blend
 from featwright.models.evaluation import Objective
 
@@ -26,40 +26,46 @@ class Blended:
     y_pred: np.ndarray  # each fold's rows, blended by weights that were fitted on the other folds
 
 
-def vote(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> Blend:
+def vote(predictions: np.ndarray, y: np.ndarray, objective: Objective, weights: np.ndarray | None) -> Blend:
     """A weighted mean. Greedy selection overfits, so half of the weight goes evenly to the models tied for best."""
-    weights = _greedy(predictions, y, objective) + _even(predictions, y, objective)
-    weights[np.argsort(-weights, kind="stable")[_MAX_MEMBERS:]] = 0
-    return Blend((weights / weights.sum()).tolist())
+    shares = _greedy(predictions, y, objective, weights) + _even(predictions, y, objective, weights)
+    shares[np.argsort(-shares, kind="stable")[_MAX_MEMBERS:]] = 0
+    return Blend((shares / shares.sum()).tolist())
 
 
-def _greedy(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> np.ndarray:
+def _greedy(predictions: np.ndarray, y: np.ndarray, objective: Objective, weights: np.ndarray | None) -> np.ndarray:
     """Greedy ensemble selection: each vote in turn goes to the model that then lowers the error most."""
     votes, total = np.zeros(len(predictions)), np.zeros_like(predictions[0])
     for count in range(1, _VOTES + 1):
-        best = np.argmin([objective.error(y, (total + y_pred) / count) for y_pred in predictions])
+        best = np.argmin([objective.error(y, (total + y_pred) / count, weights) for y_pred in predictions])
         votes[best] += 1
         total += predictions[best]
     return votes / _VOTES
 
 
-def _even(predictions: np.ndarray, y: np.ndarray, objective: Objective) -> np.ndarray:
+def _even(predictions: np.ndarray, y: np.ndarray, objective: Objective, weights: np.ndarray | None) -> np.ndarray:
     """Equal weights for the models within two standard errors of the best, over blocks of rows."""
-    blocks = [slice(start, None, _BLOCKS) for start in range(_BLOCKS)]
-    errors = np.array([[objective.smooth_error(y[rows], y_pred[rows]) for rows in blocks] for y_pred in predictions])
+    counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+    blocks = [np.resize(counted, max(len(counted), _BLOCKS))[start::_BLOCKS] for start in range(_BLOCKS)]
+    errors = np.array(
+        [[objective.smooth_error(y[i], y_pred[i], weights_of(weights, i)) for i in blocks] for y_pred in predictions]
+    )
     behind = errors - errors[errors.mean(axis=1).argmin()]
     as_good = behind.mean(axis=1) <= 2 * behind.std(axis=1) / np.sqrt(_BLOCKS - 1)
     as_good[np.argsort(errors.mean(axis=1), kind="stable")[_MAX_MEMBERS:]] = False
     return np.asarray(as_good / as_good.sum())
 
 
-def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int) -> Blend:
+def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int, weights: np.ndarray | None) -> Blend:
     """A regression on the voters' predictions, with weights of 0 or more. It can also improve their calibration."""
     from scipy.optimize import minimize
 
     start = np.array(voted.weights)
     used = np.flatnonzero(start)
-    centre, spread = (0.0, 1.0) if classes else (y.mean(), np.abs(predictions[start.argmax()] - y).mean() or 1.0)
+    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+    centre, spread = 0.0, 1.0
+    if not classes:
+        centre, spread = (weights * y).mean(), (weights * np.abs(predictions[start.argmax()] - y)).mean() or 1.0
     terms = (
         np.log(np.maximum(predictions[used], MIN_PROBABILITY))
         if classes
@@ -71,7 +77,8 @@ def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int) ->
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scores, offset = np.tensordot(parameters[: len(used)], terms, 1) + parameters[len(used) :], parameters - initial
         errors = (softmax(scores) if classes else scores) - y_true
-        data_loss = -np.log((errors + y_true)[y_true > 0] + 1e-300).sum() if classes else (errors**2).sum() / 2
+        losses = -np.log((errors + y_true)[y_true > 0] + 1e-300) if classes else errors[:, 0] ** 2 / 2
+        data_loss, errors = (weights * losses).sum(), errors * weights[:, None]
         gradient = np.append(np.tensordot(terms, errors, 2), errors.sum(axis=0)) + _STACK_PENALTY * offset
         return (data_loss + _STACK_PENALTY * offset @ offset / 2) / len(y), gradient / len(y)
 
@@ -82,14 +89,26 @@ def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int) ->
 
 
 def cross_blend(
-    candidates: Sequence[np.ndarray], y: np.ndarray, fold: np.ndarray, objective: Objective
+    candidates: Sequence[np.ndarray],
+    y: np.ndarray,
+    fold: np.ndarray,
+    objective: Objective,
+    weights: np.ndarray | None = None,
 ) -> list[Blended]:
-    """A vote and a stack. Each is scored like any model, on rows that its weights were not fitted on."""
+    """A vote and a stack. Each is scored like any model, on rows that its weights were not fitted on.
+
+    No member has a negative weight, so a blend keeps its members' monotone constraints.
+    """
     predictions, parts = np.array(candidates), [fold == part for part in np.unique(fold)]
 
-    def fit(rows: np.ndarray) -> tuple[Blend, Blend]:
-        voted = vote(predictions[:, rows], y[rows], objective)
-        return voted, stack(predictions[:, rows], y[rows], voted, objective.problem.classes)
+    def fit(rows: np.ndarray) -> list[Blend]:
+        voted = vote(predictions[:, rows], y[rows], objective, weights_of(weights, rows))
+        if objective.problem.loss.name not in ("squared", "absolute"):  # an intercept could make a mean negative
+            return [voted]
+        return [
+            voted,
+            stack(predictions[:, rows], y[rows], voted, objective.problem.classes, weights_of(weights, rows)),
+        ]
 
     found = []
     for whole, *by_part in zip(*map(fit, [fold >= 0, *(~rows for rows in parts)]), strict=True):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
-from featwright.expr import Const, Expr
+from featwright.expr import Const, Expr, call
 from featwright.models import sql
-from featwright.models.base import Family, Hyperparameters
+from featwright.models.base import Dataset, Family, Hyperparameters, Problem
+from featwright.models.losses import ALL_LOSSES
+from featwright.naming import free_name
 
 MANY_COLUMNS = 300  # with more, most of the time goes to searching their bins
 _MAX_ROUNDS = 2_000
@@ -17,6 +20,13 @@ class Boosting(Family):
     patience = 2
     cost = 1
     portable = True
+    takes_constraints = True
+    losses = ALL_LOSSES
+
+    def why_not(self, problem: Problem, *, weighted: bool = False, monotone: bool = False) -> str:
+        if monotone and problem.loss.level is not None:  # each leaf is then set to a quantile of its own rows
+            return f"can't keep monotone constraints with the {problem.loss.name} loss"
+        return ""
 
     def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
         return {**settings, "rounds": round(settings["rounds"] * min(ratio, 9) ** 0.5)}
@@ -29,6 +39,16 @@ def checkpoint_rounds() -> Iterator[int]:
         yield rounds
 
 
-def from_raw_scores(scores: Sequence[Expr], binary: bool) -> list[Expr]:
+def feature_names(data: Dataset) -> list[str] | None:
+    """The libraries refuse some punctuation, and LightGBM separates names by spaces."""
+    names: dict[str, None] = {}
+    for name in data.names:
+        names[free_name(re.sub(r"\W", "_", name) or "_", names.__contains__)] = None
+    return list(names) or None
+
+
+def from_raw_scores(scores: Sequence[Expr], binary: bool, log_link: bool) -> list[Expr]:
     """Predictions from the sums of trees."""
+    if log_link:
+        return [call("exp", scores[0])]
     return sql.from_scores([Const(0.0), *scores] if binary else scores)

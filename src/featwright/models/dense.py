@@ -1,4 +1,4 @@
-"""Models that are saved as layers of weights: the baseline, ridge and logistic regression, and the perceptron."""
+"""Models that are saved as layers of weights: the baseline, linear models and the perceptron."""
 
 from __future__ import annotations
 
@@ -13,6 +13,9 @@ import numpy as np
 from featwright.expr import Expr, call
 from featwright.models import sql
 from featwright.models.base import Checkpoint, Dataset, Family, Fold, Hyperparameters, Model, Problem, softmax
+from featwright.models.glm import glm_path
+from featwright.models.losses import ALL_BUT_QUANTILE, ALL_LOSSES
+from featwright.models.scales import log_ceiling
 from featwright.plan.checks import need
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 1.0, 0.1)  # each fit starts from the last
 _UNSEEN_CLASS = -30.0  # the score of a class that no training row has
+_LOG_RANGE = 40.0  # from the highest score under a log link to the lowest, so that no prediction is 0
 _STEPS_PER_STAGE, _MAX_STAGES = 16, 60
 _AVERAGING = 0.4  # how much each stage's weights count in the running average
 
@@ -30,28 +34,43 @@ class DenseModel(Model):
 
     format: ClassVar[str] = "json"
     layers: Sequence[tuple[np.ndarray, np.ndarray]]
+    ceiling: float | None = None  # if given, the prediction is the exponential of the score, which is at most this
+
+    @classmethod
+    def of(cls, layers: Sequence[tuple[np.ndarray, np.ndarray]], data: Dataset, problem: Problem) -> Self:
+        """With the link of the problem's loss."""
+        return cls(layers, log_ceiling(data.y) if problem.loss.log_link else None)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         X = X[:, : len(self.layers[0][0])]  # the baseline has no inputs
         for weights, intercept in self.layers[:-1]:
             X = np.maximum(X @ weights + intercept, 0)
         scores = X @ self.layers[-1][0] + self.layers[-1][1]
+        if self.ceiling is not None:
+            scores = np.exp(scores.clip(self.ceiling - _LOG_RANGE, self.ceiling))
         return scores[:, 0] if scores.shape[1] == 1 else softmax(scores)
 
     def to_bytes(self) -> bytes:
-        return json.dumps([{"weights": w.tolist(), "intercept": b.tolist()} for w, b in self.layers]).encode()
+        layers = [{"weights": weights.tolist(), "intercept": intercept.tolist()} for weights, intercept in self.layers]
+        layers[-1] |= {} if self.ceiling is None else {"log_link_ceiling": self.ceiling}
+        return json.dumps(layers).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes, n_features: int, n_classes: int) -> Self:
         """NumPy checks the other shapes itself, at the first prediction."""
-        layers = [(np.array(one["weights"], float), np.array(one["intercept"], float)) for one in json.loads(data)]
+        saved = json.loads(data)
+        layers = [(np.array(one["weights"], float), np.array(one["intercept"], float)) for one in saved]
         need(len(layers[0][0]) in (0, n_features), "a model doesn't fit its features")
-        return cls([(weights.reshape(-1, len(intercept)), intercept) for weights, intercept in layers])
+        ceiling = saved[-1].get("log_link_ceiling")
+        need(ceiling is None or (not n_classes and bool(np.isfinite(ceiling))), "a model's link is not valid")
+        return cls([(weights.reshape(-1, len(intercept)), intercept) for weights, intercept in layers], ceiling)
 
     def to_sql(self, features: Sequence[Expr]) -> list[Expr]:
         values = sql.dense_layer(features[: len(self.layers[0][0])], *self.layers[0])
         for weights, intercept in self.layers[1:]:
             values = sql.dense_layer([call("clip", x, 0, None) for x in values], weights, intercept)
+        if self.ceiling is not None:
+            return [call("exp", call("clip", values[0], self.ceiling - _LOG_RANGE, self.ceiling))]
         return sql.from_scores(values)
 
 
@@ -60,12 +79,16 @@ class Baseline(Family):
     title = "a constant prediction"
     saved_as = DenseModel
     portable = True
+    takes_constraints = True
+    losses = ALL_LOSSES
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> DenseModel:
         if problem.classes:
-            constant = np.log(np.bincount(data.y, minlength=problem.classes).clip(0.1) / len(data.y))
+            constant = np.log(
+                (np.bincount(data.y, data.weights, problem.classes) / data.total_weight).clip(0.1 / len(data))
+            )
         else:
-            constant = np.array([np.median(data.y) if problem.absolute else data.y.mean()])
+            constant = np.array([problem.loss.best_constant(data.y, data.weights)])
         return DenseModel([(np.zeros((0, len(constant))), constant)])
 
 
@@ -76,29 +99,43 @@ class Linear(Family):
     features = "linear"
     path = "penalty"
     portable = True
+    takes_constraints = True
+    losses = ALL_LOSSES
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> DenseModel:
-        return next(_regularisation_path(data.X, data.y, problem, [settings["penalty"]]))
+        return next(_regularisation_path(data, problem, [settings["penalty"]]))
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
-        for penalty, model in zip(
-            _PENALTIES, _regularisation_path(fold.train.X, fold.train.y, problem, _PENALTIES), strict=True
-        ):
+        for penalty, model in zip(_PENALTIES, _regularisation_path(fold.train, problem, _PENALTIES), strict=True):
             yield Checkpoint.of({"penalty": penalty}, model, fold)
 
 
-def _regularisation_path(
-    X: np.ndarray, y: np.ndarray, problem: Problem, penalties: Sequence[float]
-) -> Iterator[DenseModel]:
-    if not problem.classes:
-        mean = X.mean(axis=0)
-        gram, moments = X.T @ X - len(X) * np.outer(mean, mean), X.T @ (y - y.mean())
-        for penalty in penalties:
-            slopes = np.linalg.solve(gram + penalty * np.eye(len(gram)), moments)
-            yield DenseModel([(slopes[:, None], np.array([y.mean() - mean @ slopes]))])
-        return
+def _regularisation_path(data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
+    if any(data.monotone) or problem.loss.name not in ("squared", "absolute"):
+        return _glm_path(data, problem, penalties)
+    return _logistic_path(data, problem, penalties) if problem.classes else _ridge_path(data, penalties)
+
+
+def _glm_path(data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
+    outputs = np.array([0.0, 1.0] if problem.classes else [1.0])  # the first of two classes has a score of 0
+    for slopes, intercept in glm_path(data, problem, penalties):
+        yield DenseModel.of([(np.outer(slopes, outputs), intercept * outputs)], data, problem)
+
+
+def _ridge_path(data: Dataset, penalties: Sequence[float]) -> Iterator[DenseModel]:
+    X, y, weights = data.X, data.y, data.weights
+    mean, y_mean = np.average(X, 0, weights), np.average(y, weights=weights)
+    weighted = X.T if weights is None else X.T * weights
+    gram, moments = weighted @ X - data.total_weight * np.outer(mean, mean), weighted @ (y - y_mean)
+    for penalty in penalties:
+        slopes = np.linalg.solve(gram + penalty * np.eye(len(gram)), moments)
+        yield DenseModel([(slopes[:, None], np.array([y_mean - mean @ slopes]))])
+
+
+def _logistic_path(data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
     from sklearn.linear_model import LogisticRegression
 
+    X, y = data.X, data.y
     few_weights = X.shape[1] * problem.outputs <= 300
     logistic = LogisticRegression(solver="newton-cholesky" if few_weights else "lbfgs", max_iter=150, warm_start=True)
     present = np.unique(y)
@@ -106,7 +143,7 @@ def _regularisation_path(
         weights, intercept = np.zeros((X.shape[1], problem.classes)), np.full(problem.classes, _UNSEEN_CLASS)
         intercept[present] = 0
         if len(present) > 1:
-            logistic.set_params(C=1 / penalty).fit(X, y)
+            logistic.set_params(C=1 / penalty).fit(X, y, data.weights)
             scored = present if len(present) > 2 else present[1:]
             weights[:, scored], intercept[scored] = logistic.coef_.T, logistic.intercept_
         yield DenseModel([(weights, intercept)])
@@ -122,6 +159,7 @@ class Perceptron(Family):
     patience = 3
     cost = 3
     portable = True
+    losses = ALL_BUT_QUANTILE
 
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"width": 64, "depth": 2, "alpha": float(np.clip(300 / rows, 0.01, 1)), "learning_rate_init": 0.003}
@@ -135,20 +173,20 @@ class Perceptron(Family):
         }
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> DenseModel:
-        return next(itertools.islice(_training_stages(data.X, data.y, problem, settings), settings["stages"] - 1, None))
+        return next(itertools.islice(_training_stages(data, problem, settings), settings["stages"] - 1, None))
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
         for count, model in zip(
-            range(1, _MAX_STAGES + 1), _training_stages(fold.train.X, fold.train.y, problem, settings), strict=False
+            range(1, _MAX_STAGES + 1), _training_stages(fold.train, problem, settings), strict=False
         ):
             yield Checkpoint.of({"stages": count}, model, fold)
 
 
-def _training_stages(X: np.ndarray, y: np.ndarray, problem: Problem, settings: Hyperparameters) -> Iterator[DenseModel]:
+def _training_stages(data: Dataset, problem: Problem, settings: Hyperparameters) -> Iterator[DenseModel]:
     """The network after each stage of one to four epochs. Averaging the weights acts like a falling learning rate."""
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-    batch = int(np.clip(len(y) // 4, min(len(y), 32), 256))
+    batch = int(np.clip(len(data) // 4, min(len(data), 32), 256))
     network = (MLPClassifier if problem.classes else MLPRegressor)(
         hidden_layer_sizes=(settings["width"],) * settings["depth"],
         alpha=settings["alpha"],
@@ -156,15 +194,18 @@ def _training_stages(X: np.ndarray, y: np.ndarray, problem: Problem, settings: H
         batch_size=batch,
         random_state=np.random.RandomState(problem.seed),
     )
-    rows = np.tile(np.arange(len(y)), int(np.clip(round(_STEPS_PER_STAGE * batch / len(y)), 1, 4)))
-    X, y = X[rows], y[rows]  # not in single precision, where idle weights decay to denormal numbers, which are slow
+    if problem.loss.log_link:  # the Poisson deviance is also least at the mean, and comes with a log link
+        network.set_params(loss="poisson")
+    # Not in single precision, where idle weights decay to denormal numbers, which are slow.
+    rows = data.take(np.tile(np.arange(len(data)), int(np.clip(round(_STEPS_PER_STAGE * batch / len(data)), 1, 4))))
+    classes = {"classes": np.arange(problem.classes)} if problem.classes else {}
     average: list[np.ndarray] = []
     while True:
-        network.partial_fit(X, y, **({"classes": np.arange(problem.classes)} if problem.classes else {}))
+        network.partial_fit(rows.X, rows.y, sample_weight=rows.weights, **classes)
         now = [
             np.array(part, float) for layer in zip(network.coefs_, network.intercepts_, strict=True) for part in layer
         ]
         if problem.classes == 2:  # the network scores the second class against the first
             now[-2:] = [np.concatenate([0 * part, part], axis=-1) for part in now[-2:]]
         average = [old + _AVERAGING * (new - old) for old, new in zip(average or now, now, strict=True)]
-        yield DenseModel(list(zip(average[::2], average[1::2], strict=True)))
+        yield DenseModel.of(list(zip(average[::2], average[1::2], strict=True)), data, problem)

@@ -82,7 +82,11 @@ class Ensemble:
         y_pred = self.blend.of([member.predict(features[member.features]) for member in self.members])
         if "offsets" in features:
             y_pred = _with_offsets(y_pred, features["offsets"])
-        return y_pred if self.floor is None else np.maximum(y_pred, self.floor)
+        if "log_offsets" in features:
+            y_pred = y_pred * np.exp(features["log_offsets"][:, 0])
+        if self.floor is not None:
+            y_pred = np.maximum(y_pred, self.floor)
+        return y_pred * features["exposure"][:, 0] if "exposure" in features else y_pred
 
 
 def _with_offsets(y_pred: np.ndarray, offsets: np.ndarray) -> np.ndarray:

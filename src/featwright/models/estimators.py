@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +21,18 @@ from featwright.models.base import (
     as_float32,
     with_all_classes,
 )
+from featwright.models.boosting import feature_names
+from featwright.models.ensemble import Member
 from featwright.models.forests import ForestModel
+from featwright.models.lgbm import LightGBMModel
 from featwright.models.neighbours import NeighboursModel
 from featwright.models.onnx_graph import OnnxModel
+from featwright.models.saving import serialise
+from featwright.models.scales import UNSCALED
+from featwright.models.xgb import XGBoostModel
 
 _EXAMPLE_ROWS = 200
+_TRIAL_FEATURES = 5
 
 
 @dataclass(frozen=True)
@@ -53,15 +62,43 @@ class EstimatorModel(Model):
 
 
 def _fit(estimator: Any, data: Dataset, problem: Problem) -> EstimatorModel:
-    X, y = as_float32(data.X), data.y
     if problem.classes and not hasattr(estimator, "predict_proba"):
         from sklearn.calibration import CalibratedClassifierCV
 
         # Calibration needs every class in each of its folds, so the rows of a rare one are repeated.
-        rows = np.repeat(np.arange(len(y)), np.where(np.bincount(y)[y] < 3, 3, 1))
-        estimator, X, y = CalibratedClassifierCV(estimator, cv=3, ensemble=False), X[rows], y[rows]
-    estimator.fit(X, y)
+        data = data.take(np.repeat(np.arange(len(data)), np.where(np.bincount(data.y)[data.y] < 3, 3, 1)))
+        estimator = CalibratedClassifierCV(estimator, cv=3, ensemble=False)
+    X = as_float32(data.X)
+    estimator.fit(X, data.y, **({} if data.weights is None else {_weight_keyword(estimator): data.weights}))
     return EstimatorModel(estimator, problem.classes, X[:: len(X) // _EXAMPLE_ROWS + 1].copy())
+
+
+def _weight_keyword(estimator: Any) -> str:
+    """The keyword of its `fit` for row weights, or "". Those of a pipeline go to its last step."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (keyword := _weight_keyword(last)) and f"{name}__{keyword}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else ""
+
+
+def _fit_booster(estimator: Any, data: Dataset, problem: Problem) -> Model | None:
+    """A LightGBM or XGBoost estimator's own booster, as the built-in families give. None for any other estimator."""
+    library, names = type(estimator).__module__.partition(".")[0], feature_names(data)
+    if library not in ("lightgbm", "xgboost") or (problem.classes and len(np.unique(data.y)) < problem.classes):
+        return None
+    if library == "lightgbm":
+        estimator.set_params(**{"verbose": -1} | estimator.get_params())
+        estimator.fit(data.X, data.y, sample_weight=data.weights, feature_name=names or "auto")
+        return LightGBMModel(estimator.booster_, problem.classes == 2)
+    if not np.isnan(estimator.missing):  # that value is not part of the booster
+        return None
+    booster = estimator.fit(as_float32(data.X), data.y, sample_weight=data.weights).get_booster()
+    booster.feature_names = names
+    booster.set_param({"nthread": 1})
+    return XGBoostModel(booster, problem.classes == 2)
 
 
 class SupportVectors(Family):
@@ -95,6 +132,23 @@ class UserEstimator(Family):
         if hasattr(prototype, "__sklearn_tags__") and prototype.__sklearn_tags__().input_tags.allow_nan:
             self.features = "trees"
 
+    def why_not(self, problem: Problem, *, weighted: bool = False, monotone: bool = False) -> str:
+        """Its loss is the user's own choice."""
+        if weighted and not (_weight_keyword(self.prototype) or _is_plain_knn(self.prototype)):
+            return "takes no sample_weight"
+        return super().why_not(Problem(problem.classes), monotone=monotone)
+
+    def check_storable(self, problem: Problem) -> None:
+        """Raise the FileError that saving would, from a fit on a few random rows. A fit that fails proves nothing."""
+        rng, model = np.random.default_rng(0), None
+        X = rng.normal(size=(max(_EXAMPLE_ROWS, 10 * problem.classes), _TRIAL_FEATURES))
+        ranks = (X[:, 0] + rng.normal(size=len(X))).argsort().argsort()
+        y = ranks * problem.classes // len(X) if problem.classes else 1 + ranks / len(X)
+        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+            model = self.fit(Dataset(X, y), problem, {})
+        if model is not None:
+            serialise(Member(self.name, self.features, model, UNSCALED), _TRIAL_FEATURES, problem.classes)
+
     def known_settings(self) -> Collection[str]:
         return list(self.prototype.get_params())
 
@@ -105,7 +159,7 @@ class UserEstimator(Family):
         estimator = clone(self.prototype).set_params(**dict.fromkeys(unseeded, problem.seed) | dict(settings))
         if _is_plain_knn(estimator):  # ONNX would break ties between neighbours in another way
             return NeighboursModel.of(data, problem.classes, estimator.n_neighbors, estimator.weights)
-        return _fit(estimator, data, problem)
+        return _fit_booster(estimator, data, problem) or _fit(estimator, data, problem)
 
 
 def _is_plain_knn(estimator: Any) -> bool:

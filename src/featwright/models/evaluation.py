@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featwright.models.base import Problem
+from featwright.models.base import Problem, concatenated, weights_of
 from featwright.models.ensemble import Decision
 from featwright.models.metrics import Metric, Weighted, loss, metrics_for
 
@@ -24,42 +24,52 @@ class Objective:
     problem: Problem
     threshold: float | None = None  # given by the user
 
-    def decision(self, y: np.ndarray, probabilities: np.ndarray) -> Decision:
+    @classmethod
+    def of(cls, metric: Metric, problem: Problem, threshold: float | None = None) -> Objective:
+        """With a problem whose models minimise the loss that suits the metric."""
+        return cls(metric, replace(problem, loss=metric.loss), threshold)
+
+    def decision(self, y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None) -> Decision:
         """The threshold with the best score, averaged with its neighbours' so that a lucky spike doesn't win."""
         positive = self.problem.positive
         if self.threshold is not None or self.problem.classes != 2 or self.metric.name not in _WITH_THRESHOLD:
             return Decision(self.threshold, positive)
-        ranked, hits = np.sort(probabilities[:, positive]), np.sort(probabilities[y == positive, positive])
-        if not len(hits):
+        weights = np.ones(len(y)) if weights is None else weights
+        ranked, rank = np.unique(probabilities[weights > 0, positive], return_inverse=True)
+        rows, hits = (np.bincount(rank, each[weights > 0]) for each in (weights, weights * (y == positive)))
+        if not hits.any():
             return Decision(None, positive)
-        tried = hits[np.linspace(0, len(hits) - 1, _THRESHOLDS).astype(int)]
-        flagged, correct = (len(values) - np.searchsorted(values, tried) for values in (ranked, hits))
+        # Evenly spaced among the positive rows, from the first to the last.
+        places = np.linspace(0, hits.sum() - min(hits[hits > 0].min(), 1), _THRESHOLDS)
+        tried = np.searchsorted(hits.cumsum(), places, "right").clip(max=np.flatnonzero(hits)[-1])
+        flagged, correct = (counts[::-1].cumsum()[::-1][tried] for counts in (rows, hits))
         if self.metric.name == "f1":
-            scores = 2 * correct / (flagged + len(hits))
+            scores = 2 * correct / (flagged + hits.sum())
         else:  # MCC, but for a factor that is the same for all
-            scores = (correct * len(y) - flagged * len(hits)) / np.sqrt(np.maximum(flagged * (len(y) - flagged), 1))
+            share = flagged / rows.sum()
+            scores = (correct - share * hits.sum()) / np.sqrt(np.maximum(share * (1 - share), 1e-12))
         best = tried[np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid").argmax()]
-        below = ranked[max(int(np.searchsorted(ranked, best)) - 1, 0)]
-        return Decision(float(best + below) / 2, positive)
+        return Decision(float(ranked[best] + ranked[max(best - 1, 0)]) / 2, positive)
 
-    def predictions(self, y: np.ndarray, predicted: np.ndarray) -> Predictions:
-        return Predictions(y, predicted, self.decision(y, predicted).of(predicted) if self.problem.classes else None)
+    def predictions(self, y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray | None = None) -> Predictions:
+        decided = self.decision(y, y_pred, weights).of(y_pred) if self.problem.classes else None
+        return Predictions(y, y_pred, decided, weights)
 
-    def score(self, y: np.ndarray, predicted: np.ndarray) -> float:
-        scored = self.predictions(y, predicted).for_metric(self.metric) if self.metric.of_labels else predicted
-        return self.metric.score(y, scored, self.problem)
+    def score(self, y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray | None = None) -> float:
+        scored = self.predictions(y, y_pred, weights).for_metric(self.metric) if self.metric.of_labels else y_pred
+        return self.metric.score(y, scored, self.problem, weights)
 
-    def smooth_error(self, y: np.ndarray, predicted: np.ndarray) -> float:
+    def smooth_error(self, y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The error for early stopping. Metrics of ranks and labels change in steps, which is too coarse."""
-        return loss(y, predicted) if self.problem.classes else self.error(y, predicted)
+        return loss(y, y_pred, weights) if self.problem.classes else self.error(y, y_pred, weights)
 
-    def error(self, y: np.ndarray, predicted: np.ndarray) -> float:
+    def error(self, y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray | None = None) -> float:
         """A metric of labels is combined with log loss, or a search would mostly fit its noise."""
-        score = self.score(y, predicted)
+        score = self.score(y, y_pred, weights)
         if not np.isfinite(score):
-            return loss(y, predicted)
+            return loss(y, y_pred, weights)
         error = 1 - score if self.metric.higher_is_better else score
-        return float(np.sqrt((error + 1 / len(y)) * loss(y, predicted))) if self.metric.of_labels else error
+        return float(np.sqrt((error + 1 / len(y)) * loss(y, y_pred, weights))) if self.metric.of_labels else error
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,7 @@ class Predictions:
     y: np.ndarray
     predicted: np.ndarray
     decided: np.ndarray | None  # the predicted classes
+    weights: np.ndarray | None = None
 
     def for_metric(self, metric: Metric) -> np.ndarray:
         if metric.of_labels and self.decided is not None:
@@ -76,10 +87,12 @@ class Predictions:
         return self.predicted
 
     def bind(self, metric: Metric, problem: Problem) -> Weighted:
-        return metric.bind(self.y, self.for_metric(metric), problem)
+        """The score as a function of how many times each row is drawn."""
+        weighted, weights = metric.bind(self.y, self.for_metric(metric), problem), self.weights
+        return weighted if weights is None else lambda draws: weighted(draws * weights)
 
     def score(self, metric: Metric, problem: Problem) -> float | None:
-        score = metric.score(self.y, self.for_metric(metric), problem)
+        score = metric.score(self.y, self.for_metric(metric), problem, self.weights)
         return score if np.isfinite(score) else None
 
     def scores(self, problem: Problem) -> dict[str, float]:
@@ -90,24 +103,28 @@ class Predictions:
     def per_class(self) -> list[dict[str, float]]:
         if self.decided is None:
             return []
-        classes = self.predicted.shape[1]
-        counted = (self.y[self.y == self.decided], self.y, self.decided)
-        counts = zip(*(np.bincount(codes, minlength=classes).tolist() for codes in counted), strict=True)
+        classes, weights = self.predicted.shape[1], np.ones(len(self.y)) if self.weights is None else self.weights
+        counted = (
+            (self.y, None),
+            (self.y, weights * (self.y == self.decided)),
+            (self.y, weights),
+            (self.decided, weights),
+        )
+        counts = zip(*(np.bincount(codes, each, classes).tolist() for codes, each in counted), strict=True)
         return [
-            {"rows": true, "precision": correct / max(flagged, 1), "recall": correct / max(true, 1),
-             "f1": 2 * correct / max(true + flagged, 1)}
-            for correct, true, flagged in counts
+            {"rows": rows, "precision": correct / (flagged or 1), "recall": correct / (true or 1),
+             "f1": 2 * correct / (true + flagged or 1)}
+            for rows, correct, true, flagged in counts
         ]  # fmt: skip
 
     def part(self, rows: np.ndarray) -> Predictions:
-        return Predictions(self.y[rows], self.predicted[rows], None if self.decided is None else self.decided[rows])
+        decided = None if self.decided is None else self.decided[rows]
+        return Predictions(self.y[rows], self.predicted[rows], decided, weights_of(self.weights, rows))
 
     @classmethod
     def joined(cls, parts: Sequence[Predictions]) -> Predictions:
-        y, predicted, decided = zip(*((part.y, part.predicted, part.decided) for part in parts), strict=True)
-        return cls(
-            np.concatenate(y), np.concatenate(predicted), None if decided[0] is None else np.concatenate(decided)
-        )
+        y, y_pred = np.concatenate([part.y for part in parts]), np.concatenate([part.predicted for part in parts])
+        return cls(y, y_pred, concatenated([p.decided for p in parts]), concatenated([p.weights for p in parts]))
 
 
 def intervals(statistics: Mapping[str, Weighted], units: np.ndarray, seed: int) -> dict[str, list[float]]:

@@ -23,6 +23,7 @@ from featwright.models.base import (
     unpack_arrays,
     with_all_classes,
 )
+from featwright.models.losses import ALL_BUT_QUANTILE
 from featwright.models.sql import Tree, float32_thresholds, sum_of_trees
 from featwright.models.tree_checks import check_nodes
 from featwright.plan.checks import need
@@ -122,8 +123,10 @@ class ForestModel(Model):
 
 def _fit(estimator: Any, data: Dataset, problem: Problem) -> ForestModel:
     classes = problem.classes
-    prior = (np.bincount(data.y, minlength=classes) + 1) / (len(data) + classes) if classes else None
-    return ForestModel.of(estimator.fit(as_float32(data.X), data.y), classes, prior)
+    prior = (np.bincount(data.y, data.weights, classes) + 1) / (data.total_weight + classes) if classes else None
+    if problem.loss.log_link:  # a leaf's mean suits any deviance, and this criterion keeps it above 0
+        estimator.set_params(criterion="poisson")
+    return ForestModel.of(estimator.fit(as_float32(data.X), data.y, data.weights), classes, prior)
 
 
 class DecisionTree(Family):
@@ -132,6 +135,7 @@ class DecisionTree(Family):
     saved_as = ForestModel
     path = "max_depth"
     portable = True
+    losses = ALL_BUT_QUANTILE
 
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         return {"min_samples_leaf": int(np.clip(np.sqrt(rows) / 4, 2, 50))}
@@ -155,6 +159,7 @@ class RandomForest(Family):
     title = "a random forest"
     saved_as = ForestModel
     cost = 2
+    losses = ALL_BUT_QUANTILE
     _estimator = "RandomForest"
 
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from featwright.models.base import (
     Problem,
     as_predictions,
 )
-from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, from_raw_scores
+from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, feature_names, from_raw_scores
 from featwright.models.sql import Tree, finite_thresholds, sum_of_trees
 from featwright.models.tree_checks import check_trees
 from featwright.plan.checks import need
@@ -28,11 +28,13 @@ if TYPE_CHECKING:
     import lightgbm
     import optuna
 
+_WITH_LOG_LINK = ("poisson", "gamma", "tweedie")
 _NUMBERS = re.compile(r"[-+0-9.einf ]*")
 _HEADER = re.compile(
     r"tree\nversion=v4\nnum_class=(\d+)\nnum_tree_per_iteration=\1\nlabel_index=0\nmax_feature_idx=(\d+)\n"
-    r"objective=(?:regression|regression_l1|binary sigmoid:1|multiclass num_class:\1)\n"
-    r"feature_names=[\w ]+\nfeature_infos=[-+:.\w \[\]]+\n"
+    rf"objective=(?:regression|regression_l1|quantile|huber|fair|mape|{'|'.join(_WITH_LOG_LINK)}"
+    r"|binary sigmoid:1|multiclass num_class:\1)\n"
+    r"feature_names=[\w ]+\n(?:monotone_constraints=[-01 ]+\n)?feature_infos=[-+:.\w \[\]]+\n"
 )
 _PER_SPLIT = (
     *("split_feature", "split_gain", "threshold", "decision_type", "left_child", "right_child"),
@@ -76,9 +78,24 @@ class LightGBMModel(Model):
         return cls(lightgbm.Booster(model_str=checked), n_classes == 2)
 
     def to_sql(self, features: Sequence[Expr]) -> list[Expr]:
-        trees = list(map(_parse_tree, _tree_blocks(self.to_bytes().decode().partition(_END)[0])))
-        outputs = self.booster.num_model_per_iteration()
-        return from_raw_scores([sum_of_trees(trees[i::outputs], features) for i in range(outputs)], self.binary)
+        text, outputs = self.to_bytes().decode().partition(_END)[0], self.booster.num_model_per_iteration()
+        trees = list(map(_parse_tree, _tree_blocks(text)))
+        log_link = any(f"\nobjective={name}\n" in text for name in _WITH_LOG_LINK)
+        scores = [sum_of_trees(trees[i::outputs], features) for i in range(outputs)]
+        return from_raw_scores(scores, self.binary, log_link)
+
+
+def objective_parameters(problem: Problem, data: Dataset) -> dict[str, Any]:
+    """LightGBM's parameters for the problem's loss and the data's constraints."""
+    loss = problem.loss
+    parameters: dict[str, Any] = {
+        "objective": {"squared": problem.task, "absolute": "l1"}.get(loss.name, loss.name),
+        "num_class": problem.outputs,
+    }
+    parameters |= {"quantile": {"alpha": loss.level}, "tweedie": {"tweedie_variance_power": loss.power}}.get(
+        loss.name, {}
+    )
+    return parameters | ({"monotone_constraints": data.directions(problem)} if any(data.monotone) else {})
 
 
 def _tree_blocks(text: str) -> list[str]:
@@ -145,16 +162,15 @@ class LightGBM(Boosting):
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> LightGBMModel:
         import lightgbm
 
-        booster = lightgbm.train(
-            self._parameters(problem, settings, len(data.y)), lightgbm.Dataset(data.X, data.y), settings["rounds"]
-        )
+        rows = lightgbm.Dataset(data.X, data.y, weight=data.weights, feature_name=feature_names(data) or "auto")
+        booster = lightgbm.train(self._parameters(problem, settings, data), rows, settings["rounds"])
         return LightGBMModel(booster, problem.classes == 2)
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
         import lightgbm
 
-        parameters, binary = self._parameters(problem, settings, len(fold.train.y)), problem.classes == 2
-        rows = lightgbm.Dataset(fold.train.X, fold.train.y, params=parameters)
+        parameters, binary = self._parameters(problem, settings, fold.train), problem.classes == 2
+        rows = lightgbm.Dataset(fold.train.X, fold.train.y, weight=fold.train.weights, params=parameters)
         booster = lightgbm.Booster(parameters, rows)
         booster.add_valid(rows.create_valid(fold.validation.X, fold.validation.y, params=parameters), "validation")
         y_pred: list[np.ndarray] = []
@@ -171,12 +187,12 @@ class LightGBM(Boosting):
             booster.eval_valid(record)
             yield Checkpoint({"rounds": rounds}, y_pred.pop(), LightGBMModel(booster, binary, rounds).predict)
 
-    def _parameters(self, problem: Problem, settings: Hyperparameters, rows: int) -> dict[str, Any]:
+    def _parameters(self, problem: Problem, settings: Hyperparameters, data: Dataset) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name != "rounds"} | {
-            "objective": "l1" if problem.absolute else problem.task,
-            "num_class": problem.outputs,
-            "min_data_in_bin": 1 if rows < 200 else 3,
-            "max_delta_step": 4.0 if problem.classes else 0.0,  # a rare class's first steps would be huge
+            **objective_parameters(problem, data),
+            "min_data_in_bin": 1 if len(data) < 200 else 3,
+            # The first steps for a rare class or a rare event would be huge.
+            "max_delta_step": 4.0 if problem.classes or problem.loss.log_link else 0.0,
             "bagging_freq": 1,
             "metric": "None",
             "seed": problem.seed,

@@ -58,6 +58,9 @@ class NeighboursModel(Model):
         """Predictions from the first `n_neighbors` of each row's neighbours."""
         nearest = nearest[:, : self.n_neighbors]
         weights, y = np.ones(nearest.shape), self.data.y[nearest]
+        if self.data.weights is not None:  # as copies: the nearest rows fill the places
+            copies = self.data.weights[nearest]
+            weights = (self.n_neighbors - copies.cumsum(axis=1) + copies).clip(0, copies)
         if self.weights == "distance":  # an exact match takes all the weight
             X = _rounded(X)
             weights /= np.column_stack([np.linalg.norm(self.data.X[i] - X, axis=1) for i in nearest.T]) + 1e-100
@@ -66,20 +69,21 @@ class NeighboursModel(Model):
         return with_all_classes(y_pred, range(self.n_classes), self.n_classes)
 
     def to_bytes(self) -> bytes:
-        return pack_arrays(
-            {"X": self.data.X, "y": self.data.y, "n_neighbors": self.n_neighbors, "weights": self.weights}
-        )
+        arrays = {"X": self.data.X, "y": self.data.y, "n_neighbors": self.n_neighbors, "weights": self.weights}
+        return pack_arrays(arrays | ({} if self.data.weights is None else {"row_weights": self.data.weights}))
 
     @classmethod
     def from_bytes(cls, data: bytes, n_features: int, n_classes: int) -> Self:
         arrays = unpack_arrays(data)
         X, y = arrays["X"].astype(float), arrays["y"].astype(float)
         need(X.shape == (*y.shape, n_features) and X.ndim == 2, "a model doesn't fit its features")
-        return cls(Dataset(X, y), n_classes, int(arrays["n_neighbors"]), str(arrays["weights"]))
+        weights = arrays["row_weights"].astype(float) if "row_weights" in arrays else None
+        need(weights is None or (weights.shape == y.shape and bool((weights > 0).all())), "a row has no weight")
+        return cls(Dataset(X, y, weights), n_classes, int(arrays["n_neighbors"]), str(arrays["weights"]))
 
     @classmethod
     def of(cls, data: Dataset, n_classes: int, n_neighbors: int, weights: str) -> Self:
-        return cls(Dataset(_rounded(data.X), data.y), n_classes, n_neighbors, weights)
+        return cls(Dataset(_rounded(data.X), data.y, data.weights), n_classes, n_neighbors, weights)
 
 
 def _rounded(X: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featwright.errors import DataError
+
 _MIN_SKEWNESS = 0.75
 _LOG_HEADROOM = 1.0  # how far above the largest target a prediction on the log scale may go
 
@@ -21,11 +23,20 @@ class TargetScale:
     factor: float = 1.0  # corrects the bias of exp(mean of the logarithm), which is below the mean
 
     @classmethod
-    def of(cls, y: np.ndarray, shift: float | None) -> TargetScale:
+    def of(cls, y: np.ndarray, shift: float | None, weights: np.ndarray | None = None) -> TargetScale:
         t = y if shift is None else np.log(y + shift)
         size = float(np.abs(t).max()) or 1.0  # squares could overflow
-        ceiling = 0.0 if shift is None else round(float(t.max()) + _LOG_HEADROOM, 1)  # not one row's exact target
-        return cls(float(t.mean()), float((t / size).std()) * size or 1.0, shift, ceiling)
+        variance = np.average((t / size - np.average(t / size, weights=weights)) ** 2, weights=weights)
+        ceiling = 0.0 if shift is None else log_ceiling(y + shift)
+        return cls(float(np.average(t, weights=weights)), float(np.sqrt(variance)) * size or 1.0, shift, ceiling)
+
+    @classmethod
+    def for_log_link(cls, y: np.ndarray, weights: np.ndarray | None = None) -> TargetScale:
+        """The unit in which the variance equals the mean, as for counts. A penalty then means the same in any unit."""
+        standard = cls.of(y, None, weights)
+        if standard.centre <= 0:
+            raise DataError("A deviance needs a target that is above 0 in some rows.")
+        return cls(spread=standard.spread * (standard.spread / standard.centre))
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         if self == UNSCALED:
@@ -40,6 +51,11 @@ class TargetScale:
 
 
 UNSCALED = TargetScale()
+
+
+def log_ceiling(y: np.ndarray) -> float:
+    """The highest prediction on the log scale. It is rounded, so as not to be one row's exact target."""
+    return round(float(np.log(y.max())) + _LOG_HEADROOM, 1)
 
 
 def shift_for_log(y: np.ndarray) -> float | None:

@@ -12,7 +12,16 @@ import numpy as np
 import polars as pl
 
 from featwright.clock import time_is_up
-from featwright.models.base import Checkpoint, Dataset, Family, Fold, Hyperparameters, Problem, with_unseen_classes
+from featwright.models.base import (
+    Checkpoint,
+    Dataset,
+    Family,
+    Fold,
+    Hyperparameters,
+    Problem,
+    concatenated,
+    with_unseen_classes,
+)
 from featwright.models.ensemble import Member
 from featwright.models.evaluation import Objective
 from featwright.models.scales import UNSCALED, TargetScale
@@ -33,28 +42,37 @@ class ModelConfig:
 
     family: Family
     settings: Hyperparameters
-    shift: float | None = None  # if given, the model is trained on log(target + shift)
+    shift: float | None = None  # if given, the model is trained on log(target + shift); never with a log link
     factor: float = 1.0  # see TargetScale
     rows: int = 0  # the training rows per fold, once it has been cross-validated
 
-    def scale(self, y: np.ndarray, problem: Problem) -> TargetScale:
+    def scale(self, data: Dataset, problem: Problem) -> TargetScale:
         if problem.classes or not self.family.takes_any_target:
             return UNSCALED
-        return dataclasses.replace(TargetScale.of(y, self.shift), factor=self.factor)
+        if problem.loss.log_link:
+            return TargetScale.for_log_link(data.y, data.weights)
+        return dataclasses.replace(TargetScale.of(data.y, self.shift, data.weights), factor=self.factor)
 
     def sample(self, data: Dataset, problem: Problem) -> Dataset:
-        """As many rows as the family can take, with some of every class."""
-        limit = self.family.max_rows
-        if limit is None or len(data) <= limit:
-            return data
-        return data.take(
-            stratified_sample(np.arange(len(data)), limit, data.y if problem.classes else None, problem.seed)
-        )
+        """As many rows as the family can take, with some of every class.
+
+        Weights get a mean of 1, so that their unit doesn't change what a penalty or a leaf's least size means.
+        """
+        if data.weights is not None and not data.weights.all():
+            data = data.take(data.weights > 0)
+        if (limit := self.family.max_rows) and len(data) > limit:
+            classes = data.y if problem.classes else None
+            data = data.take(stratified_sample(np.arange(len(data)), limit, classes, problem.seed))
+        return data if data.weights is None else dataclasses.replace(data, weights=data.weights / data.weights.mean())
 
     def fit(self, data: Dataset, problem: Problem) -> Member:
         data = self.sample(data, problem)
-        scale, settings = self.scale(data.y, problem), self.family.for_more_rows(self.settings, len(data) / self.rows)
+        scale, settings = self.scale(data, problem), self.family.for_more_rows(self.settings, len(data) / self.rows)
         model = self.family.fit(_scaled(data, scale), problem, settings)
+        if problem.loss.log_link and self.family.takes_any_target:
+            # Only a Poisson GLM predicts the training total by itself. The others are scaled to it.
+            observed, predicted = (np.average(y, weights=data.weights) for y in (data.y, model.predict(data.X)))
+            scale = TargetScale(spread=float(observed / predicted))
         return Member(self.family.name, self.family.features, model, scale)
 
     def open_ended(self) -> ModelConfig:
@@ -68,7 +86,7 @@ class CVResult:
     candidate: ModelConfig
     y_pred: np.ndarray  # the predictions for the folds' validation rows, one fold after another
     error: float
-    training: tuple[np.ndarray, np.ndarray]  # y_true and y_pred for a sample of the training rows
+    training: tuple[np.ndarray, np.ndarray, np.ndarray | None]  # y_true, y_pred and weights of some training rows
     sampled: bool  # it was trained on a sample of each fold
 
 
@@ -93,12 +111,13 @@ def cross_validate(candidate: ModelConfig, folds: Sequence[Fold], objective: Obj
     All folds stop at the same checkpoint, so that none picks the one that suits its own validation rows.
     """
     family, problem, y_true = candidate.family, objective.problem, np.concatenate([fold.validation.y for fold in folds])
+    weights = concatenated([fold.validation.weights for fold in folds])
     fixed = family.path in candidate.settings  # by a user's grid
     checkpoints = functools.partial(Family.checkpoints, family) if fixed else family.checkpoints
 
     def start(fold: Fold, problem: Problem) -> tuple[Any, TargetScale, Dataset]:
         train = candidate.sample(fold.train, problem)
-        scale = candidate.scale(train.y, problem)
+        scale = candidate.scale(train, problem)
         path = checkpoints(Fold(_scaled(train, scale), _scaled(fold.validation, scale)), problem, candidate.settings)
         return path, scale, train
 
@@ -111,8 +130,8 @@ def cross_validate(candidate: ModelConfig, folds: Sequence[Fold], objective: Obj
             break
         parts = zip(scales, reached, trains, strict=True)
         y_pred = np.concatenate([with_unseen_classes(scale.back(at.y_pred), train.y) for scale, at, train in parts])
-        y_pred, factor = _unbiased(y_pred, y_true, candidate.shift, objective)
-        error = objective.smooth_error(y_true, y_pred)
+        y_pred, factor = _unbiased(y_pred, y_true, weights, candidate.shift, objective)
+        error = objective.smooth_error(y_true, y_pred, weights)
         waited = 0 if not best or error < best.error * (1 - _MIN_IMPROVEMENT) else waited + 1
         if not best or error < best.error:
             best = _Best(error, reached, y_pred, factor)
@@ -128,8 +147,10 @@ def cross_validate(candidate: ModelConfig, folds: Sequence[Fold], objective: Obj
         factor=factor,
         rows=round(np.mean([len(train) for train in trains])),
     )
-    training = np.concatenate([sample.y for sample in samples]), np.concatenate(fitted)
-    return CVResult(chosen, y_pred, objective.error(y_true, y_pred), training, len(trains[0]) < len(folds[0].train))
+    y_train = np.concatenate([sample.y for sample in samples])
+    training = y_train, np.concatenate(fitted), concatenated([sample.weights for sample in samples])
+    sampled = len(folds[0].train) > (family.max_rows or np.inf)
+    return CVResult(chosen, y_pred, objective.error(y_true, y_pred, weights), training, sampled)
 
 
 def _scaled(data: Dataset, scale: TargetScale) -> Dataset:
@@ -137,10 +158,11 @@ def _scaled(data: Dataset, scale: TargetScale) -> Dataset:
 
 
 def _unbiased(
-    y_pred: np.ndarray, y_true: np.ndarray, shift: float | None, objective: Objective
+    y_pred: np.ndarray, y_true: np.ndarray, weights: np.ndarray | None, shift: float | None, objective: Objective
 ) -> tuple[np.ndarray, float]:
     """Rescale predictions from the log scale, which are medians, to the mean that squared errors call for."""
     if shift is None or objective.metric.name not in ("rmse", "r2"):
         return y_pred, 1.0
-    factor = float(np.clip((y_true + shift).sum() / (y_pred + shift).sum(), 0.5, 10))
+    observed, predicted = (np.average(y + shift, weights=weights) for y in (y_true, y_pred))
+    factor = float(np.clip(observed / predicted, 0.5, 10))
     return (y_pred + shift) * factor - shift, factor

@@ -22,7 +22,7 @@ from featwright.models.base import (
     as_float32,
     as_predictions,
 )
-from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, from_raw_scores
+from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, feature_names, from_raw_scores
 from featwright.models.sql import Tree, float32_thresholds, sum_of_trees
 from featwright.models.tree_checks import check_trees
 from featwright.plan.checks import need
@@ -31,7 +31,16 @@ if TYPE_CHECKING:
     import optuna
     import xgboost
 
-_OBJECTIVES = ("binary:logistic", "multi:softprob", "reg:squarederror", "reg:absoluteerror")
+_WITH_LOG_LINK = {"poisson": "count:poisson", "gamma": "reg:gamma", "tweedie": "reg:tweedie"}
+# By loss, or by task for classes.
+_OBJECTIVES = _WITH_LOG_LINK | {
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+    "squared": "reg:squarederror",
+    "absolute": "reg:absoluteerror",
+    "quantile": "reg:quantileerror",
+    "huber": "reg:pseudohubererror",
+}
 _PER_NODE = (
     *("left_children", "right_children", "parents", "split_indices", "split_conditions", "split_type"),
     *("default_left", "base_weights", "loss_changes", "sum_hessian"),
@@ -57,14 +66,19 @@ class XGBoostModel(Model):
 
         _check(content := json.loads(data), n_features, n_classes)
         _move_intercepts_into_trees(content["learner"], n_classes == 2)
-        checked = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+        checked = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
         return cls(xgboost.Booster({"nthread": 1}, model_file=bytearray(checked)), n_classes == 2)
 
     def to_sql(self, features: Sequence[Expr]) -> list[Expr]:
         learner = json.loads(self.to_bytes())["learner"]
         outputs = _move_intercepts_into_trees(learner, self.binary)
         trees = list(map(_parse_tree, learner["gradient_booster"]["model"]["trees"]))
-        return from_raw_scores([sum_of_trees(trees[i::outputs], features) for i in range(outputs)], self.binary)
+        scores = [sum_of_trees(trees[i::outputs], features) for i in range(outputs)]
+        return from_raw_scores(scores, self.binary, _has_log_link(learner))
+
+
+def _has_log_link(learner: dict[str, Any]) -> bool:
+    return learner["objective"]["name"] in _WITH_LOG_LINK.values()
 
 
 def _move_intercepts_into_trees(learner: dict[str, Any], binary: bool) -> int:
@@ -75,10 +89,12 @@ def _move_intercepts_into_trees(learner: dict[str, Any], binary: bool) -> int:
     parameters, trees = learner["learner_model_param"], learner["gradient_booster"]["model"]["trees"]
     outputs = max(int(parameters["num_class"]), 1)
     scores = np.broadcast_to(np.array(json.loads(parameters["base_score"]), np.float32), outputs)
-    for tree, intercept in zip(trees[:outputs], -np.log(1 / scores - 1) if binary else scores, strict=True):
+    log_link = _has_log_link(learner)
+    intercepts = -np.log(1 / scores - 1) if binary else np.log(scores) if log_link else scores
+    for tree, intercept in zip(trees[:outputs], intercepts, strict=True):
         numbers = np.array(tree["split_conditions"], np.float32)
         tree["split_conditions"] = np.where(np.array(tree["left_children"]) < 0, numbers + intercept, numbers).tolist()
-    parameters["base_score"] = "0.5" if binary else "0"
+    parameters["base_score"] = "0.5" if binary else "1" if log_link else "0"
     return outputs
 
 
@@ -98,9 +114,11 @@ def _check(content: dict[str, Any], n_features: int, n_classes: int) -> None:
     need(
         content.keys() == {"learner", "version"}
         and learner["gradient_booster"]["name"] == "gbtree"
-        and learner["objective"]["name"] in _OBJECTIVES
+        and learner["objective"]["name"] in _OBJECTIVES.values()
+        and np.size(json.loads(learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "0"))) == 1
         and not any(model.get("cats", {}).values())
-        and not (learner["feature_names"] or learner["feature_types"] or learner["attributes"]),
+        and len(learner["feature_names"]) in (0, n_features)
+        and not (learner["feature_types"] or learner["attributes"]),
         "an XGBoost model is of a kind that Featwright doesn't write",
     )
     class_counts = (
@@ -180,19 +198,23 @@ class XGBoost(Boosting):
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> XGBoostModel:
         import xgboost
 
-        rows = xgboost.DMatrix(as_float32(data.X), data.y, nthread=problem.threads)
-        booster = xgboost.train(self._parameters(problem, settings), rows, settings["rounds"])
+        rows = xgboost.DMatrix(
+            as_float32(data.X), data.y, weight=data.weights, feature_names=feature_names(data), nthread=problem.threads
+        )
+        booster = xgboost.train(self._parameters(problem, settings, data), rows, settings["rounds"])
         booster.set_param({"nthread": 1})
         return XGBoostModel(booster, problem.classes == 2)
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
         import xgboost
 
-        rows = xgboost.DMatrix(as_float32(fold.train.X), fold.train.y, nthread=problem.threads)
+        rows = xgboost.DMatrix(
+            as_float32(fold.train.X), fold.train.y, weight=fold.train.weights, nthread=problem.threads
+        )
         validation = xgboost.DMatrix(as_float32(fold.validation.X), nthread=problem.threads)
         # It caches its predictions for these rows, and updates them with each tree.
         model = XGBoostModel(
-            xgboost.Booster(self._parameters(problem, settings), [rows, validation]), problem.classes == 2
+            xgboost.Booster(self._parameters(problem, settings, fold.train), [rows, validation]), problem.classes == 2
         )
         for rounds in checkpoint_rounds():
             for round_ in range(model.booster.num_boosted_rounds(), rounds):
@@ -200,12 +222,13 @@ class XGBoost(Boosting):
             y_pred = as_predictions(model.booster.predict(validation), model.binary)
             yield Checkpoint({"rounds": rounds}, y_pred, functools.partial(model.predict, rounds=rounds))
 
-    def _parameters(self, problem: Problem, settings: Hyperparameters) -> dict[str, Any]:
-        loss = "reg:absoluteerror" if problem.absolute else "reg:squarederror"
+    def _parameters(self, problem: Problem, settings: Hyperparameters, data: Dataset) -> dict[str, Any]:
+        loss = problem.loss
+        of_loss = {"quantile": {"quantile_alpha": loss.level}, "tweedie": {"tweedie_variance_power": loss.power}}
         return {name: value for name, value in settings.items() if name != "rounds"} | {
-            "objective": {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": loss}[
-                problem.task
-            ],
+            "objective": _OBJECTIVES[problem.task if problem.classes else loss.name],
+            **of_loss.get(loss.name, {}),
+            **({"monotone_constraints": tuple(data.directions(problem))} if any(data.monotone) else {}),
             "num_class": problem.classes if problem.classes > 2 else 0,
             "seed": problem.seed,
             "seed_per_iteration": True,  # its generator belongs to a thread, and a fold moves between threads
