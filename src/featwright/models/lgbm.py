@@ -88,14 +88,13 @@ class LightGBMModel(Model):
 def objective_parameters(problem: Problem, data: Dataset) -> dict[str, Any]:
     """LightGBM's parameters for the problem's loss and the data's constraints."""
     loss = problem.loss
-    parameters: dict[str, Any] = {
+    return {
         "objective": {"squared": problem.task, "absolute": "l1"}.get(loss.name, loss.name),
         "num_class": problem.outputs,
+        **({"alpha": loss.level} if loss.name == "quantile" else {}),
+        **({"tweedie_variance_power": loss.power} if loss.name == "tweedie" else {}),
+        **({"monotone_constraints": data.directions(problem)} if any(data.monotone) else {}),
     }
-    parameters |= {"quantile": {"alpha": loss.level}, "tweedie": {"tweedie_variance_power": loss.power}}.get(
-        loss.name, {}
-    )
-    return parameters | ({"monotone_constraints": data.directions(problem)} if any(data.monotone) else {})
 
 
 def _tree_blocks(text: str) -> list[str]:

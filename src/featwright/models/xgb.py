@@ -224,10 +224,10 @@ class XGBoost(Boosting):
 
     def _parameters(self, problem: Problem, settings: Hyperparameters, data: Dataset) -> dict[str, Any]:
         loss = problem.loss
-        of_loss = {"quantile": {"quantile_alpha": loss.level}, "tweedie": {"tweedie_variance_power": loss.power}}
         return {name: value for name, value in settings.items() if name != "rounds"} | {
             "objective": _OBJECTIVES[problem.task if problem.classes else loss.name],
-            **of_loss.get(loss.name, {}),
+            **({"quantile_alpha": loss.level} if loss.name == "quantile" else {}),
+            **({"tweedie_variance_power": loss.power} if loss.name == "tweedie" else {}),
             **({"monotone_constraints": tuple(data.directions(problem))} if any(data.monotone) else {}),
             "num_class": problem.classes if problem.classes > 2 else 0,
             "seed": problem.seed,
