@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featwright.checks.stale_events import EventsEnd
 from featwright.errors import counted, joined
 from featwright.expr import Call, Input, Lookup, Type
 from featwright.expr.dates import to_dates
@@ -117,8 +118,8 @@ def profile_columns(columns: Mapping[str, pl.Series], keys: Collection[str] | No
 
 
 def profile_inputs(plans: Sequence[Plan], X: pl.DataFrame) -> dict[str, Profile]:
-    """Of the training columns that the plans use, as they read them. Only those used as categories have levels."""
-    inputs = {x.name: x for plan in plans for x in plan.inputs}
+    """Of the columns that the plans use, attached ones too, as they read them. Only categories have levels."""
+    inputs = {x.name: x for plan in plans for x in reversed(plan.leaves)}
     keys = {
         key.name
         for plan in plans
@@ -134,8 +135,9 @@ def profile_inputs(plans: Sequence[Plan], X: pl.DataFrame) -> dict[str, Profile]
 class Drift:
     """A comparison of new rows with the training rows, which `Run.drift` returns."""
 
-    def __init__(self, profiles: Mapping[str, Profile], plans: Iterable[Plan] = ()) -> None:
-        self._profiles = profiles
+    def __init__(self, profiles: Mapping[str, Profile], plans: Iterable[Plan] = (), ends: Sequence[EventsEnd] = ()) -> None:
+        self._profiles, self._ends = profiles, ends
+        self._late: dict[EventsEnd, tuple[int, int]] = {}  # how many rows, and the latest cut-off among them
         self._formats = {x.name: x.format for plan in plans for x in plan.inputs}
         self._totals: dict[str, list[Any]] = {}
 
@@ -146,7 +148,15 @@ class Drift:
                 so_far = self._totals.get(name, [0, 0, 0])
                 counts = profile.count(columns[name], self._formats.get(name, PLAIN))
                 self._totals[name] = [a + b for a, b in zip(so_far, counts, strict=True)]
+        for end in self._ends:
+            if len(late := end.late_rows(columns)):
+                rows, latest = self._late.get(end, (0, int(late[0])))
+                self._late[end] = rows + len(late), max(latest, int(late.max()))
         return self
+
+    def stale_tables(self) -> dict[str, int]:
+        """For each related table whose events end too early, how many of the rows that concerns."""
+        return {end.link.name: rows for end, (rows, _) in self._late.items()}
 
     def columns(self) -> list[dict[str, Any]]:
         """A dict for each column.
@@ -180,7 +190,8 @@ class Drift:
             parts.append(f"{counted(total, 'value')} of a category not seen in training{rare} ({where})")
         if shifted := [column for column in columns if column["shifted"]]:
             parts.append(f"{counted(len(shifted), 'column')} shifted since training ({_worst(shifted, 'psi')})")
-        return f"{subject} have {'; '.join(parts)}." if parts else ""
+        stale = [end.notice(*late) for end, late in self._late.items()]
+        return " ".join(stale + [f"{subject} have {'; '.join(parts)}."] * bool(parts))
 
     def _has_new_categories(self, column: Mapping[str, Any]) -> bool:
         """Levels that were too rare to list look new too, so the count must exceed theirs by 3 standard deviations."""

@@ -12,7 +12,6 @@ import polars as pl
 from featwright.errors import without_notices
 from featwright.expr import Column, Expr, Feature, Input, Lookup, walk
 from featwright.fitting.target import Target
-from featwright.fitting.training_table import FitSettings
 from featwright.recipe import Recipe
 from featwright.report.counting import ChartData
 from featwright.report.counting.grouping import MIN_GROUP_ROWS, RowGroups
@@ -71,7 +70,7 @@ class FeatureCharts:
         ]
         plan = dataclasses.replace(plan, outputs=[Feature(str(i), x, "", "", {}) for i, x in enumerate(wanted)])
         with without_notices():
-            values = Recipe.fitted([], FitSettings(), plan).transform(sample.table).get_columns()
+            values = Recipe.fitted(sample.recipe.steps, sample.recipe._settings(), plan).transform(sample.table).get_columns()
         self._computed: dict[Column | None, pl.Series] = dict(zip(wanted, values, strict=True))
 
     def rates(self, positions: Sequence[int]) -> ChartData:

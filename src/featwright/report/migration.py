@@ -18,6 +18,8 @@ _DEFAULTS: dict[str, Any] = {
     "easier_use": None,
     "guessing_won": False,
     "suspected_keys": [],
+    "related": [],
+    "horizon": None,
 }
 
 

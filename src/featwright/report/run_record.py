@@ -32,6 +32,15 @@ class ProblemRecord:
 
 
 @dataclass(frozen=True)
+class RelatedRecord:
+    """A related table, or the table's own past."""
+
+    name: str
+    link: str  # a sentence on which of its rows count for a row
+    used: bool  # by any feature
+
+
+@dataclass(frozen=True)
 class DataRecord:
     """The training table."""
 
@@ -40,6 +49,7 @@ class DataRecord:
     rows_without_target: int
     columns: list[str]
     data_hash: str
+    related: list[RelatedRecord]
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ class SplitRecord:
     found_from_test: bool  # the test rows showed them; otherwise they were assumed
     grouped_by: GroupedBy | None  # where the group was found
     known_groups_get_offsets: bool
+    horizon: str | None  # the distance in time that the folds leave
 
 
 @dataclass(frozen=True)

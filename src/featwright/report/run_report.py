@@ -10,6 +10,7 @@ from featwright.expr.printing import formulas
 from featwright.fitting.target import Target
 from featwright.models.evaluation import Predictions
 from featwright.models.metrics import METRICS
+from featwright.plan.history import attached_in, event_inputs
 from featwright.report.diagnostics import diagnostics
 from featwright.report.documents import RunReport, plain_data
 from featwright.report.feature_charts import FeatureCharts, RecipeSample, before_preprocessing
@@ -82,6 +83,7 @@ def _recipe(sample: RecipeSample, target: Target) -> dict[str, Any]:
             "formulas": [*earlier, first["formula"]],
             "gain": first["gain"],
             "sources": list(dict.fromkeys(source for member in members for source in member["sources"])),
+            "tables": list(event_inputs(attached_in(outputs[position] for position in group.positions))),
             "rates": charts.rates(group.positions) if rank < _MOST_CHARTS else None,
         })  # fmt: skip
     return {"rows_charted": len(sample.y), "features": rows, "findings": sample.recipe.findings().to_dicts()}

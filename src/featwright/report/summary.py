@@ -77,11 +77,14 @@ def _data(run: RunRecord) -> Iterator[str]:
         yield f"Searched at most {run.features.rows_searched:,} of them for features."
     if data.rows_without_target:
         yield f"Left out {counted(data.rows_without_target, 'row')} with no {problem.target}."
+    yield from (table.link + " No feature needs them." * (not table.used) for table in data.related)
 
 
 def split_sentences(run: RunRecord) -> Iterator[str]:
     """What the folds assumed about the rows. The report's page shows these sentences too."""
     yield from filter(None, [assumption(run.splits)])
+    if horizon := run.splits.horizon:
+        yield f"The horizon is {horizon}, so every fold learns only from rows at least that long before it."
 
 
 def assumption(splits: SplitRecord) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -72,3 +72,15 @@ def column_importance(recipes: Sequence[Mapping[str, Any]], run: RunRecord) -> l
                 shares[source] += weight * feature["importance"] / len(feature["sources"])
     total = sum(shares.values()) or 1
     return sorted(((name, share / total) for name, share in shares.items()), key=lambda entry: -entry[1])
+
+
+def table_importance(recipes: Sequence[Mapping[str, Any]], run: RunRecord) -> dict[str | None, tuple[float, list[str]]]:
+    """Each related table's share of the importance, and its features, most important first. None is the main table."""
+    shares: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for recipe in recipes:
+        weight = sum(abs(member.weight) for member in run.models.members if member.features == recipe["kind"])
+        for feature in recipe["features"]:
+            for table in (tables := feature["tables"] or [None]):
+                shares[table][feature["name"]] += weight * feature["importance"] / len(tables)
+    total = sum(own.total() for own in shares.values()) or 1
+    return {table: (own.total() / total, [name for name, _ in own.most_common()]) for table, own in shares.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from featwright.checks.drift import Drift, Profile
+from featwright.checks.stale_events import EventsEnd
+from featwright.engines.polars import execute
 from featwright.errors import notify, without_notices
 from featwright.expr.conversions import to_text
 from featwright.fitting.target import Target
@@ -19,6 +21,7 @@ from featwright.models.base import matrix
 from featwright.models.ensemble import Ensemble
 from featwright.recipe import Recipe
 from featwright.serving.reasons import find_reasons
+from featwright.tables.frames import to_frame
 
 _BATCH_ROWS = 100_000
 
@@ -37,13 +40,18 @@ def probability_names(target: Target) -> list[str]:
 
 @dataclass(frozen=True)
 class Predictor:
-    """The parts of a run that predict, with a request. This is all that is sent to Spark's executors."""
+    """The parts of a run that predict, with a request. This is all that is sent to Spark's executors.
 
-    recipes: Mapping[FeatureKind, Recipe]
+    It takes the table's own columns together with those that were attached from related tables.
+    """
+
+    recipes: Mapping[FeatureKind, Recipe]  # without their related tables
+    attached_names: Mapping[FeatureKind, Mapping[str, str]]  # the column for each of a plan's attached leaves
     ensemble: Ensemble
     target: Target
     profiles: Mapping[str, Profile]
     request: Request
+    ends: Sequence[EventsEnd] = ()
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -72,7 +80,7 @@ class Predictor:
         return self._output(columns)
 
     def _drift(self) -> Drift:
-        return Drift(self.profiles, [recipe.plan_ for recipe in self.recipes.values()])
+        return Drift(self.profiles, [recipe.plan_ for recipe in self.recipes.values()], self.ends)
 
     def _output(self, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
         (labels, proba, reasons), y_pred = self.request, self._values(columns)
@@ -89,5 +97,11 @@ class Predictor:
         parts = [np.empty((0, len(self.target.labels)) if self.target.labels else 0)]
         with without_notices():  # the notice about drift covers them
             for rows in pl.DataFrame(dict(columns)).iter_slices(_BATCH_ROWS):
-                parts.append(self.ensemble.predict({k: matrix(r.transform(rows)) for k, r in self.recipes.items()}))
+                parts.append(self.ensemble.predict({kind: self._features(kind, rows) for kind in self.recipes}))
         return np.concatenate(parts)
+
+    def _features(self, kind: FeatureKind, rows: pl.DataFrame) -> np.ndarray:
+        columns = to_frame(rows).columns
+        columns |= {own: columns[name] for own, name in self.attached_names[kind].items()}
+        features = execute(self.recipes[kind].plan_, columns, len(rows))
+        return matrix(pl.DataFrame({str(i): column for i, column in enumerate(features)}, height=len(rows)))

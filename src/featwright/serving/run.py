@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -15,15 +16,19 @@ from featwright.checks.drift import Drift
 from featwright.engines.large import LargeTable, as_large, is_spark
 from featwright.engines.sql import Script, StoredTypes, export
 from featwright.errors import ColumnError, FileError, ParameterError, listed, nearest
-from featwright.fitting.training_table import ColumnNames, as_column_names
+from featwright.fitting.training_table import ColumnNames, FitSettings, as_column_names
 from featwright.fitting.transformer import check_columns
+from featwright.history.sql import sql_attacher
+from featwright.history.tables import check_table_names
 from featwright.plan import Plan
+from featwright.plan.history import event_inputs
 from featwright.recipe import Recipe
 from featwright.report.run_record import RunRecord
 from featwright.report.summary import run_summary
 from featwright.serving.folder import MANIFEST, METRICS
 from featwright.serving.parts import RunParts
 from featwright.serving.predictor import Predictor, Request
+from featwright.serving.related import AttachedColumns
 from featwright.serving.sql import prediction_expressions
 from featwright.serving.storage import read_recipes, read_run, save_run
 from featwright.tables.display import Readable
@@ -93,13 +98,32 @@ class Run(RunParts):
         schema |= {"folds": pl.List(pl.Float64), "chosen": pl.Boolean, "note": pl.String, "settings": pl.String}
         return Readable([vars(row) | {metric: row.score, "settings": json.dumps(row.settings)} for row in rows], schema)
 
-    def predict(self, table: Any) -> Any:
+    @property
+    def related_tables(self) -> list[str]:
+        """The names of the related tables that predicting needs."""
+        return list(event_inputs(self._attached.leaves))
+
+    def with_related(self, related: Mapping[str, Any]) -> Run:
+        """A copy that holds these related tables, so that each is read and sorted once for all later calls.
+
+        Parameters
+        ----------
+        related : dict
+            Tables or paths, by the names that they had in training.
+        """
+        check_table_names(related, self._attached.tables.tables)
+        recipes = {kind: recipe.with_related(_own(recipe, related) or {}) for kind, recipe in self.recipes.items()}
+        return dataclasses.replace(self, recipes=recipes)
+
+    def predict(self, table: Any, *, related: Mapping[str, Any] | None = None) -> Any:
         """Predict the class or the number of each row.
 
         Parameters
         ----------
         table : frame, array or path
             Raw rows with the columns that the model uses. Other columns are ignored.
+        related : dict, optional
+            Related tables or their paths, by name, in place of those of training. A loaded run has none of its own.
 
         Returns
         -------
@@ -113,21 +137,23 @@ class Run(RunParts):
         >>> run.predict(pl.DataFrame({"age": [22, 58]})).to_list()
         ['no', 'yes']
         """
-        predictor = self._predictor(Request(labels=self.labels))
+        predictor, attached = self._predictor(Request(labels=self.labels)), self._attached.using(related)
         if large := self._as_large(table):
-            return self._in_batches(predictor, large, table)
+            return self._in_batches(predictor, attached, large, table)
         frame = self._open(table)
-        name, library, y_pred = self.target.name, frame.library, predictor.predict(self._inputs(frame)).to_series()
+        name, library, y_pred = self.target.name, frame.library, self._at_once(predictor, attached, frame).to_series()
         result = frame.assemble(library, {name: frame.column_for(library, name, y_pred)})
         return result[:, 0] if library == "numpy" else result[name]
 
-    def predict_proba(self, table: Any) -> Any:
+    def predict_proba(self, table: Any, *, related: Mapping[str, Any] | None = None) -> Any:
         """Predict each class's probability for each row.
 
         Parameters
         ----------
         table : frame, array or path
             Raw rows with the columns that the model uses.
+        related : dict, optional
+            Related tables or their paths, by name, in place of those of training. A loaded run has none of its own.
 
         Returns
         -------
@@ -140,12 +166,12 @@ class Run(RunParts):
         >>> run.labels, run.predict_proba({"age": [22, 58]}).round().tolist()
         (['no', 'yes'], [[1.0, 0.0], [0.0, 1.0]])
         """
-        predictor = self._predictor(Request(proba=True))
+        predictor, attached = self._predictor(Request(proba=True)), self._attached.using(related)
         if large := self._as_large(table):
-            return self._in_batches(predictor, large, table)
-        return predictor.predict(self._inputs(self._open(table))).to_numpy(order="c", writable=True)
+            return self._in_batches(predictor, attached, large, table)
+        return self._at_once(predictor, attached, self._open(table)).to_numpy(order="c", writable=True)
 
-    def predict_row(self, row: Mapping[str, Any], *, proba: bool = False) -> Any:
+    def predict_row(self, row: Mapping[str, Any], *, proba: bool = False, related: Mapping[str, Any] | None = None) -> Any:
         """Predict one row without building a frame, for use in a service.
 
         Parameters
@@ -154,6 +180,9 @@ class Run(RunParts):
             Raw values by column name. None is a missing value, and an absent key is an error.
         proba : bool, default False
             Return a dict of each label's probability instead of the label.
+        related : dict, optional
+            Related tables by name, such as this row's own events as a list of dicts. They are read at each call, so
+            give a large one to `with_related` instead.
 
         Examples
         --------
@@ -162,10 +191,14 @@ class Run(RunParts):
         >>> run.predict_row({"age": 22}), run.predict_row({"age": 22}, proba=True)["no"] > 0.9
         ('no', True)
         """
+        if related is not None:
+            check_table_names(related, self._attached.tables.tables)
         features = {
-            kind: np.array([list(recipe.transform_row(row).values()) or [0]], np.float64)
+            kind: np.array([list(recipe.transform_row(row, related=_own(recipe, related)).values()) or [0]], np.float64)
             for kind, recipe in self.recipes.items()
         }
+        for end in () if related else self._attached.ends:  # one key's events don't show where the table ends
+            end.check_row(row)
         y_pred = self.ensemble.predict(features)
         if proba:
             self.target.need_classes()
@@ -179,6 +212,7 @@ class Run(RunParts):
         proba: bool = False,
         reasons: int = 0,
         keep: ColumnNames = None,
+        related: Mapping[str, Any] | None = None,
         **reading: Unpack[Keywords],
     ) -> Any:
         """Make a table of predictions, as `featwright predict` writes it: the id column, then the target.
@@ -195,6 +229,8 @@ class Run(RunParts):
             of the positive class; and with more, in that of the predicted class.
         keep : str or list of str, optional
             Input columns to copy to the result, after the id.
+        related : dict, optional
+            Related tables or their paths, by name, in place of those of training. A loaded run has none of its own.
         **reading
             For a path, the keywords of `read`, such as `separator` or `sheet`.
 
@@ -214,19 +250,22 @@ class Run(RunParts):
         predictor, keep = self._predictor(Request(self.target.spellings, proba, reasons)), as_column_names(keep)
         if taken := [name for name in keep if name in predictor.schema]:
             raise ColumnError(f"{listed(taken)} can't be kept, as the predictions have a column of that name.")
+        attached = self._attached.using(related)
         if large := self._as_large(table, keep):
-            return self._in_batches(predictor, large, table, self._kept(large.schema, keep))
+            return self._in_batches(predictor, attached, large, table, self._kept(large.schema, keep))
         frame = self._open(table, reading, keep)
         kept = {name: frame.columns[name] for name in self._kept(frame.columns, keep)}
-        return pl.DataFrame(kept | predictor.predict(self._inputs(frame)).to_dict())
+        return pl.DataFrame(kept | self._at_once(predictor, attached, frame).to_dict())
 
-    def drift(self, table: Any, **reading: Unpack[Keywords]) -> Drift:
+    def drift(self, table: Any, *, related: Mapping[str, Any] | None = None, **reading: Unpack[Keywords]) -> Drift:
         """Compare new rows with the training rows, column by column.
 
         Parameters
         ----------
         table : frame, array or path
             Raw rows with the columns that the model uses. Of a Spark DataFrame, a sample is taken.
+        related : dict, optional
+            Related tables or their paths, by name, in place of those of training. A loaded run has none of its own.
         **reading
             For a path, the keywords of `read`.
 
@@ -234,6 +273,7 @@ class Run(RunParts):
         -------
         Drift
             Its `columns()` has each column's population stability index, and its `notice()` sums them up in a line.
+            That also tells of related tables whose events end too early.
 
         Examples
         --------
@@ -242,8 +282,11 @@ class Run(RunParts):
         >>> run.drift({"age": [90] * 50}).notice()
         "The new rows have 1 column shifted since training ('age')."
         """
-        drift, large = Drift(self.profiles, self._plans), self._as_large(table)
-        for columns in large.survey(list(self._needed)) if large else [self._open(table, reading).columns]:
+        attached, large = self._attached.using(related), self._as_large(table)
+        drift = Drift(self.profiles, self._plans, attached.ends)
+        if large is None:
+            return drift.add(self._inputs(attached, self._open(table, reading)))
+        for columns in self._with_attached(attached, large).survey(self._input_names):
             drift.add(columns)
         return drift
 
@@ -259,6 +302,7 @@ class Run(RunParts):
         ordered: bool = True,
         tables_over: int | None = None,
         table_prefix: str = "featwright",
+        related: Mapping[str, str | Sequence[str]] | None = None,
     ) -> Script:
         """Write one SELECT over the raw table that gives the same result as `predictions`.
 
@@ -284,6 +328,8 @@ class Run(RunParts):
             Lookups with more rows than this go in tables of their own.
         table_prefix : str, default "featwright"
             How the names of those tables start.
+        related : dict, optional
+            The database's name for a related table, by its name in training. By default they are the same.
 
         Examples
         --------
@@ -292,6 +338,7 @@ class Run(RunParts):
         >>> '"customers"' in run.to_sql("customers", "postgres", proba=True)
         True
         """
+        check_table_names(names := {} if related is None else related, self._attached.tables.tables)
         return export(
             prediction_expressions(self, proba),
             self._plans,
@@ -303,6 +350,7 @@ class Run(RunParts):
             ordered=ordered,
             tables_over=tables_over,
             table_prefix=table_prefix,
+            attach=sql_attacher(names, types_as_in_training=types == "training"),
         )
 
     def summary(self) -> str:
@@ -372,10 +420,19 @@ class Run(RunParts):
     def _needed(self) -> dict[str, Known]:
         return {name: type_ for recipe in self.recipes.values() for name, type_ in recipe.file_types().items()}
 
+    @functools.cached_property
+    def _attached(self) -> AttachedColumns:
+        return AttachedColumns(self.recipes)
+
+    @property
+    def _input_names(self) -> list[str]:
+        return [*self._needed, *(x.name for x in self._attached.leaves)]
+
     def _predictor(self, request: Request) -> Predictor:
         if request.proba:
             self.target.need_classes()
-        return Predictor(self.recipes, self.ensemble, self.target, self.profiles, request)
+        recipes = {kind: Recipe.fitted([], FitSettings(), recipe.plan_) for kind, recipe in self.recipes.items()}
+        return Predictor(recipes, self._attached.names, self.ensemble, self.target, self.profiles, request)
 
     def _kept(self, present: Collection[str], keep: Sequence[str]) -> list[str]:
         return [name for name in dict.fromkeys([*as_column_names(self.id), *keep]) if name in present]
@@ -388,8 +445,17 @@ class Run(RunParts):
         check_columns([*self._needed, *keep], frame.columns, table)
         return frame
 
-    def _inputs(self, frame: Frame) -> pl.DataFrame:
-        return pl.DataFrame({name: frame.columns[name] for name in self._needed})
+    def _inputs(self, attached: AttachedColumns, frame: Frame) -> dict[str, pl.Series]:
+        columns = attached.tables.with_leaves(attached.leaves, frame)
+        return {name: columns[name] for name in self._input_names}
+
+    def _at_once(self, predictor: Predictor, attached: AttachedColumns, frame: Frame) -> pl.DataFrame:
+        return dataclasses.replace(predictor, ends=attached.ends).predict(pl.DataFrame(self._inputs(attached, frame)))
+
+    def _with_attached(self, attached: AttachedColumns, large: LargeTable, keep: Sequence[str] = ()) -> LargeTable:
+        if not attached.leaves:
+            return large
+        return attached.tables.attach_large(large, attached.leaves, list(dict.fromkeys([*self._needed, *keep])))
 
     def _as_large(self, table: Any, keep: Sequence[str] = ()) -> LargeTable | None:
         """Every method that takes a table starts here."""
@@ -398,9 +464,19 @@ class Run(RunParts):
             check_columns([*self._needed, *keep], large.schema, table)
         return large
 
-    def _in_batches(self, predictor: Predictor, large: LargeTable, table: Any, keep: Sequence[str] = ()) -> Any:
-        job = functools.partial(predictor.batches, watch_drift=not is_spark(table))  # nobody sees an executor's notice
-        return large.map_batches(job, list(self._needed), predictor.schema, keep)
+    def _in_batches(self, predictor: Predictor, attached: AttachedColumns, large: LargeTable, table: Any, keep: Sequence[str] = ()) -> Any:
+        watches = not is_spark(table)  # nobody sees an executor's notice
+        predictor = dataclasses.replace(predictor, ends=attached.ends if watches else ())
+        job = functools.partial(predictor.batches, watch_drift=watches)
+        return self._with_attached(attached, large, keep).map_batches(job, self._input_names, predictor.schema, keep)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_attached"}
+
+
+def _own(recipe: Recipe, related: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    """Those of the tables that this recipe knows."""
+    return {name: related[name] for name in related if name in recipe._related_tables.tables} if related else None
 
 
 def load(path: PathLike) -> Any:

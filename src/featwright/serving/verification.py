@@ -44,7 +44,7 @@ def check_run(run: RunParts) -> None:
         need(alike and len({*labels} - {None}) == len(target.labels) != 1, "the classes are not distinct values")
     plans = [recipe.plan_ for recipe in run.recipes.values()]
     need(all(x.type in ("number", "integer", "boolean") for p in plans for x in p.outputs), "a feature is no number")
-    need(run.profiles.keys() <= {x.name for plan in plans for x in plan.inputs}, "a profile is of no column")
+    need(run.profiles.keys() <= {x.name for plan in plans for x in plan.leaves}, "a profile is of no column")
 
     classes, decision = len(target.labels), ensemble.decision
     need(len(ensemble.blend.weights) == len(ensemble.members) > 0, "the models and their weights don't match")

@@ -26,6 +26,7 @@ from featwright.tables.frames import (
 from featwright.tables.reading import OPTIONS as READING_OPTIONS
 from featwright.tables.reading import same_name
 from featwright.training.options import Options
+from featwright.training.related import with_declared
 
 
 class Arguments(NamedTuple):
@@ -92,12 +93,12 @@ def resolve_names(options: Options, columns: Collection[str], may_derive_time: b
         names = [part for name in as_column_names(given) for part in ([name] if name in columns else name.split(","))]
         return [one(name, option) for name in names]
 
-    lists = {option: several(option) for option in ("use", "drop", "group", "time")}
+    lists = {option: several(option) for option in ("use", "drop", "group", "time", "entity")}
     options = dataclasses.replace(
         options, target=one(options.target, "target"), id=options.id and one(options.id, "id"), **lists
     )
     if options.target in options.keys:
-        raise ParameterError(f"{options.target!r} is the target, so it can't be the id, the group or the time.")
+        raise ParameterError(f"{options.target!r} is the target, so it can't be the id, the group, the time or the entity.")
     return options
 
 
@@ -108,4 +109,4 @@ def steps_of(given: Any, options: Options) -> tuple[list[Transformer], Options]:
         return [recipe], options
     group = recipe.group if options.group is None else options.group
     time = recipe.time if options.time is None else options.time
-    return list(recipe.steps), dataclasses.replace(options, group=group, time=time)
+    return list(recipe.steps), dataclasses.replace(options, group=group, time=time, related=with_declared(options.related, recipe.related))

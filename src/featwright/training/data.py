@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from featwright.expr.types import NUMERIC, type_of_dtype
 from featwright.fitting.roles import Exclusion, Roles
 from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.training_table import FitSettings, as_column_names
+from featwright.history.related import Related
 from featwright.models import Problem
 from featwright.models.metrics import METRICS
 from featwright.naming import free_name
@@ -27,6 +28,19 @@ from featwright.training.options import Options
 from featwright.training.sampling import TableSample
 
 _FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """How long it takes until a row's target is known."""
+
+    length: float
+    moments: np.ndarray  # each row's time, in the same units
+    text: str
+
+    def known_before(self, rows: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """Those of the rows whose target is known at the time of all the later ones."""
+        return np.asarray(rows[self.moments[rows] + self.length <= self.moments[later].min(initial=np.inf)])
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,8 @@ class Data:
     digest: str
     formats: Mapping[str, Format]  # in which a file wrote the columns that were converted
     derived: Collection[str] = ()  # columns of X that only govern the folds, and that the user's table lacks
+    related: Sequence[Related] = ()
+    horizon: Horizon | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -75,7 +91,7 @@ class Data:
             list(names) if any(X.get_column(name).alias("").n_unique() > 1 for name in names) else None
             for names in (self.roles.group, self.roles.time)
         )
-        return FitSettings(group, time, self.problem.task, folds, self.problem.seed)
+        return FitSettings(group, time, self.problem.task, folds, self.problem.seed, self.related)
 
 
 def to_data(
@@ -112,7 +128,7 @@ def to_data(
 
 
 def check_has_predictors(data: Data) -> None:
-    if not data.predictors:
+    if not (data.predictors or data.related):
         excluded = data.roles.excluded
         reasons = ", ".join(dict.fromkeys(why.value for why in excluded.values()))
         detail = f": {listed(excluded)} can't be used ({reasons})" if excluded else ""

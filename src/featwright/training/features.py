@@ -45,7 +45,7 @@ class FeatureMaker:
 
     def discover(self, kind: FeatureKind, rows: np.ndarray, effort: EffortLevel, most: int | None = None) -> Features:
         options, roles, predictors = self.options, self.data.roles, self.data.predictors
-        if not predictors:
+        if not (predictors or self.data.related):
             raise DataError("No column is left to learn from.")
         auto = AutoFeatures(
             kind,

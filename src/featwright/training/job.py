@@ -28,6 +28,7 @@ from featwright.training.assumptions import with_structure, with_time_from_steps
 from featwright.training.data import Data, check_has_predictors, to_data
 from featwright.training.features import FeatureMaker
 from featwright.training.options import Options
+from featwright.training.related import resolve_related, with_related
 from featwright.training.sampling import TableSample, open_sample
 from featwright.training.scheme import ValidationScheme
 
@@ -78,6 +79,7 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
     if absent := [name for name in reading.get("types") or () if name not in sample.frame.columns]:
         raise no_such_columns(absent, sample.frame.columns)
     options = resolve_names(options, sample.frame.columns, may_derive_time=bool(own_steps))
+    options = resolve_related(options, sample)
     types = _file_types(sample, options)
 
     def opened(source: Any, types: Mapping[str, Trained] = types) -> dict[str, pl.Series]:
@@ -89,6 +91,7 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
     new = None if test is None else opened(test)
     validation = None if isinstance(options.validation, int | float | None) else opened(options.validation)
     data = to_data(sample, options, written if written is not None and written.dtype == pl.String else None, new)
+    data = with_related(data, options, sample, new or validation)
     check_has_predictors(data)
     data, structure = with_structure(with_time_from_steps(data, own_steps), options, new or validation)
     return Job(
@@ -107,7 +110,8 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
 def _file_types(sample: TableSample, options: Options) -> dict[str, Trained]:
     """By which other files are read. A column that the user left out stays text, in which nothing can be wrong."""
     columns = sample.frame.columns
-    wanted = {name: x for name, x in columns.items() if name in (options.target, *options.keys) or options.allows(name)}
+    needed = (options.target, *options.keys, *options.link_columns)
+    wanted = {name: x for name, x in columns.items() if name in needed or options.allows(name)}
     known, target = trained_types(wanted, sample.formats), options.target
     known[target] = Trained(type_of_dtype(columns[target].dtype), sample.formats.get(target, Format()))  # never dates
     return {name: known.get(name, Trained("text")) for name in columns}

@@ -7,14 +7,17 @@ import dataclasses
 import numpy as np
 import polars as pl
 
-from featwright.checks.drift import profile_inputs
+from featwright.checks.drift import Profile, profile_inputs
 from featwright.checks.leaks import Leak, find_leaking_features
 from featwright.checks.rows import LabelledRows
 from featwright.clock import interrupted, share_of_time, time_is_up
 from featwright.errors import without_notices
 from featwright.fitting.roles import Exclusion
+from featwright.serving.related import AttachedColumns
 from featwright.serving.run import Run
+from featwright.tables.frames import to_frame
 from featwright.training import fallback, record
+from featwright.training.data import Data
 from featwright.training.easier_use import predict_easier_use
 from featwright.training.job import Job
 from featwright.training.procedure import FittedModel, Procedure, Selection
@@ -59,10 +62,17 @@ def learn(job: Job, procedure: Procedure) -> Run:
         job.data.target,
         job.data.roles.id,
         facts,
-        profile_inputs([features.recipe.plan_ for features in fitted.features.values()], job.data.X),
+        _profiles(fitted, job.data),
         record.out_of_fold(verdict, selection),
         report=report(facts, verdict.predictions, fitted, job.data),
     )
+
+
+def _profiles(fitted: FittedModel, data: Data) -> dict[str, Profile]:
+    attached = AttachedColumns(fitted.recipes)
+    with without_notices():
+        X = pl.DataFrame(attached.tables.with_leaves(attached.leaves, to_frame(data.X))) if attached.leaves else data.X
+    return profile_inputs([features.recipe.plan_ for features in fitted.features.values()], X)
 
 
 def _final_selection(evaluation: Evaluation, rows: np.ndarray, again: bool) -> Selection:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from featwright.fitting.parameters import Between, Seed, Share, Size
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames, as_column_names
+from featwright.history.spans import Span
 from featwright.training.efforts import EffortLevel
 
 # Columns that govern the folds. None leaves it to the table's values, and False says that there are none.
@@ -27,6 +28,9 @@ class Options:
     drop: ColumnNames = None
     group: FoldColumns = None
     time: FoldColumns = None
+    related: Any = ()  # in any form that `train` takes, and from `open_job` on a list of Related
+    entity: ColumnNames = None
+    horizon: Span | None = None
     folds: Annotated[int, Between(2, 100)] | None = None
     validation: Any = None
     models: Any = None
@@ -43,7 +47,18 @@ class Options:
     @property
     def keys(self) -> list[str]:
         """The columns that name, group and order the rows."""
-        return [name for names in (self.id, self.group, self.time) for name in as_column_names(names or None)]
+        keys = (self.id, self.group, self.time, self.entity)
+        return [name for names in keys for name in as_column_names(names or None)]
+
+    @property
+    def link_columns(self) -> list[str]:
+        """The columns by which a row finds its rows in related tables, and its own past."""
+        own = [*as_column_names(self.entity), *as_column_names(self.time or None)] if self.has_past else []
+        return own + [name for x in self.related for name in (*dict(x.keys), *as_column_names(x.at))]
+
+    @property
+    def has_past(self) -> bool:
+        return self.entity is not None or self.horizon is not None
 
     def allows(self, column: str) -> bool:
         """Whether `use` and `drop` leave it among the predictors."""

@@ -18,10 +18,13 @@ from featwright.discover import EFFORTS as SEARCHES
 from featwright.expr.conversions import to_text
 from featwright.fitting.training_table import as_column_names
 from featwright.fitting.transformer import Transformer
+from featwright.history.inference import link_sentence
+from featwright.history.related import all_related
 from featwright.models.ensemble import Blend
 from featwright.models.evaluation import Predictions, intervals
 from featwright.models.metrics import metrics_for
 from featwright.models.validation import CVResult
+from featwright.plan.history import event_inputs
 from featwright.recipe import Recipe
 from featwright.report.run_record import (
     ByMetric,
@@ -35,6 +38,7 @@ from featwright.report.run_record import (
     MemberRecord,
     ModelRecord,
     ProblemRecord,
+    RelatedRecord,
     RunRecord,
     ScoreRecord,
     SetupRecord,
@@ -88,7 +92,7 @@ def run_record(
         models=_models(selection, verdict.guessing_won),
         features=_features(job, verdict, selection, fitted, references),
         splits=split_record(job),
-        data=DataRecord(len(data.y), data.rows_in_table, data.rows_without_target, data.columns, data.digest),
+        data=DataRecord(len(data.y), data.rows_in_table, data.rows_without_target, data.columns, data.digest, _related(job, fitted)),
         setup=SetupRecord(
             job.options.effort, _cut_short(selection, references), data.problem.seed, _versions(selection)
         ),
@@ -105,7 +109,13 @@ def split_record(job: Job) -> SplitRecord:
         found_from_test=job.has_test,
         grouped_by=None if group is None else "copies" if group.are_copies else _GROUPED_BY[group.link],
         known_groups_get_offsets=bool(job.recurring_key),
+        horizon=job.data.horizon.text if job.data.horizon else None,
     )
+
+
+def _related(job: Job, fitted: FittedModel) -> list[RelatedRecord]:
+    used = event_inputs(x for recipe in fitted.recipes.values() for x in recipe.plan_.attached)
+    return [RelatedRecord(x.name, link_sentence(x), x.name in used) for x in all_related(job.data.related)]
 
 
 def _problem(job: Job) -> ProblemRecord:

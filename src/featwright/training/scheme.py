@@ -59,7 +59,8 @@ class ValidationScheme:
             splits = splitter.folds(int(options.folds or EFFORTS[options.effort].scoring_folds))
             description = f"{len(splits)}-fold cross-validation"
         if not (splits := [split for split in splits if len(split.train) > 1 and len(split.validation)]):
-            raise DataError("The groups and the time leave no rows both to learn from and to score on.")
+            rules = "The time and the horizon" if data.horizon else "The groups and the time"
+            raise DataError(f"{rules} leave no rows both to learn from and to score on.")
         description += ", forward in time" * bool(data.roles.time) + ", with each group kept whole" * bool(
             data.roles.group
         )

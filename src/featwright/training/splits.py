@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import numpy as np
 import polars as pl
 
@@ -37,6 +39,8 @@ class Splitter:
         splits = self.folds(count)
         if not splits and self.data.roles.group:
             return Splitter(self.data.with_roles(group=[]), self.rows).inner_folds(count)
+        if not splits and self.data.horizon:
+            return Splitter(dataclasses.replace(self.data, horizon=None), self.rows).inner_folds(count)
         return splits or [Split(self.rows, self.rows)]
 
     def folds(self, count: int) -> list[Split]:
@@ -76,4 +80,5 @@ class Splitter:
 
     def _split(self, folds: RowFolds, validation_folds: np.ndarray) -> Split:
         split = folds.split(validation_folds)
-        return Split(self.rows[split.train], self.rows[split.validation])
+        train, validation, horizon = self.rows[split.train], self.rows[split.validation], self.data.horizon
+        return Split(horizon.known_before(train, validation) if horizon else train, validation)

@@ -12,6 +12,7 @@ from featwright import clock
 from featwright.errors import notify, without_notices
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
+from featwright.history.spans import Span
 from featwright.naming import free_name
 from featwright.progress import showing_progress
 from featwright.serving.folder import check_folder
@@ -46,6 +47,9 @@ def train(
     drop: ColumnNames = None,
     group: FoldColumns = None,
     time: FoldColumns = None,
+    related: Any = None,
+    entity: ColumnNames = None,
+    horizon: Span | None = None,
     folds: int | None = None,
     validation: Any = None,
     models: Any = None,
@@ -94,6 +98,15 @@ def train(
         Columns, such as a patient's id, whose rows must stay in one fold. False says that rows are independent.
     time : str, list of str or False, optional
         Columns by which the folds run forward. False says that the order of the rows doesn't matter.
+    related : list of Related, optional
+        Other tables to make features from. Their cut-off column is `time`. For a path in the list, or a dict of
+        tables by name, the keys and the time are inferred; a TOML file states them.
+    entity : str or list of str, optional
+        The columns that tell the table's series apart, such as store and item. Each row then gets features from the
+        earlier rows of its series, their targets included, as a related table named "past". It needs `time`.
+    horizon : str, timedelta or number, optional
+        How far ahead you predict, such as "28d". A row sees only the rows at least so long before it, and all folds
+        leave that distance. By default it is the span of `test`, or else one step.
     folds : int, optional
         Folds of cross-validation. By default 5 for the score, and 4 for comparing models.
     validation : float, frame or path, optional
@@ -137,6 +150,7 @@ def train(
         "drop": drop, "group": group, "time": time, "folds": folds, "validation": validation, "models": models,
         "grid": grid, "portable": portable, "recipe": recipe, "discover": discover, "effort": effort,
         "time_limit": time_limit, "max_features": max_features, "max_rows": max_rows, "seed": seed,
+        "related": related, "entity": entity, "horizon": horizon,
     }  # fmt: skip
     return train_into(out, table, target, test, proba, options | dict(reading))[0]
 

@@ -1,0 +1,176 @@
+"""The related tables of a training job: read once, linked and checked. A table's own past is one of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from featwright.checks.stale_events import PAST, cutoff_ticks
+from featwright.engines.large import as_large
+from featwright.errors import DataError, ParameterError, no_such_columns, notify
+from featwright.fitting.coercion import as_moment
+from featwright.fitting.related import linked_table
+from featwright.fitting.roles import Exclusion
+from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable, as_column_names
+from featwright.history.inference import Asker, UnlinkedTable, candidate_keys, infer_link, link_sentence
+from featwright.history.related import Related, all_related, as_related
+from featwright.history.spans import Span
+from featwright.recipe import Recipe
+from featwright.tables.frames import formats_of, to_frame, with_formats
+from featwright.tables.reading import read
+from featwright.tables.sources import is_path
+from featwright.training.data import Data, Horizon
+from featwright.training.options import Options
+from featwright.training.sampling import TableSample
+
+_ROWS_TO_INFER_FROM = 1_000_000  # of a table that is not in memory
+
+
+def related_entries(given: Any, ask: Asker | None = None) -> list[Related | UnlinkedTable]:
+    """What a user may give as `related`: declarations, TOML files of them, and bare tables by path or by name."""
+    if isinstance(given, Mapping):
+        return [UnlinkedTable(str(name), table, ask) for name, table in given.items()]
+    entries: list[Related | UnlinkedTable] = []
+    for item in [] if given is None else given if isinstance(given, list | tuple) else [given]:
+        if isinstance(item, Related | UnlinkedTable):
+            entries.append(item)
+        elif not is_path(item):
+            raise ParameterError("related must be a list of fw.Related(name, table, on=...), or of files.")
+        elif Path(item).suffix.lower() == ".toml":
+            entries += Recipe.load(item).related
+        else:
+            entries.append(UnlinkedTable(table_name(item), item, ask))
+    return entries
+
+
+def table_name(path: Any) -> str:
+    """`data/orders.csv.gz` is `orders`."""
+    return Path(os.fspath(path)).name.partition(".")[0]
+
+
+def with_declared(given: Any, declared: Sequence[Related]) -> list[Related | UnlinkedTable]:
+    """With the tables that the user's recipe declares."""
+    entries = related_entries(given)
+    stated = {item.name for item in entries if isinstance(item, Related)}
+    return entries + [item for item in as_related(declared) if item.name not in stated]
+
+
+def resolve_related(options: Options, sample: TableSample) -> Options:
+    """The options with each table read and linked, and with the cut-off as the time.
+
+    A bare table supplies the rows of a declared one of the same name.
+    """
+    entries = related_entries(options.related)
+    stated = [item for item in entries if isinstance(item, Related) and not (options.has_past and item.name == PAST)]
+    bare = [dataclasses.replace(x, table=_opened(x.table)) for x in entries if isinstance(x, UnlinkedTable)]
+    tables = {item.name: item.table for item in [*all_related(stated), *bare]}
+    for name in [name for name, table in tables.items() if table is None]:
+        raise DataError(f"The related table {name!r} is needed. Give its file with --related, or in related=.")
+    related = [item.with_tables({x.name: _opened(tables[x.name]) for x in all_related([item])}) for item in stated]
+    time, main = as_column_names(options.time or None), dict(sample.frame.columns)
+    del main[options.target]
+    cutoff = time[0] if len(time) == 1 and time[0] in main else None
+    unlinked = [item for item in bare if item.name not in {other.name for other in all_related(stated)}]
+    related = [_with_cutoff(item, cutoff) for item in as_related([*related, *_inferred(unlinked, main, cutoff)])]
+    cutoffs = [item.at for item in related if item.at in main]
+    if cutoffs and options.time is None:
+        options = dataclasses.replace(options, time=cutoffs[:1])
+    if cutoffs and as_column_names(options.time or None) == cutoffs[:1] and main[cutoffs[0]].n_unique() == 1:
+        options = dataclasses.replace(options, time=None)  # one cut-off for all rows puts them in no order
+    return dataclasses.replace(options, related=related)
+
+
+def _opened(table: Any) -> Any:
+    """Each fold's fit would otherwise read or convert it again."""
+    if is_path(table):
+        return read(table)
+    return table if as_large(table) else with_formats(to_frame(table).to_polars(), formats_of(table))
+
+
+def _with_cutoff(related: Related, cutoff: str | None) -> Related:
+    """Stated, as a fold whose rows share one moment has no time of its own."""
+    if related.time and not (related.at or cutoff):
+        raise ParameterError(
+            f"The related table {related.name!r} has a time, so name the table's one cut-off column as time (--time)."
+        )
+    return dataclasses.replace(related, at=related.at or cutoff) if related.time else related
+
+
+def _inferred(tables: Sequence[UnlinkedTable], main: Mapping[str, pl.Series], cutoff: str | None) -> list[Related]:
+    """A table that shares no key with the main one may belong with one that does, as products do with orders."""
+    columns = {
+        x.name: to_frame(large.sample(_ROWS_TO_INFER_FROM) if (large := as_large(x.table)) else x.table).columns
+        for x in tables
+    }
+    keys = {x.name: candidate_keys(columns[x.name], {n: v for n, v in main.items() if n != cutoff}) for x in tables}
+    found = {x.name: infer_link(x, columns[x.name], main, cutoff, keys[x.name]) for x in tables if keys[x.name]}
+    for table in [x for x in tables if not keys[x.name]]:
+        own = columns[table.name]
+        for name, parent in found.items():
+            if through := candidate_keys(own, {n: v for n, v in columns[name].items() if n != parent.time}):
+                nested = infer_link(table, own, columns[name], parent.time or None, through)
+                found[name] = dataclasses.replace(parent, related=[*parent.related, nested])
+                break
+        else:
+            found[table.name] = infer_link(table, own, main, cutoff, [])
+    for item in all_related(list(found.values())):
+        notify(link_sentence(item))
+    return list(found.values())
+
+
+def with_related(data: Data, options: Options, sample: TableSample, new: Mapping[str, pl.Series] | None) -> Data:
+    """Faults in the tables show here, before the training. `new` are the test or validation rows."""
+    related = list(options.related)
+    if not (related or options.has_past):
+        return data
+    if new is not None and (absent := [name for name in options.link_columns if name not in new]):
+        raise no_such_columns(absent, new, "The table to predict")
+    if options.has_past:
+        past = _past(data, options, sample)
+        if past.delay is None and new is not None:
+            past = dataclasses.replace(past, delay=_span_to(new, past, data))
+        related.append(past)
+    table = _linked(data, as_related(related))
+    data = dataclasses.replace(data, related=related)
+    if not table.horizon:
+        return data
+    (moments,) = table.engine.columns([table.run(as_moment(table.time[0]))])
+    link = max((x.link for x in table.linked.values() if data.target.name in x.columns), key=lambda x: x.delay)
+    horizon = Horizon(table.horizon, moments.cast(pl.Float64).to_numpy(), link.short_span(link.delay))
+    return dataclasses.replace(data, horizon=horizon)
+
+
+def _linked(data: Data, related: Sequence[Related]) -> InMemoryTrainingTable:
+    settings = FitSettings(time=[name for name in data.roles.time if name in data.X.columns], related=related)
+    table = InMemoryTrainingTable(to_frame(data.X), data.target.decode(data.y), settings, data.formats)
+    for item in related:
+        linked_table(table, item)
+    return table
+
+
+def _past(data: Data, options: Options, sample: TableSample) -> Related:
+    """All rows of the table, not only the sample. A column that the test rows lack is still known for past rows."""
+    if len(time := list(data.roles.time)) != 1 or time[0] not in data.X.columns:
+        raise ParameterError("entity and horizon need time, the one column that says when each row is.")
+    entity = as_column_names(options.entity)
+    unwanted = {name for name, why in data.roles.excluded.items() if why is not Exclusion.NOT_IN_TEST}
+    names = [name for name in sample.frame.columns if name in (*entity, *time) or name not in unwanted]
+    if (large := as_large(sample.whole)) is not None:
+        table = large.select({}, names)
+    else:
+        table = dataclasses.replace(sample.frame, columns={x: sample.frame.columns[x] for x in names}).to_polars()
+    return Related(PAST, with_formats(table, sample.formats), entity, time=time[0], at=time[0], delay=options.horizon)
+
+
+def _span_to(new: Mapping[str, pl.Series], past: Related, data: Data) -> Span:
+    """From the last training row to the last of the new rows."""
+    link = _linked(data, [past]).linked[PAST].link
+    latest, end = (cutoff_ticks(link, columns).max(initial=-(2**62)) for columns in (data.X.to_dict(), new))
+    if end <= latest:
+        raise DataError(f"The rows to predict don't come after the training rows by {past.time!r}, so give a horizon.")
+    return link.short_span(int(end - latest))
