@@ -9,6 +9,10 @@ demo: $(VENV)/.product
 	$(BIN)/python examples/make_ferry_table.py demo
 	$(BIN)/featwright train demo/made_up_bookings.csv --target no_show \
 		--test demo/made_up_new_bookings.csv --out demo/run
+	$(BIN)/python examples/make_shop_tables.py demo
+	$(BIN)/featwright train demo/made_up_customers.csv --target returns --effort quick \
+		--related orders=demo/made_up_orders.csv --related products=demo/made_up_products.csv \
+		--test demo/made_up_new_customers.csv --out demo/shop-run
 
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup

@@ -135,7 +135,9 @@ def profile_inputs(plans: Sequence[Plan], X: pl.DataFrame) -> dict[str, Profile]
 class Drift:
     """A comparison of new rows with the training rows, which `Run.drift` returns."""
 
-    def __init__(self, profiles: Mapping[str, Profile], plans: Iterable[Plan] = (), ends: Sequence[EventsEnd] = ()) -> None:
+    def __init__(
+        self, profiles: Mapping[str, Profile], plans: Iterable[Plan] = (), ends: Sequence[EventsEnd] = ()
+    ) -> None:
         self._profiles, self._ends = profiles, ends
         self._late: dict[EventsEnd, tuple[int, int]] = {}  # how many rows, and the latest cut-off among them
         self._formats = {x.name: x.format for plan in plans for x in plan.inputs}

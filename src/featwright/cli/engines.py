@@ -46,6 +46,12 @@ class LocalEngine:
     def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         return scan(path, **reading)
 
+    def related_table(self, path: str) -> Any:
+        """A local file is left to be read by the types of training."""
+        if is_url(path):
+            raise FileError(f"Only Spark can reach {path}. Give its master with --spark, and the main table as a URL.")
+        return path
+
     def put_out(self, table: Any, out: str | None) -> None:
         output.put_out(table, out)
 
@@ -73,6 +79,9 @@ class SparkEngine(LocalEngine):
         zones = [dtype.time_zone for dtype in schema.dtypes() if getattr(dtype, "time_zone", None)]
         self.session.conf.set(_TIME_ZONE, next(iter(zones), "UTC"))
         return self.session.read.parquet(copy.as_uri()).toDF(*schema)
+
+    def related_table(self, path: str) -> Any:
+        return self.read(path, {}) if is_url(path) else path
 
     def put_out(self, table: Any, out: str | None) -> None:
         if is_url(out):

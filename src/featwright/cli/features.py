@@ -5,6 +5,7 @@ import typer
 
 from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
 from featwright.cli.learning import learning_options, training_keywords
+from featwright.cli.related import for_training, input_paths
 from featwright.errors import FileError
 
 
@@ -30,7 +31,8 @@ def features(
         raise FileError(f"A recipe is saved as JSON, so its name must end in .json, not {out!r}.")
     keywords = training_keywords(context, "table", "target", "model", "out", "training_out", "spark")
     with engine_at(shared["spark"]) as engine:
-        engine.check_out(training_out, table, shared["recipe"], other_outputs=[out])
+        engine.check_out(training_out, table, shared["recipe"], *input_paths(shared["related"]), other_outputs=[out])
+        keywords["related"] = for_training(shared["related"], engine)
         reading = {name: shared[name] for name in (*OPTIONS, "types")}
         rows = table if shared["spark"] is None else engine.read(table, reading)
         found = find_features(rows, target, model, keywords)  # type: ignore[arg-type]

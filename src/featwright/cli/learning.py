@@ -22,6 +22,16 @@ def learning_options(
     no_time: Annotated[
         bool, typer.Option("--no-time", help="The rows' order doesn't matter: look for no time.")
     ] = False,
+    related: Annotated[
+        list[str] | None,
+        option("[NAME=]FILE", "A related table, whose keys and time are inferred; or a TOML file of them. May repeat."),
+    ] = None,
+    entity: Annotated[
+        list[str] | None, option("COLUMNS", "What tells the table's series apart, for features from their past.")
+    ] = None,
+    horizon: Annotated[
+        str | None, option("LENGTH", "How far ahead you predict, such as 28d. [default: the span of --test, or a step]")
+    ] = None,
     recipe: Annotated[str | None, option("FILE", "Your own steps, which run first: .toml, or a saved recipe.")] = None,
     discover: Annotated[bool, typer.Option(help="Search for new features, or only preprocess the columns.")] = True,
     effort: Annotated[str | None, option("LEVEL", "quick, normal or thorough. [default: normal]")] = None,

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from featwright.cli.app import KeepOption, Out, Spark, TableArgument, command, option, reading_options
+from featwright.cli.related import RelatedOption, input_paths, tables_for
 from featwright.errors import FileError, notify
 
 
@@ -23,6 +24,7 @@ def predict(
     ] = 0,
     drift: Annotated[str | None, option("FILE", "Write each column's drift from training, as JSON.")] = None,
     keep: KeepOption = None,
+    related: RelatedOption = None,
     spark: Spark = None,
     **reading: Any,
 ) -> None:
@@ -37,10 +39,11 @@ def predict(
     with engine_at(spark) as engine:
         folder = Path(run).expanduser()
         inputs = [folder / name for name in run_file_names(folder) if name != PREDICTIONS]
-        engine.check_out(out, table, *inputs, other_outputs=[drift])
+        engine.check_out(out, table, *inputs, *input_paths(related), other_outputs=[drift])
         loaded = load(run)
         if not isinstance(loaded, Run):
             raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
+        loaded = loaded.with_related(tables_for(related, loaded.recipes.values(), engine))
         rows = engine.read(table, reading | loaded.reading(keep))
         engine.put_out(loaded.predictions(rows, proba=proba, reasons=reasons, keep=keep), out)
         if reasons and loaded.task == "binary":
@@ -51,4 +54,4 @@ def predict(
             if spark is not None and (notice := found.notice("The new rows, or a sample of them,")):
                 notify(notice)
             if drift is not None:
-                write_json({"columns": found.columns()}, drift)
+                write_json({"columns": found.columns(), "stale_tables": found.stale_tables()}, drift)

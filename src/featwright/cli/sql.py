@@ -10,7 +10,7 @@ from featwright.errors import ParameterError
 
 def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
     if wrong := [text for text in given or () if "=" not in text]:
-        raise ParameterError(f"{flag} takes a column, = and a value, not {wrong[0]!r}.")
+        raise ParameterError(f"{flag} takes a name, = and a value, not {wrong[0]!r}.")
     return {column: value for column, _, value in (text.rpartition("=") for text in given or ())}
 
 
@@ -28,6 +28,9 @@ def sql(
         bool, typer.Option("--typed", help="The columns have training's types, which allows a shorter query.")
     ] = False,
     column: Annotated[list[str] | None, option("OLD=NEW", "What the table calls a column. May repeat.")] = None,
+    related: Annotated[
+        list[str] | None, option("NAME=TABLE", "What the database calls a related table. May repeat.")
+    ] = None,
     ordered: Annotated[bool, typer.Option(help="Keep the table's order of rows, at the cost of a sort.")] = True,
     tables_over: Annotated[int | None, option("ROWS", "Put longer lookups in tables of their own.")] = None,
     table_prefix: Annotated[str, option("NAME", "How those tables' names start. [default: featwright]")] = "featwright",
@@ -42,6 +45,7 @@ def sql(
         "ordered": ordered,
         "types": "training" if typed else None,
         "columns": _pairs("--column", column),
+        "related": _pairs("--related", related),
         "tables_over": tables_over,
         "table_prefix": table_prefix,
     }

@@ -10,6 +10,7 @@ import typer
 
 from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
 from featwright.cli.learning import learning_options, training_keywords
+from featwright.cli.related import for_training
 from featwright.errors import FileError, ParameterError, notify
 
 _MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm"
@@ -62,6 +63,7 @@ def train(
         notify("Spark is not started: models learn from a sample, and that of a local file is drawn where it is.")
     with engine_at(spark if is_url(table) else None) as engine:
         engine.check_out(None, table)
+        keywords["related"] = for_training(keywords.get("related"), engine)
         run, folder = train_into(out, engine.read(table, {}) if is_url(table) else table, target, test, proba, keywords)
     out = str(folder)
     print(f"{run.summary()}\n\nThe run is saved in {out}.")
@@ -71,7 +73,8 @@ def train(
             print("  For probabilities too: add --proba")
     print(f"  To read the report:   open {shlex.quote(os.path.join(out, 'report.html'))} in a browser")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
-    print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv --out predictions.csv")
+    related = "".join(f" --related {shlex.quote(f'{name}=FILE')}" for name in run.related_tables)
+    print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv{related} --out predictions.csv")
 
 
 def _grid(given: list[str]) -> dict[str, dict[str, list[Any]]]:

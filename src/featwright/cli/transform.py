@@ -3,6 +3,7 @@
 from typing import Any
 
 from featwright.cli.app import KeepOption, Out, Saved, Spark, TableArgument, command, reading_options
+from featwright.cli.related import RelatedOption, input_paths, tables_for
 from featwright.errors import DataError, notify
 
 
@@ -12,6 +13,7 @@ def transform(
     table: TableArgument,
     out: Out = None,
     keep: KeepOption = None,
+    related: RelatedOption = None,
     spark: Spark = None,
     **reading: Any,
 ) -> None:
@@ -23,7 +25,8 @@ def transform(
 
     recipe, keep = load_recipe(saved), keep or []
     with engine_at(spark) as engine:
-        engine.check_out(out, table, saved)
+        engine.check_out(out, table, saved, *input_paths(related))
+        tables = tables_for(related, [recipe], engine)
         rows = engine.read(table, reading | for_new_rows(recipe.file_types(), None, keep))
         if recipe.fingerprint_ and has_fingerprint(rows, recipe.plan_, recipe.fingerprint_):
             raise DataError(
@@ -36,4 +39,4 @@ def transform(
                 f"The table has the target {target!r}. If these are the training rows, their features leak it: "
                 "to train a model, take them from featwright features --training-out."
             )
-        engine.put_out(recipe.transform(rows, keep=keep), out)
+        engine.put_out(recipe.transform(rows, keep=keep, related=tables), out)

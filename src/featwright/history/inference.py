@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -41,6 +43,11 @@ class UnlinkedTable:
                 f'file: [[related]], then name = "{self.name}", and table, on and time.'
             )
         return self.ask(question, answers)
+
+
+def table_name(path: Any) -> str:
+    """`data/orders.csv.gz` is `orders`."""
+    return Path(os.fspath(path)).name.partition(".")[0]
 
 
 def infer_link(

@@ -70,7 +70,11 @@ class FeatureCharts:
         ]
         plan = dataclasses.replace(plan, outputs=[Feature(str(i), x, "", "", {}) for i, x in enumerate(wanted)])
         with without_notices():
-            values = Recipe.fitted(sample.recipe.steps, sample.recipe._settings(), plan).transform(sample.table).get_columns()
+            values = (
+                Recipe.fitted(sample.recipe.steps, sample.recipe._settings(), plan)
+                .transform(sample.table)
+                .get_columns()
+            )
         self._computed: dict[Column | None, pl.Series] = dict(zip(wanted, values, strict=True))
 
     def rates(self, positions: Sequence[int]) -> ChartData:

@@ -24,7 +24,7 @@ from featwright.report import summary
 from featwright.report.charts import CONFIG, Spec, caption, literal, specs
 from featwright.report.counting import ChartData
 from featwright.report.python import snippet, train_snippet
-from featwright.report.verdicts import choice_reason, column_importance, comparison, verdict
+from featwright.report.verdicts import choice_reason, column_importance, comparison, table_importance, verdict
 from featwright.report.wording import figure, loss_change, percent, printable, score
 from featwright.tables.writing import replacing
 from featwright.version import __version__
@@ -90,6 +90,7 @@ def _environment() -> jinja2.Environment:
         "version": __version__,
         "summary": summary,
         "column_importance": column_importance,
+        "table_importance": table_importance,
         "style": Markup(_asset("page.css")),
         "scripts": scripts,
         "script_hashes": " ".join(f"'sha256-{digest}'" for digest in hashes),

@@ -171,7 +171,9 @@ class Run(RunParts):
             return self._in_batches(predictor, attached, large, table)
         return self._at_once(predictor, attached, self._open(table)).to_numpy(order="c", writable=True)
 
-    def predict_row(self, row: Mapping[str, Any], *, proba: bool = False, related: Mapping[str, Any] | None = None) -> Any:
+    def predict_row(
+        self, row: Mapping[str, Any], *, proba: bool = False, related: Mapping[str, Any] | None = None
+    ) -> Any:
         """Predict one row without building a frame, for use in a service.
 
         Parameters
@@ -464,7 +466,9 @@ class Run(RunParts):
             check_columns([*self._needed, *keep], large.schema, table)
         return large
 
-    def _in_batches(self, predictor: Predictor, attached: AttachedColumns, large: LargeTable, table: Any, keep: Sequence[str] = ()) -> Any:
+    def _in_batches(
+        self, predictor: Predictor, attached: AttachedColumns, large: LargeTable, table: Any, keep: Sequence[str] = ()
+    ) -> Any:
         watches = not is_spark(table)  # nobody sees an executor's notice
         predictor = dataclasses.replace(predictor, ends=attached.ends if watches else ())
         job = functools.partial(predictor.batches, watch_drift=watches)

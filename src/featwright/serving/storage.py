@@ -178,6 +178,12 @@ def read_recipes(folder: PathLike) -> dict[FeatureKind, Recipe]:
         return saved.recipes()
 
 
+def read_report(folder: PathLike) -> RunReport | None:
+    """A run's report, if it was kept, without loading its models."""
+    with _opened(folder) as saved:
+        return saved.optional(REPORT_DATA, saved.report)
+
+
 def target_in(folder: PathLike) -> str | None:
     """The name of the target of the run in this folder, if there is one."""
     with contextlib.suppress(FileError), _opened(folder) as saved:

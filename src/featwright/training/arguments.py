@@ -98,7 +98,7 @@ def resolve_names(options: Options, columns: Collection[str], may_derive_time: b
         options, target=one(options.target, "target"), id=options.id and one(options.id, "id"), **lists
     )
     if options.target in options.keys:
-        raise ParameterError(f"{options.target!r} is the target, so it can't be the id, the group, the time or the entity.")
+        raise ParameterError(f"{options.target!r} is the target, so it can't be the id, group, time or entity.")
     return options
 
 
@@ -109,4 +109,6 @@ def steps_of(given: Any, options: Options) -> tuple[list[Transformer], Options]:
         return [recipe], options
     group = recipe.group if options.group is None else options.group
     time = recipe.time if options.time is None else options.time
-    return list(recipe.steps), dataclasses.replace(options, group=group, time=time, related=with_declared(options.related, recipe.related))
+    return list(recipe.steps), dataclasses.replace(
+        options, group=group, time=time, related=with_declared(options.related, recipe.related)
+    )

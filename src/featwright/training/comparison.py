@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from featwright.errors import ParameterError, without_notices
 from featwright.fitting.target import TaskChoice
+from featwright.fitting.training_table import ColumnNames
+from featwright.history.spans import Span
 from featwright.models.evaluation import Objective, Predictions, intervals
 from featwright.models.metrics import METRICS
 from featwright.progress import showing_progress
@@ -76,6 +78,9 @@ def compare(
     metric: str | None = None,
     group: FoldColumns = None,
     time: FoldColumns = None,
+    related: Any = None,
+    entity: ColumnNames = None,
+    horizon: Span | None = None,
     folds: int | None = None,
     validation: Any = None,
     discover: bool = False,
@@ -94,7 +99,7 @@ def compare(
         Steps that run first, in both cases.
     model : str or scikit-learn estimator
         The model to score.
-    task, metric, group, time, folds, validation, discover, seed
+    task, metric, group, time, related, entity, horizon, folds, validation, discover, seed
         As for `train`, whose other keywords about the table and its rows are accepted too.
 
     Returns
@@ -111,6 +116,7 @@ def compare(
         raise ParameterError("compare takes one model, as `model`.")
     keywords |= {"task": task, "metric": metric, "group": group, "time": time, "folds": folds, "seed": seed}
     keywords |= {"validation": validation, "discover": discover, "models": [model]}
+    keywords |= {"related": related, "entity": entity, "horizon": horizon}
     arguments = check_call("compare", table, target, keywords)
     added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, arguments.options)
     job = open_job(arguments._replace(options=dataclasses.replace(options, recipe=base)))

@@ -48,7 +48,7 @@ class FeatureMaker:
         if not (predictors or self.data.related):
             raise DataError("No column is left to learn from.")
         auto = AutoFeatures(
-            kind,
+            "linear" if kind == "linear" else "trees",
             metric=options.metric,
             positive=self.data.target.labels[self.data.target.positive] if self.data.problem.classes == 2 else None,
             effort=effort,

@@ -110,13 +110,13 @@ def _references(
     maker, structure = job.maker, job.structure
     suspects = [name for leak in leaks if leak.reaches(fitted.inputs) for name in leak.columns]
     without = dataclasses.replace(maker, data=maker.data.excluding(suspects, Exclusion.SUSPECTED_LEAK))
-    raw = dataclasses.replace(maker.without_discovery(), own_steps=())
+    raw = dataclasses.replace(maker.without_discovery(), own_steps=(), data=dataclasses.replace(maker.data, related=()))
     was_assumed = structure.time or (structure.group and not structure.group.are_copies)
     has_easier_use = was_assumed and not job.has_test and not verdict.guessing_won
     return record.ReferenceScores(
         full=full,
         default=default,
-        raw=full.with_features(raw, "Raw columns", True) if maker.own_steps else default,
+        raw=full.with_features(raw, "Raw columns", True) if maker.own_steps or maker.data.related else default,
         without_suspects=full.with_features(without, "Without the suspects", False) if suspects else None,
         easier_use=predict_easier_use(verdict.winner, job.recurring_key) if has_easier_use else None,
     )

@@ -52,12 +52,7 @@ from featwright.training.procedure import FittedModel, Selection
 from featwright.training.scoring import Evaluation
 
 _PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm", "optuna")
-_GROUPED_BY: dict[Link, GroupedBy] = {
-    Link.KEY: "key",
-    Link.COLUMNS: "columns",
-    Link.RUN: "runs",
-    Link.NEARNESS: "columns",
-}
+_GROUPED_BY: dict[Link, GroupedBy] = {Link.KEY: "key", Link.RUN: "runs"}
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,9 @@ def run_record(
         models=_models(selection, verdict.guessing_won),
         features=_features(job, verdict, selection, fitted, references),
         splits=split_record(job),
-        data=DataRecord(len(data.y), data.rows_in_table, data.rows_without_target, data.columns, data.digest, _related(job, fitted)),
+        data=DataRecord(
+            len(data.y), data.rows_in_table, data.rows_without_target, data.columns, data.digest, _related(job, fitted)
+        ),
         setup=SetupRecord(
             job.options.effort, _cut_short(selection, references), data.problem.seed, _versions(selection)
         ),
@@ -107,7 +104,7 @@ def split_record(job: Job) -> SplitRecord:
         time_was_found=time is not None,
         group_was_found=group is not None,
         found_from_test=job.has_test,
-        grouped_by=None if group is None else "copies" if group.are_copies else _GROUPED_BY[group.link],
+        grouped_by=None if group is None else "copies" if group.are_copies else _GROUPED_BY.get(group.link, "columns"),
         known_groups_get_offsets=bool(job.recurring_key),
         horizon=job.data.horizon.text if job.data.horizon else None,
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from featwright.fitting.coercion import as_moment
 from featwright.fitting.related import linked_table
 from featwright.fitting.roles import Exclusion
 from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable, as_column_names
-from featwright.history.inference import Asker, UnlinkedTable, candidate_keys, infer_link, link_sentence
+from featwright.history.inference import Asker, UnlinkedTable, candidate_keys, infer_link, link_sentence, table_name
 from featwright.history.related import Related, all_related, as_related
 from featwright.history.spans import Span
 from featwright.recipe import Recipe
@@ -48,11 +47,6 @@ def related_entries(given: Any, ask: Asker | None = None) -> list[Related | Unli
     return entries
 
 
-def table_name(path: Any) -> str:
-    """`data/orders.csv.gz` is `orders`."""
-    return Path(os.fspath(path)).name.partition(".")[0]
-
-
 def with_declared(given: Any, declared: Sequence[Related]) -> list[Related | UnlinkedTable]:
     """With the tables that the user's recipe declares."""
     entries = related_entries(given)
@@ -68,7 +62,7 @@ def resolve_related(options: Options, sample: TableSample) -> Options:
     entries = related_entries(options.related)
     stated = [item for item in entries if isinstance(item, Related) and not (options.has_past and item.name == PAST)]
     bare = [dataclasses.replace(x, table=_opened(x.table)) for x in entries if isinstance(x, UnlinkedTable)]
-    tables = {item.name: item.table for item in [*all_related(stated), *bare]}
+    tables = {x.name: x.table for x in all_related(stated)} | {x.name: x.table for x in bare}
     for name in [name for name, table in tables.items() if table is None]:
         raise DataError(f"The related table {name!r} is needed. Give its file with --related, or in related=.")
     related = [item.with_tables({x.name: _opened(tables[x.name]) for x in all_related([item])}) for item in stated]

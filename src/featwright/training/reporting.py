@@ -38,6 +38,7 @@ def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
 
 def add_test_drift(run: Run, drift: Drift) -> None:
     """Put the test table's drift into the run's record and its report."""
+    assert run.record is not None
     run.record = replace(run.record, checks=replace(run.record.checks, test_drift=drift.notice("The test rows")))
     if run.report:
         run.report = with_test_drift(run.report, run.record, drift.columns())

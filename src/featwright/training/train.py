@@ -28,6 +28,7 @@ from featwright.training.learning import learn
 from featwright.training.model_list import model_entries
 from featwright.training.options import FoldColumns
 from featwright.training.procedure import Procedure
+from featwright.training.related import related_entries
 from featwright.training.reporting import add_test_drift
 
 
@@ -162,7 +163,8 @@ def train_into(
     arguments = check_call("train", table, target, keywords)
     options = arguments.options
     if out is not None:
-        inputs = [path for path in (table, test, options.validation, options.recipe) if is_path(path)]
+        related = [x.table for x in related_entries(options.related)]
+        inputs = [path for path in (table, test, options.validation, options.recipe, *related) if is_path(path)]
         check_folder(out, inputs, test is not None)
     entries = model_entries(options)
     with clock.time_limit(options.time_limit):
