@@ -1,0 +1,111 @@
+"""The searched rows beside their related tables, where proposals become candidates with values."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from featwright.discover.candidates import Candidate, NameRegistry, derive, with_ancestors
+from featwright.discover.defaults import pool_and_defaults
+from featwright.discover.history.proposals import Formula, Proposal, Rollup, rollups_in
+from featwright.discover.history.sources import Source
+from featwright.discover.sample import SearchSample
+from featwright.expr import Expr
+from featwright.fitting.related import LinkedTable
+from featwright.fitting.table import Table
+from featwright.history.wording import feature_name, sentence
+from featwright.plan.history import column_name
+from featwright.steps import Derive
+from featwright.tables.kinds import kind_of
+
+
+def link_columns(table: Table) -> list[Expr]:
+    """The keys and cut-offs that the search needs for each sampled row."""
+    return list({x: None for linked in table.related.values() for x in linked.link.row_columns})
+
+
+class RelatedRows:
+    """`values` start with those of `link_columns`. `pool` and `features` are the table's default preprocessing."""
+
+    def __init__(
+        self,
+        table: Table,
+        values: Sequence[pl.Series],
+        pool: Sequence[Candidate],
+        features: Sequence[Candidate],
+        names: NameRegistry,
+        sample: SearchSample | None,
+        linear: bool,
+    ) -> None:
+        self.pool, self.features, self.linear = pool, features, linear
+        self._table, self._names, self._sample = table, names, sample
+        self._link_values = dict(zip(link_columns(table), values, strict=False))
+        self.link_names = {column_name(x) for x in self._link_values}
+        self.time_names = {x.name for x in table.time}
+        self.columns = {x.name: x for x in with_ancestors(pool) if not x.parents}  # of the main table
+        self.made: dict[Proposal, Candidate] = {}
+
+    @functools.cached_property
+    def sources(self) -> list[Source]:
+        tables = list(self._table.related.values())
+        keys = {*self.link_names, *_key_names(tables)}
+        sources = (
+            Source(x, [self._link_values[c] for c in x.link.row_columns], keys, self._table.seed) for x in tables
+        )
+        return [source for source in sources if len(source.events)]
+
+    def make(self, proposals: Iterable[Proposal]) -> None:
+        """Adds them to `made`. Those of one table are computed together, as they share most of the work."""
+        new = [x for x in dict.fromkeys(proposals) if x not in self.made]
+        rollups = [x for x in dict.fromkeys(x for own in new for x in rollups_in(own)) if x not in self.made]
+        for source in self.sources:
+            self._make_rollups(source, [x for x in rollups if x.source is source])
+        self._make_formulas([x for x in new if isinstance(x, Formula)])
+
+    def _make_rollups(self, source: Source, rollups: Sequence[Rollup]) -> None:
+        steps = [rollup.step() for rollup in rollups]
+        aggregations = [step.aggregations(source.linked)[0] for step in steps]
+        columns = source.linked.values(aggregations, source.row_columns)
+        for rollup, step, aggregation, values in zip(rollups, steps, aggregations, columns, strict=True):
+            if (name := self._names.new(feature_name(aggregation))) != feature_name(aggregation):
+                step.name = name
+            about = sentence(aggregation).removesuffix(".")
+            self.made[rollup] = Candidate(name, [step], values=values, about=about[0].lower() + about[1:])
+
+    def _make_formulas(self, formulas: Sequence[Formula]) -> None:
+        drafts = {}
+        for formula in formulas:
+            parents = [self.made[x] if isinstance(x, Rollup) else x for x in formula.operands]
+            first, *others = (x.name for x in parents)
+            name = self._names.new(formula.name.format(first, *(_without_shared_words(x, first) for x in others)))
+            about = formula.about.format(*(x.about or x.name for x in parents))
+            drafts[formula] = name, formula.formula.format(*(x.term for x in parents)), about, parents
+        if drafts:
+            given = {x.name: x.series for *_, parents in drafts.values() for x in parents}
+            made = Derive({name: text for name, text, *_ in drafts.values()}).fit_transform(given)
+            for formula, (name, text, about, parents) in drafts.items():
+                step = derive(name, text, about)
+                self.made[formula] = Candidate(name, [step], parents, values=made[name].alias(""), about=about)
+
+    def preprocessed(self, candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
+        """What a later search may build on, and the features that stand for these candidates."""
+        kinds = {x: kind_of(x.name, x.series) for x in candidates}
+        return pool_and_defaults(candidates, kinds, (), self._names, self._sample, self.linear)
+
+
+def _key_names(tables: Iterable[LinkedTable]) -> Iterable[str]:
+    for table in tables:
+        yield from map(column_name, [*table.link.keys, *table.link.event_keys])
+        yield from _key_names(table.nested)
+
+
+def _without_shared_words(name: str, first: str) -> str:
+    """Beside orders_amount_sum_7d, orders_amount_sum_90d is 90d, and orders_amount_sum is all."""
+    words = name.split("_")
+    shared = sum(
+        1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(words, first.split("_"), strict=False))
+    )
+    return "_".join(words[shared:]) or "all"

@@ -1,0 +1,208 @@
+"""The search of related tables: three rounds of proposing and ranking, and then a test of the best."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from featwright.clock import time_is_up
+from featwright.discover.candidates import Candidate, with_ancestors
+from featwright.discover.cross_validation import CrossValidator, Trial
+from featwright.discover.history import families
+from featwright.discover.history import thresholds as th
+from featwright.discover.history.proposals import Proposal, Rollup, rollups_in
+from featwright.discover.history.ranking import Gains, rank_scores, split_gains
+from featwright.discover.history.rows import RelatedRows
+from featwright.discover.history.sources import Source
+from featwright.plan import Finding
+from featwright.plan.history import column_name
+
+Item = TypeVar("Item")
+Proposed = Iterator[tuple[str, Proposal]]  # with the family's name
+
+
+class RelatedFeatures(NamedTuple):
+    pool: list[Candidate]  # what a later search may build on
+    features: list[Candidate]
+    room: int  # for a later search
+    dropped: dict[Candidate, str]  # the table's own features that the model does better without, and why
+    findings: list[Finding]
+
+
+def search_related(rows: RelatedRows, validator: CrossValidator | None, effort: str, room: int) -> RelatedFeatures:
+    """Without a validator, or without time, the result is a small default set."""
+    if not room:
+        return RelatedFeatures(list(rows.pool), list(rows.features), room, {}, [])
+    if validator is None or time_is_up():
+        proposals = list(_in_turns(map(families.defaults, rows.sources)))[:room]
+        rows.make(proposals)
+        pool, features = rows.preprocessed([rows.made[x] for x in proposals])
+        features = _within(features, room)
+        return RelatedFeatures([*rows.pool, *pool], [*rows.features, *features], 0, {}, [])
+    search = RelatedSearch(rows, validator, th.EFFORTS[effort])
+    for proposed in (search.probes, search.deepened, search.combined):
+        search.rank(proposed())
+        if time_is_up():
+            break
+    return search.result(room)
+
+
+class RelatedSearch:
+    def __init__(self, rows: RelatedRows, validator: CrossValidator, effort: th.RelatedEffort) -> None:
+        self.rows, self.validator, self.effort = rows, validator, effort
+        self.family: dict[Proposal, str] = {}  # of all that was proposed
+        self.proposal: dict[Candidate, Proposal] = {}  # of each feature
+        self.gains: dict[Candidate, Gains] = {}  # in the latest round
+        self.ranked: list[Candidate] = []  # the features that are still in the running, best first
+        self.pool: list[Candidate] = []
+
+    def probes(self) -> Proposed:
+        """Tables and families take turns, so that a wide table can't use up the round."""
+        sources, columns = self.rows.sources, self.rows.columns
+        streams = [_named(family.__name__, family(x, columns)) for family in families.PROBES for x in sources]
+        cutoffs = {column_name(x.link.cutoff) for x in sources if x.link.cutoff is not None} | self.rows.time_names
+        for cutoff in (columns[name] for name in sorted(cutoffs) if name in columns):
+            streams += [_named("parents", families.ages(x, cutoff)) for x in sources]
+        return itertools.islice(_in_turns(streams), self.effort.probes)
+
+    def deepened(self) -> Proposed:
+        subjects = self._subjects()
+        values = [(source, value) for source, value in subjects if value in source.values and source.timing]
+        for (source, value), family in itertools.product(values[: self.effort.deepened], families.DEEPENING):
+            yield from _named(family.__name__, family(source, value, self.rows.columns))
+        conditions = [(source, value) for source, value in subjects if value in source.conditions]
+        for source, condition in conditions[: self.effort.deepened]:
+            yield from _named("categories", families.by_category(source, condition, self._values(source)))
+
+    def combined(self) -> Proposed:
+        best = list(dict.fromkeys(self.proposal[x] for x in self.ranked))
+        for proposal in best[: self.effort.repeated]:
+            values = self._values(rollups_in(proposal)[0].source)[: th.REPEATED_VALUES]
+            yield from _named(self.family[proposal], families.repeated(proposal, values))
+        best = best[: self.effort.combined]
+        for proposal in best:
+            yield from _named("sides", families.sides(proposal, self.rows.sources))
+        pairs = (x for i, b in enumerate(best) for a in best[:i] for x in families.comparisons(a, b))
+        yield from _named("comparisons", itertools.islice(pairs, th.MAX_PAIRS))
+
+    def _subjects(self) -> list[tuple[Source, str]]:
+        """The values and conditions, by the total score of the features that use them."""
+        scores = Counter[tuple[Source, str]]()
+        for x in self.ranked:
+            rollup = rollups_in(self.proposal[x])[0]
+            scores.update({(rollup.source, text): self.gains[x].score for text in (rollup.value, rollup.where) if text})
+        return [subject for subject, _ in scores.most_common()]
+
+    def _values(self, source: Source) -> list[str]:
+        """Top-ranked first."""
+        ranked = [value for own, value in self._subjects() if own is source and value in source.values]
+        return list(dict.fromkeys([*ranked, *source.values]))
+
+    def rank(self, proposed: Proposed) -> None:
+        """The new proposals compete with the survivors of earlier rounds."""
+        new = {proposal: family for family, proposal in proposed if proposal not in self.family}
+        self.family |= new
+        self.rows.make(new)
+        made = {self.rows.made[x]: x for x in new}
+        numbers = [x for x in made if x.series.dtype.is_numeric()]
+        pool, encoded = self.rows.preprocessed([x for x in made if not x.series.dtype.is_numeric()])
+        self.pool += pool
+        for x in encoded + numbers:
+            self.proposal[x] = made.get(x) or next(made[own] for own in _origins(x) if own in made)
+        if not (fresh := self._distinct_and_steady(numbers) + encoded):
+            return
+        competing = [*self.ranked, *fresh]
+        self.gains = split_gains(self.validator, [*self.rows.features, *competing], self.effort.splits)
+        useful = (x for x in competing if self.gains[x].score > 0)
+        self.ranked = sorted(useful, key=lambda x: -self.gains[x].score)[: th.SURVIVORS]
+
+    def _distinct_and_steady(self, numbers: Sequence[Candidate]) -> list[Candidate]:
+        """Without those that repeat an earlier feature, and running statistics that mostly tell the time."""
+        if not numbers:
+            return []
+        earlier = [
+            x for x in (*self.rows.features, *self.ranked) if x.values is not None and not x.is_category and not x.refit
+        ]
+        periods = self.validator.sample.periods
+        clock = np.zeros(self.validator.sample.rows) if periods is None else periods
+        ranks = rank_scores([clock, *(x.numbers for x in (*earlier, *numbers))])
+        similarity, kept = np.abs(ranks @ ranks.T), list(range(1, len(earlier) + 1))
+        found = []
+        for i, x in enumerate(numbers, len(earlier) + 1):
+            proposal = self.proposal[x]
+            drifts = isinstance(proposal, Rollup) and proposal.accumulates and similarity[0, i] > th.MAX_DRIFT
+            repeats = similarity[i, kept].max(initial=0) > th.MAX_SIMILARITY
+            if not drifts and not repeats and x.series.n_unique() > 1:
+                kept.append(i)
+                found.append(x)
+        return found
+
+    def result(self, room: int) -> RelatedFeatures:
+        """The best few features, or more, as the paired test decides."""
+        rows, validator = self.rows, self.validator
+        why = "It is a key or the cut-off, and beside the related tables' features it did not help on validation rows."
+        unhelpful = [x for x in rows.features if x in self.gains and self.gains[x].validation <= 0]
+        dropped = {x: why for x in unhelpful if {source.name for source in x.sources} <= rows.link_names}
+        own, most = [x for x in rows.features if x not in dropped], min(room, th.MAX_FEATURES)
+        alone = best = validator.train(rows.features) if rows.features else validator.baseline
+        kept: list[Candidate] = []
+        for batch in dict.fromkeys(tuple(_within(self.ranked, max(round(share * most), 1))) for share in th.SIZES):
+            if batch and not (kept and time_is_up()):
+                trial = validator.train([*own, *batch])
+                if validator.compare(best, trial).is_worthwhile(th.MIN_Z_MORE if kept else th.MIN_Z):
+                    best, kept = trial, list(batch)
+        findings = self._findings(kept, best, validator.compare(alone, best).share)
+        if not kept:
+            return RelatedFeatures(list(rows.pool), list(rows.features), room, {}, findings)
+        used = set(with_ancestors(kept))
+        pool = [
+            x
+            for x in rows.pool
+            if not x.sources <= {s for d in dropped for s in d.sources} - {s for k in own for s in k.sources}
+        ]
+        pool += [x for x in self.pool if x in used] + [x for x in kept if x.values is not None and not x.in_place]
+        left = room - sum(x.width for x in kept)
+        return RelatedFeatures(list(dict.fromkeys(pool)), [*own, *kept], left, dropped, findings)
+
+    def _findings(self, kept: Sequence[Candidate], trial: Trial, gain: float) -> list[Finding]:
+        """The gain over the table alone is shared out by importance."""
+        total = sum(trial.importance[x] for x in kept) or 1
+        why = (
+            "Higher-ranked features did as well without it."
+            if kept
+            else "The best of them did not clearly cut the loss."
+        )
+        return [
+            Finding(
+                x.name,
+                self.family[self.proposal[x]].replace("_", " "),
+                x.about,
+                x in kept,
+                gain * trial.importance[x] / total if x in kept else None,
+                float(self.gains[x].score),
+                "" if x in kept else why,
+            )
+            for x in self.ranked
+        ]
+
+
+def _origins(x: Candidate) -> Iterator[Candidate]:
+    """Its ancestors, the nearest first."""
+    return reversed(with_ancestors([x]))
+
+
+def _named(family: str, proposals: Iterable[Proposal]) -> Proposed:
+    return ((family, proposal) for proposal in proposals)
+
+
+def _in_turns(streams: Iterable[Iterable[Item]]) -> Iterator[Item]:
+    return (item for turn in itertools.zip_longest(*streams) for item in turn if item is not None)
+
+
+def _within(features: Sequence[Candidate], room: int) -> list[Candidate]:
+    """The first so many columns' worth."""
+    return [x for x, end in zip(features, itertools.accumulate(x.width for x in features), strict=True) if end <= room]

@@ -1,0 +1,159 @@
+"""What a related table's columns are, judged from a sample of the events that training rows could know."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featwright.discover.history import thresholds as th
+from featwright.discover.history.timing import Timing, measure_timing, seasons
+from featwright.expr.conversions import to_numbers
+from featwright.expr.printing import quoted
+from featwright.fitting.related import LinkedTable
+from featwright.history.spans import ticks_of_column
+from featwright.plan.history import column_name
+from featwright.tables.kinds import kind_of, named_like_an_id
+
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "sku", "ean", "isbn", "phone", "no", "nbr", "type", "category"}
+_QUANTITY_WORDS, _PRICE_WORDS = {"quantity", "qty", "units", "hours"}, {"price", "rate"}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+class Source:
+    """A related table, with the rows' keys and cut-offs. Its values and conditions are formulas, as steps take them.
+
+    `keys` names the columns that any table is related by, whose numbers are no quantities.
+    """
+
+    def __init__(self, linked: LinkedTable, row_columns: Sequence[pl.Series], keys: Collection[str], seed: int) -> None:
+        self.linked, self.link, self.name, self.row_columns = linked, linked.link, linked.name, row_columns
+        self.timing: Timing | None = measure_timing(linked, row_columns) if self.link.time is not None else None
+        self.events = events = linked.sample(th.SAMPLED_EVENTS, seed)
+        self.times = np.zeros(len(events), np.int64)
+        if self.link.time is not None:
+            times, has_time = ticks_of_column(events[column_name(self.link.time)], self.link)
+            known = has_time & (times <= self.timing.latest_cutoff - max(self.link.delay, 1) if self.timing else False)
+            self.events, self.times = events.filter(known), times[known]
+        self.numbers: dict[str, pl.Series] = {}  # quantities, by their formula
+        self.flags: list[str] = []
+        self.categories: list[str] = []  # with ids and codes
+        self.dates: list[str] = []
+        self.seasons = functools.cache(self._find_seasons)
+        for name in linked.value_columns:
+            self._classify(name, name in keys)
+
+    def _classify(self, name: str, is_key: bool) -> None:
+        column = self.events[name]
+        kind = kind_of(name, column.gather_every(1 + len(column) // th.KIND_EVENTS))
+        if column.n_unique() < 2 or kind in ("text", "other"):
+            return
+        is_code = is_key or named_like_an_id(name) or not _CODE_WORDS.isdisjoint(_words(name)[-1:])
+        if kind == "date" or column.dtype.is_temporal():
+            self.dates.append(name)
+        elif column.dtype == pl.Boolean:
+            self.flags.append(name)
+        elif column.dtype.is_numeric() and not (is_code and _is_whole(column)):
+            self.numbers[name] = column.cast(pl.Float64)
+        elif kind == "number" and not is_code:
+            self.numbers[f"number({quoted(name)})"] = to_numbers(column)
+        else:
+            self.categories.append(name)
+
+    def term(self, value: str) -> str:
+        """A column or a formula, as a part of a larger formula."""
+        return quoted(value) if value in self.linked.columns else value
+
+    @functools.cached_property
+    def values(self) -> dict[str, pl.Series]:
+        """The quantities, after any products of a quantity and a price, which are likelier to matter than either."""
+        pairs = itertools.permutations(self.numbers, 2)
+        products = {
+            f"{self.term(a)} * {self.term(b)}": self.numbers[a] * self.numbers[b]
+            for a, b in pairs
+            if self._is_quantity_and_price(a, b)
+        }
+        return products | self.numbers
+
+    def _is_quantity_and_price(self, a: str, b: str) -> bool:
+        if _QUANTITY_WORDS.intersection(_words(a)) and _PRICE_WORDS.intersection(_words(b)):
+            return True
+        quantity, price = self.numbers[a], self.numbers[b]
+        if len(self.numbers) > th.MAX_SIGNED_COLUMNS or (self.timing and self.timing.is_regular):
+            return False
+        if not _is_whole(quantity) or _is_whole(price) or not 1 <= _number(quantity.median()) <= th.MAX_QUANTITY:
+            return False
+        correlation = pl.select(pl.corr(quantity, price, method="spearman")).item()
+        return _share(price > 0) > th.MIN_POSITIVE_SHARE and (correlation or 0) < th.MAX_PRICE_CORRELATION
+
+    def is_positive(self, value: str | None) -> bool:
+        """Whether ratios of it make sense. None stands for a count."""
+        return value not in self.values or _share(self.values[value] >= 0) > th.MIN_POSITIVE_SHARE
+
+    @functools.cached_property
+    def conditions(self) -> list[str]:
+        """Kinds of event: flags, refunds and the like, and then each category's levels, the most common first."""
+        signs = [quoted(name) for name in self.flags]
+        for value, column in self.numbers.items() if len(self.numbers) <= th.MAX_SIGNED_COLUMNS else ():
+            if (column < 0).sum() >= th.MIN_LEVEL_EVENTS and _share(column < 0) < th.MIN_ZERO_SHARE:
+                signs.append(f"{self.term(value)} < 0")
+            elif _share(column == 0) > th.MIN_ZERO_SHARE and column.n_unique() > 2:
+                signs.append(f"{self.term(value)} != 0")
+        levels = itertools.zip_longest(*map(self._level_conditions, self.categories))
+        return signs + [condition for rank in levels for condition in rank if condition]
+
+    def _level_conditions(self, name: str) -> list[str]:
+        timed, rows = self.timing is not None, len(self.events)
+        counts = self.events[name].alias("level").drop_nulls().value_counts().sort("count", "level", descending=True)
+        least = max(th.MIN_LEVEL_EVENTS, th.MIN_LEVEL_SHARE[timed] * rows)
+        common = [level for level, count in counts.head(th.MAX_LEVELS[timed]).rows() if count >= least]
+        common = common[-1:] if len(counts) == 2 or counts["count"][0] > th.MAX_COMMON_SHARE * rows else common
+        return [f"{quoted(name)} == {text}" for level in common if (text := _literal(level))]
+
+    def _find_seasons(self, value: str | None) -> list[int]:
+        """Of a value. The number of events, which None stands for, has only those of the calendar."""
+        if self.timing is None:
+            return []
+        if value is None or value not in self.values:
+            return seasons(self.timing, self.link, self.times, np.full(len(self.times), np.nan))
+        column, keys = self.values[value], [self.events[column_name(key)] for key in self.link.event_keys]
+        if keys:
+            x = pl.col("value")
+            frame = pl.DataFrame({"value": column} | {str(i): key for i, key in enumerate(keys)})
+            column = frame.select(x - x.mean().over(frame.columns[1:])).to_series()
+        return seasons(self.timing, self.link, self.times, column.to_numpy())
+
+    def is_twin(self, other: Source) -> bool:
+        """Whether both are one table, related twice, as for a home and an away team."""
+        own, others = (
+            (x.events.rows, x.columns.keys(), x.related.time, x.is_parent) for x in (self.linked, other.linked)
+        )
+        return other is not self and own == others
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _is_whole(column: pl.Series) -> bool:
+    return bool((column.cast(pl.Float64) % 1 == 0).all())
+
+
+def _number(value: Any) -> float:
+    return float(value or 0)
+
+
+def _share(condition: pl.Series) -> float:
+    return _number(condition.mean())
+
+
+def _literal(level: str | float) -> str | None:
+    """A level as a formula spells it, if it can."""
+    if not isinstance(level, str):
+        return str(int(level)) if abs(level) < 2**53 else None
+    return "'{}'".format(level.replace("'", "\\'")) if level.isprintable() and "\\" not in level else None

@@ -1,0 +1,63 @@
+"""Every number that tunes the search of related tables, with its reason."""
+
+from typing import NamedTuple
+
+
+class RelatedEffort(NamedTuple):
+    probes: int  # candidates in the first round, over all tables
+    deepened: int  # top-ranked values that get every statistic and window
+    repeated: int  # top-ranked candidates whose statistic is tried on other values
+    combined: int  # top-ranked candidates that are compared in pairs
+    splits: int  # the latest, or the first few, that candidates are ranked on
+
+
+EFFORTS = {
+    "quick": RelatedEffort(probes=250, deepened=3, repeated=4, combined=10, splits=2),
+    "normal": RelatedEffort(probes=400, deepened=5, repeated=8, combined=16, splits=2),
+    "thorough": RelatedEffort(probes=800, deepened=10, repeated=16, combined=30, splits=4),
+}
+
+# Reading a related table
+SAMPLED_EVENTS = 50_000  # enough to find common levels and seasons
+KIND_EVENTS = 2_000  # enough to tell what a column is
+MIN_LEVEL_EVENTS = 20  # a level is written into the recipe, so it must not single out a few rows
+MIN_LEVEL_SHARE = {True: 0.01, False: 0.001}  # with a time, and without: there, levels are all that there is to try
+MAX_LEVELS = {True: 8, False: 80}  # of one column, likewise
+MAX_COMMON_SHARE = 0.98  # a level or a condition that nearly all events have only repeats the count
+MIN_ZERO_SHARE = 0.2  # with so many zeros, whether a value is there at all is a fact of its own
+MAX_SIGNED_COLUMNS = 6  # in a wider table, products and signs of columns are too many to be likely
+MAX_QUANTITY, MAX_PRICE_CORRELATION = 20, 0.1  # a quantity is usually small, and a unit price doesn't grow with it
+MIN_POSITIVE_SHARE = 0.95  # of prices, and of values that are compared by a ratio
+SINGLE_EVENT_SHARE = 0.9  # of events that have their time to themselves, for "the latest" to mean something
+
+# Windows and seasons
+HISTORY_QUANTILE = 0.9  # of the rows' lengths of history: longer windows would differ from all time for too few
+SHORTEST_SPACINGS, SHORTEST_HISTORY = 2, 0.1  # the shortest window: two events, or this share of a short history
+LONGEST_SPACINGS, LONGEST_HISTORY = 100, 0.6  # the longest: beyond either, all time says the same
+LONGEST_HORIZONS = 4  # it also spans several delays or steps between cut-offs, however dense the events are
+WINDOW_RATIO, WINDOWS = 3, (4, 6)  # closer windows say the same; the fewest and the most
+REGULAR_SPREAD = 0.1  # of the rows' mean spacings, between quartiles, in a table with a fixed step
+MIN_SEASON_STEPS = 3.5  # events in a season, for it to be more than a lag
+MAX_SERIES_STEPS = 5_000  # the latest steps that autocorrelation is measured on
+MIN_AUTOCORRELATION, AUTOCORRELATION_Z = 0.3, 4  # of a season, and its rise from the lowest at shorter lags
+SEASONS_AVERAGED = 4  # one season ago is a single noisy value
+LAGS = (1, 2, 3)  # earlier events matter only through means
+
+# Ranking
+SIMILARITY_ROWS, MAX_SIMILARITY = 1_000, 0.9995  # by rank correlation: of two such candidates the plainer is enough
+MAX_DRIFT = 0.5  # a running total whose ranks follow time so closely will be out of range on later rows
+TREES = {  # few columns for each tree, so that similar candidates each get a turn, and the trees are quick
+    "learning_rate": 0.15, "num_leaves": 20, "feature_fraction": 0.3, "max_bin": 63, "lambda_l2": 5.0,
+}  # fmt: skip
+MAX_TREES, PATIENCE = 100, 12  # later trees fit details that the ranking doesn't need
+VALIDATION_WEIGHT = 0.5  # the gain on validation rows is unbiased but noisy, and that on training rows the reverse
+SURVIVORS = 70  # of one round, which compete again in the next
+REPEATED_VALUES = 14  # top-ranked values of a table that the best statistics are tried on
+MAX_PAIRS = 60  # of the top-ranked candidates
+
+# Keeping
+MAX_FEATURES = 60  # more gave nothing, even to a linear model
+SIZES = (0.1, 0.4, 1.0)  # shares of the room that are tested
+MIN_Z = 2.0  # against the table alone: the best of hundreds of candidates gains a little by luck
+MIN_Z_MORE = -0.5  # against a smaller set: more features are steadier on later rows, unless they clearly do harm
+DEFAULT_VALUES = 3  # of each table, without a search
