@@ -128,7 +128,11 @@ def _apply(edit: Edit, step: str, training: TrainingTable) -> None:
         )
 
     if edit.predictors is not None:
-        others = [name for name in training.roles.predictors(columns) if name not in edit.predictors]
+        others = [
+            name
+            for name in training.roles.predictors(columns)
+            if name in training.inputs and name not in edit.predictors
+        ]
         training.roles = training.roles.excluding(others, Exclusion.REQUESTED)
         training.dropped += [Dropped(name, step, "It is not a predictor.") for name in others]
     for name, remark in edit.remarks.items():

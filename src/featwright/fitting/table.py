@@ -96,7 +96,7 @@ class Edit:
     findings : list
         The candidate features that a search tested.
     predictors : set of str, optional
-        The columns that stay predictors. All others are excluded from here on.
+        The columns that stay predictors. The table's other columns are excluded from here on.
     steps : list of steps, optional
         Steps to fit in this one's place.
 

@@ -27,19 +27,23 @@ class Curve:
     spread: float
 
     @classmethod
-    def of(cls, values: np.ndarray, max_knots: int) -> Curve | None:
-        present = np.sort(values[~np.isnan(values)])
-        if not len(present) or (present[0] == present[-1] and len(present) == len(values)):
+    def of(cls, values: np.ndarray, max_knots: int, sample_weight: np.ndarray | None = None) -> Curve | None:
+        present = ~np.isnan(values)
+        distinct, counts = np.unique(values[present], return_counts=True)
+        if len(distinct) < 1 + present.all():
             return None
-        knots = np.unique(present)
+        if sample_weight is not None:
+            counts = np.bincount(np.searchsorted(distinct, values[present]), sample_weight[present])
+        knots = distinct
         if len(knots) > max_knots + 3:
             # Values that fill a large share, such as zeros, would otherwise take most of the knots.
-            capped = np.repeat(knots, np.minimum(np.unique(present, return_counts=True)[1], len(present) // 10 + 1))
+            ends = np.minimum(counts, counts.sum() // 10 + 1).cumsum()
             shares = np.concatenate([[0.001], np.linspace(0.02, 0.98, max_knots), [0.999]])
-            knots = np.unique(capped[np.rint(shares * (len(capped) - 1)).astype(int)])
+            knots = np.unique(knots[np.searchsorted(ends[:-1], np.rint(shares * (ends[-1] - 1)), "right")])
         with np.errstate(over="ignore", invalid="ignore"):
-            spread = float(present.clip(knots[0], knots[-1]).std())
-        return cls(knots, len(present) < len(values), spread or 1.0) if np.isfinite(spread) else None
+            inside = distinct.clip(knots[0], knots[-1]) - knots[0]
+            spread = float(np.sqrt(np.average((inside - np.average(inside, weights=counts)) ** 2, weights=counts)))
+        return cls(knots, not present.all(), spread or 1.0) if np.isfinite(spread) else None
 
     def basis(self, values: np.ndarray) -> np.ndarray:
         """A row for each column of the design. A missing value gets the middle knot, and an indicator."""
@@ -79,19 +83,30 @@ class Fit:
 
 
 class Additive:
-    """The design matrix of the columns, from which models are fitted on any sets of folds."""
+    """The design matrix of the columns, from which models are fitted on any sets of folds.
+
+    `sample_weight` is each row's weight as a number of rows. A category needs real rows to get an effect.
+    """
 
     def __init__(
-        self, columns: Sequence[pl.Series], y: np.ndarray, classes: int, fold: np.ndarray, products: int = 0
+        self,
+        columns: Sequence[pl.Series],
+        y: np.ndarray,
+        classes: int,
+        fold: np.ndarray,
+        products: int = 0,
+        sample_weight: np.ndarray | None = None,
     ) -> None:
         from scipy.sparse import csr_array
 
         self.y, self.classes, self.fold, rows = y, classes, fold, len(y)
+        self.sample_weight = sample_weight
+        max_knots = int(np.clip(np.cbrt(rows if sample_weight is None else sample_weight.sum()) / 2, 3, 12))
         self.terms: dict[int, tuple[Curve | Levels, slice]] = {}
         dense, penalty = [np.ones((1, rows))], [0.0]
         for i, column in enumerate(columns):
             values = None if column.dtype == pl.String else column.cast(pl.Float64).to_numpy()
-            if values is not None and (curve := Curve.of(values, int(np.clip(np.cbrt(rows) / 2, 3, 12)))):
+            if values is not None and (curve := Curve.of(values, max_knots, sample_weight)):
                 self.terms[i] = curve, slice(len(penalty), len(penalty) + len(curve.penalty))
                 dense.append(curve.basis(values))
                 penalty += curve.penalty
@@ -118,7 +133,7 @@ class Additive:
             place = np.column_stack(places)
             ends = np.concatenate([[0], (place >= 0).sum(axis=1).cumsum()])
             sparse = csr_array((np.ones(ends[-1], np.float32), place[place >= 0], ends), (rows, len(penalty) - start))
-        self.regression = Regression(np.vstack(dense).T, sparse, np.array(penalty), fold)
+        self.regression = Regression(np.vstack(dense).T, sparse, np.array(penalty), fold, sample_weight)
 
     def fit(self, uses: np.ndarray, strength: float | np.ndarray, log: bool) -> Fit:
         """A model for each row of `uses`, which marks the folds that it learns from."""
@@ -130,7 +145,8 @@ class Additive:
 
     def choose(self, uses: np.ndarray, validation_rows: Sequence[np.ndarray]) -> tuple[float, bool, np.ndarray]:
         """The best strength of the penalty, whether a log scale is better, and the validation predictions with both."""
-        y_true, tries = self.y[np.concatenate(validation_rows)], []
+        rows, tries = np.concatenate(validation_rows), []
+        y_true, weights = self.y[rows], None if self.sample_weight is None else self.sample_weight[rows]
         for log in (False, True)[: 1 if self.shift is None else 2]:
             every = self.fit(np.tile(uses, (len(_STRENGTHS), 1)), np.repeat(_STRENGTHS, len(uses)), log)
             for strength, y_pred in zip(
@@ -144,7 +160,7 @@ class Additive:
                     errors = np.logaddexp(0, y_pred[:, 0] * (1 - 2 * y_true))
                 else:  # between absolute and squared, so that a few outliers don't decide
                     errors = (np.abs(y_pred[:, 0] - y_true) / (np.abs(y_true).max() or 1)) ** 1.5
-                tries.append((errors.mean(), strength, log, y_pred))
+                tries.append((np.average(errors, weights=weights), strength, log, y_pred))
         return min(tries, key=lambda entry: entry[0])[1:]
 
     def validation_predictions(self, fit: Fit, validation_rows: Sequence[np.ndarray]) -> np.ndarray:
@@ -183,4 +199,4 @@ class Additive:
         """The constant to add to the target before taking its logarithm. None if the target goes below 0."""
         if self.classes or self.y.min() < 0 or not self.y.any():
             return None
-        return 0.0 if self.y.min() > 0 else float(f"{self.y.mean() / 10:.1g}")
+        return 0.0 if self.y.min() > 0 else float(f"{np.average(self.y, weights=self.sample_weight) / 10:.1g}")

@@ -18,11 +18,20 @@ _EXACT_LEVELS = 150  # so many of the most frequent categories are solved for jo
 class Regression:
     """Ridge regression on a design matrix with a `dense` and a `sparse` part, whose first column is the intercept.
 
-    `penalty` has a value for each column, as a number of rows. `fold` is each row's fold.
+    `penalty` has a value for each column, as a number of rows. `fold` is each row's fold, and `sample_weight` its
+    weight as a number of rows.
     """
 
-    def __init__(self, dense: np.ndarray, sparse: Any, penalty: np.ndarray, fold: np.ndarray) -> None:
+    def __init__(
+        self,
+        dense: np.ndarray,
+        sparse: Any,
+        penalty: np.ndarray,
+        fold: np.ndarray,
+        sample_weight: np.ndarray | None = None,
+    ) -> None:
         self.dense, self.sparse, self.penalty, self.fold = dense, sparse, penalty, fold
+        self.sample_weight = sample_weight
         self._inverses: dict[float, np.ndarray] = {}
         self._single = dense.astype(np.float32)
 
@@ -39,7 +48,7 @@ class Regression:
 
         By conjugate gradients. Two classes have one output, the log odds of the second.
         """
-        used = uses.T[self.fold][:, :, None].astype(np.float32)
+        used = self._weighted(uses.T[self.fold])[:, :, None].astype(np.float32)
         y_true = (y[:, None] == np.arange(classes == 2, classes) if classes else y[:, None])[:, None, :]
         mean = (
             np.einsum(
@@ -81,6 +90,9 @@ class Regression:
         weights[0] += 0 if classes else mean
         return weights
 
+    def _weighted(self, matrix: Any) -> Any:
+        return matrix if self.sample_weight is None else matrix * self.sample_weight[:, None]
+
     def _transpose_times(self, values: np.ndarray) -> np.ndarray:
         """The design's transpose times (rows, models, outputs)."""
         flat = values.reshape(len(values), -1)
@@ -110,13 +122,14 @@ class Regression:
     @functools.cached_property
     def _gram(self) -> tuple[np.ndarray, np.ndarray]:
         """The joint columns' Gram matrix, and each category's count, inflated where many categories overlap."""
-        split, gram = self.dense.shape[1], self.dense.T @ self.dense
+        split, dense = self.dense.shape[1], self._weighted(self.dense)
+        gram = self.dense.T @ dense
         if self.sparse is None:
             return gram, np.zeros(split)
         levels = self.sparse[:, self._joint[split:] - split]
-        cross, overlap = levels.T @ self.dense, max(1, self.sparse.nnz / len(self.fold) / 4)
-        gram = np.block([[gram, cross.T], [cross, (levels.T @ levels).toarray()]])
-        return gram, np.append(np.zeros(split), overlap * self.sparse.sum(axis=0))
+        cross, overlap = levels.T @ dense, max(1, self.sparse.nnz / len(self.fold) / 4)
+        gram = np.block([[gram, cross.T], [cross, (levels.T @ self._weighted(levels)).toarray()]])
+        return gram, np.append(np.zeros(split), overlap * self._weighted(self.sparse).sum(axis=0))
 
 
 def _curvature(change: np.ndarray, used: np.ndarray, probability: np.ndarray | None) -> np.ndarray:

@@ -113,6 +113,7 @@ class GroupStat(AddingStep):
         keys, stat = [table.key(key) for key in by], stats.Stat(how, value)
         overall, groups = yield stat, groups_by(keys, {how: stat})
         groups = only_frequent(groups, self.min_count, by).drop("rows", "weight")
+        groups = groups.rename({how: f"{how}_of_{x.name}"})  # as formulas show it
         default = 0 if counts or how == "sum" else overall
         result = lookup(keys, groups, default)
         same = joined(key.name for key in by)

@@ -12,6 +12,7 @@ class Predictors(Step):
 
     Later steps' selectors skip an excluded column, and it is not in the output. Unlike after `Keep`, a step
     can still use it by naming it. `train` starts its recipes with this step, to exclude the id and what you drop.
+    A column that an earlier step added stays a predictor.
 
     Parameters
     ----------
