@@ -3,6 +3,8 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from support.databases import DuckDB
+from support.engines import in_database
 from support.large import collected, on_spark
 
 import featwright as fw
@@ -105,3 +107,11 @@ def test_changing_or_removing_what_a_row_could_not_know_changes_no_bit(world_of)
         )
         for table in (world.events.filter(known), changed):
             assert_frame_equal(recipe.transform(world.rows[i], related={"log": table}), expected[i], check_exact=True)
+
+
+def test_a_joined_category_is_respelt_as_any_other_input_is():
+    database, colours = DuckDB(), pl.DataFrame({"id": [1, 2, 3, 4], "colour": ["Red", "Red", "Blue", "Blue"]})
+    recipe = fw.Recipe([fw.Join("t2"), fw.OneHot("t2_colour")], related=[fw.Related("t2", colours, "id")])
+    recipe = recipe.fit(rows := colours.select("id")).with_related({"t2": colours.with_columns(colour=pl.lit(" RED"))})
+    database.load(colours.with_columns(colour=pl.lit(" RED")), "t2")
+    assert [row["t2_colour_Red"] for row in in_database(database, recipe, rows)] == [1] * 4

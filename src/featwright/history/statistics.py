@@ -140,11 +140,11 @@ _ENTRIES = (
         _slope, Ranges.slope, Window.slope, min_events=2, needs_time=True,
     ),
     Statistic(
-        "since_first", "The time in {unit}s since the first of {events}", "nothing", "number",
+        "since_first", "The time in {unit}s since the first row in {events}", "nothing", "number",
         lambda e: e.age(0), lambda r: r.age(r.start), lambda w: w.age("min"), needs_time=True,
     ),
     Statistic(
-        "since_last", "The time in {unit}s since the last of {events}", "nothing", "number",
+        "since_last", "The time in {unit}s since the last row in {events}", "nothing", "number",
         lambda e: e.age(-1), lambda r: r.age(r.stop - 1), lambda w: w.age("max"), needs_time=True,
     ),
 )  # fmt: skip

@@ -101,6 +101,7 @@ class SparkTable(LargeTable):
         self._numbered = copy.withColumn(
             "position", functions.col("position") + functions.expr(f"array({shifts})")[partition.cast("int")]
         )
+        self.frame, self._is_copy = copy.drop("position"), True
 
     def fix_floats(self, names: Sequence[str]) -> None:
         if not (self._is_copy or is_repeatable(self.frame)):

@@ -69,7 +69,7 @@ def select(
     for name in (*keep, *(source.name for source in sources.values())):
         q.reserve(name)
     tables = lookups(q) if lookups else Lookups(q, tables_over, table_prefix)
-    plan_of = {x: plan for plan in plans for x in plan.inputs}
+    plan_of = {x: plan for plan in plans for x in plan.leaves}
     compiler = _SqlCompiler(q, tables, sources, plan_of, training)
     compiler.compile(nodes, columns)
     outputs = [(name, q.column(name, "other")) for name in keep]
