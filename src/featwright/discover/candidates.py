@@ -6,15 +6,17 @@ import copy
 import enum
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import polars as pl
 
 from featwright.engines.polars.coded import Keys, encode
+from featwright.errors import joined
 from featwright.expr.printing import quoted
 from featwright.fitting.splits import Split
 from featwright.naming import free_name
+from featwright.plan.describe import as_sentence
 from featwright.steps import Derive, Step
 
 
@@ -33,6 +35,20 @@ class Derived(enum.Enum):
     COMBINATION = enum.auto()  # of numbers, which is not combined further
 
 
+class Measure(enum.Enum):
+    """What a number says, which decides the arithmetic that makes sense for it."""
+
+    AMOUNT = enum.auto()  # such as money, a length or an age
+    COUNT = enum.auto()
+    SHARE = enum.auto()  # a proportion, or an index without a unit
+    LEVEL = enum.auto()  # a rating or a grade, which has only an order
+    FLAG = enum.auto()
+    CODE = enum.auto()  # an id or a category
+    COORDINATE = enum.auto()
+    CALENDAR = enum.auto()  # a place in a cycle, such as a month or a weekday
+    MOMENT = enum.auto()  # a year, a date or a time of day, which can only be subtracted from another
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     name: str
@@ -42,7 +58,9 @@ class Candidate:
     values: pl.Series | None = None  # on the searched rows. Only a candidate that has them can be built on.
     refit: Callable[[Split], np.ndarray] | None = None  # (rows, width), as fitted on a split's training rows
     width: int = 1
-    about: str = ""  # what it is, in a few words
+    about: str = ""  # what it is, in the names of the table's own columns
+    measure: Measure | None = None  # None leaves it to be inferred
+    unit: str = ""  # where it is known
     kind: Derived = Derived.PLAIN
     is_default: bool = False  # it stands in for a column that no model could use as it is, and needs no test
     also_needs: Sequence[Candidate] = ()  # columns that its steps read only while they are fitted
@@ -66,9 +84,9 @@ class Candidate:
         return any(parent.name == self.name for parent in self.parents)
 
     @property
-    def uses_rank(self) -> bool:
-        """Then it was learnt from the target, and the leak guards keep it out of any statistic."""
-        return self.kind is Derived.RANK or any(parent.uses_rank for parent in self.parents)
+    def phrase(self) -> str:
+        """How another candidate's `about` names it."""
+        return self.name if not self.about else f"({self.about})" if self.kind is Derived.COMBINATION else self.about
 
     @property
     def term(self) -> str:
@@ -111,17 +129,8 @@ def from_step(
     identity: Hashable = None,
 ) -> Candidate:
     """The candidate that a step makes without the target. Its values come from running that step."""
-
-    def run(columns: dict[str, pl.Series]) -> pl.Series:
-        made: pl.Series = copy.copy(step).fit_transform(columns)[name]
-        return made.alias("")
-
-    def refit(split: Split) -> np.ndarray:
-        return run(given | {x.name: pl.Series(x.refit(split)[:, 0]) for x in parents if x.refit}).to_numpy()[:, None]
-
-    given = {x.name: x.series for x in parents}
-    made = Candidate(name, [step], parents, values=run(given), about=about, kind=kind, identity=identity)
-    return replace(made, refit=refit) if made.uses_rank else made
+    values: pl.Series = copy.copy(step).fit_transform({x.name: x.series for x in parents})[name]
+    return Candidate(name, [step], parents, values=values.alias(""), about=about, kind=kind, identity=identity)
 
 
 def with_ancestors(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -153,7 +162,10 @@ class NameRegistry:
         return name
 
 
+def same(keys: Sequence[Candidate]) -> str:
+    """The words for a row's group."""
+    return f"the same {joined([x.phrase.removeprefix('the ') for x in keys], len(keys))}"
+
+
 def derive(name: str, formula: str, about: str) -> Step:
-    """`about` becomes its sentence. A column's name that starts it keeps its own case."""
-    starts_plainly = about.partition(" ")[0] in ("the", "whether", "part")
-    return Derive({name: formula}, about={name: f"{about[0].upper() if starts_plainly else about[0]}{about[1:]}."})
+    return Derive({name: formula}, about={name: as_sentence(about)})

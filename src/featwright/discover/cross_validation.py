@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,8 +31,7 @@ class Gain(NamedTuple):
         return self.share > z_score * self.standard_error
 
     def is_worthwhile(self, min_z_score: float) -> bool:
-        """A negative z-score asks only that it does no clear harm."""
-        return self.exceeds(min_z_score) and (self.share > th.MIN_GAIN or min_z_score < 0)
+        return self.exceeds(min_z_score) and self.share > th.MIN_GAIN
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +42,7 @@ class Trial:
     weak_y_pred: np.ndarray | None = None
     features: Sequence[Candidate] = ()
     importance: Mapping[Candidate, float] = field(default_factory=dict)  # shares of 1
+    models: Sequence[Trained] = ()  # one for each split
 
 
 class CrossValidator:
@@ -75,12 +75,18 @@ class CrossValidator:
             fold = Fold(data.take(split.train), data.take(split.validation))
             return (train_linear if self.linear else train_trees)(fold, self._problem)
 
-        y_preds, weak_y_preds, importances = zip(*in_parallel(train_on, self.sample.splits), strict=True)
+        models = in_parallel(train_on, self.sample.splits)
+        y_preds, weak_y_preds, importances, _ = zip(*models, strict=True)
         shares = np.mean([own / (own.sum() or 1) for own in importances], axis=0)
         ends = np.cumsum([x.width for x in features])
         importance = {x: float(shares[end - x.width : end].sum()) for x, end in zip(features, ends, strict=True)}
         y_pred, weak_y_pred = (self._scale.back(np.concatenate(parts)) for parts in (y_preds, weak_y_preds))
-        return Trial(y_pred, None if self.linear else weak_y_pred, features, importance)
+        return Trial(y_pred, None if self.linear else weak_y_pred, features, importance, models)
+
+    def without(self, trial: Trial, features: Collection[Candidate]) -> Trial:
+        """The trial's predictions when its models have no use of these features."""
+        columns = np.flatnonzero(np.repeat([x in features for x in trial.features], [x.width for x in trial.features]))
+        return Trial(self._scale.back(np.concatenate(in_parallel(lambda model: model.without(columns), trial.models))))
 
     @functools.cached_property
     def baseline(self) -> Trial:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived, NameRegistry, derive, from_step
+from featwright.discover.candidates import Candidate, NameRegistry, derive, from_step
 from featwright.discover.encodings import as_features
 from featwright.discover.sample import SearchSample
 from featwright.discover.structure import Reader
@@ -44,7 +44,7 @@ def pool_and_defaults(
     adjusts = sample and sample.rows >= th.ADJUST_ROWS and sample.problem.outputs == 1
     adjust_for = sorted(own, key=lambda x: not x.is_category)[: th.ADJUST_COLUMNS] if adjusts else []
     features = as_features(plain + flags, sample, linear, adjust_for)
-    return pool + flags + [x for x in features if x.kind is Derived.RANK], features
+    return pool + flags, features
 
 
 def _missing_flag(x: Candidate, names: NameRegistry) -> Candidate:

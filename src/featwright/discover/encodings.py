@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived, from_step
+from featwright.discover.candidates import Candidate, Derived, from_step, same
 from featwright.discover.sample import SearchSample
 from featwright.fitting.splits import Split
 from featwright.steps import OneHot, Ordinal, TargetEncode
@@ -52,7 +52,9 @@ def _encoded(x: Candidate, sample: SearchSample | None, linear: bool, room_for_d
     if sample and sample.can_target_encode and (x.levels > th.FEW_LEVELS or (linear and not room_for_dummies)):
         return target_encoding((x,), sample, linear)
     if not linear:
-        return from_step(x.name, Ordinal(x.name, "count", min_count=th.MIN_COUNT), [x], x.about)
+        return from_step(
+            x.name, Ordinal(x.name, "count", min_count=th.MIN_COUNT), [x], f"{x.phrase}, numbered by frequency"
+        )
     step = OneHot(x.name, min_count=th.MIN_COUNT, max_levels=th.FEW_LEVELS)
     dummies = step.fit_transform({x.name: x.series}).to_numpy().reshape(len(x.codes), -1)
     return Candidate(x.name, [step], [x], refit=lambda _: dummies, width=dummies.shape[1], about=x.about)
@@ -74,7 +76,8 @@ def target_encoding(keys: Crossing, sample: SearchSample, linear: bool, name: st
         name=name,
     )
     refit = functools.partial(_target_encoded, step, codes, sample)
-    return Candidate(name or keys[0].name, [step], keys, refit=refit, width=sample.problem.outputs, about=keys[0].about)
+    about = f"{sample.outcome} among training rows with {same(keys)}{', in log odds' * bool(classes)}"
+    return Candidate(name or keys[0].name, [step], keys, refit=refit, width=sample.problem.outputs, about=about)
 
 
 def _target_encoded(step: TargetEncode, codes: np.ndarray, sample: SearchSample, split: Split) -> np.ndarray:
@@ -131,7 +134,8 @@ def ranks(
         name, refit = x.name if in_place else sample.names.new(f"{x.name}_rank"), functools.partial(ranked, x, effect)
         step = TargetRank(x.name, min_count=th.MIN_RANKED_ROWS, suffix=name[len(x.name) :] or None)
         step.adjust_for = [other.name for other in adjust_for] or None
-        values, about = pl.Series(refit(None)[:, 0], nan_to_null=True), f"{x.about or x.name}, ranked by the target"
+        values = pl.Series(refit(None)[:, 0], nan_to_null=True)
+        about = f"{x.phrase}, numbered in the order of its effect on {sample.target.name}"
         rank = Candidate(name, [step], [x], values=values, refit=refit, about=about, kind=Derived.RANK)
         return replace(rank, also_needs=adjust_for)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ class Trained(NamedTuple):
     y_pred: np.ndarray  # for the validation rows
     weak_y_pred: np.ndarray  # of the model part of the way through its training
     importance: np.ndarray  # of each column
+    without: Callable[[np.ndarray], np.ndarray]  # `y_pred` when the model has no use of these columns
 
 
 def train_trees(fold: Fold, problem: Problem) -> Trained:
@@ -54,7 +57,16 @@ def train_trees(fold: Fold, problem: Problem) -> Trained:
             break
     enough = history[0][0] - th.WEAK_PROGRESS * (history[0][0] - lowest)
     weak = next(y_pred for error, y_pred, _ in history if error <= enough)
-    return Trained(best, weak, booster.feature_importance("gain", iteration).astype(float))
+
+    def without(columns: np.ndarray) -> np.ndarray:
+        """The columns are shuffled. Training again would differ by more, through chance, than most features add."""
+        X = fold.validation.X.copy()
+        X[:, columns] = np.random.default_rng(problem.seed).permutation(X[:, columns])
+        return as_predictions(
+            np.asarray(booster.predict(X, num_iteration=iteration, num_threads=1)), problem.classes == 2
+        )
+
+    return Trained(best, weak, booster.feature_importance("gain", iteration).astype(float), without)
 
 
 def train_linear(fold: Fold, problem: Problem) -> Trained:
@@ -62,12 +74,28 @@ def train_linear(fold: Fold, problem: Problem) -> Trained:
     X = standardised(np.concatenate([fold.train.X, fold.validation.X], dtype=float), rows)
     design, penalty = np.column_stack([np.ones(rows), X[:rows]]), np.append(0.0, np.ones(X.shape[1]))
     strengths = np.array(th.SMALL_PENALTIES if rows < th.SMALL_TRAIN_ROWS else th.PENALTIES)
+    strengths = strengths / (1 if classes else th.RIDGE_DIVISOR)
     weights = Regression(design, None, penalty, np.zeros(rows, int)).fit(
-        fold.train.y, classes, np.ones((len(strengths), 1), bool), strengths / (1 if classes else th.RIDGE_DIVISOR)
+        fold.train.y, classes, np.ones((len(strengths), 1), bool), strengths
     )
     y_preds = [predictions(X[rows:] @ own[1:] + own[0], classes) for own in weights.swapaxes(0, 1)]
     best = int(np.argmin([loss(fold.validation.y, y_pred) for y_pred in y_preds]))
-    return Trained(y_preds[best], y_preds[best], (weights[1:, best] ** 2).sum(axis=1))
+    chosen = weights[:, best]
+
+    @functools.cache
+    def inverse_hessian() -> np.ndarray:
+        p = probabilities(design @ chosen) if classes else None
+        scaled = design if p is None else design * np.sqrt((p * (1 - p)).mean(axis=1, keepdims=True))
+        gram = scaled.T @ scaled
+        return np.linalg.inv(gram + np.diag(penalty * strengths[best] * gram[0, 0] / rows + 1e-9))
+
+    def without(columns: np.ndarray) -> np.ndarray:
+        """One Newton step makes the other weights up for them, which for least squares is the exact refit."""
+        inverse, at = inverse_hessian(), columns + 1
+        own = chosen - inverse[:, at] @ np.linalg.solve(inverse[np.ix_(at, at)], chosen[at])
+        return predictions(X[rows:] @ own[1:] + own[0], classes)
+
+    return Trained(y_preds[best], y_preds[best], (chosen[1:] ** 2).sum(axis=1), without)
 
 
 def predictions(scores: np.ndarray, classes: int) -> np.ndarray:

@@ -18,6 +18,7 @@ from featwright.fitting.target import Target
 from featwright.models import Problem
 from featwright.recipe import Recipe
 from featwright.steps import Bin, Keep, Step
+from featwright.steps.target import outcome_name
 
 _FOLD, _PART, _TARGET = "\0fold", "\0part", "\0target"
 
@@ -54,6 +55,12 @@ class SearchSample:
         classes = self.problem.classes
         return (self.y[:, None] == np.arange(classes == 2, classes) if classes else self.y[:, None]).astype(float)
 
+    @property
+    def outcome(self) -> str:
+        """The words for what a target encoding averages."""
+        name, labels = self.target.name, list(self.target.outcomes)
+        return f"the rate of each class of {name}" if len(labels) > 1 else f"the {outcome_name(name, labels[0])}"
+
     def name_per_output(self, wanted: str) -> str:
         """A free name for a feature that has a column for each of many classes."""
         return self.names.new(wanted, [to_text(label) for label in self.target.labels if self.problem.outputs > 1])
@@ -63,7 +70,7 @@ class SearchSample:
         if x not in self._bins:
             name, count = self.names.new(f"{x.name}_bin"), th.SMALL_CROSS_BINS if self.is_small else th.CROSS_BINS
             step = Bin(x.name, "quantile", bins=count, suffix=name[len(x.name) :])
-            self._bins[x] = from_step(name, step, [x], f"{x.name} in bins", Derived.BINS)
+            self._bins[x] = from_step(name, step, [x], f"the range of {x.phrase}", Derived.BINS)
         return self._bins[x]
 
     @functools.cached_property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, Derived, with_ancestors
 from featwright.discover.cross_validation import CrossValidator, Trial
+from featwright.discover.meaning import Meanings
 from featwright.discover.screening import Residuals
 from featwright.discover.state import Proposal, SearchState
 from featwright.discover.thresholds import EFFORTS
@@ -28,13 +29,16 @@ class Search:
         room: int,
     ) -> None:
         self.validator, sample = validator, validator.sample
-        self.findings: dict[Candidate, Finding] = {}
+        self.findings: dict[Hashable, Finding] = {}
         self.dropped: dict[Candidate, str] = {}  # features that the model does better without, and why
         null = validator.residuals(validator.baseline.y_pred)
         codes, wide = frozenset(x for x in pool if _is_integer_code(x, null)), len(defaults) > th.WIDE_FEATURES
         trial = self._narrowed(defaults, effort.wide_features, null) if wide else validator.train(defaults)
-        residuals = self._residuals(trial)
-        self.state = SearchState(sample, validator, effort, defaults, pool, codes, room, trial, null, residuals)
+        residuals, meanings = self._residuals(trial), Meanings(pool, null)
+        self.state = SearchState(
+            sample, validator, effort, defaults, pool, meanings, codes, room, trial, null, residuals
+        )
+        self._loss_left = 1.0  # as a share of that with default preprocessing, which all recorded gains are shares of
 
     def _narrowed(self, defaults: list[Candidate], limit: int, null: Residuals) -> Trial:
         """A wide table's best features. The others would only slow each trial."""
@@ -60,6 +64,10 @@ class Search:
         """Keep the candidates if they help together; failing that, if the few with the best screened gains do."""
         identities = {x.identity for x in with_ancestors(proposal.picks)}
         state = self.state = replace(self.state, tried=self.state.tried | identities)
+        for name, about in filter(None, (draft.listed_as for draft in proposal.screened)):
+            if name not in {x.name for x in with_ancestors(proposal.picks)}:
+                why = "It explained too little of the model's errors to be cross-validated."
+                self.findings[name] = Finding(name, proposal.family, about, False, None, 0.0, why)
         min_z = proposal.min_z_score + th.EXTRA_Z_IF_SMALL * (state.sample.is_small and proposal.min_z_score > 0)
         batch: list[Candidate] = []
         for x in proposal.picks:
@@ -78,18 +86,38 @@ class Search:
             batch = sorted(batch, key=lambda x: -proposal.picks[x])[: retry * (len(batch) + 1) // th.RETRY_DIVISOR]
         return None
 
+    def _own_gains(self, batch: list[Candidate], trial: Trial, gain: float) -> dict[Candidate, float]:
+        """The batch's gain, shared by how much the loss rises without each candidate.
+
+        They are left out in turn from the least used on, and one that is not missed stays out.
+        """
+        rises, idle, current = dict[Candidate, float](), list[Candidate](), trial
+        for x in sorted(batch, key=lambda x: trial.importance[x]) if len(batch) > 1 else ():
+            without = self.validator.without(trial, [*idle, x])
+            rise = self.validator.compare(without, current)
+            if rise.exceeds(th.MIN_OWN_Z) and rise.share > th.MIN_OWN_GAIN:
+                rises[x] = rise.share
+            else:
+                idle, current = [*idle, x], without
+        rises = rises or {max(batch, key=lambda x: trial.importance[x]): gain}
+        while len(rises) > 1 and gain * min(rises.values()) < th.MIN_OWN_GAIN * sum(rises.values()):
+            del rises[min(rises, key=lambda x: rises[x])]
+        return {x: gain * rises[x] / sum(rises.values()) for x in batch if x in rises}
+
     def _keep(self, batch: list[Candidate], proposal: Proposal, trial: Trial, gain: float) -> None:
-        """A batch's gain is shared out by importance."""
-        state, total = self.state, sum(trial.importance[x] for x in batch) or 1
-        kept = [x for x in batch if state.linear or trial.importance[x] > th.MIN_IMPORTANCE * total]
-        self._record(batch, proposal, "The model hardly used it.")
-        for x in kept:
-            self.findings[x] = self.findings[x]._replace(kept=True, gain=gain * trial.importance[x] / total, why_not="")
+        state, kept = self.state, self._own_gains(batch, trial, gain)
+        if state.linear and len(kept) < len(batch):
+            trial = replace(trial, y_pred=self.validator.without(trial, {*batch} - {*kept}).y_pred)
+        self._record(batch, proposal, "Its batch helped, but the model did as well without it.")
+        for x, own in kept.items():
+            self.findings[x] = self.findings[x]._replace(kept=True, gain=own * self._loss_left, why_not="")
+        self._loss_left *= 1 - gain
+        buildable = (x for x in kept if x.values is not None and not x.in_place and x.kind is not Derived.RANK)
         self.state = replace(
             state,
-            pool=[*state.pool, *(x for x in kept if x.values is not None and not x.in_place and x not in state.pool)],
+            pool=[*state.pool, *(x for x in buildable if x not in state.pool)],
             room=state.room - sum(x.width for x in kept),
-            trial=replace(trial, features=[*state.trial.features, *kept]),
+            trial=replace(trial, features=[*state.trial.features, *kept], models=()),
             residuals=self._residuals(trial),
         )
 

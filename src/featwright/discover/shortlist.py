@@ -24,6 +24,7 @@ class Draft:
     parents: Sequence[Candidate] = ()  # which it must beat
     operations: int = 0
     parents_as_keys: bool = False
+    listed_as: tuple[str, str] | None = None  # a name and a description, to show in the findings if it is not picked
 
     @property
     def is_key(self) -> bool:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived, with_ancestors
+from featwright.discover.candidates import Candidate, Derived, Measure, with_ancestors
 from featwright.discover.cross_validation import CrossValidator, Trial
+from featwright.discover.meaning import QUANTITIES, Meanings
 from featwright.discover.sample import SearchSample
 from featwright.discover.screening import Residuals
 from featwright.discover.shortlist import Draft, Picks, pick, pick_linear
@@ -24,6 +25,7 @@ class Proposal:
     family: str  # as `findings()` shows it
     picks: Picks
     min_z_score: float = th.MIN_Z
+    screened: Sequence[Draft] = ()  # what the picks were chosen from, where a user would ask whether it was tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class SearchState:
     effort: th.SearchEffort
     defaults: Sequence[Candidate]  # the features of default preprocessing
     pool: Sequence[Candidate]  # whatever has values, and so can be built on
+    meanings: Meanings
     integer_codes: frozenset[Candidate]  # whole numbers whose exact value matters
     room: int  # for further columns
     trial: Trial  # of the features so far
@@ -70,26 +73,29 @@ class SearchState:
         established = (x for x in self.pool if x in used or not x.parents or x.kind is Derived.DATE_PART)
         return [x for x in established if not self.is_trend(x)]
 
-    def numbers(self) -> list[Candidate]:
-        """The quantities to build on, top-ranked first."""
-        quantities = (x for x in self._established if not x.is_category and x not in self.integer_codes)
-        ranked = self.ranked(x for x in quantities if x.kind not in (Derived.WORD, Derived.COMBINATION))
-        return ranked[: self.effort.columns]
+    def numbers(self, *measures: Measure) -> list[Candidate]:
+        """The numbers to build on, top-ranked first: those of these measures, or else quantities and moments."""
+        wanted = measures or (*QUANTITIES, Measure.MOMENT)
+        plain = (x for x in self._established if not x.is_category and x.kind is not Derived.COMBINATION)
+        return self.ranked(x for x in plain if self.meanings.of(x) in wanted)[: self.effort.columns]
 
     def repeating(self, unused_too: bool = False) -> list[Candidate]:
         """The keys: categories, and numbers whose values repeat, top-ranked first."""
         among = self.pool if unused_too else self._established
-        barred = Derived.WORD, Derived.COMBINATION, Derived.RANK
-        return self.ranked(x for x in among if x.kind not in barred and self._recurs(x))[: self.effort.columns]
+        keys = (x for x in among if x.kind not in (Derived.WORD, Derived.COMBINATION) and self.recurs(x))
+        return self.ranked(x for x in keys if self.meanings.of(x) is not Measure.COORDINATE)[: self.effort.columns]
 
-    def _recurs(self, key: Candidate) -> bool:
-        most = th.UNIQUE_SHARE if key.is_category or key in self.integer_codes else th.NUMBER_UNIQUE_SHARE
+    def recurs(self, key: Candidate) -> bool:
+        """Whether its values repeat, and come again in the rows to be predicted."""
+        most = th.UNIQUE_SHARE if self.is_code(key) else th.NUMBER_UNIQUE_SHARE
         return key.levels <= most * self.sample.rows and self.sample.known_share(key.codes) > th.MIN_KNOWN_SHARE
 
+    def is_code(self, x: Candidate) -> bool:
+        return self.meanings.of(x) is Measure.CODE or x in self.integer_codes
+
     def categories(self) -> list[Candidate]:
-        """The keys whose order means little, that have few values, or that screening proposed to target-encode."""
-        coded = self.integer_codes.union(x for x in self.pool if frozenset([x]) in self.tried)
-        return [x for x in self.repeating() if x.is_category or x.levels <= th.FEW_LEVELS or x in coded]
+        """The keys that are codes, or that have few values."""
+        return [x for x in self.repeating() if self.is_code(x) or x.levels <= th.FEW_LEVELS]
 
     def pick(
         self, drafts: Sequence[Draft], limit: int, against: Sequence[Residuals] = (), tried: int = 0, overlap: float = 1

@@ -19,23 +19,50 @@ _COLUMNS: dict[str, Any] = {
     "learnt": pl.String,
     "gain": pl.Float64,
 }
+_PREPROCESSING = ("Impute", "Scale", "Outliers")  # steps that only ready a feature for a model
+
+
+def as_sentence(about: str) -> str:
+    """A description with a full stop and a capital. A column's name that starts it keeps its own case."""
+    starts_plainly = about.partition(" ")[0] in ("the", "whether", "how", "part")
+    return f"{about[0].upper() if starts_plainly else about[0]}{about[1:]}."
+
+
+def before_preprocessing(feature: Column) -> Column:
+    """The feature as it was before imputation, scaling and clipping, which only a model needs."""
+    while isinstance(feature, Feature) and feature.step in _PREPROCESSING:
+        earlier = [x for x in walk(feature.args) if isinstance(x, Column) and x.name == feature.name]
+        if not earlier:
+            break
+        feature = earlier[-1]
+    return feature
+
+
+def meanings(plan: Plan) -> dict[Column, str]:
+    """One sentence for each output. Discovery words those that it found in the names of the table's own columns."""
+    found = {finding.feature: as_sentence(finding.about) for finding in plan.findings if finding.kept and finding.about}
+    cores = {column: before_preprocessing(column) for column in plan.outputs}
+    return {
+        column: found.get(core.name, core.sentence) if isinstance(core, Feature) else f"{core.name} is as given."
+        for column, core in cores.items()
+    }
 
 
 def describe(plan: Plan) -> pl.DataFrame:
     formula = formulas(plan.outputs, {x: x.aggregation.formula for x in plan.attached})
     position = {name: i for i, name in enumerate(plan.training_columns)}
     gains = {finding.feature: finding.gain for finding in plan.findings if finding.kept}
-    rows = []
+    rows, meaning = [], meanings(plan)
     for column in plan.outputs:
         lineage = walk([column])
         features = [node for node in lineage if isinstance(node, Feature)]
         sources = sorted({x.name for x in inputs_among(lineage)}, key=position.__getitem__)
         related = event_inputs(node for node in lineage if isinstance(node, Attached))
         sources += dict.fromkeys(f"{table}.{x.name}" for table, inputs in related.items() for x in inputs)
-        sentence = " ".join(dict.fromkeys(text for node in lineage for text in _sentences(node, plan)))
+        sentence = " ".join(dict.fromkeys(_sentences(column, meaning[column], lineage, plan)))
         learnt = "; ".join(_learnt(feature, column) for feature in features if feature.learnt)
         gain = gains.get(column.name, gains.get(getattr(column, "family", None) or ""))
-        rows.append((column.name, formula[column], sentence or f"{column.name} is as given.", sources, learnt, gain))
+        rows.append((column.name, formula[column], sentence, sources, learnt, gain))
     return pl.DataFrame(rows, schema=_COLUMNS, orient="row")
 
 
@@ -48,9 +75,15 @@ def describe_findings(plan: Plan) -> pl.DataFrame:
     return pl.DataFrame(list(plan.findings), schema=dict(zip(Finding._fields, dtypes, strict=True)), orient="row")
 
 
-def _sentences(node: Expr, plan: Plan) -> list[str]:
-    remarks = plan.remarks.get(node, ()) if isinstance(node, Column) else ()
-    return [*([node.sentence] if isinstance(node, Feature) else []), *remarks]
+def _sentences(output: Column, meaning: str, lineage: list[Expr], plan: Plan) -> list[str]:
+    """What the feature is, then what else was done to it, and then its ingredients, the nearest first."""
+    core, columns = before_preprocessing(output), [node for node in lineage if isinstance(node, Column)]
+    features = [x for x in columns if isinstance(x, Feature) and x is not core]
+    later = [x for x in features if columns.index(x) > columns.index(core)]
+    own = [x.sentence for x in later if x.name == output.name]
+    own += [remark for x in columns for remark in plan.remarks.get(x, ())]
+    ingredients = [f"{x.name}: {x.sentence}" for x in features[::-1] if x not in later or x.name != output.name]
+    return [*[meaning] * (isinstance(core, Feature) or not own), *own, *ingredients]
 
 
 def _learnt(feature: Feature, output: Column) -> str:

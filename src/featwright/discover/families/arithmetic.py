@@ -1,19 +1,21 @@
-"""Sums, differences, products and ratios of two numbers, and then of the best of those with a third."""
+"""Arithmetic that makes sense: totals and differences in one unit, shares, amounts per unit, and products."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived, derive, from_step
+from featwright.discover.candidates import Candidate, Derived, Measure, derive, from_step
+from featwright.discover.meaning import Meanings
 from featwright.discover.screening import Residuals
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
+from featwright.errors import joined
 from featwright.threads import in_parallel
 
 _FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "distance": np.hypot}
@@ -24,7 +26,7 @@ _BATCH = 1_000  # formulas whose values are in memory at a time
 
 @dataclass(frozen=True)
 class Formula:
-    """Tens of thousands are screened, which expressions are too slow for. A picked one becomes a real Derive."""
+    """Thousands are screened, which expressions are too slow for. A picked one becomes a real Derive."""
 
     left: Candidate | Formula
     symbol: str  # or "distance", for the length of two differences
@@ -32,7 +34,8 @@ class Formula:
 
     @functools.cached_property
     def columns(self) -> list[Candidate]:
-        return [x for side in (self.left, self.right) for x in (side.columns if isinstance(side, Formula) else [side])]
+        sides = (side.columns if isinstance(side, Formula) else [side] for side in (self.left, self.right))
+        return list(dict.fromkeys(itertools.chain(*sides)))
 
     @property
     def parts(self) -> list[Candidate | Formula]:
@@ -43,29 +46,129 @@ class Formula:
     def is_sum(self) -> bool:
         return self.symbol == "+" and all(side.is_sum for side in (self.left, self.right) if isinstance(side, Formula))
 
+    @property
+    def is_share(self) -> bool:
+        return self.symbol == "/" and isinstance(self.right, Formula) and self.left in self.right.columns
+
+    @property
+    def operations(self) -> int:
+        """For the discount on complexity. A total is one idea, however many its terms."""
+        sides = (side for side in (self.left, self.right) if isinstance(side, Formula))
+        return 1 + (len(self.columns) > 2 if self.is_sum else sum(side.operations + 1 for side in sides))
+
     def evaluate(self, values: Mapping[Candidate, np.ndarray]) -> np.ndarray:
         a, b = (s.evaluate(values) if isinstance(s, Formula) else values[s] for s in (self.left, self.right))
-        if self.symbol == "/" and isinstance(self.right, Formula):
-            b[np.isinf(b)] = np.nan  # a zero divisor inside it gives a missing value, not a ratio of 0
         with np.errstate(all="ignore"):
             return np.asarray(_FUNCTIONS[self.symbol](a, b))
 
+    def _needs_brackets(self, side: Formula) -> bool:
+        in_a_chain = side is self.left and (self.symbol in "+-" or self.symbol == side.symbol == "*")
+        return not in_a_chain
+
     def text(self) -> str:
-        a, b = (f"({s.text()})" if isinstance(s, Formula) else s.term for s in (self.left, self.right))
+        a, b = (
+            s.term if isinstance(s, Candidate) else f"({s.text()})" if self._needs_brackets(s) else s.text()
+            for s in (self.left, self.right)
+        )
         return f"sqrt({a} ** 2 + {b} ** 2)" if self.symbol == "distance" else f"{a} {self.symbol} {b}"
 
     @property
     def about(self) -> str:
+        names = [x.phrase for x in self.columns]
         if self.symbol == "distance":
-            return "the distance from ({0}, {2}) to ({1}, {3})".format(*(x.name for x in self.columns))
-        a, b = (f"({s.about})" if isinstance(s, Formula) else s.name for s in (self.left, self.right))
-        return f"{a} {_IN_SENTENCES[self.symbol]} {b}"
+            return "the distance from ({0}, {2}) to ({1}, {3})".format(*names)
+        if self.is_sum:
+            return f"the total of {joined(names, len(names))}"
+        a, b = (
+            s.phrase
+            if isinstance(s, Candidate)
+            else f"({s.about})"
+            if not s.is_sum and self._needs_brackets(s)
+            else s.about
+            for s in (self.left, self.right)
+        )
+        if self.is_share:
+            return f"{a} as a share of {b}"
+        return f"{a}{',' * (isinstance(self.left, Formula) and self.left.is_sum)} {_IN_SENTENCES[self.symbol]} {b}"
 
     @property
     def name(self) -> str:
+        names = [x.name for x in self.columns]
         if self.symbol == "distance":
-            return "distance_{0}_{2}_to_{1}_{3}".format(*(x.name for x in self.columns))
-        return f"{self.left.name}_{_IN_NAMES[self.symbol]}_{self.right.name}"
+            return "distance_{0}_{2}_to_{1}_{3}".format(*names)
+        if self.is_share:
+            return f"{self.left.name}_share"
+        if self.is_sum and len(names) > 3:
+            return f"total_{names[0]}_to_{names[-1]}"
+        a, b = (
+            "_".join(["total", *(x.name for x in s.columns)])
+            if isinstance(s, Formula) and s.is_sum and self.symbol in "*/" and len(s.columns) <= 3
+            else s.name
+            for s in (self.left, self.right)
+        )
+        return f"{a}_{_IN_NAMES[self.symbol]}_{b}"
+
+
+class _Grammar:
+    """The formulas that these numbers allow."""
+
+    def __init__(self, numbers: Sequence[Candidate], meanings: Meanings, linear: bool) -> None:
+        self.numbers, self.meanings, self.linear = numbers, meanings, linear
+        self.spread = {x: float(np.nanstd(x.numbers)) for x in numbers}
+        self.sizes = [x for x in numbers if meanings.of(x) in (Measure.AMOUNT, Measure.COUNT)]
+        positive = (x for x in numbers if meanings.is_quantity(x) and np.nanmin(x.numbers) >= 0)
+        self.divisors = {x for x in positive if (x.numbers == 0).mean() < th.MAX_DIVISOR_ZEROS}
+
+    def _is_like(self, x: Candidate, others: Sequence[Candidate]) -> bool:
+        spreads = [self.spread[x], max(self.spread[other] for other in others)]
+        is_lost = max(spreads) > th.MAX_SPREAD_RATIO * min(spreads) and self.meanings.is_quantity(x)
+        return not is_lost and all(self.meanings.same_unit(x, other) for other in others)
+
+    def pairs(self) -> Iterator[Formula]:
+        for a, b in itertools.combinations(self.numbers, 2):
+            quantities, both_sizes = all(map(self.meanings.is_quantity, (a, b))), a in self.sizes and b in self.sizes
+            if self._is_like(a, [b]):
+                larger, smaller = sorted((a, b), key=lambda x: -np.nanmean(x.numbers))
+                yield from [Formula(larger, "-", smaller), *[Formula(a, "+", b)] * quantities]
+            if quantities and (a in self.sizes or b in self.sizes or self.meanings.same_unit(a, b)):
+                yield Formula(a, "*", b)
+            if both_sizes or (quantities and self.meanings.same_unit(a, b)):
+                # To trees, a ratio and its inverse are the same. An amount per count is the one that people say.
+                orders = sorted([(a, b), (b, a)], key=lambda pair: self.meanings.of(pair[0]) is Measure.COUNT)
+                ratios = [Formula(top, "/", bottom) for top, bottom in orders if bottom in self.divisors]
+                yield from ratios[: None if self.linear else 1]
+
+    def totals(self) -> Iterator[Formula]:
+        """Each set's total, against its members and against other amounts."""
+        for members in self.meanings.unit_sets[: th.MAX_ROW_SETS]:
+            members = [x for x in members if x in self.sizes and np.nanmin(x.numbers) >= 0]
+            if 2 < len(members) <= th.MAX_TOTAL_TERMS:
+                first = Formula(members[0], "+", members[1])
+                total = functools.reduce(lambda f, x: Formula(f, "+", x), members[2:], first)
+                yield from (Formula(x, "/", total) for x in self.sizes)
+                yield from (Formula(total, "/", x) for x in self.sizes if x in self.divisors and x not in members)
+
+    def extensions(self, f: Formula) -> Iterator[Formula]:
+        """Of a sum or difference of quantities, or of a product in one unit, such as an area."""
+        is_area = f.symbol == "*" and self.meanings.same_unit(*f.columns[:2])
+        if not (is_area or f.symbol in "+-") or not all(map(self.meanings.is_quantity, f.columns)):
+            return
+        for x in [x for x in self.numbers if x not in f.columns and self.meanings.is_quantity(x)]:
+            is_like = self._is_like(x, f.columns)
+            if is_like:
+                yield from (Formula(f, symbol, x) for symbol in ("*" if is_area else "+-"))
+            if not is_area and self.meanings.of(x) is not Measure.AMOUNT:  # such as a margin times a quantity
+                yield Formula(f, "*", x)
+            if x in self.sizes or is_like:
+                yield from [Formula(f, "/", x)] * (x in self.divisors and not is_area)
+                yield from [Formula(x, "/", f)] * (f.symbol != "-")
+
+    def distances(self, differences: Sequence[Formula]) -> Iterator[Formula]:
+        for a, b in itertools.combinations(differences, 2):
+            f = Formula(a, "distance", b)
+            is_dense = all(x in self.sizes and (x.numbers == 0).mean() < th.MIN_FLAG_SHARE for x in f.columns)
+            if len(f.columns) == 4 and is_dense and self._is_like(f.columns[0], f.columns[1:]):
+                yield f
 
 
 def formulas(state: SearchState) -> list[Proposal]:
@@ -81,37 +184,24 @@ def draft_formulas(
     state: SearchState, numbers: list[Candidate], against: Sequence[Residuals]
 ) -> tuple[dict[Formula, Draft], int]:
     """The most promising formulas, and how many were tried."""
-    values, spread = {x: x.numbers for x in numbers}, {x: float(np.nanstd(x.numbers)) for x in numbers}
-    divisors = {x for x in numbers if (x.numbers == 0).mean() < th.MAX_DIVISOR_ZEROS}
-
-    def combinations(a: Candidate | Formula, b: Candidate, size: float) -> Iterator[Formula]:
-        alike = size < th.MAX_SPREAD_RATIO * spread[b] and spread[b] < th.MAX_SPREAD_RATIO * size
-        yield from (Formula(a, symbol, b) for symbol in "+-" * alike + "*" + "/" * (b in divisors))
-        # To trees, a positive ratio and its inverse are the same.
-        if isinstance(a, Candidate) and a in divisors and (b not in divisors or state.linear or (a.numbers < 0).any()):
-            yield Formula(b, "/", a)
-
-    def extended(rankings: list[list[Formula]], limit: int) -> Iterator[Formula]:
-        best = (f for ranking in rankings for f in ranking[: limit // len(rankings) + 1] if f.symbol != "distance")
-        for f in dict.fromkeys(best):
-            size = float(np.nanstd(np.nan_to_num(f.evaluate(values), posinf=0, neginf=0)))
-            for x in [x for x in numbers if x not in f.columns]:
-                yield from (*combinations(f, x, size), Formula(x, "/", f))
+    grammar, values = _Grammar(numbers, state.meanings, state.linear), {x: x.numbers for x in numbers}
 
     def rankings(formulas: list[Formula]) -> list[list[Formula]]:
         return in_parallel(functools.partial(_successive_halving, formulas, numbers), against)
 
-    pairs = [f for a, b in itertools.combinations(numbers, 2) for f in combinations(a, b, spread[a])]
+    def extended(rankings: list[list[Formula]], limit: int) -> list[Formula]:
+        each = (itertools.islice(filter(None, map(list, map(grammar.extensions, own))), limit) for own in rankings)
+        return list(dict.fromkeys(f for extensions in itertools.chain(*each) for f in extensions))
+
+    pairs = list(grammar.pairs())
     best_pairs = rankings(pairs)
     differences = list(dict.fromkeys(f for f in itertools.chain(*best_pairs) if f.symbol == "-"))[: th.DISTANCE_SIDES]
-    distances = (Formula(a, "distance", b) for a, b in itertools.combinations(differences, 2))
-    triples = [*extended(best_pairs, th.EXTENDED_PAIRS), *(f for f in distances if len({*f.columns}) == 4)]
+    triples = [*extended(best_pairs, th.EXTENDED_PAIRS), *grammar.totals(), *grammar.distances(differences)]
     best_triples = rankings(triples)
     # A fourth column is read easily only against a plain sum.
-    sums = [[f for f in ranking[: th.EXTENDED_SUMS] if f.is_sum] for ranking in best_triples]
-    fours = [f for f in extended(sums, 1) if f.symbol in "+/"]
+    fours = [f for f in extended([[f for f in own if f.is_sum] for own in best_triples], 1) if f.symbol in "+/"]
     drafts = {
-        f: Draft(f.evaluate(values), functools.partial(_candidate, state, f), f.columns, len(f.columns) * 2 - 3)
+        f: Draft(f.evaluate(values), functools.partial(_candidate, state, f), f.columns, f.operations)
         for f in dict.fromkeys(itertools.chain(*best_pairs, *best_triples, *rankings(fours)))
     }
     return drafts, len(pairs) + len(triples) + len(fours)
@@ -135,4 +225,5 @@ def _successive_halving(formulas: list[Formula], numbers: list[Candidate], resid
 
 def _candidate(state: SearchState, formula: Formula) -> Candidate:
     name, about = state.sample.names.new(formula.name), formula.about
-    return from_step(name, derive(name, formula.text(), about), formula.columns, about, Derived.COMBINATION, formula)
+    made = from_step(name, derive(name, formula.text(), about), formula.columns, about, Derived.COMBINATION, formula)
+    return replace(made, measure=Measure.AMOUNT)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived
+from featwright.discover.candidates import Candidate, Derived, Measure
 from featwright.discover.encodings import Crossing, crossed
 from featwright.discover.families.keys import by_target, can_encode
 from featwright.discover.screening import Residuals
@@ -55,7 +55,10 @@ def pick_crosses(
     allowed: Callable[[Crossing], bool] = lambda _: True,
 ) -> Picks:
     """Pairs of keys. An `additive` model also gets binned numbers and triples, which trees find by themselves."""
-    continuous = [x for x in state.numbers() if x.levels > th.FEW_LEVELS and not x.uses_rank] if additive else []
+    ordered = state.numbers(*Measure) if additive else []
+    continuous = [
+        x for x in ordered if x.levels > th.FEW_LEVELS and (x.kind is Derived.CODE_PART or not state.is_code(x))
+    ]
     keys = state.categories()[: int(state.effort.columns * th.CROSSED_SHARE)]
     keys += map(state.sample.bins, continuous[: th.CROSSED_NUMBERS])
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived, derive, from_step
+from featwright.discover.candidates import Candidate, Derived, Measure, derive, from_step
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
 from featwright.expr.printing import shown
@@ -29,54 +30,64 @@ class _Shape(NamedTuple):
         def build() -> Candidate:
             name = state.sample.names.new(self.name)
             step = derive(name, self.formula, self.about)
-            return from_step(name, step, self.parents, self.about, Derived.COMBINATION)
+            made = from_step(name, step, self.parents, self.about, Derived.COMBINATION)
+            return replace(made, measure=state.meanings.of(self.parents[0]))
 
         return Draft(self.values, build, self.parents, self.operations)
 
 
 def _numeric_features(state: SearchState) -> list[Candidate]:
-    return state.ranked(x for x in state.trial.features if x in state.pool and not x.is_category)
+    numbers = (x for x in state.trial.features if x in state.pool)
+    return state.ranked(x for x in numbers if state.meanings.of(x) is not Measure.CODE)
 
 
 def curves(state: SearchState) -> list[Proposal]:
     numbers = [x for x in _numeric_features(state) if x.levels > 2][: th.CURVE_COLUMNS]
-    drafts = [shape.draft(state) for x in numbers for shape in _curves(x)]
+    drafts = [shape.draft(state) for x in numbers for shape in _curves(x, state.meanings.is_quantity(x))]
     return [Proposal("curve", state.pick(drafts, 2 * state.effort.picks))]
 
 
-def _curves(x: Candidate) -> Iterator[_Shape]:
+def _curves(x: Candidate, is_quantity: bool) -> Iterator[_Shape]:
     values, low, high = x.numbers, float(np.nanmin(x.numbers)), float(np.nanmax(x.numbers))
-    if low >= 0 and high > th.MIN_LOG_RATIO * low:
-        log, about = np.log if low > 0 else np.log1p, f"the logarithm of {'1 plus ' * (low == 0)}{x.name}"
+    if is_quantity and low >= 0 and high > th.MIN_LOG_RATIO * low:
+        log, about = np.log if low > 0 else np.log1p, f"the logarithm of {'1 plus ' * (low == 0)}{x.phrase}"
         yield _Shape([x], log(values), f"log_{x.name}", f"{log.__name__}({x.term})", about, operations=0)
     exact = np.nanquantile(values, th.KNOT_QUANTILES).tolist()
     for knot in sorted({float(f"{k:.3g}") if high - low > abs(k) * th.ROUNDED_KNOT_RANGE else k for k in exact}):
         if low < knot < high:
-            name, about = f"{x.name}_up_to_{shown(knot)}", f"{x.name}, capped at {shown(knot)}"
+            name, about = f"{x.name}_up_to_{shown(knot)}", f"{x.phrase}, capped at {shown(knot)}"
             yield _Shape([x], np.minimum(values, knot), name, f"min({x.term}, {knot!r})", about)
     for end in (low, high):
         if th.MIN_FLAG_SHARE < (values == end).mean() < 1 - th.MIN_FLAG_SHARE:
-            name, about = f"{x.name}_is_{shown(end)}", f"whether {x.name} is {shown(end)}"
+            name, about = f"{x.name}_is_{shown(end)}", f"whether {x.phrase} is {shown(end)}"
             yield _Shape([x], (values == end) * 1.0, name, f"flag({x.term} == {end!r})", about)
 
 
 def products(state: SearchState) -> list[Proposal]:
     drafts = []
     for a, b in itertools.combinations(_factors(state), 2):
-        if a.parents != b.parents:
-            texts = f"{a.name}_x_{b.name}", f"{a.formula} * {b.formula}", f"the product of {a.about} and {b.about}"
+        if a.parents[0].sources != b.parents[0].sources:
+            texts = (
+                f"{a.name}_x_{b.name}",
+                f"{a.formula} * {b.formula}",
+                f"the interaction of {a.about} with {b.about}, as their product",
+            )
             drafts.append(_Shape(a.parents + b.parents, a.values * b.values, *texts).draft(state))
     return [Proposal("product", state.pick(drafts, 2 * state.effort.picks))]
 
 
 def _factors(state: SearchState) -> Iterator[_Shape]:
     """Numbers are centred, so that a product says only what its factors don't."""
-    for x in _numeric_features(state)[: th.PRODUCT_NUMBERS]:
+    plain = (x for x in _numeric_features(state) if x.kind is not Derived.COMBINATION or len(x.sources) == 1)
+    ordered = [x for x in plain if state.meanings.of(x) not in (Measure.COORDINATE, Measure.CALENDAR)]
+    for x in ordered[: th.PRODUCT_NUMBERS]:
         mean = float(f"{np.nanmean(x.numbers):.4g}")
-        yield _Shape([x], x.numbers - mean, x.name, f"({x.term} - {mean!r})", f"{x.name} (centred)")
+        yield _Shape(
+            [x], x.numbers - mean, x.name, f"({x.term} - {mean!r})", f"{x.phrase} less its mean of {shown(mean)}"
+        )
     for key in [key for key in state.repeating()[: th.PRODUCT_KEYS] if key.is_text][: th.PRODUCT_CATEGORIES]:
         for code in np.argsort(-np.bincount(key.codes), kind="stable")[: min(key.levels - 1, th.PRODUCT_LEVELS)]:
             level = key.series[int((key.codes == code).argmax())]
             if level is not None and level.isprintable() and not {*level} & {*"'\"\\"}:
-                formula, about = f"flag({key.term} == '{level}')", f"whether {key.name} is {level}"
+                formula, about = f"flag({key.term} == '{level}')", f"whether {key.phrase} is {level!r}"
                 yield _Shape([key], (key.codes == code) * 1.0, f"{key.name}_{level}", formula, about)

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate
+from featwright.discover.candidates import Candidate, same
+from featwright.discover.meaning import QUANTITIES
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
 from featwright.numerics.groups import variance_explained
@@ -37,7 +38,11 @@ def group_comparisons(state: SearchState) -> list[Proposal]:
     """A number against its mean in the row's group, and that mean."""
     drafts = []
     for key in state.categories()[: th.GROUP_KEYS]:
-        for x in [x for x in _untried(state, key, th.GROUP_NUMBERS) if x is not key and x.levels > th.FLAG_LEVELS]:
+        for x in [
+            x
+            for x in _untried(state, key, th.GROUP_NUMBERS)
+            if not x.sources & key.sources and x.levels > th.FLAG_LEVELS
+        ]:
             with np.errstate(all="ignore"):
                 totals, counts = (np.bincount(key.codes, w) for w in (np.nan_to_num(x.numbers), ~np.isnan(x.numbers)))
                 mean = (totals / counts)[key.codes]
@@ -52,13 +57,14 @@ def group_comparisons(state: SearchState) -> list[Proposal]:
 
 
 def _untried(state: SearchState, key: Candidate, limit: int) -> list[Candidate]:
-    return [x for x in state.numbers()[:limit] if not x.uses_rank and (GroupStat, x, key) not in state.tried]
+    return [x for x in state.numbers(*QUANTITIES)[:limit] if (GroupStat, x, key) not in state.tried]
 
 
 def _group_stat(state: SearchState, x: Candidate, key: Candidate, relative: _Relative) -> Candidate:
     how = {"difference": "less_mean", "ratio": "over_mean", None: "mean"}[relative]
     name = state.sample.names.new(f"{x.name}_{how}_by_{key.name}")
     step = GroupStat(x.name, "mean", by=key.name, relative=relative, min_count=th.MIN_COUNT, name=name)
-    about = (f"{x.name} against its mean" if relative else f"the mean of {x.name}") + f" for the same {key.name}"
+    what = {"difference": "{} minus its mean", "ratio": "{} divided by its mean", None: "the mean of {}"}[relative]
+    about = f"{what.format(x.phrase)} among training rows with {same([key])}"
     refit = functools.partial(state.sample.fit_steps, [step], [x, key])
     return Candidate(name, [step], [x, key], refit=refit, about=about, identity=(GroupStat, x, key))

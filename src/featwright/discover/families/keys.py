@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived
+from featwright.discover.candidates import Candidate, Derived, Measure, same
 from featwright.discover.encodings import Crossing, crossed, ranks, target_encoding
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
-from featwright.errors import joined
 from featwright.steps import CountEncode, Cross
 
 
@@ -23,15 +22,20 @@ def keys(state: SearchState) -> list[Proposal]:
     for key in state.repeating():
         if not key.is_category and key.levels > (2 if state.linear else th.FEW_LEVELS) and can_encode(state, (key,)):
             draft = Draft(key.codes, functools.partial(by_target, state, (key,)), [] if state.linear else [key])
-            (codes if key in state.integer_codes and not state.linear else others).append(draft)
+            (codes if state.is_code(key) and not state.linear else others).append(draft)
     for key in state.repeating(unused_too=True):
-        is_code = key.is_category or key in state.integer_codes or key.kind is Derived.CODE_PART
-        if is_code and key.levels > th.MIN_COUNTED_LEVELS and (CountEncode, key) not in state.tried:
+        if (
+            state.meanings.of(key) is Measure.CODE
+            and key.levels > th.MIN_COUNTED_LEVELS
+            and (CountEncode, key) not in state.tried
+        ):
             values = np.bincount(key.codes)[key.codes].astype(float)
-            counts.append(Draft(values, functools.partial(_count, state, key), [] if key.is_category else [key]))
+            listed_as = f"{key.name}_count", f"how many other training rows have {same([key])}"
+            build = functools.partial(_count, state, key, *listed_as)
+            counts.append(Draft(values, build, [] if key.is_category else [key], listed_as=listed_as))
     picks = state.pick(codes, limit, state.key_residuals, overlap=th.OVERLAP_CODES)
     picks |= state.pick(others, limit, overlap=th.OVERLAP_SIMPLE)
-    return [Proposal("key", picks | state.pick(counts, limit // 2))]
+    return [Proposal("key", picks | state.pick(counts, limit // 2), screened=counts)]
 
 
 def can_encode(state: SearchState, crossing: Crossing) -> bool:
@@ -40,15 +44,14 @@ def can_encode(state: SearchState, crossing: Crossing) -> bool:
 
 def by_target(state: SearchState, crossing: Crossing) -> Candidate:
     sample, codes, names = state.sample, crossed(crossing), [key.name for key in crossing]
-    about = f"the target among rows with the same {joined(names)}"
     # A level that is small, or new as a later month is, would have no rank.
     ranked = min((np.bincount(codes)[codes] >= th.RANKED_CROSS_ROWS).mean(), sample.known_share(codes))
     if ranked > th.RANKED_CROSS_SHARE and not state.linear and len(crossing) > 1 and sample.problem.outputs == 1:
         (rank,) = ranks([as_category(state, crossing)], sample, in_place=True).values()
-        return replace(rank, about=about, identity=frozenset(crossing))
+        return replace(rank, identity=frozenset(crossing))
     name = sample.name_per_output(f"target_by_{'_and_'.join(names)}")
     encoding = target_encoding(crossing, sample, state.linear, name)
-    return replace(encoding, about=about, kind=Derived.TARGET_ENCODING, identity=frozenset(crossing))
+    return replace(encoding, kind=Derived.TARGET_ENCODING, identity=frozenset(crossing))
 
 
 def as_category(state: SearchState, crossing: Crossing) -> Candidate:
@@ -57,12 +60,13 @@ def as_category(state: SearchState, crossing: Crossing) -> Candidate:
         return crossing[0]
     name = state.sample.names.new(f"{names[0]}_level" if single else "_x_".join(names))
     levels = pl.Series(crossed(crossing)).cast(pl.String)  # they group the rows as Cross's do, and cost far less
-    kind = Derived.LEVELS if single else Derived.PLAIN
-    return Candidate(name, [Cross(names, name=name)], crossing, values=levels, kind=kind)
+    kind, phrases = Derived.LEVELS if single else Derived.PLAIN, [key.phrase for key in crossing]
+    about = phrases[0] if single else f"the combination of {' and '.join(phrases)}"
+    return Candidate(name, [Cross(names, name=name)], crossing, values=levels, about=about, kind=kind)
 
 
-def _count(state: SearchState, key: Candidate) -> Candidate:
-    name, about = state.sample.names.new(f"{key.name}_count"), f"how many other rows have the same {key.name}"
+def _count(state: SearchState, key: Candidate, wanted: str, about: str) -> Candidate:
+    name = state.sample.names.new(wanted)
     step = CountEncode(key.name, "others", min_count=th.MIN_COUNT, suffix=name[len(key.name) :])
     refit = functools.partial(state.sample.fit_steps, [step], [key])
     return Candidate(name, [step], [key], refit=refit, about=about, identity=(CountEncode, key))

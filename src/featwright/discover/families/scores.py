@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived
+from featwright.discover.candidates import Candidate, Derived, with_ancestors
 from featwright.discover.cross_validation import Trial
 from featwright.discover.families.arithmetic import draft_formulas
 from featwright.discover.families.crosses import pick_crosses
@@ -18,6 +18,7 @@ from featwright.discover.learners import predictions
 from featwright.discover.screening import Residuals
 from featwright.discover.shortlist import Draft, pick
 from featwright.discover.state import Proposal, SearchState
+from featwright.errors import joined
 from featwright.fitting.splits import Split
 from featwright.numerics.additive import Additive, Fit, Levels
 from featwright.steps import LinearScore
@@ -42,7 +43,7 @@ def score(state: SearchState) -> list[Proposal]:
         inner, fit = sample.inner_folds(split)
         return np.where(inner.sum(axis=1)[fit, None] > 0, values_of(fitted(split))[np.arange(sample.rows), fit], np.nan)
 
-    name, about = sample.name_per_output("score"), f"a linear estimate of the target from {len(terms)} terms"
+    name, about = sample.name_per_output("linear_estimate"), _about(state, terms)
     step = LinearScore([x.name for x in terms], products=products, penalty=penalty, log=log, name=name)
     values = functools.partial(refit, model.values)
     whole = Candidate(name, [step], terms, refit=values, width=outputs, about=about, identity=LinearScore)
@@ -52,16 +53,21 @@ def score(state: SearchState) -> list[Proposal]:
             [copy.copy(step).set_params(parts=[terms[i].name])],  # assembly merges it with the score's own
             [whole],
             refit=functools.partial(refit, functools.partial(model.term_values, column=i)),
-            about=f"the effect of {terms[i].name}, all else being equal",
+            about=f"the effect of {terms[i].phrase} on {sample.target.name} in a linear model, all else being equal",
         )
         for i in (_keys_with_effects(state, model, terms, extra) if outputs == 1 and not state.linear else ())
         if sample.names.new(effect := f"{terms[i].name}_effect") == effect
     ]
-    # A score that rivals the trees by itself has proved more than the paired test could, which then has only a veto.
     alone = state.validator.compare_robustly(state.trial, Trial(predictions(scores, classes))).share
-    min_z_score = th.VETO_Z if alone > th.RIVAL_SCORE and not state.linear else th.MIN_Z_SCORE
     picks = {whole: 0.0} if state.linear or alone > th.HOPELESS_SCORE else {}
-    return [Proposal("score", dict.fromkeys(effects, 0.0)), Proposal("score", picks, min_z_score)]
+    return [Proposal("score", dict.fromkeys(effects, 0.0)), Proposal("score", picks, th.MIN_Z_SCORE)]
+
+
+def _about(state: SearchState, terms: list[Candidate]) -> str:
+    sources = {source for x in terms for source in x.sources}
+    columns = [x.name for x in state.ranked(x for x in with_ancestors(terms) if x in sources)]
+    scale = ", in log odds" * bool(state.sample.problem.classes)
+    return f"the estimate of {state.sample.target.name} by a linear model of {joined(columns, th.NAMED_COLUMNS)}{scale}"
 
 
 def _terms(state: SearchState) -> list[Candidate]:
@@ -70,7 +76,7 @@ def _terms(state: SearchState) -> list[Candidate]:
     for feature in state.ranked(state.trial.features):
         if feature.in_place or feature.kind is Derived.RANK:
             terms.append(feature.parents[0])
-        elif feature in state.pool and not feature.uses_rank:
+        elif feature in state.pool:
             terms.append(feature)
         elif feature.kind is Derived.TARGET_ENCODING:
             terms.append(as_category(state, tuple(feature.parents)))
@@ -84,7 +90,7 @@ def _further_terms(state: SearchState, terms: list[Candidate], residuals: Residu
     known = {x.parents[0] if x.kind is Derived.LEVELS else x for x in terms if x.is_category}
     keys = [key for key in state.repeating() if key.levels > th.SCORE_KEY_LEVELS and key not in known]
     as_keys = [Draft(key.codes, functools.partial(as_category, state, (key,))) for key in keys]
-    numbers = [x for x in state.numbers() if not x.uses_rank][: th.SCORE_NUMBERS]
+    numbers = state.numbers()[: th.SCORE_NUMBERS]
     formulas, tried = draft_formulas(state, numbers, [residuals])
     return [
         *pick(as_keys, [residuals], th.SCORE_KEYS),

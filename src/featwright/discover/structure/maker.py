@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from featwright.discover.candidates import Candidate, Derived, NameRegistry, derive, from_step
+from featwright.discover.candidates import Candidate, Derived, Measure, NameRegistry, derive, from_step
 from featwright.steps import Step
 
 
@@ -13,9 +13,17 @@ class Maker:
     names: NameRegistry
 
     def made(
-        self, parent: Candidate, name: str, step: Step, about: str, kind: Derived = Derived.PLAIN, default: bool = False
+        self,
+        parent: Candidate,
+        name: str,
+        step: Step,
+        about: str,
+        kind: Derived = Derived.PLAIN,
+        default: bool = False,
+        measure: Measure | None = None,
+        unit: str = "",
     ) -> Candidate:
-        return replace(from_step(name, step, [parent], about, kind), is_default=default)
+        return replace(from_step(name, step, [parent], about, kind), is_default=default, measure=measure, unit=unit)
 
     def derived(
         self,
@@ -25,10 +33,13 @@ class Maker:
         about: str,
         kind: Derived = Derived.PLAIN,
         default: bool = False,
+        measure: Measure | None = None,
+        unit: str = "",
     ) -> Candidate:
         """`{}` in the formula stands for the parent."""
         name = self.names.new(f"{parent.name}_{tag}")
-        return self.made(parent, name, derive(name, formula.replace("{}", parent.term), about), about, kind, default)
+        step = derive(name, formula.replace("{}", parent.term), about)
+        return self.made(parent, name, step, about, kind, default, measure, unit)
 
 
 def signature(candidate: Candidate) -> tuple[bool, bool, bytes]:

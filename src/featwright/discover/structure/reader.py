@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.candidates import Candidate, Derived, derive
+from featwright.discover.candidates import Candidate, Derived, Measure, derive
 from featwright.discover.structure import times
 from featwright.discover.structure.maker import Maker, signature
 from featwright.parsing.amounts import ANY_AMOUNT
@@ -22,6 +22,7 @@ _PROBE_ROWS = 1_000
 _MOST_WORDS = 150
 _NUMBER = r"\d+(?:\.\d+)?"
 _MEASURE = rf"^[\s<>~(\p{{Sc}}+-]{{0,3}}{ANY_AMOUNT}(\s?[\pL\p{{Sc}}%°+)]|\s*$)"
+_ONLY_A_MEASURE = rf"^\D{{0,3}}{ANY_AMOUNT}\s?[\pL\p{{Sc}}%°/]*\s*$"
 _POINT = r"({}-?\d{{1,3}}\.\d{{3,}})°?[,;\s]+({}-?\d{{1,3}}\.\d{{3,}})"  # each {} may switch its group off
 # Units that one column may mix. "" is no unit.
 _UNIT_FACTORS: list[dict[str, float]] = [
@@ -110,18 +111,38 @@ class Reader(Maker):
         if share(_POINT.format("", "")) > 0.5:
             for tag, groups in (("first", ("", "?:")), ("second", ("?:", ""))):
                 formula, about = f"number(extract({{}}, '{_POINT.format(*groups)}'))", f"the {tag} coordinate in {name}"
-                yield self.derived(column, f"{tag}_coordinate", formula, about, default=True)
+                yield self.derived(
+                    column, f"{tag}_coordinate", formula, about, default=True, measure=Measure.COORDINATE
+                )
         measured = column.levels > 12
         if (
             share(r"^\s*\d\d?:\d\d(:\d\d)?\s*([AaPp][Mm])?\s*$") > 0.9
             and probe.str.contains(r"^\s*([01]?\d|2[0-3]):").all()
         ):
-            yield self.derived(column, "hours", "clock({}) / 3600", f"{name} in hours since midnight", default=measured)
+            yield self.derived(
+                column,
+                "hours",
+                "clock({}) / 3600",
+                f"{name} in hours since midnight",
+                default=measured,
+                measure=Measure.MOMENT,
+                unit="hour",
+            )
         elif share(WITH_UNITS) > 0.8 or share(r"^\s*\d+:\d\d(:\d\d)?\s*$") > 0.9:
             new = self.names.new(f"{name}_seconds")
-            yield self.made(column, new, ReadNumber(name, "duration", name=new), f"{name} in seconds", default=measured)
+            yield self.made(
+                column,
+                new,
+                ReadNumber(name, "duration", name=new),
+                f"{name} in seconds",
+                default=measured,
+                measure=Measure.AMOUNT,
+                unit="second",
+            )
         elif share(_MEASURE) > 0.8 and share(r"^\d+$") < 0.8:
             yield from self._amounts(column, measured and kind != "id" and share(r"^\d+\pL+\d") < 0.5)
+            if measured and kind != "id" and share(_ONLY_A_MEASURE) > 0.9:  # its digits and words say nothing more
+                return
         if column.levels > 20:
             yield from self._parts(column, kind, share)
 
@@ -133,7 +154,9 @@ class Reader(Maker):
         seen = set(unit.values.drop_nulls().unique())
         units = next((factors for factors in _UNIT_FACTORS if len(seen) > 1 and seen <= factors.keys()), None)
         step = ReadNumber(name, "amount", units=units, name=of_amount)
-        yield from (self.made(column, of_amount, step, f"the amount in {name}", default=measured), unit)
+        measure, shared = Measure.AMOUNT if measured else Measure.CODE, min(seen) if len(seen) == 1 else ""
+        yield self.made(column, of_amount, step, f"the amount in {name}", Derived.PLAIN, measured, measure, shared)
+        yield unit
 
     def _grades(self, column: Candidate, present: pl.Series) -> Iterator[Candidate]:
         levels = present.unique().sort().to_list() if column.levels <= 14 else []
@@ -145,7 +168,7 @@ class Reader(Maker):
             if len(order) >= max(3, 0.75 * len(levels)):
                 new = self.names.new(f"{column.name}_grade")
                 step = Ordinal(column.name, order=order, unseen=None, suffix=new[len(column.name) :])
-                yield self.made(column, new, step, f"{column.name} as an ordered grade")
+                yield self.made(column, new, step, f"{column.name} as an ordered grade", measure=Measure.LEVEL)
                 return
 
     def _parts(self, column: Candidate, kind: ColumnKind, share: Callable[[str], float]) -> Iterator[Candidate]:
@@ -155,7 +178,9 @@ class Reader(Maker):
             return self.derived(column, tag, f"extract({{}}, '{pattern}')", f"{about} {name}")
 
         def number(tag: str, pattern: str, about: str) -> Candidate:
-            return self.derived(column, tag, f"number(extract({{}}, '{pattern}'))", f"{about} {name}")
+            return self.derived(
+                column, tag, f"number(extract({{}}, '{pattern}'))", f"{about} {name}", measure=Measure.CODE
+            )
 
         spaced, prose = share(r"\S\s+\S"), share(r"(\S+\s+){7}") > 0.3
         if share(title := r"(?:^|\s)(\pL{2,})\.\s") > 0.5 and not prose:
@@ -171,7 +196,9 @@ class Reader(Maker):
         if spaced > 0.1:
             yield text("first_word", r"\S+", "the first word of")
             yield text("last_word", r"(\S+)\s*$", "the last word of")
-            yield self.derived(column, "words", r"count({}, '\S+')", f"the number of words in {name}")
+            yield self.derived(
+                column, "words", r"count({}, '\S+')", f"the number of words in {name}", measure=Measure.LEVEL
+            )
         if share(r"\S\s+\S+\s+\S") > 0.3:
             yield text("first_words", r"\S+(?:\s+\S+)?", "the first two words of")
         if share(r"\d") > 0.3 and not prose:
@@ -183,33 +210,46 @@ class Reader(Maker):
                     yield number(f"{which}_number", f"{before}({_NUMBER})", f"the {which} number in")
             if share(times.CLOCK) > 0.8:
                 formula = f"clock(extract({{}}, '{times.CLOCK}')) / 3600"
-                yield self.derived(column, "time", formula, f"the time in {name}, in hours since midnight")
+                yield self.derived(
+                    column,
+                    "time",
+                    formula,
+                    f"the time in {name}, in hours since midnight",
+                    measure=Measure.MOMENT,
+                    unit="hour",
+                )
             yield number("last_number", rf"({_NUMBER})\D*$", "the last number in")
         if spaced < 0.5 and column.levels > 40:
             yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {_characters(n)} of") for n in (1, 2, 3))
             yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {_characters(n)} of") for n in (1, 2))
         if column.levels > 100:
             yield self.derived(
-                column, "length", "length({})", f"the length of {name}", Derived.TEXT_LENGTH, kind == "text"
+                column,
+                "length",
+                "length({})",
+                f"the length of {name}",
+                Derived.TEXT_LENGTH,
+                kind == "text",
+                Measure.LEVEL,
             )
         if column.levels > 40 and (spaced > 0.3 or share(r"\pL[,;|]\pL") > 0.3):
             yield from self._words(column)
 
     def _part(self, column: Candidate, separator: str, position: int) -> Candidate:
-        about = f"part {position} of {column.name}, split at {separator!r}"
+        about = f"part {position} of {column.name} (split at {separator!r})"
         candidate = self.derived(column, f"part{position}", f"part({{}}, '{separator}', {position})", about)
         assert candidate.values is not None
         if candidate.values.cast(pl.Float64, strict=False).count() < 0.98 * candidate.values.count():
             return candidate
         step = derive(candidate.name, f"number(part({column.term}, '{separator}', {position}))", about)
-        return self.made(column, candidate.name, step, about, Derived.CODE_PART)
+        return self.made(column, candidate.name, step, about, Derived.CODE_PART, measure=Measure.CODE)
 
     def _words(self, column: Candidate) -> Iterator[Candidate]:
         assert column.values is not None
         rows = len(column.values)
         counts = word_counts(column.values[:5_000].str.to_lowercase())
         common = counts.filter(pl.col("count").is_between(max(10, min(rows, 5_000) / 250), 0.9 * min(rows, 5_000)))
-        words: Sequence[str] = common["word"].head(_MOST_WORDS).to_list()
+        words: Sequence[str] = common["word"].filter(common["word"].str.contains(r"\pL")).head(_MOST_WORDS).to_list()
         words = [word for word in words if self.names.new(wanted := f"{column.name}_has_{word}") == wanted]
         made = Tokens(column.name, words=words).fit_transform({column.name: column.values})
         for word, values in zip(words, made.get_columns()[1:], strict=True):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.discover.candidates import Candidate, Derived, derive
+from featwright.discover.candidates import Candidate, Derived, Measure, derive
 from featwright.discover.structure.maker import Maker, signature
 from featwright.errors import FeatwrightError, joined, without_notices
 from featwright.expr.dates import to_dates
@@ -39,13 +39,16 @@ def parts_of_date(make: Maker, column: Candidate) -> Iterator[Candidate]:
         return
     for part, values in zip(parts, made.get_columns()[1:], strict=True):
         step = DateParts(column.name, part, suffix=suffix or None)  # type: ignore[arg-type]
-        about = f"the {part.replace('_', ' ')} of {column.name}"
+        what = "days from 1970 to" if part == "elapsed" else f"{part.replace('_', ' ')} of"
+        about, unit = f"the {what} {column.phrase}", {"elapsed": "day", "year": "year"}.get(part, "")
         candidate = Candidate(
             values.name,
             [step],
             [column],
             values=values.alias(""),
             about=about,
+            measure=Measure.MOMENT if unit else Measure.CALENDAR,
+            unit=unit,
             kind=Derived.DATE_PART,
             is_default=part in parts[:4],
         )
@@ -54,7 +57,11 @@ def parts_of_date(make: Maker, column: Candidate) -> Iterator[Candidate]:
         if part == "elapsed" and candidate.levels < 0.9 * len(values):
             name = make.names.new(f"{column.name}_exact")
             yield make.made(
-                candidate, name, Cross([candidate.name], name=name), f"{column.name} as a category", Derived.DATE_PART
+                candidate,
+                name,
+                Cross([candidate.name], name=name),
+                f"the exact value of {column.phrase}",
+                Derived.DATE_PART,
             )
 
 
@@ -63,7 +70,9 @@ def in_number(make: Maker, column: Candidate, levels: np.ndarray) -> Iterator[Ca
     name, whole = column.name, not (levels % 1).any()
     if whole and _like_clock_times(levels):
         about = f"{name}, a time such as 1430, in minutes since midnight"
-        yield make.derived(column, "minutes", "{} - 40 * floor({} / 100)", about, default=True)
+        yield make.derived(
+            column, "minutes", "{} - 40 * floor({} / 100)", about, default=True, measure=Measure.MOMENT, unit="minute"
+        )
     if whole and levels[0] >= 19_000_101 and levels[-1] < 2.1e13:
         digits = pl.Series(levels).cast(pl.Int64).cast(pl.String)
         if not to_dates(digits.str.head(8)).has_nulls() and (levels[-1] < 1e8 or digits.str.contains(_STAMP).all()):
@@ -75,7 +84,13 @@ def in_number(make: Maker, column: Candidate, levels: np.ndarray) -> Iterator[Ca
             hours, days = f"{{}} / {3_600 * ticks}", f"{{}} / {86_400 * ticks}"
             parts = {"hour": f"floor({hours}) % 24", "weekday": f"(floor({days}) + 3) % 7"}
             for part, formula in (parts | {"day_of_year": f"floor({days} % 365.25)"}).items():
-                yield make.derived(column, part, formula, f"the {part.replace('_', ' ')} of {name}, as a Unix time")
+                yield make.derived(
+                    column,
+                    part,
+                    formula,
+                    f"the {part.replace('_', ' ')} of {name}, as a Unix time",
+                    measure=Measure.CALENDAR,
+                )
 
 
 def in_text(make: Maker, column: Candidate, share: Callable[[str], float]) -> list[Candidate]:
@@ -108,7 +123,11 @@ def across_columns(make: Maker, columns: Sequence[Candidate], known: Sequence[Ca
         name, about = make.names.new("date"), f"the date that {joined(x.name for x in given)} give"
         step = derive(name, "date(concat({}, '-', {}, '-', {}))".format(*terms), about)
         date = Candidate(
-            name, [step], given, values=step.fit_transform({x.name: x.values for x in given})[name].alias("")
+            name,
+            [step],
+            given,
+            values=step.fit_transform({x.name: x.values for x in given})[name].alias(""),
+            about=about,
         )
         if _count(date) >= 0.995 * min(map(_count, given)):  # other numbers would give a 30 February
             distinct = {signature(x): x for x in (*given, *(x for x in known if x.kind is Derived.DATE_PART))}
