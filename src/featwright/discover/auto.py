@@ -16,6 +16,7 @@ from featwright.discover.candidates import Candidate, NameRegistry
 from featwright.discover.cross_validation import CrossValidator
 from featwright.discover.defaults import pool_and_defaults
 from featwright.discover.families import FAMILIES
+from featwright.discover.history import RelatedRows, link_columns, search_related
 from featwright.discover.sample import SearchSample
 from featwright.discover.search import Search
 from featwright.expr import Column
@@ -66,6 +67,9 @@ class AutoFeatures(Composite):
         For the search and for the training rows' target encodings.
     seed : int, default 0
         For the sample, the folds and the models.
+    related : list of Related, optional
+        Other tables, such as each customer's orders. Statistics of a row's past events and its parents' columns are
+        searched first, and count towards `max_features`. Without a search, a small default set of them is added.
 
     Examples
     --------
@@ -98,21 +102,28 @@ class AutoFeatures(Composite):
         usable = [x for x in columns if x.type == "text" or (x.type != "other" and x not in groups)]
         rows = min(effort.rows, max(th.MAX_SAMPLED_VALUES // max(len(usable), 1), th.MIN_SAMPLED_ROWS))
         hidden = [table.target.code, table.folds.of_row] if table.has_target else []
-        values = yield stats.Sample([*usable, *hidden], rows, table.seed)
+        links = link_columns(table)
+        values = yield stats.Sample([*usable, *links, *hidden], rows, table.seed)
         names = NameRegistry(table.taken_names)
         sample, values = self._sample(values, table, names, len(values[0]) < rows) if hidden else (None, values)
-        given = {Candidate(x.name, values=own.alias("")): x for x, own in zip(usable, values, strict=True)}
+        given = {Candidate(x.name, values=own.alias("")): x for x, own in zip(usable, values, strict=False)}
         edit, dropped, families = Edit(), dict[Candidate, str](), FAMILIES[self.model] * effort.rounds
         # The search runs its own threads, which those of the linear algebra would only fight with.
         with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
-            progress.expect(2 + len(families))
+            progress.expect(2 + bool(table.related) + len(families))
             progress.step("Reading the columns")
             kinds, withheld = self._kinds(given, table), [candidate for candidate, x in given.items() if x in groups]
             pool, features = pool_and_defaults(list(given), kinds, withheld, names, sample, linear)
-            if sample and self.discover and features and _can_search(sample) and not time_is_up():
+            room = th.MAX_FEATURES[self.model] if self.max_features is None else int(self.max_features)
+            searched = sample if sample and self.discover and _can_search(sample) else None
+            validator = searched and CrossValidator(searched, linear, self.metric)
+            if table.related:
+                progress.step("Trying the related tables")
+                own = RelatedRows(table, values[len(usable) :], pool, features, names, sample, linear)
+                pool, features, room, dropped, edit.findings = search_related(own, validator, self.effort, room)
+            if validator and features and (room or not table.related) and not time_is_up():
                 progress.step("Training a first model")
-                room = th.MAX_FEATURES[self.model] if self.max_features is None else int(self.max_features)
-                search = Search(CrossValidator(sample, linear, self.metric), pool, features, effort, room)
+                search = Search(validator, pool, features, effort, room)
                 for family in families:
                     if search.state.room and not time_is_up():
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
@@ -120,8 +131,8 @@ class AutoFeatures(Composite):
                             search.test(proposal)
                 if not time_is_up():
                     search.drop_trends()
-                features, dropped = search.result(), search.dropped
-                edit.findings = list(search.findings.values())
+                features, dropped = search.result(), dropped | search.dropped
+                edit.findings = [*edit.findings, *search.findings.values()]
         edit.steps = assemble(features, [x.name for x in columns], dropped) + (linear_steps() if linear else [])
         return edit
 

@@ -69,11 +69,13 @@ class CrossValidator:
         parts = [self.matrix(features, split)[split.validation] for split in self.sample.splits]
         return np.vstack(parts)[self._screened]
 
+    def fold(self, features: Sequence[Candidate], split: Split) -> Fold:
+        data = Dataset(self.matrix(features, split), self._y)
+        return Fold(data.take(split.train), data.take(split.validation))
+
     def train(self, features: Sequence[Candidate]) -> Trial:
         def train_on(split: Split) -> Trained:
-            data = Dataset(self.matrix(features, split), self._y)
-            fold = Fold(data.take(split.train), data.take(split.validation))
-            return (train_linear if self.linear else train_trees)(fold, self._problem)
+            return (train_linear if self.linear else train_trees)(self.fold(features, split), self._problem)
 
         models = in_parallel(train_on, self.sample.splits)
         y_preds, weak_y_preds, importances, _ = zip(*models, strict=True)
