@@ -107,7 +107,10 @@ TARGETS = {
     "multiclass": Y + (TRAIN["change"] > 4),
     "regression": (TRAIN["change"] / 5).exp().alias("y"),
 }
-NEED_CLASSES = ("ratio", "log_odds", "woe")
+
+
+def needs_classes(step):
+    return isinstance(step, fw.WeightOfEvidence) or getattr(step, "method", None) in ("ratio", "log_odds", "woe")
 
 
 def is_one_choice_for_all_rows(step):
@@ -125,7 +128,7 @@ def is_one_choice_for_all_rows(step):
         for case in cases()
         for step in case.values
         if not is_one_choice_for_all_rows(step)
-        for task in (TARGETS if getattr(step, "method", None) not in NEED_CLASSES else ["binary", "multiclass"])
+        for task in (["binary", "multiclass"] if needs_classes(step) else TARGETS)
     ],
 )
 def test_changing_a_rows_target_never_moves_that_rows_features(step, task):

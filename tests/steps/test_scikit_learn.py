@@ -61,6 +61,7 @@ TEXT_OUTPUT = OUT_OF_FOLD | {
 EXCEPTIONS = {
     "TargetEncode": OUT_OF_FOLD,
     "LinearScore": OUT_OF_FOLD,
+    "WeightOfEvidence": OUT_OF_FOLD,
     "LocalTarget": OUT_OF_FOLD | {"check_fit2d_1feature"},  # it needs two columns, and says so in its own words
     **dict.fromkeys(["Cross", "SplitMixed", "TextPart"], TEXT_OUTPUT),
 }

@@ -73,6 +73,7 @@ VARIANTS = {
     ],
     "Outliers": [{"action": action, "factor": 0.5} for action in ("missing", "flag", "trim")],
     "Scale": [{"method": "minmax", "between": (-1, 1)}, {"sample": True}],
+    "WeightOfEvidence": [{"monotone": True, "min_count": 2}],
     "TargetRank": [{"adjust_for": fw.numeric()}],
     "TargetEncode": [{"columns": ["colour", "size"], "cross": True}, {"smoothing": 0, "method": "log_odds"}],
 }

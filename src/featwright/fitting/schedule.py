@@ -123,9 +123,12 @@ def _apply(edit: Edit, step: str, training: TrainingTable) -> None:
             keeps.append(output.keep)
         earlier = columns[name] if name == instead_of else None
         family = output.family or (earlier.family if isinstance(earlier, Feature) else None)
-        return Feature(
+        made = Feature(
             name, output.expr, step, output.sentence, output.learnt, family, output.training, output.from_target
         )
+        if output.refit is not None:
+            training.refits[made] = output.refit
+        return made
 
     if edit.predictors is not None:
         others = [

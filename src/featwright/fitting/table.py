@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +56,9 @@ class Output:
         Its out-of-fold value, which the training rows get instead.
     from_target : bool
         Whether it was learnt from the target. That follows if `training` is given.
+    refit : callable, optional
+        For an output that all rows share though it was learnt from the target: a generator function that gives a
+        list of what it would be for each fold, if learnt without that fold. It can then be target encoded.
     keep : Expr, optional
         A condition. Training rows where it is false are trimmed.
 
@@ -78,6 +81,7 @@ class Output:
     family: str | None = None
     training: Expr | None = None
     from_target: bool = False
+    refit: Callable[[], Task[list[Expr]]] | None = None
     keep: Expr | None = None
 
 
@@ -267,6 +271,16 @@ class Table:
         if x.type == "other":
             raise ColumnError(f"A key is needed, but {described(x)}.")
         return call("text", x) if x.type == "date" else x
+
+    def keys_by_fold(self, columns: Sequence[Column]) -> Task[list[list[Expr]] | None]:
+        """For each fold, the columns as keys that its own targets had no part in. None if no column needs that."""
+        refits = self._training.refits
+        if not any(x in refits for x in columns):
+            return None
+        count, by_column = len(self.folds.trains_on), []
+        for x in columns:
+            by_column.append((yield from refits[x]()) if x in refits else [self.key(x, of_target=True)] * count)
+        return [list(keys) for keys in zip(*by_column, strict=True)]
 
     def refuse_if_from_target(self, x: Column, use: str) -> None:
         """What other rows learnt from this row's target must not come back to it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +82,7 @@ class TrainingTable(ABC):
         self.kept: Expr | None = None  # false for the rows that steps have trimmed
         self.counted: Expr | None = None  # false for those and for the rows of weight 0, which statistics skip
         self.hidden: list[Expr] = []
+        self.refits: dict[Column, Callable[[], Task[list[Expr]]]] = {}
         self.remarks: dict[Column, list[str]] = {}
         self.dropped: list[Dropped] = []
         self.findings: list[Finding] = []

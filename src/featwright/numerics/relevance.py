@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featwright.numerics.binning import weights_of_evidence
 from featwright.numerics.groups import variance_explained
 
 Selection = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether it is selected
@@ -18,6 +19,7 @@ _ROWS_PER_TREE = 4_000
 _BINS = 10
 _MAX_PROBES = 20
 _SIGNIFICANCE = 0.01
+MIN_INFORMATION_VALUE = 0.02  # below it, credit scoring calls a column useless
 
 
 def as_matrix(columns: Sequence[pl.Series]) -> np.ndarray:
@@ -114,10 +116,7 @@ class Scorer:
         outcome = np.unique(self.y if self.classes else bin_codes(self.y), return_inverse=True)[1]
         scores, selected = np.zeros(self.groups), np.zeros(self.groups, bool)
         for group in range(self.groups):
-            codes = np.zeros(len(outcome), np.int64)
-            for i in np.flatnonzero(self.group == group):
-                part = self._codes(int(i))
-                codes = np.unique(codes * (part.max() + 1) + part, return_inverse=True)[1]
+            codes = self._group_codes(group)
             joint = np.zeros((codes.max() + 1, outcome.max() + 1))
             np.add.at(joint, (codes, outcome), 1 / len(codes))
             seen = joint > 0
@@ -127,6 +126,17 @@ class Scorer:
             scores[group] = max(information - degrees / (2 * len(codes)), 0)
             selected[group] = degrees and 2 * len(codes) * information > chdtri(degrees, _SIGNIFICANCE)
         return scores, selected
+
+    def information_value(self) -> Selection:
+        """With many classes, that of the class for which it is largest."""
+        scores = np.zeros(self.groups)
+        for group in range(self.groups):
+            count = np.bincount(codes := self._group_codes(group))
+            for label in np.unique(self.y)[1 if len(np.unique(self.y)) == 2 else 0 :]:
+                events = np.bincount(codes, self.y == label)
+                by_chance = (len(count) - 1) * count.sum() / max(events.sum() * (count - events).sum(), 1)
+                scores[group] = max(scores[group], weights_of_evidence(count, events)[1].sum() - by_chance)
+        return scores, scores >= MIN_INFORMATION_VALUE
 
     def importance(self) -> Selection:
         scores = np.bincount(self.group, self._forest(self.X, self.y).feature_importances_)
@@ -191,6 +201,13 @@ class Scorer:
             n_jobs=-1 if X.size > 50_000 else None,
         )
         return forest.fit(X.clip(-1e30, 1e30), y).set_params(n_jobs=None)
+
+    def _group_codes(self, group: int) -> np.ndarray:
+        codes = np.zeros(len(self.y), np.int64)
+        for i in np.flatnonzero(self.group == group):
+            part = self._codes(int(i))
+            codes = np.unique(codes * (part.max() + 1) + part, return_inverse=True)[1]
+        return codes
 
     def _codes(self, column: int) -> np.ndarray:
         """The column as bins or categories. Categories with fewer than 5 rows are merged."""

@@ -5,6 +5,7 @@ from featwright.steps.bins import Bin
 from featwright.steps.categories import BinaryEncode, CountEncode, GroupRare, HashEncode, OneHot, Ordinal
 from featwright.steps.combinations import Cross, Derive, GroupStat, Polynomial, RowStat
 from featwright.steps.dates import DateDiff, DateParts
+from featwright.steps.evidence import WeightOfEvidence, bin_table
 from featwright.steps.history import Aggregate, AsOfJoin, Join, Lag, SeasonalLag, TimeSince
 from featwright.steps.holidays import Holidays
 from featwright.steps.missing import Impute
@@ -73,4 +74,6 @@ __all__ = [
     "TimeSince",
     "Tokens",
     "Transform",
+    "WeightOfEvidence",
+    "bin_table",
 ]

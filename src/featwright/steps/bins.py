@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -51,7 +52,7 @@ class Bin(ColumnStep):
         - `edges`: at the given `edges`.
         - `kmeans`: halfway between the centres of clusters.
         - `tree`: at a decision tree's splits for the target, with at least 5% of the rows in each bin. All rows share
-          these edges, so the bins are not out of fold.
+          these edges, so the bins are not out of fold. A `TargetEncode` of them is, bins included.
     bins : int
         The number of bins.
     edges : list of numbers, optional
@@ -94,7 +95,18 @@ class Bin(ColumnStep):
         outputs = self._outputs(x, value, edges, method)
         for output in outputs:
             output.from_target = method == "tree"
+        if method == "tree" and self.output != "dummies":
+            outputs[0].refit = functools.partial(self._codes_by_fold, value, table)
         return outputs
+
+    def _codes_by_fold(self, x: Expr, table: Table) -> Task[list[Expr]]:
+        """For each fold, the codes of bins that are learnt from the rows that it may learn from."""
+        folds, codes = table.folds, []
+        *sample, of_row = yield stats.Sample([x, table.target.code, folds.of_row], _SAMPLE_ROWS, table.seed)
+        for uses in folds.trains_on:
+            edges = self._fitted_edges([column.filter(uses[of_row.to_numpy()]) for column in sample], "tree", table)
+            codes.append(call("bin", x, sorted(set(edges)), self.closed))
+        return codes
 
     def _outputs(self, x: Column, value: Expr, edges: list[float], method: str) -> list[Output]:
         code, learnt = call("bin", value, edges, self.closed), {"edges": edges}
@@ -122,11 +134,13 @@ class Bin(ColumnStep):
             return separating_edges((low + (high - low) * shares[1:-1]).tolist(), low, high, self.closed)
         outcome = table.target.code if method == "tree" else x
         sample = yield stats.Sample([x, outcome], _SAMPLE_ROWS, table.seed)
+        return separating_edges(self._fitted_edges(sample, method, table), low, high, self.closed)
+
+    def _fitted_edges(self, sample: list[pl.Series], method: str, table: Table) -> list[float]:
         values, y = pl.DataFrame({"x": sample[0], "y": sample[1]}).drop_nulls().cast(pl.Float64).to_numpy().T
         if len(np.unique(values)) < 2:
             return []
-        edges = _cluster_edges(values, self.bins) if method == "kmeans" else _tree_edges(values, y, self.bins, table)
-        return separating_edges(edges, low, high, self.closed)
+        return _cluster_edges(values, self.bins) if method == "kmeans" else _tree_edges(values, y, self.bins, table)
 
     def _labels(self, edges: list[float]) -> list[str]:
         if self.labels is not None:

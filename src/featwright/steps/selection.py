@@ -21,6 +21,7 @@ from featwright.fitting.tasks import Task, together
 from featwright.numerics import relevance
 from featwright.plan import stats
 from featwright.steps.base import Step, plain_names
+from featwright.steps.evidence import INFORMATION_VALUE
 
 _SAMPLE_ROWS = 20_000
 _THRESHOLDS = {"constant": 1.0, "sparse": 0.9, "duplicate": None, "correlated": 0.95, "shift": 0.25}
@@ -28,6 +29,7 @@ _SCORES = {
     "importance": "share of a forest's importance",
     "correlation": "correlation with the target",
     "mutual_info": "mutual information with the target",
+    "information_value": "information value",
     "permutation": "permutation importance on validation rows",
     "probe": "share of a forest's importance, with noise columns added,",
     "recursive": "round of elimination",
@@ -210,6 +212,8 @@ class Select(Step):
         - `importance`: a random forest's impurity importance. Those at or above the average stay.
         - `correlation`: correlation with the target, or the correlation ratio for text. Significant ones stay.
         - `mutual_info`: mutual information with the target, in bins. Significant ones stay.
+        - `information_value`: for classes. It is that of a `WeightOfEvidence` feature's own bins, or else that of
+          deciles or categories, less what chance gives. The default threshold is 0.02.
         - `permutation`: a forest's permutation importance on validation rows. Significant ones stay.
         - `probe`: a forest's importance. Those above every shuffled copy of a column stay.
         - `recursive`: recursive elimination by a forest's importance. Half stay.
@@ -226,7 +230,9 @@ class Select(Step):
     """
 
     columns: Columns = everything()
-    method: Literal["importance", "correlation", "mutual_info", "permutation", "probe", "recursive"] = "importance"
+    method: Literal[
+        "importance", "correlation", "mutual_info", "information_value", "permutation", "probe", "recursive"
+    ] = "importance"
     _: KW_ONLY
     keep: Count | None = None
     threshold: float | None = None
@@ -268,11 +274,24 @@ class Select(Step):
             return rows.permutation(fold, table.folds.trains_on)
         if self.method == "recursive":
             return rows.recursive(self.keep or max(len(groups) // 2, 1))
+        if self.method == "information_value":
+            return _information_values(groups, rows, table)
         result: tuple[np.ndarray, np.ndarray] = getattr(rows, self.method)()
         return result
 
     def changes(self) -> Collection[str] | None:
         return plain_names(self.columns)
+
+
+def _information_values(groups: list[list[Column]], rows: relevance.Scorer, table: Table) -> relevance.Selection:
+    """A weight of evidence has bins of its own, and keeps the information value that they give it."""
+    if not rows.classes:
+        raise ParameterError(f"'information_value' needs classes, but the target {table.target.name!r} is continuous.")
+    scores = rows.information_value()[0]
+    for i, group in enumerate(groups):
+        learnt = [x.learnt for x in group if isinstance(x, Feature)]
+        scores[i] = max((x[INFORMATION_VALUE] for x in learnt if INFORMATION_VALUE in x), default=scores[i])
+    return scores, scores >= relevance.MIN_INFORMATION_VALUE
 
 
 def _families(columns: Sequence[Column]) -> list[list[Column]]:

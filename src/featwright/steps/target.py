@@ -16,7 +16,7 @@ from featwright.expr.printing import shown
 from featwright.fitting.parameters import Count, Size
 from featwright.fitting.selectors import Columns, categorical
 from featwright.fitting.table import Edit, Output, Table
-from featwright.fitting.tasks import Task
+from featwright.fitting.tasks import Task, together
 from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
 from featwright.steps.keys import MIN_ROWS
@@ -38,6 +38,7 @@ class TargetEncode(ColumnStep):
     For classes that is a rate: of the last of two, or one column for each of many. An unseen category gets the overall
     value. `fit_transform` encodes each training row out of fold, with folds that follow the recipe's `group` and
     `time`. With `time`, the earliest rows have no earlier ones to be encoded from, and are missing.
+    After `Bin(method="tree")`, each fold's rows are also binned without that fold.
 
     Parameters
     ----------
@@ -204,31 +205,41 @@ def encode_with_target(
     round_to: float = 0,
 ) -> Task[list[Output]]:
     """Encode the combination of the columns: one output, or one for each class of a multiclass target."""
-    keys, target = [table.key(x, of_target=True) for x in columns], table.target
+    target, fold_keys = table.target, (yield from table.keys_by_fold(columns))
+    keys = [x if fold_keys and x.from_target else table.key(x, of_target=True) for x in columns]
     if target.task == "regression" and method not in ("mean", "rank"):
         raise ParameterError(f"The method {method!r} needs classes, but the target {target.name!r} is continuous.")
     outcomes = target.outcomes
-    folded = yield from folded_sums(keys, list(outcomes.values()), table)
     # Even in a toy table, a single row's target is stored only on request. No smoothing asks for the raw means.
     min_count = min_count or (1 if smoothing == 0 else MIN_ROWS)
-    final: dict[str, pl.Series] = {}
-    out_of_fold: dict[str, pl.Series] = {}
-    learnt: list[dict[str, Any]] = []
-    for i, label in enumerate(outcomes):
-        name = f"target_{method}" if label is None else f"target_{method}_{to_text(label)}"
-        values = np.empty(len(folded.cells))
+    names = [f"target_{method}" if label is None else f"target_{method}_{to_text(label)}" for label in outcomes]
+
+    def encoded(sums: Sums) -> np.ndarray:
+        return sums.encoded(method, sums.smoothing() if smoothing == "auto" else smoothing, min_count, round_to)
+
+    def out_of_fold(keys: list[Expr], folded: FoldedSums, only: int | None = None) -> list[Expr]:
+        """Each outcome's encoding of the training rows: of all of them, or of one fold's, with nulls elsewhere."""
+        values = np.full((len(names), len(folded.cells)), np.nan)
         for fold, rows in folded.rows_by_fold():
-            sums = folded.sums(i, fold)
-            weight = sums.smoothing() if smoothing == "auto" else smoothing
-            values[rows] = sums.encoded(method, weight, min_count, round_to)[folded.key[rows]]
+            for i in range(len(names)) if only in (None, fold) else ():
+                values[i, rows] = encoded(folded.sums(i, fold))[folded.key[rows]]
+        found = (pl.Series(name, row, nan_to_null=True) for name, row in zip(names, values, strict=True))
+        by_fold = LookupTable(folded.cells[:, : len(keys) + 1].with_columns(*found), len(keys) + 1)
+        return [Lookup([*keys, table.folds.of_row], by_fold, i) for i in range(len(names))]
+
+    every = [keys, *(fold_keys or [])]
+    folded, *of_folds = yield from together(folded_sums(some, list(outcomes.values()), table) for some in every)
+    parts = [out_of_fold(fold_keys[fold], part, fold) for fold, part in enumerate(of_folds)] if fold_keys else []
+    training = [coalesce(*some) for some in zip(*parts, strict=True)] or out_of_fold(keys, folded)
+    final: dict[str, pl.Series] = {}
+    learnt: list[dict[str, Any]] = []
+    for i, name in enumerate(names):
         sums = folded.sums(i)
-        weight, seen = sums.smoothing() if smoothing == "auto" else smoothing, sums.has_rows(min_count)
-        encoded = sums.encoded(method, weight, min_count, round_to)
-        final[name] = pl.Series(encoded[:-1][seen], nan_to_null=True)
-        out_of_fold[name] = pl.Series(values, nan_to_null=True)
-        learnt.append({"levels": int(seen.sum()), "smoothing": weight, "overall": float(encoded[-1])})
+        values, seen = encoded(sums), sums.has_rows(min_count)
+        final[name] = pl.Series(values[:-1][seen], nan_to_null=True)
+        weight = sums.smoothing() if smoothing == "auto" else smoothing
+        learnt.append({"levels": int(seen.sum()), "smoothing": weight, "overall": float(values[-1])})
     saved = LookupTable(folded.levels.filter(pl.Series(seen)).with_columns(**final), len(keys))
-    by_fold = LookupTable(folded.cells[:, : len(keys) + 1].with_columns(**out_of_fold), len(keys) + 1)
     same = f"among training rows with the same {joined(x.name for x in columns)}"
     return [
         Output(
@@ -236,7 +247,7 @@ def encode_with_target(
             f"{_DESCRIPTIONS[method].format(outcome_name(target.name, label))} {same}.",
             learnt[i],
             tag=to_text(label) if len(outcomes) > 1 else None,
-            training=Lookup([*keys, table.folds.of_row], by_fold, i),
+            training=training[i],
             from_target=True,
         )
         for i, label in enumerate(outcomes)
