@@ -25,6 +25,7 @@ from featwright.steps import *  # noqa: F403
 from featwright.tables.reading import read, scan
 from featwright.tables.writing import write
 from featwright.training.comparison import Comparison, compare
+from featwright.training.targets import targets_from_events
 from featwright.training.train import train
 
 __all__ = [
@@ -63,6 +64,7 @@ __all__ = [
     "read",
     "scan",
     "stats",
+    "targets_from_events",
     "train",
     "write",
 ]

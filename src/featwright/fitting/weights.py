@@ -160,8 +160,16 @@ def read_weights(column: Input, rows: int) -> Task[Weights | None]:
         raise DataError(f"The weights ({column.name!r}) are too large to add up.")
     if low == high == 1:
         return None
-    are_copies = fraction == 0 and total / used <= _MAX_MEAN_COPIES
-    return Weights(weight, 1.0 if are_copies else total / used, positive if low == 0 else None)
+    return Weights(weight, _unit(total / used, fraction == 0), positive if low == 0 else None)
+
+
+def unit_of(weights: np.ndarray) -> float:
+    """The `unit` that these weights would have."""
+    return _unit(float(weights[weights > 0].mean()), not (weights % 1).any())
+
+
+def _unit(mean: float, are_whole: bool) -> float:
+    return 1.0 if are_whole and mean <= _MAX_MEAN_COPIES else mean
 
 
 def resampled(weights: np.ndarray, most: int) -> np.ndarray:

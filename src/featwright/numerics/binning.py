@@ -48,7 +48,7 @@ def _monotone_blocks(count: np.ndarray, events: np.ndarray, direction: int) -> n
         cells = 1
         while blocks and blocks[-1][1] * rows >= total * blocks[-1][0]:
             last = blocks.pop()
-            rows, total, cells = rows + last[0], total + last[1], cells + last[2]  # noqa: PLW2901
+            rows, total, cells = rows + last[0], total + last[1], cells + last[2]
         blocks.append((rows, total, cells))
     return np.repeat(np.arange(len(blocks)), [cells for _, _, cells in blocks])
 

@@ -33,7 +33,7 @@ _DIGITS = 6
 
 @dataclass
 class _Bins:
-    """A bin for each cell. After the bins that were merged come one for other categories, and one for missing values."""
+    """A bin for each cell. After the merged bins come one for other categories, and one for missing values."""
 
     of_cell: np.ndarray
     count: np.ndarray
