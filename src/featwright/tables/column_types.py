@@ -10,7 +10,7 @@ import polars as pl
 from featwright.errors import DataError, counted, no_such_columns, notify
 from featwright.expr.inputs import read_column
 from featwright.expr.types import DTYPES, Type, type_of_dtype
-from featwright.tables.options import Reading
+from featwright.tables.options import ReadOptions
 
 # From a column's name, its dtype, an expression for it and the table: its new values, or None to leave it.
 Conversion = Callable[[str, pl.DataType, pl.Expr, pl.LazyFrame], pl.Expr | None]
@@ -28,7 +28,7 @@ def with_conversions(table: pl.LazyFrame, names: Sequence[str], conversion: Conv
     return numbered.with_columns(**converted).rename(dict(zip(made, names, strict=True)))
 
 
-def with_stated_types(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
+def with_stated_types(table: pl.LazyFrame, reading: ReadOptions) -> pl.LazyFrame:
     stated = {name: type_ for name, type_ in reading.types.items() if isinstance(type_, str)}
     if not stated:
         return table

@@ -13,7 +13,7 @@ from featwright.parsing import Format, Order
 from featwright.parsing.dates import ORDER_NAMES, OTHER_ORDER, DateEvidence, read_date
 from featwright.parsing.formats import outvotes
 from featwright.parsing.missing import MISSING_WORDS
-from featwright.tables.options import Reading
+from featwright.tables.options import ReadOptions
 
 _SERIAL = r"^[1-7][0-9]{4}(?:\.[0-9]+)?$"  # days as a spreadsheet counts them, from 1927 to 2119
 _SERIAL_OF_1970 = 25_569
@@ -23,7 +23,7 @@ _FIRST_VALUES = 20
 class DateColumn:
     """A column of text that may hold dates. It takes the values in any number of parts."""
 
-    def __init__(self, name: str, reading: Reading) -> None:
+    def __init__(self, name: str, reading: ReadOptions) -> None:
         self.name, self.reading = name, reading
         self.evidence, self.rows, self.serials = DateEvidence(), 0, True
         self.first: list[str] = []

@@ -22,7 +22,7 @@ from featwright.tables.copies import Repairs, cropped, parse_range, rows_only, w
 from featwright.tables.footers import Footer, find_footer
 from featwright.tables.formula_text import unguarded
 from featwright.tables.layout import Layout, find_layout, find_separator
-from featwright.tables.options import Reading
+from featwright.tables.options import ReadOptions
 from featwright.tables.records import SHEET_SEPARATOR, too_long
 from featwright.tables.sources import File, as_text, rewound, start_of
 from featwright.tables.values import Survey, conversions
@@ -36,7 +36,7 @@ class _IrregularRows(Exception):
     """Polars met something that may not be a row of data."""
 
 
-def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
+def read_delimited(file: File, reading: ReadOptions, keep: bool) -> pl.LazyFrame:
     """`file` holds UTF-8. With `keep`, its rows are held in memory."""
     _check_options(reading)
     with contextlib.ExitStack() as copies:  # Polars keeps its own hold on what it scans
@@ -61,7 +61,7 @@ def read_delimited(file: File, reading: Reading, keep: bool) -> pl.LazyFrame:
     return table
 
 
-def _check_options(reading: Reading) -> None:
+def _check_options(reading: ReadOptions) -> None:
     for name, least in (("header_row", 1), ("skip_footer", 0)):
         value = getattr(reading, name)
         if value is not None and (type(value) is not int or value < least):
@@ -72,7 +72,7 @@ def _check_options(reading: Reading) -> None:
         raise ParameterError("header_row can't go with --no-header. To start at line 5, use --range 5:.")
 
 
-def _account(layout: Layout, footer: Footer, repairs: Repairs, reading: Reading) -> Iterator[str]:
+def _account(layout: Layout, footer: Footer, repairs: Repairs, reading: ReadOptions) -> Iterator[str]:
     """A sentence on each kind of line that isn't blank or data, unless the user asked for it to be skipped."""
     noun = "row" if layout.separator == SHEET_SEPARATOR else "line"
     if (above := layout.found.preamble) and reading.header_row is None:
@@ -107,7 +107,7 @@ def _head(file: File, first_line: int = 1) -> str:
 class _Pass:
     """One reading of the rows. Columns go by their positions: Polars would take some names, as `^x$`, for patterns."""
 
-    def __init__(self, file: File, layout: Layout, reading: Reading, is_copy: bool) -> None:
+    def __init__(self, file: File, layout: Layout, reading: ReadOptions, is_copy: bool) -> None:
         self.file, self.layout, self.reading = file, layout, reading
         self.is_copy = is_copy  # so every row in it is data
         names = reading.known_names(layout.names) + [""] * (layout.width - len(layout.header))
@@ -204,7 +204,7 @@ class _Pass:
         return cells.select(column.alias(wanted[key].name) for key, column in columns.items())
 
 
-def _typed(file: File, layout: Layout, reading: Reading, keep: bool, is_copy: bool) -> pl.LazyFrame:
+def _typed(file: File, layout: Layout, reading: ReadOptions, keep: bool, is_copy: bool) -> pl.LazyFrame:
     quick = _Pass(file, layout, reading, is_copy)
     head = quick.cells({}).head(_HEAD_ROWS + 1).collect()
     if len(head) <= _HEAD_ROWS:  # read again: asked for a head, Polars can pass over a quote that is never closed

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from featwright.errors import DataError, FileError
 from featwright.tables.layout import Layout
-from featwright.tables.options import Reading
+from featwright.tables.options import ReadOptions
 from featwright.tables.records import CellKind, Record, filled_records, fits, misfits, read_records, typed_columns
 from featwright.tables.sources import File, size_of
 
@@ -32,7 +32,7 @@ class Footer:
     follows_empty_row: bool  # one that is marked as data
 
 
-def find_footer(file: File, layout: Layout, reading: Reading) -> Footer:
+def find_footer(file: File, layout: Layout, reading: ReadOptions) -> Footer:
     """The last `reading.skip_footer` records, or else those that are seen to be no data."""
     count = reading.skip_footer
     lines, records, is_whole = _tail(file, layout, (_MOST_LINES if count is None else count) + _ROWS_ABOVE)

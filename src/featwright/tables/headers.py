@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from featwright.errors import FileError, ParameterError, listed
-from featwright.tables.options import Reading
+from featwright.tables.options import ReadOptions
 from featwright.tables.records import Record, fits, misfits, typed_columns, values_at
 
 _UNIT = re.compile(r"[(\[][^0-9.,].{0,20}[)\]]|[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?[²³]?|[%°$€£-][CF]?")
@@ -48,7 +48,7 @@ class Header:
         return self.lines[-1].next_number if self.lines else self.first.number
 
 
-def find_header(records: list[Record], reading: Reading) -> Header:
+def find_header(records: list[Record], reading: ReadOptions) -> Header:
     """`records` are the first of a file that aren't blank."""
     if reading.header_row is not None:
         numbers = [record.number for record in records]
@@ -121,7 +121,7 @@ def _counts_up(record: Record) -> bool:
     return len(numbers) > _MOST_RISING or (len(numbers) > 2 and len(steps) == 1) or record.filled == ["0", "1"]
 
 
-def _is_data(first: Record, rows: Sequence[Record], reading: Reading) -> bool:
+def _is_data(first: Record, rows: Sequence[Record], reading: ReadOptions) -> bool:
     """Whether the first record is like the others. At prediction, the names of training tell."""
     if not first.has_values or any(name in reading.types for name in first.filled):
         return False
@@ -130,7 +130,7 @@ def _is_data(first: Record, rows: Sequence[Record], reading: Reading) -> bool:
     return fits(first, typed_columns(rows)) and not (_are_names(first, rows) or _counts_up(first))
 
 
-def _without_header(preamble: list[Record], rows: list[Record], reading: Reading) -> Header:
+def _without_header(preamble: list[Record], rows: list[Record], reading: ReadOptions) -> Header:
     extent = max(row.extent for row in rows)
     names = [f"column_{position + 1}" for position in range(max(len(row.fields) for row in rows))]
     names = [name for position, name in enumerate(names) if position < extent or name in reading.types]
@@ -139,7 +139,7 @@ def _without_header(preamble: list[Record], rows: list[Record], reading: Reading
     return Header(preamble, [], rows, names, notes=[] if is_expected else [note])
 
 
-def _with_header(records: list[Record], start: int, reading: Reading) -> Header:
+def _with_header(records: list[Record], start: int, reading: ReadOptions) -> Header:
     """Incomplete names are joined with the row above or below. Further rows of labels are skipped."""
     end = start + 1
     while end - start < _MOST_HEADER_ROWS and end + 1 < len(records) and _labels(records[start:end], records[end:]):

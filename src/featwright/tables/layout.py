@@ -17,7 +17,7 @@ from featwright.errors import DataError, FileError, ParameterError, listed
 from featwright.tables import limits
 from featwright.tables.formula_text import unguarded_name
 from featwright.tables.headers import Header, find_header, two_tables
-from featwright.tables.options import Reading
+from featwright.tables.options import ReadOptions
 from featwright.tables.records import Record, cell_kind, filled_records, read_records
 
 _SEPARATORS = ",;\t|"
@@ -52,9 +52,9 @@ class Layout:
         return list(names)
 
 
-def find_layout(head: str, reading: Reading | None = None) -> Layout:
+def find_layout(head: str, reading: ReadOptions | None = None) -> Layout:
     """Detect what `reading` doesn't say, from a file's first lines, which end in line feeds."""
-    reading = reading or Reading()
+    reading = reading or ReadOptions()
     found = _reading_of(head, reading)
     separator, first = found.first.separator, found.first_row_number
     if found.table_above:
@@ -70,14 +70,14 @@ def find_layout(head: str, reading: Reading | None = None) -> Layout:
     return Layout(separator, header, width, lines_above, found, bool(is_irregular))
 
 
-def find_separator(head: str, reading: Reading) -> str:
+def find_separator(head: str, reading: ReadOptions) -> str:
     """That of lines from anywhere in a file."""
     if not head.strip():
         raise ParameterError(f"The range {reading.range} is empty.")
-    return _named_separator(reading.separator) or _reading_of(head, Reading()).first.separator
+    return _named_separator(reading.separator) or _reading_of(head, ReadOptions()).first.separator
 
 
-def _reading_of(head: str, reading: Reading) -> Header:
+def _reading_of(head: str, reading: ReadOptions) -> Header:
     if declared := _DECLARATION.match(head):
         head = "\n" + head[declared.end() :]
     separator = _named_separator(reading.separator) or (declared[1] if declared else None)
@@ -91,7 +91,7 @@ def _named_separator(name: str | None) -> str | None:
     return separator
 
 
-def _read_with(head: str, separator: str, reading: Reading) -> Header:
+def _read_with(head: str, separator: str, reading: ReadOptions) -> Header:
     records: list[Record] = []
     try:
         for record in filled_records(
@@ -108,7 +108,7 @@ def _read_with(head: str, separator: str, reading: Reading) -> Header:
     return find_header(records, reading)
 
 
-def _best_reading(head: str, reading: Reading) -> Header:
+def _best_reading(head: str, reading: ReadOptions) -> Header:
     def attempts(separators: str) -> Iterator[Header]:
         for separator in filter(head.__contains__, separators):
             with contextlib.suppress(FileError):  # with a wrong separator, quotes seem misplaced

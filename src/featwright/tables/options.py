@@ -11,8 +11,7 @@ from typing import NamedTuple, TypedDict, get_args
 from featwright.errors import ParameterError, no_such_choice
 from featwright.expr import Type
 from featwright.expr.types import DTYPES
-from featwright.parsing import Format, Order
-from featwright.parsing import Mark as Mark
+from featwright.parsing import Format, Mark, Order
 
 
 class Trained(NamedTuple):
@@ -47,7 +46,7 @@ class Keywords(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The options by which one file is read."""
 
     separator: str | None = None
@@ -116,3 +115,6 @@ def _by_bare_name(names: Iterable[str]) -> dict[str, list[str]]:
     for name in names:
         found[_bare(name)].append(name)
     return found
+
+
+Reading = ReadOptions  # until cli/engines.py uses the new name

@@ -22,7 +22,7 @@ from featwright.tables.days import DateColumn
 from featwright.tables.delimited import read_delimited
 from featwright.tables.frames import with_formats
 from featwright.tables.json_rows import looks_like_json, scan_json
-from featwright.tables.options import Keywords, Known, Reading, Trained, same_name
+from featwright.tables.options import Keywords, Known, ReadOptions, Trained, same_name
 from featwright.tables.sources import rewound
 from featwright.tables.workbooks import sheet_as_text
 from featwright.tables.writing import POLARS_ERRORS, PathLike
@@ -159,13 +159,13 @@ def _naming(path: PathLike) -> Iterator[None]:
             raise FileError(f"Can't read {name}: {first_line(error)}") from None
 
 
-def _reading(options: Keywords) -> Reading:
+def _reading(options: Keywords) -> ReadOptions:
     check_not_forked()
     check_keywords("Reading", options, Keywords.__annotations__)
-    return Reading(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+    return ReadOptions(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
 
 
-def _open(given: PathLike, reading: Reading, keep: bool) -> pl.LazyFrame:
+def _open(given: PathLike, reading: ReadOptions, keep: bool) -> pl.LazyFrame:
     path = Path(given).expanduser()
     if str(path) != "-":
         with sources.reading_from(given):
@@ -206,7 +206,7 @@ def _folder(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet([file.absolute() for file in files], glob=False, hive_partitioning=partitioned)
 
 
-def _stored(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
+def _stored(table: pl.LazyFrame, reading: ReadOptions) -> pl.LazyFrame:
     """A table whose file states its types. Only its names, and dates in text, are open to another reading."""
     allow_fixed_offsets()
     schema = table.collect_schema()
@@ -215,7 +215,9 @@ def _stored(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
     return with_conversions(table, names, functools.partial(_converted, reading))
 
 
-def _converted(reading: Reading, name: str, dtype: pl.DataType, column: pl.Expr, table: pl.LazyFrame) -> pl.Expr | None:
+def _converted(
+    reading: ReadOptions, name: str, dtype: pl.DataType, column: pl.Expr, table: pl.LazyFrame
+) -> pl.Expr | None:
     if dtype == pl.String and reading.may_be_dates(name):
         days = DateColumn(name, reading)
         for batch in table.select(column.str.strip_chars()).collect_batches(lazy=True):

@@ -14,7 +14,7 @@ from featwright.parsing.missing import MISSING_AMONG_NUMBERS
 from featwright.tables.column_marks import MarkChoice
 from featwright.tables.days import DateColumn
 from featwright.tables.numerals import NumberEvidence, finite_or_null
-from featwright.tables.options import Reading, Trained
+from featwright.tables.options import ReadOptions, Trained
 
 _MISSING = sorted(MISSING_AMONG_NUMBERS)
 _TRUE = ["true", "wahr", "vrai", "verdadero", "verdadeiro"]  # as Excel writes them in several languages
@@ -26,7 +26,7 @@ _FEW, _MANY = 20, 2_000
 class Survey:
     """What is known of one column, from its values in any number of parts."""
 
-    def __init__(self, name: str, reading: Reading) -> None:
+    def __init__(self, name: str, reading: ReadOptions) -> None:
         self.name, self.known, self.trained = name, reading.type_of(name), reading.trained(name)
         self.filled = self.present = False  # present: some value is no word for a missing one
         self.infinite = False  # or NaN, in a column that Polars parsed
@@ -104,7 +104,7 @@ class Survey:
 
 
 def conversions(
-    surveys: Mapping[str, Survey], schema: pl.Schema, reading: Reading, separator: str
+    surveys: Mapping[str, Survey], schema: pl.Schema, reading: ReadOptions, separator: str
 ) -> dict[str, pl.Expr]:
     """For each column of cells, its values."""
     evidence = {survey.name: found for survey in surveys.values() if (found := survey.numbers)}
@@ -130,7 +130,7 @@ def conversions(
     return {key: values(pl.col(key), survey, schema[key]) for key, survey in surveys.items()}
 
 
-def _as_found(cells: pl.Expr, evidence: NumberEvidence, mark: Mark, name: str, reading: Reading) -> pl.Expr:
+def _as_found(cells: pl.Expr, evidence: NumberEvidence, mark: Mark, name: str, reading: ReadOptions) -> pl.Expr:
     """Numbers, whose format is recorded. A program's plain numbers say nothing about how people will write them."""
     format = Format(mark, grouped=mark in evidence.grouped)
     if mark == "," or not evidence.plain:

@@ -17,7 +17,7 @@ from featwright.errors import DataError, FileError, ParameterError, first_line, 
 from featwright.parsing import Mark
 from featwright.tables import limits
 from featwright.tables.copies import column_number
-from featwright.tables.options import Reading, same_name
+from featwright.tables.options import ReadOptions, same_name
 from featwright.tables.records import SHEET_SEPARATOR
 from featwright.tables.sources import File, blocks, rewound, scratch, size_of
 
@@ -29,7 +29,7 @@ _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 _LIKE_THOUSANDS = re.compile(r"-?[0-9]{1,3}\.[0-9]{3}")
 
 
-def sheet_as_text(file: File, reading: Reading) -> tuple[File, Reading]:
+def sheet_as_text(file: File, reading: ReadOptions) -> tuple[File, ReadOptions]:
     """A file of delimited text, and how to read it."""
     from python_calamine import CalamineError, CalamineWorkbook
 
