@@ -22,12 +22,12 @@ def unless_code(text: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return pl.when(~code.fill_null(False)).then(text).otherwise(pl.lit("code")).cast(dtype)
 
 
-def may_hold_codes(file: File, separator: str, first_part: bool = False) -> bool:
+def may_hold_codes(file: File, separator: str) -> bool:
     """Whether any field may start with 0 or + and then a digit."""
     if separator == " ":
         return True
-    offsets = range(0, 1 if first_part else size_of(file), _PART_BYTES)
-    with ThreadPoolExecutor(max(pl.thread_pool_size() // 2, 1)) as pool:
+    offsets = range(0, size_of(file), _PART_BYTES)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         return any(pool.map(functools.partial(_in_part, file, ord(separator)), offsets))
 
 

@@ -2,55 +2,49 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from featwright.errors import DataError, FileError
+from featwright.errors import DataError
+from featwright.parsing.amounts import OTHER_MARK, Mark, plain_amount
 from featwright.tables.layout import Layout
 from featwright.tables.options import ReadOptions
-from featwright.tables.records import CellKind, Record, filled_records, fits, misfits, read_records, typed_columns
-from featwright.tables.sources import File, size_of
+from featwright.tables.records import CellKind, Record, first_records, fits, misfits, typed_columns, values_at
+from featwright.tables.sources import File, decoded, size_of
 
-_TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|insgesamt):?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?:grand |sub-?)?(?:total[est]?|totaal|sum|summ?[ae]|(?:ins)?gesamt(?:ergebnis)?"
+    r"|razem|toplam|итого|всего|合计|合計|합계)(?::.*)?",
+    re.IGNORECASE,
+)
 _STATISTIC = re.compile(r"(?:average|mean|median|min|max|count):?", re.IGNORECASE)
-_NOTE = re.compile(r"(?:sources?|(?:foot)?notes?) ?:|\(\d+ rows?\b|©|copyright |\*+ ?\w+ \w", re.IGNORECASE)
+# A label with a colon, a count of rows, a copyright, a footnote's asterisk or a rule.
+_NOTE = re.compile(r"(?:\w+ ){0,2}[^\W\d]+ ?(?::(?!\S)|\uff1a)|\(\d+ \w+|©|[Cc]opyright |\*+ ?\w+ \w|[-_=]{3}")
 _TAIL_BYTES, _MOST_TAIL_BYTES = 2**15, 2**22
 _MOST_LINES = 100
 _ROWS_ABOVE = 50  # that a footer is compared with
 _ADDENDS = 5  # fewer numbers may add up to the next by chance
+_COLUMNS_TO_ADD = 10
 _LABEL_WORDS = 3  # a column with longer values holds sentences, among which a note doesn't stand out
 
 
-@dataclass(frozen=True)
-class Footer:
-    records: list[Record]  # without the blank ones
-    size: int  # in bytes, up to the end of the file
-    follows_empty_row: bool  # one that is marked as data
-
-
-def find_footer(file: File, layout: Layout, reading: ReadOptions) -> Footer:
-    """The last `reading.skip_footer` records, or else those that are seen to be no data."""
+def find_footer(file: File, layout: Layout, reading: ReadOptions) -> tuple[list[Record], int]:
+    """The last `reading.skip_footer` records, or else those that are seen to be no data; and their offset in bytes."""
     count = reading.skip_footer
-    lines, records, is_whole = _tail(file, layout, (_MOST_LINES if count is None else count) + _ROWS_ABOVE)
-    filled = list(filled_records(records))
+    lines, is_whole = _tail(file, layout, (_MOST_LINES if count is None else count) + _ROWS_ABOVE)
+    records = first_records(map(decoded, lines), layout.separator, len(lines), number=0)
     if count is None:
-        count = _count(filled, layout, is_whole, reading.counts_empty_rows(layout.names))
-    elif count and count >= len(filled):
+        count = _count(records, layout, is_whole, reading.counts_empty_rows(layout.names))
+    elif count and count >= len(records):
         raise DataError(f"skip_footer is {count}, which leaves no rows.")
-    footer = filled[len(filled) - count :]
-    fences = [record for record in records[-3:] if record.text.startswith("```")]
-    start = min((record.number for record in footer + fences), default=math.inf)
-    cut = sum(record.text.count("\n") for record in records if record.number >= start)
-    size = sum(map(len, lines[len(lines) - cut :]))
-    return Footer(footer, size, any(record.is_marked_empty for record in records))
+    footer = records[len(records) - count :]
+    return footer, size_of(file) - sum(map(len, lines[footer[0].number :] if footer else ()))
 
 
-def _tail(file: File, layout: Layout, count: int) -> tuple[list[bytes], list[Record], bool]:
-    """The last lines, about `count` records or more from them, and whether those are all the file's rows."""
+def _tail(file: File, layout: Layout, count: int) -> tuple[list[bytes], bool]:
+    """The last lines, which hold about `count` records or more, and whether those are all the file's rows."""
     size = _TAIL_BYTES
     while True:
         file.seek(offset := max(size_of(file) - size, 0))
@@ -59,13 +53,8 @@ def _tail(file: File, layout: Layout, count: int) -> tuple[list[bytes], list[Rec
         if offset and len(odd) % 2 and 2 * odd[0] < len(lines):  # it starts inside a quoted value
             lines = lines[odd[0] + 1 :]
         if not offset or len(lines) >= 2 * count or (size > _MOST_TAIL_BYTES and len(lines) > count - _MOST_LINES):
-            break
+            return lines, not offset
         size *= 4
-    records: list[Record] = []
-    with contextlib.suppress(FileError):  # it is reported, with its true line, when the rows are read
-        texts = (line.decode(errors="replace").rstrip("\r\n").removeprefix("\ufeff") + "\n" for line in lines)
-        records = list(read_records(texts, layout.separator))
-    return lines, records, not offset
 
 
 def _count(records: list[Record], layout: Layout, is_whole: bool, has_empty_rows: bool) -> int:
@@ -74,20 +63,18 @@ def _count(records: list[Record], layout: Layout, is_whole: bool, has_empty_rows
         return 0
     sample = records[: min(_ROWS_ABOVE, (len(records) + 1) // 2)]
     typed, usual = typed_columns(sample), statistics.median_high(len(row.filled) for row in sample)
+    blanks_divide = not has_empty_rows and 2 * sum(row.after_blank for row in sample) < len(sample)
     count = 0
     for position in range(len(records) - 1, max(len(records) - _MOST_LINES, 1) - 1, -1):
         record, above = records[position], records[:position]
         label, filled = record.filled[0], len(record.filled)
         is_total = _is_total(record, above, is_whole) and not _recurs(record, [*layout.found.rows[:position], *above])
-        is_labelled = is_total or _NOTE.match(label) or _STATISTIC.fullmatch(label)
         is_sparse = filled < usual and filled <= max(usual // 2, 2)
-        if not (is_labelled or is_sparse or (typed and not fits(record, typed))):
+        is_unlike_rows = not fits(record, typed) if typed else _NOTE.match(label)
+        if not (is_total or is_sparse or is_unlike_rows or _STATISTIC.fullmatch(label)):
             break
-        is_set_off = (
-            record.after_blank and not has_empty_rows and 2 * sum(row.after_blank for row in sample) < len(sample)
-        )
-        is_note = _is_note(record, above[-_ROWS_ABOVE:], typed, is_set_off) and not _recurs(record, sample[:position])
-        if is_total or is_note:
+        is_note = _is_note(record, above[-_ROWS_ABOVE:], typed, record.after_blank and blanks_divide)
+        if is_total or (is_note and not _recurs(record, sample[:position])):
             count = len(records) - position
     return count
 
@@ -100,27 +87,28 @@ def _recurs(record: Record, rows: Sequence[Record]) -> bool:
 
 
 def _is_total(record: Record, above: list[Record], is_whole: bool) -> bool:
-    """It is labelled as one, or its numbers are the sums of their columns."""
+    """It is labelled as one, or at least half of its numbers are sums of their columns: others may be rates."""
     label, *values = dict.fromkeys(record.filled)
     if len(above) < 2:
         return False
     if _TOTAL.fullmatch(label) and values and all(re.search(r"\d|^\W+$", text) for text in values):
         return True
-    numbers = [i for i, kind in enumerate(record.kinds) if kind == "number"]
-    if not is_whole or not numbers or record.kinds[0] not in ("word", "missing"):
+    if record.kinds[0] not in ("word", "missing"):
         return False
-    least = 2 if any(map(_TOTAL.fullmatch, label.split())) else _ADDENDS
-    for position in numbers:
-        addends = [x for row in above if position < row.extent and (x := _amount(row.fields[position]))]
-        if len(addends) < least or min(addends) < 0 or not math.isclose(sum(addends), _amount(record.fields[position])):
-            return False
-    return True
+    numbers = [i for i, kind in enumerate(record.kinds) if kind == "number" and "%" not in record.fields[i]]
+    counts = [
+        max(_addends(record.fields[i], values_at(i, above), mark, is_whole) for mark in OTHER_MARK)
+        for i in numbers[:_COLUMNS_TO_ADD]
+    ]
+    least = 2 if _TOTAL.search(label) or not record.fields[0] else _ADDENDS
+    return 2 * counts.count(0) <= len(counts) and sum(count for count in counts if count > 1) >= least
 
 
-def _amount(text: str) -> float:
-    """Near enough to recognise a sum, and 0 for what is no number."""
-    digits = re.sub(r"[^\w.,-]|,(?=\d{3})", "", text).replace(",", ".")
-    return float(digits) if re.fullmatch(r"-?\d+(\.\d+)?", digits) else 0
+def _addends(total: str, column: list[str], mark: Mark, is_whole: bool) -> int:
+    """How many positive numbers add up to the total, or 0. The end of a longer column only has to stay below it."""
+    limit, *numbers = (float(plain_amount(text, [mark]) or 0) for text in [total, *column])
+    is_sum = math.isclose(sum(numbers), limit) if is_whole else sum(numbers) < limit
+    return sum(map(bool, numbers)) if is_sum and min(numbers, default=0) >= 0 else 0
 
 
 def _is_note(record: Record, above: list[Record], typed: dict[int, CellKind], is_set_off: bool) -> bool:
@@ -129,13 +117,15 @@ def _is_note(record: Record, above: list[Record], typed: dict[int, CellKind], is
     position = record.fields.index(label)
     if record.kinds[position] != "word":
         return False
-    if is_set_off or (_NOTE.match(label) and not fits(record, typed)):
+    if is_set_off:
         return True
     if position in typed:
         return bool(misfits(record, typed)) and (not fits(record, typed) or bool(_STATISTIC.fullmatch(label)))
     rows = [row for row in above if fits(row, typed) or (not typed and len(row.filled) > 1)]
-    words = max((len(row.fields[position].split()) for row in rows if position < row.extent), default=0)
+    values = values_at(position, rows)
+    words = max((len(value.split()) for value in values), default=0)
     # It takes less to tell a note that ends like a sentence, or that lacks the separators which every row has.
     is_prose = label.endswith(".") or (len(record.fields) == 1 and all(len(row.fields) > 1 for row in rows))
     is_longer = 0 < words <= _LABEL_WORDS and len(label.split()) > (words if is_prose else 2 * words)
-    return is_longer and not fits(record, typed)
+    is_labelled = _NOTE.match(label) and not any(map(_NOTE.match, values))
+    return bool(is_longer or is_labelled) and not fits(record, typed)

@@ -1,29 +1,28 @@
 """Which records name the columns, which stand above the table, and where another table starts.
 
-The evidence is the same throughout: a name is of another kind than the numbers, dates or booleans below it.
-Without such evidence, a record is kept as data.
+The rows define the table: their columns of numbers, dates or booleans tell them from the lines above, whose cells are
+of another kind. Without such evidence, a record is kept as data.
 """
 
 from __future__ import annotations
 
 import itertools
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from featwright.errors import FileError, ParameterError, listed
 from featwright.tables.options import ReadOptions
 from featwright.tables.records import Record, fits, misfits, typed_columns, values_at
 
-_UNIT = re.compile(r"[(\[][^0-9.,].{0,20}[)\]]|[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?[²³]?|[%°$€£-][CF]?")
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 _FULL_SHARE = 0.6  # of a usual row's cells, which a header fills and a title doesn't
-_MOST_HEADER_ROWS = 3
-_MOST_TITLES = 10
+_MOST_HEADER_ROWS = 3  # that are joined
+_MOST_LABELS = 10  # lines between the top of a table and its first row
 _MOST_KEYS = 50  # a longer list of keys and values is a table
 _MOST_RISING = 5  # more numbers in a row hardly go up by chance
-_LOOKAHEAD = 5  # a record, and the rows that show whether it starts another table
+LOOKAHEAD = 5  # a record, and the rows that show whether it starts another table
 
 
 @dataclass
@@ -43,10 +42,6 @@ class Header:
     def first(self) -> Record:
         return (self.lines or self.rows)[0]
 
-    @property
-    def first_row_number(self) -> int:
-        return self.lines[-1].next_number if self.lines else self.first.number
-
 
 def find_header(records: list[Record], reading: ReadOptions) -> Header:
     """`records` are the first of a file that aren't blank."""
@@ -57,14 +52,19 @@ def find_header(records: list[Record], reading: ReadOptions) -> Header:
         start = numbers.index(reading.header_row)
         line, *rows = records[start:]
         return _with_row_names(Header(records[:start], [line], rows, line.fields, _are_names(line, rows)))
-    start = _top_of_table(records, reading.header is False)
-    while (later := _next_table(records, start)) and _is_preamble(records[start:later], records[later]):
-        start = later
+    start = _first_full(records)
+    end = len(records)
+    while later := next_table(records[start], records[start + 1 :]):
+        if not _is_preamble(records[start : records.index(later)], later):
+            end = records.index(later)
+            break
+        start = records.index(later)
+    start = _top_of_block(records, start, reading.header is False)
     if reading.header is False or (reading.header is None and _is_data(records[start], records[start + 1 :], reading)):
         found = _without_header(records[:start], records[start:], reading)
     else:
-        found = _with_row_names(_with_header(records, start, reading))
-    found.table_below = records[later] if later else None
+        found = _with_row_names(_with_header(records, start, end, reading))
+    found.table_below = later
     breaks = [position for position, record in enumerate(found.preamble) if record.after_blank]
     blocks = [found.preamble[top:end] for top, end in itertools.pairwise([0, *breaks, None])]
     found.table_above = next((block[0] for block in blocks if _is_table(block, len(found.names))), None)
@@ -77,35 +77,44 @@ def _is_title(record: Record) -> bool:
     return record.is_comment or (record.kinds[0] == "word" and (record.extent == 1 or has_key))
 
 
-def _are_names(record: Record, rows: Sequence[Record]) -> bool:
-    """Whether it has words above typed columns, or nothing but years above columns of other numbers."""
+def _has_years(record: Record, rows: Sequence[Record]) -> bool:
+    """Whether its only values are years, above columns of other numbers."""
     typed = typed_columns(rows)
     years = [
         _YEAR.fullmatch(record.fields[position]) and not any(map(_YEAR.fullmatch, values_at(position, rows[:3])))
         for position, kind in enumerate(record.kinds)
         if kind == typed.get(position)
     ]
-    return bool(misfits(record, typed) or (years and all(years)))
+    return bool(years) and all(years)
 
 
-def _top_of_table(records: list[Record], has_no_header: bool) -> int:
-    """The first record that is as wide and about as full as the rows; if that may be data, the top of its block."""
+def _are_names(record: Record, rows: Sequence[Record]) -> bool:
+    """Whether it has words or years above typed columns."""
+    return bool(misfits(record, typed_columns(rows))) or _has_years(record, rows)
+
+
+def _is_row(record: Record, rows: Sequence[Record]) -> bool:
+    """Whether it has a value like those below it."""
+    return fits(record, typed_columns(rows)) and not _has_years(record, rows)
+
+
+def _first_full(records: list[Record]) -> int:
+    """The first record that is as wide and about as full as the rows."""
     body = [record for record in records if len(record.fields) > 1 and not _is_title(record)]
     if not body:
         return next((position for position, record in enumerate(records) if not record.is_comment), 0)
     extents = Counter(record.extent for record in body)
     extent = max(extents, key=lambda extent: (extent * extents[extent], extent))
     filled = _FULL_SHARE * max(len(record.filled) for record in body if record.extent == extent)
-    start = records.index(next(record for record in body if record.extent >= extent and len(record.filled) >= filled))
-    # Where several lines of words come before the first value, a later one that is fuller has the names.
-    words = list(itertools.takewhile(lambda x: not x.has_values, records[start : start + _MOST_TITLES]))
-    fullest = max(words, key=lambda record: len(set(record.filled)), default=records[start])
-    if (later := records.index(fullest)) > start + 1 and len(misfits(fullest, typed_columns(records[later + 1 :]))) > 1:
-        return later
+    return records.index(next(record for record in body if record.extent >= extent and len(record.filled) >= filled))
+
+
+def _top_of_block(records: list[Record], start: int, has_no_header: bool) -> int:
+    """While a record may be data, the one above it belongs to the table too, unless that is a title."""
     while start and not records[start].after_blank and not _are_names(records[start], records[start + 1 :]):
         above = records[start - 1]
+        is_commented_header = above.is_comment and above.extent == records[start].extent
         is_row = has_no_header and not above.is_comment
-        is_commented_header = above.is_comment and above.extent == extent
         if len(above.fields) == 1 or (_is_title(above) and not (is_row or is_commented_header)):
             break
         start -= 1
@@ -139,23 +148,56 @@ def _without_header(preamble: list[Record], rows: list[Record], reading: ReadOpt
     return Header(preamble, [], rows, names, notes=[] if is_expected else [note])
 
 
-def _with_header(records: list[Record], start: int, reading: ReadOptions) -> Header:
-    """Incomplete names are joined with the row above or below. Further rows of labels are skipped."""
-    end = start + 1
-    while end - start < _MOST_HEADER_ROWS and end + 1 < len(records) and _labels(records[start:end], records[end:]):
-        end += 1
-    while end - start < _MOST_HEADER_ROWS and start and _spans(records[start - 1], records[start:end]):
-        start -= 1
-    lines, rows = records[start:end], records[end:]
-    used = next((n for n in range(1, len(lines)) if not _completes(lines[:n], lines[n], 0)), len(lines))
-    found = Header(records[:start], lines, rows, _joined(lines[:used]), any(_are_names(x, rows) for x in lines))
-    if used > 1:
-        found.notes.append(f"Joined the names from {lines[0].place} to {lines[used - 1].place}.")
-    for line in lines[used:]:
-        found.notes.append(f"Skipped {line.place}, {line}, as units or labels. To keep it, use --header-row.")
+def _with_header(records: list[Record], start: int, end: int, reading: ReadOptions) -> Header:
+    """Of the lines above the first row, the fullest has the names. Others complete them, or are skipped."""
+    valued = [record for record in records[start + 1 : end] if record.has_values]
+    body = records[records.index(valued[min(len(valued) // 4, _MOST_LABELS)]) if valued else start + 1 : end]
+    top = [records[start], *itertools.takewhile(lambda x: _are_names(x, body), records[start + 1 : end][:_MOST_LABELS])]
+    rivals = [line for line in top[1:] if _is_label(line, body) and _is_surely_label(line, body)]
+    first = records.index(max([top[0], *rivals], key=lambda line: _fullness(line, body))) if rivals else start
+    labels = [line for line in top[first - start + 1 :] if _is_label(line, body)]
+    last = first + 1
+    while last - first < _MOST_HEADER_ROWS and last + 1 < end and _completes(records[first:last], records[last:]):
+        last += 1
+    while last - first < _MOST_HEADER_ROWS and first and _spans(records[first - 1], records[first:last]):
+        first -= 1
+    names = records[first:last]
+    if set(labels) & set(rivals) and end - records.index(labels[-1]) > 2:
+        last = max(last, records.index(labels[-1]) + 1)
+    lines, rows = records[first:last], records[last:]
+    found = Header(records[:first], lines, rows, _joined(names), any(_are_names(x, rows) for x in lines))
+    if len(names) > 1:
+        found.notes.append(f"Joined the names from {names[0].place} to {names[-1].place}.")
+    if skipped := lines[len(names) :]:
+        others = f" down to {skipped[-1].place}," if len(skipped) > 1 else ""
+        found.notes.append(
+            f"Skipped {skipped[0].place}, {skipped[0]},{others} as units or labels. To keep all, use --header-row."
+        )
     if len(lines) == 1 and reading.header is None and not any(name in reading.types for name in found.names):
         found.notes += _doubts(lines[0], rows)
     return found
+
+
+def _fullness(line: Record, rows: Sequence[Record]) -> tuple[bool, int]:
+    """Whether it has as many fields as the rows, and how many different names it has."""
+    return len(line.fields) == len(rows[0].fields), len(set(line.filled))
+
+
+def _is_label(line: Record, rows: Sequence[Record]) -> bool:
+    """Whether it has names and no values. A word that its column has again stands for a value, as "absent" may."""
+    typed = typed_columns(rows)
+    recurs = any(line.fields[i] in values_at(i, rows) for i in typed if i < line.extent and line.kinds[i] == "word")
+    return _are_names(line, rows) and not (_is_row(line, rows) or recurs)
+
+
+def _is_surely_label(line: Record, rows: Sequence[Record]) -> bool:
+    """Rather than a row with a stray word: none of its cells could be a value, or each typed column has its own."""
+    typed = typed_columns(rows)
+    words = misfits(line, typed)
+    if len(line.fields) > 1 and len(words) == len(line.kinds) - line.kinds.count("missing"):
+        return True
+    is_own = len(set(words)) > 1 or any(len(word.split()) > 2 or word[0] in "{([" for word in words)
+    return (len(words) == len(typed) and is_own) or not re.search(r"\w", line.text)
 
 
 def _doubts(line: Record, rows: list[Record]) -> list[str]:
@@ -164,36 +206,27 @@ def _doubts(line: Record, rows: list[Record]) -> list[str]:
         return [f"Took the names from {line.place}, {line}. If that is data, use --no-header."]
     for position, row in enumerate(rows[:_MOST_HEADER_ROWS] if line.extent == 2 else ()):  # as a key and its value
         below = rows[position + 1 :]
-        if set(row.kinds) == {"word"} and len(below) > 1 and (row.extent > 2 or _are_names(row, below)):
+        if (
+            set(row.kinds) == {"word"}
+            and row.extent > 1
+            and len(below) > 1
+            and (row.extent > 2 or _are_names(row, below))
+        ):
             return [f"Took {row.place}, {row}, for data. If it has the names, use --header-row {row.number}."]
     return []
 
 
-def _labels(lines: list[Record], records: list[Record]) -> bool:
-    """Whether the first of `records` labels the columns further: with names, units or a survey's questions."""
+def _completes(lines: list[Record], records: list[Record]) -> bool:
+    """Whether the first of `records` is no row, and has text under a name that is empty or repeated."""
     record, *rows = records
-    typed = typed_columns(rows)
-    words, are_names = misfits(record, typed), _are_names(record, rows)
-    is_data = fits(record, typed) and (bool(words) or not are_names)
-    recurs = any(record.fields[i] in values_at(i, rows[_MOST_HEADER_ROWS:]) for i in typed if i < record.extent)
-    if is_data or recurs or len(record.filled) < 2 or record.fields == lines[0].fields:
+    counts = Counter(names := _joined(lines))
+    pairs = enumerate(zip(names, record.fields, strict=False))
+    completed = [position for position, (name, text) in pairs if text and (not name or counts[name] > 1)]
+    if _is_row(record, rows) or record.fields == lines[0].fields or not completed:
         return False
-    if _completes(lines, record, 1):
-        return are_names or (not record.fields[0] and all(row.fields[0] for row in rows))
-    if len(rows) < 2:
-        return False
-    cells = [(i, text) for i, text in enumerate(record.fields) if text]
-    if all(_UNIT.fullmatch(text) and (i in typed or text[0] in "([") for i, text in cells):
-        return not any(text.isalpha() and text not in words for _, text in cells)  # such as NA
-    is_more_than_a_stray_word = len(set(words)) > 1 or any(len(x.split()) > 2 or x[0] in "{([" for x in words)
-    return len(words) == len(typed) and is_more_than_a_stray_word
-
-
-def _completes(lines: list[Record], below: Record, first_column: int) -> bool:
-    """Whether a record has text under a name that is empty or repeated."""
-    counts = Counter(_joined(lines))
-    pairs = list(zip(_joined(lines), below.fields, strict=False))[first_column:]
-    return any(text and (not name or counts[name] > 1) for name, text in pairs)
+    if completed == [0]:  # the name of an index, as pandas writes it under several rows of names
+        return len(lines) > 1 and record.extent == 1
+    return _is_label(record, rows[1:] or rows) or (not record.fields[0] and all(row.fields[0] for row in rows))
 
 
 def _spans(above: Record, lines: list[Record]) -> bool:
@@ -246,10 +279,11 @@ def _starts_table(header: Record, before: Record, records: Sequence[Record]) -> 
     return _are_names(record, rows) and not (words and fits(record, typed)) and len(set(words)) == len(words)
 
 
-def _next_table(records: list[Record], start: int) -> int | None:
-    for later in range(start + 1, len(records)):
-        if _starts_table(records[start], records[later - 1], records[later : later + _LOOKAHEAD]):
-            return later
+def next_table(header: Record, records: list[Record]) -> Record | None:
+    """The first record of another table than that of `header`, among records below it."""
+    for position, (before, record) in enumerate(itertools.pairwise([header, *records])):
+        if _starts_table(header, before, records[position : position + LOOKAHEAD]):
+            return record
     return None
 
 
@@ -264,21 +298,6 @@ def _is_table(block: list[Record], width: int) -> bool:
 
 def _is_preamble(block: list[Record], header: Record) -> bool:
     return not _is_table(block, header.extent) and (len(block) < 3 or block[0].extent <= header.extent)
-
-
-def single_table(rows: Iterable[Record], found: Header) -> Iterator[Record]:
-    """The rows, unless another table starts among them."""
-    before, is_near_blank, rows = found.first, False, iter(rows)
-    known_start = found.table_below.number if found.table_below else None
-    ahead = deque(itertools.islice(rows, _LOOKAHEAD - 1))
-    while ahead:
-        if following := next(rows, None):
-            ahead.append(following)
-        row = ahead[0]
-        is_near_blank = row.after_blank or (is_near_blank and _is_title(before))
-        if row.number == known_start or (is_near_blank and _starts_table(found.first, before, list(ahead))):
-            raise two_tables(found.first, row)
-        yield (before := ahead.popleft())
 
 
 def two_tables(first: Record, second: Record) -> FileError:

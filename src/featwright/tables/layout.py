@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from featwright.tables import limits
 from featwright.tables.formula_text import unguarded_name
 from featwright.tables.headers import Header, find_header, two_tables
 from featwright.tables.options import ReadOptions
-from featwright.tables.records import Record, cell_kind, filled_records, read_records
+from featwright.tables.records import SHEET_LINE_BREAK, cell_kind, first_records, read_records
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -34,9 +33,14 @@ class Layout:
     separator: str
     header: list[str]  # a name for each column, which may be empty or repeated
     width: int  # fields in a row: more than the header has if separators trail the rows
-    lines_above: int  # above the first row of data
     found: Header
-    is_irregular: bool  # Polars would misread it
+    is_irregular: bool  # Polars would misread its quotes or spaces
+
+    @property
+    def lines_above(self) -> int:
+        """Above the first row of data."""
+        last = self.found.lines[-1] if self.found.lines else None
+        return (last.number + last.line_count if last else self.found.first.number) - 1
 
     @property
     def names(self) -> list[str]:
@@ -56,18 +60,15 @@ def find_layout(head: str, reading: ReadOptions | None = None) -> Layout:
     """Detect what `reading` doesn't say, from a file's first lines, which end in line feeds."""
     reading = reading or ReadOptions()
     found = _reading_of(head, reading)
-    separator, first = found.first.separator, found.first_row_number
+    separator = found.first.separator
     if found.table_above:
         raise two_tables(found.table_above, found.first)
     width = max([len(found.names), *(len(row.fields) for row in found.rows if row.extent <= len(found.names))])
     limits.check_columns(width)
-    above = itertools.islice(read_records(io.StringIO(head), separator), first - 1)
-    lines_above = sum(record.text.count("\n") for record in above if record.number < first)
-    # Polars takes a space before a quote for part of the value, and x^ for the start of compressed data.
+    # Polars takes a space before a quote for part of the value, and doesn't know quotes that a backslash escapes.
     odd_quotes = f'{separator} "' in head or re.search(rf'\\"[^"\n{re.escape(separator)}]', head)
-    is_irregular = odd_quotes or separator == " " or head.startswith("x^") or found.table_below
-    header = [unguarded_name(name.strip(_INVISIBLE)) for name in found.names]
-    return Layout(separator, header, width, lines_above, found, bool(is_irregular))
+    header = [unguarded_name(name.strip(_INVISIBLE)).replace(SHEET_LINE_BREAK, "\n") for name in found.names]
+    return Layout(separator, header, width, found, bool(odd_quotes) or separator == " ")
 
 
 def find_separator(head: str, reading: ReadOptions) -> str:
@@ -78,6 +79,7 @@ def find_separator(head: str, reading: ReadOptions) -> str:
 
 
 def _reading_of(head: str, reading: ReadOptions) -> Header:
+    head += "" if head.endswith("\n") else "\n"
     if declared := _DECLARATION.match(head):
         head = "\n" + head[declared.end() :]
     separator = _named_separator(reading.separator) or (declared[1] if declared else None)
@@ -92,20 +94,10 @@ def _named_separator(name: str | None) -> str | None:
 
 
 def _read_with(head: str, separator: str, reading: ReadOptions) -> Header:
-    records: list[Record] = []
-    try:
-        for record in filled_records(
-            read_records(io.StringIO(head if head.endswith("\n") else head + "\n"), separator)
-        ):
-            records.append(record)
-            if len(records) >= _HEAD_RECORDS + (reading.header_row or 0):
-                break
-    except FileError:  # the head may end inside quotes. A real fault is reported when the rows are read.
-        if not records:
-            raise
-    if not records:
-        raise DataError("The file is empty.")
-    return find_header(records, reading)
+    if records := first_records(io.StringIO(head), separator, _HEAD_RECORDS + (reading.header_row or 0)):
+        return find_header(records, reading)
+    list(read_records(io.StringIO(head), separator))  # which raises if a faulty quote is the cause
+    raise DataError("The file is empty.")
 
 
 def _best_reading(head: str, reading: ReadOptions) -> Header:
@@ -128,10 +120,12 @@ def _best_reading(head: str, reading: ReadOptions) -> Header:
 
 
 def _is_table(found: Header) -> bool:
-    """The header is split. Unless it is the first line, so are most rows."""
+    """The header is split. Unless it is the first line, or plainly names the columns, so are most rows."""
     split = sum(len(row.fields) > 1 for row in found.rows)
     is_first = found.lines and not found.preamble
-    return len(found.names) > 1 and bool(is_first or 2 * split > len(found.rows) or not found.rows)
+    return len(found.names) > 1 and bool(
+        is_first or (found.is_certain and split > 1) or 2 * split > len(found.rows) or not found.rows
+    )
 
 
 def _rank(found: Header) -> tuple[float, int, float, int]:
@@ -165,4 +159,4 @@ def _is_spaced_table(found: Header) -> bool:
     is_even = all(len(row.fields) == len(found.names) for row in found.rows)
     is_named = found.is_certain and (len(found.names) > 2 or '" "' in found.first.text)
     is_numbers = not found.lines and found.first.kinds.count("number") > 1
-    return is_even and (is_named or is_numbers) and all(record.is_comment for record in found.preamble)
+    return is_even and (is_named or is_numbers) and all(x.is_comment or x.extent == 1 for x in found.preamble)

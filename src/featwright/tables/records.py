@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import functools
 import itertools
@@ -17,16 +18,15 @@ from featwright.tables import limits
 
 CellKind = Literal["missing", "word", "number", "date", "boolean"]
 
-SHEET_SEPARATOR = "\x1f"  # marks text that was made from a sheet, whose records are numbered as its rows
+# Text that was made from a sheet has one line for each row, so line breaks inside cells are written otherwise.
+SHEET_SEPARATOR, SHEET_LINE_BREAK = "\x1f", "\v"
 EMPTY_ROW_MARK = '""'  # as the only text of a line, it tells a row of missing values from a spreadsheet's padding
 _KINDS: dict[CellKind, re.Pattern[str]] = {
     "date": re.compile(r"(?:\d+[-/:]\d|\d\d?\.\d\d?\.\d\d)[\W\dTZ]*(?:[AP]M|UTC)?|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4}"),
     "number": re.compile(r"\W*\d[\W\d]*(?:[eE][+-]?\d+)?"),
     "boolean": re.compile("true|false", re.IGNORECASE),
-    "missing": re.compile(r"\W*"),
 }
 _ROWS_FOR_KINDS = 50
-_MOST_ROWS_OF_LABELS = 3
 _SHARE_OF_KIND = 0.9  # of a column's values, which leaves room for a typo
 
 
@@ -44,7 +44,7 @@ def cell_kind(text: str) -> CellKind:
 class Record:
     """One line, or several where a quoted value has line breaks."""
 
-    number: int  # of its first line, or of its row in a sheet, from 1
+    number: int  # of its first line, from 1
     text: str
     separator: str
     quoted_fields: list[str] | None = None  # None where it has no quotes, so that it is only split on demand
@@ -84,8 +84,8 @@ class Record:
         return self.text.rstrip(self.separator + "\n") == EMPTY_ROW_MARK
 
     @property
-    def next_number(self) -> int:
-        return self.number + (1 if self.separator == SHEET_SEPARATOR else self.text.count("\n"))
+    def line_count(self) -> int:
+        return self.text.count("\n")
 
     @property
     def place(self) -> str:
@@ -96,14 +96,17 @@ class Record:
         return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
-def filled_records(records: Iterable[Record]) -> Iterator[Record]:
-    """Without the blank ones, whose place is noted on the record that follows."""
+def first_records(lines: Iterable[str], separator: str, count: int, number: int = 1) -> list[Record]:
+    """Without the blank ones, and up to any faulty quote, which is reported when the rows are read."""
+    records: list[Record] = []
     after_blank = False
-    for record in records:
-        if record.filled:
-            record.after_blank = after_blank
-            yield record
-        after_blank = not (record.filled or record.is_marked_empty)
+    with contextlib.suppress(FileError):
+        for record in read_records(lines, separator, number):
+            record.after_blank, after_blank = after_blank, not (record.filled or record.is_marked_empty)
+            records += [record] if record.filled else []
+            if len(records) == count:
+                break
+    return records
 
 
 def values_at(position: int, rows: Sequence[Record]) -> list[str]:
@@ -111,10 +114,11 @@ def values_at(position: int, rows: Sequence[Record]) -> list[str]:
 
 
 def typed_columns(rows: Sequence[Record]) -> dict[int, CellKind]:
-    """By position, the columns that hold numbers, dates or booleans, apart from notes and a few rows of labels."""
-    rows = [row for row in rows[:_ROWS_FOR_KINDS] if len(row.filled) > 1] or rows[:_ROWS_FOR_KINDS]
+    """By position, the columns that hold numbers, dates or booleans in the first block of rows."""
+    rows = [*rows[:2], *itertools.takewhile(lambda row: not row.after_blank, rows[2:_ROWS_FOR_KINDS])]
+    rows = [row for row in rows if len(row.filled) > 1] or rows
     valued = [row for row in rows if row.has_values]
-    rows = valued if len(rows) - len(valued) <= min(len(valued), _MOST_ROWS_OF_LABELS) else rows
+    rows = valued if 2 * len(valued) >= len(rows) else rows
     typed: dict[int, CellKind] = {}
     for position, column in enumerate(itertools.zip_longest(*(row.kinds for row in rows), fillvalue="missing")):
         counts = Counter(kind for kind in column if kind != "missing")
@@ -142,10 +146,10 @@ def too_long(where: str) -> FileError:
     )
 
 
-def read_records(lines: Iterable[str], separator: str) -> Iterator[Record]:
+def read_records(lines: Iterable[str], separator: str, number: int = 1) -> Iterator[Record]:
     """Lines are joined only by well-formed quotes. Others are taken as text, or are an error that names the line."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    lines, number = iter(lines), 1
+    lines = iter(lines)
     taken: list[str] = []  # the lines of the record that the parser is at
 
     def feed() -> Iterator[str]:
@@ -166,9 +170,8 @@ def read_records(lines: Iterable[str], separator: str) -> Iterator[Record]:
         except csv.Error:
             raise too_long(f"on line {number}") from None
         record.text = "".join(taken)
-        is_sheet = separator == SHEET_SEPARATOR
-        yield from [record] if is_sheet or (len(taken) == 1 and '\\"' not in line) else _checked(record, taken)
-        number += 1 if is_sheet else len(taken)
+        yield from [record] if len(taken) == 1 and '\\"' not in line else _checked(record, taken)
+        number += len(taken)
 
 
 def _strict_fields(text: str, separator: str) -> list[str] | None:

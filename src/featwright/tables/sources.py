@@ -71,7 +71,12 @@ def opened(path: Path) -> File:
 def _from_pipe(key: object, pipe: File) -> File:
     if key not in _piped:
         _piped[key] = _copy(pipe)
-    return os.fdopen(os.dup(_piped[key].fileno()), "rb")
+    return duplicate(_piped[key])
+
+
+def duplicate(file: File) -> File:
+    """The same file, which stays open when the other is closed."""
+    return os.fdopen(os.dup(file.fileno()), "rb")
 
 
 def scratch() -> File:
@@ -146,6 +151,11 @@ def as_text(file: File, encoding: str = "utf-8-sig") -> Iterator[IO[str]]:
         raise FileError(f"This is not {name} text. Name its encoding with --encoding, such as cp1252.") from None
     finally:
         text.detach()
+
+
+def decoded(line: bytes) -> str:
+    """A line of UTF-8 from anywhere in a file, as `as_text` gives it."""
+    return line.decode("utf-8-sig", "replace").rstrip("\r\n") + "\n"
 
 
 def _lines_beyond_ascii(file: File) -> bytes:

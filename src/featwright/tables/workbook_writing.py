@@ -9,6 +9,7 @@ import polars as pl
 
 from featwright.errors import FileError
 from featwright.tables.sources import File
+from featwright.tables.workbooks import EMPTY_ROW_CELL
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's own
 
@@ -46,14 +47,12 @@ def write_workbook(table: pl.LazyFrame, file: File) -> int:
         for position, column in enumerate(columns):
             sheet.set_column(position, position, min(max(len(column.name) + 2, 20 if formats[position] else 10), 50))
             sheet.write_string(0, position, column.name)
-        # A row without any value would be no row, so it gets a word for "missing" in a column of numbers.
-        numeric = [position for position, column in enumerate(columns) if column.dtype.is_numeric()]
         for row, values in enumerate(pl.DataFrame(columns).iter_rows(), 1):
             for position, value in enumerate(values):
                 if value is not None:
                     writers[position](row, position, value, formats[position])
-            if numeric and values.count(None) == len(values):
-                sheet.write_string(row, numeric[0], "NA")
+            if values.count(None) == len(values):
+                sheet.write_string(row, 0, EMPTY_ROW_CELL)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import csv
 import dataclasses
 import datetime as dt
-import io
 import posixpath
 import re
 import zipfile
@@ -16,14 +14,15 @@ from xml.etree import ElementTree
 from featwright.errors import DataError, FileError, ParameterError, first_line, listed, nearest
 from featwright.parsing import Mark
 from featwright.tables import limits
-from featwright.tables.copies import column_number
+from featwright.tables.copies import column_number, written
 from featwright.tables.options import ReadOptions, same_name
-from featwright.tables.records import SHEET_SEPARATOR
-from featwright.tables.sources import File, blocks, rewound, scratch, size_of
+from featwright.tables.records import EMPTY_ROW_MARK, SHEET_LINE_BREAK, SHEET_SEPARATOR
+from featwright.tables.sources import File, blocks, rewound, size_of
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
+EMPTY_ROW_CELL = "#N/A"  # alone in a row, it tells a row of missing values from an empty one
 _PADDING_FORMAT = re.compile(r"(00+)(?:;.*)?")  # shows 7 as 007
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 _LIKE_THOUSANDS = re.compile(r"-?[0-9]{1,3}\.[0-9]{3}")
@@ -49,10 +48,9 @@ def sheet_as_text(file: File, reading: ReadOptions) -> tuple[File, ReadOptions]:
         pairs = zip(values, texts, strict=True)
         if not decimal and any(type(value) is float and _LIKE_THOUSANDS.fullmatch(text) for value, text in pairs):
             decimal = "."  # a stored number has no thousands separator
-    copy = io.TextIOWrapper(scratch(), "utf-8", newline="")
-    writer = csv.writer(copy, delimiter=SHEET_SEPARATOR, lineterminator="\n")
-    writer.writerows(row if row != ("",) else () for row in zip(*columns, strict=True))
-    return rewound(copy.detach()), dataclasses.replace(reading, separator=SHEET_SEPARATOR, decimal=decimal)
+    empty_row = (EMPTY_ROW_CELL, *[""] * (len(columns) - 1))
+    lines = (EMPTY_ROW_MARK + "\n" if row == empty_row else list(row) for row in zip(*columns, strict=True))
+    return written(lines, SHEET_SEPARATOR), dataclasses.replace(reading, separator=SHEET_SEPARATOR, decimal=decimal)
 
 
 def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
@@ -132,7 +130,7 @@ def _as_text(column: tuple[Any, ...], decimal: Mark | None) -> list[str]:
             digits = repr(value).removesuffix(".0")
             return digits.replace(".", ",") if decimal == "," else digits
         if isinstance(value, str):
-            return value.replace("\r\n", "\n").replace("\r", "\n")
+            return value.replace("\r\n", "\n").replace("\r", "\n").replace("\n", SHEET_LINE_BREAK)
         if isinstance(value, dt.timedelta):
             return duration_text(value)
         if isinstance(value, dt.datetime | dt.time):
