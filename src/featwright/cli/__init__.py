@@ -18,7 +18,8 @@ from featwright.cli.output import discard_standard_output
 from featwright.errors import FeatwrightError, FeatwrightWarning
 from featwright.report.wording import printable
 
-for command in ("train", "predict", "explore", "features", "transform", "explain", "sql"):  # in the order of the help
+# In the order of the help.
+for command in ("train", "predict", "explore", "features", "targets", "transform", "explain", "sql"):
     importlib.import_module(f"{__name__}.{command}")
 
 

@@ -51,10 +51,14 @@ def as_date(x: Column, order: Order | None = None, learn_zone: bool = True) -> T
     text = call("text", x) if x.type != "text" else x
 
     def losses(date: Expr) -> list[stats.Stat]:
-        return [stats.count(gone := lost_text(text, date)), stats.minimum(gone), stats.count(date)]
+        gone = lost_text(text, date)
+        return [stats.count(gone, weighted=False), stats.minimum(gone), stats.count(date, weighted=False)]
 
     date, keys = call("date", text, order), [call("extract", text, YEAR_LAST), call("offset", text)]
-    (days, offsets), counts = yield [stats.Groups([key]) for key in keys], losses(date)
+    (days, offsets), counts = yield (
+        [stats.Groups([key], {"rows": stats.rows(weighted=False)}) for key in keys],
+        losses(date),
+    )
     evidence = DateEvidence().add_days(days["key0"], days["rows"])
     if (options := (order or _order(x, evidence), evidence.last_year)) != (order, LAST_YEAR):
         counts = yield losses(date := call("date", text, *options))
@@ -67,7 +71,7 @@ def as_date(x: Column, order: Order | None = None, learn_zone: bool = True) -> T
         return date
     zoned = call("date", text, *options, zone)
     # A zone is right only if its clock shows what every training row does.
-    return zoned if (yield stats.total(call("flag", zoned.eq(date)))) == read else date
+    return zoned if (yield stats.count(where(zoned.eq(date), 1, None), weighted=False)) == read else date
 
 
 def _order(x: Column, evidence: DateEvidence) -> Order | None:
