@@ -7,6 +7,7 @@ import pickle
 import polars as pl
 import pytest
 from sklearn.base import clone
+from support.engines import on_both_engines
 
 import featwright as fw
 from featwright.report.python import step_code
@@ -102,6 +103,14 @@ def test_times_in_text_are_compared_as_instants_and_later_ones_without_a_zone_ar
     assert step.transform_row({"customer_id": 1, "cutoff": "2024-06-01 12:00"})["orders_count"] == 1
     with pytest.warns(fw.FeatwrightWarning, match="'cutoff' has no time zone"):
         step.fit(ROWS)
+
+
+def test_same_adds_a_key_for_one_step(tmp_path):
+    events, rows = ORDERS.with_columns(odd=pl.col("amount") % 2), ROWS.with_columns(odd=0)
+    steps = [fw.Lag("orders", "amount"), fw.Lag("orders", same="odd")]
+    fw.Recipe(steps, related=[orders(events)]).fit(rows).save(tmp_path / "r.json")
+    result = on_both_engines(fw.load(tmp_path / "r.json").with_related({"orders": events}), rows)
+    assert result[:, 3:].to_dicts() == [{"orders_amount_last": 9, "orders_amount_last_same_odd": 8}]
 
 
 def test_a_date_can_be_a_key():

@@ -11,8 +11,6 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from featwright.parsing.missing import MISSING_WORDS as MISSING_WORDS
-
 # An integer is a number that was whole in training; a fraction that comes later is kept.
 # A date is a local wall-clock time, a duration is a number of seconds, and a time of day is text.
 # "other" (lists, binary, ...) can only pass through.

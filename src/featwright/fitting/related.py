@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import copy
 import datetime as dt
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -54,6 +54,7 @@ class LinkedTable:
             for name, x in self.events.inputs.items()
         }
         self._parsed: dict[str, Expr] = {}
+        self._matching: dict[tuple[str, ...], LinkedTable] = {}
         self.nested = [self._nest(other, related) for other in related.related]
 
     @property
@@ -61,10 +62,28 @@ class LinkedTable:
         """Whether it has no time and one row per key, so that its columns can be joined."""
         return self.link.time is None and not self.repeated_keys
 
-    @functools.cached_property
+    @property
     def value_columns(self) -> dict[str, Column]:
         """The columns that are neither keys nor the time, and hold plain values."""
         return {n: x for n, x in self.columns.items() if n not in self._link_columns and x.type != "other"}
+
+    def matching(self, names: Sequence[str]) -> LinkedTable:
+        """The same table with more keys: columns that both tables have, in which an event must equal the row."""
+        if not (names := tuple(dict.fromkeys(names))):
+            return self
+        if names not in self._matching:
+            for inputs, title in ((self.events.inputs, self._title), (self._main.inputs, "The main table")):
+                if absent := [name for name in names if name not in inputs]:
+                    raise no_such_columns(absent, inputs, title)
+            keys, own = zip(*(self._key_pair(self._main.inputs[x], self.events.inputs[x]) for x in names), strict=True)
+            narrowed, link = copy.copy(self), self.link
+            narrowed.link = replace(
+                link, keys=link.keys + keys, event_keys=link.event_keys + own, same=link.same + names
+            )
+            before, after = self._link_columns[: len(link.keys)], self._link_columns[len(link.keys) :]
+            narrowed._link_columns, narrowed._matching = [*before, *names, *after], {}
+            self._matching[names] = narrowed
+        return self._matching[names]
 
     def expression(self, formula: str) -> Expr:
         """A column by its name, or a formula of the columns."""

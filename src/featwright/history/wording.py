@@ -33,6 +33,7 @@ def feature_name(aggregation: Aggregation) -> str:
     words += [f"lag_{aggregation.lag}" if aggregation.lag > 1 else "" if statistic == "value" else statistic]
     words += [link.short_span(ticks) for ticks in (aggregation.half_life, aggregation.window) if ticks]
     words += [f"{link.short_span(aggregation.ago)}_ago" if aggregation.ago else ""]
+    words += [f"same_{name}" for name in link.same]
     words += [f"where_{_as_name(aggregation.where)}" if aggregation.where else ""]
     return "_".join(filter(None, words))
 

@@ -42,6 +42,7 @@ class Link:
     time: Expr | None = None
     delay: int = 0  # in ticks
     unit: int = TICKS_PER_DAY  # the ticks in a day or, where times are plain numbers, in 1
+    same: tuple[str, ...] = ()  # the keys that a step added to the table's own. Only new features' names need them.
 
     @property
     def has_dates(self) -> bool:

@@ -34,7 +34,8 @@ class RelatedStep(Step, abstract=True):
         raise NotImplementedError
 
     def edit(self, table: Table) -> Edit:
-        wanted = list(dict.fromkeys(self.aggregations(table.link(self.table))))
+        linked = table.link(self.table).matching(_as_list(getattr(self, "same", ())))
+        wanted = list(dict.fromkeys(self.aggregations(linked)))
         if self.name is not None and len(wanted) > 1:
             raise ParameterError(f"name is for a single column, but this step makes {len(wanted)}.")
         named = self.name is not None
@@ -82,6 +83,8 @@ class Aggregate(RelatedStep):
         How far back to look from the latest time that is known, such as "90d". "all" is all time.
     where : str, optional
         A condition that an event must meet.
+    same : str or list of str, optional
+        Columns of both tables in which an event must equal the row, such as the product.
     ago : length of time, optional
         End the windows this long before the cut-off.
     half_life : length of time, optional
@@ -103,6 +106,7 @@ class Aggregate(RelatedStep):
     windows: Span | Sequence[Span] = "all"
     _: KW_ONLY
     where: str | None = None
+    same: str | Sequence[str] = ()
     ago: Span | None = None
     half_life: Span | None = None
 
@@ -141,6 +145,8 @@ class Lag(RelatedStep):
         1 is the latest event that is known, 2 the one before it, and so on.
     where : str, optional
         A condition that an event must meet. "units is not None" passes over missing values.
+    same : str or list of str, optional
+        Columns of both tables in which an event must equal the row, such as the product.
     name : str, optional
         The new column's name, if there is only one.
 
@@ -156,6 +162,7 @@ class Lag(RelatedStep):
     lags: Count | Sequence[Count] = 1
     _: KW_ONLY
     where: str | None = None
+    same: str | Sequence[str] = ()
 
     def aggregations(self, linked: LinkedTable) -> list[Aggregation]:
         values, lags = _values(self.columns, linked), _as_list(self.lags)
@@ -179,6 +186,8 @@ class SeasonalLag(RelatedStep):
         Give a missing value if the event is earlier than a season ago by this much or more.
     where : str, optional
         A condition that an event must meet.
+    same : str or list of str, optional
+        Columns of both tables in which an event must equal the row, such as the product.
     name : str, optional
         The new column's name, if there is only one.
 
@@ -195,6 +204,7 @@ class SeasonalLag(RelatedStep):
     _: KW_ONLY
     tolerance: Span | None = None
     where: str | None = None
+    same: str | Sequence[str] = ()
 
     def aggregations(self, linked: LinkedTable) -> list[Aggregation]:
         return [
@@ -217,6 +227,8 @@ class TimeSince(RelatedStep):
         Which event to measure from.
     where : str, optional
         A condition that an event must meet.
+    same : str or list of str, optional
+        Columns of both tables in which an event must equal the row, such as the product.
     name : str, optional
         The new column's name, if there is only one.
 
@@ -231,6 +243,7 @@ class TimeSince(RelatedStep):
     events: Literal["first", "last"] | Sequence[Literal["first", "last"]] = "last"
     _: KW_ONLY
     where: str | None = None
+    same: str | Sequence[str] = ()
 
     def aggregations(self, linked: LinkedTable) -> list[Aggregation]:
         return [linked.aggregation(f"since_{event}", where=self.where) for event in _as_list(self.events)]
