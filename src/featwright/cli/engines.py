@@ -22,7 +22,7 @@ from featwright.cli import output
 from featwright.errors import FeatwrightError, FileError, ParameterError, first_line
 from featwright.expr.inputs import read_column
 from featwright.expr.types import DTYPES, type_of_dtype
-from featwright.tables.options import Reading
+from featwright.tables.options import ReadOptions
 from featwright.tables.reading import scan
 from featwright.tables.writing import PathLike, write
 
@@ -71,7 +71,7 @@ class SparkEngine(LocalEngine):
     def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         if is_url(path):
             frame = self.session.read.parquet(path)
-            return frame.toDF(*Reading(types=reading.get("types") or {}).known_names(frame.columns))
+            return frame.toDF(*ReadOptions(types=reading.get("types") or {}).known_names(frame.columns))
         table = super().read(path, reading)
         schema, copy = table.collect_schema(), self.scratch / "table.parquet"
         write(table.select(_for_spark(i, dtype).alias(f"c{i}") for i, dtype in enumerate(schema.dtypes())), copy)

@@ -1,5 +1,6 @@
 """The options that `train` and `features` share."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +11,18 @@ from featwright.errors import ParameterError
 
 def learning_options(
     task: TaskOption = None,
-    metric: Annotated[str | None, option("NAME", "What to improve. [default: log_loss or rmse]")] = None,
+    metric: Annotated[
+        str | None,
+        option("NAME", "What to improve, such as roc_auc, poisson or quantile:0.9. [default: log_loss or rmse]"),
+    ] = None,
+    weight: Annotated[str | None, option("COLUMN", "Each row's weight, in training and in the scores.")] = None,
+    exposure: Annotated[
+        str | None, option("COLUMN", "What a count or a cost is proportional to, such as years of cover.")
+    ] = None,
+    monotone: Annotated[
+        list[str] | None,
+        option("COLUMN=+1|-1", "The prediction may only rise, or only fall, with this column. May repeat."),
+    ] = None,
     id: Annotated[str | None, option("COLUMN", "The column that names each row. [default: detected]")] = None,
     use: Annotated[list[str] | None, option("COLUMNS", "Learn from these columns only: a,b,c.")] = None,
     drop: Annotated[list[str] | None, option("COLUMNS", "Leave these columns out.")] = None,
@@ -58,4 +70,14 @@ def training_keywords(context: typer.Context, *others: str) -> dict[str, Any]:
             if name in keywords:
                 raise ParameterError(f"--{name} and --no-{name} contradict each other.")
             keywords[name] = False
+    if "monotone" in keywords:
+        keywords["monotone"] = _directions(keywords["monotone"])
     return keywords
+
+
+def _directions(texts: list[str]) -> dict[str, int]:
+    """From `age=+1`, or `age=+1,bonus=-1`."""
+    pair = r"\s*(.+?)=([+-]?1)(?:,|$)"
+    if wrong := [text for text in texts if re.sub(pair, "", text)]:
+        raise ParameterError(f"--monotone takes a column, = and +1 or -1, such as age=+1, not {wrong[0]!r}.")
+    return {name: int(sign) for text in texts for name, sign in re.findall(pair, text)}

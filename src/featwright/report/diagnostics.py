@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from featwright.report.counting.variables import Variable
 
 _MOST_CLASSES_CONFUSED = 20
 _POINTS_ON_A_CURVE = 100
+_DECILES = tuple(np.arange(1, 11) / 10)
+_FLAGGED_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)  # of the rows, for the table of thresholds
 _FEWEST_CELLS, _MOST_CELLS = 10, 70  # along each axis of a scatter
 
 
@@ -30,16 +33,27 @@ def diagnostics(predictions: Predictions, target: Target) -> dict[str, ChartData
     charts = {"confusion": _confusion(y, y_pred, names, commonest)}
     # With many classes each is set against the rest, and calibration is that of the class that was predicted.
     curves = [c for c in ([target.positive] if binary else sorted(commonest[:MOST_CLASSES])) if 0 < sizes[c] < len(y)]
+    weights = np.ones(len(y)) if predictions.weights is None else predictions.weights
+    rankings = [_Ranking(y == c, probabilities[:, c], weights) for c in curves]
+    if binary and rankings:
+        (ranking,) = rankings
+        charts |= {
+            "precision_recall": ranking.precision_recall(),
+            "gains": ranking.gains(),
+            "thresholds": ranking.thresholds(),
+        }
     if curves:
         charts["roc"] = {
             "type": "roc",
             "colour": {"name": target.name, "labels": [names[c] for c in curves]},
             "positive": target.positive if binary else None,
-            "curves": [_roc(y == c, probabilities[:, c]) for c in curves],
+            "curves": [ranking.roc() for ranking in rankings],
         }
     about = np.full(len(y), target.positive) if binary else y_pred
     event = f"{target.name} is {names[target.positive]}" if binary else "the prediction is right"
-    charts["calibration"] = _calibration(y == about, probabilities[np.arange(len(y)), about]) | {"event": event}
+    charts["calibration"] = _calibration(y == about, probabilities[np.arange(len(y)), about], weights) | {
+        "event": event
+    }
     return charts
 
 
@@ -52,33 +66,61 @@ def _confusion(y: np.ndarray, y_pred: np.ndarray, names: list[str], commonest: n
     return {"type": "confusion", "labels": labels, "counts": counts.reshape(len(labels), -1)}
 
 
-def _roc(is_positive: np.ndarray, probability: np.ndarray) -> dict[str, Any]:
-    """The area comes from all points. Those that are kept are several rows apart: one step would show a row's class."""
-    order = np.argsort(-probability, kind="stable")
-    ends = np.flatnonzero(np.diff(probability[order], append=-1))
-    true_rate, false_rate = (
-        np.append(0, counts[ends] / counts[-1])
-        for counts in (is_positive[order].cumsum(), (~is_positive[order]).cumsum())
-    )
-    rows, kept = np.append(0, ends + 1), [0]
-    for point in np.searchsorted(true_rate + false_rate, np.linspace(0, 2, _POINTS_ON_A_CURVE + 1)):
-        if rows[kept[-1]] + MIN_GROUP_ROWS <= rows[point] <= rows[-1] - MIN_GROUP_ROWS:
-            kept.append(point)
-    kept.append(len(ends))
-    return {
-        "area": np.trapezoid(true_rate, false_rate),
-        "false_positive_rate": false_rate[kept],
-        "true_positive_rate": true_rate[kept],
-        "threshold": np.append(np.nan, probability[order][ends])[kept],
-    }
+class _Ranking:
+    """The rows from the most probable down, cut at some thresholds.
+
+    All curves and tables share those cuts, which are several rows apart: one step would show a row's class.
+    """
+
+    def __init__(self, is_positive: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> None:
+        order = np.argsort(-probability, kind="stable")
+        ends = np.flatnonzero(np.diff(probability[order], append=-1))
+        hits, misses = (np.append(0, (weights * x)[order].cumsum()[ends]) for x in (is_positive, ~is_positive))
+        recall, false_rate, flagged = (x / x[-1] for x in (hits, misses, hits + misses))
+        self.area = np.trapezoid(recall, false_rate)  # from all points
+        rows, kept = np.append(0, ends + 1), [0, len(ends)]
+        evenly = np.searchsorted(recall + false_rate, np.linspace(0, 2, _POINTS_ON_A_CURVE + 1))
+        for point in (*_nearest(flagged, (*_DECILES, *_FLAGGED_SHARES)), *evenly):
+            if np.abs(rows[kept] - rows[point]).min() >= MIN_GROUP_ROWS:
+                kept.append(point)
+        kept.sort()
+        self.recall, self.false_rate, self.flagged = recall[kept], false_rate[kept], flagged[kept]
+        self.threshold = np.append(np.nan, probability[order][ends])[kept]
+        self.base_rate = hits[-1] / (hits[-1] + misses[-1])
+
+    def roc(self) -> dict[str, Any]:
+        rates = {"false_positive_rate": self.false_rate, "true_positive_rate": self.recall}
+        return {"area": self.area, **rates, "threshold": self.threshold}
+
+    def precision_recall(self) -> ChartData:
+        points = self._at(np.arange(1, len(self.flagged)))
+        return {"type": "precision_recall", "base_rate": self.base_rate, **points}
+
+    def thresholds(self) -> ChartData:
+        return self._at(np.unique(_nearest(self.flagged[1:], _FLAGGED_SHARES)) + 1)
+
+    def gains(self) -> ChartData:
+        """Ties and small tables make for fewer groups than ten, and uneven ones."""
+        points = np.unique([0, *_nearest(self.flagged, _DECILES)])
+        lift = np.diff(self.recall[points]) / np.diff(self.flagged[points])
+        return {"type": "gains", "base_rate": self.base_rate, "lift": lift, **self._at(points[1:])}
+
+    def _at(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        recall, flagged = self.recall[points], self.flagged[points]
+        precision = np.minimum(self.base_rate * recall / flagged, 1)
+        return {"threshold": self.threshold[points], "flagged": flagged, "recall": recall, "precision": precision}
 
 
-def _calibration(happened: np.ndarray, probability: np.ndarray) -> ChartData:
+def _nearest(values: np.ndarray, wanted: Sequence[float]) -> list[int]:
+    return [int(np.abs(values - value).argmin()) for value in wanted]
+
+
+def _calibration(happened: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> ChartData:
     bins = Variable("", pl.Series(probability)).levels(int(np.clip(len(happened) // 30, 2, 10)), 10)
     bins = bins.without_small_groups()
-    rows = bins.counts()
-    predicted, rate = (np.bincount(bins.codes, values) / rows for values in (probability, happened))
-    low, high = wilson_interval(rate, rows)
+    rows, total = bins.counts(), np.bincount(bins.codes, weights)
+    predicted, rate = (np.bincount(bins.codes, weights * values) / total for values in (probability, happened))
+    low, high = wilson_interval(rate, total**2 / np.bincount(bins.codes, weights**2))  # the effective sample size
     return {"type": "calibration", "predicted": predicted, "rows": rows, "value": rate, "low": low, "high": high}
 
 

@@ -12,16 +12,15 @@ import polars as pl
 from featwright.errors import without_notices
 from featwright.expr import Column, Expr, Feature, Input, Lookup, walk
 from featwright.fitting.target import Target
+from featwright.plan.describe import before_preprocessing
 from featwright.recipe import Recipe
 from featwright.report.counting import ChartData
 from featwright.report.counting.grouping import MIN_GROUP_ROWS, RowGroups
 from featwright.report.counting.target_by_group import TargetByGroup
 from featwright.report.counting.variables import BINS, Variable, typed_values
-from featwright.steps import STEPS, Impute, Outliers, Scale
 
 ROWS_CHARTED = 50_000
 _FEW_CATEGORIES = 12
-_PREPROCESSING = (Impute, Scale, Outliers)
 
 
 @dataclass(frozen=True)
@@ -41,18 +40,10 @@ class RecipeSample:
     groups: Sequence[FeatureGroup]
     table: pl.DataFrame
     table_y: np.ndarray
+    table_weights: np.ndarray | None
     X: np.ndarray  # as the model saw it: out of fold, and without any rows that a step trimmed
     y: np.ndarray
-
-
-def before_preprocessing(feature: Column) -> Column:
-    """The feature as it was before imputation, scaling and clipping, which only a model needs."""
-    while isinstance(feature, Feature) and STEPS.get(feature.step) in _PREPROCESSING:
-        earlier = [x for x in _nearest(feature.args, lambda column: True) if x.name == feature.name]
-        if not earlier:
-            break
-        feature = earlier[0]
-    return feature
+    weights: np.ndarray | None
 
 
 class FeatureCharts:
@@ -61,8 +52,8 @@ class FeatureCharts:
     def __init__(self, sample: RecipeSample, target: Target, groups: Sequence[Sequence[int]]) -> None:
         plan = sample.recipe.plan_
         self._cores = [before_preprocessing(output) for output in plan.outputs]
-        self._X, self._of_model_rows = sample.X, TargetByGroup.of(target, sample.y)
-        self._of_table_rows = TargetByGroup.of(target, sample.table_y)
+        self._X, self._of_model_rows = sample.X, TargetByGroup.of(target, sample.y).weighted(sample.weights)
+        self._of_table_rows = TargetByGroup.of(target, sample.table_y).weighted(sample.table_weights)
         self._bins = int(np.clip(len(sample.y) // (2 * MIN_GROUP_ROWS), 2, BINS))
         firsts = [self._cores[group[0]] for group in groups]
         wanted = [

@@ -20,6 +20,13 @@ _DEFAULTS: dict[str, Any] = {
     "suspected_keys": [],
     "related": [],
     "horizon": None,
+    "quantile": None,
+    "tweedie_power": None,
+    "weight": None,
+    "exposure": None,
+    "monotone": {},
+    "rows_without_weight": 0,
+    "predicted_to_observed": None,
 }
 
 

@@ -29,6 +29,11 @@ class ProblemRecord:
     labels: list[Any]  # as the training file spells them; none for regression
     positive: Any  # the positive label of a binary task
     metric: str
+    quantile: float | None  # the level that is predicted
+    tweedie_power: float | None
+    weight: str | None
+    exposure: str | None  # with one, all scores are of the target per unit of it, weighted by it
+    monotone: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class DataRecord:
     rows: Count  # that were trained on
     rows_in_table: int  # more, if training took a sample or some rows have no target
     rows_without_target: int
+    rows_without_weight: int  # or without exposure
     columns: list[str]
     data_hash: str
     related: list[RelatedRecord]
@@ -97,6 +103,7 @@ class ScoreRecord(Estimate):
     """The run's test scores, and those that they are compared with."""
 
     per_class: list[ClassScores]
+    predicted_to_observed: float | None  # the ratio of the totals, for counts and costs
     baseline: ByMetric  # of always predicting the mean, or the classes' shares
     raw: ByMetric | None  # of the same models with default preprocessing only
     with_discovery: ByMetric | None  # whether or not its features ship

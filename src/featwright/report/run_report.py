@@ -10,10 +10,11 @@ from featwright.expr.printing import formulas
 from featwright.fitting.target import Target
 from featwright.models.evaluation import Predictions
 from featwright.models.metrics import METRICS
+from featwright.plan.describe import before_preprocessing, meanings
 from featwright.plan.history import attached_in, event_inputs
 from featwright.report.diagnostics import diagnostics
 from featwright.report.documents import RunReport, plain_data
-from featwright.report.feature_charts import FeatureCharts, RecipeSample, before_preprocessing
+from featwright.report.feature_charts import FeatureCharts, RecipeSample
 from featwright.report.python import run_code
 from featwright.report.run_record import RunRecord
 
@@ -66,7 +67,7 @@ def _recipe(sample: RecipeSample, target: Target) -> dict[str, Any]:
     ranked = sorted(sample.groups, key=lambda group: -group.importance)
     charts = FeatureCharts(sample, target, [group.positions for group in ranked[:_MOST_CHARTS]])
     cores = [before_preprocessing(output) for output in outputs]
-    core_formulas, rows = formulas(cores), []
+    core_formulas, meaning, rows = formulas(cores), meanings(sample.recipe.plan_), []
     for rank, group in enumerate(ranked):
         members = [described[position] for position in group.positions]
         first, core, output = members[0], cores[group.positions[0]], outputs[group.positions[0]]
@@ -76,7 +77,7 @@ def _recipe(sample: RecipeSample, target: Target) -> dict[str, Any]:
             "name": group.name,
             "importance": group.importance,
             "members": [member["feature"] for member in members],
-            "meaning": core.sentence if isinstance(core, Feature) else "The table's own column.",
+            "meaning": meaning[output.name],
             "is_derived": isinstance(output, Feature),
             "sentence": first["sentence"],
             "formula": first["formula"],

@@ -13,14 +13,15 @@ from featwright.report import wording
 from featwright.report.run_record import ByMetric, RunRecord, SplitRecord
 
 _MOST_COLUMNS_NAMED = 5
-_ABOUT_THE_POSITIVE_CLASS = ("f1", "precision", "recall")
+_ABOUT_THE_POSITIVE_CLASS = ("f1", "precision", "recall", "average_precision")
+_WITH_OWN_LOSS = ("poisson", "gamma", "tweedie", "quantile")  # squared errors say little about such a model
 
 
 def run_summary(run: RunRecord) -> str:
     """A line that starts with a space is part of a table, and is not wrapped."""
     paragraphs = [
         _leaks(run),
-        [*_data(run), *split_sentences(run), *_features(run)],
+        [*_data(run), *problem_sentences(run), *split_sentences(run), *_features(run)],
         _models(run),
         _scores(run),
         _comparisons(run),
@@ -34,7 +35,9 @@ def _wrapped(line: str) -> str:
 
 def headline_metrics(run: RunRecord) -> list[str]:
     """The two that most readers know, and the one that models were chosen by."""
-    usual = ["accuracy", "roc_auc"] if run.problem.labels else ["mae", "r2"]
+    usual = (
+        ["accuracy", "roc_auc"] if run.problem.labels else [] if run.problem.metric in _WITH_OWN_LOSS else ["mae", "r2"]
+    )
     return [name for name in dict.fromkeys([*usual, run.problem.metric]) if name in run.scores.score]
 
 
@@ -71,13 +74,34 @@ def _data(run: RunRecord) -> Iterator[str]:
     yield f"Learnt to predict {problem.target} ({kind}) from {counted(data.rows, 'row')}."
     if problem.task_was_found and len(labels) > 2 and not isinstance(labels[0], str):
         yield "If these numbers are a rating, --task regression predicts them as a quantity."
-    if data.rows_in_table > data.rows + data.rows_without_target:
+    if data.rows_in_table > data.rows + data.rows_without_target + data.rows_without_weight:
         yield f"They are a sample of its {data.rows_in_table:,}; --max-rows sets how many."
     if run.features.rows_searched < run.models.rows_compared:
         yield f"Searched at most {run.features.rows_searched:,} of them for features."
     if data.rows_without_target:
         yield f"Left out {counted(data.rows_without_target, 'row')} with no {problem.target}."
+    if data.rows_without_weight:
+        amounts = " or ".join(filter(None, [problem.weight, problem.exposure]))
+        yield f"Left out {counted(data.rows_without_weight, 'row')} where {amounts} is 0."
     yield from (table.link + " No feature needs them." * (not table.used) for table in data.related)
+
+
+def problem_sentences(run: RunRecord) -> Iterator[str]:
+    """What was asked for beyond a plain prediction. The report's page shows these sentences too."""
+    problem = run.problem
+    if problem.quantile is not None:
+        yield f"It predicts the {problem.quantile:g} quantile, which {problem.quantile:.1%} of values should not exceed."
+    if problem.tweedie_power is not None:
+        yield f"The Tweedie power is {problem.tweedie_power:g}."
+    if problem.weight:
+        yield f"Rows are weighted by {problem.weight}, in the scores too."
+    if problem.exposure:
+        yield f"Predictions are proportional to {problem.exposure}. The scores are per unit of it, and weighted by it."
+    ways = {"rises": -1, "falls": 1}
+    columns = {verb: [name for name, own in problem.monotone.items() if own == sign] for verb, sign in ways.items()}
+    if never := [f"never {verb} with {' or '.join(names)}" for verb, names in columns.items() if names]:
+        subject = f"The probability of {problem.positive!r}" if problem.labels else "The prediction"
+        yield f"{subject} {', and '.join(never)}."
 
 
 def split_sentences(run: RunRecord) -> Iterator[str]:
@@ -159,10 +183,13 @@ def _models(run: RunRecord) -> Iterator[str]:
 def _scores(run: RunRecord) -> Iterator[str]:
     scores, rows = run.scores, counted(run.scores.scored_rows, "row")
     yield f"What to expect for {_uses(run.splits)[0]}, measured on {rows} that it had not seen ({scores.scored_by}):"
+    width = max(9, *(len(METRICS[name].title) for name in headline_metrics(run)))
     for name in headline_metrics(run):
         metric, score = METRICS[name], wording.score(scores.score[name], name)
         likely = " to ".join(wording.score(end, name) for end in scores.interval.get(name, ()))
-        yield f"  {metric.title:<9} {score:>7}  (likely {likely})  {metric.meaning}"
+        yield f"  {metric.title:<{width}} {score:>7}  (likely {likely})  {metric.meaning}"
+    if scores.predicted_to_observed is not None:
+        yield f"The predicted total is {scores.predicted_to_observed:.1%} of the observed one."
     if run.problem.metric in _ABOUT_THE_POSITIVE_CLASS and run.problem.positive is not None:
         yield f"{METRICS[run.problem.metric].title} is about the class {run.problem.positive!r} (see --positive)."
 
@@ -172,6 +199,10 @@ def _comparisons(run: RunRecord) -> Iterator[str]:
     if run.problem.labels:
         loss, accuracy = "log_loss", wording.score(baseline["accuracy"], "accuracy")
         guessing = f"Always guessing the commonest class would be right {accuracy} of the time."
+    elif (loss := run.problem.metric) in _WITH_OWN_LOSS:
+        guessing = (
+            f"Always guessing the same would give a {METRICS[loss].title} of {wording.score(baseline[loss], loss)}."
+        )
     else:
         loss, guessing = "rmse", f"Always guessing the average would be off by {wording.score(baseline['mae'], 'mae')}."
     if scores.score[loss] > 0.99 * baseline[loss]:

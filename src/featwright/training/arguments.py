@@ -48,7 +48,7 @@ def check_call(function: str, table: Any, target: Any, keywords: Mapping[str, An
         options,
         target=name,
         task=options.task or ("classification" if is_categorical else None),
-        metric=options.metric and options.metric.lower(),
+        metric=options.metric.lower() if options.metric else "poisson" if options.exposure else None,
     )
     return Arguments(table, options, {key: value for key, value in keywords.items() if key in reading_options})
 
@@ -94,9 +94,12 @@ def resolve_names(options: Options, columns: Collection[str], may_derive_time: b
         return [one(name, option) for name in names]
 
     lists = {option: several(option) for option in ("use", "drop", "group", "time", "entity")}
-    options = dataclasses.replace(
-        options, target=one(options.target, "target"), id=options.id and one(options.id, "id"), **lists
-    )
+    singles = {option: getattr(options, option) for option in ("target", "id", "weight", "exposure")}
+    named: dict[str, Any] = {option: one(name, option) for option, name in singles.items() if name is not None}
+    monotone = {one(name, "monotone"): sign for name, sign in (options.monotone or {}).items()}
+    options = dataclasses.replace(options, monotone=monotone, **named, **lists)
+    if options.target in options.amounts or len({*options.amounts}) < len(options.amounts):
+        raise ParameterError("The target, the weight and the exposure must be different columns.")
     if options.target in options.keys:
         raise ParameterError(f"{options.target!r} is the target, so it can't be the id, group, time or entity.")
     return options

@@ -37,7 +37,7 @@ def with_structure(data: Data, options: Options, test: Mapping[str, pl.Series] |
     """A time or a group that the user gives settles both, so then only leaks are looked for."""
     is_open = not (data.roles.time or data.roles.group)
     found = find_structure(
-        data.labelled_rows(),
+        data.labelled_rows().without(options.amounts),
         excluded=data.roles.excluded,
         time=is_open and options.time is None,
         group=is_open and options.group is None,

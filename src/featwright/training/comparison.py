@@ -76,6 +76,9 @@ def compare(
     model: Any = "lightgbm",
     task: TaskChoice | None = None,
     metric: str | None = None,
+    weight: str | None = None,
+    exposure: str | None = None,
+    monotone: Mapping[str, int] | None = None,
     group: FoldColumns = None,
     time: FoldColumns = None,
     related: Any = None,
@@ -99,7 +102,7 @@ def compare(
         Steps that run first, in both cases.
     model : str or scikit-learn estimator
         The model to score.
-    task, metric, group, time, related, entity, horizon, folds, validation, discover, seed
+    task, metric, weight, exposure, monotone, group, time, related, entity, horizon, folds, validation, discover, seed
         As for `train`, whose other keywords about the table and its rows are accepted too.
 
     Returns
@@ -117,6 +120,7 @@ def compare(
     keywords |= {"task": task, "metric": metric, "group": group, "time": time, "folds": folds, "seed": seed}
     keywords |= {"validation": validation, "discover": discover, "models": [model]}
     keywords |= {"related": related, "entity": entity, "horizon": horizon}
+    keywords |= {"weight": weight, "exposure": exposure, "monotone": monotone}
     arguments = check_call("compare", table, target, keywords)
     added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, arguments.options)
     job = open_job(arguments._replace(options=dataclasses.replace(options, recipe=base)))

@@ -19,13 +19,15 @@ from featwright.fitting.target import Target, TaskChoice
 from featwright.fitting.training_table import FitSettings, as_column_names
 from featwright.history.related import Related
 from featwright.models import Problem
-from featwright.models.metrics import METRICS
+from featwright.models.base import weights_of
+from featwright.models.metrics import is_for_regression
 from featwright.naming import free_name
 from featwright.parsing import Format
 from featwright.tables.kinds import kind_of, named_like_an_id
 from featwright.tables.labels import spells_quantities, without_missing_words
 from featwright.training.options import Options
 from featwright.training.sampling import TableSample
+from featwright.training.weights import weighted_target
 
 _FEWEST_ROWS = 10
 
@@ -45,16 +47,18 @@ class Horizon:
 
 @dataclass(frozen=True)
 class Data:
-    """The rows that have a target."""
+    """The rows that have a target, and some weight."""
 
     X: pl.DataFrame
-    y: np.ndarray  # numbers, or class codes
+    y: np.ndarray  # numbers, or class codes; with an exposure, the target per unit of it
+    weights: np.ndarray | None  # all above 0; with an exposure, they include it
     target: Target
     problem: Problem
     roles: Roles
     positions: np.ndarray  # of these rows in the user's table
     rows_without_target: int
-    rows_in_table: int  # more than those two together, where this is a sample
+    rows_without_weight: int  # or without exposure
+    rows_in_table: int  # more than those three together, where this is a sample
     digest: str
     formats: Mapping[str, Format]  # in which a file wrote the columns that were converted
     derived: Collection[str] = ()  # columns of X that only govern the folds, and that the user's table lacks
@@ -69,6 +73,9 @@ class Data:
     @property
     def predictors(self) -> list[str]:
         return self.roles.predictors(self.X.columns)
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return weights_of(self.weights, rows)
 
     def labelled_rows(self) -> LabelledRows:
         return LabelledRows(self.X.to_dict(), self.y, self.problem.classes)
@@ -104,7 +111,12 @@ def to_data(
     columns = dict(frame.columns)
     raw = without_missing_words(columns.pop(options.target).cast(frame.dtypes[options.target]))
     target = _target(raw, written, options)
-    y = target.encode(raw)
+    if options.exposure and target.labels:
+        raise ParameterError(f"exposure is for a count or an amount, but {options.target!r} holds classes.")
+    given = target.encode(raw)
+    y, weights = weighted_target(
+        given, columns, Roles(options.target, weight=options.weight, exposure=options.exposure)
+    )
     known = ~np.isnan(y)
     if known.sum() < _FEWEST_ROWS:
         raise DataError(f"Training needs {_FEWEST_ROWS} rows with a target, and there are {known.sum()}.")
@@ -116,11 +128,13 @@ def to_data(
     return Data(
         X,
         y[known].astype(np.int64) if target.labels else y[known],
+        weights_of(weights, known),
         target,
         Problem.of(target, int(options.seed)),
         _roles(X, options, test_columns),
         sample.positions[known],
-        int((~known).sum()),
+        int(np.isnan(given).sum()),
+        int((~known & ~np.isnan(given)).sum()),
         sample.rows_in_table,
         _digest(frame.columns),
         sample.formats,
@@ -155,14 +169,20 @@ def _target(raw: pl.Series, written: pl.Series | None, options: Options) -> Targ
 
 def _task_of_metric(raw: pl.Series, metric: str | None) -> TaskChoice | None:
     """Whoever asks for the average error of a rating takes it for a quantity."""
-    for_quantities = metric in METRICS and not METRICS[metric].for_classes
-    return "regression" if for_quantities and type_of_dtype(raw.dtype) in NUMERIC else None
+    return "regression" if is_for_regression(metric) and type_of_dtype(raw.dtype) in NUMERIC else None
 
 
 def _roles(X: pl.DataFrame, options: Options, test_columns: Collection[str] | None) -> Roles:
     id_, group = options.id or _id_column(X, options), as_column_names(options.group or None)
-    roles = Roles(options.target, id_, group, as_column_names(options.time or None))
-    absent = [name for name in X.columns if test_columns is not None and name not in test_columns]
+    roles = Roles(
+        options.target,
+        id_,
+        group,
+        as_column_names(options.time or None),
+        weight=options.weight,
+        exposure=options.exposure,
+    )
+    absent = [name for name in roles.predictors(X.columns) if test_columns is not None and name not in test_columns]
     return (
         roles.excluding(absent, Exclusion.NOT_IN_TEST)
         .excluding([name for name in X.columns if not options.allows(name)], Exclusion.REQUESTED)
@@ -173,7 +193,7 @@ def _roles(X: pl.DataFrame, options: Options, test_columns: Collection[str] | No
 
 def _id_column(X: pl.DataFrame, options: Options) -> str | None:
     """A column that the user asked for is a predictor, and so is the only column."""
-    asked = {*as_column_names(options.use), *as_column_names(options.time or None)}
+    asked = {*as_column_names(options.use), *as_column_names(options.time or None), *options.amounts}
     # pandas and R write their index first and without a name. A file with no header has a column_2 as well.
     hints = {} if "column_2" in X.columns else {"column_1": "index"}
     ids = [

@@ -23,5 +23,5 @@ def predict_easier_use(evaluation: Evaluation, key: Sequence[str]) -> Prediction
             if time_is_up() or sum(len(part.y) for part in parts) >= _ENOUGH_ROWS:
                 break
             fitted = selection.fit(np.setdiff1d(np.union1d(split.train, split.validation), rows), key)
-            parts.append(fitted.predict(data.X[rows], data.y[rows]))
+            parts.append(fitted.predict(data.X[rows], data.y[rows], data.weights_of(rows)))
     return Predictions.joined(parts) if parts else None

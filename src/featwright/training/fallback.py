@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from featwright.models.evaluation import Objective, Predictions
-from featwright.models.metrics import loss
 from featwright.training.scoring import Evaluation
 
 _PARTS = 10  # of the test rows, each of which is scored by what the others prefer
@@ -29,14 +28,18 @@ def choose(full: Evaluation, default: Evaluation | None) -> Verdict:
         verdict = Verdict(winner, _chosen_out_of_fold(full, default))
     baseline, own = full.baseline(), verdict.predictions
     may_guess = any(entry.family.name == "baseline" and not entry.barred for entry in procedure.entries)
-    is_worse = loss(baseline.y, baseline.predicted) < loss(own.y, own.predicted)
+    is_worse = objective.smooth_error(*_scored(baseline)) < objective.smooth_error(*_scored(own))
     if may_guess and is_worse and not _is_better(own, baseline, objective):
         return Verdict(default or full, baseline, guessing_won=True)
     return verdict
 
 
 def _is_better(a: Predictions, b: Predictions, objective: Objective) -> bool:
-    return objective.error(a.y, a.predicted) < objective.error(b.y, b.predicted)
+    return objective.error(*_scored(a)) < objective.error(*_scored(b))
+
+
+def _scored(predictions: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    return predictions.y, predictions.predicted, predictions.weights
 
 
 def _chosen_out_of_fold(full: Evaluation, default: Evaluation) -> Predictions:

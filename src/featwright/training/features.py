@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from featwright.models.base import matrix
 from featwright.recipe import Recipe
 from featwright.steps import Predictors
 from featwright.tables.frames import with_formats
+from featwright.training.constraints import constrained
 from featwright.training.data import Data
 from featwright.training.efforts import EffortLevel
 from featwright.training.options import Options
@@ -37,6 +39,16 @@ class Features:
             raise DataError("No column can be learnt from: each is constant, an id, or of an unsupported type.")
 
 
+class Prepared(NamedTuple):
+    """A fitted recipe, and the out-of-fold features of the rows that it didn't trim."""
+
+    recipe: Recipe
+    features: pl.DataFrame
+    y: pl.Series
+    weights: np.ndarray | None
+    monotone: Sequence[int]  # the direction of each feature, where there are constraints
+
+
 @dataclass(frozen=True)
 class FeatureMaker:
     data: Data
@@ -48,16 +60,17 @@ class FeatureMaker:
         if not (predictors or self.data.related):
             raise DataError("No column is left to learn from.")
         auto = AutoFeatures(
-            "linear" if kind == "linear" else "trees",
+            kind,  # type: ignore[arg-type]
             metric=options.metric,
             positive=self.data.target.labels[self.data.target.positive] if self.data.problem.classes == 2 else None,
             effort=effort,
             max_features=most if options.max_features is None else options.max_features,
             discover=options.discover,
+            monotone={name: sign for name, sign in (options.monotone or {}).items() if name in predictors},
             not_ids=[name for name in predictors if name in (*as_column_names(options.use), *roles.group, *roles.time)],
         )
         # The recipe itself names the predictors, so that no other column comes back when it is refitted.
-        first = [Predictors(predictors)] if roles.excluded else []
+        first = [Predictors(predictors)] if len(predictors) < self.data.X.width else []
         # Nested, or errors would misnumber the user's steps.
         return self._fit([Recipe([*first, *self.own_steps]), auto], rows)
 
@@ -71,24 +84,28 @@ class FeatureMaker:
     def fold(self, found: Features, split: Split) -> Fold:
         features = self.refit(found, split.train)
         X = matrix(features.recipe.transform(self.data.X[split.validation]))
-        return Fold(features.data, Dataset(X, self.data.y[split.validation]))
+        return Fold(features.data, Dataset(X, self.data.y[split.validation], self.data.weights_of(split.validation)))
 
     def without_discovery(self) -> FeatureMaker:
         return dataclasses.replace(self, options=dataclasses.replace(self.options, discover=False))
 
-    def prepare(self, steps: Sequence[Transformer], rows: np.ndarray) -> tuple[Recipe, pl.DataFrame, pl.Series]:
-        """The fitted recipe, and the rows' out-of-fold features and target."""
+    def prepare(self, steps: Sequence[Transformer], rows: np.ndarray) -> Prepared:
         X = with_formats(self.data.X[rows], self.data.formats)
         recipe = Recipe(steps, **vars(self.data.fit_settings(X, FOLDS)))
-        features, y = recipe.prepare(X, self.data.target.decode(self.data.y[rows]))
-        return self._without_derived(recipe.expanded()), features, y
+        features, y, *weights = recipe.prepare(
+            X, self.data.target.decode(self.data.y[rows]), self.data.weights_of(rows)
+        )
+        fitted, monotone = constrained(self._without_derived(recipe.expanded()), self.options.monotone or {})
+        features = pl.DataFrame([features.get_column(name) for name in fitted.plan_.names], height=len(y))
+        return Prepared(fitted, features, y, np.asarray(weights[0], float) if weights else None, monotone)
 
     def _fit(self, steps: Sequence[Transformer], rows: np.ndarray) -> Features:
-        recipe, features, y = self.prepare(steps, rows)
+        recipe, features, y, weights, monotone = self.prepare(steps, rows)
         for x in recipe.plan_.inputs:
             if (why := self.data.roles.excluded.get(x.name)) and why.is_strict:
                 raise DataError(f"Your steps use {x.name!r}, which is left out ({why.value}).")
-        return Features(recipe, Dataset(matrix(features), self.data.target.encode(y).astype(self.data.y.dtype)), rows)
+        codes = self.data.target.encode(y).astype(self.data.y.dtype)
+        return Features(recipe, Dataset(matrix(features), codes, weights, monotone, features.columns), rows)
 
     def _without_derived(self, recipe: Recipe) -> Recipe:
         """A recipe must not speak of a column that the user's table doesn't have."""

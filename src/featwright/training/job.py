@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +24,7 @@ from featwright.tables.options import Trained
 from featwright.tables.sources import is_path
 from featwright.training.arguments import Arguments, resolve_names, steps_of
 from featwright.training.assumptions import with_structure, with_time_from_steps
+from featwright.training.constraints import check_monotone
 from featwright.training.data import Data, check_has_predictors, to_data
 from featwright.training.features import FeatureMaker
 from featwright.training.options import Options
@@ -60,6 +60,9 @@ class Job:
         group, excluded = self.structure.group, self.data.roles.excluded
         if not group or self.has_test or group.are_copies or group.link not in (Link.KEY, Link.COLUMNS):
             return ()
+        # An offset is a mean, and follows no constraint.
+        if self.objective.metric.name == "quantile" or {*group.columns} & {*(self.options.monotone or ())}:
+            return ()
         return group.columns if all(excluded.get(name) in (None, Exclusion.GROUP) for name in group.columns) else ()
 
     def mark_origin(self, recipe: Recipe) -> None:
@@ -90,10 +93,15 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
     # Read as they will be predicted, so that a fault in them shows before the training.
     new = None if test is None else opened(test)
     validation = None if isinstance(options.validation, int | float | None) else opened(options.validation)
+    if (rows := new or validation) and (
+        absent := [x for x in (*options.link_columns, options.exposure) if x and x in types and x not in rows]
+    ):
+        raise no_such_columns(absent, rows, "The test table" if new else "The validation table")
     data = to_data(sample, options, written if written is not None and written.dtype == pl.String else None, new)
     data = with_related(data, options, sample, new or validation)
     check_has_predictors(data)
     data, structure = with_structure(with_time_from_steps(data, own_steps), options, new or validation)
+    check_monotone(data, options.monotone or {})
     return Job(
         FeatureMaker(data, options, own_steps),
         _objective(data, options),
@@ -110,7 +118,7 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
 def _file_types(sample: TableSample, options: Options) -> dict[str, Trained]:
     """By which other files are read. A column that the user left out stays text, in which nothing can be wrong."""
     columns = sample.frame.columns
-    needed = (options.target, *options.keys, *options.link_columns)
+    needed = (options.target, *options.keys, *options.link_columns, *options.amounts)
     wanted = {name: x for name, x in columns.items() if name in needed or options.allows(name)}
     known, target = trained_types(wanted, sample.formats), options.target
     known[target] = Trained(type_of_dtype(columns[target].dtype), sample.formats.get(target, Format()))  # never dates
@@ -121,4 +129,8 @@ def _objective(data: Data, options: Options) -> Objective:
     metric = metric_named(options.metric, data.problem, data.y)
     if options.threshold is not None and data.problem.classes != 2:
         raise ParameterError("threshold is for a target with two classes.")
-    return Objective(metric, dataclasses.replace(data.problem, absolute=metric.name == "mae"), options.threshold)
+    if options.exposure and metric.name == "quantile":
+        raise ParameterError(
+            "A quantile is not proportional to the exposure. Leave exposure out, to use it as a column."
+        )
+    return Objective.of(metric, data.problem, options.threshold)

@@ -43,7 +43,7 @@ class Leaderboard:
         self.rows, self.splits, self.found_in_splits = rows, splits, found_in_splits
         self.validation_rows = np.concatenate([split.validation for split in splits])
         self.fold = np.repeat(np.arange(len(splits)), [len(split.validation) for split in splits])
-        self.y_true = maker.data.y[self.validation_rows]
+        self.y_true, self.weights = maker.data.y[self.validation_rows], maker.data.weights_of(self.validation_rows)
         self.features: dict[FeatureKind, Features] = {}
         self.results: list[CVResult] = []
         self.blends: list[tuple[list[CVResult], Blended]] = []
@@ -105,11 +105,14 @@ class Leaderboard:
         offered = [t for i, t in enumerate(ranked) if families[:i].count(families[i]) < _MOST_OF_A_FAMILY]
         offered = offered[:_MOST_BLENDED]
         if len(set(families)) > 1 and len(self.splits) > 1 and len(self.y_true) >= _FEWEST_ROWS_TO_BLEND:
-            for blended in cross_blend([t.y_pred for t in offered], self.y_true, self.fold, self.objective):
+            for blended in cross_blend(
+                [t.y_pred for t in offered], self.y_true, self.fold, self.objective, self.weights
+            ):
                 members = [offered[i] for i in blended.members]
                 if len(members) > 1:
                     self.blends.append((members, blended))
-                    if (own := self.objective.error(self.y_true, blended.y_pred)) < error * (1 - _WORTH_BLENDING):
+                    own = self.objective.error(self.y_true, blended.y_pred, self.weights)
+                    if own < error * (1 - _WORTH_BLENDING):
                         best, error = (members, blended.blend, blended.y_pred), own
         self._folds.clear()
         return best
@@ -119,6 +122,9 @@ class Leaderboard:
 
     def _why_not(self, entry: ModelEntry) -> str:
         family, outputs = entry.family, self.objective.problem.outputs
+        weighted, monotone = self.weights is not None, bool(self.maker.options.monotone)
+        if why := family.why_not(self.objective.problem, weighted=weighted, monotone=monotone):
+            return f"left out: {why}"
         if self.results and time_is_up():
             return "skipped: the time was up"
         if entry.named:
@@ -145,7 +151,7 @@ class Leaderboard:
     def _try_on_either_scale(self, config: ModelConfig) -> None:
         """The first model on each kind of features tries a skewed target's logarithm too, and the others follow it."""
         family, problem = config.family, self.objective.problem
-        if problem.classes or not family.takes_any_target:
+        if problem.classes or problem.loss.log_link or not family.takes_any_target:
             shifts: list[float | None] = [None]
         elif self.objective.metric.name == "rmsle":
             shifts = [1.0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ from featwright.checks.rows import LabelledRows
 from featwright.clock import interrupted, share_of_time, time_is_up
 from featwright.errors import without_notices
 from featwright.fitting.roles import Exclusion
+from featwright.models import FeatureKind
+from featwright.recipe import Recipe
 from featwright.serving.related import AttachedColumns
 from featwright.serving.run import Run
 from featwright.tables.frames import to_frame
@@ -23,6 +26,7 @@ from featwright.training.job import Job
 from featwright.training.procedure import FittedModel, Procedure, Selection
 from featwright.training.reporting import report
 from featwright.training.scoring import Evaluation, evaluate
+from featwright.training.weights import exposure_recipe
 
 
 def learn(job: Job, procedure: Procedure) -> Run:
@@ -56,23 +60,26 @@ def learn(job: Job, procedure: Procedure) -> Run:
     with without_notices():
         references = _references(job, verdict, full, default, leaks, fitted)
     facts = record.run_record(job, verdict, selection, fitted, leaks, references)
+    recipes = fitted.recipes
+    if exposure := job.data.roles.exposure:  # the scores are of the rate, without it
+        recipes["exposure"] = exposure_recipe(job.data.X, exposure, job.data.formats)
     return Run(
-        fitted.recipes,
+        recipes,
         fitted.ensemble,
         job.data.target,
         job.data.roles.id,
         facts,
-        _profiles(fitted, job.data),
+        _profiles(recipes, job.data),
         record.out_of_fold(verdict, selection),
         report=report(facts, verdict.predictions, fitted, job.data),
     )
 
 
-def _profiles(fitted: FittedModel, data: Data) -> dict[str, Profile]:
-    attached = AttachedColumns(fitted.recipes)
+def _profiles(recipes: Mapping[FeatureKind, Recipe], data: Data) -> dict[str, Profile]:
+    attached = AttachedColumns(recipes)
     with without_notices():
         X = pl.DataFrame(attached.tables.with_leaves(attached.leaves, to_frame(data.X))) if attached.leaves else data.X
-    return profile_inputs([features.recipe.plan_ for features in fitted.features.values()], X)
+    return profile_inputs([recipe.plan_ for kind, recipe in recipes.items() if not kind.endswith("offsets")], X)
 
 
 def _final_selection(evaluation: Evaluation, rows: np.ndarray, again: bool) -> Selection:

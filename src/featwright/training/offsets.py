@@ -27,21 +27,25 @@ _LEAST_CORRELATION, _MOST_CORRELATION = 0.01, 0.95
 _FEWEST_ROWS = 2  # an entity with one row is not stored: its offset would give that row's target away
 
 
-def fit_offsets(X: pl.DataFrame, key: Sequence[str], predictions: Predictions) -> Recipe:
-    """`predictions` are the model's for the rows of X."""
+def fit_offsets(X: pl.DataFrame, key: Sequence[str], predictions: Predictions, log_link: bool) -> Recipe:
+    """`predictions` are the model's for the rows of X. With `log_link`, the offsets are for their logarithm."""
     y, y_pred = predictions.y, predictions.predicted
     if y_pred.ndim == 1:
-        errors, curvatures = (y - y_pred)[None], np.ones((1, len(y)))
+        errors, curvatures = (y - y_pred)[None], y_pred[None] if log_link else np.ones((1, len(y)))
     else:  # a Newton step on the log odds
         classes = np.arange(y_pred.shape[1] == 2, y_pred.shape[1])
         errors, curvatures = (y == classes[:, None]) - y_pred.T[classes], (y_pred * (1 - y_pred)).T[classes]
+    if predictions.weights is not None:
+        weights = predictions.weights / predictions.weights.mean()
+        errors, curvatures = errors * weights, curvatures * weights
     keys = pl.DataFrame({str(i): X.get_column(name) for i, name in enumerate(key)})
     groups = keys.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()
     offsets = []
     for error, curvature in zip(errors, curvatures, strict=True):
         correlation = np.clip(variance_explained(groups, error, adjusted=True), _LEAST_CORRELATION, _MOST_CORRELATION)
         prior = curvature.mean() * max((1 - correlation) / correlation, 1.0 if y_pred.ndim > 1 else 0.0) + 1e-12
-        offsets.append((np.bincount(groups, error) / (np.bincount(groups, curvature) + prior))[groups])
+        steps = np.bincount(groups, error) / (np.bincount(groups, curvature) + prior)
+        offsets.append((np.log1p(steps) if log_link else steps)[groups])
     names = [f"\0offset {i}" for i in range(len(offsets))]
     table = pl.DataFrame([*(X.get_column(name) for name in key), *map(pl.Series, names, offsets)])
     plan = _StoreByKey(key, names).fit(table).plan_

@@ -23,6 +23,9 @@ class Options:
     metric: str | None = None
     positive: Any = None
     threshold: Share | None = None
+    weight: str | None = None
+    exposure: str | None = None
+    monotone: Mapping[str, Literal[1, -1]] | None = None
     id: str | None = None
     use: ColumnNames = None
     drop: ColumnNames = None
@@ -49,6 +52,11 @@ class Options:
         """The columns that name, group and order the rows."""
         keys = (self.id, self.group, self.time, self.entity)
         return [name for names in keys for name in as_column_names(names or None)]
+
+    @property
+    def amounts(self) -> list[str]:
+        """The columns that say how much each row counts."""
+        return [name for name in (self.weight, self.exposure) if name]
 
     @property
     def link_columns(self) -> list[str]:

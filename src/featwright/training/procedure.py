@@ -36,22 +36,21 @@ _ROWS_FOR_FEWER_FOLDS = 25_000  # from here, two folds are as steady as all are 
 class FittedModel:
     features: Mapping[FeatureKind, Features]  # those of the highest-weighted model first
     ensemble: Ensemble
-    offsets: Recipe | None = None
+    offsets: Mapping[FeatureKind, Recipe] = dataclasses.field(default_factory=dict)
 
     @property
     def recipes(self) -> dict[FeatureKind, Recipe]:
-        recipes = {kind: features.recipe for kind, features in self.features.items()}
-        return {**recipes, "offsets": self.offsets} if self.offsets else recipes
+        return {kind: features.recipe for kind, features in self.features.items()} | dict(self.offsets)
 
     @property
     def inputs(self) -> set[str]:
         """The columns that the features are made from."""
         return {x.name for features in self.features.values() for x in features.recipe.plan_.inputs}
 
-    def predict(self, X: pl.DataFrame, y: np.ndarray) -> Predictions:
+    def predict(self, X: pl.DataFrame, y: np.ndarray, weights: np.ndarray | None) -> Predictions:
         y_pred = self.ensemble.predict({kind: matrix(recipe.transform(X)) for kind, recipe in self.recipes.items()})
         y_pred = with_unseen_classes(y_pred, next(iter(self.features.values())).data.y)
-        return Predictions(y, y_pred, self.ensemble.decision.of(y_pred) if y_pred.ndim > 1 else None)
+        return Predictions(y, y_pred, self.ensemble.decision.of(y_pred) if y_pred.ndim > 1 else None, weights)
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Selection:
     @classmethod
     def of(cls, board: Leaderboard) -> Selection:
         members, blend, y_pred = board.winner()
-        return cls(board, members, blend, board.objective.decision(board.y_true, y_pred))
+        return cls(board, members, blend, board.objective.decision(board.y_true, y_pred, board.weights))
 
     def baseline_instead(self) -> Selection:
         guessing = [result for result in self.board.results if result.candidate.family.name == "baseline"][:1]
@@ -84,12 +83,14 @@ class Selection:
                 board.objective.problem,
                 len(rows),
             )
-        never_negative = not data.problem.classes and data.y[rows].min() >= 0
-        fitted = FittedModel(features, Ensemble(members, self.blend, self.decision, 0.0 if never_negative else None))
+        loss = board.objective.problem.loss
+        floor = None if data.problem.classes else loss.floor(data.y[rows])
+        fitted = FittedModel(features, Ensemble(members, self.blend, self.decision, floor))
         if not key:
             return fitted
         X = data.X[rows]
-        return dataclasses.replace(fitted, offsets=fit_offsets(X, key, fitted.predict(X, data.y[rows])))
+        offsets = fit_offsets(X, key, fitted.predict(X, data.y[rows], data.weights_of(rows)), loss.log_link)
+        return dataclasses.replace(fitted, offsets={"log_offsets" if loss.log_link else "offsets": offsets})
 
 
 @dataclass(frozen=True)

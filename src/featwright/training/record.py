@@ -16,6 +16,7 @@ from featwright.checks.leaks import Leak
 from featwright.clock import interrupted, time_is_up
 from featwright.discover import EFFORTS as SEARCHES
 from featwright.expr.conversions import to_text
+from featwright.expr.inputs import read_column
 from featwright.fitting.training_table import as_column_names
 from featwright.fitting.transformer import Transformer
 from featwright.history.inference import link_sentence
@@ -88,7 +89,13 @@ def run_record(
         features=_features(job, verdict, selection, fitted, references),
         splits=split_record(job),
         data=DataRecord(
-            len(data.y), data.rows_in_table, data.rows_without_target, data.columns, data.digest, _related(job, fitted)
+            len(data.y),
+            data.rows_in_table,
+            data.rows_without_target,
+            data.rows_without_weight,
+            data.columns,
+            data.digest,
+            _related(job, fitted),
         ),
         setup=SetupRecord(
             job.options.effort, _cut_short(selection, references), data.problem.seed, _versions(selection)
@@ -116,7 +123,7 @@ def _related(job: Job, fitted: FittedModel) -> list[RelatedRecord]:
 
 
 def _problem(job: Job) -> ProblemRecord:
-    target = job.data.target
+    target, loss = job.data.target, job.objective.problem.loss
     return ProblemRecord(
         task=target.task,
         task_was_found=job.options.task is None,
@@ -124,6 +131,11 @@ def _problem(job: Job) -> ProblemRecord:
         labels=target.spellings,
         positive=target.spellings[target.positive] if target.task == "binary" else None,
         metric=job.objective.metric.name,
+        quantile=loss.level if loss.name == "quantile" else None,
+        tweedie_power=loss.power if loss.name == "tweedie" else None,
+        weight=job.options.weight,
+        exposure=job.options.exposure,
+        monotone=dict(job.options.monotone or {}),
     )
 
 
@@ -140,6 +152,9 @@ def _scores(job: Job, verdict: Verdict, references: ReferenceScores) -> ScoreRec
         scored_by=scheme.description,
         scored_rows=len(predictions.y),
         per_class=_per_class(predictions, job.data.target.spellings),
+        predicted_to_observed=_predicted_to_observed(predictions)
+        if problem.loss.log_link or job.options.exposure
+        else None,
         baseline=verdict.winner.baseline().scores(problem),
         raw=scores_of(references.raw),
         with_discovery=scores_of(references.full if job.options.discover else None),
@@ -149,11 +164,19 @@ def _scores(job: Job, verdict: Verdict, references: ReferenceScores) -> ScoreRec
     )
 
 
+def _predicted_to_observed(predictions: Predictions) -> float | None:
+    predicted, observed = (np.average(y, weights=predictions.weights) for y in (predictions.predicted, predictions.y))
+    return float(predicted / observed) if observed else None
+
+
 def _features(
     job: Job, verdict: Verdict, selection: Selection, fitted: FittedModel, references: ReferenceScores
 ) -> FeatureRecord:
     recipe, used, board = next(iter(fitted.recipes.values())), fitted.inputs, selection.board
-    excluded = {name: why.value for name, why in job.data.roles.excluded.items()}
+    roles = job.data.roles
+    used |= {*as_column_names(roles.exposure)}
+    excluded = {name: why.value for name, why in roles.excluded.items()}
+    excluded |= dict.fromkeys(as_column_names(roles.weight), "the weight")
     reasons, findings = _dropped_by_user(job.maker.own_steps, recipe) | excluded, recipe.plan_.findings
     return FeatureRecord(
         features=len(recipe.plan_.outputs),
@@ -260,7 +283,7 @@ def _weights(members: Sequence[CVResult], blend: Blend) -> dict[str, float]:
 
 def _scored_row(board: Leaderboard, name: str, title: str, y_pred: np.ndarray) -> LeaderboardRow:
     metric, problem = board.objective.metric, board.objective.problem
-    predictions = board.objective.predictions(board.y_true, y_pred)
+    predictions = board.objective.predictions(board.y_true, y_pred, board.weights)
     return LeaderboardRow(
         name,
         title,
@@ -277,10 +300,17 @@ def out_of_fold(verdict: Verdict, selection: Selection) -> pl.DataFrame:
     names = [f"p_{to_text(label)}" for label in data.target.spellings] or ["prediction"]
     models = {result.candidate.family.name: result.y_pred for result in board.best_of_each()}
     models |= {blended.blend.method: blended.y_pred for _, blended in board.blends}
+
+    def in_target_units(y_pred: np.ndarray, X: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+        exposure = data.roles.exposure
+        return y_pred * read_column(X.get_column(exposure), "number")[0].to_numpy()[rows] if exposure else y_pred
+
+    models = {name: in_target_units(y_pred, data.X, board.validation_rows) for name, y_pred in models.items()}
     parts = [(name, data.positions[board.validation_rows], board.fold, y_pred) for name, y_pred in models.items()]
     sizes = [len(split.validation) for split in scheme.splits]
     rows = data.positions[scheme.validation_rows] if scheme.X is data.X else scheme.validation_rows
-    parts.insert(0, ("honest", rows, np.repeat(np.arange(len(sizes)), sizes), verdict.predictions.predicted))
+    y_pred = in_target_units(verdict.predictions.predicted, scheme.X, scheme.validation_rows)
+    parts.insert(0, ("honest", rows, np.repeat(np.arange(len(sizes)), sizes), y_pred))
     return pl.concat(
         pl.DataFrame(
             {"model": name, "row": rows, "fold": fold} | dict(zip(names, y_pred.reshape(len(rows), -1).T, strict=True))

@@ -11,7 +11,7 @@ import polars as pl
 
 from featwright.checks.stale_events import PAST, cutoff_ticks
 from featwright.engines.large import as_large
-from featwright.errors import DataError, ParameterError, no_such_columns, notify
+from featwright.errors import DataError, ParameterError, notify
 from featwright.fitting.coercion import as_moment
 from featwright.fitting.related import linked_table
 from featwright.fitting.roles import Exclusion
@@ -122,8 +122,6 @@ def with_related(data: Data, options: Options, sample: TableSample, new: Mapping
     related = list(options.related)
     if not (related or options.has_past):
         return data
-    if new is not None and (absent := [name for name in options.link_columns if name not in new]):
-        raise no_such_columns(absent, new, "The table to predict")
     if options.has_past:
         past = _past(data, options, sample)
         if past.delay is None and new is not None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from featwright.checks.drift import Drift
 from featwright.models import FeatureKind
+from featwright.models.base import weights_of
 from featwright.models.evaluation import Predictions
 from featwright.report.documents import RunReport
 from featwright.report.feature_charts import ROWS_CHARTED, RecipeSample
@@ -19,7 +20,9 @@ from featwright.training.procedure import FittedModel
 
 
 def report(record: RunRecord, predictions: Predictions, fitted: FittedModel, data: Data) -> RunReport:
-    return build_report(record, data.target, predictions, {k: _sample(k, fitted, data) for k in fitted.features})
+    name, exposure = data.target.name, data.roles.exposure
+    target = replace(data.target, name=f"{name} per unit of {exposure}") if exposure else data.target
+    return build_report(record, target, predictions, {k: _sample(k, fitted, data) for k in fitted.features})
 
 
 def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
@@ -31,8 +34,10 @@ def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
         groups=feature_importances(fitted.ensemble, kind, features.recipe.plan_.outputs, features.data.X),
         table=data.X[rows],
         table_y=data.y[rows],
+        table_weights=data.weights_of(rows),
         X=features.data.X[model_rows],
         y=features.data.y[model_rows],
+        weights=weights_of(features.data.weights, model_rows),
     )
 
 

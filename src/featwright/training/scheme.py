@@ -14,6 +14,7 @@ from featwright.training.data import Data
 from featwright.training.efforts import EFFORTS
 from featwright.training.options import Options
 from featwright.training.splits import Splitter
+from featwright.training.weights import weighted_target
 
 _ROWS_FOR_HOLD_OUT = 5_000  # from here, one hold-out is as steady as cross-validation of a small table
 _HOLD_OUT, _MOST_ROWS_HELD_OUT = 0.2, 100_000
@@ -28,6 +29,7 @@ class ValidationScheme:
     splits: Sequence[Split]
     X: pl.DataFrame
     y: np.ndarray
+    weights: np.ndarray | None
     clusters: np.ndarray  # a code that rows share if they are not independent
 
     @property
@@ -36,13 +38,14 @@ class ValidationScheme:
 
     @classmethod
     def by_table(cls, data: Data, columns: Mapping[str, pl.Series]) -> ValidationScheme:
-        if absent := [name for name in (*data.predictors, data.target.name) if name not in columns]:
+        needed = (*data.predictors, data.target.name, data.roles.weight, data.roles.exposure)
+        if absent := [name for name in needed if name is not None and name not in columns]:
             raise no_such_columns(absent, columns.keys() - data.X.columns, "The validation table")
-        y = data.target.encode(columns[data.target.name])
+        y, weights = weighted_target(data.target.encode(columns[data.target.name]), columns, data.roles)
         if not len(known := np.flatnonzero(~np.isnan(y))):
             raise DataError("The validation table has no rows with a target.")
         split, y = Split(np.arange(len(data.y)), known), np.nan_to_num(y).astype(data.y.dtype)
-        return cls("the validation table", [split], pl.DataFrame(dict(columns)), y, np.arange(len(y)))
+        return cls("the validation table", [split], pl.DataFrame(dict(columns)), y, weights, np.arange(len(y)))
 
     @classmethod
     def within(cls, data: Data, options: Options) -> ValidationScheme:
@@ -64,4 +67,4 @@ class ValidationScheme:
         description += ", forward in time" * bool(data.roles.time) + ", with each group kept whole" * bool(
             data.roles.group
         )
-        return cls(description, splits, data.X, data.y, splitter.clusters())
+        return cls(description, splits, data.X, data.y, data.weights, splitter.clusters())

@@ -11,6 +11,7 @@ import numpy as np
 from featwright.clock import share_of_time, time_is_up
 from featwright.errors import DataError
 from featwright.models import Dataset
+from featwright.models.base import weights_of
 from featwright.models.dense import Baseline
 from featwright.models.evaluation import Predictions
 from featwright.training.features import FeatureMaker
@@ -33,10 +34,12 @@ class Evaluation:
         data, problem = self.procedure.maker.data, self.procedure.objective.problem
         parts = []
         for split in self.scheme.splits:
-            model = Baseline().fit(Dataset(np.empty(0), data.y[split.train]), problem, {})
+            model = Baseline().fit(Dataset(np.empty(0), data.y[split.train], data.weights_of(split.train)), problem, {})
             parts.append(model.predict(np.empty((len(split.validation), 0))))
         y_pred = np.concatenate(parts)
-        return Predictions(self.predictions.y, y_pred, y_pred.argmax(axis=1) if problem.classes else None)
+        return Predictions(
+            self.predictions.y, y_pred, y_pred.argmax(axis=1) if problem.classes else None, self.predictions.weights
+        )
 
     def with_features(self, maker: FeatureMaker, stage: str, same_models: bool) -> Evaluation | None:
         """The same rows, predicted from other features. None if that fails, or if time runs out before all are."""
@@ -64,7 +67,8 @@ def evaluate(procedure: Procedure, scheme: ValidationScheme, stage: str, like: S
                 reduced.select_among(like[position], split.train) if like else reduced.select(split.train)
             )
         fitted = selections[-1].fit(split.train)
-        parts.append(fitted.predict(scheme.X[split.validation], scheme.y[split.validation]))
+        rows = split.validation
+        parts.append(fitted.predict(scheme.X[rows], scheme.y[rows], weights_of(scheme.weights, rows)))
         if time_is_up():
             break
     if len(parts) < count:

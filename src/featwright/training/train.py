@@ -9,10 +9,12 @@ from typing import Any, Unpack
 from threadpoolctl import threadpool_limits
 
 from featwright import clock
-from featwright.errors import notify, without_notices
+from featwright.errors import FileError, notify, without_notices
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
 from featwright.history.spans import Span
+from featwright.models import Problem
+from featwright.models.estimators import UserEstimator
 from featwright.naming import free_name
 from featwright.progress import showing_progress
 from featwright.serving.folder import check_folder
@@ -25,7 +27,7 @@ from featwright.training.arguments import check_call
 from featwright.training.efforts import EFFORTS, EffortLevel
 from featwright.training.job import open_job
 from featwright.training.learning import learn
-from featwright.training.model_list import model_entries
+from featwright.training.model_list import ModelEntry, model_entries
 from featwright.training.options import FoldColumns
 from featwright.training.procedure import Procedure
 from featwright.training.related import related_entries
@@ -43,6 +45,9 @@ def train(
     metric: str | None = None,
     positive: Any = None,
     threshold: float | None = None,
+    weight: str | None = None,
+    exposure: str | None = None,
+    monotone: Mapping[str, int] | None = None,
     id: str | None = None,
     use: ColumnNames = None,
     drop: ColumnNames = None,
@@ -86,11 +91,20 @@ def train(
         By default, what the target's values suggest.
     metric : str, optional
         What discovery, tuning and blending improve: "log_loss" (the default for classes), "accuracy", "roc_auc",
-        "mcc", "f1", "precision", "recall", "rmse" (the default for numbers), "mae", "r2" or "rmsle".
+        "average_precision", "mcc", "f1", "precision", "recall"; "rmse" (the default for numbers), "mae", "r2", "rmsle";
+        the deviances "poisson", "gamma" and "tweedie" (or with its power, "tweedie:1.3"); or "quantile:0.9".
     positive : label, optional
         Of two classes, the one that precision, recall and F1 are about. By default 1, true or yes; else the rarer.
     threshold : float, optional
         The probability from which the positive class is predicted. By default it is chosen for F1 and MCC.
+    weight : str, optional
+        The column of each row's weight, in encodings, discovery, models and scores. Rows of weight 0 are left out.
+    exposure : str, optional
+        The column that a count or an amount is proportional to, such as the years of cover. The rate is learnt and
+        scored, by default by Poisson deviance, and each prediction is the rate times the row's exposure.
+    monotone : dict, optional
+        For a numeric column, 1 if the prediction (or the positive class's probability) may only rise with it, and -1
+        if it may only fall. Features and models that could break that are left out.
     id : str, optional
         The column that names each prediction, and is no feature. By default, one that looks like an id.
     use, drop : str or list of str, optional
@@ -151,7 +165,8 @@ def train(
         "drop": drop, "group": group, "time": time, "folds": folds, "validation": validation, "models": models,
         "grid": grid, "portable": portable, "recipe": recipe, "discover": discover, "effort": effort,
         "time_limit": time_limit, "max_features": max_features, "max_rows": max_rows, "seed": seed,
-        "related": related, "entity": entity, "horizon": horizon,
+        "related": related, "entity": entity, "horizon": horizon, "weight": weight, "exposure": exposure,
+        "monotone": monotone,
     }  # fmt: skip
     return train_into(out, table, target, test, proba, options | dict(reading))[0]
 
@@ -171,6 +186,7 @@ def train_into(
         job = open_job(arguments, test)
         if proba:
             job.data.target.need_classes()
+        _check_storable(entries, job.objective.problem, out)
         # Whole fits run in parallel, which the threads of the linear algebra would only fight with.
         with showing_progress() as progress, clock.wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
             run = learn(job, Procedure(job.maker, entries, job.objective, EFFORTS[options.effort], progress))
@@ -183,6 +199,17 @@ def train_into(
         if out is not None:
             run.save(out)
     return run, out
+
+
+def _check_storable(entries: Sequence[ModelEntry], problem: Problem, out: PathLike | None) -> None:
+    """Before the training, not after it. A run that stays in memory needs no file format."""
+    for family in (entry.family for entry in entries if isinstance(entry.family, UserEstimator)):
+        try:
+            family.check_storable(problem)
+        except FileError as error:
+            if out is not None:
+                raise
+            notify(str(error))
 
 
 def _beside_a_finished_run(out: PathLike) -> PathLike:

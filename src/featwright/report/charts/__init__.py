@@ -27,6 +27,8 @@ _DRAWERS: dict[str, Callable[[ChartData], Spec | list[Spec]]] = {
     "scores": performance.scores,
     "confusion": performance.confusion,
     "roc": performance.roc,
+    "precision_recall": performance.precision_recall,
+    "gains": performance.gains,
     "calibration": performance.calibration,
 }
 

@@ -82,6 +82,49 @@ def roc(data: ChartData) -> Spec:
     return chart(rows, height, _diagonal(x, y, 1), line, layer("circle", at | TIP, opacity=0.01, size=90))
 
 
+def _level(y: Spec, value: float) -> Spec:
+    return layer("rule", {"y": y}, color=MUTED, strokeDash=[4, 4]) | {"data": {"values": [{y["field"]: value}]}}
+
+
+def precision_recall(data: ChartData) -> Spec:
+    points = zip(data["recall"], data["precision"], data["threshold"], strict=True)
+    rows = [
+        {"order": order, "x": round(recall, 4), "y": round(precision, 4)}
+        | {
+            "tip": tip(
+                f"from a probability of {start:.3g}", f"finds {percent(recall)}, and is right for {percent(precision)}"
+            )
+        }
+        for order, (recall, precision, start) in enumerate(points)
+    ]
+    at = {
+        "x": quantity("x", "recall", percent=True, domain=[0, 1]),
+        "y": quantity("y", "precision", percent=True, domain=[0, 1]),
+    }
+    line = layer("line", at | {"order": {"field": "order"}}, color=ACCENT, strokeWidth=2.2)
+    return chart(
+        rows, _HEIGHT, _level(at["y"], data["base_rate"]), line, layer("circle", at | TIP, opacity=0.01, size=90)
+    )
+
+
+def gains(data: ChartData) -> Spec:
+    """A bar for each tenth of the rows, from the most probable down."""
+    rows = [
+        {"i": i, "y": lift * data["base_rate"]}
+        | {
+            "tip": tip(
+                f"{lift:.2f} times the overall rate",
+                f"the top {percent(flagged)} of rows hold {percent(recall)} of the class",
+            )
+        }
+        for i, (lift, flagged, recall) in enumerate(zip(data["lift"], data["flagged"], data["recall"], strict=True))
+    ]
+    x = band("i", [f"{share:.0%}" for share in data["flagged"]], "rows, most probable first", labelAngle=0)
+    y = quantity("y", "share in the class", percent=True)
+    bars = layer("bar", {"x": x, "y": y} | TIP, color=ACCENT, width={"band": 0.8}, cornerRadiusEnd=3)
+    return chart(rows, _HEIGHT, bars, _level(y, data["base_rate"]))
+
+
 def calibration(data: ChartData) -> Spec:
     rows = [
         {"x": predicted, "y": value, "low": low, "high": high}

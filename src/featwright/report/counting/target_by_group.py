@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 
 from featwright.fitting.target import Target
+from featwright.models.base import weights_of
 from featwright.numerics.groups import variance_explained_from_sums
 from featwright.report.counting import ChartData
-from featwright.report.counting.grouping import MISSING, RowGroups, count, crossed, label_of, others_label
+from featwright.report.counting.grouping import MISSING, RowGroups, count, crossed, label_of, others_label, single_group
 from featwright.report.counting.variables import Variable
 
 MOST_CLASSES = 8  # as many as there are colours that everyone can tell apart
@@ -46,6 +47,7 @@ class TargetByGroup:
     groups: RowGroups  # the rows by class, or by the thirds of a number
     mean: float = 0.0
     centred: np.ndarray | None = None  # a number less its mean, and 0 where it is missing
+    weights: np.ndarray | None = None  # which only `rates` takes into account
 
     @classmethod
     def of(cls, target: Target, y: np.ndarray, most_classes: int | None = MOST_CLASSES) -> TargetByGroup:
@@ -73,9 +75,15 @@ class TargetByGroup:
         """The position of the positive class in `classes`. It is 0 unless there are two."""
         return self.target.positive if len(self.target.labels) == 2 else 0
 
+    def weighted(self, weights: np.ndarray | None) -> TargetByGroup:
+        """For rows that all have a target."""
+        return replace(self, weights=weights)
+
     def take(self, rows: np.ndarray) -> TargetByGroup:
         centred = None if self.centred is None else self.centred[rows]
-        return replace(self, y=self.y[rows], groups=self.groups.take(rows), centred=centred)
+        return replace(
+            self, y=self.y[rows], groups=self.groups.take(rows), centred=centred, weights=weights_of(self.weights, rows)
+        )
 
     def totals(self, *parts: RowGroups) -> GroupTotals:
         if self.centred is None:
@@ -88,6 +96,19 @@ class TargetByGroup:
             for weights in (known, self.centred, self.centred**2)
         )
         return GroupTotals(rows.astype(np.int64), sums[..., None], squares[..., None])
+
+    def _weighted_totals(self, weights: np.ndarray, *parts: RowGroups) -> GroupTotals:
+        """Those of unweighted rows with the same means, as many as each group's effective sample size."""
+        shape, codes = [len(part) for part in parts], crossed(*parts)
+
+        def total(values: np.ndarray) -> np.ndarray:
+            return np.bincount(codes, weights * values, math.prod(shape)).reshape(shape)
+
+        columns = [self.groups.codes == c for c in range(len(self.classes))] if self.centred is None else [self.centred]
+        weight, squares = total(np.ones(len(codes))), total(weights)
+        scale = weight / np.where(squares > 0, squares, 1)
+        sums = (np.stack([scale * total(x**power) for x in columns], axis=-1) for power in (1, 2))
+        return GroupTotals(scale * weight, *sums)
 
     def estimates(self, totals: GroupTotals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rates with Wilson's 95% intervals, or means with Student's. NaN where the rows are too few."""
@@ -123,9 +144,13 @@ class TargetByGroup:
         """A chart of one or two columns against the target."""
         totals = totals or self.totals(*parts)
         sums, squares = (x.reshape(-1, x.shape[-1]).sum(0)[None] for x in totals[1:])
+        estimated, overall = totals, GroupTotals(totals.rows.sum().reshape(1), sums, squares)
+        if self.weights is not None:
+            estimated = self._weighted_totals(self.weights, *parts)
+            overall = self._weighted_totals(self.weights, single_group(len(self.y)))
         # With more than two classes there is a rate for each; otherwise one figure is enough.
         which = slice(None) if self.target.task == "multiclass" else self.positive
-        value, low, high = (array[..., which] for array in self.estimates(totals))
+        value, low, high = (array[..., which] for array in self.estimates(estimated))
         return {
             "type": "rates" if len(parts) == 1 else "pair",
             "columns": [part.name for part in parts],
@@ -141,7 +166,7 @@ class TargetByGroup:
             "value": value,
             "low": low,
             "high": high,
-            "overall": self.estimates(GroupTotals(totals.rows.sum().reshape(1), sums, squares))[0][0, which],
+            "overall": self.estimates(overall)[0][0, which],
         }
 
 
@@ -161,7 +186,7 @@ def _by_class(target: Target, y: np.ndarray, most: int) -> RowGroups:
 
 def wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     middle = (rate + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)
-    margin = _Z * np.sqrt(rate * (1 - rate) / rows + (_Z / (2 * rows)) ** 2) / (1 + _Z**2 / rows)
+    margin = _Z * np.sqrt(np.maximum(rate * (1 - rate), 0) / rows + (_Z / (2 * rows)) ** 2) / (1 + _Z**2 / rows)
     return np.clip(middle - margin, 0, rate), np.clip(middle + margin, rate, 1)
 
 
