@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from featwright.discover.candidates import Candidate
-from featwright.discover.families.places import coordinates
+from featwright.discover.meaning import coordinates
 from featwright.report.counting import ChartData
 from featwright.report.counting.chart_data import Shading, boxes, density, scatter
 from featwright.report.counting.grouping import RowGroups

@@ -90,7 +90,7 @@ def problem_sentences(run: RunRecord) -> Iterator[str]:
     """What was asked for beyond a plain prediction. The report's page shows these sentences too."""
     problem = run.problem
     if problem.quantile is not None:
-        yield f"It predicts the {problem.quantile:g} quantile, which {problem.quantile:.1%} of values should not exceed."
+        yield f"It predicts the {problem.quantile:g} quantile, not the mean."
     if problem.tweedie_power is not None:
         yield f"The Tweedie power is {problem.tweedie_power:g}."
     if problem.weight:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from featwright.checks.rows import LabelledRows
-from featwright.errors import DataError, counted, listed
+from featwright.errors import DataError, ParameterError, counted, listed
 from featwright.expr.inputs import read_column
 from featwright.expr.types import NUMERIC, type_of_dtype
 from featwright.fitting.roles import Exclusion, Roles
