@@ -77,7 +77,7 @@ def _recipe(sample: RecipeSample, target: Target) -> dict[str, Any]:
             "name": group.name,
             "importance": group.importance,
             "members": [member["feature"] for member in members],
-            "meaning": meaning[output.name],
+            "meaning": meaning[output] if isinstance(core, Feature) else "The table's own column.",
             "is_derived": isinstance(output, Feature),
             "sentence": first["sentence"],
             "formula": first["formula"],
