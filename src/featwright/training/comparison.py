@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from featwright.errors import ParameterError, without_notices
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
+from featwright.history.memo import attaching_once
 from featwright.history.spans import Span
 from featwright.models.evaluation import Objective, Predictions, intervals
 from featwright.models.metrics import METRICS
@@ -125,7 +126,7 @@ def compare(
     added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, arguments.options)
     job = open_job(arguments._replace(options=dataclasses.replace(options, recipe=base)))
     scheme, effort = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tuned=0, folds=2)
-    with showing_progress() as progress, threadpool_limits(1, "blas"), without_notices():
+    with showing_progress() as progress, threadpool_limits(1, "blas"), without_notices(), attaching_once(job.data.X):
         progress.expect(4 * len(scheme.splits))
 
         def predictions(steps: list[Any], stage: str) -> Predictions:

@@ -12,6 +12,7 @@ from featwright import clock
 from featwright.errors import FileError, notify, without_notices
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
+from featwright.history.memo import attaching_once
 from featwright.history.spans import Span
 from featwright.models import Problem
 from featwright.models.estimators import UserEstimator
@@ -189,7 +190,8 @@ def train_into(
         _check_storable(entries, job.objective.problem, out)
         # Whole fits run in parallel, which the threads of the linear algebra would only fight with.
         with showing_progress() as progress, clock.wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
-            run = learn(job, Procedure(job.maker, entries, job.objective, EFFORTS[options.effort], progress))
+            with attaching_once(job.data.X):
+                run = learn(job, Procedure(job.maker, entries, job.objective, EFFORTS[options.effort], progress))
             out = _beside_a_finished_run(out) if out is not None and clock.interrupted() else out
     try:
         if test is not None:
