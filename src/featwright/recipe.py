@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+import itertools
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, replace
 from pathlib import Path
 from typing import Any
 
-from featwright.errors import ParameterError
+from featwright.errors import ParameterError, no_such_columns
 from featwright.fitting.parameters import Seed, Several, check_arguments
+from featwright.fitting.selectors import Selector, matches
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames, FitSettings, as_column_names
@@ -18,6 +21,7 @@ from featwright.fitting.transformer import Transformer
 from featwright.history.related import Related, as_related
 from featwright.plan import Plan
 from featwright.plan.migration import from_format_1
+from featwright.steps import Drop, Keep, Predictors
 from featwright.steps.storage import recipe_from_data, save_recipe
 from featwright.steps.toml import read_toml
 from featwright.tables.documents import open_document
@@ -159,6 +163,52 @@ class Recipe(Composite):
             recipe.encoded_target_, recipe.fingerprint_ = target and str(target), fingerprint and str(fingerprint)
         return recipe
 
+    def without(self, *features: str) -> Recipe:
+        """A copy that doesn't give these features, to be fitted again. Features that are made from them stay.
+
+        Parameters
+        ----------
+        *features : str
+            Names of the recipe's outputs. In a fitted recipe, a column's name also stands for all of its dummies.
+
+        Examples
+        --------
+        >>> recipe = fw.Recipe([fw.Derive({"area": "x * y", "volume": "area * z"})])
+        >>> recipe.without("area", "z").fit_transform({"x": [2], "y": [3], "z": [4]}).columns
+        ['x', 'y', 'volume']
+        """
+        columns: list[str | Selector] = list(features)
+        for i, name in enumerate(features if self.__sklearn_is_fitted__() else ()):
+            if members := [x.name for x in self.plan_.outputs if getattr(x, "family", None) == name != x.name]:
+                columns[i] = matches(f"^(?:{'|'.join(map(re.escape, members))})$")  # other rows may lack a level
+            elif name not in self.plan_.names:
+                raise no_such_columns([name], self.plan_.names, "The recipe's output")
+        return replace(self, steps=[*self.steps, Drop(columns, why="It was removed from the recipe.")])
+
+    def with_steps(self, *steps: Transformer) -> Recipe:
+        """A copy with further steps, to be fitted again.
+
+        A step that only adds columns goes before the closing steps that encode, drop, fill and scale. So it can use
+        the table's own columns and the discovered features, and its result is filled and scaled with the others. Any
+        other step goes last, and so do those after it.
+
+        Parameters
+        ----------
+        *steps : steps
+            The steps to add, in order.
+
+        Examples
+        --------
+        >>> recipe = fw.Recipe([fw.Drop("weight")]).with_steps(fw.Derive({"bmi": "weight / height ** 2"}))
+        >>> recipe.fit_transform({"weight": [80], "height": [2]}).to_dicts()
+        [{'height': 2, 'bmi': 20.0}]
+        """
+        if not all(isinstance(step, Transformer) for step in steps):
+            raise ParameterError("with_steps takes steps, each as its own argument.")
+        own, adding = list(self.steps), list(itertools.takewhile(_only_adds, steps))
+        at = max((i for i, step in enumerate(own, 1) if _only_adds(step) or _chooses_inputs(step, i)), default=0)
+        return replace(self, steps=[*own[:at], *adding, *own[at:], *steps[len(adding) :]])
+
     def with_findings_of(self, earlier: Recipe) -> Recipe:
         """A copy with another recipe's record of discovery, which refitting the discovered steps doesn't repeat."""
         return Recipe.fitted(*self._fitted, replace(self.plan_, findings=earlier.plan_.findings))
@@ -177,6 +227,16 @@ class Recipe(Composite):
             seen[name] += 1
             parts[name if total[name] == 1 else f"{name}-{seen[name]}"] = step
         return parts
+
+
+def _only_adds(step: Transformer) -> bool:
+    changes = step.changes()
+    return changes is not None and not changes
+
+
+def _chooses_inputs(step: Transformer, number: int) -> bool:
+    """A column that is made before a first step of this kind would be lost."""
+    return number == 1 and isinstance(step, Keep | Predictors)
 
 
 def as_transformer(recipe: Any) -> Transformer:

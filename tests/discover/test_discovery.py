@@ -239,6 +239,11 @@ def test_the_features_command(ferry, tmp_path, capsys):
     assert main(["features", str(ferry[0]), "--target", "no_show", "--model", "linear", "--out", str(out)]) == 0
     assert "name_title" in capsys.readouterr().out
     assert main(["explain", str(out)]) == 0
+    overview = capsys.readouterr().out
+    assert overview.split()[:3] == ["Feature", "Gain", "Meaning"]
+    assert len(overview.splitlines()) < 50
+    assert "scaled" not in overview
+    assert main(["explain", str(out), "--full"]) == 0
     assert "on validation rows" in capsys.readouterr().out
     assert len(fw.load(out).transform(fw.read(ferry[1]))) == 300
     assert main(["features", str(ferry[0]), "--target", "no_show", "--no-discover", "--out", str(out)]) == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
@@ -13,24 +14,29 @@ from featwright.clock import time_is_up, time_limit
 from featwright.discover import thresholds as th
 from featwright.discover.assembly import assemble, linear_steps
 from featwright.discover.candidates import Candidate, NameRegistry
+from featwright.discover.constraints import Constraints
 from featwright.discover.cross_validation import CrossValidator
 from featwright.discover.defaults import pool_and_defaults
 from featwright.discover.families import FAMILIES
 from featwright.discover.history import RelatedRows, link_columns, search_related
 from featwright.discover.sample import SearchSample
 from featwright.discover.search import Search
-from featwright.expr import Column
+from featwright.errors import ParameterError, no_such_columns
+from featwright.expr import Column, walk
 from featwright.fitting.parameters import Between, Several, Size, Value
 from featwright.fitting.selectors import everything
 from featwright.fitting.splits import RowFolds
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.tasks import Task
 from featwright.fitting.training_table import ColumnNames, as_column_names
+from featwright.models.base import weights_of
 from featwright.models.metrics import metric_named
-from featwright.plan import stats
+from featwright.plan.monotonicity import directions_of
 from featwright.progress import showing_progress
 from featwright.recipe import Composite, Recipe
 from featwright.tables.kinds import ColumnKind, kind_of
+
+_NOT_MONOTONE = "It can move either way with a column that has a monotone constraint."
 
 
 class AutoFeatures(Composite):
@@ -44,7 +50,8 @@ class AutoFeatures(Composite):
     model : {"trees", "linear"}, default "trees"
         The kind of model that the features are for. Those for linear models are also imputed, scaled and clipped.
     metric : str, optional
-        What a feature must improve: by default `log_loss` or `rmse`. A metric of labels, such as `f1`, has only a veto.
+        What a feature must improve: by default `log_loss` or `rmse`. With `mae`, `poisson`, `gamma`, `tweedie` or
+        `quantile`, the search's models minimise that loss. A metric of labels, such as `f1`, has only a veto.
     positive : label, optional
         Of two classes, the one that F1, precision and recall are about.
     effort : {"quick", "normal", "thorough"}, default "normal"
@@ -53,6 +60,9 @@ class AutoFeatures(Composite):
         Seconds after which no further family of candidates is tried.
     max_features : int, optional
         The most columns to add: by default 50 for trees and 200 for linear models.
+    monotone : dict, optional
+        For columns of the table, 1 if the prediction may only rise with them, or -1 if it may only fall. Every feature
+        that such a column moves then moves one way, so that a model can be constrained.
     discover : bool, default True
         False gives only the default preprocessing, as does fitting without a target.
     not_ids : str or list of str, optional
@@ -86,6 +96,7 @@ class AutoFeatures(Composite):
     effort: Literal["quick", "normal", "thorough"] = "normal"
     time_limit: Size | None = None
     max_features: Annotated[int, Between(0)] | None = None
+    monotone: Mapping[str, int] | None = None
     discover: bool = True
     not_ids: ColumnNames = None
     folds: Several = th.FOLDS
@@ -103,24 +114,29 @@ class AutoFeatures(Composite):
         rows = min(effort.rows, max(th.MAX_SAMPLED_VALUES // max(len(usable), 1), th.MIN_SAMPLED_ROWS))
         hidden = [table.target.code, table.folds.of_row] if table.has_target else []
         links = link_columns(table)
-        values = yield stats.Sample([*usable, *links, *hidden], rows, table.seed)
+        values, weights = yield from table.sample([*usable, *links, *hidden], rows)
         names = NameRegistry(table.taken_names)
-        sample, values = self._sample(values, table, names, len(values[0]) < rows) if hidden else (None, values)
+        sample, values = (
+            self._sample(values, weights, table, names, len(values[0]) < rows) if hidden else (None, values)
+        )
         given = {Candidate(x.name, values=own.alias("")): x for x, own in zip(usable, values, strict=False)}
-        edit, dropped, families = Edit(), dict[Candidate, str](), FAMILIES[self.model] * effort.rounds
+        edit, families, constraints = Edit(), FAMILIES[self.model] * effort.rounds, self._constraints(given, columns)
         # The search runs its own threads, which those of the linear algebra would only fight with.
         with showing_progress() as progress, threadpool_limits(1, "blas"), time_limit(self.time_limit):
             progress.expect(2 + bool(table.related) + len(families))
             progress.step("Reading the columns")
             kinds, withheld = self._kinds(given, table), [candidate for candidate, x in given.items() if x in groups]
             pool, features = pool_and_defaults(list(given), kinds, withheld, names, sample, linear)
+            dropped = {x: _NOT_MONOTONE for x in features if constraints.of(x) is None}
+            features = [x for x in features if x not in dropped] + constraints.flags(names)
             room = th.MAX_FEATURES[self.model] if self.max_features is None else int(self.max_features)
             searched = sample if sample and self.discover and _can_search(sample) else None
-            validator = searched and CrossValidator(searched, linear, self.metric)
+            validator = searched and CrossValidator(searched, linear, self.metric, constraints)
             if table.related:
                 progress.step("Trying the related tables")
                 own = RelatedRows(table, values[len(usable) :], pool, features, names, sample, linear)
-                pool, features, room, dropped, edit.findings = search_related(own, validator, self.effort, room)
+                pool, features, room, unhelpful, edit.findings = search_related(own, validator, self.effort, room)
+                dropped |= unhelpful
             if validator and features and (room or not table.related) and not time_is_up():
                 progress.step("Training a first model")
                 search = Search(validator, pool, features, effort, room)
@@ -137,7 +153,7 @@ class AutoFeatures(Composite):
         return edit
 
     def _sample(
-        self, values: list[pl.Series], table: Table, names: NameRegistry, has_all_rows: bool
+        self, values: list[pl.Series], weights: np.ndarray | None, table: Table, names: NameRegistry, has_all_rows: bool
     ) -> tuple[SearchSample, list[pl.Series]]:
         """Rows without a target are left out, and so are copies, whose residuals would agree on any key."""
         target, folds, keep = table.target, table.folds, values[-2].is_not_null()
@@ -147,9 +163,22 @@ class AutoFeatures(Composite):
         *values, y, fold = (column.filter(keep).alias("") for column in values)
         target = target if len(target.labels) == 1 else target.with_positive(self.positive)  # a fold may lack a class
         row_folds = RowFolds(fold.to_numpy(), folds.trains_on, folds.parts, forward=bool(table.time))
-        sample = SearchSample(y.to_numpy(), target, row_folds, table.seed, has_all_rows, names)
+        weights = weights_of(weights, keep.to_numpy())
+        sample = SearchSample(y.to_numpy(), target, row_folds, table.seed, has_all_rows, names, weights)
         metric_named(self.metric, sample.problem, sample.y)
         return sample, values
+
+    def _constraints(self, given: dict[Candidate, Column], columns: list[Column]) -> Constraints:
+        monotone, known = self.monotone or {}, {x.name: x for x in walk(columns)[::-1] if isinstance(x, Column)}
+        if absent := [name for name in monotone if name not in known]:
+            raise no_such_columns(absent, known)
+        for name, direction in monotone.items():
+            if direction not in (-1, 1):
+                raise ParameterError(f"monotone takes 1 or -1 for each column, not {direction!r} for {name!r}.")
+            if known[name].type == "text":
+                raise ParameterError(f"monotone needs numbers, but {name!r} holds text.")
+        found = zip(given, directions_of(list(given.values()), monotone), strict=True)
+        return Constraints({x: direction for x, direction in found if direction != 0})
 
     def _kinds(self, given: dict[Candidate, Column], table: Table) -> dict[Candidate, ColumnKind]:
         """Numbers that the user's own steps learnt from the target are left out, so that nothing is built on them."""

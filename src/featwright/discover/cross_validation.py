@@ -12,12 +12,13 @@ import numpy as np
 
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate
+from featwright.discover.constraints import Constraints
 from featwright.discover.learners import Trained, train_linear, train_trees
 from featwright.discover.sample import SearchSample
 from featwright.discover.screening import Residuals
 from featwright.fitting.splits import Split
 from featwright.models import Dataset, Fold
-from featwright.models.base import as_float32
+from featwright.models.base import as_float32, weights_of
 from featwright.models.metrics import METRICS, Metric, metric_named
 from featwright.models.scales import UNSCALED, TargetScale
 from featwright.threads import in_parallel
@@ -46,11 +47,16 @@ class Trial:
 
 
 class CrossValidator:
-    def __init__(self, sample: SearchSample, linear: bool, metric: str | None) -> None:
+    def __init__(self, sample: SearchSample, linear: bool, metric: str | None, constraints: Constraints) -> None:
         self.sample, self.linear, problem = sample, linear, sample.problem
         self._loss, self._metric = (metric_named(name, problem, sample.y) for name in (None, metric))
-        self._problem = dataclasses.replace(problem, absolute=metric == "mae")
-        self._scale = UNSCALED if problem.classes else TargetScale.of(sample.y, 1.0 if metric == "rmsle" else None)
+        self.problem, self.constraints = dataclasses.replace(problem, loss=self._metric.loss), constraints
+        self._weights = None if sample.weights is None else sample.weights / sample.weights.mean()
+        if self.problem.loss.log_link:
+            self._scale = TargetScale.for_log_link(sample.y, self._weights)
+        else:
+            shift = 1.0 if metric == "rmsle" else None
+            self._scale = UNSCALED if problem.classes else TargetScale.of(sample.y, shift, self._weights)
         self._y = self._scale.forward(sample.y)
         self._refitted: dict[tuple[Candidate, Split], np.ndarray] = {}
         shuffled = np.random.default_rng(problem.seed).permutation(len(sample.validation_rows))
@@ -70,12 +76,13 @@ class CrossValidator:
         return np.vstack(parts)[self._screened]
 
     def fold(self, features: Sequence[Candidate], split: Split) -> Fold:
-        data = Dataset(self.matrix(features, split), self._y)
+        monotone = [self.constraints.of(x) or 0 for x in features for _ in range(x.width)]
+        data = Dataset(self.matrix(features, split), self._y, self._weights, monotone)
         return Fold(data.take(split.train), data.take(split.validation))
 
     def train(self, features: Sequence[Candidate]) -> Trial:
         def train_on(split: Split) -> Trained:
-            return (train_linear if self.linear else train_trees)(self.fold(features, split), self._problem)
+            return (train_linear if self.linear else train_trees)(self.fold(features, split), self.problem)
 
         models = in_parallel(train_on, self.sample.splits)
         y_preds, weak_y_preds, importances, _ = zip(*models, strict=True)
@@ -93,10 +100,11 @@ class CrossValidator:
     @functools.cached_property
     def baseline(self) -> Trial:
         """A constant prediction, from no features at all."""
-        classes, parts = self._problem.classes, []
+        classes, parts = self.problem.classes, []
         for split in self.sample.splits:
-            y = self._y[split.train]
-            prior = (np.bincount(y, minlength=classes) + 0.5) / (len(y) + classes / 2) if classes else y.mean()
+            y, weights = self._y[split.train], weights_of(self._weights, split.train)
+            counts = np.bincount(y, weights, classes) + 0.5 if classes else None
+            prior = self.problem.loss.best_constant(y, weights) if counts is None else counts / counts.sum()
             parts.append(np.broadcast_to(prior, (len(split.validation), *np.shape(prior))))
         return Trial(self._scale.back(np.concatenate(parts)))
 
@@ -108,14 +116,16 @@ class CrossValidator:
 
     def compare_robustly(self, old: Trial, new: Trial) -> Gain:
         """By a loss that a few outliers can't decide."""
-        return self._gain(old, new, self._loss if self._problem.classes else METRICS["mae"])
+        return self._gain(old, new, self._loss if self.problem.classes else METRICS["mae"])
 
     def _gain(self, old: Trial, new: Trial, metric: Metric) -> Gain:
         """The standard error is a jackknife's, over blocks of rows."""
         y_true, blocks = self.sample.y[self.sample.validation_rows], th.JACKKNIFE_BLOCKS
-        before, after = (metric.bind(y_true, trial.y_pred, self._problem) for trial in (old, new))
+        before, after = (metric.bind(y_true, trial.y_pred, self.problem) for trial in (old, new))
+        row_weights = weights_of(self._weights, self.sample.validation_rows)
 
         def gain(weights: np.ndarray) -> float:
+            weights = weights if row_weights is None else weights * row_weights
             a, b = before(weights), after(weights)
             a, b = (1 - a, 1 - b) if metric.higher_is_better else (a, b)
             return (a - b) / a if a > 0 else 0.0
@@ -127,11 +137,19 @@ class CrossValidator:
     def residuals(self, y_pred: np.ndarray) -> Residuals:
         rows, y_pred = self.sample.validation_rows[self._screened], y_pred[self._screened]
         period = None if self.sample.periods is None else self.sample.periods[rows]
-        if self._problem.classes:
-            residuals = self.sample.outcomes[rows] - y_pred[:, -self._problem.outputs :]
+        weights, loss = np.ones(len(rows)) if self._weights is None else self._weights[rows], self.problem.loss
+        if self.problem.classes:
+            residuals = (self.sample.outcomes[rows] - y_pred[:, -self.problem.outputs :]) * weights[:, None]
             hessian = (y_pred * (1 - y_pred)).mean(axis=1) + 1e-3
-            return Residuals(rows, residuals, y_pred, hessian.astype(np.float32), period)
-        residuals = self._y[rows] - self._scale.forward(y_pred.clip(0) if self._metric.name == "rmsle" else y_pred)
+            return Residuals(rows, residuals, y_pred, (hessian * weights).astype(np.float32), period)
+        mean = self._scale.forward(y_pred.clip(0) if self._metric.name == "rmsle" else y_pred)
+        residuals, hessian = self._y[rows] - mean, weights
+        if loss.log_link:
+            mean = mean.clip(th.MIN_MEAN_SHARE * self._y.mean())
+            residuals, hessian = residuals * mean ** (1 - loss.power), weights * mean ** (2 - loss.power)
+        elif loss.name == "quantile":
+            residuals = (residuals > 0) - 0.5
+        residuals = residuals * weights
         residuals = residuals[:, None] - np.median(residuals)
-        bound = np.quantile(np.abs(residuals), 0.5 if self._problem.absolute else th.RESIDUAL_QUANTILE) or np.inf
-        return Residuals(rows, residuals.clip(-bound, bound), y_pred, np.ones(len(rows), np.float32), period)
+        bound = np.quantile(np.abs(residuals), 0.5 if loss.name == "absolute" else th.RESIDUAL_QUANTILE) or np.inf
+        return Residuals(rows, residuals.clip(-bound, bound), y_pred, hessian.astype(np.float32), period)

@@ -13,6 +13,7 @@ from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, Derived, from_step, same
 from featwright.discover.sample import SearchSample
 from featwright.fitting.splits import Split
+from featwright.models.base import weights_of
 from featwright.steps import OneHot, Ordinal, TargetEncode
 from featwright.steps.target import Sums
 from featwright.steps.target_rank import TargetRank, adjusted_effects, target_order
@@ -87,13 +88,16 @@ def _target_encoded(step: TargetEncode, codes: np.ndarray, sample: SearchSample,
     folds, size = uses.shape[1], int(codes.max()) + 1
 
     cell, shape = fold * size + codes, (folds, size)
-    counts, values = (
-        uses @ np.bincount(cell, None, folds * size).reshape(shape).astype(float),
-        np.empty(sample.outcomes.shape),
-    )
+    weights, values = sample.weights, np.empty(sample.outcomes.shape)
+
+    def totals(of: np.ndarray | None) -> np.ndarray:
+        return np.asarray(uses @ np.bincount(cell, of, folds * size).reshape(shape).astype(float))
+
+    rows = totals(None)
+    counts = rows if weights is None else totals(weights)
     for k, y in enumerate(sample.outcomes.T):
-        totals = uses @ np.bincount(cell, y, folds * size).reshape(shape)
-        sums = map(Sums, counts, totals, uses @ np.bincount(fold, y * y, folds))
+        weighted = y if weights is None else y * weights
+        sums = map(Sums, counts, totals(weighted), uses @ np.bincount(fold, weighted * y, folds), rows)
         tables = np.array([s.encoded(step.method, s.smoothing(), th.MIN_COUNT, step.round_to) for s in sums])
         values[:, k] = tables[fit, codes]
     return values
@@ -121,11 +125,12 @@ def ranks(
     if categories and adjust_for:
         uses = np.array([np.ones(len(sample.folds.trains_on), bool), *map(sample.training_folds, sample.splits)])
         columns = [x.series for x in dict.fromkeys([*categories, *adjust_for])]
-        effects = adjusted_effects(columns, count, sample.y, sample.problem.classes, fold, uses)
+        effects = adjusted_effects(columns, count, sample.y, sample.problem.classes, fold, uses, sample.weights)
 
     def ranked(x: Candidate, effect: np.ndarray, split: Split | None) -> np.ndarray:
         rows = slice(None) if split is None else split.train
-        order = target_order(pl.Series(x.codes[rows]), effect[rows, fits.index(split)], th.MIN_RANKED_ROWS)
+        own, weights = effect[rows, fits.index(split)], weights_of(sample.weights, rows)
+        order = target_order(pl.Series(x.codes[rows]), own, th.MIN_RANKED_ROWS, weights)
         rank = np.full(x.levels, np.nan)
         rank[order.to_numpy()] = np.arange(len(order))
         return np.asarray(rank[x.codes, None])

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.models import Fold, Problem
+from featwright.models import Dataset, Fold, Problem
 from featwright.models.base import as_predictions
+from featwright.models.glm import glm_path
+from featwright.models.lgbm import objective_parameters
 from featwright.models.metrics import loss
 from featwright.numerics.regression import Regression, probabilities
 
@@ -22,14 +25,22 @@ class Trained(NamedTuple):
     without: Callable[[np.ndarray], np.ndarray]  # `y_pred` when the model has no use of these columns
 
 
+def _validation_loss(fold: Fold, problem: Problem, y_pred: np.ndarray) -> float:
+    y_true, weights = fold.validation.y, fold.validation.weights
+    if problem.classes:
+        return loss(y_true, y_pred, weights)
+    return float(np.average(problem.loss.of(y_true, y_pred), weights=weights))
+
+
 def train_trees(fold: Fold, problem: Problem) -> Trained:
     import lightgbm
 
     many, small, y_true = problem.has_many_classes, len(fold.train) < th.SMALL_TRAIN_ROWS, fold.validation.y
     parameters: dict[str, Any] = {
         **th.TREES,
-        "objective": "l1" if problem.absolute else problem.task,
-        "num_class": problem.outputs,
+        # LightGBM can't constrain a quantile's trees.
+        **objective_parameters(problem, fold.train if problem.loss.level is None else replace(fold.train, monotone=())),
+        **({"max_delta_step": th.MAX_LOG_STEP} if problem.loss.log_link else {}),
         "learning_rate": th.SMALL_LEARNING_RATE if small else th.LEARNING_RATE,
         "num_leaves": th.MANY_CLASS_LEAVES if many else th.MULTICLASS_LEAVES if problem.outputs > 1 else th.LEAVES,
         "min_data_in_leaf": int(np.clip(len(fold.train) // th.LEAVES_PER_TABLE, *th.LEAF_ROWS)),
@@ -37,15 +48,14 @@ def train_trees(fold: Fold, problem: Problem) -> Trained:
         "bin_construct_sample_cnt": th.BINNING_ROWS,
         "seed": problem.seed,
     } | {"enable_bundle": False, "metric": "None", "num_threads": 1, "force_col_wise": True, "verbose": -1}
-    train = lightgbm.Dataset(fold.train.X, fold.train.y, params=parameters)
+    train = lightgbm.Dataset(fold.train.X, fold.train.y, weight=fold.train.weights, params=parameters)
     booster = lightgbm.Booster(parameters, train)
     booster.add_valid(train.create_valid(fold.validation.X, y_true, params=parameters), "")
     history: list[tuple[float, np.ndarray, int]] = []
 
     def record(raw: np.ndarray, _: Any) -> tuple[str, float, bool]:
         y_pred = as_predictions(raw, problem.classes == 2)
-        error = float(np.abs(y_true - y_pred).mean()) if problem.absolute else loss(y_true, y_pred)
-        history.append((error, y_pred, booster.current_iteration()))
+        history.append((_validation_loss(fold, problem, y_pred), y_pred, booster.current_iteration()))
         return "", 0.0, False
 
     for trees in th.TREE_BATCHES[: th.MULTICLASS_BATCHES if problem.outputs > 1 else None]:
@@ -75,27 +85,41 @@ def train_linear(fold: Fold, problem: Problem) -> Trained:
     design, penalty = np.column_stack([np.ones(rows), X[:rows]]), np.append(0.0, np.ones(X.shape[1]))
     strengths = np.array(th.SMALL_PENALTIES if rows < th.SMALL_TRAIN_ROWS else th.PENALTIES)
     strengths = strengths / (1 if classes else th.RIDGE_DIVISOR)
-    weights = Regression(design, None, penalty, np.zeros(rows, int)).fit(
-        fold.train.y, classes, np.ones((len(strengths), 1), bool), strengths
-    )
-    y_preds = [predictions(X[rows:] @ own[1:] + own[0], classes) for own in weights.swapaxes(0, 1)]
-    best = int(np.argmin([loss(fold.validation.y, y_pred) for y_pred in y_preds]))
+    weights = _linear_weights(replace(fold.train, X=design), problem, penalty, strengths)
+
+    def predict(own: np.ndarray) -> np.ndarray:
+        scores = X[rows:] @ own[1:] + own[0]
+        return predictions(np.exp(scores) if problem.loss.log_link else scores, classes)
+
+    y_preds = [predict(own) for own in weights.swapaxes(0, 1)]
+    best = int(np.argmin([_validation_loss(fold, problem, y_pred) for y_pred in y_preds]))
     chosen = weights[:, best]
 
     @functools.cache
     def inverse_hessian() -> np.ndarray:
-        p = probabilities(design @ chosen) if classes else None
-        scaled = design if p is None else design * np.sqrt((p * (1 - p)).mean(axis=1, keepdims=True))
+        scores = design @ chosen
+        curvature = np.exp(scores * (2 - problem.loss.power) * problem.loss.log_link)
+        if classes:
+            curvature = (probabilities(scores) * (1 - probabilities(scores))).mean(axis=1, keepdims=True)
+        scaled = design * np.sqrt(curvature if fold.train.weights is None else curvature * fold.train.weights[:, None])
         gram = scaled.T @ scaled
         return np.linalg.inv(gram + np.diag(penalty * strengths[best] * gram[0, 0] / rows + 1e-9))
 
     def without(columns: np.ndarray) -> np.ndarray:
         """One Newton step makes the other weights up for them, which for least squares is the exact refit."""
         inverse, at = inverse_hessian(), columns + 1
-        own = chosen - inverse[:, at] @ np.linalg.solve(inverse[np.ix_(at, at)], chosen[at])
-        return predictions(X[rows:] @ own[1:] + own[0], classes)
+        return predict(chosen - inverse[:, at] @ np.linalg.solve(inverse[np.ix_(at, at)], chosen[at]))
 
     return Trained(y_preds[best], y_preds[best], (chosen[1:] ** 2).sum(axis=1), without)
+
+
+def _linear_weights(data: Dataset, problem: Problem, penalty: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """(columns, strengths, outputs), where the first column is the intercept's."""
+    if problem.loss.name in ("squared", "absolute") and not (any(data.monotone) and problem.outputs == 1):
+        regression = Regression(data.X, None, penalty, np.zeros(len(data), int), data.weights)
+        return regression.fit(data.y, problem.classes, np.ones((len(strengths), 1), bool), strengths)
+    path = glm_path(replace(data, X=data.X[:, 1:]), problem, strengths.tolist())
+    return np.array([[intercept, *slopes] for slopes, intercept in path]).T[:, :, None]
 
 
 def predictions(scores: np.ndarray, classes: int) -> np.ndarray:

@@ -137,7 +137,7 @@ class Meanings:
         if is_run and high in th.CALENDAR_ENDS and not thins_out:
             return Measure.CALENDAR
         is_mostly_zero = low == 0 and counts[0] > th.MOSTLY_ZERO_SHARE * counts.sum()
-        if not is_mostly_zero and self._is_unordered(x, is_run):
+        if not is_mostly_zero and (_repeat_like_codes(levels, counts) or self._is_unordered(x, is_run)):
             return Measure.CODE
         return Measure.SHARE if _SHARE_WORDS & {*words} else Measure.AMOUNT
 
@@ -148,6 +148,17 @@ class Meanings:
         left = within_ranges.of(x, as_key=True)
         share = th.JUMPING_SHARE_OF_RUN if is_run else th.JUMPING_SHARE
         return bool(left.z > th.BEYOND_DOUBT_Z and left.gain > share * as_key.gain)
+
+
+def _repeat_like_codes(levels: np.ndarray, counts: np.ndarray) -> bool:
+    """Long whole numbers that recur exactly. Amounts do so only where they are round, or just under."""
+    low, median, high = levels[np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.25, 0.5, 0.75]))]
+    pairs = counts * (counts - 1.0) / counts.sum() ** 2
+    odd = (levels % 5 != 0) & (levels % 100 != 99)
+    return bool(
+        median >= th.CODE_DIGITS_FROM
+        and pairs[odd].sum() > max(th.CODE_REPEAT_RATIO / (high - low + 1), pairs[~odd].sum())
+    )
 
 
 def _named(x: Candidate) -> str:

@@ -16,6 +16,7 @@ from featwright.fitting.selectors import everything
 from featwright.fitting.splits import RowFolds, Split
 from featwright.fitting.target import Target
 from featwright.models import Problem
+from featwright.models.base import weights_of
 from featwright.recipe import Recipe
 from featwright.steps import Bin, Keep, Step
 from featwright.steps.target import outcome_name
@@ -31,6 +32,7 @@ class SearchSample:
     seed: int
     has_all_rows: bool  # of the table, rather than a sample of them
     names: NameRegistry
+    weights: np.ndarray | None = None  # in units of one row
     _bins: dict[Candidate, Candidate] = field(default_factory=dict)
 
     @functools.cached_property
@@ -128,7 +130,8 @@ class SearchSample:
             task=self.problem.task,
             folds=max(int(self.training_folds(split).sum()), 2),
         )
-        train = recipe.fit_transform(table[split.train], pl.Series(_TARGET, self.y[split.train])).to_numpy()
+        y, weights = pl.Series(_TARGET, self.y[split.train]), weights_of(self.weights, split.train)
+        train = recipe.fit_transform(table[split.train], y, sample_weight=weights).to_numpy()
         values = np.full((self.rows, train.shape[1]), np.nan)
         values[split.train], values[split.validation] = train, recipe.transform(table[split.validation]).to_numpy()
         return values

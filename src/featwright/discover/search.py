@@ -71,7 +71,9 @@ class Search:
         min_z = proposal.min_z_score + th.EXTRA_Z_IF_SMALL * (state.sample.is_small and proposal.min_z_score > 0)
         batch: list[Candidate] = []
         for x in proposal.picks:
-            if sum(other.width for other in batch) + x.width <= state.room:
+            if self.validator.constraints.of(x) is None:
+                self._record([x], proposal, "It could break a monotone constraint.")
+            elif sum(other.width for other in batch) + x.width <= state.room:
                 batch.append(x)
             else:
                 self._record([x], proposal, "There was no room under the cap on features.")

@@ -183,7 +183,8 @@ class _Cells:
         value, tables = np.full(len(sums.count), sums.prior), []
         for keys, cell in self.grids[::-1]:
             count, total = (np.bincount(cell, part * self.located)[cell] for part in (sums.count, sums.total))
-            enough = (count >= MIN_ROWS) & self.located
+            rows = count if sums.rows is None else np.bincount(cell, sums.rows * self.located)[cell]
+            enough = (rows >= MIN_ROWS) & self.located
             value[enough] = (total + self.smoothing * value)[enough] / (count + self.smoothing)[enough]
             stored = np.full(len(keys), np.nan)
             stored[cell[enough]] = value[enough]

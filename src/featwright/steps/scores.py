@@ -19,7 +19,6 @@ from featwright.fitting.table import Output, Table
 from featwright.fitting.target import Target
 from featwright.fitting.tasks import Task
 from featwright.numerics.additive import Additive, Curve, Fit, Levels
-from featwright.plan import stats
 from featwright.steps.base import CombiningStep
 
 _SAMPLE_ROWS = 50_000
@@ -70,9 +69,10 @@ class LinearScore(CombiningStep):
             raise no_such_columns(sorted(absent), (x.name for x in columns), "The score")
         terms = [as_term(x) for x in columns]
         target, folds = table.target, table.folds
-        y, fold, *sample = yield stats.Sample([target.code, folds.of_row, *terms], _SAMPLE_ROWS, table.seed)
+        (y, fold, *sample), weights = yield from table.sample([target.code, folds.of_row, *terms], _SAMPLE_ROWS)
+        weights = None if weights is None else weights[y.is_not_null().to_numpy()]
         y, fold, *sample = (values.filter(y.is_not_null()) for values in (y, fold, *sample))
-        model = Additive(sample, y.to_numpy(), class_count(target), fold.to_numpy(), self.products)
+        model = Additive(sample, y.to_numpy(), class_count(target), fold.to_numpy(), self.products, weights)
         penalty, log = self.penalty, self.log
         if penalty is None or log is None:
             validation_folds = [f for f in np.unique(model.fold) if folds.trains_on[f][model.fold].any()]
@@ -111,7 +111,7 @@ class LinearScore(CombiningStep):
         return effects + [
             Output(
                 value,
-                f"An estimate of {target.name if label is None else f'the log odds of {shown(label)}'}, "
+                f"A linear model's estimate of {target.name if label is None else f'the log odds of {shown(label)}'}, "
                 f"as a {what} for {counted(len(model.terms), 'column')}{_largest_terms(model, fit, columns, k)}.",
                 {"penalty": penalty, "log": fit.shift is not None},
                 name=f"{name}_{to_text(label)}" if len(labels) > 1 else name,

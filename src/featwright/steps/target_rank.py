@@ -15,7 +15,6 @@ from featwright.fitting.selectors import Columns, categorical
 from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task
 from featwright.numerics.additive import Additive
-from featwright.plan import stats
 from featwright.steps.base import ColumnStep
 from featwright.steps.scores import as_term, class_count
 
@@ -63,17 +62,20 @@ class TargetRank(ColumnStep):
             table.refuse_if_from_target(x, "be adjusted for")
         target, keys = table.target, [table.key(x, of_target=True) for x in columns]
         wanted = [target.code, *target.outcomes.values(), *keys, *map(as_term, others)]
-        y, *sample = yield stats.Sample(wanted, _SAMPLE_ROWS, table.seed)
+        (y, *sample), weights = yield from table.sample(wanted, _SAMPLE_ROWS)
+        weights = None if weights is None else weights[y.is_not_null().to_numpy()]
         y, *sample = (values.filter(y.is_not_null()) for values in (y, *sample))
         outcomes, sample = sample[: len(target.outcomes)], sample[len(target.outcomes) :]
         effects = [np.column_stack(outcomes)] * len(keys)
         if self.adjust_for is not None and len(y):
             one_fold = np.zeros(len(y), int), np.ones((1, 1), bool)
             classes = class_count(target)
-            effects = [own[:, 0] for own in adjusted_effects(sample, len(keys), y.to_numpy(), classes, *one_fold)]
+            effects = [
+                own[:, 0] for own in adjusted_effects(sample, len(keys), y.to_numpy(), classes, *one_fold, weights)
+            ]
         outputs, adjusted = [], ", all else being equal" * (self.adjust_for is not None)
         for x, key, values, effect in zip(columns, keys, sample, effects, strict=False):
-            levels = target_order(values, effect, self.min_count)
+            levels = target_order(values, effect, self.min_count, weights)
             output = Output(
                 lookup([key], pl.DataFrame({"key0": levels, "code": pl.int_range(len(levels), eager=True)})),
                 f"The values of {x.name} are numbered from 0, in the order of their effect on {target.name}{adjusted}.",
@@ -84,7 +86,9 @@ class TargetRank(ColumnStep):
         return self._as_edit(columns, outputs)
 
 
-def target_order(values: pl.Series, effects: np.ndarray, min_count: int) -> pl.Series:
+def target_order(
+    values: pl.Series, effects: np.ndarray, min_count: int, weights: np.ndarray | None = None
+) -> pl.Series:
     """The categories with `min_count` rows, by their mean of `effects` (rows, outputs). Ties stay in sorted order."""
     keys = Keys.of([encode(values)])
     codes, (levels,) = keys.present
@@ -92,21 +96,30 @@ def target_order(values: pl.Series, effects: np.ndarray, min_count: int) -> pl.S
     if not large.any():
         return levels.clear()
     codes = codes[large]
-    sums = [np.bincount(keys.codes, column)[codes] for column in effects.T]
-    means = np.column_stack(sums) / keys.rows[codes, None] - effects.mean(axis=0)
+    weights = np.ones(len(values)) if weights is None else weights
+    sums = np.column_stack([np.bincount(keys.codes, column * weights)[codes] for column in effects.T])
+    means = sums / np.bincount(keys.codes, weights)[codes, None] - weights @ effects / weights.sum()
     if means.shape[1] > 1:
         means = means @ np.linalg.eigh(means.T @ means)[1]
     return levels.filter(large).gather(np.argsort(means[:, -1], kind="stable"))
 
 
 def adjusted_effects(
-    columns: Sequence[pl.Series], keys: int, y: np.ndarray, classes: int, fold: np.ndarray, uses: np.ndarray
+    columns: Sequence[pl.Series],
+    keys: int,
+    y: np.ndarray,
+    classes: int,
+    fold: np.ndarray,
+    uses: np.ndarray,
+    weights: np.ndarray | None,
 ) -> list[np.ndarray]:
     """For each of the first `keys` columns, its term in an additive model of all, as (rows, models, outputs).
 
     There is a model for each row of `uses`, which marks the folds that it is fitted on.
     """
-    model = Additive([x.cast(pl.String) if i < keys else x for i, x in enumerate(columns)], y, classes, fold)
+    model = Additive(
+        [x.cast(pl.String) if i < keys else x for i, x in enumerate(columns)], y, classes, fold, sample_weight=weights
+    )
     fit = model.fit(uses, _PENALTY, log=True)
     no_effect = np.zeros((len(y), len(uses), 1))
     return [model.term_values(fit, i) if i in model.terms else no_effect for i in range(keys)]

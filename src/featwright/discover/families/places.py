@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 from collections.abc import Sequence
@@ -60,7 +61,7 @@ def _nearby(state: SearchState, point: Point, settings: dict[str, int]) -> Candi
     sample, names = state.sample, [x.name for x in point]
     name, width = sample.name_per_output(f"target_near_{'_and_'.join(names)}"), sample.problem.outputs
     step = LocalTarget(names, name=name).set_params(**settings)
-    refit = functools.partial(sample.fit_steps, [step], point)
+    refit = functools.partial(sample.fit_steps, [copy.copy(step).set_params(rotations=th.TESTED_ROTATIONS)], point)
     about = f"{sample.outcome} among training rows with a similar {' and '.join(x.phrase for x in point)}"
     return Candidate(name, [step], point, refit=refit, width=width, about=about, identity=(LocalTarget, point))
 

@@ -30,12 +30,12 @@ def score(state: SearchState) -> list[Proposal]:
     if outputs > min(state.room, th.SCORE_CLASSES) or LinearScore in state.tried or len(terms := _terms(state)) < 2:
         return []
     products = 0 if classes else int(min(np.sqrt(sample.rows) / th.SCORE_PRODUCT_DIVISOR, th.SCORE_PRODUCTS))
-    model = Additive([x.series for x in terms], sample.y, classes, sample.folds.of_row, products)
+    model = Additive([x.series for x in terms], sample.y, classes, sample.folds.of_row, products, sample.weights)
     uses, validation = np.array([*map(sample.training_folds, sample.splits)]), [s.validation for s in sample.splits]
     penalty, log, scores = model.choose(uses, validation)
     if extra := _further_terms(state, terms, _residuals(state, scores, model.shift if log else None)):
         terms += extra
-        model = Additive([x.series for x in terms], sample.y, classes, sample.folds.of_row, products)
+        model = Additive([x.series for x in terms], sample.y, classes, sample.folds.of_row, products, sample.weights)
         scores = model.validation_predictions(model.fit(uses, penalty, log), validation)
     fitted = functools.cache(lambda split: model.fit(sample.inner_folds(split)[0], penalty, log))
 
@@ -80,7 +80,7 @@ def _terms(state: SearchState) -> list[Candidate]:
             terms.append(feature)
         elif feature.kind is Derived.TARGET_ENCODING:
             terms.append(as_category(state, tuple(feature.parents)))
-    terms = list(dict.fromkeys(terms))[: min(th.SCORE_TERMS, limit)]
+    terms = [x for x in dict.fromkeys(terms) if not state.validator.constraints.reach(x)][: min(th.SCORE_TERMS, limit)]
     words = [x for x in state.pool if x.kind is Derived.WORD and x.parents[0].levels > th.SCORE_TEXT_LEVELS]
     return terms + [x for x in words if x not in terms][: int(limit * th.SCORE_WORD_SHARE)]
 
@@ -92,11 +92,12 @@ def _further_terms(state: SearchState, terms: list[Candidate], residuals: Residu
     as_keys = [Draft(key.codes, functools.partial(as_category, state, (key,))) for key in keys]
     numbers = state.numbers()[: th.SCORE_NUMBERS]
     formulas, tried = draft_formulas(state, numbers, [residuals])
-    return [
+    further = [
         *pick(as_keys, [residuals], th.SCORE_KEYS),
         *pick(list(formulas.values()), [residuals], th.SCORE_FORMULAS, tried, th.OVERLAP_FORMULAS),
         *pick_crosses(state, as_category, [residuals], th.SCORE_CROSSES, additive=True),
     ]
+    return [x for x in further if not state.validator.constraints.reach(x)]
 
 
 def _keys_with_effects(
@@ -105,7 +106,9 @@ def _keys_with_effects(
     """Single keys with many levels, which the features don't encode yet."""
     large = [i for i, (term, _) in model.terms.items() if isinstance(term, Levels) and len(term.levels) > th.FEW_LEVELS]
     single = [i for i in large if terms[i] in extra and (terms[i].kind is Derived.LEVELS or terms[i] in state.pool)]
-    return single[: th.SCORE_EFFECTS]
+    return [i for i in single if state.is_code(terms[i].parents[0] if terms[i].kind is Derived.LEVELS else terms[i])][
+        : th.SCORE_EFFECTS
+    ]
 
 
 def _residuals(state: SearchState, scores: np.ndarray, shift: float | None) -> Residuals:
