@@ -56,7 +56,8 @@ def test_every_feature_keeps_a_monotone_constraint(shop, model):
 
 
 @pytest.mark.parametrize(
-    ("monotone", "message"), [({"mas": 1}, "Did you mean 'mass'"), ({"mass": 2}, "1 or -1"), ({"grade": 1}, "holds text")]
+    ("monotone", "message"),
+    [({"mas": 1}, "Did you mean 'mass'"), ({"mass": 2}, "1 or -1"), ({"grade": 1}, "holds text")],
 )
 def test_a_constraint_that_cannot_be_kept_is_refused(shop, monotone, message):
     with pytest.raises(fw.FeatwrightError, match=message):
