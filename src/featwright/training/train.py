@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from threadpoolctl import threadpool_limits
 
-from featwright import clock
+from featwright.clock import interrupted, time_limit, wrapping_up_on_interrupt
 from featwright.errors import FileError, notify, without_notices
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
@@ -183,16 +183,16 @@ def train_into(
         inputs = [path for path in (table, test, options.validation, options.recipe, *related) if is_path(path)]
         check_folder(out, inputs, test is not None)
     entries = model_entries(options)
-    with clock.time_limit(options.time_limit):
+    with time_limit(options.time_limit):
         job = open_job(arguments, test)
         if proba:
             job.data.target.need_classes()
         _check_storable(entries, job.objective.problem, out)
         # Whole fits run in parallel, which the threads of the linear algebra would only fight with.
-        with showing_progress() as progress, clock.wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
+        with showing_progress() as progress, wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
             with attaching_once(job.data.X):
                 run = learn(job, Procedure(job.maker, entries, job.objective, EFFORTS[options.effort], progress))
-            out = _beside_a_finished_run(out) if out is not None and clock.interrupted() else out
+            out = _beside_a_finished_run(out) if out is not None and interrupted() else out
     try:
         if test is not None:
             scores_probabilities = bool(run.labels and options.metric and not job.objective.metric.of_labels)
