@@ -171,14 +171,14 @@ def test_a_weight_of_three_fits_as_three_copies(name, classes, settings):
 @pytest.mark.parametrize(
     "family",
     [
-        *(name for name in FAMILIES if name != "scorecard"),
+        *FAMILIES,
         UserEstimator("pipeline", make_pipeline(StandardScaler(), linear_model.Ridge())),
         UserEstimator("booster", LGBMRegressor(n_estimators=5, n_jobs=1)),
     ],
 )
 def test_every_family_follows_the_heavier_rows_in_any_unit(family):
     X, heavy = dataset().X, np.arange(ROWS) % 2
-    data = Dataset(X, heavy + 0.01 * X[:, 0], 1.0 + 15 * heavy)
+    data = Dataset(X, heavy + 0.01 * X[:, 0], 0.5 + 8 * heavy)
     y_pred = fitted(family, data, Problem(0)).predict(X[:50] + 0.1)
     assert y_pred.mean() > 0.7
     in_other_unit = dataclasses.replace(data, weights=data.weights * 1024)

@@ -15,6 +15,7 @@ def predict(
     table: TableArgument,
     out: Out = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    interval: Annotated[float | None, option("LEVEL", "Add a range that holds the true number, such as 0.9.")] = None,
     reasons: Annotated[
         int,
         option(
@@ -45,7 +46,7 @@ def predict(
             raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
         loaded = loaded.with_related(tables_for(related, loaded.recipes.values(), engine))
         rows = engine.read(table, reading | loaded.reading(keep))
-        engine.put_out(loaded.predictions(rows, proba=proba, reasons=reasons, keep=keep), out)
+        engine.put_out(loaded.predictions(rows, proba=proba, interval=interval, reasons=reasons, keep=keep), out)
         if reasons and loaded.task == "binary":
             positive = loaded.target.spellings[loaded.target.positive]
             print(f"The reasons are changes in the probability of {loaded.target.name} = {positive}.", file=sys.stderr)

@@ -7,6 +7,7 @@ from featwright.models.forests import DecisionTree, ExtraTrees, RandomForest
 from featwright.models.lgbm import LightGBM
 from featwright.models.losses import Loss
 from featwright.models.neighbours import Neighbours
+from featwright.models.scorecard import Scorecard
 from featwright.models.xgb import XGBoost
 
 # In the order in which they are tried, so that a run that is cut short has the most useful ones.
@@ -23,6 +24,18 @@ _REGISTRY = (
     SupportVectors,
 )
 FAMILIES: dict[str, Family] = {family.name: family() for family in _REGISTRY}
+ONLY_IF_NAMED: dict[str, Family] = {Scorecard.name: Scorecard()}  # not even among "all"
 MODEL_FORMATS: dict[str, type[Model]] = {family.saved_as.format: family.saved_as for family in _REGISTRY}
 
-__all__ = ["FAMILIES", "MODEL_FORMATS", "Dataset", "Family", "FeatureKind", "Fold", "Loss", "Model", "Problem"]
+__all__ = [
+    "FAMILIES",
+    "MODEL_FORMATS",
+    "ONLY_IF_NAMED",
+    "Dataset",
+    "Family",
+    "FeatureKind",
+    "Fold",
+    "Loss",
+    "Model",
+    "Problem",
+]

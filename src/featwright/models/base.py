@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from featwright.expr import Expr
     from featwright.fitting.target import Target
 
-# What a recipe's features are for. Trees take them as they are, and linear models scaled and imputed. The others are
-# for no model, and adjust the ensemble's prediction: offsets are random intercepts by entity, which are added to it or
-# to its logarithm, and the exposure multiplies it.
-FeatureKind = Literal["trees", "linear", "offsets", "log_offsets", "exposure"]
+# What a recipe's features are for. Trees take them as they are, linear models scaled and imputed, and a scorecard as
+# weights of evidence. The others are for no model, and adjust the ensemble's prediction: offsets are random intercepts
+# by entity, which are added to it or to its logarithm, and the exposure multiplies it.
+FeatureKind = Literal["trees", "linear", "scorecard", "offsets", "log_offsets", "exposure"]
 Hyperparameters = Mapping[str, Any]
 
 _LARGEST_FLOAT32 = 1e38

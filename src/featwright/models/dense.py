@@ -103,17 +103,16 @@ class Linear(Family):
     losses = ALL_LOSSES
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> DenseModel:
-        return next(_regularisation_path(data, problem, [settings["penalty"]]))
+        return next(self._path(data, problem, [settings["penalty"]]))
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
-        for penalty, model in zip(_PENALTIES, _regularisation_path(fold.train, problem, _PENALTIES), strict=True):
+        for penalty, model in zip(_PENALTIES, self._path(fold.train, problem, _PENALTIES), strict=True):
             yield Checkpoint.of({"penalty": penalty}, model, fold)
 
-
-def _regularisation_path(data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
-    if any(data.monotone) or problem.loss.name not in ("squared", "absolute"):
-        return _glm_path(data, problem, penalties)
-    return _logistic_path(data, problem, penalties) if problem.classes else _ridge_path(data, penalties)
+    def _path(self, data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
+        if any(data.monotone) or problem.loss.name not in ("squared", "absolute"):
+            return _glm_path(data, problem, penalties)
+        return _logistic_path(data, problem, penalties) if problem.classes else _ridge_path(data, penalties)
 
 
 def _glm_path(data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:

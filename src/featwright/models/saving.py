@@ -11,8 +11,8 @@ from featwright.models.ensemble import Member
 
 _TOLERANCE = 1e-3  # ONNX computes in 32 bits
 _MAX_ROWS = 200
-# How far out the extreme values are. Features for trees are as given, and the others are standardised and clipped.
-_EXTREME = {"trees": 1e30, "linear": 100.0}
+# How far out the extreme values are. Features for trees are as given, and the others are bounded.
+_EXTREME = {"trees": 1e30, "linear": 100.0, "scorecard": 100.0}
 
 
 def serialise(member: Member, n_features: int, n_classes: int) -> tuple[str, bytes]:

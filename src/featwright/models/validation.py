@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from featwright.clock import time_is_up
+from featwright.fitting.weights import unit_of
 from featwright.models.base import (
     Checkpoint,
     Dataset,
@@ -56,14 +57,14 @@ class ModelConfig:
     def sample(self, data: Dataset, problem: Problem) -> Dataset:
         """As many rows as the family can take, with some of every class.
 
-        Weights get a mean of 1, so that their unit doesn't change what a penalty or a leaf's least size means.
+        Weights are given in units of one row's evidence, which is what penalties and the sizes of leaves count.
         """
         if data.weights is not None and not data.weights.all():
             data = data.take(data.weights > 0)
         if (limit := self.family.max_rows) and len(data) > limit:
             classes = data.y if problem.classes else None
             data = data.take(stratified_sample(np.arange(len(data)), limit, classes, problem.seed))
-        return data if data.weights is None else dataclasses.replace(data, weights=data.weights / data.weights.mean())
+        return data if data.weights is None else dataclasses.replace(data, weights=data.weights / unit_of(data.weights))
 
     def fit(self, data: Dataset, problem: Problem) -> Member:
         data = self.sample(data, problem)

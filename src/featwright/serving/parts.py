@@ -11,6 +11,7 @@ from featwright.checks.drift import Profile
 from featwright.fitting.target import Target
 from featwright.models import FeatureKind
 from featwright.models.ensemble import Ensemble
+from featwright.models.intervals import Intervals
 from featwright.recipe import Recipe
 from featwright.report.documents import RunReport
 from featwright.report.run_record import RunRecord
@@ -29,6 +30,7 @@ class RunParts:
     out_of_fold: pl.DataFrame | None
     test_predictions: pl.DataFrame | None = None
     report: RunReport | None = None
+    intervals: Intervals | None = None  # of a regression
 
 
 def n_features(recipe: Recipe) -> int:

@@ -19,11 +19,13 @@ from featwright.fitting.target import Target
 from featwright.models import FeatureKind
 from featwright.models.base import matrix
 from featwright.models.ensemble import Ensemble
+from featwright.models.intervals import Intervals
 from featwright.recipe import Recipe
 from featwright.serving.reasons import find_reasons
 from featwright.tables.frames import to_frame
 
 _BATCH_ROWS = 100_000
+INTERVAL_ENDS = ("low", "high")
 
 
 class Request(NamedTuple):
@@ -32,10 +34,16 @@ class Request(NamedTuple):
     labels: list[Any] | None = None  # the spelling of each class in the target's column; None leaves that column out
     proba: bool = False
     reasons: int = 0
+    level: float | None = None  # of an interval
+    interval_columns: Sequence[str] = ()
 
 
 def probability_names(target: Target) -> list[str]:
     return [f"{target.name}_{to_text(label)}" for label in target.spellings]
+
+
+def interval_names(target: Target) -> list[str]:
+    return [f"{target.name}_{end}" for end in INTERVAL_ENDS]
 
 
 @dataclass(frozen=True)
@@ -51,13 +59,14 @@ class Predictor:
     target: Target
     profiles: Mapping[str, Profile]
     request: Request
+    intervals: Intervals | None = None  # if the request has a level
     ends: Sequence[EventsEnd] = ()
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
-        labels, proba, reasons = self.request
+        labels, proba, reasons, _, interval_columns = self.request
         schema = {} if labels is None else {self.target.name: pl.Series(labels or [0.0]).dtype}
-        schema |= dict.fromkeys(probability_names(self.target) if proba else [], pl.Float64())
+        schema |= dict.fromkeys(probability_names(self.target) if proba else interval_columns, pl.Float64())
         return schema | {f"reason_{position + 1}": pl.String() for position in range(reasons)}
 
     @contextlib.contextmanager
@@ -83,21 +92,29 @@ class Predictor:
         return Drift(self.profiles, [recipe.plan_ for recipe in self.recipes.values()], self.ends)
 
     def _output(self, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
-        (labels, proba, reasons), y_pred = self.request, self._values(columns)
+        labels, proba, reasons, level, _ = self.request
+        y_pred = self._values(columns, level)
+        y_pred, *interval = y_pred.T if level else [y_pred]
         classes = self.ensemble.decision.of(y_pred) if self.target.labels else None
         output = [] if labels is None else [pl.Series(y_pred) if classes is None else pl.Series(labels).gather(classes)]
-        output += map(pl.Series, y_pred.T) if proba else []
+        output += map(pl.Series, y_pred.T if proba else interval)
         if reasons:
             explained = np.full(len(y_pred), self.target.positive) if len(self.target.labels) == 2 else classes
             output += find_reasons(self._values, columns, y_pred, self.profiles, explained, reasons)
         return pl.DataFrame(dict(zip(self.schema, output, strict=True)))
 
-    def _values(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
-        """A number for each row, or a row of probabilities."""
-        parts = [np.empty((0, len(self.target.labels)) if self.target.labels else 0)]
+    def _values(self, columns: Mapping[str, pl.Series], level: float | None = None) -> np.ndarray:
+        """A number for each row; a row of probabilities; or with a `level`, the number and its interval's ends."""
+        width = 3 if level else len(self.target.labels)
+        parts = [np.empty((0, width) if width else 0)]
         with without_notices():  # the notice about drift covers them
             for rows in pl.DataFrame(dict(columns)).iter_slices(_BATCH_ROWS):
-                parts.append(self.ensemble.predict({kind: self._features(kind, rows) for kind in self.recipes}))
+                y_pred = self.ensemble.predict(features := {kind: self._features(kind, rows) for kind in self.recipes})
+                if level and self.intervals:
+                    y_pred = np.column_stack(
+                        [y_pred, self.intervals.predict(features, y_pred, level, self.ensemble.floor)]
+                    )
+                parts.append(y_pred)
         return np.concatenate(parts)
 
     def _features(self, kind: FeatureKind, rows: pl.DataFrame) -> np.ndarray:

@@ -20,15 +20,17 @@ from featwright.fitting.training_table import ColumnNames, FitSettings, as_colum
 from featwright.fitting.transformer import check_columns
 from featwright.history.sql import sql_attacher
 from featwright.history.tables import check_table_names
+from featwright.models.intervals import Intervals, check_level
 from featwright.plan import Plan
 from featwright.plan.history import event_inputs
 from featwright.recipe import Recipe
 from featwright.report.run_record import RunRecord
 from featwright.report.summary import run_summary
-from featwright.serving.folder import MANIFEST, METRICS
+from featwright.serving.folder import INTERVALS, MANIFEST, METRICS
 from featwright.serving.parts import RunParts
-from featwright.serving.predictor import Predictor, Request
+from featwright.serving.predictor import INTERVAL_ENDS, Predictor, Request, interval_names
 from featwright.serving.related import AttachedColumns
+from featwright.serving.scorecard import scorecard_table
 from featwright.serving.sql import prediction_expressions
 from featwright.serving.storage import read_recipes, read_run, save_run
 from featwright.tables.display import Readable
@@ -97,6 +99,17 @@ class Run(RunParts):
         schema: dict[str, Any] = {"model": pl.String, metric: pl.Float64, "training": pl.Float64}
         schema |= {"folds": pl.List(pl.Float64), "chosen": pl.Boolean, "note": pl.String, "settings": pl.String}
         return Readable([vars(row) | {metric: row.score, "settings": json.dumps(row.settings)} for row in rows], schema)
+
+    @property
+    def scorecard(self) -> pl.DataFrame:
+        """The bins of a run with `models="scorecard"`: column, bin, rows, event_rate, woe, iv and points.
+
+        A row's score is the sum of its bins' points. 600 points mean odds of 50 to 1 against the positive class, and
+        each 20 more double those odds. The run's folder has the table as `scorecard.csv`.
+        """
+        if (table := scorecard_table(self)) is None:
+            raise ParameterError("This run's model is no scorecard. Train with scorecard as the only one of models.")
+        return Readable(table)
 
     @property
     def related_tables(self) -> list[str]:
@@ -171,8 +184,49 @@ class Run(RunParts):
             return self._in_batches(predictor, attached, large, table)
         return self._at_once(predictor, attached, self._open(table)).to_numpy(order="c", writable=True)
 
+    def predict_interval(self, table: Any, level: float = 0.9, *, related: Mapping[str, Any] | None = None) -> Any:
+        """Predict a range for each row's number, which holds the true one for the share `level` of the rows.
+
+        The ranges are conformal: they come from the errors behind the test score, and are wider where those are larger.
+
+        Parameters
+        ----------
+        table : frame, array or path
+            Raw rows with the columns that the model uses.
+        level : float, default 0.9
+            The coverage, between 0 and 1.
+        related : dict, optional
+            Related tables or their paths, by name, in place of those of training. A loaded run has none of its own.
+
+        Returns
+        -------
+        A table of the same kind, with the columns `low` and `high`.
+
+        Examples
+        --------
+        >>> table = {"size": [1, 2, 3, 4, 5] * 12, "price": [10 * (i % 5) + i % 7 for i in range(60)]}
+        >>> run = fw.train(table, "price", models="linear", discover=False, effort="quick")
+        >>> low, high = run.predict_interval({"size": [3]}, level=0.9).row(0)
+        >>> 18 < low < 23 < high < 28
+        True
+        """
+        predictor = self._predictor(Request(level=check_level(level), interval_columns=INTERVAL_ENDS))
+        attached = self._attached.using(related)
+        if large := self._as_large(table):
+            return self._in_batches(predictor, attached, large, table)
+        frame = self._open(table)
+        ends = self._at_once(predictor, attached, frame).to_dict()
+        return frame.assemble(
+            frame.library, {name: frame.column_for(frame.library, name, x) for name, x in ends.items()}
+        )
+
     def predict_row(
-        self, row: Mapping[str, Any], *, proba: bool = False, related: Mapping[str, Any] | None = None
+        self,
+        row: Mapping[str, Any],
+        *,
+        proba: bool = False,
+        interval: float | None = None,
+        related: Mapping[str, Any] | None = None,
     ) -> Any:
         """Predict one row without building a frame, for use in a service.
 
@@ -182,6 +236,8 @@ class Run(RunParts):
             Raw values by column name. None is a missing value, and an absent key is an error.
         proba : bool, default False
             Return a dict of each label's probability instead of the label.
+        interval : float, optional
+            A level, such as 0.9. Return a dict of `prediction`, `low` and `high` instead of the number.
         related : dict, optional
             Related tables by name, such as this row's own events as a list of dicts. They are read at each call, so
             give a large one to `with_related` instead.
@@ -205,6 +261,9 @@ class Run(RunParts):
         if proba:
             self.target.need_classes()
             return dict(zip(self.labels, y_pred[0].tolist(), strict=True))
+        if interval is not None:
+            ends = self._intervals.predict(features, y_pred, check_level(interval), self.ensemble.floor)[0].tolist()
+            return {"prediction": float(y_pred[0])} | dict(zip(INTERVAL_ENDS, ends, strict=True))
         return self.labels[self.ensemble.decision.of(y_pred)[0]] if self.labels else float(y_pred[0])
 
     def predictions(
@@ -212,6 +271,7 @@ class Run(RunParts):
         table: Any,
         *,
         proba: bool = False,
+        interval: float | None = None,
         reasons: int = 0,
         keep: ColumnNames = None,
         related: Mapping[str, Any] | None = None,
@@ -225,6 +285,8 @@ class Run(RunParts):
             Raw rows with the columns that the model uses.
         proba : bool, default False
             Add each class's probability, as `<target>_<label>`.
+        interval : float, optional
+            A level, such as 0.9. Add the ends of `predict_interval`, as `<target>_low` and `<target>_high`.
         reasons : int, default 0
             Add so many columns, `reason_1` and on, with the input columns that moved each prediction most, such as
             `age = 58 (+0.4)`. The number is the change in the predicted value; with two classes, in the probability
@@ -249,7 +311,10 @@ class Run(RunParts):
         """
         if not isinstance(reasons, int) or reasons < 0:
             raise ParameterError(f"reasons must be a whole number of 0 or more, not {reasons!r}.")
-        predictor, keep = self._predictor(Request(self.target.spellings, proba, reasons)), as_column_names(keep)
+        request = Request(self.target.spellings, proba, reasons)
+        if interval is not None:
+            request = request._replace(level=check_level(interval), interval_columns=interval_names(self.target))
+        predictor, keep = self._predictor(request), as_column_names(keep)
         if taken := [name for name in keep if name in predictor.schema]:
             raise ColumnError(f"{listed(taken)} can't be kept, as the predictions have a column of that name.")
         attached = self._attached.using(related)
@@ -298,6 +363,7 @@ class Run(RunParts):
         dialect: str = "duckdb",
         *,
         proba: bool = False,
+        interval: float | None = None,
         keep: str | Sequence[str] | None = None,
         types: StoredTypes | None = None,
         columns: Mapping[str, str] | None = None,
@@ -318,6 +384,8 @@ class Run(RunParts):
             The database that will run the query.
         proba : bool, default False
             Add each class's probability.
+        interval : float, optional
+            A level, such as 0.9. Add the ends of `predict_interval`.
         keep : str or list of str, optional
             Columns to copy to the result. By default the run's id column.
         types : "training" or dict, optional
@@ -342,7 +410,7 @@ class Run(RunParts):
         """
         check_table_names(names := {} if related is None else related, self._attached.tables.tables)
         return export(
-            prediction_expressions(self, proba),
+            prediction_expressions(self, proba, None if interval is None else (self._intervals, check_level(interval))),
             self._plans,
             table,
             dialect,
@@ -415,6 +483,14 @@ class Run(RunParts):
         return self.record
 
     @property
+    def _intervals(self) -> Intervals:
+        if self.labels:
+            raise ParameterError(f"{self.target.name!r} has classes, so there are probabilities and no intervals.")
+        if self.intervals is None:
+            raise FileError(f"This run has no {INTERVALS}, which Featwright 0.1 didn't write. Train it again.")
+        return self.intervals
+
+    @property
     def _plans(self) -> list[Plan]:
         return [recipe.plan_ for recipe in self.recipes.values()]
 
@@ -433,8 +509,9 @@ class Run(RunParts):
     def _predictor(self, request: Request) -> Predictor:
         if request.proba:
             self.target.need_classes()
+        intervals = self._intervals if request.level else None
         recipes = {kind: Recipe.fitted([], FitSettings(), recipe.plan_) for kind, recipe in self.recipes.items()}
-        return Predictor(recipes, self._attached.names, self.ensemble, self.target, self.profiles, request)
+        return Predictor(recipes, self._attached.names, self.ensemble, self.target, self.profiles, request, intervals)
 
     def _kept(self, present: Collection[str], keep: Sequence[str]) -> list[str]:
         return [name for name in dict.fromkeys([*as_column_names(self.id), *keep]) if name in present]

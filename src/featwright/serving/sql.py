@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from featwright.errors import ExportError, joined
 from featwright.expr import Const, Expr, Feature, call, sum_of, where
 from featwright.expr.conversions import to_text
-from featwright.models import FAMILIES
+from featwright.models import FAMILIES, FeatureKind
 from featwright.models.ensemble import MIN_PROBABILITY, Blend, Decision
+from featwright.models.intervals import Intervals
 from featwright.models.scales import TargetScale
 from featwright.models.sql import from_scores
 from featwright.serving.parts import RunParts
-from featwright.serving.predictor import probability_names
+from featwright.serving.predictor import interval_names, probability_names
 
 
-def prediction_expressions(run: RunParts, proba: bool) -> dict[str, Expr]:
-    """The target's column, and with `proba` one for each class's probability."""
+def prediction_expressions(
+    run: RunParts, proba: bool, interval: tuple[Intervals, float] | None = None
+) -> dict[str, Expr]:
+    """The target's column, with `proba` one for each class's probability, and the ends of an interval at a level."""
     name, labels, ensemble = run.target.name, run.target.labels, run.ensemble
     if proba:
         run.target.need_classes()
-    features = {kind: [call("number", x) for x in recipe.plan_.outputs] for kind, recipe in run.recipes.items()}
+    features = {kind: [call("number", x) for x in r.plan_.outputs] or [Const(0.0)] for kind, r in run.recipes.items()}
     members, refused = [], []
     for member in ensemble.members:
-        if values := member.model.to_sql(features[member.features] or [Const(0.0)]):
+        if values := member.model.to_sql(features[member.features]):
             members.append(_named(member.family, values if labels else [_unscaled(values[0], member.scale)], labels))
         else:
             refused.append(FAMILIES[member.family].title if member.family in FAMILIES else member.family)
@@ -34,7 +37,12 @@ def prediction_expressions(run: RunParts, proba: bool) -> dict[str, Expr]:
     if "offsets" in features:
         y_pred = _with_offsets(_named("blend", y_pred, labels), features["offsets"])
     if not labels:
-        return {name: y_pred[0] if ensemble.floor is None else call("clip", y_pred[0], ensemble.floor, None)}
+        value = _adjusted(y_pred[0], features, ensemble.floor)
+        if interval is None:
+            return {name: value}
+        (value,), (intervals, level) = _named("prediction", [value], labels), interval
+        ends = intervals.to_sql(features, value, level, ensemble.floor)
+        return {name: value} | dict(zip(interval_names(run.target), ends, strict=True))
     probabilities = _named("probability", y_pred, labels)
     columns = {name: _predicted_class(probabilities, ensemble.decision, labels)}
     return columns | (dict(zip(probability_names(run.target), probabilities, strict=True)) if proba else {})
@@ -72,6 +80,14 @@ def _with_offsets(y_pred: Sequence[Expr], offsets: Sequence[Expr]) -> Sequence[E
     odds = [*y_pred[: -len(offsets)], *odds]  # of two classes, the first has no offset
     total = sum_of(odds)
     return [each / total for each in odds]
+
+
+def _adjusted(y_pred: Expr, features: Mapping[FeatureKind, Sequence[Expr]], floor: float | None) -> Expr:
+    if "log_offsets" in features:
+        y_pred = y_pred * call("exp", features["log_offsets"][0])
+    if floor is not None:
+        y_pred = call("clip", y_pred, floor, None)
+    return y_pred * features["exposure"][0] if "exposure" in features else y_pred
 
 
 def _predicted_class(probabilities: Sequence[Expr], decision: Decision, labels: Sequence[Any]) -> Expr:

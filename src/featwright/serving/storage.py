@@ -15,6 +15,7 @@ from featwright.errors import FileError, notify
 from featwright.fitting.target import Target
 from featwright.models import MODEL_FORMATS, FeatureKind
 from featwright.models.ensemble import Blend, Decision, Ensemble, Member
+from featwright.models.intervals import Intervals
 from featwright.models.saving import serialise
 from featwright.models.scales import TargetScale
 from featwright.recipe import Recipe
@@ -23,6 +24,7 @@ from featwright.report.run_record import RunRecord
 from featwright.report.summary import run_summary
 from featwright.serving import migration
 from featwright.serving.folder import (
+    INTERVALS,
     MANIFEST,
     METRICS,
     OUT_OF_FOLD,
@@ -31,6 +33,7 @@ from featwright.serving.folder import (
     RECIPES,
     REPORT,
     REPORT_DATA,
+    SCORECARD,
     checksum,
     keep_predictions,
     model_file,
@@ -38,6 +41,7 @@ from featwright.serving.folder import (
     writing_folder,
 )
 from featwright.serving.parts import RunParts, n_features
+from featwright.serving.scorecard import scorecard_table
 from featwright.serving.verification import check_profiles, check_run, library_errors
 from featwright.tables import limits
 from featwright.tables.documents import (
@@ -65,7 +69,10 @@ def save_run(run: RunParts, path: PathLike) -> None:
         write_json({name: dataclasses.asdict(profile) for name, profile in run.profiles.items()}, staging / PROFILE)
         if run.record:
             write_json(run.record.to_data(), staging / METRICS)
-        for name, table in ((OUT_OF_FOLD, run.out_of_fold), (PREDICTIONS, run.test_predictions)):
+        if run.intervals:
+            write_json(run.intervals.to_data(), staging / INTERVALS)
+        tables = {OUT_OF_FOLD: run.out_of_fold, PREDICTIONS: run.test_predictions, SCORECARD: scorecard_table(run)}
+        for name, table in tables.items():
             if table is not None:
                 write(table, staging / name)
         if run.test_predictions is None and _is_saved_in(run, staging.parent):
@@ -130,6 +137,10 @@ class _SavedRun:
         model = self.required(model_file(position, model_class.format), read)
         return Member(saved["family"], saved["features"], model, TargetScale(**saved["scale"]))
 
+    def intervals(self, recipes: Mapping[FeatureKind, Recipe]) -> Intervals | None:
+        widths = {kind: n_features(recipe) for kind, recipe in recipes.items()}
+        return self.optional(INTERVALS, library_errors()(lambda path: Intervals.from_data(read_json(path), widths)))
+
     def record(self, path: Path) -> RunRecord:
         record = RunRecord.from_data(migrated(read_json(path), self.manifest["version"], migration.METRICS))
         run_summary(record)  # so that printing the run can't fail later
@@ -167,6 +178,7 @@ def read_run(path: PathLike) -> RunParts:
             saved.required(PROFILE, lambda file: saved.profiles(file, record)),
             saved.optional(OUT_OF_FOLD, _read_parquet),
             report=saved.optional(REPORT_DATA, saved.report),
+            intervals=saved.intervals(recipes),
         )
         check_run(run)
         return run

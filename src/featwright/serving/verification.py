@@ -52,6 +52,8 @@ def check_run(run: RunParts) -> None:
     need(decision.threshold is None or classes == 2, "a threshold needs two classes")
     X = {kind: np.zeros((_TEST_ROWS, n_features(recipe))) for kind, recipe in run.recipes.items()}
     need("offsets" not in X or X["offsets"].shape[1] == Problem(classes).outputs, "the offsets don't fit the classes")
+    factors = [X[kind].shape[1] for kind in ("log_offsets", "exposure") if kind in X]
+    need(not factors or (not classes and set(factors) == {1}), "a factor doesn't fit the target")
     with library_errors(), np.errstate(all="ignore"):
         outputs = [*(member.predict(X[member.features]) for member in ensemble.members), ensemble.predict(X)]
     shape = (_TEST_ROWS, classes) if classes else (_TEST_ROWS,)

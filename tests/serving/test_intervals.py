@@ -1,0 +1,96 @@
+"""Prediction intervals: their coverage, and one answer from every way of asking."""
+
+import json
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+from support.training import quick, table
+
+import featwright as fw
+
+
+def fanning(rows, seed):
+    """Noise that grows with `spread`, and has a long right tail."""
+    rng = np.random.default_rng(seed)
+    x, spread = rng.normal(size=rows), rng.uniform(0.2, 3, rows)
+    return pl.DataFrame({"x": x, "spread": spread, "y": 2 * x + spread * (rng.gamma(4, 0.5, rows) - 2)})
+
+
+def covered(rows, ends):
+    return rows["y"].is_between(ends["low"], ends["high"])
+
+
+@pytest.fixture(scope="module")
+def run():
+    return fw.train(fanning(3000, 0), "y", models="linear", discover=False, effort="quick")
+
+
+@pytest.mark.parametrize("level", [0.5, 0.8, 0.9, 0.99])
+def test_intervals_cover_at_their_level_wherever_the_errors_are_large_or_small(run, level):
+    new = fanning(10_000, 1)
+    ends, noisy = run.predict_interval(new, level), new["spread"] > 1.6
+    assert covered(new, ends).mean() == pytest.approx(level, abs=0.025)
+    assert covered(new, ends).filter(noisy).mean() == pytest.approx(level, abs=0.06)
+    width = ends["high"] - ends["low"]
+    assert width.filter(noisy).mean() > 2 * width.filter(~noisy).mean()
+
+
+def test_intervals_hold_the_prediction_and_widen_with_the_level(run):
+    new = fanning(50, 1)
+    low, high = zip(
+        *(run.predict_interval(new, level).to_numpy().T for level in (0.1, 0.9, 0.9999, 0.99999)), strict=True
+    )
+    assert (np.diff([*low[::-1], run.predict(new), *high], axis=0) > 0).all()
+
+
+def test_every_way_of_asking_gives_the_same_interval(run, tmp_path):
+    new = fanning(30, 1)
+    expected = pytest.approx(run.predict_interval(new, 0.8).to_numpy())
+    run.save(tmp_path)
+    loaded = fw.load(tmp_path)
+    assert loaded.predict_interval(new.lazy(), 0.8).collect().to_numpy() == expected
+    assert loaded.predict_interval(new.select("x", "spread").to_numpy(), 0.8) == expected
+    assert list(loaded.predict_interval(new.to_pandas()[5:7]).index) == [5, 6]
+    assert loaded.predict_interval(new.clear()).shape == (0, 2)
+    in_table = loaded.predictions(new, interval=0.8, reasons=1)
+    assert in_table.columns == ["y", "y_low", "y_high", "reason_1"]
+    assert in_table[:, 1:3].to_numpy() == expected
+    alone = pl.DataFrame([loaded.predict_row(row, interval=0.8) for row in new.to_dicts()])
+    assert alone.columns == ["prediction", "low", "high"]
+    assert alone.to_numpy() == pytest.approx(in_table[:, :3].to_numpy())
+    in_sql = duckdb.connect().register("new", new).sql(str(loaded.to_sql("new", interval=0.8))).pl()
+    assert in_sql.select("y", "y_low", "y_high").to_numpy() == pytest.approx(alone.to_numpy())
+
+
+def test_a_target_that_is_never_negative_has_no_negative_end():
+    data = fanning(200, 0).with_columns(pl.col("y").clip(0))
+    assert quick(data, models="linear").predict_interval(data)["low"].min() == 0
+
+
+def test_a_tiny_table_has_intervals():
+    data = fanning(12, 0)
+    assert covered(data, quick(data, models="linear").predict_interval(data)).mean() > 0.7
+
+
+@pytest.mark.parametrize("level", [0, 1.0, 90, "0.9", float("nan")])
+def test_a_level_must_be_a_share(run, level):
+    with pytest.raises(fw.ParameterError, match="between 0 and 1"):
+        run.predict_interval(fanning(3, 0), level)
+
+
+def test_classes_have_no_intervals():
+    with pytest.raises(fw.ParameterError, match="has classes"):
+        quick(table("binary"), models="linear").predictions(table("binary"), interval=0.9)
+
+
+def test_a_run_whose_intervals_are_damaged_predicts_without_them(run, tmp_path):
+    run.save(tmp_path)
+    saved = json.loads((tmp_path / "intervals.json").read_text())
+    (tmp_path / "intervals.json").write_text(json.dumps(saved | {"below": -1}))
+    with pytest.warns(fw.FeatwrightWarning, match="predicts without it"):
+        loaded = fw.load(tmp_path)
+    assert loaded.predict(new := fanning(3, 0)).equals(run.predict(new))
+    with pytest.raises(fw.FileError, match="Train it again"):
+        loaded.predict_interval(new)
