@@ -91,6 +91,7 @@ def test_a_run_whose_intervals_are_damaged_predicts_without_them(run, tmp_path):
     (tmp_path / "intervals.json").write_text(json.dumps(saved | {"below": -1}))
     with pytest.warns(fw.FeatwrightWarning, match="predicts without it"):
         loaded = fw.load(tmp_path)
-    assert loaded.predict(new := fanning(3, 0)).equals(run.predict(new))
+    new = fanning(3, 0)
+    assert loaded.predict(new).equals(run.predict(new))
     with pytest.raises(fw.FileError, match="Train it again"):
         loaded.predict_interval(new)

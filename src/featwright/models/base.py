@@ -37,13 +37,8 @@ class Problem:
     classes: int  # how many, coded 0, 1, ...; 0 for regression
     positive: int = 1  # of two classes, the one that precision, recall and F1 are about
     seed: int = 0
-    absolute: bool = False  # minimise absolute errors instead of squared ones
     threads: int = 1  # for one fit
     loss: Loss = field(default_factory=Loss)  # of a regression
-
-    def __post_init__(self) -> None:
-        if self.absolute:
-            object.__setattr__(self, "loss", Loss("absolute", level=0.5))
 
     @classmethod
     def of(cls, target: Target, seed: int) -> Problem:

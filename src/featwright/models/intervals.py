@@ -17,7 +17,7 @@ from featwright.models.losses import Loss, quantile
 from featwright.plan.checks import need
 
 _SIZE_MODEL = {
-    "rounds": 30, "learning_rate": 0.15, "num_leaves": 8, "min_data_in_leaf": 30, "feature_fraction": 0.5, "max_bin": 31
+    "rounds": 20, "learning_rate": 0.15, "num_leaves": 8, "min_data_in_leaf": 30, "feature_fraction": 0.5, "max_bin": 31
 }  # fmt: skip
 _LEAST_SIZE = 0.02  # of the mean error: added to each, so that no interval shrinks to a point
 _FOLDS = 3
