@@ -90,7 +90,7 @@ def test_transform_and_explain(command, trained, ferry, tmp_path, saved):
     recipe = fw.load(trained).recipe
     expected = recipe.transform(fw.read(ferry[1]))
     assert_frame_equal(pl.read_parquet(tmp_path / "f.parquet"), expected)
-    code, out, _ = command("explain", trained / saved)
+    code, out, _ = command("explain", trained / saved, "--full")
     assert code == 0
     assert all(row["feature"] in out and row["formula"] in out for row in recipe.describe().to_dicts())
 

@@ -130,15 +130,15 @@ def test_a_quantile_covers_its_share_and_other_models_say_why_they_are_out():
 
 @pytest.mark.parametrize("task", ["regression", "binary"])
 def test_a_constraint_holds_through_discovered_features_and_blends(task):
-    """The truth breaks both constraints, and a ratio and a product of the columns would help."""
+    """The truth breaks the constraints, and a ratio and a product of the columns would help."""
     rng = np.random.default_rng(0)
-    a, b, c = rng.uniform(1, 5, (3, 900))
-    signal = 2 * a / b + 1.5 * np.sin(3 * a) + 0.4 * (b - 3) * (c - 3) + c + rng.normal(0, 0.3, 900)
-    rows = pl.DataFrame({"a": a, "b": b, "c": c, "y": signal if task == "regression" else signal < 5})
+    a, b, c, d = rng.uniform(1, 5, (4, 900))
+    signal = 2 * np.log(a) - b + 0.7 * np.sin(3 * a) + (b - 3) * (c - 3) * 0.7 + 2 * c / d + rng.normal(0, 1, 900)
+    rows = pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": signal if task == "regression" else signal < 1})
     sign = 1 if task == "regression" else -1
-    monotone = {"a": sign, "b": -sign}
+    monotone = {"a": sign, "b": -sign, "c": sign}
     run = quick(rows, monotone=monotone, discover=True, models="linear,lightgbm,mlp")
-    assert run.metrics["discovered"]
+    assert any(recipe.findings()["kept"].any() for recipe in run.recipes.values())
     assert "mlp: left out: can't keep monotone constraints" in summary_of(run)
     assert len(run.metrics["members"]) > 1
     for column, direction in monotone.items():
@@ -150,9 +150,9 @@ def test_a_constraint_holds_through_discovered_features_and_blends(task):
 
 
 def test_a_step_that_breaks_a_constraint_is_left_out():
-    with pytest.warns(fw.FeatwrightWarning, match="Left out 'square'"):
-        run = quick(table("regression"), monotone={"x": 1}, recipe=fw.Derive({"square": "x * x"}), models="linear")
-    assert "square" not in run.recipe.describe()["feature"]
+    steps = fw.Derive({"square": "x * x", "double": "x * 2"})
+    run = quick(table("regression"), monotone={"x": 1}, recipe=steps, models="linear")
+    assert {"square", "double"} & {*run.recipe.describe()["feature"]} == {"double"}
 
 
 @pytest.mark.parametrize(

@@ -66,10 +66,9 @@ class FeatureMaker:
             effort=effort,
             max_features=most if options.max_features is None else options.max_features,
             discover=options.discover,
+            monotone={name: sign for name, sign in (options.monotone or {}).items() if name in predictors},
             not_ids=[name for name in predictors if name in (*as_column_names(options.use), *roles.group, *roles.time)],
         )
-        if options.monotone:
-            auto.set_params(monotone={name: sign for name, sign in options.monotone.items() if name in predictors})
         # The recipe itself names the predictors, so that no other column comes back when it is refitted.
         first = [Predictors(predictors)] if len(predictors) < self.data.X.width else []
         # Nested, or errors would misnumber the user's steps.
