@@ -130,15 +130,16 @@ def test_a_quantile_covers_its_share_and_other_models_say_why_they_are_out():
 
 @pytest.mark.parametrize("task", ["regression", "binary"])
 def test_a_constraint_holds_through_discovered_features_and_blends(task):
-    """The truth breaks the constraints, and a ratio and a product of the columns would help."""
+    """The truth breaks a constraint, and differences of the columns help."""
     rng = np.random.default_rng(0)
     a, b, c, d = rng.uniform(1, 5, (4, 900))
-    signal = 2 * np.log(a) - b + 0.7 * np.sin(3 * a) + (b - 3) * (c - 3) * 0.7 + 2 * c / d + rng.normal(0, 1, 900)
-    rows = pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": signal if task == "regression" else signal < 1})
+    signal = 2 * (a - b) + np.sin(4 * a) + 4 * np.tanh(3 * (c - d)) + rng.normal(0, 1, 900)
+    rows = pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": signal if task == "regression" else signal < 0})
     sign = 1 if task == "regression" else -1
     monotone = {"a": sign, "b": -sign, "c": sign}
     run = quick(rows, monotone=monotone, discover=True, models="linear,lightgbm,mlp")
-    assert any(recipe.findings()["kept"].any() for recipe in run.recipes.values())
+    features = pl.concat([recipe.describe() for recipe in run.recipes.values()])
+    assert (features["sources"].list.len() > 1).any()
     assert "mlp: left out: can't keep monotone constraints" in summary_of(run)
     assert len(run.metrics["members"]) > 1
     for column, direction in monotone.items():
@@ -187,3 +188,11 @@ def test_the_commands_take_them(policies, command, tmp_path, monkeypatch):
     assert command("features", *shared, "--training-out", "features.csv")[0] == 0
     assert fw.read("features.csv").columns == ["claims_per_years", "years", "x"]
     assert "such as age=+1" in command("train", *shared, "--monotone", "x=up")[2]
+
+
+def test_test_rows_get_an_interval():
+    new = table("regression", 1000, seed=1)
+    found = quick(table("regression", 1000), test=new.drop("y"), interval=0.8, models="linear").test_predictions
+    assert new["y"].is_between(found["y_low"], found["y_high"]).mean() == pytest.approx(0.8, abs=0.06)
+    with pytest.raises(fw.ParameterError, match="interval is for a regression"):
+        quick(table("binary"), interval=0.8)

@@ -22,6 +22,7 @@ def sql(
     out: Annotated[str | None, option("FILE", "A file for the SQL. [default: print it]")] = None,
     predict: Annotated[bool, typer.Option("--predict", help="Add a run's model: select the prediction.")] = False,
     proba: Annotated[bool, typer.Option("--proba", help="With --predict, add each class's probability.")] = False,
+    interval: Annotated[float | None, option("LEVEL", "With --predict, add a range, such as 0.9.")] = None,
     id: Annotated[bool, typer.Option(help="With --predict, carry the run's id column along.")] = True,
     keep: Annotated[list[str] | None, option("COLUMN", "Carry this column along, such as an id. May repeat.")] = None,
     typed: Annotated[
@@ -53,9 +54,9 @@ def sql(
         if not isinstance(run := load(saved), Run):
             raise ParameterError(f"--predict needs a run's folder, and {saved} is a recipe, which has no model.")
         ids = [run.id] if id and run.id else []
-        script: str = run.to_sql(table, dialect, proba=proba, keep=[*ids, *(keep or ())], **options)
-    elif proba:
-        raise ParameterError("--proba goes with --predict.")
+        script: str = run.to_sql(table, dialect, proba=proba, interval=interval, keep=[*ids, *(keep or ())], **options)
+    elif proba or interval is not None:
+        raise ParameterError(f"--{'proba' if proba else 'interval'} goes with --predict.")
     else:
         script = load_recipe(saved).to_sql(table, dialect, keep=keep or (), **options)
     write_text(f"{script};\n", out)

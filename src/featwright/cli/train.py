@@ -13,7 +13,7 @@ from featwright.cli.learning import learning_options, training_keywords
 from featwright.cli.related import for_training
 from featwright.errors import FileError, ParameterError, notify
 
-_MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm"
+_MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm, scorecard"
 
 
 @command(learning_options, reading_options)
@@ -32,13 +32,16 @@ def train(
     folds: Annotated[int | None, option("N", "Folds of cross-validation. [default: 5 to score, 4 to compare]")] = None,
     validation: Annotated[str | None, option("FILE|FRACTION", "Score on these rows instead.")] = None,
     models: Annotated[
-        list[str] | None, option("NAMES", f"The models to compare, of: {_MODELS}. [default: all]")
+        list[str] | None, option("NAMES", f"The models to compare, of: {_MODELS}. [default: all but scorecard]")
     ] = None,
     grid: Annotated[
         list[str] | None, option("MODEL.SETTING=A,B", "Values to try, in place of tuning. Repeat it for more.")
     ] = None,
     portable: Annotated[bool, typer.Option("--portable", help="Choose only models that SQL can run.")] = False,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability to predictions.csv.")] = False,
+    interval: Annotated[
+        float | None, option("LEVEL", "Add a range to predictions.csv that holds the true number, such as 0.9.")
+    ] = None,
     **_: Any,
 ) -> None:
     """Discover features, compare and tune models, and estimate the test score."""
@@ -47,7 +50,7 @@ def train(
     from featwright.tables.reading import same_name
     from featwright.training.train import train_into
 
-    keywords = training_keywords(context, "table", "target", "test", "out", "proba")
+    keywords = training_keywords(context, "table", "target", "test", "out", "proba", "interval")
     if out is None:
         out = "run"
         if (earlier := target_in(Path(out))) and not same_name(target, [earlier]):
@@ -64,13 +67,17 @@ def train(
     with engine_at(spark if is_url(table) else None) as engine:
         engine.check_out(None, table)
         keywords["related"] = for_training(keywords.get("related"), engine)
-        run, folder = train_into(out, engine.read(table, {}) if is_url(table) else table, target, test, proba, keywords)
+        run, folder = train_into(
+            out, engine.read(table, {}) if is_url(table) else table, target, test, proba, keywords, interval
+        )
     out = str(folder)
     print(f"{run.summary()}\n\nThe run is saved in {out}.")
     if run.test_predictions is not None:
         print(f"Its {len(run.test_predictions):,} predictions are in {os.path.join(out, 'predictions.csv')}.")
         if run.labels and run.test_predictions.width <= 2:
             print("  For probabilities too: add --proba")
+    if list(run.recipes) == ["scorecard"]:
+        print(f"  To read the points:   open {shlex.quote(os.path.join(out, 'scorecard.csv'))}")
     print(f"  To read the report:   open {shlex.quote(os.path.join(out, 'report.html'))} in a browser")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
     related = "".join(f" --related {shlex.quote(f'{name}=FILE')}" for name in run.related_tables)

@@ -23,7 +23,7 @@ def migrate_report(report: dict[str, Any]) -> dict[str, Any]:
                 (labels,) = rates["labels"]
                 others = next((i for i, label in enumerate(labels) if label.endswith(" others)")), None)
                 rates |= {"target": metrics["target"], "others": [others], "has_missing": [labels[-1] == "(missing)"]}
-    return report
+    return {"scorecard": None} | report
 
 
 def _rename(data: dict[str, Any], names: dict[str, str]) -> None:

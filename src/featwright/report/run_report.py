@@ -32,6 +32,7 @@ def build_report(
         "recipes": [{"kind": kind} | _recipe(sample, target) for kind, sample in recipes.items()],
         "python": run_code({kind: sample.recipe for kind, sample in recipes.items()}),
         "test": None,
+        "scorecard": None,
     }
     return RunReport(plain_data(content))
 

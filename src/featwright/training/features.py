@@ -17,6 +17,7 @@ from featwright.fitting.training_table import as_column_names
 from featwright.fitting.transformer import Transformer
 from featwright.models import Dataset, FeatureKind, Fold
 from featwright.models.base import matrix
+from featwright.models.scorecard import scorecard_steps
 from featwright.recipe import Recipe
 from featwright.steps import Predictors
 from featwright.tables.frames import with_formats
@@ -56,23 +57,29 @@ class FeatureMaker:
     own_steps: Sequence[Transformer]  # the user's, which run first
 
     def discover(self, kind: FeatureKind, rows: np.ndarray, effort: EffortLevel, most: int | None = None) -> Features:
-        options, roles, predictors = self.options, self.data.roles, self.data.predictors
+        predictors = self.data.predictors
         if not (predictors or self.data.related):
             raise DataError("No column is left to learn from.")
-        auto = AutoFeatures(
+        # The recipe itself names the predictors, so that no other column comes back when it is refitted.
+        first = [Predictors(predictors)] if len(predictors) < self.data.X.width else []
+        # Nested, or errors would misnumber the user's steps.
+        return self._fit([Recipe([*first, *self.own_steps]), self._automatic_steps(kind, effort, most)], rows)
+
+    def _automatic_steps(self, kind: FeatureKind, effort: EffortLevel, most: int | None) -> Transformer:
+        options, roles, predictors = self.options, self.data.roles, self.data.predictors
+        monotone = {name: sign for name, sign in (options.monotone or {}).items() if name in predictors}
+        if kind == "scorecard":
+            return Recipe(scorecard_steps(monotone, self.data.problem))
+        return AutoFeatures(
             kind,  # type: ignore[arg-type]
             metric=options.metric,
             positive=self.data.target.labels[self.data.target.positive] if self.data.problem.classes == 2 else None,
             effort=effort,
             max_features=most if options.max_features is None else options.max_features,
             discover=options.discover,
-            monotone={name: sign for name, sign in (options.monotone or {}).items() if name in predictors},
+            monotone=monotone,
             not_ids=[name for name in predictors if name in (*as_column_names(options.use), *roles.group, *roles.time)],
         )
-        # The recipe itself names the predictors, so that no other column comes back when it is refitted.
-        first = [Predictors(predictors)] if len(predictors) < self.data.X.width else []
-        # Nested, or errors would misnumber the user's steps.
-        return self._fit([Recipe([*first, *self.own_steps]), auto], rows)
 
     def refit(self, found: Features, rows: np.ndarray) -> Features:
         """The same steps, fitted on other rows."""

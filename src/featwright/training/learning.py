@@ -22,9 +22,10 @@ from featwright.tables.frames import to_frame
 from featwright.training import fallback, record
 from featwright.training.data import Data
 from featwright.training.easier_use import predict_easier_use
+from featwright.training.intervals import fit_intervals
 from featwright.training.job import Job
 from featwright.training.procedure import FittedModel, Procedure, Selection
-from featwright.training.reporting import report
+from featwright.training.reporting import add_scorecard, report
 from featwright.training.scoring import Evaluation, evaluate
 from featwright.training.weights import exposure_recipe
 
@@ -60,19 +61,22 @@ def learn(job: Job, procedure: Procedure) -> Run:
     with without_notices():
         references = _references(job, verdict, full, default, leaks, fitted)
     facts = record.run_record(job, verdict, selection, fitted, leaks, references)
-    recipes = fitted.recipes
-    if exposure := job.data.roles.exposure:  # the scores are of the rate, without it
-        recipes["exposure"] = exposure_recipe(job.data.X, exposure, job.data.formats)
-    return Run(
-        recipes,
+    if exposure := job.data.roles.exposure:  # only now, as the scores are of the rate
+        recipe = exposure_recipe(job.data.X, exposure, job.data.formats)
+        fitted = dataclasses.replace(fitted, adjustments={**fitted.adjustments, "exposure": recipe})
+    run = Run(
+        fitted.recipes,
         fitted.ensemble,
         job.data.target,
         job.data.roles.id,
         facts,
-        _profiles(recipes, job.data),
+        _profiles(fitted.recipes, job.data),
         record.out_of_fold(verdict, selection),
         report=report(facts, verdict.predictions, fitted, job.data),
+        intervals=fit_intervals(verdict, selection, fitted),
     )
+    add_scorecard(run)
+    return run
 
 
 def _profiles(recipes: Mapping[FeatureKind, Recipe], data: Data) -> dict[str, Profile]:

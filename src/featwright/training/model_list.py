@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from featwright.errors import ParameterError, no_such_choice
-from featwright.models import FAMILIES, Family
+from featwright.models import FAMILIES, ONLY_IF_NAMED, Family
 from featwright.models.base import Hyperparameters
 from featwright.models.estimators import UserEstimator
 from featwright.models.tuning import cells
@@ -67,8 +67,9 @@ def _items(models: Any) -> list[tuple[str, Any]]:
 
 def _family(name: str) -> Family:
     name = name.replace("-", "_")
-    if (family := FAMILIES.get(_OTHER_NAMES.get(name, name))) is None:
-        raise no_such_choice("Each of models", name, [*FAMILIES, "all"])
+    known = FAMILIES | ONLY_IF_NAMED
+    if (family := known.get(_OTHER_NAMES.get(name, name))) is None:
+        raise no_such_choice("Each of models", name, [*known, "all"])
     return family
 
 

@@ -36,11 +36,11 @@ _ROWS_FOR_FEWER_FOLDS = 25_000  # from here, two folds are as steady as all are 
 class FittedModel:
     features: Mapping[FeatureKind, Features]  # those of the highest-weighted model first
     ensemble: Ensemble
-    offsets: Mapping[FeatureKind, Recipe] = dataclasses.field(default_factory=dict)
+    adjustments: Mapping[FeatureKind, Recipe] = dataclasses.field(default_factory=dict)
 
     @property
     def recipes(self) -> dict[FeatureKind, Recipe]:
-        return {kind: features.recipe for kind, features in self.features.items()} | dict(self.offsets)
+        return {kind: features.recipe for kind, features in self.features.items()} | dict(self.adjustments)
 
     @property
     def inputs(self) -> set[str]:
@@ -86,11 +86,11 @@ class Selection:
         loss = board.objective.problem.loss
         floor = None if data.problem.classes else loss.floor(data.y[rows])
         fitted = FittedModel(features, Ensemble(members, self.blend, self.decision, floor))
-        if not key:
+        if not key or "scorecard" in features:  # whose table must be all that there is to it
             return fitted
         X = data.X[rows]
         offsets = fit_offsets(X, key, fitted.predict(X, data.y[rows], data.weights_of(rows)), loss.log_link)
-        return dataclasses.replace(fitted, offsets={"log_offsets" if loss.log_link else "offsets": offsets})
+        return dataclasses.replace(fitted, adjustments={"log_offsets" if loss.log_link else "offsets": offsets})
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from featwright.checks.drift import Drift
 from featwright.models import FeatureKind
 from featwright.models.base import weights_of
 from featwright.models.evaluation import Predictions
-from featwright.report.documents import RunReport
+from featwright.report.documents import RunReport, plain_data
 from featwright.report.feature_charts import ROWS_CHARTED, RecipeSample
 from featwright.report.run_record import RunRecord
 from featwright.report.run_report import build_report, with_test_drift
 from featwright.sampling import sample_rows
 from featwright.serving.run import Run
+from featwright.serving.scorecard import scorecard_table
 from featwright.training.data import Data
 from featwright.training.importance import feature_importances
 from featwright.training.procedure import FittedModel
@@ -39,6 +40,11 @@ def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
         y=features.data.y[model_rows],
         weights=weights_of(features.data.weights, model_rows),
     )
+
+
+def add_scorecard(run: Run) -> None:
+    if run.report and (table := scorecard_table(run)) is not None:
+        run.report = RunReport(run.report.data | plain_data({"scorecard": table.to_dicts()}))
 
 
 def add_test_drift(run: Run, drift: Drift) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,13 +10,14 @@ from typing import Any, Unpack
 from threadpoolctl import threadpool_limits
 
 from featwright.clock import interrupted, time_limit, wrapping_up_on_interrupt
-from featwright.errors import FileError, notify, without_notices
+from featwright.errors import FileError, ParameterError, notify, without_notices
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
 from featwright.history.memo import attaching_once
 from featwright.history.spans import Span
 from featwright.models import Problem
 from featwright.models.estimators import UserEstimator
+from featwright.models.intervals import check_level
 from featwright.naming import free_name
 from featwright.progress import showing_progress
 from featwright.serving.folder import check_folder
@@ -42,6 +44,7 @@ def train(
     test: Any = None,
     out: PathLike | None = None,
     proba: bool = False,
+    interval: float | None = None,
     task: TaskChoice | None = None,
     metric: str | None = None,
     positive: Any = None,
@@ -88,6 +91,8 @@ def train(
         A folder to save the run in.
     proba : bool
         Add each class's probability to the predictions for `test`.
+    interval : float, optional
+        For a regression, add to those predictions a range that holds the true value so often, such as 0.9.
     task : {"binary", "multiclass", "classification", "regression"}, optional
         By default, what the target's values suggest.
     metric : str, optional
@@ -129,6 +134,7 @@ def train(
         A fraction of the rows, or another table, to score on in place of cross-validation.
     models : list of names and scikit-learn estimators, optional
         The models to compare. By default all built-in ones. A dict gives estimators their names.
+        "scorecard", for two classes, is only tried if it is named; alone, it gives `run.scorecard`.
     grid : dict, optional
         For a model's name, the values to try for each hyperparameter, in place of tuning.
     portable : bool
@@ -169,11 +175,17 @@ def train(
         "related": related, "entity": entity, "horizon": horizon, "weight": weight, "exposure": exposure,
         "monotone": monotone,
     }  # fmt: skip
-    return train_into(out, table, target, test, proba, options | dict(reading))[0]
+    return train_into(out, table, target, test, proba, options | dict(reading), interval)[0]
 
 
 def train_into(
-    out: PathLike | None, table: Any, target: Any, test: Any, proba: bool, keywords: Mapping[str, Any]
+    out: PathLike | None,
+    table: Any,
+    target: Any,
+    test: Any,
+    proba: bool,
+    keywords: Mapping[str, Any],
+    interval: float | None = None,
 ) -> tuple[Run, PathLike | None]:
     """The run, and the folder that it was saved in, which after Ctrl-C may be another than `out`."""
     arguments = check_call("train", table, target, keywords)
@@ -183,10 +195,14 @@ def train_into(
         inputs = [path for path in (table, test, options.validation, options.recipe, *related) if is_path(path)]
         check_folder(out, inputs, test is not None)
     entries = model_entries(options)
+    if all(entry.family.features == "scorecard" for entry in entries):  # its bins are of the columns as they are
+        arguments = arguments._replace(options=dataclasses.replace(options, discover=False))
     with time_limit(options.time_limit):
         job = open_job(arguments, test)
         if proba:
             job.data.target.need_classes()
+        if interval is not None and check_level(interval) and job.data.problem.classes:
+            raise ParameterError("interval is for a regression. For classes, there is proba.")
         _check_storable(entries, job.objective.problem, out)
         # Whole fits run in parallel, which the threads of the linear algebra would only fight with.
         with showing_progress() as progress, wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
@@ -196,7 +212,7 @@ def train_into(
     try:
         if test is not None:
             scores_probabilities = bool(run.labels and options.metric and not job.objective.metric.of_labels)
-            _predict_test(run, test, arguments.reading, proba or scores_probabilities)
+            _predict_test(run, test, arguments.reading, proba or scores_probabilities, interval)
     finally:  # a fault in the test rows must not cost the training
         if out is not None:
             run.save(out)
@@ -224,8 +240,8 @@ def _beside_a_finished_run(out: PathLike) -> PathLike:
     return other
 
 
-def _predict_test(run: Run, test: Any, reading: Mapping[str, Any], proba: bool) -> None:
+def _predict_test(run: Run, test: Any, reading: Mapping[str, Any], proba: bool, interval: float | None) -> None:
     reading = {key: value for key, value in reading.items() if key != "types"}  # the run knows them
     with without_notices():  # the summary tells of drift
-        run.test_predictions = run.predictions(test, proba=proba, **reading)
+        run.test_predictions = run.predictions(test, proba=proba, interval=interval, **reading)
         add_test_drift(run, run.drift(test, **reading))
