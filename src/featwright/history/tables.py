@@ -17,6 +17,7 @@ from featwright.expr import Expr, Input
 from featwright.expr.inputs import notify_unreadable
 from featwright.history import streaming
 from featwright.history.index import EventIndex
+from featwright.history.memo import attached_columns
 from featwright.plan import Plan
 from featwright.plan.history import (
     Aggregation,
@@ -107,7 +108,7 @@ class RelatedTables:
 
     def with_leaves(self, leaves: Sequence[Attached], frame: Frame) -> dict[str, pl.Series]:
         """The frame's columns, and the leaves under their names."""
-        made = self.attach([x.aggregation for x in leaves], frame.columns, frame.rows)
+        made = attached_columns(self, leaves, frame.columns, frame.rows)
         return frame.columns | {x.name: column for x, column in zip(leaves, made, strict=True)}
 
     def aggregate(
