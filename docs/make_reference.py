@@ -23,7 +23,7 @@ PURPOSES = {
         "Recode",
         "IsIn",
     ],
-    "Target encodings": ["TargetEncode", "TargetRank", "LocalTarget", "LinearScore"],
+    "Target encodings": ["TargetEncode", "WeightOfEvidence", "TargetRank", "LocalTarget", "LinearScore"],
     "Dates": ["DateParts", "DateDiff", "Holidays"],
     "Related tables": ["Aggregate", "Lag", "SeasonalLag", "TimeSince", "Join", "AsOfJoin"],
     "Text": ["Extract", "TextPart", "TextStat", "Split", "SplitMixed", "ReadNumber", "Tokens"],

@@ -29,6 +29,7 @@ TOUR = {
         fw.Recode("Sex", {"female": 1, "male": 0}),
         fw.IsIn("Pclass", [1, 2]),
         fw.TargetEncode(["Sex", "Pclass"], "woe", cross=True),
+        fw.WeightOfEvidence("Fare", monotone=True),
         fw.TargetRank("Embarked"),
         fw.Extract("Name", r" ([A-Za-z]+)\.", name="Title"),
         fw.TextPart("Cabin", "first_letter"),

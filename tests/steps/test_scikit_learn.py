@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 import sklearn
 from sklearn.compose import ColumnTransformer
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks, get_tags
@@ -57,10 +57,17 @@ TEXT_OUTPUT = OUT_OF_FOLD | {
     "check_fit_idempotent",
     "check_methods_sample_order_invariance",
     "check_methods_subset_invariance",
+    "check_sample_weight_equivalence_on_dense_data",
 }
+# A row of weight 3 is still one row to min_count, so its keys are not stored as those of three copies would be.
+COPIES = "check_sample_weight_equivalence_on_dense_data"
+COUNT_ROWS = [estimator for estimator in ESTIMATORS if type(estimator).__name__ in (
+    "BinaryEncode", "CountEncode", "GroupRare", "GroupStat", "OneHot", "Ordinal", "TargetEncode", "Tokens",
+    "WeightOfEvidence",
+)]  # fmt: skip
 EXCEPTIONS = {
     "TargetEncode": OUT_OF_FOLD,
-    "LinearScore": OUT_OF_FOLD,
+    "LinearScore": OUT_OF_FOLD | {COPIES},  # its penalty is chosen by folds, which copies change
     "WeightOfEvidence": OUT_OF_FOLD,
     "LocalTarget": OUT_OF_FOLD | {"check_fit2d_1feature"},  # it needs two columns, and says so in its own words
     **dict.fromkeys(["Cross", "SplitMixed", "TextPart"], TEXT_OUTPUT),
@@ -72,6 +79,9 @@ X, Y = RNG.normal(size=(40, 2)), RNG.normal(size=40)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
 def test_check_estimator(estimator, monkeypatch):
+    expected = EXCEPTIONS.get(type(estimator).__name__, set()) | ({COPIES} if estimator in COUNT_ROWS else set())
+    if "x0" in repr(estimator) or getattr(estimator, "table", None) is SERIES:
+        expected.add("check_sample_weights_pandas_series")  # whose frame has no column of that name
     if isinstance(estimator, fw.Derive | fw.Distance | fw.LocalTarget) or getattr(estimator, "table", None) is SERIES:
         # These name x0. Rounded to categories, it equals some checks' y, and would be removed as the target.
         tags = get_tags(estimator)
@@ -80,7 +90,26 @@ def test_check_estimator(estimator, monkeypatch):
     results = estimator_checks.check_estimator(estimator, on_fail=None, on_skip=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
     assert len(results) > 40
-    assert set(failed) == EXCEPTIONS.get(type(estimator).__name__, set()), failed
+    assert set(failed) == expected, failed
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("estimator", COUNT_ROWS, ids=lambda estimator: type(estimator).__name__)
+def test_weights_are_copies_once_single_rows_may_be_stored(estimator):
+    getattr(estimator_checks, COPIES)(type(estimator).__name__, sklearn.clone(estimator).set_params(min_count=1))
+
+
+def test_weights_are_routed_through_a_pipeline_in_cross_validation():
+    weights, rows = RNG.uniform(0, 3, 40), np.arange(40)
+    routed = {"params": {"w": weights}, "cv": [(rows[:30], rows[30:])], "return_estimator": True}
+    with sklearn.config_context(enable_metadata_routing=True):
+        for request, used in (("w", weights[:30]), (False, None)):
+            scale = pickle.loads(pickle.dumps(fw.Scale().set_fit_request(sample_weight=request)))
+            pipeline = make_pipeline(scale, Ridge().set_fit_request(sample_weight="w"))
+            (fitted,) = cross_validate(pipeline, X, Y, **routed)["estimator"]
+            assert fitted[0].transform(X) == pytest.approx(StandardScaler().fit(X[:30], None, used).transform(X))
+        with pytest.raises(UnsetMetadataPassedError, match="Scale"):
+            make_pipeline(fw.Scale(), "passthrough").fit(X, Y, sample_weight=weights)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

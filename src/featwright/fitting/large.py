@@ -35,6 +35,8 @@ class LargeTrainingTable(TrainingTable):
                 raise ParameterError(f"With a lazy or Spark frame, {argument} must be the name of one of its columns.")
             if name is not None and name not in table.schema:
                 raise no_such_columns([name], table.schema)
+        if weight is not None and weight == y:
+            raise ParameterError(f"{y!r} can't be both the target and the weights.")
         dtypes = {name: dtype for name, dtype in table.schema.items() if name not in (y, weight)}
         super().__init__(dtypes, table.rows, y, settings, formats)
         self.table, self._counted_rows = table, table.rows

@@ -9,8 +9,10 @@ from decimal import ROUND_CEILING, Decimal
 
 import numpy as np
 
-_COST_OF_A_BIN = 2.0  # in log likelihood
-_COST_OF_A_TURN = 2.0  # for each bin, what a rate that may both rise and fall costs more
+# In log likelihood, and tuned for the test AUC of scorecards. Ordered rates hardly overfit, so their bins are cheap.
+_COST_OF_A_BIN = 0.2
+_COST_OF_A_TURN = 10.0  # paid once, by a rate with a peak or a valley
+_COST_OF_A_FREE_BIN = 6.0  # of a rate that may go up and down at will
 
 
 def round_edges(quantiles: Sequence[float]) -> list[float]:
@@ -31,26 +33,43 @@ def best_bins(
 ) -> tuple[np.ndarray, int]:
     """The first cell of each bin but the first, and the best of the rate's `directions`: +1, -1, or 0 for any."""
     filled = np.flatnonzero(count > 0)
-    count, events, tries = count[filled], events[filled], []
-    for direction in directions:
-        blocks = _monotone_blocks(count, events, direction) if direction else np.arange(len(count))
-        cost = _COST_OF_A_BIN + _COST_OF_A_TURN * (len(directions) > 1 and not direction)
+    count, events = count[filled], events[filled]
+    # Each shape: its direction, the blocks of cells that may be merged, the cost of a bin, and that of the shape.
+    shapes = [(sign, _isotonic(count, events, sign)[0], _COST_OF_A_BIN, 0.0) for sign in directions if sign]
+    if shapes and 0 in directions:
+        shapes += [(0, _unimodal(count, events, sign), _COST_OF_A_BIN, _COST_OF_A_TURN) for sign in (1, -1)]
+    if 0 in directions:
+        shapes.append((0, np.arange(len(count)), _COST_OF_A_FREE_BIN if shapes else _COST_OF_A_BIN, 0.0))
+    tries = []
+    for direction, blocks, cost, fixed_cost in shapes:
         score, starts = _best_merge(np.bincount(blocks, count), np.bincount(blocks, events), max_bins, min_count, cost)
-        tries.append((round(score, 6), filled[np.searchsorted(blocks, starts)], direction))
-    _, starts, direction = max(tries, key=lambda entry: entry[0])
-    return starts, direction
+        tries.append((round(score - fixed_cost, 6), filled[np.searchsorted(blocks, starts)], direction))
+    return max(tries, key=lambda entry: entry[0])[1:]
 
 
-def _monotone_blocks(count: np.ndarray, events: np.ndarray, direction: int) -> np.ndarray:
-    """Isotonic regression. However its blocks are merged further, their rates stay in order."""
+def _isotonic(count: np.ndarray, events: np.ndarray, direction: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's block in an isotonic regression, and the log likelihood of one on the first 0, 1, 2, ... cells.
+
+    However the blocks are merged further, their rates stay in order.
+    """
     blocks: list[tuple[float, float, int]] = []
-    for rows, total in zip(count.tolist(), (direction * events).tolist(), strict=True):
+    likelihoods = [0.0]
+    for end, (rows, hits) in enumerate(zip(count.tolist(), events.tolist(), strict=True), 1):
         cells = 1
-        while blocks and blocks[-1][1] * rows >= total * blocks[-1][0]:
+        while blocks and direction * (blocks[-1][1] / blocks[-1][0] - hits / rows) >= 0:
             last = blocks.pop()
-            rows, total, cells = rows + last[0], total + last[1], cells + last[2]
-        blocks.append((rows, total, cells))
-    return np.repeat(np.arange(len(blocks)), [cells for _, _, cells in blocks])
+            rows, hits, cells = rows + last[0], hits + last[1], cells + last[2]
+        blocks.append((rows, hits, cells))
+        likelihoods.append(likelihoods[end - cells] + sum(n * math.log(n / rows) for n in (hits, rows - hits) if n > 0))
+    return np.repeat(np.arange(len(blocks)), [cells for _, _, cells in blocks]), np.array(likelihoods)
+
+
+def _unimodal(count: np.ndarray, events: np.ndarray, direction: int) -> np.ndarray:
+    """The blocks of a rate that goes in this direction, and turns back where that fits best."""
+    before, after = _isotonic(count, events, direction)[1], _isotonic(count[::-1], events[::-1], direction)[1]
+    turn = int((before + after[::-1]).round(7).argmax())
+    first = _isotonic(count[:turn], events[:turn], direction)[0]
+    return np.append(first, first.max(initial=-1) + 1 + _isotonic(count[turn:], events[turn:], -direction)[0])
 
 
 def _best_merge(

@@ -161,7 +161,7 @@ _Tests = list[tuple[int, str, Expr | None]]
 
 def _ranges(x: Column, edges: list[float], cells: pl.Series, bins: _Bins) -> _Tests:
     codes, missing = cells.drop_nulls().to_numpy(), len(bins.woe) - 1
-    cuts = [edges[code] for code in codes[:-1][np.diff(bins.of_cell[: len(codes)]) > 0]]
+    cuts = [edges[code - 1] for code in codes[1:][np.diff(bins.of_cell[: len(codes)]) > 0]]
     names = [f"({a}, {b}]" for a, b in itertools.pairwise(["-inf", *map(to_text, cuts), "inf"])]
     conditions = [*(call("number", x) <= cut for cut in cuts), None]
     return [(missing, "missing", x.is_missing()), *zip(itertools.count(), names, conditions)]
