@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 from support import FIXTURES
 
 import featwright as fw
-from featwright.models import FAMILIES, Dataset, Problem
+from featwright.models import FAMILIES, Dataset, Loss, Problem
 from featwright.tables import limits
 
 sys.path.append(str(FIXTURES.parent.parent / "fuzz"))
@@ -101,7 +101,9 @@ def test_a_run_without_its_optional_files(tmp_path):
         run.summary()
 
 
-@pytest.mark.parametrize("problem", [Problem(0), Problem(0, absolute=True), Problem(2), Problem(3)], ids=str)
+@pytest.mark.parametrize(
+    "problem", [Problem(0), Problem(0, loss=Loss("absolute", level=0.5)), Problem(2), Problem(3)], ids=str
+)
 @pytest.mark.parametrize("signal", [0, 1])
 @pytest.mark.filterwarnings("ignore:Line search")
 def test_every_model_that_training_makes_passes_the_checks_unchanged(problem, signal):
