@@ -95,3 +95,45 @@ def test_a_run_whose_intervals_are_damaged_predicts_without_them(run, tmp_path):
     assert loaded.predict(new).equals(run.predict(new))
     with pytest.raises(fw.FileError, match="Train it again"):
         loaded.predict_interval(new)
+
+
+def drifting(rng, days):
+    """A level that wanders, so that later days are far harder to predict than days among the training rows."""
+    level = np.random.default_rng(0).normal(size=400).cumsum()
+    dates = pl.Series(days.astype("datetime64[D]")).dt.to_string("%d/%m/%Y")
+    return pl.DataFrame({"day": dates, "y": level[days] + days / 10 + rng.normal(0, 0.5, len(days))})
+
+
+def of_shops(rng, shops):
+    x, level = rng.normal(size=len(shops)), np.random.default_rng(0).normal(0, 5, 400)
+    names = [f"shop {shop}" for shop in shops]
+    return pl.DataFrame({"shop_id": names, "x": x, "y": level[shops] + 3 * x + rng.normal(0, 0.5, len(shops))})
+
+
+@pytest.mark.parametrize("make", [drifting, of_shops])
+def test_rows_of_the_training_period_or_of_known_entities_get_narrower_intervals(make, tmp_path):
+    rng = np.random.default_rng(1)
+    data, familiar, later = (make(rng, np.sort(rng.integers(*span, 2000))) for span in [(0, 300), (0, 290), (300, 400)])
+    quick(data, models="lightgbm", out=tmp_path)
+    run, new = fw.load(tmp_path), pl.concat([familiar, later])
+    ends = run.predict_interval(new)
+    assert covered(new, ends)[:2000].mean() == pytest.approx(0.9, abs=0.04)
+    width = ends["high"] - ends["low"]
+    assert width[2000:].mean() > 2 * width[:2000].mean()
+    in_sql = duckdb.connect().register("new", new).sql(str(run.to_sql("new", interval=0.9))).pl()
+    assert in_sql.select("y_low", "y_high").to_numpy() == pytest.approx(ends.to_numpy())
+
+
+def test_intervals_are_of_totals_with_an_exposure_and_cover_the_weighted_rows():
+    def claims(rows, seed):
+        rng = np.random.default_rng(seed)
+        x, years, heavy = rng.normal(size=rows), rng.uniform(0.05, 2, rows), rng.random(rows) < 0.3
+        y = rng.poisson(years * 40 * np.exp(x / 3 + heavy * rng.normal(0, 0.3, rows)))
+        return pl.DataFrame({"x": x, "years": years, "w": 1 + 9 * heavy, "y": y})
+
+    run, new = quick(claims(4000, 0), models="linear", metric="poisson", exposure="years", weight="w"), claims(9000, 1)
+    ends = run.predict_interval(new)
+    assert np.average(covered(new, ends), weights=new["w"]) == pytest.approx(0.9, abs=0.035)
+    assert run.predict_row({"x": 0, "years": 0}, interval=0.9) == {"prediction": 0, "low": 0, "high": 0}
+    in_sql = duckdb.connect().register("new", new[:50]).sql(str(run.to_sql("new", interval=0.9))).pl()
+    assert in_sql.select("y_low", "y_high").to_numpy() == pytest.approx(ends[:50].to_numpy())

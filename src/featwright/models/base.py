@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 # What a recipe's features are for. Trees take them as they are, linear models scaled and imputed, and a scorecard as
 # weights of evidence. The others are for no model, and adjust the ensemble's prediction: offsets are random intercepts
-# by entity, which are added to it or to its logarithm, and the exposure multiplies it.
-FeatureKind = Literal["trees", "linear", "scorecard", "offsets", "log_offsets", "exposure"]
+# by entity, which are added to it or to its logarithm, and the exposure multiplies it. The last marks the
+# rows of the training period, for intervals.
+FeatureKind = Literal["trees", "linear", "scorecard", "offsets", "log_offsets", "exposure", "in_period"]
 Hyperparameters = Mapping[str, Any]
 
 _LARGEST_FLOAT32 = 1e38

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from featwright.errors import ParameterError
-from featwright.expr import Expr, call
+from featwright.expr import Expr, call, where
 from featwright.models.base import Dataset, FeatureKind, Problem
 from featwright.models.lgbm import LightGBM, LightGBMModel
 from featwright.models.losses import Loss, quantile
@@ -20,6 +21,7 @@ _SIZE_MODEL = {
     "rounds": 20, "learning_rate": 0.15, "num_leaves": 8, "min_data_in_leaf": 30, "feature_fraction": 0.5, "max_bin": 31
 }  # fmt: skip
 _LEAST_SIZE = 0.02  # of the mean error: added to each, so that no interval shrinks to a point
+_FAMILIAR_IF_NOT_ZERO: tuple[FeatureKind, ...] = ("offsets", "log_offsets", "in_period")
 _FOLDS = 3
 _KNOTS = 60
 _DIGITS = 3  # of each saved number, so that none is one row's value
@@ -27,7 +29,7 @@ _DIGITS = 3  # of each saved number, so that none is one row's value
 
 @dataclass(frozen=True)
 class Errors:
-    """Rows that were predicted by models that never saw them."""
+    """Rows that were predicted by models that never saw them. With an exposure, as in training, they are of rates."""
 
     features: Mapping[FeatureKind, np.ndarray]  # the kind that the size model is to take, and any exposure
     y_true: np.ndarray
@@ -46,12 +48,14 @@ class Intervals:
     above: float
     scores: Sequence[float]  # at even steps of -log(1 - level), from 0 to `reach`
     reach: float
+    familiar: Intervals | None = None  # take this one's place for the rows that `are_familiar`
 
     @classmethod
     def fit(cls, errors: Errors, kind: FeatureKind, seed: int, shrinkage: float = 1.0) -> Self:
         """`shrinkage` is how much smaller the final model's errors are expected to be than these."""
-        X = np.column_stack([errors.features[kind], errors.y_pred])
-        residuals = (errors.y_true - errors.y_pred) / _exposure_factor(errors.features)
+        exposure = _exposure(errors.features)
+        X = np.column_stack([errors.features[kind], errors.y_pred * exposure])
+        residuals = (errors.y_true - errors.y_pred) * np.sqrt(exposure)  # a total's variance grows with its exposure
         data = Dataset(X, np.abs(residuals) / (np.abs(residuals).mean() or 1.0) + _LEAST_SIZE)
         problem, sizes = Problem(0, seed=seed, loss=Loss("gamma", 2)), np.ones(len(data))
         clusters = np.unique(errors.clusters, return_inverse=True)[1]
@@ -61,7 +65,7 @@ class Intervals:
             sizes[rows] = LightGBM().fit(data.take(~rows), problem, _SIZE_MODEL).predict(X[rows])
 
         counted = errors.weights > 0
-        scaled, weights = (residuals / sizes)[counted], errors.weights[counted]
+        scaled, weights = (residuals / sizes)[counted], (errors.weights / exposure)[counted]
         typical = np.average(np.abs(scaled), weights=weights)
         below, above = (
             np.average(np.abs(scaled[side]), weights=weights[side]) if side.any() else typical
@@ -80,8 +84,12 @@ class Intervals:
         self, features: Mapping[FeatureKind, np.ndarray], y_pred: np.ndarray, level: float, floor: float | None
     ) -> np.ndarray:
         """A row of the low and the high end for each prediction. With a `floor`, no end is negative."""
-        size = self.size_model.predict(np.column_stack([features[self.kind], y_pred])) * _exposure_factor(features)
+        size = self.size_model.predict(np.column_stack([features[self.kind], y_pred])) * np.sqrt(_exposure(features))
         ends = y_pred[:, None] + np.outer(size, self._margins(level))
+        if self.familiar:
+            ends = np.where(
+                are_familiar(features)[:, None], self.familiar.predict(features, y_pred, level, floor), ends
+            )
         return ends if floor is None else np.maximum(ends, 0)
 
     def to_sql(
@@ -90,6 +98,11 @@ class Intervals:
         (size,) = self.size_model.to_sql([*features[self.kind], y_pred])
         size = size * call("sqrt", features["exposure"][0]) if "exposure" in features else size
         ends = [y_pred + size * margin for margin in self._margins(level)]
+        if self.familiar:
+            marks = [features[kind][0] for kind in _FAMILIAR_IF_NOT_ZERO if kind in features]
+            is_new = functools.reduce(Expr.__or__, (mark.eq(0) for mark in marks))
+            others = self.familiar.to_sql(features, y_pred, level, None)
+            ends = [where(is_new, end, other) for other, end in zip(others, ends, strict=True)]
         return ends if floor is None else [call("clip", end, 0.0, None) for end in ends]
 
     def _margins(self, level: float) -> tuple[float, float]:
@@ -99,7 +112,8 @@ class Intervals:
         return -self.below * score, self.above * score
 
     def to_data(self) -> dict[str, Any]:
-        return vars(self) | {"size_model": self.size_model.to_bytes().decode().split("\n")}
+        lines = self.size_model.to_bytes().decode().split("\n")
+        return vars(self) | {"size_model": lines, "familiar": self.familiar and self.familiar.to_data()}
 
     @classmethod
     def from_data(cls, saved: Mapping[str, Any], widths: Mapping[FeatureKind, int]) -> Self:
@@ -108,7 +122,14 @@ class Intervals:
         below, above, reach, *scores = map(float, [saved["below"], saved["above"], saved["reach"], *saved["scores"]])
         usable = all(0 <= number < math.inf for number in (below, above, reach, *scores))
         need(usable and reach > 0 and len(scores) > 1 and scores == sorted(scores), "the intervals are not valid")
-        return cls(saved["kind"], model, below, above, scores, reach)
+        need(not saved["familiar"] or any(kind in widths for kind in _FAMILIAR_IF_NOT_ZERO), "no row is familiar")
+        familiar = cls.from_data(saved["familiar"], widths) if saved["familiar"] else None
+        return cls(saved["kind"], model, below, above, scores, reach, familiar)
+
+
+def are_familiar(features: Mapping[FeatureKind, np.ndarray]) -> np.ndarray:
+    """Which rows are of the training period, and of an entity with an offset. Their errors are smaller."""
+    return np.asarray(np.all([features[kind][:, 0] != 0 for kind in _FAMILIAR_IF_NOT_ZERO if kind in features], axis=0))
 
 
 def check_level(level: Any) -> float:
@@ -117,9 +138,8 @@ def check_level(level: Any) -> float:
     return float(level)
 
 
-def _exposure_factor(features: Mapping[FeatureKind, np.ndarray]) -> np.ndarray | float:
-    """The variance of a total grows in proportion to its exposure."""
-    return np.sqrt(features["exposure"][:, 0]) if "exposure" in features else 1.0
+def _exposure(features: Mapping[FeatureKind, np.ndarray]) -> np.ndarray | float:
+    return features["exposure"][:, 0] if "exposure" in features else 1.0
 
 
 def _rounded(number: float) -> float:

@@ -24,7 +24,7 @@ from featwright.tables.documents import open_document, saved_bytes
 from featwright.tables.writing import PathLike, check_can_create, check_outputs, writing_to
 
 MANIFEST, METRICS, PROFILE = "run.json", "metrics.json", "profile.json"
-RECIPES = (RECIPE_FILE, "recipe-2.json", "recipe-3.json", "recipe-4.json")
+RECIPES = (RECIPE_FILE, *(f"recipe-{position}.json" for position in range(2, 6)))
 OUT_OF_FOLD, PREDICTIONS = "out_of_fold.parquet", "predictions.csv"
 INTERVALS, SCORECARD = "intervals.json", "scorecard.csv"
 REPORT, REPORT_DATA = "report.html", "report.json"
