@@ -198,13 +198,18 @@ def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
         shape: tuple[int, ...] = getattr(y, "shape", ())
         several = len(shape) == 2 and shape[1] > 1  # targets, which only a step that uses them refuses
         target = to_frame(y).to_polars().to_struct() if several else to_column(y, "y")
-        if len(target) != frame.rows:
-            raise DataError(f"X has {counted(frame.rows, 'row')}, but y has {counted(len(target), 'value')}.")
-        both_pandas = frame.library == "pandas" and _is(y, "pandas", "Series", "DataFrame")
-        if both_pandas and _contradict(frame.original.index, y.index):
-            raise DataError("X and y have different indexes, so their rows may not belong together.")
+        check_rows_match(frame, y, len(target), "y")
         columns = {other: x for other, x in columns.items() if not _is_the_target(other, x, name, target)}
     return replace(frame, columns=columns), target.alias(name or "target")
+
+
+def check_rows_match(frame: Frame, values: Any, count: int, what: str) -> None:
+    """Refuse values, such as the target's, that can't belong to the frame's rows."""
+    if count != frame.rows:
+        raise DataError(f"X has {counted(frame.rows, 'row')}, but {what} has {counted(count, 'value')}.")
+    both_pandas = frame.library == "pandas" and _is(values, "pandas", "Series", "DataFrame")
+    if both_pandas and _contradict(frame.original.index, values.index):
+        raise DataError(f"X and {what} have different indexes, so their rows may not belong together.")
 
 
 def _contradict(index: Any, other: Any) -> bool:
