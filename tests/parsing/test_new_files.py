@@ -158,3 +158,24 @@ def test_transform_keeps_an_empty_rows_place_as_it_writes_no_id():
     quick(table("binary", 60), out="run")
     fw.write(pl.DataFrame({"row_id": [1, None, 3], "x": [0.5, None, 1.5], "colour": ["red", None, "red"]}), "new.csv")
     assert len(printed("transform", "run", "new.csv")) == len(printed("transform", "run/recipe.json", "new.csv")) == 3
+
+
+@pytest.mark.parametrize("new", ["v;n\n8.500;1\n", "v;n\n2,125;1\n", "v\tn\n2,125\t1\n"])
+def test_a_frame_that_has_lost_its_files_format_leads_to_a_question(new):
+    derived = fw.read(file("v;n\n1.234,5;1\n2,25;2\n", "train.csv")).drop("n")
+    recipe = fw.Recipe([fw.Derive({"twice": "v * 2"})]).fit(derived)
+    with pytest.raises(fw.DataError, match="--decimal"):
+        fw.read(file(new), types=recipe.file_types())
+
+
+def test_a_decimal_mark_that_was_given_in_training_is_not_asked_for_again():
+    recipe = fw.Recipe([fw.Derive({"twice": "v * 2"})]).fit(fw.read(file("v;n\n1.234;1\n"), decimal="."))
+    assert fw.read(file("v;n\n8.500;1\n"), types=recipe.file_types())["v"].to_list() == [8.5]
+
+
+def test_births_lie_in_the_past_and_other_years_in_the_future_get_a_notice():
+    days = [f"25/03/{year}" for year in range(20, 51)]
+    births = fw.Recipe([fw.DateParts("birth_date")]).fit_transform(pl.DataFrame({"birth_date": days}))
+    assert births["birth_date_year"].to_list() == list(range(1920, 1951))
+    with pytest.warns(fw.FeatwrightWarning, match="'due' were read as 2020 to 2050"):
+        fw.Recipe([fw.DateParts("due")]).fit(pl.DataFrame({"due": days}))

@@ -59,7 +59,10 @@ def as_date(x: Column, order: Order | None = None, learn_zone: bool = True) -> T
         [stats.Groups([key], {"rows": stats.rows(weighted=False)}) for key in keys],
         losses(date),
     )
-    evidence = DateEvidence().add_days(days["key0"], days["rows"])
+    evidence = DateEvidence(x.name).add_days(days["key0"], days["rows"])
+    if evidence.is_century_in_doubt:
+        first, last = evidence.short_years
+        notify(f"The two-digit years in {x.name!r} were read as {first} to {last}. If that is wrong, give four digits.")
     if (options := (order or _order(x, evidence), evidence.last_year)) != (order, LAST_YEAR):
         counts = yield losses(date := call("date", text, *options))
     lost, example, read = counts

@@ -18,6 +18,8 @@ OTHER_ORDER: dict[Order, Order] = {"dmy": "mdy", "mdy": "dmy"}
 ORDER_NAMES: dict[Order, str] = {"dmy": "day first", "mdy": "month first"}
 LAST_YEAR = 2068  # that two digits stand for, unless training shows otherwise. This is POSIX's rule.
 _PRESENT = 2030  # roughly. It is fixed, as the same input must give the same recipe on any day.
+_FEW_YEARS = 5
+_BIRTH = re.compile("birth|geburt|geboorte|naissance|nacimiento|nascita|nascimento|(?<![a-z])(?:born|dob)(?![a-z])")
 _MONTH_NAMES = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
@@ -116,7 +118,8 @@ def suffix_seconds(suffix: str) -> float:
 class DateEvidence:
     """What a column's dates, seen in any number of parts, say about their order and their century."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "") -> None:
+        self.name = name  # of the column
         self.rows = 0  # with a date that ends in its year
         self.shown = Counter[Order]()  # rows that only this order can read
         self.example: dict[Order | None, str] = {}  # of those, and under None of a date that both orders read
@@ -168,17 +171,33 @@ class DateEvidence:
         """The latest year that two digits stand for.
 
         The years are taken as one run, which ends where the longest stretch of unused ones begins. The run lies in
-        the past or around the present, and the hundred years are laid round it.
+        the past or, unless the column's name speaks of births, around the present. The hundred years are laid round it.
         """
-        years = sorted(self._short_years)
-        if not years:
+        if not self._short_years:
             return LAST_YEAR
+        first, last = self.short_years
+        unused = 99 - (last - first)
+        if last > _PRESENT - 20 and LAST_YEAR - 99 <= first <= last <= LAST_YEAR and not self._are_births:
+            return LAST_YEAR
+        return _PRESENT if unused < _FEW_YEARS else min(max(_PRESENT, last), last + unused)
+
+    @property
+    def short_years(self) -> tuple[int, int]:
+        """The first and the last year of that run."""
+        years = sorted(self._short_years)
         steps = zip(years, [*years[1:], years[0] + 100], strict=True)
         unused, last = max((following - year - 1, year) for year, following in steps)
-        if unused < 5:  # a whole century is in use, so it can only be the past one
-            return _PRESENT
         span = 99 - unused
-        last += (_PRESENT + 5 - (last - span // 2)) // 100 * 100
-        if last > _PRESENT - 20 and LAST_YEAR - 99 <= last - span <= last <= LAST_YEAR:
-            return LAST_YEAR
-        return min(max(_PRESENT, last), last + unused)
+        # Where a whole century is in use, it can only be the past one.
+        latest = _PRESENT if self._are_births or unused < _FEW_YEARS else _PRESENT + _FEW_YEARS + span // 2
+        last += (latest - last) // 100 * 100
+        return last - span, last
+
+    @property
+    def is_century_in_doubt(self) -> bool:
+        """Whether the run was put mostly in the future."""
+        return bool(self._short_years) and sum(self.short_years) > 2 * _PRESENT
+
+    @property
+    def _are_births(self) -> bool:
+        return _BIRTH.search(self.name.lower()) is not None

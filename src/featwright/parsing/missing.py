@@ -14,6 +14,7 @@ MISSING_WORDS = frozenset(
 MISSING_AMONG_NUMBERS = MISSING_WORDS | {
     "na", "Na", "N.A.", "n.a.", "NAN", "Null", "NONE", "none", "missing", "Missing", "MISSING",
     "--", "\u2013", "\u2014", ".", "..", "...", "\u2026", ":",
+    "n.d.", "N/D", "k.A.", "[x]", "[c]", "[z]", "(X)",
     "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
 }  # fmt: skip
 

@@ -78,12 +78,16 @@ class MarkChoice:
         # No cell speaks for training's mark, so the separator and the file's other columns are heard too.
         by_separator = _USUAL_MARK.get(self.separator) == other
         by_file = by_separator and self._file_marks == {other}
+        doubtful = evidence.example.get(None, "")
+        # Training recorded no format if its numbers were plain, or came in a frame that was derived from a file's.
+        is_open = self.trained[name].format.decimal is None
+        if by_separator and mark in doubtful and (is_open or other not in marks):
+            raise self._question(name)
         if other not in marks:  # training makes it likelier that the other mark separates thousands
             return other if by_file and against > ambiguous else mark
-        in_doubt = other in evidence.example.get(None, "")
-        if by_file and (against or in_doubt):
+        if by_file and (against or other in doubtful):
             return other
-        if in_doubt and (by_separator or against):
+        if other in doubtful and (by_separator or against or (is_open and self.separator != ",")):
             raise self._question(name)
         return mark
 

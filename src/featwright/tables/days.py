@@ -25,7 +25,7 @@ class DateColumn:
 
     def __init__(self, name: str, reading: ReadOptions) -> None:
         self.name, self.reading = name, reading
-        self.evidence, self.rows, self.serials = DateEvidence(), 0, True
+        self.evidence, self.rows, self.serials = DateEvidence(name), 0, True
         self.first: list[str] = []
 
     def add(self, text: pl.Series) -> None:

@@ -133,7 +133,7 @@ def conversions(
 def _as_found(cells: pl.Expr, evidence: NumberEvidence, mark: Mark, name: str, reading: ReadOptions) -> pl.Expr:
     """Numbers, whose format is recorded. A program's plain numbers say nothing about how people will write them."""
     format = Format(mark, grouped=mark in evidence.grouped)
-    if mark == "," or not evidence.plain:
+    if mark == "," or not evidence.plain or (reading.decimal and evidence.ambiguous and not evidence.marks):
         reading.formats[name] = format
     marks, other = format.marks(whole=False), OTHER_MARK[mark]
     if other not in marks and (count := evidence.shown[other]):
