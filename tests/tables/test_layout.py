@@ -28,9 +28,18 @@ CASES = [
     (SHOPS + "\nSource: tax, customs, and others\n", SHOP_ROWS, "1 line of totals"),
     (REGIONS + ",,\nFootnotes,,\n1,Estimated,\n2,Revised,\n", REGION_ROWS, "3 lines of totals"),
     (REGIONS + "\nExported,2024-05-01\nRows,2\n", REGION_ROWS, "2 lines of totals"),
+    (YEARS + "\nReport,Sales\nCreated,2024-05-01\n", YEAR_ROWS, "2 lines of totals"),
     (REGIONS + ',Total,3\n"A note,\non two lines"\n', REGION_ROWS, "2 lines of totals"),
     ("k,n\na,1\nb,2\nc,3\nd,4\ne,5\nAll,15\n", [("k", "n"), *zip("abcde", range(1, 6), strict=True)], "'All, 15'"),
     (REGIONS + "\n" + YEARS, REGION_ROWS, "3 lines of totals or notes at the end: 'year, n'"),
+    ("k;n\n" + "a;1.000,50\n" * 5 + "Bund;5.002,50\n", [("k", "n"), *[("a", 1000.5)] * 5], "'Bund, 5.002,50'"),
+    ("k,n,rate\n" + "a,2,0.5\n" * 5 + ",10,0.5\n", [("k", "n", "rate"), *[("a", 2, 0.5)] * 5], "'10, 0.5'"),
+    (SHOPS + "Total: all shops,31\nBron: CBS,\n", SHOP_ROWS, "2 lines of totals"),
+    (SHOPS + "合計,30\n注\uff1a概数,\n", SHOP_ROWS, "2 lines of totals"),
+    (SHOPS + "______\n© Statistics Office\n", SHOP_ROWS, "2 lines of totals"),
+    (SHOPS + "Source: tax,\n" + ",\n" * 20_000, SHOP_ROWS, "1 line of totals"),
+    ("film,kind\nUp,a\nAlien: Two,b\n", [("film", "kind"), ("Up", "a"), ("Alien: Two", "b")], ""),
+    (SHOPS + ",30\n", [*SHOP_ROWS, (None, 30)], ""),
     (SHOPS + "c,30\n", [*SHOP_ROWS, ("c", 30)], ""),
     (SHOPS + "New York,\n", [*SHOP_ROWS, ("New York", None)], ""),
     (SHOPS + "Total Recall,7\n", [*SHOP_ROWS, ("Total Recall", 7)], ""),
@@ -51,6 +60,8 @@ CASES = [
     ("shop  region sales\na     N      1\nb     S      2\n", REGION_ROWS, ""),
     ("full name\nAnn Roe\nBo Doe\n", [("full name",), ("Ann Roe",), ("Bo Doe",)], ""),
     ("0.5 7\n1.5 3\n", [("column_1", "column_2"), (0.5, 7), (1.5, 3)], "no header"),
+    ("Sales\n" + SHOPS.replace(",", ";") + "\nFinal\nIn euros\nBy tax\n", SHOP_ROWS, "3 lines of totals"),
+    ('"Sales by shop"\n\n"shop" "sales"\n"a" 10\n"b" 20\n', SHOP_ROWS, "1 line above"),
     # Quotes
     ('"a\tb\nc",d\nx,y\n', [("a\tb\nc", "d"), ("x", "y")], ""),
     ('id,item,price\n1,"2\\" pipe",5\n2,"nut",6\n3,"3\\" hose",7\n', PIPES, ""),
@@ -65,6 +76,7 @@ CASES = [
     ("Report,Sales\nCreated,2024-05-01\n\n" + REGIONS, REGION_ROWS, "2 lines above"),
     ("Report,Sales\nCreated,2024-05-01\n" + REGIONS, REGION_ROWS, "2 lines above"),
     ("Report,Sales\nCreated,2024-05-01\n\n" + SHOPS, SHOP_ROWS, "2 lines above"),
+    ("Report,Sales,\nCreated,2024-05-01,\n" + REGIONS, REGION_ROWS, "2 lines above"),
     ("Report:,Sales\nCreated:,2024-05-01\n" + SHOPS, SHOP_ROWS, "2 lines above"),
     ("".join(f"Key {c},{c}\n" for c in "abcdefghij") + "\n" + REGIONS, REGION_ROWS, "10 lines above"),
     ("Sales, by shop, 2024\n" + SHOPS, SHOP_ROWS, "1 line above"),
@@ -91,6 +103,11 @@ CASES = [
         REGION_ROWS,
         "line 3",
     ),
+    ("| shop | sales |\n|---|--:|\n| a | 10 |\n| b | 20 |\n", SHOP_ROWS, "Skipped line 2"),
+    ("shop | sales\n-----+------\n a | 10\n b | 20\n", SHOP_ROWS, "Skipped line 2"),
+    ("shop,sales\n,Euros\na,10\nb,20\n", SHOP_ROWS, "Skipped line 2, 'Euros', as units"),
+    ("year,n\nCode,D7\nUnit,%\nNotes,\nNext,July\n2020,1\n2021,5\n", YEAR_ROWS, "'Code, D7', down to line 5,"),
+    (",x,x\n,min,max\nk,,\na,1,2\nb,3,5\n", [("k", "x min", "x max"), ("a", 1, 2), ("b", 3, 5)], "to line 3"),
     ("year,n\n-,$\n2020,1\n2021,5\n", YEAR_ROWS, "as units"),
     ("year,n\nyr,kg\n2020,1\n2021,5\n", YEAR_ROWS, "Skipped line 2, 'yr, kg', as units"),
     (
@@ -118,6 +135,8 @@ CASES = [
     ),
     # Among the rows
     ("shop,sales\na,10\n# checked\nshop,sales\nb,20\n", SHOP_ROWS, "1 comment among the rows. Skipped 1 repeat"),
+    ("\ufeffshop,sales\na,10\n#paused\n\ufeffshop,sales\nb,20\n", SHOP_ROWS, "1 comment among the rows. Skipped 1 rep"),
+    ('k,n\n#1,5\n#2\n"x\n\n# y\nk,n\n",7\n', [("k", "n"), ("#1", 5), ("#2", None), ("x\n\n# y\nk,n", 7)], ""),
     ("shop,sales\n\na,10\n,\nb,20\n\n,\n", SHOP_ROWS, ""),
 ]
 
@@ -154,6 +173,7 @@ LONG = "id,item,price\n" + "".join(f"{n},nut,5\n" for n in range(60_000))  # lon
         (SHOPS + "\n" + YEARS + "2022,7\n", "another on line 5"),
         (SHOPS + ",\nCosts,\nplace,cost\nx,1\ny,2\n", "another on line 6"),
         (SHOPS + "shop,cost\nx,1\ny,2\n", "another on line 4"),
+        (YEARS + "\n" + REGIONS, "another on line 5"),
         (YEARS + "\n" + REGIONS + "c,N,3\n" * 20, "another on line 5"),
         (WORDS + "Bo,Oslo,vet\n\nlast,first,middle,title\nRoe,Ann,Jo,Dr\n", "another on line 5"),
         (LONG + "\nkey,name,cost\n" + "1,bolt,2\n" * 9_000, "another on line 60003"),
@@ -162,7 +182,7 @@ LONG = "id,item,price\n" + "".join(f"{n},nut,5\n" for n in range(60_000))  # lon
         ("id,price\n1,2,50\n2,3,75\n", "Line 2 has 3 fields, but the header has 2"),
         ('a,b,c\n1,"x,2\n3,4\n5,"y",6\n', "opens on line 2 runs into line 4"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_stays_unclear_is_asked(read, text, message):
     with pytest.raises(fw.FileError, match=message):
@@ -188,6 +208,18 @@ def test_the_footer_of_a_long_file(read):
     table, notice = read(LONG + 'Total,,300000\n\n"Source: tax,\ncustoms"\nProvisional\n')
     assert (len(table), table[-1]) == (60_001, (59_999, "nut", 5))
     assert "3 lines of totals or notes" in notice
+
+
+def test_a_long_files_total_is_known_in_any_language(read):
+    table, notice = read("k,n\n" + "a,5\n" * 20_000 + "Yhteensä,100000\n")
+    assert len(table) == 20_001
+    assert "'Yhteensä, 100000'" in notice
+
+
+def test_lines_among_the_rows_of_a_long_file(read):
+    table, notice = read(LONG + '1,"x\n\ny",5\n\n# checked\n' + LONG)
+    assert table[60_000:60_003] == [(59_999, "nut", 5), (1, "x\n\ny", 5), (0, "nut", 5)]
+    assert (len(table), notice) == (120_002, "Skipped 1 comment among the rows. Skipped 1 repeat of the header.")
 
 
 @pytest.mark.parametrize(

@@ -80,9 +80,10 @@ def test_a_pandas_table_is_written_with_its_named_index(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz", "xlsx", "jsonl"])
-@pytest.mark.parametrize("columns", [["x", "t"], ["t", "x"], ["x"]])
+@pytest.mark.parametrize("columns", [["x", "t"], ["t", "x"], ["x"], ["t"], ["t", "u"]])
 def test_rows_of_missing_values_come_back(tmp_path, ending, columns):
-    table = pl.DataFrame({"x": [None, 0.5, None, 1e-7, None, None], "t": [None, "a", None, "b", None, None]})[columns]
+    table = pl.DataFrame({"x": [None, 0.5, None, 1e-7, None, None], "t": [None, "a", None, "b", None, None]})
+    table = table.with_columns(u="t")[columns]
     write(table, tmp_path / f"t.{ending}")
     assert fw.read(tmp_path / f"t.{ending}").equals(table)
 

@@ -20,7 +20,6 @@ from featwright.tables.codes import may_hold_codes, unless_code
 from featwright.tables.copies import cropped, parse_range, rewritten, without
 from featwright.tables.footers import find_footer
 from featwright.tables.formula_text import unguarded
-from featwright.tables.headers import two_tables
 from featwright.tables.interruptions import find_interruptions
 from featwright.tables.layout import Layout, find_layout, find_separator
 from featwright.tables.options import ReadOptions
@@ -59,8 +58,6 @@ def read_delimited(file: File, reading: ReadOptions, keep: bool) -> pl.LazyFrame
             file = copies.enter_context(cropped(file, reading.separator or "", rows, columns))
         layout = find_layout(_head(file), reading)
         footer, footer_start = find_footer(file, layout, reading)
-        if (below := layout.found.table_below) and all(record.text != below.text for record in footer):
-            raise two_tables(layout.found.first, below)
         if footer:
             file = copies.enter_context(without(file, [(footer_start, size_of(file))]))
         table, skipped, stray_quotes = None, Counter[str](), list[int]()
@@ -130,7 +127,7 @@ def _head(file: File, first_line: int = 1) -> str:
         rest = text.readline(limits.CELL_CHARACTERS - _HEAD_CHARACTERS)
         if not rest.endswith("\n") and text.read(1):
             raise too_long("near the start")
-    return head + rest
+    return (head + rest).replace("\n\ufeff", "\n")  # where files were joined end to end
 
 
 class _Pass:

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 
 from featwright.errors import DataError
 from featwright.parsing.amounts import OTHER_MARK, Mark, plain_amount
+from featwright.tables.headers import two_tables
 from featwright.tables.layout import Layout
 from featwright.tables.options import ReadOptions
 from featwright.tables.records import CellKind, Record, first_records, fits, misfits, typed_columns, values_at
 from featwright.tables.sources import File, decoded, size_of
 
 _TOTAL = re.compile(
-    r"(?:grand |sub-?)?(?:total[est]?|totaal|sum|summ?[ae]|(?:ins)?gesamt(?:ergebnis)?"
+    r"(?:grand |sub-?)?(?:total[est]?|totaal|sum|summe|(?:ins)?gesamt(?:ergebnis)?"
     r"|razem|toplam|итого|всего|合计|合計|합계)(?::.*)?",
     re.IGNORECASE,
 )
@@ -32,7 +33,7 @@ _LABEL_WORDS = 3  # a column with longer values holds sentences, among which a n
 
 def find_footer(file: File, layout: Layout, reading: ReadOptions) -> tuple[list[Record], int]:
     """The last `reading.skip_footer` records, or else those that are seen to be no data; and their offset in bytes."""
-    count = reading.skip_footer
+    count = asked = reading.skip_footer
     lines, is_whole = _tail(file, layout, (_MOST_LINES if count is None else count) + _ROWS_ABOVE)
     records = first_records(map(decoded, lines), layout.separator, len(lines), number=0)
     if count is None:
@@ -40,19 +41,25 @@ def find_footer(file: File, layout: Layout, reading: ReadOptions) -> tuple[list[
     elif count and count >= len(records):
         raise DataError(f"skip_footer is {count}, which leaves no rows.")
     footer = records[len(records) - count :]
+    # Keys with their values, or a few narrow lines, may look like a table of their own and still be notes.
+    if (below := layout.found.table_below) and not (
+        any(record.text == below.text for record in footer) and (below.extent < max(len(layout.header), 3) or asked)
+    ):
+        raise two_tables(layout.found.first, below)
     return footer, size_of(file) - sum(map(len, lines[footer[0].number :] if footer else ()))
 
 
 def _tail(file: File, layout: Layout, count: int) -> tuple[list[bytes], bool]:
     """The last lines, which hold about `count` records or more, and whether those are all the file's rows."""
-    size = _TAIL_BYTES
+    size, blank = _TAIL_BYTES, f" \r\n{layout.separator}".encode()
     while True:
         file.seek(offset := max(size_of(file) - size, 0))
         lines = file.read().splitlines(keepends=True)[1 if offset else layout.lines_above :]
         odd = [i for i, line in enumerate(lines) if line.count(b'"') % 2]
         if offset and len(odd) % 2 and 2 * odd[0] < len(lines):  # it starts inside a quoted value
             lines = lines[odd[0] + 1 :]
-        if not offset or len(lines) >= 2 * count or (size > _MOST_TAIL_BYTES and len(lines) > count - _MOST_LINES):
+        filled = sum(bool(line.strip(blank)) for line in lines)
+        if not offset or filled >= 2 * count or (size > _MOST_TAIL_BYTES and len(lines) > count - _MOST_LINES):
             return lines, not offset
         size *= 4
 
@@ -70,7 +77,7 @@ def _count(records: list[Record], layout: Layout, is_whole: bool, has_empty_rows
         label, filled = record.filled[0], len(record.filled)
         is_total = _is_total(record, above, is_whole) and not _recurs(record, [*layout.found.rows[:position], *above])
         is_sparse = filled < usual and filled <= max(usual // 2, 2)
-        is_unlike_rows = not fits(record, typed) if typed else _NOTE.match(label)
+        is_unlike_rows = not fits(record, typed) if typed else record.after_blank and _NOTE.match(label)
         if not (is_total or is_sparse or is_unlike_rows or _STATISTIC.fullmatch(label)):
             break
         is_note = _is_note(record, above[-_ROWS_ABOVE:], typed, record.after_blank and blanks_divide)
@@ -100,15 +107,16 @@ def _is_total(record: Record, above: list[Record], is_whole: bool) -> bool:
         max(_addends(record.fields[i], values_at(i, above), mark, is_whole) for mark in OTHER_MARK)
         for i in numbers[:_COLUMNS_TO_ADD]
     ]
-    least = 2 if _TOTAL.search(label) or not record.fields[0] else _ADDENDS
+    least = 2 if _TOTAL.search(label) else _ADDENDS
     return 2 * counts.count(0) <= len(counts) and sum(count for count in counts if count > 1) >= least
 
 
 def _addends(total: str, column: list[str], mark: Mark, is_whole: bool) -> int:
     """How many positive numbers add up to the total, or 0. The end of a longer column only has to stay below it."""
     limit, *numbers = (float(plain_amount(text, [mark]) or 0) for text in [total, *column])
-    is_sum = math.isclose(sum(numbers), limit) if is_whole else sum(numbers) < limit
-    return sum(map(bool, numbers)) if is_sum and min(numbers, default=0) >= 0 else 0
+    count = sum(map(bool, numbers))
+    is_sum = math.isclose(sum(numbers), limit) if is_whole else count > _ROWS_ABOVE and sum(numbers) < limit
+    return count if is_sum and min(numbers, default=0) >= 0 else 0
 
 
 def _is_note(record: Record, above: list[Record], typed: dict[int, CellKind], is_set_off: bool) -> bool:

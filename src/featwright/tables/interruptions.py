@@ -18,7 +18,7 @@ from featwright.tables.layout import Layout
 from featwright.tables.records import EMPTY_ROW_MARK, first_records
 from featwright.tables.sources import File, decoded, rewound, size_of
 
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**18
 _START_BYTES = 4  # of a line, which are enough to rule out most rows of data
 _MOST_TABLES = 100  # a file with more empty lines doesn't use them to divide tables
 
@@ -82,8 +82,8 @@ def _pattern(layout: Layout) -> re.Pattern[bytes]:
     separator = re.escape(layout.separator)
     end = rf"[{separator}]*\r?\n"
     kinds = {"empty": rf'(?!{EMPTY_ROW_MARK}{end})(?:[ \t\r{separator}]|" *"(?!"))*\n', "fence": r"```\r?\n"}
-    if len(layout.header) > 1:  # in the first cell alone. A code such as #12 is followed by its separators.
-        kinds["comment"] = rf'(?:#[# \t][^{separator}\n]*|"#[# \t][^"\n]*"){end}|#[^{separator}\n]*\n'
+    if len(layout.header) > 1:  # in the first cell alone. A code such as #12 or #fff starts a row.
+        kinds["comment"] = rf'(?:#[# \t][^{separator}\n]*|"#[# \t][^"\n]*"){end}|#(?![0-9])[^{separator}\n]*\n'
     return re.compile("|".join(f"(?P<{kind}>{text})" for kind, text in kinds.items()).encode())
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from featwright.errors import DataError, FileError, ParameterError, listed
 from featwright.tables import limits
 from featwright.tables.formula_text import unguarded_name
-from featwright.tables.headers import Header, find_header, two_tables
+from featwright.tables.headers import Header, find_header
 from featwright.tables.options import ReadOptions
 from featwright.tables.records import SHEET_LINE_BREAK, cell_kind, first_records, read_records
 
@@ -61,8 +61,6 @@ def find_layout(head: str, reading: ReadOptions | None = None) -> Layout:
     reading = reading or ReadOptions()
     found = _reading_of(head, reading)
     separator = found.first.separator
-    if found.table_above:
-        raise two_tables(found.table_above, found.first)
     width = max([len(found.names), *(len(row.fields) for row in found.rows if row.extent <= len(found.names))])
     limits.check_columns(width)
     # Polars takes a space before a quote for part of the value, and doesn't know quotes that a backslash escapes.
