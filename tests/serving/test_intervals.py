@@ -115,7 +115,7 @@ def test_rows_of_the_training_period_or_of_known_entities_get_narrower_intervals
     rng = np.random.default_rng(1)
     data, familiar, later = (make(rng, np.sort(rng.integers(*span, 2000))) for span in [(0, 300), (0, 290), (300, 400)])
     quick(data, models="lightgbm", out=tmp_path)
-    run, new = fw.load(tmp_path), pl.concat([familiar, later])
+    run, new = fw.load(tmp_path), pl.concat([familiar, later], rechunk=True)
     ends = run.predict_interval(new)
     assert covered(new, ends)[:2000].mean() == pytest.approx(0.9, abs=0.04)
     width = ends["high"] - ends["low"]
