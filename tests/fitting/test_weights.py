@@ -157,5 +157,7 @@ def test_weights_that_do_not_fit_the_table_are_refused():
         fw.Scale().fit(table.lazy(), sample_weight=[1, 2])
     with pytest.raises(fw.ColumnError, match="Did you mean 'weight'"):
         fw.Scale().fit(table, sample_weight="wieght")
+    with pytest.raises(fw.DataError, match="different indexes"):
+        fw.Scale().fit(table.to_pandas(), sample_weight=table.to_pandas()["weight"][::-1])
     with pytest.raises(fw.ParameterError, match="both the target and the weights"):
         fw.Scale().fit(table.lazy(), "x", "x")

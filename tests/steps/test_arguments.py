@@ -20,13 +20,13 @@ class TestLeaks:
             {"t": range(2_000), "k": [f"k{i % 1_000}" for i in range(2_000)], "y": RNG.normal(size=2_000)}
         )
         steps = [fw.TargetEncode("k", suffix="_t", smoothing=1), fw.Impute("k_t", "mean", by="k")]
-        earliest = fw.Recipe(steps, time="t").fit_transform(table, "y")["k_t"][:80]
+        earliest = fw.Recipe(steps, time="t").fit_transform(table, "y")["k_t"][:40]
         assert earliest.null_count() == 0
         assert earliest.n_unique() == 1
 
-    def test_a_trees_bins_are_no_key_for_the_target(self):
+    def test_what_is_made_from_a_trees_bins_is_no_key_for_the_target(self):
         with pytest.raises(fw.ColumnError, match="'x' was made with the target"):
-            fw.Recipe([fw.Bin("x", "tree"), fw.TargetEncode("x")]).fit(NOISE, "y")
+            fw.Recipe([fw.Bin("x", "tree"), fw.Scale("x"), fw.TargetEncode("x")]).fit(NOISE, "y")
         assert fw.Recipe([fw.Bin("x", "tree", bins=3), fw.OneHot("x")]).fit_transform(NOISE, "y").width == 3
 
     @pytest.mark.parametrize("y", [NOISE["y"].to_numpy(), NOISE["y"].to_list(), NOISE["y"].exp()])

@@ -39,7 +39,7 @@ ColumnNames = str | Sequence[str] | None
 _ROWS_TO_HASH = 500  # with fewer, hashed folds can be badly uneven
 _ROWS_TO_DEAL = 1_000_000  # with more, a table of each group's fold may be too large
 _PROBE_ROWS = 100_000
-_SPANS_PER_FOLD = 4  # the first span has nothing to learn from, so it should be short
+_SPANS_PER_FOLD = 8  # short spans keep each row's encoding recent, and the first has nothing to learn from
 
 
 @dataclass(frozen=True)

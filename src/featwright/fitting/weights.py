@@ -15,11 +15,11 @@ from featwright.expr.printing import shown
 from featwright.expr.series import finite
 from featwright.expr.types import NUMERIC, typed
 from featwright.fitting import ranks
-from featwright.fitting.tasks import Task, flatten, shaped_like, together
+from featwright.fitting.tasks import Result, Task, flatten, shaped_like, together
 from featwright.plan import stats
 from featwright.plan.queries import AggregateQuery, key_names
 from featwright.plan.stats import Groups, Request, Sample, Stat
-from featwright.tables.frames import Frame, split_target, to_column
+from featwright.tables.frames import Frame, check_rows_match, split_target, to_column
 
 _MAX_MEAN_COPIES = 10  # larger whole numbers are more often survey weights or amounts than counts of equal rows
 _TIE = 1 - 1e-12  # sums of weights that are this close differ by rounding alone
@@ -134,8 +134,7 @@ def split_weights(frame: Frame, sample_weight: Any) -> tuple[Frame, pl.Series | 
     if sample_weight is None or isinstance(sample_weight, str):
         return split_target(frame, sample_weight)
     weights = to_column(sample_weight, "sample_weight")
-    if len(weights) != frame.rows:
-        raise DataError(f"X has {counted(frame.rows, 'row')}, but sample_weight has {counted(len(weights), 'value')}.")
+    check_rows_match(frame, sample_weight, len(weights), "sample_weight")
     return frame, weights.alias("sample_weight")
 
 
@@ -178,7 +177,7 @@ def resampled(weights: np.ndarray, most: int) -> np.ndarray:
         return np.empty(0, np.int64)
     ends = weights.cumsum()
     size = min(max(round(ends[-1]), 1), most)
-    return np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))
+    return np.asarray(np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size)))
 
 
 def _is_weighted(stat: Stat) -> bool:
@@ -189,14 +188,15 @@ def _as_task(request: Request) -> Task[Any]:
     return (yield request)
 
 
-def _by_groups(task: Task[Any], trimmed_too: bool) -> Task[Any]:
+def _by_groups(task: Task[Result], trimmed_too: bool) -> Task[Result]:
     """Run a task that yields aggregate queries, by requesting groups, which a table in memory answers too."""
     found = None
     while True:
         try:
             query: AggregateQuery = task.send(found)
         except StopIteration as stop:
-            return stop.value
+            result: Result = stop.value
+            return result
         # The rows that the query leaves out fall into one group, which is dropped.
         keys = [*(where(query.where, key, None) for key in query.keys), call("flag", query.where)]
         found = yield Groups(keys, query.stats, trimmed_too)

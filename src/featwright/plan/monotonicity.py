@@ -102,9 +102,9 @@ def _of_input(x: Input, column: str) -> _Trend:
 def _of_lookup(node: Lookup, keys: list[_Trend]) -> _Trend:
     values, key = node.table.values[node.column], keys[0]
     numbers = values.cast(pl.Float64).to_numpy() if node.type in _NUMBERS else np.empty(0)
-    bounds = (np.nanmin(numbers), np.nanmax(numbers)) if values.count() and len(numbers) else (-_LIMIT, _LIMIT)
+    low, high = (np.nanmin(numbers), np.nanmax(numbers)) if values.count() and len(numbers) else (-_LIMIT, _LIMIT)
     if all(key.direction == 0 for key in keys):
-        return _Trend(0, *bounds)
+        return _Trend(0, low, high)
     # Codes, such as those of bins, are the only keys of which none can be unseen.
     if len(keys) > 1 or node.args[0].type != "integer" or key.high - key.low > _MAX_CODES or not len(numbers):
         return _Trend(None)
@@ -112,7 +112,7 @@ def _of_lookup(node: Lookup, keys: list[_Trend]) -> _Trend:
     found = [math.nan if row is None else numbers[row] for row in rows]
     if np.isnan(found).any():
         return _Trend(None)
-    return _Trend(_times(key.direction, _direction_of(found)), *bounds, key.nullable)
+    return _Trend(_times(key.direction, _direction_of(found)), low, high, key.nullable)
 
 
 def _of_call(node: Call, args: list[_Trend]) -> _Trend:

@@ -21,7 +21,7 @@ from featwright.plan import stats
 from featwright.steps.base import ColumnStep, Outputs
 from featwright.steps.keys import MIN_ROWS
 
-_SMOOTHING_LIMITS = (0.5, 300.0)
+_SMOOTHING_LIMITS = (0.05, 300.0)
 _DEFAULT_SMOOTHING = 10.0
 _DESCRIPTIONS = {
     "mean": "The {0}",
