@@ -115,11 +115,13 @@ CASES = [
         [("k", "x", "y"), ("a", "absent", "absent"), ("b", "1", "2"), ("c", "3", "4")],
         "",
     ),
+    ("k,k,n\na,b,1\nc,d,x\ne,f,2\n", [("k", "k_2", "n"), ("a", "b", "1"), ("c", "d", "x"), ("e", "f", "2")], ""),
     ("home,away\nhome,away\naway,home\n", [("home", "away"), ("home", "away"), ("away", "home")], ""),
     ("Report,Sales\n" + SHOPS, [("Report", "Sales"), ("shop", "sales"), ("a", "10"), ("b", "20")], "--header-row 2"),
     # No header
     ("2020-01-01,1.5\n" * 20, [("column_1", "column_2"), *[("2020-01-01", 1.5)] * 20], "no header"),
     ("# made up\n\nAnn,34\nBo,51\n", [("column_1", "column_2"), ("Ann", 34), ("Bo", 51)], "no header"),
+    ("\ufeff7,2\n\n5,3\n", [("column_1", "column_2"), (7, 2), (5, 3)], "no header"),
     ("2019,3\n2020,4\n", [("column_1", "column_2"), (2019, 3), (2020, 4)], "no header"),
     ("1.5\n2.5\n", [("column_1",), (1.5,), (2.5,)], "no header"),
     ("0,1,2\n5,3,9\n", [("0", "1", "2"), (5, 3, 9)], ""),

@@ -37,7 +37,7 @@ def without(file: File, spans: Iterable[tuple[int, int]], prefix: bytes = b"") -
     """Without the bytes from each start to its end."""
     copy, position = scratch(), 0
     copy.write(prefix)
-    for start, end in [*spans, (size_of(file), 0)]:
+    for start, end in itertools.chain(spans, [(size_of(file), 0)]):
         file.seek(position)
         copy.writelines(file.read(min(start - x, _BLOCK_BYTES)) for x in range(position, start, _BLOCK_BYTES))
         position = end

@@ -20,7 +20,7 @@ from featwright.tables.codes import may_hold_codes, unless_code
 from featwright.tables.copies import cropped, parse_range, rewritten, without
 from featwright.tables.footers import find_footer
 from featwright.tables.formula_text import unguarded
-from featwright.tables.interruptions import find_interruptions
+from featwright.tables.interruptions import spans_to_cut
 from featwright.tables.layout import Layout, find_layout, find_separator
 from featwright.tables.options import ReadOptions
 from featwright.tables.records import SHEET_LINE_BREAK, SHEET_SEPARATOR, Record, too_long
@@ -76,13 +76,14 @@ def _rows(
     file: File, layout: Layout, reading: ReadOptions, keep: bool, is_regular: bool
 ) -> tuple[pl.LazyFrame, Counter[str]]:
     """The table, and how many lines of each kind were skipped among its rows."""
-    lines, empty_end = find_interruptions(file, layout, reading.counts_empty_rows(layout.names))
-    spans, rows = [(line.start, line.end) for line in lines], _Rows(file, layout.lines_above, empty_end, is_regular)
+    skipped = Counter[str]()
+    spans = spans_to_cut(file, layout, reading.counts_empty_rows(layout.names), skipped)
+    prefix = b"\n" * (start_of(file, 2) == b"x^")  # which Polars takes for the start of compressed data
     with contextlib.ExitStack() as copies:
-        if spans or start_of(file, 2) == b"x^":  # which Polars takes for the start of compressed data
-            copy = copies.enter_context(without(file, spans, prefix=b"\n"))
-            rows = replace(rows, file=copy, lines_above=rows.lines_above + 1)
-        return _typed(rows, layout, reading, keep), Counter(line.kind for line in lines)
+        if (first := list(itertools.islice(spans, 1))) or prefix:
+            file = copies.enter_context(without(file, itertools.chain(first, spans), prefix))
+        rows = _Rows(file, layout.lines_above + len(prefix), skipped["trailing"], is_regular)
+        return _typed(rows, layout, reading, keep), skipped
 
 
 def _check_options(reading: ReadOptions) -> None:

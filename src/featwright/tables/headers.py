@@ -228,27 +228,30 @@ def next_table(header: Record, records: list[Record]) -> Record | None:
             is_set_off |= has_rows and _is_title(record)
             continue
         rows = list(itertools.takewhile(lambda row: not row.after_blank, records[position + 1 : position + LOOKAHEAD]))
-        if rows and record.fields != header.fields and _starts_table(record, rows, header, is_set_off, position > 0):
+        if rows and _starts_table(record, rows, [header, *records[:position]], is_set_off):
             return record
         is_set_off, has_rows = False, has_rows or record.has_values
     return None
 
 
-def _starts_table(record: Record, rows: list[Record], header: Record, is_set_off: bool, is_apart: bool) -> bool:
+def _starts_table(record: Record, rows: list[Record], above: list[Record], is_set_off: bool) -> bool:
     """It takes names above typed columns, and one sign of a new start; without such names, two signs."""
+    if record.fields == (header := above[0]).fields:
+        return False
     has_own_width = all(len(row.fields) == len(record.fields) != len(header.fields) for row in rows[:2])
     shares_name = record.kinds[0] == "word" and record.fields[0] == header.fields[0]
-    is_fuller = len(set(record.filled)) == record.extent > len({header.fields[0], *header.filled})
+    is_complete = len(set(record.filled)) == record.extent
+    is_fullest = is_complete and all(len({line.fields[0], *line.filled}) < record.extent for line in above)
     if is_set_off and has_own_width and not record.has_values:
         return True
-    if not (is_set_off or has_own_width or (is_apart if shares_name else is_fuller)):
+    if not (is_set_off or has_own_width or (len(above) > 1 if shares_name else is_fullest)):
         return False
     return _is_label(record, rows) and len(set(names := _names(record, rows))) == len(names)
 
 
 def _is_table(block: list[Record], width: int) -> bool:
     """Rather than titles, or keys with their values. `width` is that of the table below it."""
-    block = [record for record in block if len(record.filled) > 1 and not _is_title(record)]
+    block = [record for record in block if (len(record.filled) > 1 or record.has_values) and not _is_title(record)]
     if len(block) < 3:
         return len(block) == 2 and all(len(record.filled) == width > 2 for record in block)
     is_wide = all(len(record.filled) == block[0].extent > 2 for record in block[1:3])

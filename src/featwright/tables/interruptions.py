@@ -8,6 +8,7 @@ from __future__ import annotations
 import codecs
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,12 +19,12 @@ from featwright.tables.layout import Layout
 from featwright.tables.records import EMPTY_ROW_MARK, first_records
 from featwright.tables.sources import File, decoded, rewound, size_of
 
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**19
 _START_BYTES = 4  # of a line, which are enough to rule out most rows of data
 _MOST_TABLES = 100  # a file with more empty lines doesn't use them to divide tables
 
 
-class Interruption(NamedTuple):
+class _Line(NamedTuple):
     kind: str  # "empty", "comment", "header", or the "fence" of a table that was pasted from Markdown
     number: int  # of its line
     start: int
@@ -31,36 +32,52 @@ class Interruption(NamedTuple):
     has_separator: bool
 
 
-def find_interruptions(file: File, layout: Layout, keeps_empty_rows: bool) -> tuple[list[Interruption], int]:
-    """The lines to cut out, and the number of empty lines at the end, which need no copy to be left out."""
-    lines = list(_interruptions(file, layout))
-    end, empty_end = size_of(file), set()
-    for line in reversed(lines):
-        if line.end < end:
-            break
-        end = line.start
-        empty_end |= {line} if line.kind == "empty" else set()
-    empty = [line for line in lines if line.kind == "empty" and line not in empty_end]
-    for line in empty[:_MOST_TABLES]:
-        file.seek(line.start)
-        records = first_records(map(decoded, file), layout.separator, 2 * LOOKAHEAD, line.number)
-        if later := next_table(layout.found.first, records):
-            raise two_tables(layout.found.first, later)
-    # An empty line holds the place of a row where that is all that a row of missing values can look like.
-    rows = {line for line in empty if len(layout.header) == 1 or (keeps_empty_rows and line.has_separator)}
-    return [line for line in lines if line not in rows and line not in empty_end], len(empty_end)
+def spans_to_cut(file: File, layout: Layout, keeps_empty_rows: bool, counts: Counter[str]) -> Iterator[tuple[int, int]]:
+    """Their starts and ends in bytes, which are counted by kind.
+
+    Empty lines at the end need no copy to be left out, so they are only counted, as "trailing".
+    """
+    for position, run in enumerate(_runs(_interruptions(file, layout))):
+        is_end = run[-1].end >= size_of(file)
+        if position < _MOST_TABLES and not is_end:
+            _check_same_table(file, layout, run[0])
+        for line in run:
+            # An empty line holds the place of a row where that is all that a row of missing values can look like.
+            is_row = len(layout.header) == 1 or (keeps_empty_rows and line.has_separator)
+            if line.kind == "empty" and (is_end or is_row):
+                counts["trailing"] += is_end
+            else:
+                counts[line.kind] += 1
+                yield line.start, line.end
 
 
-def _interruptions(file: File, layout: Layout) -> Iterator[Interruption]:
+def _runs(lines: Iterator[_Line]) -> Iterator[list[_Line]]:
+    """Of lines without a row between them."""
+    run: list[_Line] = []
+    for line in lines:
+        if run and run[-1].end < line.start:
+            yield run
+            run = []
+        run.append(line)
+    yield from filter(None, [run])
+
+
+def _check_same_table(file: File, layout: Layout, line: _Line) -> None:
+    file.seek(line.start)
+    records = first_records(map(decoded, file), layout.separator, 2 * LOOKAHEAD, line.number)
+    if line.kind == "empty" and (later := next_table(layout.found.first, records)):
+        raise two_tables(layout.found.first, later)
+
+
+def _interruptions(file: File, layout: Layout) -> Iterator[_Line]:
     separator, headers = layout.separator.encode(), _header_spellings(layout)
     pattern, blank = _pattern(layout), b' \t\r\n"' + separator
     prefixes = {b"#", b'"#', b"```", *(text[:_START_BYTES] for text in headers)}
     beginnings = [[blank] * _START_BYTES, *([bytes([byte]) for byte in prefix] for prefix in prefixes)]
     offset = sum(map(len, itertools.islice(rewound(file), layout.lines_above)))
     number, quotes = layout.lines_above + 1, 0
-    while block := file.read(_BLOCK_BYTES) + file.readline():
-        block += b"" if block.endswith(b"\n") else b"\n"
-        data = np.frombuffer(block, np.uint8)
+    while block := _whole_lines(file, offset):
+        data = np.frombuffer(block, np.uint8, block.rfind(b"\n") + 1)
         ends = np.flatnonzero(data == ord("\n"))
         starts, counted = np.append(0, ends[:-1] + 1), 0
         for index in _lines_that_begin(beginnings, data, starts, ends):
@@ -73,9 +90,16 @@ def _interruptions(file: File, layout: Layout) -> Iterator[Interruption]:
                 quotes, counted = quotes + block.count(b'"', counted, start), start
                 if quotes % 2 == 0:  # else it is part of a value
                     start += offset
-                    yield Interruption(kind, number + index, start, start + len(text), separator in text)
+                    yield _Line(kind, number + index, start, start + len(text), separator in text)
         quotes += int(np.count_nonzero(data[counted:] == ord('"'))) if b'"' in block else 0
-        offset, number = offset + len(block), number + len(ends)
+        offset, number = offset + len(data), number + len(ends)
+
+
+def _whole_lines(file: File, offset: int) -> bytes:
+    """At least one, unless the file ends here. The start of another may follow them."""
+    file.seek(offset)
+    block = file.read(_BLOCK_BYTES)
+    return block if b"\n" in block or not block else (block + file.readline()).removesuffix(b"\n") + b"\n"
 
 
 def _pattern(layout: Layout) -> re.Pattern[bytes]:
