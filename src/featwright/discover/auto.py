@@ -140,13 +140,14 @@ class AutoFeatures(Composite):
             if validator and features and (room or not table.related) and not time_is_up():
                 progress.step("Training a first model")
                 search = Search(validator, pool, features, effort, room)
+                search.set_trends_aside()
                 for family in families:
                     if search.state.room and not time_is_up():
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
                         for proposal in family(search.state):
                             search.test(proposal)
                 if not time_is_up():
-                    search.drop_trends()
+                    search.settle_trends()
                 features, dropped = search.result(), dropped | search.dropped
                 edit.findings = [*edit.findings, *search.findings.values()]
         edit.steps = assemble(features, [x.name for x in columns], dropped) + (linear_steps() if linear else [])

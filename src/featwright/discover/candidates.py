@@ -26,6 +26,7 @@ class Derived(enum.Enum):
     PLAIN = enum.auto()
     DATE_PART = enum.auto()
     CODE_PART = enum.auto()  # a number that is part of a code
+    AFFIX = enum.auto()  # the first or last characters of a code
     TEXT_LENGTH = enum.auto()
     WORD = enum.auto()  # whether a text has a word
     BINS = enum.auto()

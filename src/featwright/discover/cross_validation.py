@@ -61,6 +61,11 @@ class CrossValidator:
         self._refitted: dict[tuple[Candidate, Split], np.ndarray] = {}
         shuffled = np.random.default_rng(problem.seed).permutation(len(sample.validation_rows))
         self._screened, self._block = shuffled[: th.SCREENED_ROWS], np.argsort(shuffled) % th.JACKKNIFE_BLOCKS
+        period = np.unique(
+            0 if sample.periods is None else sample.periods[sample.validation_rows], return_inverse=True
+        )[1]
+        self._by_period = period.max() + 1 >= th.MIN_PERIODS
+        self._block = period if self._by_period else self._block
 
     def matrix(self, features: Sequence[Candidate], split: Split) -> np.ndarray:
         """Whatever is learnt from the target is learnt anew inside the split."""
@@ -119,8 +124,12 @@ class CrossValidator:
         return self._gain(old, new, self._loss if self.problem.classes else METRICS["mae"])
 
     def _gain(self, old: Trial, new: Trial, metric: Metric) -> Gain:
-        """The standard error is a jackknife's, over blocks of rows."""
-        y_true, blocks = self.sample.y[self.sample.validation_rows], th.JACKKNIFE_BLOCKS
+        """The standard error is a jackknife's, over blocks of rows.
+
+        With time, the gain is the mean of each period's instead. A period's rows share its shocks, so they are no
+        independent evidence, and one peak season would otherwise decide.
+        """
+        y_true, blocks = self.sample.y[self.sample.validation_rows], int(self._block.max()) + 1
         before, after = (metric.bind(y_true, trial.y_pred, self.problem) for trial in (old, new))
         row_weights = weights_of(self._weights, self.sample.validation_rows)
 
@@ -131,6 +140,9 @@ class CrossValidator:
             return (a - b) / a if a > 0 else 0.0
 
         with np.errstate(all="ignore"):
+            if self._by_period:
+                each = np.nan_to_num([gain((self._block == block).astype(float)) for block in range(blocks)])
+                return Gain(float(each.mean()), float(each.std(ddof=1) / np.sqrt(blocks)))
             without = np.array([gain((self._block != block).astype(float)) for block in range(blocks)])
             return Gain(gain(np.ones(len(y_true))), float(np.sqrt(np.nanvar(without) * (blocks - 1))))
 

@@ -69,6 +69,7 @@ class Meanings:
         """Quantities or moments that share a unit. A column may be in several sets."""
         numbers = [x for x in self._numbers if self.is_quantity(x) or self.of(x) is Measure.MOMENT]
         named = _grouped(numbers, lambda x: (self.of(x), x.unit or self._unit_in_name(x)))
+        named = [own if own[0].unit else _of_one_size(own) for own in named]
         runs = _runs([x for x in self._numbers if not x.parents], self._look_alike)
         return _distinct([*named, *runs])
 
@@ -207,6 +208,12 @@ def _within(ratio: float, a: float, b: float) -> bool:
 def _correlation(a: Candidate, b: Candidate) -> float:
     u, v = (np.nan_to_num(x.numbers - np.nanmean(x.numbers)) for x in (a, b))
     return float(u @ v / (np.linalg.norm(u) * np.linalg.norm(v) or 1))
+
+
+def _of_one_size(numbers: list[Candidate]) -> list[Candidate]:
+    """Names mislead where the sizes are far apart."""
+    sizes = [np.nanmax(np.abs(x.numbers)) for x in numbers]
+    return [x for x, size in zip(numbers, sizes, strict=True) if _within(th.SPARSE_SIZE_RATIO, size, np.median(sizes))]
 
 
 def _grouped(numbers: Iterable[Candidate], key: Callable[[Candidate], Hashable]) -> list[list[Candidate]]:

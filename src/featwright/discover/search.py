@@ -38,6 +38,7 @@ class Search:
         self.state = SearchState(
             sample, validator, effort, defaults, pool, meanings, codes, room, trial, null, residuals
         )
+        self._trends: list[Candidate] = []  # that were set aside
         self._loss_left = 1.0  # as a share of that with default preprocessing, which all recorded gains are shares of
 
     def _narrowed(self, defaults: list[Candidate], limit: int, null: Residuals) -> Trial:
@@ -69,6 +70,7 @@ class Search:
                 why = "It explained too little of the model's errors to be cross-validated."
                 self.findings[name] = Finding(name, proposal.family, about, False, None, 0.0, why)
         min_z = proposal.min_z_score + th.EXTRA_Z_IF_SMALL * (state.sample.is_small and proposal.min_z_score > 0)
+        min_z = max(min_z, th.MIN_Z_FORWARD) if state.sample.folds.forward else min_z
         batch: list[Candidate] = []
         for x in proposal.picks:
             if self.validator.constraints.of(x) is None:
@@ -84,7 +86,7 @@ class Search:
                 return self._keep(batch, proposal, trial, gain.share)
             change = f"{'cut' if gain.share > 0 else 'raised'} the loss by {abs(gain.share):.2%}"
             self._record(batch, proposal, f"Its batch {change}, give or take {gain.standard_error:.2%}.")
-            retry = len(batch) > th.RETRY_DIVISOR and state.effort.rounds > 1
+            retry = len(batch) > th.RETRY_DIVISOR and (state.effort.rounds > 1 or state.sample.folds.forward)
             batch = sorted(batch, key=lambda x: -proposal.picks[x])[: retry * (len(batch) + 1) // th.RETRY_DIVISOR]
         return None
 
@@ -127,17 +129,35 @@ class Search:
         for x in refused:
             self.findings[x] = Finding(x.name, proposal.family, x.about, False, None, proposal.picks[x], why)
 
-    def drop_trends(self) -> None:
-        """Trees give all later rows the level of the last training period, which can be worse than ignoring time."""
+    def set_trends_aside(self) -> None:
+        """Later rows lie beyond the training range of a column that only grows with time.
+
+        Where that harms, it would also hide what candidates add, so the search goes on without such columns.
+        """
         state = self.state
         steady = [x for x in state.trial.features if not state.is_trend(x)]
         if steady and (trends := [x for x in state.trial.features if x not in steady]):
             trial = self.validator.train(steady)
-            if (gain := self.validator.compare(state.trial, trial)).is_worthwhile(th.MIN_Z):
-                why = f"It only grows with time, and without such features the loss was {gain.share:.2%} lower."
+            if (gain := self.validator.compare(state.trial, trial)).is_worthwhile(th.MIN_Z_FORWARD):
+                why = f"It only grows with time, and without it the loss on later rows was {gain.share:.2%} lower."
                 self._record(trends, Proposal("time", dict.fromkeys(trends, 0.0)), why)
                 self.state = replace(state, trial=trial, residuals=self._residuals(trial))
                 self.dropped |= dict.fromkeys(trends, why)
+                self._trends = trends
+
+    def settle_trends(self) -> None:
+        """Beside the discovered features, the answer may be another."""
+        state = self.state
+        if not any(finding.kept for finding in self.findings.values()):
+            return
+        if not self._trends:
+            self.set_trends_aside()
+        elif self.validator.compare(
+            state.trial, trial := self.validator.train([*state.trial.features, *self._trends])
+        ).is_worthwhile(th.MIN_Z_FORWARD):
+            self.state = replace(state, trial=trial)
+            for x in self._trends:
+                del self.dropped[x], self.findings[x]
 
     def result(self) -> list[Candidate]:
         """Where nothing predicts the target, a gain only means that one model overfitted less than another."""

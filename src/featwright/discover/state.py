@@ -54,8 +54,8 @@ class SearchState:
         return self.residuals if self.linear else [self.null_residuals, *self.residuals]
 
     def is_trend(self, x: Candidate) -> bool:
-        """Whether it only grows with time, as elapsed days do, so that trees would have to extrapolate."""
-        if self.linear or self.sample.periods is None or x.values is None or x.is_category:
+        """Whether it only grows with time, as elapsed days do, so that a model would have to extrapolate."""
+        if self.sample.periods is None or x.values is None or x.is_category:
             return False
         return bool((np.diff(x.numbers[np.lexsort([x.numbers, self.sample.periods])]) >= 0).all())
 

@@ -37,9 +37,11 @@ MIN_Z_PARTS, MIN_Z_FORMULAS, MIN_Z_SCORE = 0.0, 0.2, 0.3  # these rarely mislead
 MIN_Z_GROUPS = 0.7  # group statistics often do
 VETO_Z = -1.0  # a metric of labels refuses only what clearly harms it
 EXTRA_Z_IF_SMALL = 0.6  # with few rows, a batch helps by luck as often as it truly helps
+MIN_Z_FORWARD = 1.0  # with time, a gain has to hold from one period to the next
+MIN_PERIODS = 4  # with fewer to validate on, their spread says too little
 BASELINE_Z = 2  # by which the final model must beat a constant prediction
 MIN_OWN_GAIN, MIN_OWN_Z = 0.0005, 0.5  # of each candidate in a batch: with less it only rode along
-RETRY_DIVISOR = 3  # with several rounds, the best third of a failed batch gets a second test
+RETRY_DIVISOR = 3  # with several rounds or with time, the best third of a failed batch gets a second test
 JACKKNIFE_BLOCKS = 40  # enough for a standard error, and each costs a pass of the metric
 WIDE_FEATURES, WIDE_FIRST_CUT = 150, 3  # a table with more is narrowed, from 3 times as many as are kept
 

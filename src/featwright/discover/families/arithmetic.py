@@ -130,9 +130,9 @@ class _Grammar:
             if self._is_like(a, [b]):
                 larger, smaller = sorted((a, b), key=lambda x: -np.nanmean(x.numbers))
                 yield from [Formula(larger, "-", smaller), *[Formula(a, "+", b)] * quantities]
-            if quantities and (a in self.sizes or b in self.sizes or self.meanings.same_unit(a, b)):
+            if quantities and (a in self.sizes or b in self.sizes or self._is_like(a, [b])):
                 yield Formula(a, "*", b)
-            if both_sizes or (quantities and self.meanings.same_unit(a, b)):
+            if both_sizes or (quantities and self._is_like(a, [b])):
                 # To trees, a ratio and its inverse are the same. An amount per count is the one that people say.
                 orders = sorted([(a, b), (b, a)], key=lambda pair: self.meanings.of(pair[0]) is Measure.COUNT)
                 ratios = [Formula(top, "/", bottom) for top, bottom in orders if bottom in self.divisors]
@@ -150,14 +150,16 @@ class _Grammar:
 
     def extensions(self, f: Formula) -> Iterator[Formula]:
         """Of a sum or difference of quantities, or of a product in one unit, such as an area."""
-        is_area = f.symbol == "*" and self.meanings.same_unit(*f.columns[:2])
+        is_area = f.symbol == "*" and f.columns[0] in self.sizes and self.meanings.same_unit(*f.columns[:2])
         if not (is_area or f.symbol in "+-") or not all(map(self.meanings.is_quantity, f.columns)):
             return
         for x in [x for x in self.numbers if x not in f.columns and self.meanings.is_quantity(x)]:
             is_like = self._is_like(x, f.columns)
             if is_like:
                 yield from (Formula(f, symbol, x) for symbol in ("*" if is_area else "+-"))
-            if not is_area and self.meanings.of(x) is not Measure.AMOUNT:  # such as a margin times a quantity
+            if (
+                not is_area and f.columns[0] in self.sizes and self.meanings.of(x) is not Measure.AMOUNT
+            ):  # such as a margin times a quantity
                 yield Formula(f, "*", x)
             if x in self.sizes or is_like:
                 yield from [Formula(f, "/", x)] * (x in self.divisors and not is_area)

@@ -36,7 +36,9 @@ def column_parts(state: SearchState) -> list[Proposal]:
         return as_features([x], state.sample, state.linear)[0]
 
     used = {x for feature in (*state.defaults, *state.trial.features) for x in (feature, *feature.parents)}
-    parts = [x for x in state.pool if x not in used and (not x.is_category or state.recurs(x))]
+    parts = [
+        x for x in state.pool if x not in used and not state.is_trend(x) and (not x.is_category or state.recurs(x))
+    ]
     drafts = [
         Draft(
             x.codes if x.is_category else x.numbers,

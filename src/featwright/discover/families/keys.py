@@ -23,7 +23,8 @@ def keys(state: SearchState) -> list[Proposal]:
         if not key.is_category and key.levels > (2 if state.linear else th.FEW_LEVELS) and can_encode(state, (key,)):
             draft = Draft(key.codes, functools.partial(by_target, state, (key,)), [] if state.linear else [key])
             (codes if state.is_code(key) and not state.linear else others).append(draft)
-    for key in state.repeating(unused_too=True):
+    used = state.repeating()
+    for key in [x for x in state.repeating(unused_too=True) if x in used or x.kind is not Derived.AFFIX]:
         if (
             state.meanings.of(key) is Measure.CODE
             and key.levels > th.MIN_COUNTED_LEVELS
@@ -35,7 +36,10 @@ def keys(state: SearchState) -> list[Proposal]:
             counts.append(Draft(values, build, [] if key.is_category else [key], listed_as=listed_as))
     picks = state.pick(codes, limit, state.key_residuals, overlap=th.OVERLAP_CODES)
     picks |= state.pick(others, limit, overlap=th.OVERLAP_SIMPLE)
-    return [Proposal("key", picks | state.pick(counts, limit // 2), screened=counts)]
+    counted = state.pick(counts, limit // 2)
+    if state.sample.folds.forward:  # counts grow with time, and their drift would sink the encodings' batch
+        return [Proposal("key", picks), Proposal("key", counted, screened=counts)]
+    return [Proposal("key", picks | counted, screened=counts)]
 
 
 def can_encode(state: SearchState, crossing: Crossing) -> bool:

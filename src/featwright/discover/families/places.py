@@ -13,7 +13,6 @@ import numpy as np
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, Derived, Measure, from_step
 from featwright.discover.meaning import QUANTITIES, Point
-from featwright.discover.meaning import coordinates as coordinates
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
 from featwright.expr.printing import shown

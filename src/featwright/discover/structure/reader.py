@@ -174,8 +174,8 @@ class Reader(Maker):
     def _parts(self, column: Candidate, kind: ColumnKind, share: Callable[[str], float]) -> Iterator[Candidate]:
         name = column.name
 
-        def text(tag: str, pattern: str, about: str) -> Candidate:
-            return self.derived(column, tag, f"extract({{}}, '{pattern}')", f"{about} {name}")
+        def text(tag: str, pattern: str, about: str, kind: Derived = Derived.PLAIN) -> Candidate:
+            return self.derived(column, tag, f"extract({{}}, '{pattern}')", f"{about} {name}", kind)
 
         def number(tag: str, pattern: str, about: str) -> Candidate:
             return self.derived(
@@ -220,8 +220,12 @@ class Reader(Maker):
                 )
             yield number("last_number", rf"({_NUMBER})\D*$", "the last number in")
         if spaced < 0.5 and column.levels > 40:
-            yield from (text(f"start_{n}", f"^.{{1,{n}}}", f"the first {_characters(n)} of") for n in (1, 2, 3))
-            yield from (text(f"end_{n}", f".{{1,{n}}}$", f"the last {_characters(n)} of") for n in (1, 2))
+            yield from (
+                text(f"start_{n}", f"^.{{1,{n}}}", f"the first {_characters(n)} of", Derived.AFFIX) for n in (1, 2, 3)
+            )
+            yield from (
+                text(f"end_{n}", f".{{1,{n}}}$", f"the last {_characters(n)} of", Derived.AFFIX) for n in (1, 2)
+            )
         if column.levels > 100:
             yield self.derived(
                 column,
