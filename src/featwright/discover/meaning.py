@@ -61,6 +61,9 @@ class Meanings:
     def is_quantity(self, x: Candidate) -> bool:
         return self.of(x) in QUANTITIES
 
+    def is_rating(self, x: Candidate) -> bool:
+        return self.of(x) is Measure.LEVEL and not x.parents and x.levels >= th.MIN_RATING_LEVELS
+
     def same_unit(self, a: Candidate, b: Candidate) -> bool:
         return not self._units_of.get(a, set()).isdisjoint(self._units_of.get(b, ()))
 
@@ -78,7 +81,7 @@ class Meanings:
         """Flags or ratings on one scale, such as a questionnaire's items: neighbours, or named alike."""
 
         def scale(x: Candidate) -> Hashable:
-            is_item = self.of(x) in (Measure.FLAG, Measure.LEVEL)
+            is_item = self.of(x) in (Measure.FLAG, Measure.LEVEL, Measure.CALENDAR)  # even ratings look like weekdays
             return (np.nanmin(x.numbers), np.nanmax(x.numbers)) if is_item else x
 
         columns = [x for x in self._numbers if not x.parents]
@@ -112,7 +115,7 @@ class Meanings:
             return _within(th.SPARSE_SIZE_RATIO, *(np.nanquantile(x.numbers[x.numbers != 0], 0.9) for x in (a, b)))
         sizes, spreads = ([how(np.abs(x.numbers)) for x in (a, b)] for how in (np.nanmedian, np.nanstd))
         alike = _within(th.SIZE_RATIO, *sizes) and _within(th.SIZE_RATIO, *spreads)
-        return alike and (_decimals(a) > 0 or _correlation(a, b) > th.RELATED_CORRELATION)
+        return alike and (_decimals(a) > 0 or correlation(a, b) > th.RELATED_CORRELATION)
 
     def _inferred(self, x: Candidate) -> Measure:
         levels, counts = np.unique(x.numbers[~np.isnan(x.numbers)], return_counts=True)
@@ -133,6 +136,9 @@ class Meanings:
         is_plural = re.search("[^siu]s$", words[-1]) is not None
         if low >= 0 and high <= th.SMALL_COUNT and (is_plural or _COUNT_WORDS & {*words} or (low == 0 and thins_out)):
             return Measure.COUNT
+        is_week = len(levels) == 7 and high <= 7 and _within(th.SIZE_RATIO, counts.min(), counts.max())
+        if is_run and (is_week or len(levels) == high == 12):
+            return Measure.CALENDAR
         if len(levels) <= th.SCALE_LEVELS and high - low < 2 * th.SCALE_LEVELS:
             return Measure.LEVEL
         if is_run and high in th.CALENDAR_ENDS and not thins_out:
@@ -205,7 +211,7 @@ def _within(ratio: float, a: float, b: float) -> bool:
     return bool(max(abs(a), abs(b)) <= ratio * min(abs(a), abs(b)))
 
 
-def _correlation(a: Candidate, b: Candidate) -> float:
+def correlation(a: Candidate, b: Candidate) -> float:
     u, v = (np.nan_to_num(x.numbers - np.nanmean(x.numbers)) for x in (a, b))
     return float(u @ v / (np.linalg.norm(u) * np.linalg.norm(v) or 1))
 

@@ -82,7 +82,7 @@ class Search:
         while batch:
             trial = self.validator.train([*state.trial.features, *batch])
             gain = self.validator.compare(state.trial, trial)
-            if gain.is_worthwhile(min_z):
+            if gain.is_worthwhile(min_z) and gain.share * self._loss_left > th.MIN_OWN_GAIN:
                 return self._keep(batch, proposal, trial, gain.share)
             change = f"{'cut' if gain.share > 0 else 'raised'} the loss by {abs(gain.share):.2%}"
             self._record(batch, proposal, f"Its batch {change}, give or take {gain.standard_error:.2%}.")
@@ -109,12 +109,12 @@ class Search:
         return {x: gain * rises[x] / sum(rises.values()) for x in batch if x in rises}
 
     def _keep(self, batch: list[Candidate], proposal: Proposal, trial: Trial, gain: float) -> None:
-        state, kept = self.state, self._own_gains(batch, trial, gain)
+        state, kept = self.state, self._own_gains(batch, trial, gain * self._loss_left)
         if state.linear and len(kept) < len(batch):
             trial = replace(trial, y_pred=self.validator.without(trial, {*batch} - {*kept}).y_pred)
         self._record(batch, proposal, "Its batch helped, but the model did as well without it.")
         for x, own in kept.items():
-            self.findings[x] = self.findings[x]._replace(kept=True, gain=own * self._loss_left, why_not="")
+            self.findings[x] = self.findings[x]._replace(kept=True, gain=own, why_not="")
         self._loss_left *= 1 - gain
         buildable = (x for x in kept if x.values is not None and not x.in_place and x.kind is not Derived.RANK)
         self.state = replace(

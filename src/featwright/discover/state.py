@@ -95,7 +95,11 @@ class SearchState:
 
     def categories(self) -> list[Candidate]:
         """The keys that are codes, or that have few values."""
-        return [x for x in self.repeating() if self.is_code(x) or x.levels <= th.FEW_LEVELS]
+        return [
+            x
+            for x in self.repeating()
+            if self.is_code(x) or (x.levels <= th.FEW_LEVELS and self.meanings.of(x) is not Measure.SHARE)
+        ]
 
     def pick(
         self, drafts: Sequence[Draft], limit: int, against: Sequence[Residuals] = (), tried: int = 0, overlap: float = 1

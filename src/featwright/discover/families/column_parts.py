@@ -70,12 +70,13 @@ def row_statistics(state: SearchState) -> list[Proposal]:
 def _across(state: SearchState, members: list[Candidate], measure: Measure) -> Iterator[Draft]:
     yield (total := _row_stat(state, members, "sum", Measure.COUNT if measure is Measure.FLAG else measure))
     has_zeros = all(np.nanmin(x.numbers) == 0 for x in members)
-    if has_zeros and (total.values == 0).mean() > th.MIN_FLAG_SHARE and len(members) <= th.MAX_TOTAL_TERMS:
+    is_sparse = has_zeros and np.mean([x.numbers == 0 for x in members]) > th.MOSTLY_ZERO_SHARE
+    if is_sparse and (total.values == 0).mean() > th.MIN_FLAG_SHARE and len(members) <= th.MAX_TOTAL_TERMS:
         formula = f"flag({' + '.join(f'coalesce({x.term}, 0)' for x in members)} == 0)"
         yield _derived(state, members, "none", "whether none of {} is above 0", formula, Measure.FLAG)
     if len(members) > 2 and measure is not Measure.FLAG:
         yield from (_row_stat(state, members, how, measure) for how in ("max", "min", "std"))
-        yield from [_row_stat(state, members, "nonzero", Measure.COUNT)] if has_zeros else ()
+        yield from [_row_stat(state, members, "nonzero", Measure.COUNT)] if is_sparse else ()
         if len({re.sub(r"\d+", "", x.name) for x in members}) == 1 and len(members) <= th.MAX_SERIES:
             steps = np.arange(len(members)) - (len(members) - 1) / 2
             terms = " + ".join(f"{step:g} * {x.term}" for step, x in zip(steps, members, strict=True) if step)
@@ -111,6 +112,7 @@ def _draft(
 
     def build() -> Candidate:
         name = state.sample.names.new(wanted)
-        return replace(made, name=name, steps=[step(name, about)], measure=measure, identity=(wanted, about))
+        kind = Derived.PLAIN if tag in ("sum", "none", "nonzero") else Derived.COMBINATION  # too abstract to build on
+        return replace(made, name=name, steps=[step(name, about)], kind=kind, measure=measure, identity=(wanted, about))
 
     return Draft(made.numbers, build, columns[: th.ROW_RIVALS], 2, listed_as=(wanted, about))

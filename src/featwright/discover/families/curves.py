@@ -11,6 +11,7 @@ import numpy as np
 
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, Derived, Measure, derive, from_step
+from featwright.discover.meaning import QUANTITIES
 from featwright.discover.shortlist import Draft
 from featwright.discover.state import Proposal, SearchState
 from featwright.expr.printing import shown
@@ -70,7 +71,7 @@ def products(state: SearchState) -> list[Proposal]:
             texts = (
                 f"{a.name}_x_{b.name}",
                 f"{a.formula} * {b.formula}",
-                f"the interaction of {a.about} with {b.about}, as their product",
+                f"the product of ({a.about}) and ({b.about})",
             )
             drafts.append(_Shape(a.parents + b.parents, a.values * b.values, *texts).draft(state))
     return [Proposal("product", state.pick(drafts, 2 * state.effort.picks))]
@@ -78,16 +79,21 @@ def products(state: SearchState) -> list[Proposal]:
 
 def _factors(state: SearchState) -> Iterator[_Shape]:
     """Numbers are centred, so that a product says only what its factors don't."""
+    meanings = state.meanings
     plain = (x for x in _numeric_features(state) if x.kind is not Derived.COMBINATION or len(x.sources) == 1)
-    ordered = [x for x in plain if state.meanings.of(x) not in (Measure.COORDINATE, Measure.CALENDAR)]
-    for x in ordered[: th.PRODUCT_NUMBERS]:
+    numbers = [
+        x for x in plain if meanings.of(x) in (*QUANTITIES, Measure.MOMENT, Measure.FLAG) or meanings.is_rating(x)
+    ]
+    for x in numbers[: th.PRODUCT_NUMBERS]:
         mean = float(f"{np.nanmean(x.numbers):.4g}")
         yield _Shape(
             [x], x.numbers - mean, x.name, f"({x.term} - {mean!r})", f"{x.phrase} less its mean of {shown(mean)}"
         )
-    for key in [key for key in state.repeating()[: th.PRODUCT_KEYS] if key.is_text][: th.PRODUCT_CATEGORIES]:
+    keys = [key for key in state.categories()[: th.PRODUCT_KEYS] if key not in numbers]
+    for key in keys[: th.PRODUCT_CATEGORIES]:
         for code in np.argsort(-np.bincount(key.codes), kind="stable")[: min(key.levels - 1, th.PRODUCT_LEVELS)]:
             level = key.series[int((key.codes == code).argmax())]
-            if level is not None and level.isprintable() and not {*level} & {*"'\"\\"}:
-                formula, about = f"flag({key.term} == '{level}')", f"whether {key.phrase} is {level!r}"
-                yield _Shape([key], (key.codes == code) * 1.0, f"{key.name}_{level}", formula, about)
+            if level is not None and str(level).isprintable() and not {*str(level)} & {*"'\"\\"}:
+                formula, about = f"flag({key.term} == {level!r})", f"whether {key.phrase} is {shown(level)}"
+                name = f"{key.name}_{level.strip() if key.is_text else shown(level)}"
+                yield _Shape([key], (key.codes == code) * 1.0, name, formula, about)

@@ -59,8 +59,9 @@ def score(state: SearchState) -> list[Proposal]:
         if sample.names.new(effect := f"{terms[i].name}_effect") == effect
     ]
     alone = state.validator.compare_robustly(state.trial, Trial(predictions(scores, classes))).share
+    min_z_score = 0.0 if alone > th.RIVAL_SCORE else th.MIN_Z_SCORE
     picks = {whole: 0.0} if state.linear or alone > th.HOPELESS_SCORE else {}
-    return [Proposal("score", dict.fromkeys(effects, 0.0)), Proposal("score", picks, th.MIN_Z_SCORE)]
+    return [Proposal("score", dict.fromkeys(effects, 0.0)), Proposal("score", picks, min_z_score)]
 
 
 def _about(state: SearchState, terms: list[Candidate]) -> str:

@@ -253,7 +253,7 @@ class Reader(Maker):
         rows = len(column.values)
         counts = word_counts(column.values[:5_000].str.to_lowercase())
         common = counts.filter(pl.col("count").is_between(max(10, min(rows, 5_000) / 250), 0.9 * min(rows, 5_000)))
-        words: Sequence[str] = common["word"].filter(common["word"].str.contains(r"\pL")).head(_MOST_WORDS).to_list()
+        words: Sequence[str] = common["word"].filter(common["word"].str.contains(r"^\pL")).head(_MOST_WORDS).to_list()
         words = [word for word in words if self.names.new(wanted := f"{column.name}_has_{word}") == wanted]
         made = Tokens(column.name, words=words).fit_transform({column.name: column.values})
         for word, values in zip(words, made.get_columns()[1:], strict=True):
