@@ -13,6 +13,7 @@ from featwright.errors import (
     NotFittedError,
     ParameterError,
 )
+from featwright.estimators import AutoClassifier, AutoRegressor
 from featwright.exploration import explore, plot, rates
 from featwright.fitting.selectors import Columns, categorical, dates, everything, matches, named, numeric
 from featwright.fitting.table import Edit, Output, Table
@@ -29,7 +30,9 @@ from featwright.training.targets import targets_from_events
 from featwright.training.train import train
 
 __all__ = [
+    "AutoClassifier",
     "AutoFeatures",
+    "AutoRegressor",
     "Chart",
     "ColumnError",
     "Columns",
