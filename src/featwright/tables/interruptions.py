@@ -126,11 +126,13 @@ def _lines_that_begin(
 ) -> list[int]:
     """Their indices. A beginning has, for each of a line's first bytes, the values that it may have."""
     found, first_bytes = set(), data[starts]
+    present = first_bytes.tobytes()
     for first, *others in beginnings:
-        lines = np.flatnonzero(_is_among(first_bytes, first))
-        for position, allowed in enumerate(others if len(lines) else (), 1):
-            lines = lines[_is_among(data[np.minimum(starts[lines] + position, ends[lines])], allowed)]
-        found.update(lines.tolist())
+        if any(byte in present for byte in first):
+            lines = np.flatnonzero(_is_among(first_bytes, first))
+            for position, allowed in enumerate(others, 1):
+                lines = lines[_is_among(data[np.minimum(starts[lines] + position, ends[lines])], allowed)]
+            found.update(lines.tolist())
     return sorted(found)
 
 

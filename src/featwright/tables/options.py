@@ -115,6 +115,3 @@ def _by_bare_name(names: Iterable[str]) -> dict[str, list[str]]:
     for name in names:
         found[_bare(name)].append(name)
     return found
-
-
-Reading = ReadOptions  # until cli/engines.py uses the new name

@@ -92,7 +92,7 @@ class Record:
         return f"{'row' if self.separator == SHEET_SEPARATOR else 'line'} {self.number}"
 
     def __str__(self) -> str:
-        text = ", ".join(self.filled[:9])
+        text = ", ".join(self.filled[:9]).replace(SHEET_LINE_BREAK, "\n")
         return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
