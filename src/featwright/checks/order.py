@@ -20,7 +20,7 @@ _PROBE_ROWS = 5_000
 
 def date_format(raw: pl.Series) -> Format:
     """The order and the century of dates in text, as a recipe would settle them."""
-    evidence = DateEvidence().add(read_column(raw, "text")[0])
+    evidence = DateEvidence(raw.name).add(read_column(raw, "text")[0])
     return Format(date_order=evidence.order, last_year=evidence.last_year)
 
 
