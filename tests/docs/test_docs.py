@@ -117,13 +117,15 @@ def test_a_wrong_example_fails(page, error, folder):
         check(RUNNER["examples_in"](page))
 
 
-def test_recipes_in_toml_run(ferry, tmp_path):
+def test_recipes_in_toml_run(ferry, tmp_path, monkeypatch):
     texts = [text for page in PAGES for text in re.findall(r"^```toml\n(.*?)^```", text_of(page), re.M | re.S)]
     assert texts
-    table = fw.read(ferry[0])
+    monkeypatch.chdir(tmp_path)
+    fw.write({"customer_id": [1, 1, 2], "ordered": ["2024-01-05"] * 3, "quantity": [2, 1, 5]}, "orders.csv")
+    table = fw.read(ferry[0]).with_columns(customer_id=pl.int_range(pl.len()) % 2 + 1, cutoff=pl.date(2024, 2, 1))
     for text in texts:
         (tmp_path / "steps.toml").write_text(text)
-        assert set(fw.load(tmp_path / "steps.toml").fit_transform(table, "no_show").columns) - set(table.columns)
+        assert set(fw.load("steps.toml").fit_transform(table, "no_show").columns) - set(table.columns)
 
 
 EQUIVALENTS = text_of(ROOT / "docs" / "equivalents.md")
