@@ -65,7 +65,7 @@ class _AutoModel(Estimator):
         frame, weights = split_weights(frame, as_plain_array(sample_weight))
         if hasattr(y, "cat") and not isinstance(y, pl.Series):  # pandas' categories keep their own type as labels
             target = pl.Series(target.name, y.astype(object).where(y.notna(), None).tolist())
-        table, options = frame.to_polars(), self.get_params() | {"task": self._task}
+        table, options = frame.to_polars(), dict[str, Any](self.get_params(), task=self._task)
         for option, column in (("target", target), ("weight", weights)):
             if column is not None:
                 options[option] = free_name(column.name, table.columns.__contains__)

@@ -6,6 +6,8 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
+from support import FIXTURES
+from support.large import collected, on_spark
 from support.training import quick, table
 
 import featwright as fw
@@ -62,6 +64,25 @@ def test_every_way_of_asking_gives_the_same_interval(run, tmp_path):
     assert alone.to_numpy() == pytest.approx(in_table[:, :3].to_numpy())
     in_sql = duckdb.connect().register("new", new).sql(str(loaded.to_sql("new", interval=0.8))).pl()
     assert in_sql.select("y", "y_low", "y_high").to_numpy() == pytest.approx(alone.to_numpy())
+
+
+def test_the_command_line_adds_an_interval(run, command, tmp_path):
+    run.save(tmp_path / "run")
+    (new := fanning(5, 1)).write_csv(tmp_path / "new.csv")
+    code, written, _ = command("predict", tmp_path / "run", tmp_path / "new.csv", "--interval", "0.8")
+    assert code == 0
+    assert pl.read_csv(written.encode())[:, 1:].to_numpy() == pytest.approx(run.predict_interval(new, 0.8).to_numpy())
+
+
+def test_intervals_on_spark(run, spark):
+    new = fanning(20, 1)
+    found = collected(run.predict_interval(on_spark(spark, new)))
+    assert found.to_numpy() == pytest.approx(run.predict_interval(new).to_numpy())
+
+
+def test_a_run_of_the_first_format_must_be_trained_again():
+    with pytest.raises(fw.FileError, match="Train it again"):
+        fw.load(FIXTURES / "format-1" / "discovered").to_sql("t", interval=0.9)
 
 
 def test_a_target_that_is_never_negative_has_no_negative_end():

@@ -130,3 +130,17 @@ def test_the_command(tmp_path, capsys):
     assert "has no model" in sql("--predict", saved=tmp_path / "run" / "recipe.json")
     assert "goes with --predict" in sql("--proba")
     assert "is an input" in sql("--out", str(tmp_path / "run" / "recipe.json"))
+
+
+@pytest.mark.parametrize("model", ["linear", "lightgbm", "xgboost"])
+def test_a_log_link_an_exposure_and_an_interval(database, model):
+    def with_years(made):
+        return made.with_columns(years=(pl.row_index() % 4 + 1) / 2)
+
+    data, grid = with_years(rows("skewed")), {model: SMALL[model]} if model in SMALL else None
+    run = quick(data, models=model, grid=grid, metric="tweedie", exposure="years")
+    database.load(new := with_years(new_rows("skewed")))
+    got, expected = database.rows(run.to_sql("t", database.dialect, interval=0.9)), run.predictions(new, interval=0.9)
+    assert pl.DataFrame(got).sort("row_id", "y").to_numpy() == pytest.approx(
+        expected.sort("row_id", "y").to_numpy(), 1e-4
+    )

@@ -12,7 +12,17 @@ import numpy as np
 
 from featwright.expr import Expr, call
 from featwright.models import sql
-from featwright.models.base import Checkpoint, Dataset, Family, Fold, Hyperparameters, Model, Problem, softmax
+from featwright.models.base import (
+    Checkpoint,
+    Dataset,
+    Family,
+    FeatureKind,
+    Fold,
+    Hyperparameters,
+    Model,
+    Problem,
+    softmax,
+)
 from featwright.models.glm import glm_path
 from featwright.models.losses import ALL_BUT_QUANTILE, ALL_LOSSES
 from featwright.models.scales import log_ceiling
@@ -96,7 +106,7 @@ class Linear(Family):
     name = "linear"
     title = "a linear model"
     saved_as = DenseModel
-    features = "linear"
+    features: FeatureKind = "linear"
     path = "penalty"
     portable = True
     takes_constraints = True

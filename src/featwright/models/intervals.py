@@ -85,7 +85,7 @@ class Intervals:
     ) -> np.ndarray:
         """A row of the low and the high end for each prediction. With a `floor`, no end is negative."""
         size = self.size_model.predict(np.column_stack([features[self.kind], y_pred])) * np.sqrt(_exposure(features))
-        ends = y_pred[:, None] + np.outer(size, self._margins(level))
+        ends: np.ndarray = y_pred[:, None] + np.outer(size, self._margins(level))
         if self.familiar:
             ends = np.where(
                 are_familiar(features)[:, None], self.familiar.predict(features, y_pred, level, floor), ends

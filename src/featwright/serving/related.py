@@ -29,8 +29,8 @@ class AttachedColumns:
                     taken.add(shared[key].name)
                 self.names[kind][x.name] = shared[key].name
         self.leaves = list(shared.values())
-        held = {name: table for recipe in recipes.values() for name, table in recipe._related_tables.tables.items()}
-        self.tables = RelatedTables(held, self.leaves)
+        tables = {name: table for recipe in recipes.values() for name, table in recipe._related_tables.tables.items()}
+        self.tables = RelatedTables(tables, self.leaves)
 
     def using(self, related: Mapping[str, Any] | None) -> AttachedColumns:
         """With these tables in place of those of the same names."""
