@@ -59,6 +59,16 @@ def test_the_points_of_a_rows_bins_add_up_to_its_odds(positive, tmp_path):
     assert len(query) < 3000
 
 
+@pytest.mark.parametrize(("positive", "direction"), [("bad", -1), ("good", 1)])
+def test_a_constrained_columns_points_go_one_way(positive, direction):
+    def steps(**options):
+        card = quick(loans(), models="scorecard", positive=positive, **options).scorecard
+        return -direction * np.diff(card.filter(pl.col("bin") != "missing", column="age")["points"])
+
+    constrained = steps(monotone={"age": direction})
+    assert steps().min() < 0 < constrained.min()
+
+
 def test_another_model_has_no_scorecard():
     with pytest.raises(fw.ParameterError, match="no scorecard"):
         _ = quick(loans(200), models="linear").scorecard

@@ -15,6 +15,7 @@ from featwright.models.base import Dataset, Problem
 from featwright.models.dense import DenseModel, Linear
 from featwright.steps import Drop, Select, WeightOfEvidence
 
+_LEAST_INFORMATION_VALUE = 0.005  # the textbook's 0.02 drops columns that still add to the AUC
 # The usual scale: 600 points mean odds of 50 to 1 against the event, and each 20 more double them.
 _POINTS, _ODDS, _POINTS_TO_DOUBLE = 600, 50, 20
 POINTS_PER_LOG_ODDS = -_POINTS_TO_DOUBLE / math.log(2)
@@ -25,7 +26,8 @@ def scorecard_steps(monotone: Mapping[str, int] | None, problem: Problem) -> lis
     """Its features. `monotone` is about the positive class, and a weight of evidence about the second one."""
     sign, columns = 1 if problem.positive else -1, numeric() | categorical()
     directions: dict[str, Any] = {name: sign * direction for name, direction in (monotone or {}).items() if direction}
-    return [Drop(everything() - columns), WeightOfEvidence(monotone=directions), Select(method="information_value")]
+    selection = Select(method="information_value", threshold=_LEAST_INFORMATION_VALUE)
+    return [Drop(everything() - columns), WeightOfEvidence(monotone=directions), selection]
 
 
 class Scorecard(Linear):
@@ -37,6 +39,5 @@ class Scorecard(Linear):
         return "" if problem.classes == 2 else "needs a target with two classes"
 
     def _path(self, data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
-        """No slope is negative, so a column's points follow its bins' event rates, and monotone bins stay so."""
-        data = dataclasses.replace(data, X=np.nan_to_num(data.X), monotone=[1] * data.X.shape[1])
-        return super()._path(data, dataclasses.replace(problem, positive=1), penalties)
+        """The earliest rows of a table with a time have no out-of-fold weight of evidence, and 0 is neutral."""
+        return super()._path(dataclasses.replace(data, X=np.nan_to_num(data.X)), problem, penalties)
