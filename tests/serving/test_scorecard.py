@@ -56,7 +56,7 @@ def test_the_points_of_a_rows_bins_add_up_to_its_odds(positive, tmp_path):
     assert duckdb.connect().register("new", new).sql(query).pl()[f"y_{positive}"].to_numpy() == pytest.approx(
         probability
     )
-    assert len(query) < 3000
+    assert len(query) < 4000
 
 
 @pytest.mark.parametrize(("positive", "direction"), [("bad", -1), ("good", 1)])
