@@ -133,11 +133,11 @@ def test_a_constraint_holds_through_discovered_features_and_blends(task):
     """The truth breaks a constraint, and differences of the columns help."""
     rng = np.random.default_rng(0)
     a, b, c, d = rng.uniform(1, 5, (4, 900))
-    signal = 2 * (a - b) + np.sin(4 * a) + 4 * np.tanh(3 * (c - d)) + rng.normal(0, 1, 900)
+    signal = 2 * (a - b) + 1.5 * np.sin(4 * a) + 2 * np.tanh(2 * (c - d)) + rng.normal(0, 1.5, 900)
     rows = pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "y": signal if task == "regression" else signal < 0})
     sign = 1 if task == "regression" else -1
     monotone = {"a": sign, "b": -sign, "c": sign}
-    run = quick(rows, monotone=monotone, discover=True, models="linear,lightgbm,mlp")
+    run = quick(rows, monotone=monotone, discover=True, models="linear,lightgbm,xgboost,mlp")
     features = pl.concat([recipe.describe() for recipe in run.recipes.values()])
     assert (features["sources"].list.len() > 1).any()
     assert "mlp: left out: can't keep monotone constraints" in summary_of(run)

@@ -192,7 +192,14 @@ def _features(
 def _dropped_by_user(own_steps: Sequence[Transformer], recipe: Recipe) -> dict[str, str]:
     """The columns that the user's own steps drop. Discovery adds Drop steps too, which list their columns by name."""
     automatic = _named_in_drops(recipe.steps) - _named_in_drops(own_steps)
-    return {x.column: f"by your {x.step}" for x in recipe.plan_.dropped if x.column not in automatic}
+    own = _step_names(own_steps)
+    return {x.column: f"by your {x.step}" for x in recipe.plan_.dropped if x.step in own and x.column not in automatic}
+
+
+def _step_names(steps: Sequence[Transformer]) -> set[str]:
+    return {type(step).__name__ for step in steps}.union(
+        *(_step_names(x.steps) for x in steps if isinstance(x, Recipe))
+    )
 
 
 def _named_in_drops(steps: Sequence[Transformer]) -> set[str]:
