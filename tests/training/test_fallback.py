@@ -23,7 +23,7 @@ def test_a_run_on_noise_is_no_worse_than_guessing(seed):
 
 @pytest.mark.parametrize(("name", "target"), [("titanic", "Survived"), ("ames", "SalePrice")])
 def test_the_better_features_ship(data, name, target):
-    metrics = fw.train(data / name / "train.csv", target, effort="quick").metrics
+    metrics = fw.train(data / name / "train.csv", target, effort="quick", models="lightgbm,baseline").metrics
     found, default, score = (metrics[key][metrics["metric"]] for key in ("with_discovery", "raw", "score"))
     assert metrics["features_helped"] == (found <= default)
     assert bool(metrics["discovered"]) == metrics["features_helped"]

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.linear_model import Ridge
 from support.training import quick, table
 
 import featwright as fw
@@ -183,32 +182,34 @@ def test_a_time_limit_ends_with_the_best_run_so_far():
     assert run.score["roc_auc"] > 0.85
 
 
-class Interrupting(Ridge):
+@pytest.fixture
+def interrupting():
+    """A step that presses Ctrl-C when it is first fitted."""
     fits = itertools.count()
 
-    def fit(self, X, y):
-        if next(self.fits) == 0:
-            os.kill(os.getpid(), signal.SIGINT)
-        return super().fit(X, y)
+    class Interrupting(fw.Step):
+        def edit(self, table):
+            if next(fits) == 0:
+                os.kill(os.getpid(), signal.SIGINT)
+            return fw.Edit()
 
-
-def test_ctrl_c_ends_with_the_best_run_so_far(tmp_path, request):
     other = signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark installs its own
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, other))
-    run = fw.train(table("regression"), "y", models=["linear", Interrupting(), "xgboost"], out=tmp_path / "run")
+    yield Interrupting()
+    signal.signal(signal.SIGINT, other)
+
+
+def test_ctrl_c_ends_with_the_best_run_so_far(tmp_path, interrupting):
+    run = fw.train(table("regression"), "y", recipe=interrupting, models=["linear", "xgboost"], out=tmp_path / "run")
     assert "Cut short by Ctrl-C" in run.summary()
     assert "time was up" in run.leaderboard.filter(model="xgboost")["note"].item()
     assert fw.load(tmp_path / "run").score["r2"] > 0.7
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
-def test_ctrl_c_does_not_replace_a_finished_run(tmp_path, request, monkeypatch):
-    other = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, other))
-    monkeypatch.setattr(Interrupting, "fits", itertools.count())
+def test_ctrl_c_does_not_replace_a_finished_run(tmp_path, interrupting):
     finished = quick(table("regression"), models="linear", out=tmp_path / "run")
     with pytest.warns(fw.FeatwrightWarning, match="run-interrupted"):
-        quick(table("regression"), models=["linear", Interrupting()], out=tmp_path / "run")
+        quick(table("regression"), recipe=interrupting, models="linear", out=tmp_path / "run")
     assert fw.load(tmp_path / "run").metrics == finished.metrics
     assert fw.load(tmp_path / "run-interrupted").metrics["cut_short"] == "Ctrl-C"
 

@@ -47,6 +47,8 @@ def _chosen_out_of_fold(full: Evaluation, default: Evaluation) -> Predictions:
     a, b, objective = full.predictions, default.predictions, full.procedure.objective
     clusters = np.unique(full.scheme.clusters[full.scheme.validation_rows], return_inverse=True)[1]
     part = np.random.default_rng(objective.problem.seed).permutation(clusters.max() + 1)[clusters] % _PARTS
+    if not part.any():  # all rows are of one group, so no others can choose for them
+        return a
     prefers = np.array([_is_better(b.part(part != i), a.part(part != i), objective) for i in np.unique(part)])
-    takes_default = prefers[part] if part.any() else np.zeros(len(part), bool)
+    takes_default = prefers[part]
     return Predictions.joined([a, b]).part(np.arange(len(part)) + len(part) * takes_default)

@@ -103,7 +103,7 @@ class FeatureMaker:
             X, self.data.target.decode(self.data.y[rows]), self.data.weights_of(rows)
         )
         fitted, monotone = constrained(self._without_derived(recipe.expanded()), self.options.monotone or {})
-        features = pl.DataFrame([features.get_column(name) for name in fitted.plan_.names], height=len(y))
+        features = pl.DataFrame({name: features.get_column(name) for name in fitted.plan_.names} or None, height=len(y))
         return Prepared(fitted, features, y, np.asarray(weights[0], float) if weights else None, monotone)
 
     def _fit(self, steps: Sequence[Transformer], rows: np.ndarray) -> Features:

@@ -22,7 +22,7 @@ from featwright.tables.frames import to_frame
 from featwright.training import fallback, record
 from featwright.training.data import Data
 from featwright.training.easier_use import predict_easier_use
-from featwright.training.intervals import fit_intervals
+from featwright.training.intervals import with_intervals
 from featwright.training.job import Job
 from featwright.training.procedure import FittedModel, Procedure, Selection
 from featwright.training.reporting import add_scorecard, report
@@ -73,10 +73,9 @@ def learn(job: Job, procedure: Procedure) -> Run:
         _profiles(fitted.recipes, job.data),
         record.out_of_fold(verdict, selection),
         report=report(facts, verdict.predictions, fitted, job.data),
-        intervals=fit_intervals(verdict, selection, fitted),
     )
     add_scorecard(run)
-    return run
+    return with_intervals(run, job, verdict, selection)
 
 
 def _profiles(recipes: Mapping[FeatureKind, Recipe], data: Data) -> dict[str, Profile]:
