@@ -163,13 +163,13 @@ def is_chosen_by_folds(step):
 
 @pytest.mark.parametrize("step", [case for case in cases() if not is_chosen_by_folds(*case.values)])
 def test_a_weight_fits_as_so_many_copies_of_the_row_do(step):
-    """`min_count` counts real rows, so it is 1 here."""
+    """What is stored depends on real rows, so `min_count` is 1 here, and each weighted row is there three times."""
     step.set_params(**{"min_count": 1} if "min_count" in step.get_params() else {})
     if isinstance(step, fw.LinearScore):  # left open, these two are chosen by folds
         step.set_params(penalty=6, log=False)
-    copies = np.repeat(np.arange(ROWS), WEIGHTS)
+    rows, copies = np.repeat(np.arange(ROWS), 3), np.repeat(np.arange(ROWS), 3 * WEIGHTS)
     expected = clone(step).fit(TRAIN[copies], Y[copies]).transform(NEW)
-    weighted = step.fit(TRAIN.with_columns(w=WEIGHTS), Y, sample_weight="w").transform(NEW)
+    weighted = step.fit(TRAIN.with_columns(w=WEIGHTS)[rows], Y[rows], sample_weight="w").transform(NEW)
     assert_frame_equal(weighted, expected, check_dtypes=False, rel_tol=1e-5, abs_tol=1e-6)
 
 

@@ -15,7 +15,7 @@ from featwright.plan.monotonicity import directions
 RNG = np.random.default_rng(0)
 ROWS = 2_000
 AGE, JOB = RNG.integers(18, 80, ROWS), RNG.integers(0, 6, ROWS)
-Y = pl.Series("bad", RNG.random(ROWS) < 0.05 + 0.5 * ((AGE - 55) / 37) ** 2 + 0.3 * (JOB % 2)).cast(int)
+Y = pl.Series("bad", RNG.random(ROWS) < 0.05 + 0.6 * ((AGE - 52) / 34) ** 2 + 0.3 * (JOB % 2)).cast(int)
 LOANS = pl.DataFrame({"age": AGE, "job": np.array(list("abcdef"))[JOB], "noise": RNG.normal(size=ROWS)})
 LOANS = LOANS.with_columns(pl.when(pl.row_index() % 10 > 0).then("age"))
 

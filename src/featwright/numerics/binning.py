@@ -10,8 +10,8 @@ from decimal import ROUND_CEILING, Decimal
 import numpy as np
 
 # In log likelihood, and tuned for the test AUC of scorecards. Ordered rates hardly overfit, so their bins are cheap.
-_COST_OF_A_BIN = 0.2
-_COST_OF_A_TURN = 8.0  # paid once, by a rate with a peak or a valley
+_COST_OF_A_BIN = 0.1
+_COST_OF_A_TURN = 10.0  # paid once, by a rate with a peak or a valley
 _COST_OF_A_FREE_BIN = 6.0  # of a rate that may go up and down at will
 
 

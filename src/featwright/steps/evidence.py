@@ -106,8 +106,8 @@ class WeightOfEvidence(ColumnStep):
                     bins = self._merge(sums, cells, directions)
                     values[rows] = bins.woe[bins.of_cell[folded.key[rows]]]
             by_fold = LookupTable(folded.cells[:, :2].with_columns(woe=pl.Series(values, nan_to_null=True)), 2)
-            bins = self._merge(folded.sums(i), cells, directions)
-            tests = _categories(key, cells, bins) if edges is None else _ranges(x, edges, cells, bins)
+            bins = self._merge(sums := folded.sums(i), cells, directions)
+            tests = _categories(key, cells, bins) if edges is None else _ranges(x, edges, cells, sums, bins)
             learnt = _learnt(bins, tests, table.weight_unit)
             output = Output(
                 _first_that_holds(tests, bins.woe),
@@ -159,9 +159,9 @@ class WeightOfEvidence(ColumnStep):
 _Tests = list[tuple[int, str, Expr | None]]
 
 
-def _ranges(x: Column, edges: list[float], cells: pl.Series, bins: _Bins) -> _Tests:
-    codes, missing = cells.drop_nulls().to_numpy(), len(bins.woe) - 1
-    cuts = [edges[code - 1] for code in codes[1:][np.diff(bins.of_cell[: len(codes)]) > 0]]
+def _ranges(x: Column, edges: list[float], cells: pl.Series, sums: Sums, bins: _Bins) -> _Tests:
+    filled, missing = cells.is_not_null().to_numpy() & (sums.count > 0), len(bins.woe) - 1
+    cuts = [edges[code] for code in cells.filter(filled).to_numpy()[:-1][np.diff(bins.of_cell[filled]) > 0]]
     names = [f"({a}, {b}]" for a, b in itertools.pairwise(["-inf", *map(to_text, cuts), "inf"])]
     conditions = [*(call("number", x) <= cut for cut in cuts), None]
     return [(missing, "missing", x.is_missing()), *zip(itertools.count(), names, conditions)]
