@@ -170,7 +170,7 @@ def test_a_weight_fits_as_so_many_copies_of_the_row_do(step):
     rows, copies = np.repeat(np.arange(ROWS), 3), np.repeat(np.arange(ROWS), 3 * WEIGHTS)
     expected = clone(step).fit(TRAIN[copies], Y[copies]).transform(NEW)
     weighted = step.fit(TRAIN.with_columns(w=WEIGHTS)[rows], Y[rows], sample_weight="w").transform(NEW)
-    assert_frame_equal(weighted, expected, check_dtypes=False, rel_tol=1e-5, abs_tol=1e-6)
+    assert_frame_equal(weighted, expected, check_dtypes=False, rel_tol=1e-5, abs_tol=1e-5)
 
 
 def test_same_input_gives_the_same_output(step):

@@ -66,10 +66,10 @@ COUNT_ROWS = [estimator for estimator in ESTIMATORS if type(estimator).__name__ 
     "WeightOfEvidence",
 )]  # fmt: skip
 EXCEPTIONS = {
-    "TargetEncode": OUT_OF_FOLD,
     "LinearScore": OUT_OF_FOLD | {COPIES},  # its penalty is chosen by folds, which copies change
     "WeightOfEvidence": OUT_OF_FOLD,
-    "LocalTarget": OUT_OF_FOLD | {"check_fit2d_1feature"},  # it needs two columns, and says so in its own words
+    # It stores no cell of a single row. It needs two columns, and says so in its own words.
+    "LocalTarget": OUT_OF_FOLD | {COPIES, "check_fit2d_1feature"},
     **dict.fromkeys(["Cross", "SplitMixed", "TextPart"], TEXT_OUTPUT),
 }
 RNG = np.random.default_rng(0)
