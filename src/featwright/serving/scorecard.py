@@ -23,7 +23,7 @@ def scorecard_table(run: RunParts) -> pl.DataFrame | None:
     slopes, intercept = (np.diff(part)[..., 0] for part in member.model.layers[0])
     used = {x.name: float(slope) for x, slope in zip(plan.outputs, slopes, strict=True) if slope or not slopes.any()}
     base = (POINTS_AT_EVEN_ODDS + POINTS_PER_LOG_ODDS * sign * float(intercept)) / len(used)
-    column, rate, woe = pl.col("feature"), pl.col("event_rate"), sign * pl.col("woe") + 0.0
+    column, rate, woe = pl.col("feature"), pl.col("event_rate"), (sign * pl.col("woe")).replace(-0.0, 0.0)
     return (
         bin_table(plan)
         .filter(column.is_in(list(used)))
