@@ -90,7 +90,8 @@ def _fit_booster(estimator: Any, data: Dataset, problem: Problem) -> Model | Non
     if library not in ("lightgbm", "xgboost") or (problem.classes and len(np.unique(data.y)) < problem.classes):
         return None
     if library == "lightgbm":
-        estimator.set_params(**{"verbose": -1} | estimator.get_params())
+        # LightGBM's number of threads is the whole process's, so fits that run side by side must agree on it.
+        estimator.set_params(**{"verbose": -1} | estimator.get_params() | {"n_jobs": problem.threads})
         estimator.fit(data.X, data.y, sample_weight=data.weights, feature_name=names or "auto")
         return LightGBMModel(estimator.booster_, problem.classes == 2)
     if not np.isnan(estimator.missing):  # that value is not part of the booster

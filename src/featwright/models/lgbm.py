@@ -181,7 +181,8 @@ class LightGBM(Boosting):
         done = 0
         for rounds in checkpoint_rounds():
             # A fold moves between threads, and each has its own log level, which only a call with parameters sets.
-            lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
+            # That call also sets the whole process's number of threads, and a change would crash the other folds.
+            lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1, "num_threads": problem.threads}).construct()
             for _ in range(rounds - done):
                 booster.update()
             done = rounds

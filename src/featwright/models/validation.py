@@ -103,6 +103,8 @@ def fit_in_parallel(
 ) -> list[Result]:
     """Whole fits in parallel use the cores better than threads inside a fit, which crawl on a busy machine."""
     threads = max(pl.thread_pool_size() // len(items), 1) if rows >= _ROWS_FOR_THREADS else 1
+    if problem.loss.log_link and len(items) > 1:  # each fit then predicts, on one thread, and LightGBM can't mix counts
+        threads = 1
     return in_parallel(lambda item: work(item, dataclasses.replace(problem, threads=threads)), items)
 
 

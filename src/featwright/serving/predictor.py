@@ -121,4 +121,4 @@ class Predictor:
         columns = to_frame(rows).columns
         columns |= {own: columns[name] for own, name in self.attached_names[kind].items()}
         features = execute(self.recipes[kind].plan_, columns, len(rows))
-        return matrix(pl.DataFrame({str(i): column for i, column in enumerate(features)}, height=len(rows)))
+        return matrix(pl.DataFrame({str(i): column for i, column in enumerate(features)} or None, height=len(rows)))

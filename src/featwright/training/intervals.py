@@ -25,7 +25,7 @@ from featwright.serving.run import Run
 from featwright.tables.frames import with_formats
 from featwright.training.fallback import Verdict
 from featwright.training.job import Job
-from featwright.training.procedure import FittedModel, Selection
+from featwright.training.procedure import Selection
 
 _MAX_ROWS = 8_000  # of the test rows, and again of the leaderboard's
 _SHUFFLED_FOLDS = 4
@@ -127,9 +127,3 @@ class _InPeriod(Transformer):
         sentence = f"1 where {joined(self.columns)} is within the training period, for which intervals are narrower."
         flag = Output(coalesce(call("flag", time < end), 0), sentence, name="in_period")
         return Edit({name: [] for name in self.columns}, [flag])
-
-
-def fit_intervals(verdict: Verdict, selection: Selection, fitted: FittedModel) -> Intervals | None:
-    run = Run(fitted.recipes, fitted.ensemble, selection.board.maker.data.target, None, None, {}, None)
-    with without_notices():
-        return None if run.labels else _for_new_rows(run, verdict, selection)
