@@ -80,6 +80,12 @@ def test_a_doubt_is_asked_about_or_stated_in_toml(shop, command, monkeypatch):
     assert "count if their shipped is before" in error
 
 
+def test_discovery_finds_the_features_that_the_table_lacks(shop, command):
+    assert command("train", "customers.csv", *QUICK, "--related", "orders.csv")[0] == 0
+    metrics = fw.load("run").metrics
+    assert metrics["score"]["roc_auc"] > metrics["raw"]["roc_auc"] + 0.04
+
+
 def test_targets_and_a_horizon(shop, command):
     targets = ["targets", "orders.csv", "--on", "customer_id", "--time", "ordered", "--horizon", "60d"]
     assert command(*targets, "--name", "returns")[1] == (shop / "customers.csv").read_text()

@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from support.training import quick, summary_of
 
 import featwright as fw
+from featwright.history.memo import attaching_once
 
 pytestmark = pytest.mark.filterwarnings("ignore:The new rows have")
 RECENT = [fw.Aggregate("orders", "amount", ["count", "sum"], windows=10)]
@@ -185,3 +186,15 @@ def test_targets_from_dates_stop_where_the_outcome_is_unknown():
     assert new.rows() == [("a", dt.date(2024, 2, 5)), ("b", dt.date(2024, 2, 5))]
     with pytest.raises(fw.DataError, match="less than twice the horizon"):
         fw.targets_from_events(events, "who", "at", "30d")
+
+
+def test_folds_that_share_attached_columns_get_the_same_ones(shop):
+    """Other rows, and another table of the same name, must not be answered from what is remembered."""
+    rows, orders = shop
+    recipe = fw.Recipe(RECENT, time="cutoff", related=[fw.Related("orders", orders, on="customer", time="day")])
+    cases = [(rows[::-3], orders), (rows.with_columns(pl.col("cutoff") + 1), orders), (rows, orders[::2])]
+    recipe.fit(rows)
+    expected = [recipe.transform(X, related={"orders": events}) for X, events in cases]
+    with attaching_once(rows):
+        for (X, events), features in zip(cases, expected, strict=True):
+            assert_frame_equal(recipe.transform(X, related={"orders": events}), features)

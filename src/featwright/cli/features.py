@@ -5,7 +5,7 @@ import typer
 
 from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
 from featwright.cli.learning import learning_options, training_keywords
-from featwright.cli.related import for_training, input_paths
+from featwright.cli.related import example_options, for_training, input_paths
 from featwright.errors import FileError
 
 
@@ -23,6 +23,7 @@ def features(
 ) -> None:
     """Find features, and save them as a recipe."""
     from featwright.cli.engines import engine_at
+    from featwright.plan.history import event_inputs
     from featwright.report.recipe_text import discoveries
     from featwright.tables.reading import OPTIONS
     from featwright.training.feature_search import find_features
@@ -41,6 +42,9 @@ def features(
     found.recipe.save(out)
     print(f"{discoveries(found.recipe.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
     print(f"  To see each feature:       featwright explain {shlex.quote(out)}")
-    print(f"  To make them for new rows: featwright transform {shlex.quote(out)} new.csv --out features.parquet")
+    related = example_options(event_inputs(found.recipe.plan_.attached))
+    print(
+        f"  To make them for new rows: featwright transform {shlex.quote(out)} new.csv{related} --out features.parquet"
+    )
     if training_out is None:
         print("  For the training rows:     add --training-out FILE, as transform would leak their own targets")

@@ -1,6 +1,7 @@
 """`--related`: the files of related tables, for training and for new rows."""
 
 import os
+import shlex
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -48,6 +49,11 @@ def related_files(given: Sequence[str] | None) -> list[tuple[str, str]]:
 def input_paths(given: Sequence[str] | None) -> list[str]:
     """The files that no output may replace."""
     return [*filter(_is_toml, given or ()), *(path for _, path in related_files(given))]
+
+
+def example_options(names: Collection[str]) -> str:
+    """For a command that is suggested to the user."""
+    return "".join(f" --related {shlex.quote(f'{name}=FILE')}" for name in names)
 
 
 def for_training(given: Sequence[str] | None, engine: "LocalEngine") -> list[Any]:

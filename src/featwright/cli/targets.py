@@ -1,5 +1,6 @@
 """The `targets` command."""
 
+import shlex
 from typing import Annotated, Any
 
 import typer
@@ -27,7 +28,7 @@ def targets(
     """Make a training table from events. It says for regular cut-offs whether each key has events after them."""
     from featwright.cli.engines import LocalEngine
     from featwright.tables.reading import read
-    from featwright.training.targets import targets_from_events
+    from featwright.training.targets import CUTOFF, targets_from_events
 
     engine = LocalEngine()
     engine.check_out(out, table)
@@ -37,3 +38,17 @@ def targets(
         events, keys, time, horizon, every=every, total=total, where=where, name=name, until=until, new_rows=new_rows
     )
     engine.put_out(rows, out)
+    if out is not None and not new_rows:
+        options = [
+            "--target",
+            name,
+            "--related",
+            table,
+            "--time",
+            CUTOFF,
+            "--entity",
+            ",".join(keys),
+            "--horizon",
+            horizon,
+        ]
+        print(f"  To train: {shlex.join(['featwright', 'train', out, *options])}")

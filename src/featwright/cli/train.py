@@ -10,7 +10,7 @@ import typer
 
 from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
 from featwright.cli.learning import learning_options, training_keywords
-from featwright.cli.related import for_training
+from featwright.cli.related import example_options, for_training
 from featwright.errors import FileError, ParameterError, notify
 
 _MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm, scorecard"
@@ -80,7 +80,7 @@ def train(
         print(f"  To read the points:   open {shlex.quote(os.path.join(out, 'scorecard.csv'))}")
     print(f"  To read the report:   open {shlex.quote(os.path.join(out, 'report.html'))} in a browser")
     print(f"  To see each feature:  featwright explain {shlex.quote(out)}")
-    related = "".join(f" --related {shlex.quote(f'{name}=FILE')}" for name in run.related_tables)
+    related = example_options(run.related_tables)
     print(f"  To predict new rows:  featwright predict {shlex.quote(out)} new.csv{related} --out predictions.csv")
 
 

@@ -221,7 +221,8 @@ class RunRecord:
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> RunRecord:
         """The inverse of `to_data`. A missing key is a KeyError, and a value of the wrong type a ValueError."""
-        return cls(**{name: _load(section, data) for name, section in argument_types(cls).items()})
+        record: type = cls
+        return cls(**{name: _load(section, data) for name, section in argument_types(record).items()})
 
 
 def _load(record: type, data: Mapping[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -20,11 +20,12 @@ from featwright.models.metrics import METRICS
 from featwright.progress import showing_progress
 from featwright.report import wording
 from featwright.steps import Derive
+from featwright.tables.options import Keywords
 from featwright.training.arguments import check_call, steps_of
-from featwright.training.efforts import EFFORTS
+from featwright.training.efforts import EFFORTS, EffortLevel
 from featwright.training.job import open_job
 from featwright.training.model_list import model_entries
-from featwright.training.options import FoldColumns
+from featwright.training.options import FoldColumns, RelatedChoice
 from featwright.training.procedure import Procedure
 from featwright.training.scheme import ValidationScheme
 from featwright.training.scoring import evaluate
@@ -77,19 +78,27 @@ def compare(
     model: Any = "lightgbm",
     task: TaskChoice | None = None,
     metric: str | None = None,
+    positive: Any = None,
+    threshold: float | None = None,
     weight: str | None = None,
     exposure: str | None = None,
     monotone: Mapping[str, int] | None = None,
+    id: str | None = None,
+    use: ColumnNames = None,
+    drop: ColumnNames = None,
     group: FoldColumns = None,
     time: FoldColumns = None,
-    related: Any = None,
+    related: RelatedChoice = None,
     entity: ColumnNames = None,
     horizon: Span | None = None,
     folds: int | None = None,
     validation: Any = None,
     discover: bool = False,
+    effort: EffortLevel = "normal",
+    max_features: int | None = None,
+    max_rows: int | None = None,
     seed: int = 0,
-    **keywords: Any,
+    **reading: Unpack[Keywords],
 ) -> Comparison:
     """Score one model with and without some steps, on the same rows.
 
@@ -103,8 +112,12 @@ def compare(
         Steps that run first, in both cases.
     model : str or scikit-learn estimator
         The model to score.
-    task, metric, weight, exposure, monotone, group, time, related, entity, horizon, folds, validation, discover, seed
-        As for `train`, whose other keywords about the table and its rows are accepted too.
+    task, metric, positive, threshold, weight, exposure, monotone, id, use, drop, group, time, related, entity, horizon
+        What is predicted from which rows and columns, as for `train`.
+    folds, validation, discover, effort, max_features, max_rows, seed
+        How it is scored, and whether discovery runs after the steps, as for `train`.
+    **reading
+        How files are read: the keywords of `read`.
 
     Returns
     -------
@@ -116,22 +129,25 @@ def compare(
     >>> fw.compare(table, "y", {"square": "a * a"}, model="linear").helps
     True
     """
-    if "models" in keywords:
+    if "models" in reading:
         raise ParameterError("compare takes one model, as `model`.")
-    keywords |= {"task": task, "metric": metric, "group": group, "time": time, "folds": folds, "seed": seed}
-    keywords |= {"validation": validation, "discover": discover, "models": [model]}
-    keywords |= {"related": related, "entity": entity, "horizon": horizon}
-    keywords |= {"weight": weight, "exposure": exposure, "monotone": monotone}
-    arguments = check_call("compare", table, target, keywords)
+    keywords = {
+        "models": [model], "task": task, "metric": metric, "positive": positive, "threshold": threshold,
+        "weight": weight, "exposure": exposure, "monotone": monotone, "id": id, "use": use, "drop": drop,
+        "group": group, "time": time, "related": related, "entity": entity, "horizon": horizon, "folds": folds,
+        "validation": validation, "discover": discover, "effort": effort, "max_features": max_features,
+        "max_rows": max_rows, "seed": seed,
+    }  # fmt: skip
+    arguments = check_call("compare", table, target, keywords | dict(reading))
     added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, arguments.options)
     job = open_job(arguments._replace(options=dataclasses.replace(options, recipe=base)))
-    scheme, effort = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tuned=0, folds=2)
+    scheme, untuned = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tuned=0, folds=2)
     with showing_progress() as progress, threadpool_limits(1, "blas"), without_notices(), attaching_once(job.data.X):
         progress.expect(4 * len(scheme.splits))
 
         def predictions(steps: list[Any], stage: str) -> Predictions:
             maker = dataclasses.replace(job.maker, own_steps=[*job.maker.own_steps, *steps])
-            procedure = Procedure(maker, model_entries(options), job.objective, effort, progress)
+            procedure = Procedure(maker, model_entries(options), job.objective, untuned, progress)
             return evaluate(procedure, scheme, stage).predictions
 
         after, before = predictions(added, "With the steps"), predictions([], "Without them")

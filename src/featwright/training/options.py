@@ -9,11 +9,15 @@ from typing import Annotated, Any, Literal
 from featwright.fitting.parameters import Between, Seed, Share, Size
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames, as_column_names
+from featwright.history.related import Related
 from featwright.history.spans import Span
+from featwright.tables.writing import PathLike
 from featwright.training.efforts import EffortLevel
 
 # Columns that govern the folds. None leaves it to the table's values, and False says that there are none.
 FoldColumns = ColumnNames | Literal[False]
+# Declarations, or files whose keys and time are inferred or that list declarations in TOML; or bare tables by name.
+RelatedChoice = Related | PathLike | Sequence[Related | PathLike] | Mapping[str, Any] | None
 
 
 @dataclass(frozen=True, kw_only=True)

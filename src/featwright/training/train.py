@@ -31,7 +31,7 @@ from featwright.training.efforts import EFFORTS, EffortLevel
 from featwright.training.job import open_job
 from featwright.training.learning import learn
 from featwright.training.model_list import ModelEntry, model_entries
-from featwright.training.options import FoldColumns
+from featwright.training.options import FoldColumns, RelatedChoice
 from featwright.training.procedure import Procedure
 from featwright.training.related import related_entries
 from featwright.training.reporting import add_test_drift
@@ -57,7 +57,7 @@ def train(
     drop: ColumnNames = None,
     group: FoldColumns = None,
     time: FoldColumns = None,
-    related: Any = None,
+    related: RelatedChoice = None,
     entity: ColumnNames = None,
     horizon: Span | None = None,
     folds: int | None = None,

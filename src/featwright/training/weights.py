@@ -28,7 +28,7 @@ def weighted_target(
     weights = _amounts("weights", roles.weight, columns, known) if roles.weight else None
     if roles.exposure:
         exposure = _amounts("exposures", roles.exposure, columns, known)
-        if impossible := np.count_nonzero(known & (exposure == 0) & (y != 0)):
+        if impossible := int(np.count_nonzero(known & (exposure == 0) & (y != 0))):
             raise DataError(
                 f"The exposure ({roles.exposure!r}) is 0 in {counted(impossible, 'row')} where {roles.target!r} is not."
             )
@@ -39,7 +39,7 @@ def weighted_target(
 def _amounts(what: str, name: str, columns: Mapping[str, pl.Series], known: np.ndarray) -> np.ndarray:
     """Only rows with a target need one."""
     values, subject = read_column(columns[name], "number")[0].to_numpy(), f"The {what} ({name!r})"
-    if missing := np.count_nonzero(known & ~np.isfinite(values)):
+    if missing := int(np.count_nonzero(known & ~np.isfinite(values))):
         raise DataError(f"{subject} are missing, or no finite numbers, in {counted(missing, 'row')}.")
     if (lowest := values[known].min(initial=0)) < 0:
         raise DataError(f"{subject} must not be negative, but go down to {lowest:g}.")

@@ -119,7 +119,7 @@ def gains(data: ChartData) -> Spec:
         }
         for i, (lift, flagged, recall) in enumerate(zip(data["lift"], data["flagged"], data["recall"], strict=True))
     ]
-    x = band("i", [f"{share:.0%}" for share in data["flagged"]], "rows, most probable first", labelAngle=0)
+    x = band("i", [f"{100 * share:.0f}" for share in data["flagged"]], "% of rows, most probable first", labelAngle=0)
     y = quantity("y", "share in the class", percent=True)
     bars = layer("bar", {"x": x, "y": y} | TIP, color=ACCENT, width={"band": 0.8}, cornerRadiusEnd=3)
     return chart(rows, _HEIGHT, bars, _level(y, data["base_rate"]))
