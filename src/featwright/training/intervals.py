@@ -9,9 +9,8 @@ import numpy as np
 
 from featwright.clock import time_is_up
 from featwright.errors import joined, without_notices
-from featwright.expr import Expr, call, coalesce
-from featwright.expr.types import NUMERIC
-from featwright.fitting.coercion import as_date
+from featwright.expr import Const, Expr, call, coalesce
+from featwright.fitting.coercion import as_moment
 from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task
 from featwright.fitting.training_table import FitSettings
@@ -105,8 +104,7 @@ def _marking_familiar_rows(run: Run, job: Job) -> Run | None:
         return None
     if time is None:
         return run
-    used = {x.name: x.type for recipe in run.recipes.values() for x in recipe.plan_.inputs}
-    if time.columns[0] not in used or any(used.get(name) not in NUMERIC for name in time.columns[1:]):
+    if not {x.name for recipe in run.recipes.values() for x in recipe.plan_.inputs}.issuperset(time.columns):
         return None
     plan = _InPeriod(time.columns).fit(with_formats(data.X[list(time.columns)], data.formats)).plan_
     recipe = Recipe.fitted([], FitSettings(), dataclasses.replace(plan, dropped=()))
@@ -119,10 +117,9 @@ class _InPeriod(Transformer):
     columns: Sequence[str]
 
     def edit(self, table: Table) -> Task[Edit]:
-        first, *parts = (table[name] for name in self.columns)
-        time: Expr = call("number", first) if first.type in NUMERIC else call("seconds", (yield from as_date(first)))
-        for part in parts:
-            time = time * 100 + part
+        time: Expr = Const(0.0)
+        for name in self.columns:
+            time = time * 100 + call("number", (yield from as_moment(table[name])))
         (end,) = yield stats.quantiles(time, [_END_OF_PERIOD])
         sentence = f"1 where {joined(self.columns)} is within the training period, for which intervals are narrower."
         flag = Output(coalesce(call("flag", time < end), 0), sentence, name="in_period")
