@@ -82,8 +82,9 @@ def test_a_doubt_is_asked_about_or_stated_in_toml(shop, command, monkeypatch):
 
 def test_discovery_finds_the_features_that_the_table_lacks(shop, command):
     assert command("train", "customers.csv", *QUICK, "--related", "orders.csv")[0] == 0
-    metrics = fw.load("run").metrics
-    assert metrics["score"]["roc_auc"] > metrics["raw"]["roc_auc"] + 0.04
+    run = fw.load("run")
+    assert run.related_tables == ["orders"]
+    assert run.score["log_loss"] < 0.9 * run.metrics["raw"]["log_loss"]
 
 
 def test_targets_and_a_horizon(shop, command):
