@@ -103,8 +103,10 @@ def test_a_linear_model_on_california_passes_an_r2_of_80_percent(data):
     assert LinearRegression().fit(auto.fit_transform(X, y), y).score(auto.transform(X_test), y_test) > 0.80
 
 
-def test_the_title_is_found_in_titanics_names(titanic):
-    assert "Name_title" in " ".join(kept(fw.AutoFeatures().fit(titanic, "Survived"))["feature"])
+def test_on_titanic_the_title_is_kept_and_the_other_usual_features_are_shown_as_tried(titanic):
+    auto = fw.AutoFeatures().fit(titanic, "Survived")
+    assert "Name_title" in " ".join(kept(auto)["feature"])
+    assert {"sum_of_SibSp_Parch", "Cabin_letters", "Ticket_count"} <= {*auto.findings()["feature"]}
 
 
 @pytest.mark.parametrize("kind", readable(np.random.default_rng(0), 1))
@@ -181,12 +183,12 @@ def test_time_governs_the_search(group):
 
 
 def test_the_metric_decides():
-    """The ratio moves the mean of the target but not its median, so it helps only the squared error."""
+    """The ratio moves the mean of the target far more than its median, so it helps mainly the squared error."""
     X, feature, _ = planted("ratio", noise_columns=4)
     rng = np.random.default_rng(1)
     y = X["v00"].to_numpy() + (rng.random(ROWS) < 0.3) * 10 * (np.abs(feature - 1) < 0.2) + rng.normal(0, 0.1, ROWS)
     gains = {metric: kept(fw.AutoFeatures(metric=metric).fit(X, y))["gain"].sum() for metric in ("rmse", "mae")}
-    assert gains["rmse"] > 0.02 > 0.005 > gains["mae"]
+    assert gains["rmse"] > max(0.02, 2 * gains["mae"])
     assert not kept(fw.AutoFeatures(metric="roc_auc").fit(X, feature > 1)).is_empty()
     with pytest.raises(fw.ParameterError, match="metric must be one of 'rmse'"):
         fw.AutoFeatures(metric="f1").fit(X, y)

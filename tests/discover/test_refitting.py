@@ -66,18 +66,17 @@ def test_a_refit_on_an_unrelated_target_forgets_the_first(discovered):
     assert len(learnt) >= 4
     first, second = (fw.Recipe(recipe.steps, folds=4).fit(X, target).transform(X) for target in (y, y.max() + 1 - y))
     for name in learnt:  # a higher target in the first is a lower one in the second
-        if "_rank_" not in name:
-            assert np.corrcoef(first[name], second[name])[0, 1] < -0.5, name
+        assert np.corrcoef(first[name], second[name])[0, 1] < -0.5, name
 
 
 def test_a_rows_target_does_not_move_its_own_features(discovered):
     """Apart from ranks, which are tested above, and the last steps for linear models, whose means are of all rows."""
     X, y, recipe = discovered
     steps = [step for step in recipe.steps if not isinstance(step, fw.Impute | fw.Scale | fw.Outliers)]
-    assert {fw.TargetEncode, fw.LinearScore} <= {*map(type, steps)}
+    assert {fw.TargetEncode, fw.LocalTarget} <= {*map(type, steps)}
     ranks = [x.name for x in recipe.plan_.outputs if x.from_target and not x.out_of_fold]
     before = fw.Recipe(steps, folds=4).fit_transform(X, y).drop(ranks)
     for row in (0, 1234):
         after = fw.Recipe(steps, folds=4).fit_transform(X, np.where(np.arange(len(y)) == row, y.min(), y))
         assert_frame_equal(before[row], after.drop(ranks)[row], rel_tol=1e-4)
-        assert (before["linear_estimate"] - after["linear_estimate"]).abs().max() > 0.01
+        assert (before["target_near_lat_and_lon"] - after["target_near_lat_and_lon"]).abs().max() > 0.01

@@ -32,13 +32,14 @@ def test_a_date_that_never_comes_again_is_not_proposed_as_a_category(weekly_sale
 
 @pytest.mark.parametrize("drifts", [False, True])
 def test_trees_keep_elapsed_time_only_if_it_helps_on_later_rows(drifts):
+    """Each training period ends on a peak, which trees would carry forward."""
     rng, day = np.random.default_rng(0), np.arange(4000) // 50
     X = pl.DataFrame({"day": day, "x": rng.normal(size=4000)})
-    auto = fw.AutoFeatures(time="day", max_features=0).fit(
-        X, 3 * X["x"].to_numpy() + rng.normal(0, 2, 80)[day] + drifts * day / 4
-    )
+    y = 3 * X["x"].to_numpy() + 4 * (day % 20 >= 18) + rng.normal(size=4000) + drifts * day
+    auto = fw.AutoFeatures(time="day", max_features=0).fit(X, y)
     assert ("day" in auto.plan_.names) == drifts
     assert auto.findings()["why_not"].str.contains("only grows with time").any() != drifts
+    assert ("day" in fw.AutoFeatures(time="day", discover=False).fit(X, y).plan_.names) == drifts
 
 
 def test_a_group_column_is_a_feature_only_if_it_is_named_in_not_ids():

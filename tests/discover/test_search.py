@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import featwright as fw
+from featwright.discover import thresholds
 from featwright.discover.assembly import linear_steps
 from featwright.discover.candidates import derive, from_step, with_ancestors
 from featwright.discover.families import FAMILIES
@@ -36,6 +37,7 @@ def search(request, shop):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(SearchState, "pick", record_pick)
+        patch.setattr(thresholds, "HOPELESS_SCORE", -np.inf)
         patch.setattr(Search, "test", record_test)
         fw.AutoFeatures("linear" if request.param == "linear" else "trees", time="day" if forward else None).fit(X, y)
     return seen

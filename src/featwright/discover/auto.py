@@ -64,7 +64,8 @@ class AutoFeatures(Composite):
         For columns of the table, 1 if the prediction may only rise with them, or -1 if it may only fall. Every feature
         that such a column moves then moves one way, so that a model can be constrained.
     discover : bool, default True
-        False gives only the default preprocessing, as does fitting without a target.
+        False gives only the default preprocessing, as does fitting without a target. With `time`, it still drops a
+        column that only grows with time if later rows are predicted better without it.
     not_ids : str or list of str, optional
         Columns to use as features although they look like ids or are in `group`.
     group : str or list of str, optional
@@ -131,7 +132,7 @@ class AutoFeatures(Composite):
             features = [x for x in features if x not in dropped] + constraints.flags(names)
             room = th.MAX_FEATURES[self.model] if self.max_features is None else int(self.max_features)
             searched = sample if sample and self.discover and _can_search(sample) else None
-            validator = searched and CrossValidator(searched, linear, self.metric, constraints)
+            validator = CrossValidator(searched, linear, self.metric, constraints) if searched else None
             if table.related:
                 progress.step("Trying the related tables")
                 own = RelatedRows(table, values[len(usable) :], pool, features, names, sample, linear)
@@ -150,6 +151,10 @@ class AutoFeatures(Composite):
                     search.settle_trends()
                 features, dropped = search.result(), dropped | search.dropped
                 edit.findings = [*edit.findings, *search.findings.values()]
+            elif sample and table.time and features and not self.discover and _can_search(sample):
+                search = Search(CrossValidator(sample, linear, self.metric, constraints), pool, features, effort, 0)
+                search.set_trends_aside()
+                features, dropped = search.result(), dropped | search.dropped
         edit.steps = assemble(features, [x.name for x in columns], dropped) + (linear_steps() if linear else [])
         return edit
 

@@ -29,6 +29,7 @@ class Derived(enum.Enum):
     AFFIX = enum.auto()  # the first or last characters of a code
     TEXT_LENGTH = enum.auto()
     WORD = enum.auto()  # whether a text has a word
+    TOTAL = enum.auto()  # of its parents
     BINS = enum.auto()
     RANK = enum.auto()  # a category as a number, ordered by the target
     LEVELS = enum.auto()  # a number as a category

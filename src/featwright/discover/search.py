@@ -163,7 +163,7 @@ class Search:
         """Where nothing predicts the target, a gain only means that one model overfitted less than another."""
         found = [x for x in self.state.trial.features if x not in self.state.defaults]
         defaults = [x for x in self.state.defaults if x not in self.dropped]
-        if self._beats_baseline(self.state.trial):
+        if not found or self._beats_baseline(self.state.trial):
             return defaults + found
         why = "Even with it, the model did no better than a constant prediction."
         self.findings |= {x: self.findings[x]._replace(kept=False, gain=None, why_not=why) for x in found}

@@ -33,7 +33,7 @@ FORWARD_SPLITS = {"small": 3, "medium": 2, "large": 2}  # of the later half: the
 # Keeping a batch
 MIN_GAIN = 0.001  # less is not worth a column
 MIN_Z = 0.5  # low, as screening has already shown each candidate to be beyond chance
-MIN_Z_PARTS, MIN_Z_FORMULAS, MIN_Z_SCORE = 0.4, 0.2, 0.3  # these rarely mislead
+MIN_Z_PARTS, MIN_Z_FORMULAS, MIN_Z_SCORE = 0.4, 0.4, 0.3  # these rarely mislead
 MIN_Z_GROUPS = 0.7  # group statistics often do
 VETO_Z = -1.0  # a metric of labels refuses only what clearly harms it
 EXTRA_Z_IF_SMALL = 0.6  # with few rows, a batch helps by luck as often as it truly helps

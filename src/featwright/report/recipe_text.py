@@ -78,5 +78,6 @@ def discoveries(findings: pl.DataFrame, turned_down: bool) -> str:
     ]
     if len(others):
         lines.append(f"Tried and rejected {len(others)} more{':' if turned_down else '.'}")
-        lines += [f"  {row['feature']}: {row['why_not']}" for row in others.iter_rows(named=True) if turned_down]
+        for (why,), rows in others.group_by("why_not", maintain_order=True) if turned_down else ():
+            lines += [f"  {why}", *(f"    {name}: {about}" for name, about in rows.select("feature", "about").rows())]
     return wording.printable("\n".join(lines))

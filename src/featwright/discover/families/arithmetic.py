@@ -48,7 +48,9 @@ class Formula:
 
     @property
     def is_share(self) -> bool:
-        return self.symbol == "/" and isinstance(self.right, Formula) and self.left in self.right.columns
+        whole = self.right
+        terms = whole.columns if isinstance(whole, Formula) else whole.parents if whole.kind is Derived.TOTAL else ()
+        return self.symbol == "/" and self.left in terms
 
     @property
     def operations(self) -> int:
@@ -124,6 +126,10 @@ class _Grammar:
         is_lost = max(spreads) > th.MAX_SPREAD_RATIO * min(spreads) and self.meanings.is_quantity(x)
         return not is_lost and all(self.meanings.same_unit(x, other) for other in others)
 
+    def _as_divisor(self, x: Candidate) -> tuple[bool, bool, bool]:
+        """Higher for what usually follows "per": a total, a count, or a whole number such as months."""
+        return x.kind is Derived.TOTAL, self.meanings.of(x) is Measure.COUNT, not np.nanmax(x.numbers % 1)
+
     def pairs(self) -> Iterator[Formula]:
         for a, b in itertools.combinations(self.numbers, 2):
             quantities, both_sizes = all(map(self.meanings.is_quantity, (a, b))), a in self.sizes and b in self.sizes
@@ -133,8 +139,8 @@ class _Grammar:
             if quantities and (a in self.sizes or b in self.sizes or self._is_like(a, [b])):
                 yield Formula(a, "*", b)
             if both_sizes or (quantities and self._is_like(a, [b])):
-                # To trees, a ratio and its inverse are the same. An amount per count is the one that people say.
-                orders = sorted([(a, b), (b, a)], key=lambda pair: self.meanings.of(pair[0]) is Measure.COUNT)
+                # To trees, a ratio and its inverse are the same, so they get the one that people say.
+                orders = sorted([(a, b), (b, a)], key=lambda pair: self._as_divisor(pair[0]))
                 ratios = [Formula(top, "/", bottom) for top, bottom in orders if bottom in self.divisors]
                 yield from ratios[: None if self.linear else 1]
 

@@ -27,6 +27,7 @@ _STATISTICS = {
     "nonzero": "how many of {} are not 0",
     "missing": "how many of {} are missing",
 }
+_KINDS = {"sum": Derived.TOTAL, "none": Derived.PLAIN, "nonzero": Derived.PLAIN}  # others are too abstract to build on
 
 
 def column_parts(state: SearchState) -> list[Proposal]:
@@ -43,7 +44,7 @@ def column_parts(state: SearchState) -> list[Proposal]:
         Draft(
             x.codes if x.is_category else x.numbers,
             functools.partial(as_feature, x),
-            operations=x.is_category,
+            operations=x.is_category + (x.kind is Derived.AFFIX),
             listed_as=(x.name, x.about) if x.parents and x.kind is not Derived.WORD else None,
         )
         for x in parts
@@ -112,7 +113,7 @@ def _draft(
 
     def build() -> Candidate:
         name = state.sample.names.new(wanted)
-        kind = Derived.PLAIN if tag in ("sum", "none", "nonzero") else Derived.COMBINATION  # too abstract to build on
+        kind = _KINDS.get(tag, Derived.COMBINATION)
         return replace(made, name=name, steps=[step(name, about)], kind=kind, measure=measure, identity=(wanted, about))
 
     return Draft(made.numbers, build, columns[: th.ROW_RIVALS], 2, listed_as=(wanted, about))

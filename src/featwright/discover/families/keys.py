@@ -31,9 +31,9 @@ def keys(state: SearchState) -> list[Proposal]:
             and (CountEncode, key) not in state.tried
         ):
             values = np.bincount(key.codes)[key.codes].astype(float)
-            listed_as = f"{key.name}_count", f"how many other training rows have {same([key])}"
-            build = functools.partial(_count, state, key, *listed_as)
-            counts.append(Draft(values, build, [] if key.is_category else [key], listed_as=listed_as))
+            words = f"{key.name}_count", f"how many other training rows have {same([key])}"
+            build, rivals = functools.partial(_count, state, key, *words), [] if key.is_category else [key]
+            counts.append(Draft(values, build, rivals, listed_as=None if key.parents else words))
     picks = state.pick(codes, limit, state.key_residuals, overlap=th.OVERLAP_CODES)
     picks |= state.pick(others, limit, overlap=th.OVERLAP_SIMPLE)
     counted = state.pick(counts, limit // 2)

@@ -84,7 +84,7 @@ class Reader(Maker):
         for end, rest in ((0, levels[1:]), (-1, levels[:-1])):
             far = np.abs(rest - levels[end]).min() > (rest[-1] - rest[0]) / 2 or levels[end] < 0 <= rest[0]
             if far and counts[end] > 1 and _SENTINEL.fullmatch(text := f"{levels[end]:g}"):
-                about = f"{column.name} with {text}, which stands for unknown, as a missing value"
+                about = f"{column.name} (with {text} read as missing)"
                 yield self.derived(column, "known", f"None if {{}} == {text} else {{}}", about)
         yield from times.in_number(self, column, levels)
 
@@ -155,7 +155,16 @@ class Reader(Maker):
         units = next((factors for factors in _UNIT_FACTORS if len(seen) > 1 and seen <= factors.keys()), None)
         step = ReadNumber(name, "amount", units=units, name=of_amount)
         measure, shared = Measure.AMOUNT if measured else Measure.CODE, min(seen) if len(seen) == 1 else ""
-        yield self.made(column, of_amount, step, f"the amount in {name}", Derived.PLAIN, measured, measure, shared)
+        yield self.made(
+            column,
+            of_amount,
+            step,
+            f"the {'amount' if measured else 'number'} in {name}",
+            Derived.PLAIN,
+            measured,
+            measure,
+            shared,
+        )
         yield unit
 
     def _grades(self, column: Candidate, present: pl.Series) -> Iterator[Candidate]:
