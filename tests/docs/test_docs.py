@@ -69,6 +69,9 @@ def titanic_files(data, tmp_path_factory):
 
 @pytest.mark.parametrize("examples", list(pages_with_examples(on_spark=False)))
 def test_examples_run(examples, folder, request):
+    if any("lines.parquet" in e.code for e in examples):  # a tenth of the customers is enough
+        lines = pl.read_parquet(request.getfixturevalue("data") / "history" / "online_retail" / "lines.parquet")
+        lines.filter(pl.col("CustomerID") % 10 == 0).write_parquet("lines.parquet")
     if any(e.language == "console" or re.search(r"\b(train|test|new)\.csv", e.code) for e in examples):
         try:
             shutil.copytree(request.getfixturevalue("titanic_files"), folder, dirs_exist_ok=True)
