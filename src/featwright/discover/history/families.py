@@ -219,13 +219,30 @@ def by_category(source: Source, condition: str, values: Sequence[str]) -> Propos
     yield from (Rollup(source, how, value, timing.long, condition) for value in values[:1])
 
 
+def matching_events(narrowed: Source, source: Source, values: Sequence[str]) -> Proposals:
+    """The events that are like the row in one more column, such as a customer's orders of this product."""
+    timing, count = narrowed.timing, Rollup(narrowed, "count")
+    yield from (count, ratio(count, Rollup(source, "count")))
+    if timing:
+        yield from (Rollup(narrowed, "since_last"), replace(count, window=timing.medium))
+    for value in (value for value in values if value not in narrowed.link.same):
+        yield Rollup(narrowed, "mean", value)
+        if timing:
+            yield from (Rollup(narrowed, "mean", value, window) for window in (timing.short, timing.medium))
+            yield Rollup(narrowed, "decayed_mean", value, half_life=timing.medium)
+        if timing and timing.has_single_events:
+            yield Rollup(narrowed, "last", value)
+        else:
+            yield Rollup(narrowed, "sum", value, timing and timing.long)
+
+
 def repeated(proposal: Proposal, values: Sequence[str]) -> Proposals:
     """A statistic that did well for one value, for other values of its table."""
     rollups = rollups_in(proposal)
     source, used = rollups[0].source, {x.value for x in rollups}
     is_own = isinstance(proposal, Rollup) or len(rollups) == len(proposal.operands)
     if is_own and len(used) == 1 and used <= source.values.keys():
-        yield from (moved(proposal, value=value) for value in values)
+        yield from (moved(proposal, value=value) for value in values if value not in source.link.same)
 
 
 def sides(proposal: Proposal, sources: Sequence[Source]) -> Proposals:
@@ -247,7 +264,7 @@ def comparisons(a: Proposal, b: Proposal) -> Proposals:
     if a.value == b.value and a.value in a.source.values and a.statistic in _LEVELS and b.statistic in _LEVELS:
         yield difference(a, b)
     elif a.statistic == "sum" and b.statistic in _TOTALS and a.value != b.value and a.source.is_positive(b.value):
-        yield ratio(a, replace(b, window=a.window, ago=a.ago))
+        yield ratio(a, replace(b, window=a.window, where=a.where, ago=a.ago))
 
 
 def defaults(source: Source) -> Proposals:

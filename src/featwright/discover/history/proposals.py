@@ -36,15 +36,15 @@ class Rollup:
         window, ago = self._span(self.window), self._span(self.ago)
         if statistic == "value":
             return Join(table, value)
+        events: dict[str, Any] = {"where": self.where, "same": list(self.source.link.same) or ()}
         if statistic.startswith("since_"):
-            return TimeSince(table, "first" if statistic == "since_first" else "last", where=self.where)
+            return TimeSince(table, "first" if statistic == "since_first" else "last", **events)
         if statistic == "last" and ago:
-            return SeasonalLag(table, value, ago, tolerance=window, where=self.where)
+            return SeasonalLag(table, value, ago, tolerance=window, **events)
         if statistic == "last":
-            return Lag(table, value, self.lag, where=self.where)
-        columns: dict[str, Any] = {"statistics": statistic} | ({"columns": value} if value else {})
-        half_life = self._span(self.half_life)
-        return Aggregate(table, **columns, windows=window or "all", where=self.where, ago=ago, half_life=half_life)
+            return Lag(table, value, self.lag, **events)
+        events |= {"statistics": statistic} | ({"columns": value} if value else {})
+        return Aggregate(table, windows=window or "all", ago=ago, half_life=self._span(self.half_life), **events)
 
     def _span(self, ticks: int | None) -> Span | None:
         link = self.source.link
@@ -59,7 +59,7 @@ class Rollup:
 class Formula:
     """Templates in which {0}, {1}, ... stand for the operands: rollups, or columns of the main table.
 
-    In `name`, each later operand goes without the words that it shares with the first.
+    In `name`, a later operand goes without the table, or the table and value, that it shares with the first.
     """
 
     operands: tuple[Rollup | Candidate, ...]

@@ -6,15 +6,17 @@ groups, such a split gains nothing or does harm.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from featwright.discover import thresholds as model_th
-from featwright.discover.candidates import Candidate
+from featwright.discover.candidates import Candidate, Derived
 from featwright.discover.cross_validation import CrossValidator
 from featwright.discover.history import thresholds as th
+from featwright.fitting.splits import Split
 from featwright.models import Fold, Problem
 from featwright.threads import in_parallel
 
@@ -30,19 +32,47 @@ class Gains(NamedTuple):
         return (1 - th.VALIDATION_WEIGHT) * self.train + th.VALIDATION_WEIGHT * self.validation
 
 
-def split_gains(validator: CrossValidator, features: Sequence[Candidate], splits: int) -> dict[Candidate, Gains]:
-    sample = validator.sample
-    chosen = sample.splits if sample.is_small else sample.splits[-splits:]
-    gains = np.mean(in_parallel(lambda split: _gains(validator.fold(features, split), sample.problem), chosen), axis=0)
-    ends = np.cumsum([x.width for x in features])
-    return {x: Gains(*gains[:, end - x.width : end].sum(axis=1)) for x, end in zip(features, ends, strict=True)}
+class Ranker:
+    def __init__(self, validator: CrossValidator, splits: int) -> None:
+        sample = validator.sample
+        self._validator, self._problem = validator, sample.problem
+        chosen = sample.splits if sample.is_small else sample.splits[-splits:]
+        self._splits = [_with_embargo(split, sample.periods) for split in chosen]
+
+    def gains(self, features: Sequence[Candidate]) -> dict[Candidate, Gains]:
+        # Ranks of large levels can be refitted only on the sample's own splits, and hardly differ between them.
+        fixed = [replace(x, refit=None) if x.kind is Derived.RANK else x for x in features]
+        found = in_parallel(lambda split: _gains(self._validator.fold(fixed, split), self._problem), self._splits)
+        gains, ends = np.mean(found, axis=0), np.cumsum([x.width for x in features])
+        return {x: Gains(*gains[:, end - x.width : end].sum(axis=1)) for x, end in zip(features, ends, strict=True)}
+
+
+def _with_embargo(split: Split, periods: np.ndarray | None) -> Split:
+    """Without the latest period of training, whose targets may cover the same days as those that are validated."""
+    if periods is None or len(spans := np.unique(periods[split.train])) <= 2 or not th.EMBARGO:
+        return split
+    return Split(split.train[periods[split.train] < spans[-1]], split.validation)
+
+
+def diverse(scores: Mapping[Candidate, float], count: int) -> list[Candidate]:
+    """The best, each discounted by its likeness to a better one. Trees share a gain among all who could make it."""
+    features = list(scores)
+    columns = {i: x.numbers for i, x in enumerate(features) if x.values is not None and not x.is_category}
+    unexplained = np.ones((len(features), len(features)))
+    if columns:
+        ranks = rank_scores(list(columns.values()))
+        unexplained[np.ix_(list(columns), list(columns))] = (1 - (ranks @ ranks.T) ** 2).clip(1e-6)
+    own, discount, order = np.array(list(scores.values())), np.ones(len(features)), list[int]()
+    for _ in range(min(count, len(features))):
+        order.append(best := int(np.argmax(own * discount**th.REDUNDANCY_POWER)))
+        own[best], discount = -np.inf, np.minimum(discount, unexplained[best])
+    return [features[i] for i in order]
 
 
 def _gains(fold: Fold, problem: Problem) -> np.ndarray:
     """(2, columns): on the training rows and on the validation rows."""
     import lightgbm
 
-    # Squared error on class indicators would do too, but the real loss weighs rare classes as the model will.
     train, validation, outputs = fold.train, fold.validation, problem.outputs
     leaf_rows = int(np.clip(len(train) // model_th.LEAVES_PER_TABLE, *model_th.LEAF_ROWS))
     parameters: dict[str, Any] = (
@@ -59,21 +89,21 @@ def _gains(fold: Fold, problem: Problem) -> np.ndarray:
         | {"enable_bundle": False, "num_threads": 1, "force_col_wise": True, "verbose": -1}
     )
     start = _start(train.y, problem)
-    data = lightgbm.Dataset(train.X, train.y, init_score=np.tile(start, (len(train), 1)).squeeze(), params=parameters)
+    data = lightgbm.Dataset(train.X, train.y, weight=train.weights, init_score=np.tile(start, (len(train), 1)).squeeze(), params=parameters)
     scores = np.tile(start, (len(validation), 1))
-    held = data.create_valid(validation.X, validation.y, init_score=scores.squeeze(-1 if outputs == 1 else ()))
+    held = data.create_valid(validation.X, validation.y, weight=validation.weights, init_score=scores.squeeze(-1 if outputs == 1 else ()))
     booster = lightgbm.train(parameters, data, th.MAX_TREES // min(outputs, 2), [held], keep_training_booster=True)
     rounds = booster.current_iteration()
     leaves = np.asarray(booster.predict(validation.X, num_iteration=rounds, pred_leaf=True, num_threads=1))
     leaves = leaves.reshape(len(validation), -1)
     y_true = np.eye(problem.classes)[validation.y][:, -outputs:] if problem.classes else validation.y[:, None]
-    gains = np.zeros((2, train.X.shape[1]))
+    gains, weights = np.zeros((2, train.X.shape[1])), 1 if validation.weights is None else validation.weights
     for i, tree in enumerate(booster.dump_model(num_iteration=rounds)["tree_info"]):
         values, output = np.zeros(tree["num_leaves"]), i % outputs
         _leaf_values(tree["tree_structure"], values)
         change = values[leaves[:, i]]
         scores[:, output] += change / 2  # the residuals half-way give the change in loss to the second order
-        residuals = (y_true - _predicted(scores, problem))[:, output]
+        residuals = (y_true - _predicted(scores, problem))[:, output] * weights
         scores[:, output] += change / 2
         _credit(tree["tree_structure"], np.bincount(leaves[:, i], residuals, len(values)) / len(validation), gains[1])
     rate = th.TREES["learning_rate"]
@@ -120,7 +150,7 @@ def rank_scores(columns: Sequence[np.ndarray]) -> np.ndarray:
     """(columns, rows) of ranks on a few rows, scaled so that the product of two is their correlation."""
     from scipy.stats import rankdata
 
-    step = 1 + len(columns[0]) // th.SIMILARITY_ROWS
-    ranks = rankdata(np.nan_to_num([column[::step] for column in columns], nan=-np.inf), axis=1)
+    rows = np.random.default_rng(0).permutation(len(columns[0]))[: th.SIMILARITY_ROWS]
+    ranks = rankdata(np.nan_to_num([column[rows] for column in columns], nan=-np.inf), axis=1)
     ranks -= ranks.mean(axis=1, keepdims=True)
     return np.asarray(ranks / np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9), np.float32)

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from featwright.discover.candidates import Candidate, NameRegistry, derive, with_ancestors
 from featwright.discover.defaults import pool_and_defaults
+from featwright.discover.history import thresholds as th
 from featwright.discover.history.proposals import Formula, Proposal, Rollup, rollups_in
 from featwright.discover.history.sources import Source
 from featwright.discover.sample import SearchSample
-from featwright.expr import Expr
+from featwright.expr import Expr, Input
 from featwright.fitting.related import LinkedTable
+from featwright.fitting.selectors import everything
 from featwright.fitting.table import Table
 from featwright.history.wording import feature_name, sentence
 from featwright.plan.history import column_name
@@ -24,7 +27,20 @@ from featwright.tables.kinds import kind_of
 
 def link_columns(table: Table) -> list[Expr]:
     """The keys and cut-offs that the search needs for each sampled row."""
-    return list({x: None for linked in table.related.values() for x in linked.link.row_columns})
+    tables = (x for linked in table.related.values() for x in (linked, *_narrowed(table, linked).values()))
+    return list({x: None for linked in tables for x in linked.link.row_columns})
+
+
+def _narrowed(table: Table, linked: LinkedTable) -> dict[str, LinkedTable]:
+    """For each other column that both tables have, the events that equal the row in it."""
+    types = {name: x.type for name, x in linked.value_columns.items() if name in linked.events.inputs}
+    shared = [
+        x.name
+        for x in table.select(everything())
+        if isinstance(x, Input) and x.type == types.get(x.name) and x.type in ("text", "integer", "boolean")
+    ]
+    keys = set(map(column_name, linked.link.row_columns))
+    return {} if linked.is_parent else {name: linked.matching([name]) for name in shared if name not in keys}
 
 
 class RelatedRows:
@@ -43,7 +59,7 @@ class RelatedRows:
         self.pool, self.features, self.linear = pool, features, linear
         self._table, self._names, self._sample = table, names, sample
         self._link_values = dict(zip(link_columns(table), values, strict=False))
-        self.link_names = {column_name(x) for x in self._link_values}
+        self.link_names = {column_name(x) for own in table.related.values() for x in own.link.row_columns}
         self.time_names = {x.name for x in table.time}
         self.columns = {x.name: x for x in with_ancestors(pool) if not x.parents}  # of the main table
         self.made: dict[Proposal, Candidate] = {}
@@ -52,16 +68,23 @@ class RelatedRows:
     def sources(self) -> list[Source]:
         tables = list(self._table.related.values())
         keys = {*self.link_names, *_key_names(tables)}
-        sources = (
-            Source(x, [self._link_values[c] for c in x.link.row_columns], keys, self._table.seed) for x in tables
-        )
+        sources = (Source(x, self._row_columns(x), keys, self._table.seed) for x in tables)
         return [source for source in sources if len(source.events)]
+
+    def narrowed(self, source: Source) -> list[Source]:
+        found = (
+            source.narrowed(name, x, self._row_columns(x)) for name, x in _narrowed(self._table, source.linked).items()
+        )
+        return list(itertools.islice(filter(None, found), th.MAX_MATCHED_COLUMNS))
+
+    def _row_columns(self, linked: LinkedTable) -> list[pl.Series]:
+        return [self._link_values[x] for x in linked.link.row_columns]
 
     def make(self, proposals: Iterable[Proposal]) -> None:
         """Adds them to `made`. Those of one table are computed together, as they share most of the work."""
         new = [x for x in dict.fromkeys(proposals) if x not in self.made]
         rollups = [x for x in dict.fromkeys(x for own in new for x in rollups_in(own)) if x not in self.made]
-        for source in self.sources:
+        for source in dict.fromkeys(x.source for x in rollups):
             self._make_rollups(source, [x for x in rollups if x.source is source])
         self._make_formulas([x for x in new if isinstance(x, Formula)])
 
@@ -79,8 +102,9 @@ class RelatedRows:
         drafts = {}
         for formula in formulas:
             parents = [self.made[x] if isinstance(x, Rollup) else x for x in formula.operands]
-            first, *others = (x.name for x in parents)
-            name = self._names.new(formula.name.format(first, *(_without_shared_words(x, first) for x in others)))
+            first = formula.operands[0]
+            names = [self._name_beside(x, first) for x in formula.operands[1:]]
+            name = self._names.new(formula.name.format(parents[0].name, *names))
             about = formula.about.format(*(x.about or x.name for x in parents))
             drafts[formula] = name, formula.formula.format(*(x.term for x in parents)), about, parents
         if drafts:
@@ -89,6 +113,18 @@ class RelatedRows:
             for formula, (name, text, about, parents) in drafts.items():
                 step = derive(name, text, about)
                 self.made[formula] = Candidate(name, [step], parents, values=made[name].alias(""), about=about)
+
+    def _name_beside(self, x: Rollup | Candidate, first: Rollup | Candidate) -> str:
+        """Beside orders_amount_sum_7d, orders_amount_sum_90d is 90d, orders_amount_sum is all, and so on."""
+        if not isinstance(x, Rollup):
+            return x.name
+        name = self.made[x].name
+        if not isinstance(first, Rollup) or x.source.name != first.source.name:
+            return name
+        if x.value != first.value:
+            return name.removeprefix(f"{x.source.name}_")
+        words = name.split("_")
+        return "_".join(words[len(os.path.commonprefix([words, self.made[first].name.split("_")])) :]) or "all"
 
     def preprocessed(self, candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
         """What a later search may build on, and the features that stand for these candidates."""
@@ -100,12 +136,3 @@ def _key_names(tables: Iterable[LinkedTable]) -> Iterable[str]:
     for table in tables:
         yield from map(column_name, [*table.link.keys, *table.link.event_keys])
         yield from _key_names(table.nested)
-
-
-def _without_shared_words(name: str, first: str) -> str:
-    """Beside orders_amount_sum_7d, orders_amount_sum_90d is 90d, and orders_amount_sum is all."""
-    words = name.split("_")
-    shared = sum(
-        1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(words, first.split("_"), strict=False))
-    )
-    return "_".join(words[shared:]) or "all"

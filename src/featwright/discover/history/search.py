@@ -15,7 +15,7 @@ from featwright.discover.cross_validation import CrossValidator, Trial
 from featwright.discover.history import families
 from featwright.discover.history import thresholds as th
 from featwright.discover.history.proposals import Proposal, Rollup, rollups_in
-from featwright.discover.history.ranking import Gains, rank_scores, split_gains
+from featwright.discover.history.ranking import Gains, Ranker, diverse, rank_scores
 from featwright.discover.history.rows import RelatedRows
 from featwright.discover.history.sources import Source
 from featwright.plan import Finding
@@ -54,6 +54,7 @@ def search_related(rows: RelatedRows, validator: CrossValidator | None, effort: 
 class RelatedSearch:
     def __init__(self, rows: RelatedRows, validator: CrossValidator, effort: th.RelatedEffort) -> None:
         self.rows, self.validator, self.effort = rows, validator, effort
+        self.ranker = Ranker(validator, effort.splits)
         self.family: dict[Proposal, str] = {}  # of all that was proposed
         self.proposal: dict[Candidate, Proposal] = {}  # of each feature
         self.gains: dict[Candidate, Gains] = {}  # in the latest round
@@ -77,6 +78,10 @@ class RelatedSearch:
         conditions = [(source, value) for source, value in subjects if value in source.conditions]
         for source, condition in conditions[: self.effort.deepened]:
             yield from _named("categories", families.by_category(source, condition, self._values(source)))
+        for source in self.rows.sources:
+            for narrowed in self.rows.narrowed(source):
+                best = self._values(source)[: th.MATCHED_VALUES]
+                yield from _named("matching_events", families.matching_events(narrowed, source, best))
 
     def combined(self) -> Proposed:
         best = list(dict.fromkeys(self.proposal[x] for x in self.ranked))
@@ -99,7 +104,7 @@ class RelatedSearch:
 
     def _values(self, source: Source) -> list[str]:
         """Top-ranked first."""
-        ranked = [value for own, value in self._subjects() if own is source and value in source.values]
+        ranked = [value for own, value in self._subjects() if own.name == source.name and value in source.values]
         return list(dict.fromkeys([*ranked, *source.values]))
 
     def rank(self, proposed: Proposed) -> None:
@@ -107,7 +112,8 @@ class RelatedSearch:
         new = {proposal: family for family, proposal in proposed if proposal not in self.family}
         self.family |= new
         self.rows.make(new)
-        made = {self.rows.made[x]: x for x in new}
+        # A difference from a constrained column would need a constraint of its own.
+        made = {self.rows.made[x]: x for x in new if not self.validator.constraints.reach(self.rows.made[x])}
         numbers = [x for x in made if x.series.dtype.is_numeric()]
         pool, encoded = self.rows.preprocessed([x for x in made if not x.series.dtype.is_numeric()])
         self.pool += pool
@@ -116,9 +122,10 @@ class RelatedSearch:
         if not (fresh := self._distinct_and_steady(numbers) + encoded):
             return
         competing = [*self.ranked, *fresh]
-        self.gains = split_gains(self.validator, [*self.rows.features, *competing], self.effort.splits)
-        useful = (x for x in competing if self.gains[x].score > 0)
-        self.ranked = sorted(useful, key=lambda x: -self.gains[x].score)[: th.SURVIVORS]
+        self.gains = self.ranker.gains([*self.rows.features, *competing])
+        scores = {x: self.gains[x].score for x in competing if self.gains[x].score > 0}
+        orders = sorted(scores, key=lambda x: -scores[x]), diverse(scores, th.SURVIVORS)
+        self.ranked = list(dict.fromkeys(_in_turns(orders)))[: th.SURVIVORS]
 
     def _distinct_and_steady(self, numbers: Sequence[Candidate]) -> list[Candidate]:
         """Without those that repeat an earlier feature, and running statistics that mostly tell the time."""
@@ -145,7 +152,11 @@ class RelatedSearch:
         """The best few features, or more, as the paired test decides."""
         rows, validator = self.rows, self.validator
         why = "It is a key or the cut-off, and beside the related tables' features it did not help on validation rows."
-        unhelpful = [x for x in rows.features if x in self.gains and self.gains[x].validation <= 0]
+        unhelpful = [
+            x
+            for x in rows.features
+            if x in self.gains and self.gains[x].validation <= th.MIN_HELD_SHARE * self.gains[x].train
+        ]
         dropped = {x: why for x in unhelpful if {source.name for source in x.sources} <= rows.link_names}
         own, most = [x for x in rows.features if x not in dropped], min(room, th.MAX_FEATURES)
         alone = best = validator.train(rows.features) if rows.features else validator.baseline
@@ -158,15 +169,21 @@ class RelatedSearch:
         findings = self._findings(kept, best, validator.compare(alone, best).share)
         if not kept:
             return RelatedFeatures(list(rows.pool), list(rows.features), room, {}, findings)
-        used = set(with_ancestors(kept))
-        pool = [
-            x
-            for x in rows.pool
-            if not x.sources <= {s for d in dropped for s in d.sources} - {s for k in own for s in k.sources}
-        ]
-        pool += [x for x in self.pool if x in used] + [x for x in kept if x.values is not None and not x.in_place]
         left = room - sum(x.width for x in kept)
-        return RelatedFeatures(list(dict.fromkeys(pool)), [*own, *kept], left, dropped, findings)
+        pool = self._pool(own, kept)
+        return RelatedFeatures(pool, [*own, *kept], left if pool else 0, dropped, findings)
+
+    def _pool(self, own: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
+        """For trees, only the row's own columns and its parents'. A linear model needs curves of statistics too.
+
+        Keys and statistics identify an entity, so encodings of them memorise its nearest rows, which later rows lack.
+        """
+        rows = self.rows
+        pool = [x for x in rows.pool if not {source.name for source in x.sources} <= rows.link_names]
+        kept = [x for x in kept if rows.linear or rollups_in(self.proposal[x])[0].statistic == "value"]
+        used = set(with_ancestors(kept))
+        pool += [x for x in self.pool if x in used] + [x for x in kept if x.values is not None and not x.in_place]
+        return list(dict.fromkeys(pool))
 
     def _findings(self, kept: Sequence[Candidate], trial: Trial, gain: float) -> list[Finding]:
         """The gain over the table alone is shared out by importance."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import re
@@ -47,6 +48,18 @@ class Source:
         self.seasons = functools.cache(self._find_seasons)
         for name in linked.value_columns:
             self._classify(name, name in keys)
+
+    def narrowed(self, name: str, linked: LinkedTable, row_columns: Sequence[pl.Series]) -> Source | None:
+        """Its events that equal the row in this column, if that is a category and some row has such events."""
+        column = self.numbers.get(name)
+        has_few_values = column is not None and _is_whole(column) and column.n_unique() <= th.MAX_MATCHED_NUMBERS
+        if not has_few_values and name not in (*self.categories, *self.flags):
+            return None
+        other = copy.copy(self)
+        other.linked, other.link, other.row_columns = linked, linked.link, row_columns
+        other.timing = self.timing and measure_timing(linked, row_columns)
+        other.seasons = functools.cache(other._find_seasons)
+        return other if bool(other.timing) == bool(self.timing) else None
 
     def _classify(self, name: str, is_key: bool) -> None:
         column = self.events[name]
@@ -131,7 +144,8 @@ class Source:
     def is_twin(self, other: Source) -> bool:
         """Whether both are one table, related twice, as for a home and an away team."""
         own, others = (
-            (x.events.rows, x.columns.keys(), x.related.time, x.is_parent) for x in (self.linked, other.linked)
+            (x.events.rows, x.columns.keys(), x.related.time, x.is_parent, x.link.same)
+            for x in (self.linked, other.linked)
         )
         return other is not self and own == others
 

@@ -28,6 +28,8 @@ MIN_ZERO_SHARE = 0.2  # with so many zeros, whether a value is there at all is a
 MAX_SIGNED_COLUMNS = 6  # in a wider table, products and signs of columns are too many to be likely
 MAX_QUANTITY, MAX_PRICE_CORRELATION = 20, 0.1  # a quantity is usually small, and a unit price doesn't grow with it
 MIN_POSITIVE_SHARE = 0.95  # of prices, and of values that are compared by a ratio
+MAX_MATCHED_COLUMNS, MATCHED_VALUES = 4, 3  # of one table: columns that events must share with the row, and values
+MAX_MATCHED_NUMBERS = 31  # whole numbers with so few values, such as hours, can be matched like categories
 SINGLE_EVENT_SHARE = 0.9  # of events that have their time to themselves, for "the latest" to mean something
 
 # Windows and seasons
@@ -44,13 +46,15 @@ SEASONS_AVERAGED = 4  # one season ago is a single noisy value
 LAGS = (1, 2, 3)  # earlier events matter only through means
 
 # Ranking
-SIMILARITY_ROWS, MAX_SIMILARITY = 1_000, 0.9995  # by rank correlation: of two such candidates the plainer is enough
+SIMILARITY_ROWS, MAX_SIMILARITY = 2_000, 0.9995  # by rank correlation: of two such candidates the plainer is enough
 MAX_DRIFT = 0.5  # a running total whose ranks follow time so closely will be out of range on later rows
 TREES = {  # few columns for each tree, so that similar candidates each get a turn, and the trees are quick
     "learning_rate": 0.15, "num_leaves": 20, "feature_fraction": 0.3, "max_bin": 63, "lambda_l2": 5.0,
 }  # fmt: skip
 MAX_TREES, PATIENCE = 100, 12  # later trees fit details that the ranking doesn't need
 VALIDATION_WEIGHT = 0.5  # the gain on validation rows is unbiased but noisy, and that on training rows the reverse
+REDUNDANCY_POWER = 1.0  # a score counts by this power of the share of variance that no better candidate explains
+EMBARGO = 1
 SURVIVORS = 70  # of one round, which compete again in the next
 REPEATED_VALUES = 14  # top-ranked values of a table that the best statistics are tried on
 MAX_PAIRS = 60  # of the top-ranked candidates
@@ -60,4 +64,6 @@ MAX_FEATURES = 60  # more gave nothing, even to a linear model
 SIZES = (0.1, 0.4, 1.0)  # shares of the room that are tested
 MIN_Z = 2.0  # against the table alone: the best of hundreds of candidates gains a little by luck
 MIN_Z_MORE = -0.5  # against a smaller set: more features are steadier on later rows, unless they clearly do harm
+MIN_HELD_SHARE = 0.3  # of a key's or the cut-off's gain in training: with less on validation rows, it is memorised
+MIN_MISSING_SHARE = 0.02  # of rows, for a linear model to get a flag
 DEFAULT_VALUES = 3  # of each table, without a search
