@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from featwright.discover.candidates import Candidate
 from featwright.discover.history.sources import Source
+from featwright.discover.history.timing import Timing, round_step
 from featwright.history.spans import Span
+from featwright.history.wording import feature_name
 from featwright.steps.history import Aggregate, Join, Lag, RelatedStep, SeasonalLag, TimeSince
 
+_LEVELS = ("last", "mean", "decayed_mean", "min", "max")
 _RUNNING = ("count", "distinct", "sum", "mean", "std", "min", "max", "share", "since_first")
 
 
@@ -30,6 +34,16 @@ class Rollup:
     def accumulates(self) -> bool:
         """Whether it covers ever more events as time passes."""
         return self.source.timing is not None and self.window is None and self.statistic in _RUNNING
+
+    @property
+    def is_level(self) -> bool:
+        """Whether it is a typical or an extreme amount of its value, and so can be compared with another such."""
+        return self.statistic in _LEVELS and self.value in self.source.values
+
+    @property
+    def subject(self) -> str:
+        """The start of its name, such as orders_amount."""
+        return feature_name(self.source.whole.aggregation("mean", self.value)).removesuffix("_mean")
 
     def step(self) -> RelatedStep:
         table, statistic, value = self.source.name, self.statistic, self.value or ()
@@ -57,30 +71,46 @@ class Rollup:
 
 @dataclass(frozen=True)
 class Formula:
-    """Templates in which {0}, {1}, ... stand for the operands: rollups, or columns of the main table.
+    """Templates in which {0}, {1}, ... stand for the operands: other proposals, or columns of the main table.
 
     In `name`, a later operand goes without the table, or the table and value, that it shares with the first.
     """
 
-    operands: tuple[Rollup | Candidate, ...]
+    operands: tuple[Proposal | Candidate, ...]
     formula: str
     name: str
     about: str
+    is_level: bool = False  # of its first operand's value
 
 
 Proposal = Rollup | Formula
+Proposals = Iterator[Proposal]
+Columns = Mapping[str, Candidate]  # of the main table
 
 
-def rollups_in(proposal: Proposal) -> list[Rollup]:
-    return [proposal] if isinstance(proposal, Rollup) else [x for x in proposal.operands if isinstance(x, Rollup)]
+def rollups_in(proposal: Proposal | Candidate) -> list[Rollup]:
+    if isinstance(proposal, Formula):
+        return [x for operand in proposal.operands for x in rollups_in(operand)]
+    return [proposal] if isinstance(proposal, Rollup) else []
 
 
-def moved(proposal: Proposal, **changes: Any) -> Proposal:
-    """The same proposal, with these fields changed in each of its rollups."""
-    if isinstance(proposal, Rollup):
-        return replace(proposal, **changes)
-    operands = tuple(replace(x, **changes) if isinstance(x, Rollup) else x for x in proposal.operands)
-    return replace(proposal, operands=operands)
+def at_season(source: Source, timing: Timing, value: str | None, season: int) -> Rollup:
+    """The value a season ago or, of irregular events, those that followed the cut-off a season ago."""
+    if timing.is_regular and timing.has_single_events and value:
+        return Rollup(source, "last", value, round_step(timing, source.link), ago=season)
+    window = min(timing.short, season // 4)
+    return Rollup(source, source.total(value), value, window, ago=max(season - window, source.link.delay))
+
+
+def rate(total: Rollup) -> Formula:
+    """Unlike an all-time total, this stays in range as time passes."""
+    unit = "day" if total.source.link.has_dates else "unit"
+    return Formula(
+        (total, Rollup(total.source, "since_first")),
+        "{0} / {1}",
+        f"{{0}}_per_{unit}",
+        f"{{0}}, per {unit} since the first",
+    )
 
 
 def difference(a: Rollup | Candidate, b: Rollup | Candidate) -> Formula:

@@ -49,7 +49,7 @@ class Ranker:
 
 def _with_embargo(split: Split, periods: np.ndarray | None) -> Split:
     """Without the latest period of training, whose targets may cover the same days as those that are validated."""
-    if periods is None or len(spans := np.unique(periods[split.train])) <= 2 or not th.EMBARGO:
+    if periods is None or len(spans := np.unique(periods[split.train])) <= 2:
         return split
     return Split(split.train[periods[split.train] < spans[-1]], split.validation)
 
@@ -64,7 +64,7 @@ def diverse(scores: Mapping[Candidate, float], count: int) -> list[Candidate]:
         unexplained[np.ix_(list(columns), list(columns))] = (1 - (ranks @ ranks.T) ** 2).clip(1e-6)
     own, discount, order = np.array(list(scores.values())), np.ones(len(features)), list[int]()
     for _ in range(min(count, len(features))):
-        order.append(best := int(np.argmax(own * discount**th.REDUNDANCY_POWER)))
+        order.append(best := int(np.argmax(own * discount)))
         own[best], discount = -np.inf, np.minimum(discount, unexplained[best])
     return [features[i] for i in order]
 
@@ -89,10 +89,16 @@ def _gains(fold: Fold, problem: Problem) -> np.ndarray:
         | {"enable_bundle": False, "num_threads": 1, "force_col_wise": True, "verbose": -1}
     )
     start = _start(train.y, problem)
-    data = lightgbm.Dataset(train.X, train.y, weight=train.weights, init_score=np.tile(start, (len(train), 1)).squeeze(), params=parameters)
+    data = lightgbm.Dataset(
+        train.X, train.y, weight=train.weights, init_score=np.tile(start, (len(train), 1)).squeeze(), params=parameters
+    )
     scores = np.tile(start, (len(validation), 1))
-    held = data.create_valid(validation.X, validation.y, weight=validation.weights, init_score=scores.squeeze(-1 if outputs == 1 else ()))
-    booster = lightgbm.train(parameters, data, th.MAX_TREES // min(outputs, 2), [held], keep_training_booster=True)
+    held = data.create_valid(
+        validation.X, validation.y, weight=validation.weights, init_score=scores.squeeze(-1 if outputs == 1 else ())
+    )
+    booster = lightgbm.train(
+        parameters, data, max(2 * th.MAX_TREES // (outputs + 1), th.MIN_ROUNDS), [held], keep_training_booster=True
+    )
     rounds = booster.current_iteration()
     leaves = np.asarray(booster.predict(validation.X, num_iteration=rounds, pred_leaf=True, num_threads=1))
     leaves = leaves.reshape(len(validation), -1)

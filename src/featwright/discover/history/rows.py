@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from featwright.discover.candidates import Candidate, NameRegistry, derive, with_ancestors
+from featwright.discover.candidates import Candidate, Measure, NameRegistry, derive, with_ancestors
 from featwright.discover.defaults import pool_and_defaults
 from featwright.discover.history import thresholds as th
 from featwright.discover.history.proposals import Formula, Proposal, Rollup, rollups_in
@@ -60,6 +59,8 @@ class RelatedRows:
         self._table, self._names, self._sample = table, names, sample
         self._link_values = dict(zip(link_columns(table), values, strict=False))
         self.link_names = {column_name(x) for own in table.related.values() for x in own.link.row_columns}
+        self.key_names = {column_name(x) for own in table.related.values() for x in own.link.keys}
+        self.has_groups = bool(table.group)
         self.time_names = {x.name for x in table.time}
         self.columns = {x.name: x for x in with_ancestors(pool) if not x.parents}  # of the main table
         self.made: dict[Proposal, Candidate] = {}
@@ -96,12 +97,13 @@ class RelatedRows:
             if (name := self._names.new(feature_name(aggregation))) != feature_name(aggregation):
                 step.name = name
             about = sentence(aggregation).removesuffix(".")
-            self.made[rollup] = Candidate(name, [step], values=values, about=about[0].lower() + about[1:])
+            about, (measure, unit) = about[0].lower() + about[1:], _meaning(rollup)
+            self.made[rollup] = Candidate(name, [step], values=values, about=about, measure=measure, unit=unit)
 
     def _make_formulas(self, formulas: Sequence[Formula]) -> None:
         drafts = {}
         for formula in formulas:
-            parents = [self.made[x] if isinstance(x, Rollup) else x for x in formula.operands]
+            parents = [x if isinstance(x, Candidate) else self.made[x] for x in formula.operands]
             first = formula.operands[0]
             names = [self._name_beside(x, first) for x in formula.operands[1:]]
             name = self._names.new(formula.name.format(parents[0].name, *names))
@@ -112,24 +114,42 @@ class RelatedRows:
             made = Derive({name: text for name, text, *_ in drafts.values()}).fit_transform(given)
             for formula, (name, text, about, parents) in drafts.items():
                 step = derive(name, text, about)
-                self.made[formula] = Candidate(name, [step], parents, values=made[name].alias(""), about=about)
+                self.made[formula] = Candidate(
+                    name, [step], parents, values=made[name].alias(""), about=about, measure=Measure.AMOUNT, unit=name
+                )
 
-    def _name_beside(self, x: Rollup | Candidate, first: Rollup | Candidate) -> str:
+    def _name_beside(self, x: Proposal | Candidate, first: Proposal | Candidate) -> str:
         """Beside orders_amount_sum_7d, orders_amount_sum_90d is 90d, orders_amount_sum is all, and so on."""
-        if not isinstance(x, Rollup):
+        if isinstance(x, Candidate):
             return x.name
         name = self.made[x].name
-        if not isinstance(first, Rollup) or x.source.name != first.source.name:
+        if not isinstance(x, Rollup) or not isinstance(first, Rollup) or x.source.name != first.source.name:
             return name
         if x.value != first.value:
             return name.removeprefix(f"{x.source.name}_")
-        words = name.split("_")
-        return "_".join(words[len(os.path.commonprefix([words, self.made[first].name.split("_")])) :]) or "all"
+        words, others = name.split("_"), self.made[first].name.split("_")
+        while words and others and words[0] == others[0]:
+            del words[0], others[0]
+        return "_".join(words) or "all"
 
     def preprocessed(self, candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
         """What a later search may build on, and the features that stand for these candidates."""
         kinds = {x: kind_of(x.name, x.series) for x in candidates}
         return pool_and_defaults(candidates, kinds, (), self._names, self._sample, self.linear)
+
+
+def _meaning(rollup: Rollup) -> tuple[Measure | None, str]:
+    """What it measures, and in what unit, for the formulas of a later search."""
+    source, statistic = rollup.source, rollup.statistic
+    if statistic == "value":
+        return Measure.CODE if rollup.value in source.categories else None, ""
+    if statistic in ("count", "distinct"):
+        return Measure.COUNT, f"{source.name}.{rollup.value or ''}"
+    if statistic == "share":
+        return Measure.SHARE, ""
+    if rollup.value is not None and rollup.value not in source.values:
+        return None, ""
+    return Measure.AMOUNT, f"{source.name}.{rollup.value}.{'level' if rollup.is_level else statistic}"
 
 
 def _key_names(tables: Iterable[LinkedTable]) -> Iterable[str]:

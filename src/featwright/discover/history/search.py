@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,9 +13,9 @@ import numpy as np
 from featwright.clock import time_is_up
 from featwright.discover.candidates import Candidate, with_ancestors
 from featwright.discover.cross_validation import CrossValidator, Trial
-from featwright.discover.history import families
+from featwright.discover.history import combining, deepening, probes
 from featwright.discover.history import thresholds as th
-from featwright.discover.history.proposals import Proposal, Rollup, rollups_in
+from featwright.discover.history.proposals import Formula, Proposal, Rollup, rollups_in
 from featwright.discover.history.ranking import Gains, Ranker, diverse, rank_scores
 from featwright.discover.history.rows import RelatedRows
 from featwright.discover.history.sources import Source
@@ -23,6 +24,8 @@ from featwright.plan.history import column_name
 
 Item = TypeVar("Item")
 Proposed = Iterator[tuple[str, Proposal]]  # with the family's name
+
+_REDUNDANT = "It is a key or the time, and beside the related tables' features it did not clearly help."
 
 
 class RelatedFeatures(NamedTuple):
@@ -38,7 +41,7 @@ def search_related(rows: RelatedRows, validator: CrossValidator | None, effort: 
     if not room:
         return RelatedFeatures(list(rows.pool), list(rows.features), room, {}, [])
     if validator is None or time_is_up():
-        proposals = list(_in_turns(map(families.defaults, rows.sources)))[:room]
+        proposals = list(_in_turns(map(probes.defaults, rows.sources)))[:room]
         rows.make(proposals)
         pool, features = rows.preprocessed([rows.made[x] for x in proposals])
         features = _within(features, room)
@@ -64,34 +67,38 @@ class RelatedSearch:
     def probes(self) -> Proposed:
         """Tables and families take turns, so that a wide table can't use up the round."""
         sources, columns = self.rows.sources, self.rows.columns
-        streams = [_named(family.__name__, family(x, columns)) for family in families.PROBES for x in sources]
+        streams = [_named(family.__name__, family(x, columns)) for family in probes.PROBES for x in sources]
         cutoffs = {column_name(x.link.cutoff) for x in sources if x.link.cutoff is not None} | self.rows.time_names
         for cutoff in (columns[name] for name in sorted(cutoffs) if name in columns):
-            streams += [_named("parents", families.ages(x, cutoff)) for x in sources]
+            streams += [_named("parents", probes.ages(x, cutoff)) for x in sources]
         return itertools.islice(_in_turns(streams), self.effort.probes)
 
     def deepened(self) -> Proposed:
         subjects = self._subjects()
-        values = [(source, value) for source, value in subjects if value in source.values and source.timing]
-        for (source, value), family in itertools.product(values[: self.effort.deepened], families.DEEPENING):
-            yield from _named(family.__name__, family(source, value, self.rows.columns))
+        values = [
+            (source, source.timing, value) for source, value in subjects if value in source.values and source.timing
+        ]
+        for subject, family in itertools.product(values[: self.effort.deepened], deepening.DEEPENING):
+            yield from _named(family.__name__, family(*subject, self.rows.columns))
         conditions = [(source, value) for source, value in subjects if value in source.conditions]
         for source, condition in conditions[: self.effort.deepened]:
-            yield from _named("categories", families.by_category(source, condition, self._values(source)))
+            yield from _named("categories", deepening.categories(source, condition, self._values(source)))
         for source in self.rows.sources:
             for narrowed in self.rows.narrowed(source):
                 best = self._values(source)[: th.MATCHED_VALUES]
-                yield from _named("matching_events", families.matching_events(narrowed, source, best))
+                yield from _named("matching_events", deepening.matching_events(narrowed, source, best))
 
     def combined(self) -> Proposed:
-        best = list(dict.fromkeys(self.proposal[x] for x in self.ranked))
+        scores = {self.proposal[x]: self.gains[x].score for x in self.ranked}
+        best = list(scores)
         for proposal in best[: self.effort.repeated]:
             values = self._values(rollups_in(proposal)[0].source)[: th.REPEATED_VALUES]
-            yield from _named(self.family[proposal], families.repeated(proposal, values))
+            yield from _named(self.family[proposal], combining.repeated(proposal, values))
+        yield from _named("blends", combining.blends(sorted(best, key=lambda x: -scores[x])))
         best = best[: self.effort.combined]
         for proposal in best:
-            yield from _named("sides", families.sides(proposal, self.rows.sources))
-        pairs = (x for i, b in enumerate(best) for a in best[:i] for x in families.comparisons(a, b))
+            yield from _named("sides", combining.sides(proposal, self.rows.sources))
+        pairs = (x for i, b in enumerate(best) for a in best[:i] for x in combining.comparisons(a, b))
         yield from _named("comparisons", itertools.islice(pairs, th.MAX_PAIRS))
 
     def _subjects(self) -> list[tuple[Source, str]]:
@@ -149,41 +156,88 @@ class RelatedSearch:
         return found
 
     def result(self, room: int) -> RelatedFeatures:
-        """The best few features, or more, as the paired test decides."""
         rows, validator = self.rows, self.validator
-        why = "It is a key or the cut-off, and beside the related tables' features it did not help on validation rows."
-        unhelpful = [
-            x
-            for x in rows.features
-            if x in self.gains and self.gains[x].validation <= th.MIN_HELD_SHARE * self.gains[x].train
-        ]
-        dropped = {x: why for x in unhelpful if {source.name for source in x.sources} <= rows.link_names}
-        own, most = [x for x in rows.features if x not in dropped], min(room, th.MAX_FEATURES)
-        alone = best = validator.train(rows.features) if rows.features else validator.baseline
-        kept: list[Candidate] = []
-        for batch in dict.fromkeys(tuple(_within(self.ranked, max(round(share * most), 1))) for share in th.SIZES):
-            if batch and not (kept and time_is_up()):
-                trial = validator.train([*own, *batch])
-                if validator.compare(best, trial).is_worthwhile(th.MIN_Z_MORE if kept else th.MIN_Z):
-                    best, kept = trial, list(batch)
-        findings = self._findings(kept, best, validator.compare(alone, best).share)
+        unchanged = RelatedFeatures(list(rows.pool), list(rows.features), room, {}, [])
+        if not self.ranked:
+            return unchanged
+        alone = validator.train(rows.features) if rows.features else validator.baseline
+        own = [x for x in rows.features if not self._is_memorised(x)]
+        kept, trial = self._best_set(own, alone, self._room_for_related(room))
         if not kept:
-            return RelatedFeatures(list(rows.pool), list(rows.features), room, {}, findings)
-        left = room - sum(x.width for x in kept)
-        pool = self._pool(own, kept)
-        return RelatedFeatures(pool, [*own, *kept], left if pool else 0, dropped, findings)
+            return unchanged._replace(findings=self._findings([], alone, 0))
+        # Ids and the passing of time mislead on later rows more often than validation shows, so they must clearly help.
+        for suspects in ([x for x in own if is_suspect(x)] for is_suspect in (self._is_key, self._is_trend)):
+            if suspects and not time_is_up():
+                without = validator.train([x for x in trial.features if x not in suspects])
+                trial = trial if validator.compare(without, trial).is_worthwhile(th.MIN_Z) else without
+        dropped = dict.fromkeys((x for x in rows.features if x not in trial.features), _REDUNDANT)
+        pool = self._pool(trial.features, kept)
+        left = room - sum(x.width for x in kept) if pool else 0
+        findings = self._findings(kept, trial, validator.compare(alone, trial).share)
+        return RelatedFeatures(pool, list(trial.features), left, dropped, findings)
 
-    def _pool(self, own: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
+    def _best_set(self, own: Sequence[Candidate], alone: Trial, room: int) -> tuple[list[Candidate], Trial]:
+        """The best few features, or more, as the paired test decides."""
+        kept, best = list[Candidate](), alone
+        ranked = self._with_missing_flags(self.ranked) if self.rows.linear else self.ranked
+        for batch in dict.fromkeys(tuple(_within(ranked, max(round(share * room), 1))) for share in th.SIZES):
+            if batch and not (kept and time_is_up()):
+                trial = self.validator.train([*own, *batch])
+                gain = self.validator.compare(best, trial)
+                # A group's rows agree with each other, so the standard error is too small, and more can memorise them.
+                must_be_clear = not kept or self.rows.has_groups
+                may_help = gain.share + gain.standard_error > th.MIN_GAIN_MORE
+                if gain.is_worthwhile(th.MIN_Z) if must_be_clear else may_help:
+                    kept, best = [x for x in batch if trial.importance[x]], trial
+        return kept, replace(best, features=[*own, *kept])
+
+    def _with_missing_flags(self, features: Sequence[Candidate]) -> list[Candidate]:
+        """A linear model gets the mean in place of a missing value, and so needs to be told that there was no event."""
+        found, patterns = [], set[bytes]()
+        for x in features:
+            found.append(x)
+            missing = np.isnan(x.numbers) if x.has_nulls and not x.is_category else np.zeros(1, bool)
+            if missing.mean() >= th.MIN_MISSING_SHARE and missing.tobytes() not in patterns:
+                patterns.add(missing.tobytes())
+                formula = Formula((x,), "flag(missing({0}))", "{0}_missing", "whether there is no value for {0}")
+                self.rows.make([formula])
+                found.append(flag := self.rows.made[formula])
+                self.proposal[flag], self.gains[flag] = self.proposal[x], self.gains[x]
+        return found
+
+    def _room_for_related(self, room: int) -> int:
+        gains = {x: max(own.validation, 0) for x, own in self.gains.items()}
+        own = sum(gains[x] for x in self.rows.features if not _is_from(x, self.rows.link_names))
+        reserved = int(th.OWN_ROOM * room) if own > th.OWN_SHARE * sum(gains.values()) else 0
+        return min(room - reserved, th.MAX_FEATURES)
+
+    def _is_key(self, x: Candidate) -> bool:
+        return _is_from(x, self.rows.key_names - self.rows.time_names)
+
+    def _is_trend(self, x: Candidate) -> bool:
+        periods = self.validator.sample.periods
+        if periods is None or x.values is None or x.is_category or not _is_from(x, self.rows.time_names):
+            return False
+        return bool(np.prod(rank_scores([periods, x.numbers]), axis=0).sum() > th.MAX_DRIFT)
+
+    def _is_memorised(self, x: Candidate) -> bool:
+        """Whether it comes from a key or the time, and little of its gain in training holds on validation rows."""
+        gains = self.gains[x]
+        return (
+            _is_from(x, self.rows.key_names | self.rows.time_names)
+            and gains.validation <= th.MIN_HELD_SHARE * gains.train
+        )
+
+    def _pool(self, features: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
         """For trees, only the row's own columns and its parents'. A linear model needs curves of statistics too.
 
         Keys and statistics identify an entity, so encodings of them memorise its nearest rows, which later rows lack.
         """
-        rows = self.rows
-        pool = [x for x in rows.pool if not {source.name for source in x.sources} <= rows.link_names]
-        kept = [x for x in kept if rows.linear or rollups_in(self.proposal[x])[0].statistic == "value"]
-        used = set(with_ancestors(kept))
-        pool += [x for x in self.pool if x in used] + [x for x in kept if x.values is not None and not x.in_place]
-        return list(dict.fromkeys(pool))
+        rows, used = self.rows, set(with_ancestors(features))
+        usable = [x for x in kept if rows.linear or rollups_in(self.proposal[x])[0].statistic == "value"]
+        pool = [x for x in rows.pool if not _is_from(x, rows.link_names) or (x in used and not self._is_key(x))]
+        pool += [x for x in self.pool if x in with_ancestors(usable)]
+        return list(dict.fromkeys([*pool, *(x for x in usable if x.values is not None and not x.in_place)]))
 
     def _findings(self, kept: Sequence[Candidate], trial: Trial, gain: float) -> list[Finding]:
         """The gain over the table alone is shared out by importance."""
@@ -203,8 +257,12 @@ class RelatedSearch:
                 float(self.gains[x].score),
                 "" if x in kept else why,
             )
-            for x in self.ranked
+            for x in dict.fromkeys([*kept, *self.ranked])
         ]
+
+
+def _is_from(x: Candidate, names: Set[str]) -> bool:
+    return {source.name for source in x.sources} <= names
 
 
 def _origins(x: Candidate) -> Iterator[Candidate]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -14,6 +13,8 @@ import polars as pl
 
 from featwright.discover.history import thresholds as th
 from featwright.discover.history.timing import Timing, measure_timing, seasons
+from featwright.discover.meaning import words_of
+from featwright.discover.thresholds import YEARS
 from featwright.expr.conversions import to_numbers
 from featwright.expr.printing import quoted
 from featwright.fitting.related import LinkedTable
@@ -21,9 +22,23 @@ from featwright.history.spans import ticks_of_column
 from featwright.plan.history import column_name
 from featwright.tables.kinds import kind_of, named_like_an_id
 
-_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "sku", "ean", "isbn", "phone", "no", "nbr", "type", "category"}
+# A column's name is only a hint, through a few words that any table might use.
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "sku", "phone", "no", "nr", "nbr", "number", "type", "category"}
+_CODE_WORDS |= {"class", "status", "hour", "hr", "weekday", "month"}
 _QUANTITY_WORDS, _PRICE_WORDS = {"quantity", "qty", "units", "hours"}, {"price", "rate"}
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NOT_ADDED_WORDS = {
+    "age",
+    "ratio",
+    "pct",
+    "percent",
+    "rank",
+    "position",
+    "rating",
+    "temp",
+    "temperature",
+    "mean",
+    "avg",
+}
 
 
 class Source:
@@ -34,17 +49,20 @@ class Source:
 
     def __init__(self, linked: LinkedTable, row_columns: Sequence[pl.Series], keys: Collection[str], seed: int) -> None:
         self.linked, self.link, self.name, self.row_columns = linked, linked.link, linked.name, row_columns
+        self.whole = linked  # however it is narrowed later
+        self.time_name = linked.related.time or ""
         self.timing: Timing | None = measure_timing(linked, row_columns) if self.link.time is not None else None
         self.events = events = linked.sample(th.SAMPLED_EVENTS, seed)
         self.times = np.zeros(len(events), np.int64)
         if self.link.time is not None:
-            times, has_time = ticks_of_column(events[column_name(self.link.time)], self.link)
+            times, has_time = ticks_of_column(events[self.time_name], self.link)
             known = has_time & (times <= self.timing.latest_cutoff - max(self.link.delay, 1) if self.timing else False)
             self.events, self.times = events.filter(known), times[known]
         self.numbers: dict[str, pl.Series] = {}  # quantities, by their formula
         self.flags: list[str] = []
         self.categories: list[str] = []  # with ids and codes
         self.dates: list[str] = []
+        self.attributes: list[str] = []  # the same in all of a key's events, as a customer's country may be
         self.seasons = functools.cache(self._find_seasons)
         for name in linked.value_columns:
             self._classify(name, name in keys)
@@ -69,6 +87,8 @@ class Source:
         is_code = is_key or named_like_an_id(name) or not _CODE_WORDS.isdisjoint(_words(name)[-1:])
         if kind == "date" or column.dtype.is_temporal():
             self.dates.append(name)
+        elif self.timing and self._is_attribute(name):
+            self.attributes.append(name)
         elif column.dtype == pl.Boolean:
             self.flags.append(name)
         elif column.dtype.is_numeric() and not (is_code and _is_whole(column)):
@@ -78,6 +98,14 @@ class Source:
         else:
             self.categories.append(name)
 
+    def _is_attribute(self, name: str) -> bool:
+        if not (keys := list(dict.fromkeys(map(column_name, self.link.event_keys)))):
+            return False
+        distinct_keys = self.events.n_unique(keys)
+        changes = self.events.n_unique([*keys, name]) - distinct_keys
+        rare = len(self.events) - self.events[name].value_counts(name="\0")["\0"].max()  # type: ignore[operator]
+        return changes < th.MAX_CHANGE_SHARE * min(distinct_keys, len(self.events) - distinct_keys, rare)
+
     def term(self, value: str) -> str:
         """A column or a formula, as a part of a larger formula."""
         return quoted(value) if value in self.linked.columns else value
@@ -85,24 +113,44 @@ class Source:
     @functools.cached_property
     def values(self) -> dict[str, pl.Series]:
         """The quantities, after any products of a quantity and a price, which are likelier to matter than either."""
-        pairs = itertools.permutations(self.numbers, 2)
-        products = {
-            f"{self.term(a)} * {self.term(b)}": self.numbers[a] * self.numbers[b]
-            for a, b in pairs
-            if self._is_quantity_and_price(a, b)
-        }
+        products = {f"{self.term(a)} * {self.term(b)}": self.numbers[a] * self.numbers[b] for a, b in self._priced}
         return products | self.numbers
+
+    @functools.cached_property
+    def _priced(self) -> list[tuple[str, str]]:
+        return [pair for pair in itertools.permutations(self.numbers, 2) if self._is_quantity_and_price(*pair)]
 
     def _is_quantity_and_price(self, a: str, b: str) -> bool:
         if _QUANTITY_WORDS.intersection(_words(a)) and _PRICE_WORDS.intersection(_words(b)):
             return True
         quantity, price = self.numbers[a], self.numbers[b]
-        if len(self.numbers) > th.MAX_SIGNED_COLUMNS or (self.timing and self.timing.is_regular):
+        if (
+            len(self.numbers) > th.MAX_SIGNED_COLUMNS
+            or self.linked.is_parent
+            or (self.timing and self.timing.is_regular)
+        ):
             return False
         if not _is_whole(quantity) or _is_whole(price) or not 1 <= _number(quantity.median()) <= th.MAX_QUANTITY:
             return False
         correlation = pl.select(pl.corr(quantity, price, method="spearman")).item()
         return _share(price > 0) > th.MIN_POSITIVE_SHARE and (correlation or 0) < th.MAX_PRICE_CORRELATION
+
+    def is_additive(self, value: str) -> bool:
+        """Whether totals of it make sense, as those of prices, years and readings don't."""
+        if value not in self.numbers:
+            return True
+        is_price = any(value == price for _, price in self._priced)
+        is_named_so = not (_NOT_ADDED_WORDS | _PRICE_WORDS).isdisjoint(_words(value))
+        low, median = (_number(self.numbers[value].quantile(share)) for share in (1 - th.MIN_POSITIVE_SHARE, 0.5))
+        is_reading = low > max(th.READING_FLOOR * median, 1)
+        return not (is_price or is_named_so or is_reading)
+
+    def total(self, value: str | None) -> str:
+        """The statistic that best sums up a window. With a fixed number of events, a mean says all that a sum does."""
+        if value is None:
+            return "count"
+        is_fixed = self.timing is not None and self.timing.is_regular and self.timing.has_single_events
+        return "sum" if not is_fixed and self.is_additive(value) else "mean"
 
     def is_positive(self, value: str | None) -> bool:
         """Whether ratios of it make sense. None stands for a count."""
@@ -150,8 +198,12 @@ class Source:
         return other is not self and own == others
 
 
+def is_year(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() and bool(column.count() and column.is_between(*YEARS).all()) and _is_whole(column)
+
+
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
+    return [word.lower() for word in words_of(name)]
 
 
 def _is_whole(column: pl.Series) -> bool:

@@ -30,6 +30,9 @@ MAX_QUANTITY, MAX_PRICE_CORRELATION = 20, 0.1  # a quantity is usually small, an
 MIN_POSITIVE_SHARE = 0.95  # of prices, and of values that are compared by a ratio
 MAX_MATCHED_COLUMNS, MATCHED_VALUES = 4, 3  # of one table: columns that events must share with the row, and values
 MAX_MATCHED_NUMBERS = 31  # whole numbers with so few values, such as hours, can be matched like categories
+MAX_CHANGE_SHARE = 0.02  # a column that changes for fewer keys describes the key, and has no history
+VALUES_BY_CATEGORY = 2  # of a table without a time: each multiplies the candidates
+READING_FLOOR = 0.5  # of its median: a value that stays above it is a reading, and its total only repeats the count
 SINGLE_EVENT_SHARE = 0.9  # of events that have their time to themselves, for "the latest" to mean something
 
 # Windows and seasons
@@ -43,6 +46,7 @@ MIN_SEASON_STEPS = 3.5  # events in a season, for it to be more than a lag
 MAX_SERIES_STEPS = 5_000  # the latest steps that autocorrelation is measured on
 MIN_AUTOCORRELATION, AUTOCORRELATION_Z = 0.3, 4  # of a season, and its rise from the lowest at shorter lags
 SEASONS_AVERAGED = 4  # one season ago is a single noisy value
+MAX_GROWTH = 2  # over a season: a larger ratio mostly comes from a divisor near 0
 LAGS = (1, 2, 3)  # earlier events matter only through means
 
 # Ranking
@@ -52,18 +56,19 @@ TREES = {  # few columns for each tree, so that similar candidates each get a tu
     "learning_rate": 0.15, "num_leaves": 20, "feature_fraction": 0.3, "max_bin": 63, "lambda_l2": 5.0,
 }  # fmt: skip
 MAX_TREES, PATIENCE = 100, 12  # later trees fit details that the ranking doesn't need
+MIN_ROUNDS = 10  # with many classes, each round grows a tree for each, so there are fewer rounds
 VALIDATION_WEIGHT = 0.5  # the gain on validation rows is unbiased but noisy, and that on training rows the reverse
-REDUNDANCY_POWER = 1.0  # a score counts by this power of the share of variance that no better candidate explains
-EMBARGO = 1
 SURVIVORS = 70  # of one round, which compete again in the next
 REPEATED_VALUES = 14  # top-ranked values of a table that the best statistics are tried on
 MAX_PAIRS = 60  # of the top-ranked candidates
+BLENDED_VALUES, BLEND_SIZES = 2, (2, 4)  # few, as the sentence grows with each estimate
 
 # Keeping
 MAX_FEATURES = 60  # more gave nothing, even to a linear model
 SIZES = (0.1, 0.4, 1.0)  # shares of the room that are tested
 MIN_Z = 2.0  # against the table alone: the best of hundreds of candidates gains a little by luck
-MIN_Z_MORE = -0.5  # against a smaller set: more features are steadier on later rows, unless they clearly do harm
+MIN_GAIN_MORE = 0.002  # a larger set is steadier on later rows, so it is kept if it may well gain this much
 MIN_HELD_SHARE = 0.3  # of a key's or the cut-off's gain in training: with less on validation rows, it is memorised
+OWN_SHARE, OWN_ROOM = 0.1, 0.2  # where the table's own columns have this share of the gain, they keep some room
 MIN_MISSING_SHARE = 0.02  # of rows, for a linear model to get a flag
 DEFAULT_VALUES = 3  # of each table, without a search

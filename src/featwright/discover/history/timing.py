@@ -34,6 +34,7 @@ class Timing:
     is_regular: bool  # whether the step is fixed
     has_single_events: bool  # whether a key has one event at a time, unlike the lines of an invoice
     latest_cutoff: int
+    shared_start: int | None  # where each key has a clock of its own, such as a machine's cycles: when they start
 
     @property
     def short(self) -> int:
@@ -71,7 +72,9 @@ def measure_timing(linked: LinkedTable, row_columns: Sequence[pl.Series]) -> Tim
     count = int(np.clip(round(math.log(longest / shortest, th.WINDOW_RATIO)) + 1, *th.WINDOWS))
     windows = sorted({_rounded(span, link) for span in np.geomspace(shortest, longest, count)})
     has_single_events = bool(moments[known].sum() >= th.SINGLE_EVENT_SHARE * events[known].sum())
-    return Timing(max(round(step), 1), round(history), windows, is_regular, has_single_events, int(cutoffs[-1]))
+    starts = np.quantile((ticks - first * link.unit)[known], [0, th.HISTORY_QUANTILE])
+    start = round(starts[0]) if link.keys and not link.has_dates and np.abs(starts).max() <= step else None
+    return Timing(max(round(step), 1), round(history), windows, is_regular, has_single_events, int(cutoffs[-1]), start)
 
 
 def _rounded(span: float, link: Link) -> int:

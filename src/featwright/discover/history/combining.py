@@ -1,0 +1,72 @@
+"""The families of the third round, which build on the top-ranked proposals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from featwright.discover.history import thresholds as th
+from featwright.discover.history.proposals import Formula, Proposal, Proposals, Rollup, difference, ratio, rollups_in
+from featwright.discover.history.sources import Source
+
+
+def repeated(proposal: Proposal, values: Sequence[str]) -> Proposals:
+    """A statistic that did well for one value, for other values of its table."""
+    rollups = rollups_in(proposal)
+    source, used = rollups[0].source, {x.value for x in rollups} - {None}
+    if len(used) != 1 or not used <= source.values.keys():
+        return
+    adds = any(x.statistic.endswith("sum") for x in rollups)
+    for value in (x for x in values if x not in source.link.same and (source.is_additive(x) or not adds)):
+        moved = tuple(replace(x, value=x.value and value) for x in rollups)
+        if isinstance(proposal, Rollup):
+            yield from moved
+        elif len(moved) == len(proposal.operands):
+            yield replace(proposal, operands=moved)
+
+
+def sides(proposal: Proposal, sources: Sequence[Source]) -> Proposals:
+    """One side against the other, where a table is related twice."""
+    if not isinstance(proposal, Rollup):
+        return
+    source, value = proposal.source, proposal.value
+    for other in filter(source.is_twin, sources):
+        is_number = value is None or value in other.values or proposal.statistic in ("share", "distinct")
+        if is_number and not 0 < proposal.ago < other.link.delay:
+            pair = sorted([proposal, replace(proposal, source=other)], key=lambda x: sources.index(x.source))
+            yield from (*pair, difference(*pair))
+            yield _mean(pair, f"{{0}}_averaged_with_{_literal(pair[1].source.name)}")
+
+
+def comparisons(a: Proposal, b: Proposal) -> Proposals:
+    """Two levels of one value, or two totals over the same events, such as hits per attempt."""
+    if not isinstance(a, Rollup) or not isinstance(b, Rollup) or a.source is not b.source:
+        return
+    are_totals = a.statistic == "sum" and b.statistic in ("sum", "count", "distinct")
+    if a.value == b.value and a.is_level and b.is_level:
+        yield difference(a, b)
+    elif a.value != b.value and are_totals and a.source.is_positive(b.value):
+        yield ratio(a, replace(b, window=a.window, where=a.where, ago=a.ago))
+
+
+def blends(best: Sequence[Proposal]) -> Proposals:
+    """The mean of the top-ranked estimates of one value, whose errors partly cancel. Trees can't add them up."""
+    estimates: dict[tuple[str, str | None], list[Proposal]] = {}
+    for proposal in best:
+        first = rollups_in(proposal)[0]
+        if proposal.is_level and first.statistic not in ("min", "max") and first.source.timing:
+            estimates.setdefault((first.source.name, first.value), []).append(proposal)
+    for own in list(estimates.values())[: th.BLENDED_VALUES]:
+        for count in (count for count in th.BLEND_SIZES if count <= len(own)):
+            yield _mean(own[:count], f"{_literal(rollups_in(own[0])[0].subject)}_blend_of_{count}")
+
+
+def _mean(proposals: Sequence[Proposal], name: str) -> Formula:
+    """One that is missing is replaced by the first that isn't."""
+    slots = [f"{{{i}}}" for i in range(len(proposals))]
+    total = " + ".join(f"coalesce({', '.join(dict.fromkeys([slot, *slots]))})" for slot in slots)
+    return Formula(tuple(proposals), f"({total}) / {len(slots)}", name, f"the mean of: {'; '.join(slots)}")
+
+
+def _literal(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
