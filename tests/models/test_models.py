@@ -153,9 +153,8 @@ def test_any_estimator_can_join_and_be_stored(task, estimator, tmp_path):
 
 
 def test_an_estimator_is_refused_if_only_rows_with_missing_values_would_change(tmp_path):
-    run = quick(table("binary"), models=[BaggingClassifier()])
     with pytest.raises(fw.FileError, match=r"BaggingClassifier can't be stored.*something else for \d+ of"):
-        run.save(tmp_path)
+        quick(table("binary"), models=[BaggingClassifier()], out=tmp_path)
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
@@ -198,7 +197,8 @@ class Homemade(RegressorMixin, BaseEstimator):
 
 
 def test_an_estimator_that_cannot_be_stored_predicts_but_is_refused_at_saving(tmp_path):
-    run = quick(table("regression"), models={"mine": Homemade()})
+    with pytest.warns(fw.FeatwrightWarning, match="mine can't be stored"):
+        run = quick(table("regression"), models={"mine": Homemade()})
     assert run.score["r2"] > 0.7
     with pytest.raises(fw.FileError, match=r"mine can't be stored.*Homemade"):
         run.save(tmp_path / "run")

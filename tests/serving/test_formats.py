@@ -59,7 +59,7 @@ def test_a_recipe_gives_the_features_that_it_gave(path, tmp_path):
 def test_a_recipe_is_explained_and_refitted(path, command):
     recipe, table = fw.load(path), pl.read_csv(rows_for(path, "train.csv"), schema_overrides={"id": pl.String})
     names = recipe.describe()["feature"].to_list()
-    code, explained, _ = command("explain", path)
+    code, explained, _ = command("explain", path, "--full")
     assert code == 0
     assert all(name in explained for name in names)
     assert "fw.Recipe(" in command("explain", path, "--python")[1]
@@ -102,7 +102,7 @@ def test_a_run_describes_itself(path, command):
     assert run.report.scores.filter(metric=metric)["score"].item() == run.score[metric]
     assert run.report.features["name"][0] in run.report.to_html()
     assert run.out_of_fold["row"].count() > 0
-    code, explained, _ = command("explain", path)
+    code, explained, _ = command("explain", path, "--full")
     assert code == 0
     assert all(name in explained for recipe in run.recipes.values() for name in recipe.describe()["feature"])
 
