@@ -73,10 +73,10 @@ def test_a_rows_target_does_not_move_its_own_features(discovered):
     """Apart from ranks, which are tested above, and the last steps for linear models, whose means are of all rows."""
     X, y, recipe = discovered
     steps = [step for step in recipe.steps if not isinstance(step, fw.Impute | fw.Scale | fw.Outliers)]
-    assert {fw.TargetEncode, fw.LocalTarget} <= {*map(type, steps)}
+    assert fw.TargetEncode in {*map(type, steps)}
     ranks = [x.name for x in recipe.plan_.outputs if x.from_target and not x.out_of_fold]
     before = fw.Recipe(steps, folds=4).fit_transform(X, y).drop(ranks)
     for row in (0, 1234):
         after = fw.Recipe(steps, folds=4).fit_transform(X, np.where(np.arange(len(y)) == row, y.min(), y))
         assert_frame_equal(before[row], after.drop(ranks)[row], rel_tol=1e-4)
-        assert (before["target_near_lat_and_lon"] - after["target_near_lat_and_lon"]).abs().max() > 0.01
+        assert (before["target_by_item"] - after["target_by_item"]).abs().max() > 0.01

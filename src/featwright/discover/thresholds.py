@@ -32,11 +32,10 @@ FORWARD_SPLITS = {"small": 3, "medium": 2, "large": 2}  # of the later half: the
 
 # Keeping a batch
 MIN_GAIN = 0.001  # less is not worth a column
-MIN_Z = 0.5  # low, as screening has already shown each candidate to be beyond chance
-MIN_Z_PARTS, MIN_Z_FORMULAS, MIN_Z_SCORE = 0.4, 0.4, 0.3  # these rarely mislead
-MIN_Z_GROUPS = 0.7  # group statistics often do
+MIN_Z = 0.8  # low, as screening has already shown each candidate to be beyond chance
+MIN_Z_PARTS, MIN_Z_SCORE = 0.4, 0.3  # these rarely mislead
 VETO_Z = -1.0  # a metric of labels refuses only what clearly harms it
-EXTRA_Z_IF_SMALL = 0.6  # with few rows, a batch helps by luck as often as it truly helps
+EXTRA_Z_IF_SMALL = 0.4  # with few rows, a batch helps by luck as often as it truly helps
 MIN_Z_FORWARD = 1.0  # with time, a gain has to hold from one period to the next
 MIN_PERIODS = 4  # with fewer to validate on, their spread says too little
 BASELINE_Z = 2  # by which the final model must beat a constant prediction
@@ -93,7 +92,6 @@ RANKED_CROSS_ROWS, RANKED_CROSS_SHARE = 25, 0.97  # a cross whose cells are all 
 UNIQUE_SHARE, NUMBER_UNIQUE_SHARE = 0.9, 0.1  # a key with more levels per row hardly repeats
 MIN_KNOWN_SHARE = 0.05  # of validation rows whose key occurs in training: a later day's or a new person's doesn't
 CODE_GAIN_RATIO = 2  # a whole number is a code if its exact values explain twice what its ranges do
-MIN_COUNTED_LEVELS = 12  # with fewer, a model gets more from the levels than from their counts
 
 # What a number means
 PROBE_ROWS = 1_000  # enough to see how a column is written

@@ -185,7 +185,7 @@ def formulas(state: SearchState) -> list[Proposal]:
     drafts, tried = draft_formulas(state, state.numbers(), against)
     untried = [draft for formula, draft in drafts.items() if formula not in state.tried]
     picks = state.pick(untried, state.effort.picks, tried=tried, overlap=th.OVERLAP_FORMULAS)
-    return [Proposal("formula", picks, th.MIN_Z_FORMULAS)]
+    return [Proposal("formula", picks)]
 
 
 def draft_formulas(

@@ -44,7 +44,7 @@ def column_parts(state: SearchState) -> list[Proposal]:
         Draft(
             x.codes if x.is_category else x.numbers,
             functools.partial(as_feature, x),
-            operations=x.is_category + (x.kind is Derived.AFFIX),
+            operations=2 if x.kind in (Derived.AFFIX, Derived.WORD) else x.is_category,  # a whole part reads better
             listed_as=(x.name, x.about) if x.parents and x.kind is not Derived.WORD else None,
         )
         for x in parts

@@ -22,7 +22,10 @@ def group_means(state: SearchState) -> list[Proposal]:
     """The means of the top-ranked numbers for a key such as a day or a shop.
 
     Trees that have half memorised the key hide the worth of these from screening, so they are not screened.
+    With few rows, cross-validation alone would let too many through.
     """
+    if state.sample.is_small:
+        return []
     (low, high), most_levels = th.CONTEXT_VARIANCE, state.sample.rows / th.CONTEXT_ROWS
     keys = [x for x in state.repeating() if x.is_category and th.FEW_LEVELS < x.levels < most_levels]
     for key in keys[: th.CONTEXT_KEYS]:
@@ -53,7 +56,7 @@ def group_comparisons(state: SearchState) -> list[Proposal]:
                 build = functools.partial(_group_stat, state, x, key, relative)
                 drafts.append(Draft(values, build, [x, key] if relative else [], operations=2))
     picks = state.pick(drafts, state.effort.picks // 2, state.residuals[-1:], overlap=th.OVERLAP_GROUPS)
-    return [Proposal("group", picks, th.MIN_Z_GROUPS)]
+    return [Proposal("group", picks)]
 
 
 def _untried(state: SearchState, key: Candidate, limit: int) -> list[Candidate]:

@@ -27,7 +27,7 @@ def keys(state: SearchState) -> list[Proposal]:
     for key in [x for x in state.repeating(unused_too=True) if x in used or x.kind is not Derived.AFFIX]:
         if (
             state.meanings.of(key) is Measure.CODE
-            and key.levels > th.MIN_COUNTED_LEVELS
+            and key.levels > th.FEW_LEVELS
             and (CountEncode, key) not in state.tried
         ):
             values = np.bincount(key.codes)[key.codes].astype(float)
