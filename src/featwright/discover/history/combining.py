@@ -34,7 +34,8 @@ def sides(proposal: Proposal, sources: Sequence[Source]) -> Proposals:
         is_number = value is None or value in other.values or proposal.statistic in ("share", "distinct")
         if is_number and not 0 < proposal.ago < other.link.delay:
             pair = sorted([proposal, replace(proposal, source=other)], key=lambda x: sources.index(x.source))
-            yield from (*pair, difference(*pair))
+            yield from pair
+            yield difference(*pair)
             yield _mean(pair, f"{{0}}_averaged_with_{_literal(pair[1].source.name)}")
 
 

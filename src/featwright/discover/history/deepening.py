@@ -121,7 +121,7 @@ def matching_events(narrowed: Source, source: Source, values: Sequence[str]) -> 
         yield from (Rollup(narrowed, "since_last"), replace(count, window=timing.medium))
     for value in (value for value in values if value not in narrowed.link.same):
         yield Rollup(narrowed, "mean", value)
-        yield Rollup(narrowed, narrowed.total(value), value, timing and timing.long)
+        yield Rollup(narrowed, narrowed.total(value), value, narrowed.long_window)
         if timing:
             yield from (Rollup(narrowed, "mean", value, window) for window in (timing.short, timing.medium))
             yield Rollup(narrowed, "decayed_mean", value, half_life=timing.medium)

@@ -18,6 +18,7 @@ from featwright.discover.history.proposals import (
     ratio,
 )
 from featwright.discover.history.sources import Source, is_year
+from featwright.discover.thresholds import FEW_LEVELS
 
 
 def parents(source: Source, columns: Columns) -> Proposals:
@@ -46,12 +47,12 @@ def activity(source: Source, columns: Columns) -> Proposals:
         return
     count, timing = Rollup(source, "count"), source.timing
     yield count
-    yield from (Rollup(source, "distinct", name, timing and timing.long) for name in source.categories)
+    yield from (Rollup(source, "distinct", name, source.long_window) for name in source.categories)
     if timing is None:
         return
     first, last = Rollup(source, "since_first"), Rollup(source, "since_last")
     yield from (last, first, *(replace(count, window=window) for window in timing.windows))
-    if timing.is_regular and timing.has_single_events:
+    if timing.is_panel:
         return
     yield from (at_season(source, timing, None, season) for season in source.seasons(None))
     if not timing.has_single_events:  # occasions, such as invoices, and not their lines
@@ -73,7 +74,8 @@ def statistics(source: Source, columns: Columns) -> Proposals:
         yield from (Rollup(source, "sum", x) for x in values if source.is_additive(x))
         return
     if timing.has_single_events:
-        yield from (Rollup(source, "last", x) for x in (*values, *source.flags, *source.categories))
+        states = [name for name in source.categories if source.events[name].n_unique() <= FEW_LEVELS]
+        yield from (Rollup(source, "last", x) for x in (*values, *source.flags, *states))
     else:
         yield from (Rollup(source, source.total(x), x, timing.short) for x in values)
     yield from (Rollup(source, "mean", x, timing.medium) for x in values)
@@ -106,7 +108,7 @@ def categories(source: Source, columns: Columns) -> Proposals:
     totals = [] if timing else list(filter(source.is_additive, source.values))[: th.VALUES_BY_CATEGORY]
     for condition in () if source.linked.is_parent else source.conditions:
         yield from (Rollup(source, "sum", value, where=condition) for value in totals)
-        yield Rollup(source, "share", condition, timing and timing.long)
+        yield Rollup(source, "share", condition, source.long_window)
 
 
 PROBES: list[Callable[[Source, Columns], Proposals]] = [parents, activity, statistics, seasons, own_past, categories]
@@ -118,12 +120,12 @@ def defaults(source: Source) -> Proposals:
         yield from parents(source, {})
         return
     timing = source.timing
-    yield Rollup(source, "count", None, timing and timing.long)
+    yield Rollup(source, "count", None, source.long_window)
     if timing:
         yield Rollup(source, "since_last")
     for value in list(source.values)[: th.DEFAULT_VALUES]:
-        yield Rollup(source, "mean", value, timing and timing.medium)
+        yield Rollup(source, "mean", value, timing.medium if timing else None)
         if timing and timing.has_single_events:
             yield Rollup(source, "last", value)
         elif source.is_additive(value):
-            yield Rollup(source, "sum", value, timing and timing.long)
+            yield Rollup(source, "sum", value, source.long_window)

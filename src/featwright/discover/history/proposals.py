@@ -8,7 +8,7 @@ from typing import Any
 
 from featwright.discover.candidates import Candidate
 from featwright.discover.history.sources import Source
-from featwright.discover.history.timing import Timing, round_step
+from featwright.discover.history.timing import Timing, season_window
 from featwright.history.spans import Span
 from featwright.history.wording import feature_name
 from featwright.steps.history import Aggregate, Join, Lag, RelatedStep, SeasonalLag, TimeSince
@@ -96,10 +96,11 @@ def rollups_in(proposal: Proposal | Candidate) -> list[Rollup]:
 
 def at_season(source: Source, timing: Timing, value: str | None, season: int) -> Rollup:
     """The value a season ago or, of irregular events, those that followed the cut-off a season ago."""
-    if timing.is_regular and timing.has_single_events and value:
-        return Rollup(source, "last", value, round_step(timing, source.link), ago=season)
-    window = min(timing.short, season // 4)
-    return Rollup(source, source.total(value), value, window, ago=max(season - window, source.link.delay))
+    window = season_window(timing, source.link, season)
+    if timing.is_panel and value:
+        return Rollup(source, "last", value, window, ago=season)
+    ago = season if timing.is_on_grid and window == timing.cutoff_step else season - window
+    return Rollup(source, source.total(value), value, window, ago=max(ago, source.link.delay))
 
 
 def rate(total: Rollup) -> Formula:

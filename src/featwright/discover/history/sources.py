@@ -82,7 +82,7 @@ class Source:
     def _classify(self, name: str, is_key: bool) -> None:
         column = self.events[name]
         kind = kind_of(name, column.gather_every(1 + len(column) // th.KIND_EVENTS))
-        if column.n_unique() < 2 or kind in ("text", "other"):
+        if column.n_unique() < 2 or kind in ("text", "other") or (kind == "id" and self.linked.is_parent):
             return
         is_code = is_key or named_like_an_id(name) or not _CODE_WORDS.isdisjoint(_words(name)[-1:])
         if kind == "date" or column.dtype.is_temporal():
@@ -103,8 +103,13 @@ class Source:
             return False
         distinct_keys = self.events.n_unique(keys)
         changes = self.events.n_unique([*keys, name]) - distinct_keys
-        rare = len(self.events) - self.events[name].value_counts(name="\0")["\0"].max()  # type: ignore[operator]
+        rare = len(self.events) - int(_number(self.events[name].unique_counts().max()))
         return changes < th.MAX_CHANGE_SHARE * min(distinct_keys, len(self.events) - distinct_keys, rare)
+
+    @property
+    def long_window(self) -> int | None:
+        """None, or all rows, in a table without a time."""
+        return self.timing.long if self.timing else None
 
     def term(self, value: str) -> str:
         """A column or a formula, as a part of a larger formula."""
@@ -124,11 +129,7 @@ class Source:
         if _QUANTITY_WORDS.intersection(_words(a)) and _PRICE_WORDS.intersection(_words(b)):
             return True
         quantity, price = self.numbers[a], self.numbers[b]
-        if (
-            len(self.numbers) > th.MAX_SIGNED_COLUMNS
-            or self.linked.is_parent
-            or (self.timing and self.timing.is_regular)
-        ):
+        if len(self.numbers) > th.MAX_SIGNED_COLUMNS or self.linked.is_parent or (self.timing and self.timing.is_panel):
             return False
         if not _is_whole(quantity) or _is_whole(price) or not 1 <= _number(quantity.median()) <= th.MAX_QUANTITY:
             return False
@@ -149,8 +150,7 @@ class Source:
         """The statistic that best sums up a window. With a fixed number of events, a mean says all that a sum does."""
         if value is None:
             return "count"
-        is_fixed = self.timing is not None and self.timing.is_regular and self.timing.has_single_events
-        return "sum" if not is_fixed and self.is_additive(value) else "mean"
+        return "sum" if not (self.timing and self.timing.is_panel) and self.is_additive(value) else "mean"
 
     def is_positive(self, value: str | None) -> bool:
         """Whether ratios of it make sense. None stands for a count."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -33,8 +33,15 @@ class Timing:
     windows: Sequence[int]  # shortest first
     is_regular: bool  # whether the step is fixed
     has_single_events: bool  # whether a key has one event at a time, unlike the lines of an invoice
+    cutoff_step: int  # the usual time between the rows' cut-offs, which is likely what a target covers
+    is_on_grid: bool  # whether events happen only whole such steps before a cut-off, as daily totals do
     latest_cutoff: int
     shared_start: int | None  # where each key has a clock of its own, such as a machine's cycles: when they start
+
+    @property
+    def is_panel(self) -> bool:
+        """Whether each key has one event at every step."""
+        return self.is_regular and self.has_single_events
 
     @property
     def short(self) -> int:
@@ -63,18 +70,37 @@ def measure_timing(linked: LinkedTable, row_columns: Sequence[pl.Series]) -> Tim
     spacings = (first - last)[several] / (moments[several] - 1) * link.unit if several.any() else [history]
     low, step, high = np.quantile(spacings, [0.25, 0.5, 0.75])
     is_regular = bool(high - low <= th.REGULAR_SPREAD * step)
+    if is_regular:  # a few busy keys have equal mean spacings too, but unequal numbers of events in a window
+        window = max(round(min(th.REGULAR_STEPS * step, history / 2)), 1)
+        (counts,) = linked.values([replace(times, window=window)], row_columns)
+        counts = counts.filter(first * link.unit >= window + link.delay)
+        few, many = np.quantile(counts.to_numpy(), [0.25, 0.75]) if len(counts) else (0, 0)
+        is_regular = bool(many - few <= max(th.REGULAR_SPREAD * many, 1))
     ticks, has_cutoff = ticks_of_column(row_columns[-1], link)
     cutoffs = np.unique(ticks[has_cutoff])
-    horizon = max(link.delay, float(np.median(np.diff(cutoffs))) if len(cutoffs) > 1 else 0)
+    cutoff_step = int(np.quantile(np.diff(cutoffs), 0.5, method="lower")) if len(cutoffs) > 1 else 0
+    starts = np.quantile((ticks - first * link.unit)[known], [0, th.HISTORY_QUANTILE])
+    has_own_clock = link.keys and not link.has_dates and np.abs(starts).max() <= step
+    return Timing(
+        step=max(round(step), 1),
+        history=round(history),
+        windows=_windows(link, step, history, max(link.delay, cutoff_step), is_regular),
+        is_regular=is_regular,
+        has_single_events=bool(moments[known].sum() >= th.SINGLE_EVENT_SHARE * events[known].sum()),
+        cutoff_step=cutoff_step,
+        is_on_grid=bool(cutoff_step) and not (np.rint(last[known] * link.unit) % cutoff_step).any(),
+        latest_cutoff=int(cutoffs[-1]),
+        shared_start=round(starts[0]) if has_own_clock else None,
+    )
+
+
+def _windows(link: Link, step: float, history: float, horizon: int, is_regular: bool) -> list[int]:
+    """Round lengths, evenly spaced on a logarithmic scale."""
     shortest = min(th.SHORTEST_SPACINGS * step, max(th.SHORTEST_HISTORY * history, step * is_regular))
     longest = min(max(th.LONGEST_SPACINGS * step, th.LONGEST_HORIZONS * horizon), th.LONGEST_HISTORY * history)
     longest = max(longest, shortest)
     count = int(np.clip(round(math.log(longest / shortest, th.WINDOW_RATIO)) + 1, *th.WINDOWS))
-    windows = sorted({_rounded(span, link) for span in np.geomspace(shortest, longest, count)})
-    has_single_events = bool(moments[known].sum() >= th.SINGLE_EVENT_SHARE * events[known].sum())
-    starts = np.quantile((ticks - first * link.unit)[known], [0, th.HISTORY_QUANTILE])
-    start = round(starts[0]) if link.keys and not link.has_dates and np.abs(starts).max() <= step else None
-    return Timing(max(round(step), 1), round(history), windows, is_regular, has_single_events, int(cutoffs[-1]), start)
+    return sorted({_rounded(span, link) for span in np.geomspace(shortest, longest, count)})
 
 
 def _rounded(span: float, link: Link) -> int:
@@ -84,17 +110,25 @@ def _rounded(span: float, link: Link) -> int:
     return min(spans, key=lambda own: abs(math.log(own / span)))
 
 
-def round_step(timing: Timing, link: Link) -> int:
+def _round_step(timing: Timing, link: Link) -> int:
     """A month's 30 or 31 days count as 31, so that a window of one step always holds an event."""
     unit = next((unit for unit in (_DAY, 3_600 * _SECOND, 60 * _SECOND, _SECOND) if unit <= timing.step), 1)
     unit = unit if link.has_dates else 10 ** math.floor(math.log10(timing.step))
     return math.ceil(timing.step / unit - th.REGULAR_SPREAD) * unit
 
 
+def season_window(timing: Timing, link: Link, season: int) -> int:
+    """How much of a season ago is compared with now."""
+    if timing.is_panel:
+        return _round_step(timing, link)
+    return _rounded(max(timing.cutoff_step, season / th.SEASON_PARTS), link)
+
+
 def seasons(timing: Timing, link: Link, times: np.ndarray, values: np.ndarray) -> list[int]:
     """Those of the calendar that the history covers, and any other at which these events' values repeat."""
-    step = round_step(timing, link)
-    found = [season for season in _CALENDAR_SEASONS if link.has_dates and season >= th.MIN_SEASON_STEPS * step]
+    step = _round_step(timing, link)
+    calendar = (season for season in _CALENDAR_SEASONS if link.has_dates and season >= timing.step)
+    found = [season for season in calendar if season >= th.MIN_SEASON_STEPS * season_window(timing, link, season)]
     if timing.is_regular and (lag := _repeating_lag(np.rint((times - times.max(initial=0)) / timing.step), values)):
         season = lag * step
         found += [season] * all(abs(season - other) > max(step, th.REGULAR_SPREAD * other) for other in found)
