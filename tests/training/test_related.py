@@ -96,6 +96,33 @@ def test_drift_tells_of_events_that_end_too_early(run, shop):
         run.predict(rows, related=old)
 
 
+def test_a_table_in_which_no_row_finds_anything_is_named(run, shop):
+    rows, orders = shop
+    assert "orders" not in run.drift(rows).notice()
+    with pytest.warns(fw.FeatwrightWarning, match="No row finds anything in the related table 'orders'"):
+        run.predict(rows, related={"orders": orders.with_columns(pl.col("customer") + 1000)})
+    with pytest.warns(fw.FeatwrightWarning, match="'orders' has no events"):
+        run.predict(rows[:2], related={"orders": orders.clear()})
+
+
+def test_cutoffs_without_a_horizon_may_share_outcomes(run, shop):
+    assert "give how far it looks as --horizon" in summary_of(run)
+    related = [fw.Related("orders", shop[1], on="customer", time="day")]
+    told = quick(shop[0], time="cutoff", related=related, horizon=10, recipe=RECENT, models="linear")
+    assert "--horizon" not in summary_of(told)
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_validation_rows_see_each_others_targets_a_horizon_later(sales, in_file, tmp_path):
+    train, later = sales[:160], sales[160:]
+    later.write_csv(file := tmp_path / "later.csv")
+    options = {"time": "week", "entity": "store", "horizon": "14d", "recipe": LAG, "models": "linear"}
+    run = quick(train, "units", validation=file if in_file else later, **options)
+    scored = run.out_of_fold.filter(model="honest")["prediction"]
+    np.testing.assert_allclose(scored, run.predict(later, related={"past": sales}))
+    assert run.drift(later).stale_tables() == {"past": 144}  # the run itself holds none of those rows
+
+
 def test_all_folds_leave_the_horizon(sales):
     fitted = []
 
@@ -151,7 +178,7 @@ def test_one_cutoff_for_all_rows(shop):
     ("options", "message"),
     [
         ({"entity": "store"}, "entity and horizon need time"),
-        ({"time": "week", "horizon": "2 months"}, "no fixed length"),
+        ({"time": "week", "horizon": "2 months"}, "The horizon has the unit"),
         ({"time": "week", "horizon": "400d"}, "The time and the horizon leave no rows"),
         ({"related": [fw.Related("x", {"store": ["a"], "t": [1]}, on="store", time="t")]}, "cut-off column as time"),
         ({"related": [fw.Related("x", {"store": [1], "n": [1]}, on="store")]}, "keys of 'x' differ in type"),

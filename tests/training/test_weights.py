@@ -84,6 +84,27 @@ def test_the_report_is_weighted_and_has_thresholds(survey):
     assert "Gains by decile" in run.report._repr_html_()
 
 
+def test_the_confusion_matrix_is_weighted(survey):
+    rows, run = survey
+    scored, p = held_out(run, rows, "p_yes")
+    expected = metrics.confusion_matrix(scored["y"] == "yes", p > 0.5, sample_weight=scored["w"], normalize="all")
+    found = np.array(run.report.data["diagnostics"]["confusion"]["weights"])
+    np.testing.assert_allclose(found / found.sum(), expected, atol=1e-4)
+
+
+def test_importances_and_residuals_follow_the_heavy_rows():
+    """`a` varies only among the heavy rows. `b` varies more, and the errors are large, only among the light ones."""
+    (a, b, noise), is_heavy = np.random.default_rng(0).normal(size=(3, 600)), np.arange(600) % 4 == 0
+    a, b = a * is_heavy, 2 * b * ~is_heavy
+    rows = {"a": a, "b": b, "w": np.where(is_heavy, 300.0, 1.0), "y": a + b + noise * np.where(is_heavy, 0.01, 1)}
+    report = quick(rows, weight="w", models="linear").report
+    assert report.features["name"][0] == "a"
+    charts = report.data["diagnostics"]
+    counts = np.sort(np.ravel(charts["errors"]["counts"]))
+    assert counts[-2:].sum() > 0.95 * counts.sum()
+    assert max(charts["residuals"]["weights"]) > 100 * min(charts["residuals"]["weights"])
+
+
 def test_rows_of_weight_0_change_nothing():
     rows = table("regression").with_columns(w=pl.int_range(pl.len()) % 3)
     both = [quick(own, weight="w", models="linear") for own in (rows, rows.filter(pl.col("w") > 0))]

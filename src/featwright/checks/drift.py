@@ -136,11 +136,13 @@ class Drift:
     """A comparison of new rows with the training rows, which `Run.drift` returns."""
 
     def __init__(
-        self, profiles: Mapping[str, Profile], plans: Iterable[Plan] = (), ends: Sequence[EventsEnd] = ()
+        self, profiles: Mapping[str, Profile], plans: Sequence[Plan] = (), ends: Sequence[EventsEnd] = ()
     ) -> None:
         self._profiles, self._ends = profiles, ends
         self._late: dict[EventsEnd, tuple[int, int]] = {}  # how many rows, and the latest cut-off among them
         self._formats = {x.name: x.format for plan in plans for x in plan.inputs}
+        self._table_of = {x.name: x.aggregation.link.name for plan in plans for x in plan.attached}
+        self._matched: set[str] = set()  # the related tables in which some row has found something
         self._totals: dict[str, list[Any]] = {}
 
     def add(self, columns: Mapping[str, pl.Series]) -> Drift:
@@ -150,6 +152,7 @@ class Drift:
                 so_far = self._totals.get(name, [0, 0, 0])
                 counts = profile.count(columns[name], self._formats.get(name, PLAIN))
                 self._totals[name] = [a + b for a, b in zip(so_far, counts, strict=True)]
+        self._matched |= {table for name, table in self._table_of.items() if _has_values(columns.get(name))}
         for end in self._ends:
             if len(late := end.late_rows(columns)):
                 rows, latest = self._late.get(end, (0, int(late[0])))
@@ -193,7 +196,12 @@ class Drift:
         if shifted := [column for column in columns if column["shifted"]]:
             parts.append(f"{counted(len(shifted), 'column')} shifted since training ({_worst(shifted, 'psi')})")
         stale = [end.notice(*late) for end, late in self._late.items()]
-        return " ".join(stale + [f"{subject} have {'; '.join(parts)}."] * bool(parts))
+        tables = {self._table_of[x["column"]] for x in shifted if x["column"] in self._table_of}
+        unmatched = [
+            f"No row finds anything in the related table {name!r}. Are its keys written as theirs are?"
+            for name in sorted(tables - self._matched - self.stale_tables().keys())
+        ]
+        return " ".join(stale + unmatched + [f"{subject} have {'; '.join(parts)}."] * bool(parts))
 
     def _has_new_categories(self, column: Mapping[str, Any]) -> bool:
         """Levels that were too rare to list look new too, so the count must exceed theirs by 3 standard deviations."""
@@ -202,6 +210,13 @@ class Drift:
 
     def __repr__(self) -> str:
         return f"{self.notice() or 'The new rows are like those of training.'} For each column: .columns()"
+
+
+def _has_values(column: pl.Series | None) -> bool:
+    """Without events, counts and totals are 0, and all else is missing."""
+    if column is None:
+        return False
+    return bool((column != 0).any() if column.dtype.is_numeric() else column.count())
 
 
 def _worst(columns: Sequence[Mapping[str, Any]], key: str) -> str:

@@ -35,8 +35,8 @@ class EventsEnd:
         times = np.unique(ticks[known])
         self.last = int(times[-1]) if len(times) else None
         pause = 0 if self.is_horizon else 2 * int(np.diff(times[len(times) // 2 - 1 :]).max(initial=0))
-        can_tell = self.last is not None and (self.is_horizon or pause > 0)
-        self._limit = (self.last or 0) + link.delay + pause if can_tell else np.inf
+        can_tell = self.is_horizon or pause > 0
+        self._limit = -np.inf if self.last is None else self.last + link.delay + pause if can_tell else np.inf
 
     def late_rows(self, columns: Mapping[str, pl.Series]) -> np.ndarray:
         """Their cut-offs, in ticks."""
@@ -44,7 +44,9 @@ class EventsEnd:
         return np.asarray(ticks[ticks > self._limit])
 
     def notice(self, rows: int, latest: int) -> str:
-        link, ahead = self.link, latest - (self.last or 0)
+        if self.last is None:
+            return f"The related table {self.link.name!r} has no events, so every row's history is empty."
+        link, ahead = self.link, latest - self.last
         span = link.short_span(ahead - ahead % TICKS_PER_DAY if link.has_dates and ahead > TICKS_PER_DAY else ahead)
         if self.is_horizon:
             return (
@@ -58,8 +60,9 @@ class EventsEnd:
         )
 
     def check_row(self, row: Mapping[str, Any]) -> None:
+        """One row's own events may well be none."""
         (cutoff,) = self._read_cutoff(row).values()
-        if cutoff is not None and (ticks := ticks_of_value(cutoff, self.link)) > self._limit:
+        if cutoff is not None and self.last is not None and (ticks := ticks_of_value(cutoff, self.link)) > self._limit:
             notify(self.notice(1, ticks))
 
     @functools.cached_property

@@ -24,16 +24,17 @@ _FEWEST_CELLS, _MOST_CELLS = 10, 70  # along each axis of a scatter
 
 
 def diagnostics(predictions: Predictions, target: Target) -> dict[str, ChartData]:
+    weights = np.ones(len(predictions.y)) if predictions.weights is None else predictions.weights
+    weights = weights / weights.mean()
     if predictions.decided is None:
-        return _residuals(predictions.y, predictions.predicted, target.name)
+        return _residuals(predictions.y, predictions.predicted, weights, target.name)
     y, probabilities, y_pred = predictions.y.astype(np.intp), predictions.predicted, predictions.decided
     names, binary = TargetByGroup.of(target, y, None).classes, target.task == "binary"
     sizes = np.bincount(y, minlength=len(names))
     commonest = np.argsort(-sizes, kind="stable")
-    charts = {"confusion": _confusion(y, y_pred, names, commonest)}
+    charts = {"confusion": _confusion(y, y_pred, weights, names, commonest)}
     # With many classes each is set against the rest, and calibration is that of the class that was predicted.
     curves = [c for c in ([target.positive] if binary else sorted(commonest[:MOST_CLASSES])) if 0 < sizes[c] < len(y)]
-    weights = np.ones(len(y)) if predictions.weights is None else predictions.weights
     rankings = [_Ranking(y == c, probabilities[:, c], weights) for c in curves]
     if binary and rankings:
         (ranking,) = rankings
@@ -57,13 +58,16 @@ def diagnostics(predictions: Predictions, target: Target) -> dict[str, ChartData
     return charts
 
 
-def _confusion(y: np.ndarray, y_pred: np.ndarray, names: list[str], commonest: np.ndarray) -> ChartData:
+def _confusion(
+    y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray, names: list[str], commonest: np.ndarray
+) -> ChartData:
     shown = np.sort(commonest[: _MOST_CLASSES_CONFUSED - (len(names) > _MOST_CLASSES_CONFUSED)])
     labels = [names[c] for c in shown] + [others_label(len(names) - len(shown))] * (len(shown) < len(names))
     place = np.full(len(names), len(shown))
     place[shown] = np.arange(len(shown))
-    counts = np.bincount(place[y] * len(labels) + place[y_pred], minlength=len(labels) ** 2)
-    return {"type": "confusion", "labels": labels, "counts": counts.reshape(len(labels), -1)}
+    cells, size = place[y] * len(labels) + place[y_pred], len(labels)
+    counts, totals = (np.bincount(cells, each, size**2).reshape(size, size) for each in (None, weights))
+    return {"type": "confusion", "labels": labels, "counts": counts, "weights": totals}
 
 
 class _Ranking:
@@ -124,7 +128,7 @@ def _calibration(happened: np.ndarray, probability: np.ndarray, weights: np.ndar
     return {"type": "calibration", "predicted": predicted, "rows": rows, "value": rate, "low": low, "high": high}
 
 
-def _residuals(y: np.ndarray, y_pred: np.ndarray, target: str) -> dict[str, ChartData]:
+def _residuals(y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray, target: str) -> dict[str, ChartData]:
     truth, predicted, error = (
         Variable(name, pl.Series(values, dtype=pl.Float64, nan_to_null=True))
         for name, values in (
@@ -135,13 +139,14 @@ def _residuals(y: np.ndarray, y_pred: np.ndarray, target: str) -> dict[str, Char
     )
     cells = int(np.clip(len(y) // 4, _FEWEST_CELLS, _MOST_CELLS))
     fit, residuals = (
-        _without_lone_rows(scatter(predicted, other, cells=cells, tails=True)) for other in (truth, error)
+        _without_lone_rows(scatter(predicted, other, cells=cells, tails=True, weights=weights))
+        for other in (truth, error)
     )
     low, high = fit["x"]["edges"][[0, -1]]
     return {
         "fit": fit | {"guide": [(low, low), (high, high)]},
         "residuals": residuals | {"guide": [(low, 0), (high, 0)]},
-        "errors": histogram(error) | {"tall": True},
+        "errors": histogram(error, weights=weights) | {"tall": True},
     }
 
 
@@ -149,4 +154,5 @@ def _without_lone_rows(chart: ChartData) -> ChartData:
     """A row that is alone at its prediction could be found by it, and its dot would then show its target."""
     (across, up), rows = chart["cells"], chart["rows"]
     kept = np.bincount(across, rows)[across] > 1
-    return chart | {"cells": (across[kept], up[kept]), "rows": rows[kept], "withheld": np.count_nonzero(~kept)}
+    shown = {"cells": (across[kept], up[kept]), "rows": rows[kept], "weights": chart["weights"][kept]}
+    return chart | shown | {"withheld": np.count_nonzero(~kept)}

@@ -20,6 +20,7 @@ _DEFAULTS: dict[str, Any] = {
     "suspected_keys": [],
     "related": [],
     "horizon": None,
+    "outcomes_may_overlap": False,
     "quantile": None,
     "tweedie_power": None,
     "weight": None,

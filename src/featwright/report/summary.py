@@ -198,7 +198,8 @@ def _comparisons(run: RunRecord) -> Iterator[str]:
     scores, baseline = run.scores, run.scores.baseline
     if run.problem.labels:
         loss, accuracy = "log_loss", wording.score(baseline["accuracy"], "accuracy")
-        guessing = f"Always guessing the commonest class would be right {accuracy} of the time."
+        earlier = " of earlier rows" * bool(run.splits.time)  # which may be the rarer one later
+        guessing = f"Always guessing the commonest class{earlier} would be right {accuracy} of the time."
     elif (loss := run.problem.metric) in _WITH_OWN_LOSS:
         guessing = (
             f"Always guessing the same would give a {METRICS[loss].title} of {wording.score(baseline[loss], loss)}."
@@ -220,6 +221,11 @@ def score_caveats(run: RunRecord) -> Iterator[str]:
     """When the score won't hold, and the score for that case. The report's page shows these sentences too."""
     if run.features.recipe_was_discovered:
         yield "Your recipe's features were discovered with a target. If that was on these rows, the score is too good."
+    if run.splits.outcomes_may_overlap:
+        yield (
+            f"If {run.problem.target} looks further ahead than the next cut-off, the folds share outcomes, and the "
+            "score is too good. Then give how far it looks as --horizon."
+        )
     if easier := run.scores.easier_use:
         yield f"For {_uses(run.splits)[1]}: {in_words(easier, run)}."
     if forward := run.scores.forward:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from featwright.fitting.transformer import Transformer
 from featwright.models import Dataset, FeatureKind, Fold
 from featwright.models.base import matrix
 from featwright.models.scorecard import scorecard_steps
+from featwright.plan.history import event_inputs
 from featwright.recipe import Recipe
 from featwright.steps import Predictors
 from featwright.tables.frames import with_formats
@@ -38,6 +39,17 @@ class Features:
     def check_any(self) -> None:
         if not self.recipe.plan_.outputs:
             raise DataError("No column can be learnt from: each is constant, an id, or of an unsupported type.")
+
+
+def feature_matrices(
+    recipes: Mapping[FeatureKind, Recipe], X: pl.DataFrame, related: Mapping[str, Any] | None = None
+) -> dict[FeatureKind, np.ndarray]:
+    """Each recipe's output. `related` replaces tables by name, in the recipes that use them."""
+    matrices = {}
+    for kind, recipe in recipes.items():
+        own = {name: table for name, table in (related or {}).items() if name in event_inputs(recipe.plan_.attached)}
+        matrices[kind] = matrix(recipe.transform(X, related=own))
+    return matrices
 
 
 class Prepared(NamedTuple):

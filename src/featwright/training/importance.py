@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from featwright.expr import Column
-from featwright.models import FeatureKind
+from featwright.models import Dataset, FeatureKind
 from featwright.models.ensemble import Blend, Ensemble
 from featwright.report.feature_charts import FeatureGroup
 
@@ -18,24 +18,25 @@ _VALUES_AT_ONCE = 4_000_000
 
 
 def feature_importances(
-    ensemble: Ensemble, kind: FeatureKind, features: Sequence[Column], X: np.ndarray
+    ensemble: Ensemble, kind: FeatureKind, features: Sequence[Column], data: Dataset
 ) -> list[FeatureGroup]:
-    """For the models of one kind, whose training matrix is `X`. The features of one family count as one."""
+    """For the models of one kind, which were trained on `data`. The features of one family count as one."""
     groups: dict[str | int, list[int]] = {}
     for position, feature in enumerate(features):
         groups.setdefault(getattr(feature, "family", None) or position, []).append(position)
-    shares = _shares(ensemble, kind, X, list(groups.values()))
+    shares = _shares(ensemble, kind, data, list(groups.values()))
     return [
         FeatureGroup(str(family) if len(positions) > 1 else features[positions[0]].name, positions, float(share))
         for (family, positions), share in zip(groups.items(), shares, strict=True)
     ]
 
 
-def _shares(ensemble: Ensemble, kind: FeatureKind, X: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
+def _shares(ensemble: Ensemble, kind: FeatureKind, data: Dataset, groups: Sequence[Sequence[int]]) -> np.ndarray:
     """Shares that add up to 1, for groups of columns that are shuffled together.
 
     The target plays no part, so a model can't make a feature look useful by overfitting these rows.
     """
+    X = data.X
     members, weights = zip(
         *(
             (m, weight)
@@ -51,7 +52,7 @@ def _shares(ensemble: Ensemble, kind: FeatureKind, X: np.ndarray, groups: Sequen
 
     budget = min(_PREDICTIONS + len(X) // 8, _MOST_PREDICTIONS)
     count, rng = int(np.clip(budget // len(groups), _FEWEST_ROWS, _MOST_ROWS)), np.random.default_rng(0)
-    rows, donors = (X[np.resize(rng.choice(len(X), min(count, len(X)), replace=False), count)] for _ in range(2))
+    rows, donors = (X[_sample(len(X), data.weights, count, rng)] for _ in range(2))
     donors = rng.permutation(donors)
     usual, moved = predict(rows), []
     at_once = max(_VALUES_AT_ONCE // rows.size, 1)
@@ -65,3 +66,10 @@ def _shares(ensemble: Ensemble, kind: FeatureKind, X: np.ndarray, groups: Sequen
     shifts = np.concatenate(moved)
     shifts[shifts < 1e-9 * np.abs(usual).mean()] = 0  # no more than rounding
     return np.asarray(shifts / (shifts.sum() or 1))
+
+
+def _sample(rows: int, weights: np.ndarray | None, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Positions of `count` rows, each of which is drawn in proportion to its weight."""
+    if weights is None:
+        return np.resize(rng.choice(rows, min(count, rows), replace=False), count)
+    return rng.choice(rows, count, p=weights / weights.sum())

@@ -105,7 +105,7 @@ def open_job(arguments: Arguments, test: Any = None) -> Job:
     return Job(
         FeatureMaker(data, options, own_steps),
         _objective(data, options),
-        None if validation is None else ValidationScheme.by_table(data, validation),
+        None if validation is None else ValidationScheme.by_table(data, validation, options.has_past),
         structure,
         has_test=bool(new or validation),
         recipe_was_discovered=isinstance(recipe, Recipe)

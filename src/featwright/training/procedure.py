@@ -12,7 +12,7 @@ import polars as pl
 
 from featwright.fitting.splits import Split
 from featwright.models import FeatureKind
-from featwright.models.base import matrix, with_unseen_classes
+from featwright.models.base import with_unseen_classes
 from featwright.models.ensemble import Blend, Decision, Ensemble
 from featwright.models.evaluation import Objective, Predictions
 from featwright.models.validation import CVResult, fit_in_parallel
@@ -20,7 +20,7 @@ from featwright.progress import Progress
 from featwright.recipe import Recipe
 from featwright.sampling import stratified_sample
 from featwright.training.efforts import Effort
-from featwright.training.features import FeatureMaker, Features
+from featwright.training.features import FeatureMaker, Features, feature_matrices
 from featwright.training.leaderboard import Leaderboard
 from featwright.training.model_list import ModelEntry
 from featwright.training.offsets import fit_offsets
@@ -47,8 +47,14 @@ class FittedModel:
         """The columns that the features are made from."""
         return {x.name for features in self.features.values() for x in features.recipe.plan_.inputs}
 
-    def predict(self, X: pl.DataFrame, y: np.ndarray, weights: np.ndarray | None) -> Predictions:
-        y_pred = self.ensemble.predict({kind: matrix(recipe.transform(X)) for kind, recipe in self.recipes.items()})
+    def predict(
+        self,
+        X: pl.DataFrame,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        related: Mapping[str, pl.DataFrame] | None = None,
+    ) -> Predictions:
+        y_pred = self.ensemble.predict(feature_matrices(self.recipes, X, related))
         y_pred = with_unseen_classes(y_pred, next(iter(self.features.values())).data.y)
         return Predictions(y, y_pred, self.ensemble.decision.of(y_pred) if y_pred.ndim > 1 else None, weights)
 

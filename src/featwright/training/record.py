@@ -50,6 +50,7 @@ from featwright.training.fallback import Verdict
 from featwright.training.job import Job
 from featwright.training.leaderboard import Leaderboard
 from featwright.training.procedure import FittedModel, Selection
+from featwright.training.related import has_snapshots
 from featwright.training.scoring import Evaluation
 
 _PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm", "optuna")
@@ -114,6 +115,7 @@ def split_record(job: Job) -> SplitRecord:
         grouped_by=None if group is None else "copies" if group.are_copies else _GROUPED_BY.get(group.link, "columns"),
         known_groups_get_offsets=bool(job.recurring_key),
         horizon=job.data.horizon.text if job.data.horizon else None,
+        outcomes_may_overlap=job.options.horizon is None and not job.data.horizon and has_snapshots(job.data),
     )
 
 

@@ -18,7 +18,7 @@ from featwright.fitting.roles import Exclusion
 from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable, as_column_names
 from featwright.history.inference import Asker, UnlinkedTable, candidate_keys, infer_link, link_sentence, table_name
 from featwright.history.related import Related, all_related, as_related
-from featwright.history.spans import Span
+from featwright.history.spans import Span, span_ticks
 from featwright.recipe import Recipe
 from featwright.tables.frames import formats_of, to_frame, with_formats
 from featwright.tables.reading import read
@@ -124,9 +124,7 @@ def with_related(data: Data, options: Options, sample: TableSample, new: Mapping
         return data
     if options.has_past:
         past = _past(data, options, sample)
-        if past.delay is None and new is not None:
-            past = dataclasses.replace(past, delay=_span_to(new, past, data))
-        related.append(past)
+        related.append(dataclasses.replace(past, delay=_horizon(options.horizon, past, data, new)))
     table = _linked(data, as_related(related))
     data = dataclasses.replace(data, related=related)
     if not table.horizon:
@@ -156,12 +154,36 @@ def _past(data: Data, options: Options, sample: TableSample) -> Related:
         table = large.select({}, names)
     else:
         table = dataclasses.replace(sample.frame, columns={x: sample.frame.columns[x] for x in names}).to_polars()
-    return Related(PAST, with_formats(table, sample.formats), entity, time=time[0], at=time[0], delay=options.horizon)
+    return Related(PAST, with_formats(table, sample.formats), entity, time=time[0], at=time[0])
 
 
-def _span_to(new: Mapping[str, pl.Series], past: Related, data: Data) -> Span:
-    """From the last training row to the last of the new rows."""
+def extended_past(data: Data, rows: pl.DataFrame) -> dict[str, pl.DataFrame] | None:
+    """The table's past with these rows added, so that each sees those that are a horizon before it, as in use."""
+    (past,) = (item.table for item in data.related if item.name == PAST)
+    if not isinstance(past, pl.DataFrame):  # it is larger than memory
+        return None
+    added = pl.DataFrame([x for x in rows if x.name in past.columns])
+    return {PAST: pl.concat([past, added], how="diagonal_relaxed")}
+
+
+def has_snapshots(data: Data) -> bool:
+    """Whether the rows are the same keys at a few cut-offs. Their targets are then likely to look ahead from each."""
+    for item in data.related:
+        keys = [name for name, _ in item.keys]
+        if keys and item.at and {item.at, *keys} <= {*data.X.columns}:
+            cutoffs, entities, rows = (data.X.n_unique(list(x)) for x in ({item.at}, {*keys}, {item.at, *keys}))
+            if entities < rows == len(data.X) and cutoffs < entities:
+                return True
+    return False
+
+
+def _horizon(given: Span | None, past: Related, data: Data, new: Mapping[str, pl.Series] | None) -> Span | None:
+    """The one that was given, if it suits the time; or else from the last training row to the last of the new rows."""
     link = _linked(data, [past]).linked[PAST].link
+    if given is not None:
+        span_ticks(given, link, "The horizon")
+    if given is not None or new is None:
+        return given
     latest, end = (cutoff_ticks(link, columns).max(initial=-(2**62)) for columns in (data.X.to_dict(), new))
     if end <= latest:
         raise DataError(f"The rows to predict don't come after the training rows by {past.time!r}, so give a horizon.")

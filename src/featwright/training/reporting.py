@@ -32,7 +32,7 @@ def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
     model_rows = sample_rows(len(features.data.y), ROWS_CHARTED)
     return RecipeSample(
         recipe=features.recipe,
-        groups=feature_importances(fitted.ensemble, kind, features.recipe.plan_.outputs, features.data.X),
+        groups=feature_importances(fitted.ensemble, kind, features.recipe.plan_.outputs, features.data),
         table=data.X[rows],
         table_y=data.y[rows],
         table_weights=data.weights_of(rows),

@@ -13,6 +13,7 @@ from featwright.fitting.splits import Split
 from featwright.training.data import Data
 from featwright.training.efforts import EFFORTS
 from featwright.training.options import Options
+from featwright.training.related import extended_past
 from featwright.training.splits import Splitter
 from featwright.training.weights import weighted_target
 
@@ -31,13 +32,14 @@ class ValidationScheme:
     y: np.ndarray
     weights: np.ndarray | None
     clusters: np.ndarray  # a code that rows share if they are not independent
+    related: Mapping[str, pl.DataFrame] | None = None  # tables that the validation rows see in place of training's
 
     @property
     def validation_rows(self) -> np.ndarray:
         return np.concatenate([split.validation for split in self.splits])
 
     @classmethod
-    def by_table(cls, data: Data, columns: Mapping[str, pl.Series]) -> ValidationScheme:
+    def by_table(cls, data: Data, columns: Mapping[str, pl.Series], has_past: bool) -> ValidationScheme:
         needed = (*data.predictors, data.target.name, data.roles.weight, data.roles.exposure)
         if absent := [name for name in needed if name is not None and name not in columns]:
             raise no_such_columns(absent, columns.keys() - data.X.columns, "The validation table")
@@ -45,7 +47,9 @@ class ValidationScheme:
         if not len(known := np.flatnonzero(~np.isnan(y))):
             raise DataError("The validation table has no rows with a target.")
         split, y = Split(np.arange(len(data.y)), known), np.nan_to_num(y).astype(data.y.dtype)
-        return cls("the validation table", [split], pl.DataFrame(dict(columns)), y, weights, np.arange(len(y)))
+        X = pl.DataFrame(dict(columns))
+        related = extended_past(data, X) if has_past else None
+        return cls("the validation table", [split], X, y, weights, np.arange(len(y)), related)
 
     @classmethod
     def within(cls, data: Data, options: Options) -> ValidationScheme:

@@ -68,7 +68,7 @@ def evaluate(procedure: Procedure, scheme: ValidationScheme, stage: str, like: S
             )
         fitted = selections[-1].fit(split.train)
         rows = split.validation
-        parts.append(fitted.predict(scheme.X[rows], scheme.y[rows], weights_of(scheme.weights, rows)))
+        parts.append(fitted.predict(scheme.X[rows], scheme.y[rows], weights_of(scheme.weights, rows), scheme.related))
         if time_is_up():
             break
     if len(parts) < count:

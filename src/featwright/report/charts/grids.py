@@ -48,7 +48,15 @@ def scatter(data: ChartData) -> Spec:
         elif shaded_by:
             tooltip.append(name_and_label(shaded_by, percent(shade) if is_share else figure(shade)))
         x, y = (placed(axis, number) for axis, number in zip(axes, point, strict=True))
-        rows.append({"x": x, "y": y, "n": n, "colour": shade, "tip": tip(*tooltip, counted(n, "row"))})
+        rows.append(
+            {
+                "x": x,
+                "y": y,
+                "n": data.get("weights", data["rows"])[k],
+                "colour": shade,
+                "tip": tip(*tooltip, counted(n, "row")),
+            }
+        )
     fill = colours(colour or {"name": "", "labels": [""]})
     if shaded_by:
         legend = {"title": title(shaded_by), "titleOrient": "top", "titleLimit": 260, "gradientThickness": 8}

@@ -33,10 +33,12 @@ def bars(x: RowGroups, colour: RowGroups | None = None, panels: RowGroups | None
     return {"type": "bars", "column": x.name, "labels": x.labels} | _split(x, colour, panels)
 
 
-def histogram(x: Variable, colour: RowGroups | None = None, panels: RowGroups | None = None) -> ChartData:
+def histogram(
+    x: Variable, colour: RowGroups | None = None, panels: RowGroups | None = None, weights: np.ndarray | None = None
+) -> ChartData:
     """Far tails would squeeze everything else into one bar, so they are only counted, in `below` and `above`."""
     bins, axis = _even_bins(x, int(np.clip(3 * len(x.ordered) ** (1 / 3), 10, 40)))
-    split = _split(bins, colour, panels)
+    split = _split(bins, colour, panels, weights)
     return {"type": "histogram", **axis, **split, "counts": split["counts"][..., 1:-2]}
 
 
@@ -89,10 +91,11 @@ def scatter(
     shade: Shading | RowGroups | None = None,
     cells: int = _GRID_CELLS,
     tails: bool = False,
+    weights: np.ndarray | None = None,
 ) -> ChartData:
     """A dot for each occupied cell of a grid. It takes the mean of a named number, or the commonest level.
 
-    With `tails` the grid reaches the farthest values.
+    With `tails` the grid reaches the farthest values. With `weights`, those set the dots' sizes.
     """
     (across, x_axis), (up, y_axis) = (_even_bins(z, cells, rounded=False, tails=tails) for z in (x, y))
 
@@ -102,13 +105,15 @@ def scatter(
     rows = inside(count(across, up))
     occupied = np.nonzero(rows)
     found: ChartData = {"type": "scatter", "x": x_axis, "y": y_axis, "cells": occupied, "rows": rows[occupied]}
+    if weights is not None:
+        found["weights"] = inside(count(across, up, weights=weights))[occupied]
     if isinstance(shade, RowGroups):
         return found | {"colour": _legend(shade), "shade": inside(count(across, up, shade))[occupied].argmax(axis=1)}
     if shade is not None:
         codes, numbers = crossed(across, up), shade.values
         known, sums = (
-            inside(np.bincount(codes, weights, len(across) * len(up)))[occupied]
-            for weights in (~np.isnan(numbers), np.nan_to_num(numbers))
+            inside(np.bincount(codes, values, len(across) * len(up)))[occupied]
+            for values in (~np.isnan(numbers), np.nan_to_num(numbers))
         )
         found |= {
             "shaded_by": shade.name,
@@ -122,10 +127,12 @@ def _legend(levels: RowGroups) -> dict[str, Any]:
     return {"name": levels.name, "labels": levels.labels, "ordered": levels.ordered, "has_missing": levels.has_missing}
 
 
-def _split(x: RowGroups, colour: RowGroups | None, panels: RowGroups | None) -> ChartData:
+def _split(
+    x: RowGroups, colour: RowGroups | None, panels: RowGroups | None, weights: np.ndarray | None = None
+) -> ChartData:
     parts = [part for part in (panels, colour) if part is not None]
     colour, panels = colour or single_group(0), panels or single_group(0)
-    counts = count(*parts, x).reshape(len(panels), len(colour), len(x))
+    counts = count(*parts, x, weights=weights).round().astype(int).reshape(len(panels), len(colour), len(x))
     return {"colour": _legend(colour), "panels": _legend(panels), "counts": counts}
 
 

@@ -90,9 +90,9 @@ def crossed(*parts: RowGroups) -> np.ndarray:
     return codes
 
 
-def count(*parts: RowGroups) -> np.ndarray:
+def count(*parts: RowGroups, weights: np.ndarray | None = None) -> np.ndarray:
     shape = [len(part) for part in parts]
-    return np.bincount(crossed(*parts), minlength=math.prod(shape)).reshape(shape)
+    return np.bincount(crossed(*parts), weights, math.prod(shape)).reshape(shape)
 
 
 def others_label(categories: int) -> str:
