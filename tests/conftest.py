@@ -76,7 +76,8 @@ def database(request):
 def pytest_collection_modifyitems(items):
     """One process runs the tests on servers, so that each server starts once."""
     for item in items:
-        if {"spark", "postgres", "database"} & set(item.fixturenames):
+        asks_for_spark = hasattr(item, "callspec") and item.callspec.params.get("engine") == "spark"
+        if asks_for_spark or {"spark", "postgres", "database"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group("servers"))
             item.add_marker(pytest.mark.server)
 

@@ -77,7 +77,8 @@ class Frame:
         if library == "pandas":
             import pandas as pd
 
-            return pd.DataFrame(columns, index=self._index, copy=False)
+            # Before copy-on-write, an untouched column would share its memory with the input.
+            return pd.DataFrame(columns, index=self._index, copy=pd.__version__.startswith("2."))
         frame = pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=self.rows)
         if library == "numpy":
             return frame.to_numpy() if columns else np.empty((self.rows, 0))
