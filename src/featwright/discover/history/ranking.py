@@ -17,7 +17,7 @@ from featwright.discover.candidates import Candidate, Derived
 from featwright.discover.cross_validation import CrossValidator
 from featwright.discover.history import thresholds as th
 from featwright.fitting.splits import Split
-from featwright.models import Fold, Problem
+from featwright.models import Dataset, Fold, Problem
 from featwright.threads import in_parallel
 
 
@@ -26,10 +26,15 @@ class Gains(NamedTuple):
 
     train: float
     validation: float
+    variance: float  # of the gain on validation rows
 
     @property
     def score(self) -> float:
         return (1 - th.VALIDATION_WEIGHT) * self.train + th.VALIDATION_WEIGHT * self.validation
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.validation > th.MIN_FEATURE_Z * self.variance**0.5)
 
 
 class Ranker:
@@ -44,6 +49,7 @@ class Ranker:
         fixed = [replace(x, refit=None) if x.kind is Derived.RANK else x for x in features]
         found = in_parallel(lambda split: _gains(self._validator.fold(fixed, split), self._problem), self._splits)
         gains, ends = np.mean(found, axis=0), np.cumsum([x.width for x in features])
+        gains[2] /= len(found)
         return {x: Gains(*gains[:, end - x.width : end].sum(axis=1)) for x, end in zip(features, ends, strict=True)}
 
 
@@ -70,54 +76,52 @@ def diverse(scores: Mapping[Candidate, float], count: int) -> list[Candidate]:
 
 
 def _gains(fold: Fold, problem: Problem) -> np.ndarray:
-    """(2, columns): on the training rows and on the validation rows."""
+    """(3, columns): the fields of `Gains`."""
+    train, validation, start = fold.train, fold.validation, _start(fold.train.y, problem)
+    booster = _boosted(fold, problem, start)
+    rounds, outputs, rate = booster.current_iteration(), problem.outputs, th.TREES["learning_rate"]
+    leaves = booster.predict(validation.X, num_iteration=rounds, pred_leaf=True, num_threads=1)
+    y_true = np.eye(problem.classes)[validation.y][:, -outputs:] if problem.classes else validation.y[:, None]
+    scores, by_row = np.tile(start, (len(validation), 1)), np.zeros(validation.X.shape[::-1])
+    for i, tree in enumerate(booster.dump_model(num_iteration=rounds)["tree_info"]):
+        leaf, output = np.reshape(leaves, (len(validation), -1))[:, i], i % outputs
+        values, steps = np.zeros(tree["num_leaves"]), np.zeros((len(by_row), tree["num_leaves"]))
+        _walk(tree["tree_structure"], [], values, steps)
+        scores[:, output] += values[leaf] / 2  # the residuals half-way give the change in loss to the second order
+        residuals = (y_true - _predicted(scores, problem))[:, output]
+        scores[:, output] += values[leaf] / 2
+        for column in np.flatnonzero(steps.any(axis=1)):
+            by_row[column] += steps[column].take(leaf) * residuals
+    by_row *= 1 if validation.weights is None else validation.weights
+    if problem.classes:
+        prior = (np.bincount(train.y, minlength=problem.classes) + 0.5) / (len(train) + problem.classes / 2)
+        loss = -(prior @ np.log(prior))
+    else:
+        loss = train.y.var() / 2 or 1
+    on_train = booster.feature_importance("gain", rounds) * (rate - rate**2 / 2) / len(train)
+    return np.array([on_train / loss, by_row.mean(axis=1) / loss, by_row.var(axis=1) / len(validation) / loss**2])
+
+
+def _boosted(fold: Fold, problem: Problem, start: np.ndarray) -> Any:
+    """From `start`, which LightGBM would otherwise fold into the first tree's values."""
     import lightgbm
 
-    train, validation, outputs = fold.train, fold.validation, problem.outputs
-    leaf_rows = int(np.clip(len(train) // model_th.LEAVES_PER_TABLE, *model_th.LEAF_ROWS))
-    parameters: dict[str, Any] = (
-        th.TREES
-        | {
-            "objective": problem.task,
-            "num_class": outputs,
-            "min_data_in_leaf": leaf_rows,
-            "bin_construct_sample_cnt": model_th.BINNING_ROWS,
-            "seed": problem.seed,
-            "early_stopping_round": th.PATIENCE,
-            "boost_from_average": False,
-        }
-        | {"enable_bundle": False, "num_threads": 1, "force_col_wise": True, "verbose": -1}
-    )
-    start = _start(train.y, problem)
-    data = lightgbm.Dataset(
-        train.X, train.y, weight=train.weights, init_score=np.tile(start, (len(train), 1)).squeeze(), params=parameters
-    )
-    scores = np.tile(start, (len(validation), 1))
-    held = data.create_valid(
-        validation.X, validation.y, weight=validation.weights, init_score=scores.squeeze(-1 if outputs == 1 else ())
-    )
-    booster = lightgbm.train(
-        parameters, data, max(2 * th.MAX_TREES // (outputs + 1), th.MIN_ROUNDS), [held], keep_training_booster=True
-    )
-    rounds = booster.current_iteration()
-    leaves = np.asarray(booster.predict(validation.X, num_iteration=rounds, pred_leaf=True, num_threads=1))
-    leaves = leaves.reshape(len(validation), -1)
-    y_true = np.eye(problem.classes)[validation.y][:, -outputs:] if problem.classes else validation.y[:, None]
-    gains, weights = np.zeros((2, train.X.shape[1])), 1 if validation.weights is None else validation.weights
-    for i, tree in enumerate(booster.dump_model(num_iteration=rounds)["tree_info"]):
-        values, output = np.zeros(tree["num_leaves"]), i % outputs
-        _leaf_values(tree["tree_structure"], values)
-        change = values[leaves[:, i]]
-        scores[:, output] += change / 2  # the residuals half-way give the change in loss to the second order
-        residuals = (y_true - _predicted(scores, problem))[:, output] * weights
-        scores[:, output] += change / 2
-        _credit(tree["tree_structure"], np.bincount(leaves[:, i], residuals, len(values)) / len(validation), gains[1])
-    rate = th.TREES["learning_rate"]
-    gains[0] = booster.feature_importance("gain", rounds) * (rate - rate**2 / 2) / len(train)
-    if not problem.classes:
-        return np.asarray(gains / (train.y.var() / 2 or 1))
-    prior = (np.bincount(train.y, minlength=problem.classes) + 0.5) / (len(train) + problem.classes / 2)
-    return np.asarray(gains / -(prior @ np.log(prior)))
+    parameters: dict[str, Any] = {
+        **th.TREES,
+        "objective": problem.task,
+        "num_class": problem.outputs,
+        "min_data_in_leaf": int(np.clip(len(fold.train) // model_th.LEAVES_PER_TABLE, *model_th.LEAF_ROWS)),
+        "bin_construct_sample_cnt": model_th.BINNING_ROWS,
+        "early_stopping_round": th.PATIENCE,
+        "seed": problem.seed,
+    } | {"enable_bundle": False, "num_threads": 1, "force_col_wise": True, "verbose": -1}
+
+    def dataset(data: Dataset, reference: Any = None) -> Any:
+        scores = np.tile(start, (len(data), 1)).squeeze(-1 if problem.outputs == 1 else ())
+        return lightgbm.Dataset(data.X, data.y, reference, data.weights, init_score=scores, params=parameters)
+
+    train, rounds = dataset(fold.train), max(2 * th.MAX_TREES // (problem.outputs + 1), th.MIN_ROUNDS)
+    return lightgbm.train(parameters, train, rounds, [dataset(fold.validation, train)], keep_training_booster=True)
 
 
 def _start(y: np.ndarray, problem: Problem) -> np.ndarray:
@@ -135,21 +139,17 @@ def _predicted(scores: np.ndarray, problem: Problem) -> np.ndarray:
     return np.asarray(odds / (odds.sum(axis=1, keepdims=True) + (problem.classes == 2)))
 
 
-def _leaf_values(node: dict[str, Any], values: np.ndarray) -> None:
+def _walk(node: dict[str, Any], path: list[tuple[int, float]], values: np.ndarray, steps: np.ndarray) -> None:
+    """Fills in each leaf's value, and how far each column's splits moved the prediction on the way to it."""
     if "leaf_value" in node:
-        values[node.get("leaf_index", 0)] = node["leaf_value"]
-    else:
-        _leaf_values(node["left_child"], values)
-        _leaf_values(node["right_child"], values)
-
-
-def _credit(node: dict[str, Any], residuals: np.ndarray, gains: np.ndarray) -> tuple[float, float]:
-    """Adds what each split below the node gains to its column. Returns the node's value and its total residual."""
-    if "leaf_value" in node:
-        return node["leaf_value"], residuals[node.get("leaf_index", 0)]
-    children = [_credit(node[side], residuals, gains) for side in ("left_child", "right_child")]
-    gains[node["split_feature"]] += sum((value - node["internal_value"]) * total for value, total in children)
-    return node["internal_value"], sum(total for _, total in children)
+        leaf = node.get("leaf_index", 0)
+        values[leaf] = node["leaf_value"]
+        for column, step in path:
+            steps[column, leaf] += step
+        return
+    for child in (node["left_child"], node["right_child"]):
+        step = child.get("leaf_value", child.get("internal_value")) - node["internal_value"]
+        _walk(child, [*path, (node["split_feature"], step)], values, steps)
 
 
 def rank_scores(columns: Sequence[np.ndarray]) -> np.ndarray:

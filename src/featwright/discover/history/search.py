@@ -180,15 +180,20 @@ class RelatedSearch:
         """The best few features, or more, as the paired test decides."""
         kept, best = list[Candidate](), alone
         ranked = self._with_missing_flags(self.ranked) if self.rows.linear else self.ranked
-        for batch in dict.fromkeys(tuple(_within(ranked, max(round(share * room), 1))) for share in th.SIZES):
-            if batch and not (kept and time_is_up()):
-                trial = self.validator.train([*own, *batch])
-                gain = self.validator.compare(best, trial)
-                # A group's rows agree with each other, so the standard error is too small, and more can memorise them.
-                must_be_clear = not kept or self.rows.has_groups
-                may_help = gain.share + gain.standard_error > th.MIN_GAIN_MORE
-                if gain.is_worthwhile(th.MIN_Z) if must_be_clear else may_help:
-                    kept, best = [x for x in batch if trial.importance[x]], trial
+        clear = [x for x in ranked if self.gains[x].is_clear]
+        batches = [tuple(_within(clear, max(round(share * room), 1))) for share in th.SIZES]
+        crowd = tuple(_within(list(dict.fromkeys([*clear, *ranked])), room))
+        for batch in filter(None, dict.fromkeys([*batches, crowd])):
+            if kept and time_is_up():
+                break
+            trial = self.validator.train([*own, *batch])
+            gain = self.validator.compare(best, trial)
+            # The crowd was chosen partly for its luck on these rows. With groups, whose rows agree with each other,
+            # the standard errors are too small.
+            must_be_clear = not kept or batch not in batches or self.rows.has_groups
+            may_help = gain.share + gain.standard_error > th.MIN_GAIN_MORE
+            if gain.is_worthwhile(th.MIN_Z) if must_be_clear else may_help:
+                kept, best = [x for x in batch if trial.importance[x]], trial
         return kept, replace(best, features=[*own, *kept])
 
     def _with_missing_flags(self, features: Sequence[Candidate]) -> list[Candidate]:
