@@ -129,7 +129,7 @@ class Search:
         for x in refused:
             self.findings[x] = Finding(x.name, proposal.family, x.about, False, None, proposal.picks[x], why)
 
-    def set_trends_aside(self) -> None:
+    def set_trends_aside(self, min_z_score: float = th.MIN_Z_FORWARD) -> None:
         """Later rows lie beyond the training range of a column that only grows with time.
 
         Where that harms, it would also hide what candidates add, so the search goes on without such columns.
@@ -138,20 +138,22 @@ class Search:
         steady = [x for x in state.trial.features if not state.is_trend(x)]
         if steady and (trends := [x for x in state.trial.features if x not in steady]):
             trial = self.validator.train(steady)
-            if (gain := self.validator.compare(state.trial, trial)).is_worthwhile(th.MIN_Z_FORWARD):
-                why = f"It only grows with time, and without it the loss on later rows was {gain.share:.2%} lower."
+            if (gain := self.validator.compare(state.trial, trial)).exceeds(min_z_score):
+                why = (
+                    f"It only grows with time, and leaving it out changed the loss on later rows by {-gain.share:+.2%}."
+                )
                 self._record(trends, Proposal("time", dict.fromkeys(trends, 0.0)), why)
                 self.state = replace(state, trial=trial, residuals=self._residuals(trial))
                 self.dropped |= dict.fromkeys(trends, why)
                 self._trends = trends
 
     def settle_trends(self) -> None:
-        """Beside the discovered features, the answer may be another."""
+        """Beside the discovered features, such a column stays or comes back only if it clearly helps."""
         state = self.state
         if not any(finding.kept for finding in self.findings.values()):
             return
         if not self._trends:
-            self.set_trends_aside()
+            self.set_trends_aside(-th.MIN_Z_FORWARD)
         elif self.validator.compare(
             state.trial, trial := self.validator.train([*state.trial.features, *self._trends])
         ).is_worthwhile(th.MIN_Z_FORWARD):

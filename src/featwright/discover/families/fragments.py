@@ -22,7 +22,7 @@ def fragments(state: SearchState) -> list[Proposal]:
         for fragment in [own for own in _shared_fragments(lower) if (x, own) not in state.tried]:
             values = lower.str.contains(fragment, literal=True).fill_null(False).cast(pl.Float64).to_numpy()
             drafts.append(Draft(values, functools.partial(_has, state, x, fragment)))
-    return [Proposal("fragment", state.pick(drafts, state.effort.picks // 2))]
+    return [Proposal("fragment", state.pick(drafts, state.effort.picks // 2, tried=th.FRAGMENTS_EXAMINED))]
 
 
 def _shared_fragments(lower_case: pl.Series) -> list[str]:
