@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from featwright.discover.candidates import Candidate
 from featwright.discover.history import thresholds as th
 from featwright.discover.history.proposals import Formula, Proposal, Proposals, Rollup, difference, ratio, rollups_in
 from featwright.discover.history.sources import Source
@@ -60,6 +63,21 @@ def blends(best: Sequence[Proposal]) -> Proposals:
     for own in list(estimates.values())[: th.BLENDED_VALUES]:
         for count in (count for count in th.BLEND_SIZES if count <= len(own)):
             yield _mean(own[:count], f"{_literal(rollups_in(own[0])[0].subject)}_blend_of_{count}")
+
+
+def linear_forms(features: Sequence[Candidate]) -> dict[Candidate, list[Formula]]:
+    """What a linear model needs beside each: the logarithm of a long tail, and a flag where it gets the mean."""
+    forms: dict[Candidate, list[Formula]] = {x: [] for x in features}
+    flagged: set[bytes] = set()
+    for x in (x for x in features if x.values is not None and not x.is_category and not x.refit):
+        missing = np.isnan(x.numbers)
+        low, median, high = np.quantile(x.numbers[~missing], [th.TAIL_SHARE, 0.5, 1 - th.TAIL_SHARE])
+        if low >= 0 and high > th.MIN_TAIL_RATIO * max(median, 1):
+            forms[x].append(Formula((x,), "log1p(max({0}, 0))", "log_{0}", "the logarithm of 1 plus {0}"))
+        if missing.mean() >= th.MIN_MISSING_SHARE and missing.tobytes() not in flagged:
+            flagged.add(missing.tobytes())
+            forms[x].append(Formula((x,), "flag(missing({0}))", "{0}_missing", "whether there is no value for {0}"))
+    return forms
 
 
 def _mean(proposals: Sequence[Proposal], name: str) -> Formula:

@@ -15,7 +15,7 @@ from featwright.discover.candidates import Candidate, with_ancestors
 from featwright.discover.cross_validation import CrossValidator, Trial
 from featwright.discover.history import combining, deepening, probes
 from featwright.discover.history import thresholds as th
-from featwright.discover.history.proposals import Formula, Proposal, Rollup, rollups_in
+from featwright.discover.history.proposals import Proposal, Rollup, rollups_in
 from featwright.discover.history.ranking import Gains, Ranker, diverse, rank_scores
 from featwright.discover.history.rows import RelatedRows
 from featwright.discover.history.sources import Source
@@ -179,7 +179,7 @@ class RelatedSearch:
     def _best_set(self, own: Sequence[Candidate], alone: Trial, room: int) -> tuple[list[Candidate], Trial]:
         """The best few features, or more, as the paired test decides."""
         kept, best = list[Candidate](), alone
-        ranked = self._with_missing_flags(self.ranked) if self.rows.linear else self.ranked
+        ranked = self._with_linear_forms(self.ranked) if self.rows.linear else self.ranked
         clear = [x for x in ranked if self.gains[x].is_clear]
         batches = [tuple(_within(clear, max(round(share * room), 1))) for share in th.SIZES]
         crowd = tuple(_within(list(dict.fromkeys([*clear, *ranked])), room))
@@ -196,25 +196,21 @@ class RelatedSearch:
                 kept, best = [x for x in batch if trial.importance[x]], trial
         return kept, replace(best, features=[*own, *kept])
 
-    def _with_missing_flags(self, features: Sequence[Candidate]) -> list[Candidate]:
-        """A linear model gets the mean in place of a missing value, and so needs to be told that there was no event."""
-        found, patterns = [], set[bytes]()
-        for x in features:
-            found.append(x)
-            missing = np.isnan(x.numbers) if x.has_nulls and not x.is_category else np.zeros(1, bool)
-            if missing.mean() >= th.MIN_MISSING_SHARE and missing.tobytes() not in patterns:
-                patterns.add(missing.tobytes())
-                formula = Formula((x,), "flag(missing({0}))", "{0}_missing", "whether there is no value for {0}")
-                self.rows.make([formula])
-                found.append(flag := self.rows.made[formula])
-                self.proposal[flag], self.gains[flag] = self.proposal[x], self.gains[x]
+    def _with_linear_forms(self, features: Sequence[Candidate]) -> list[Candidate]:
+        forms = combining.linear_forms(features)
+        self.rows.make(itertools.chain(*forms.values()))
+        found = []
+        for x, formulas in forms.items():
+            for made in (x, *(self.rows.made[formula] for formula in formulas)):
+                self.proposal[made], self.gains[made] = self.proposal[x], self.gains[x]
+                found.append(made)
         return found
 
     def _room_for_related(self, room: int) -> int:
         gains = {x: max(own.validation, 0) for x, own in self.gains.items()}
         own = sum(gains[x] for x in self.rows.features if not _is_from(x, self.rows.link_names))
         reserved = int(th.OWN_ROOM * room) if own > th.OWN_SHARE * sum(gains.values()) else 0
-        return min(room - reserved, th.MAX_FEATURES)
+        return min(room - reserved, th.MAX_FEATURES[self.rows.linear])
 
     def _is_key(self, x: Candidate) -> bool:
         return _is_from(x, self.rows.key_names - self.rows.time_names)
@@ -234,12 +230,13 @@ class RelatedSearch:
         )
 
     def _pool(self, features: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
-        """For trees, only the row's own columns and its parents'. A linear model needs curves of statistics too.
+        """Only the row's own columns and its parents'.
 
-        Keys and statistics identify an entity, so encodings of them memorise its nearest rows, which later rows lack.
+        Formulas of statistics can't be read. And keys and statistics identify an entity, so encodings of them memorise
+        its nearest rows, which later rows lack.
         """
         rows, used = self.rows, set(with_ancestors(features))
-        usable = [x for x in kept if rows.linear or rollups_in(self.proposal[x])[0].statistic == "value"]
+        usable = [x for x in kept if rollups_in(self.proposal[x])[0].statistic == "value"]
         pool = [x for x in rows.pool if not _is_from(x, rows.link_names) or (x in used and not self._is_key(x))]
         pool += [x for x in self.pool if x in with_ancestors(usable)]
         return list(dict.fromkeys([*pool, *(x for x in usable if x.values is not None and not x.in_place)]))

@@ -66,12 +66,13 @@ MAX_PAIRS = 60  # of the top-ranked candidates
 BLENDED_VALUES, BLEND_SIZES = 2, (2, 4)  # few, as the sentence grows with each estimate
 
 # Keeping
-MAX_FEATURES = 60  # more gave nothing, even to a linear model
+MAX_FEATURES = {False: 60, True: 120}  # for trees, and for a linear model, which also needs logarithms and flags
 SIZES = (0.1, 0.4, 1.0)  # shares of the room that are tested
 MIN_Z = 2.0  # against the table alone: the best of hundreds of candidates gains a little by luck
 MIN_FEATURE_Z = 2.0  # of one feature's gain on validation rows: below it, features are kept only as a crowd
 MIN_GAIN_MORE = 0.002  # a larger set is steadier on later rows, so it is kept if it may well gain this much
 MIN_HELD_SHARE = 0.3  # of a key's or the cut-off's gain in training: with less on validation rows, it is memorised
 OWN_SHARE, OWN_ROOM = 0.1, 0.2  # where the table's own columns have this share of the gain, they keep some room
+TAIL_SHARE, MIN_TAIL_RATIO = 0.02, 3  # a tail so many times the median would decide a linear fit by itself
 MIN_MISSING_SHARE = 0.02  # of rows, for a linear model to get a flag
 DEFAULT_VALUES = 3  # of each table, without a search
