@@ -194,7 +194,7 @@ def test_a_runs_report(visit, task):
     leaky = data.with_columns(refund=pl.when(pl.col("y") == "yes").then("x")) if task == "binary" else data
     run = quick(leaky, models=["linear"], discover=True, test=leaky.drop("y").with_columns(pl.col("x") + 3))
     page = drawn(visit(run.report.to_html(), width=360))
-    assert page.locator("#errors [data-drawn]").count() == 3
+    assert page.locator("#errors [data-drawn]").count() == (5 if task == "binary" else 3)
     assert page.locator("#features .row").count() == len(run.report.features)
     assert page.locator("#python code").text_content() == run.report.data["python"]
     assert page.locator("#leak").count() == (task == "binary")

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support.training import quick, summary_of
+from support.training import quick, summary_of, table
 
 import featwright as fw
 from featwright.history.memo import attaching_once
@@ -123,6 +123,37 @@ def test_validation_rows_see_each_others_targets_a_horizon_later(sales, in_file,
     assert run.drift(later).stale_tables() == {"past": 144}  # the run itself holds none of those rows
 
 
+def test_a_joined_column_that_gives_the_target_away_is_suspected(run):
+    rows = table("regression", 200)
+    later = rows.select("row_id", paid=pl.col("y") * 800)
+    leaky = quick(rows, related=[fw.Related("later", later, on="row_id")], models="linear")
+    assert leaky.metrics["suspected_leaks"] == ["later"]
+    assert summary_of(leaky).startswith(
+        "Possible leak: the related table later may give y away. The feature later_paid"
+    )
+    assert "the related table later may give y away" in leaky.report._repr_html_()
+    assert run.metrics["suspected_leaks"] == []  # its events predict as well, but came before the cut-off
+
+
+def test_related_tables_that_do_harm_are_left_out():
+    rows = table("regression", 60)
+    noise = pl.DataFrame(np.random.default_rng(0).normal(size=(60, 12))).with_columns(rows["row_id"])
+    run = quick(rows, related=[fw.Related("noise", noise, on="row_id")], models="linear", validation=None)
+    assert run.related_tables == []
+    assert run.score["rmse"] <= 1.03 * run.metrics["raw"]["rmse"]
+
+
+def test_a_scorecard_of_history_is_saved(shop, tmp_path):
+    rows, orders = shop[0].with_columns(pl.col("y") > 1.8), shop[1]
+    options = {"time": "cutoff", "related": [fw.Related("orders", orders, on="customer", time="day")]}
+    with pytest.raises(fw.ParameterError, match="A scorecard searches no related tables"):
+        quick(rows, models="scorecard", **options)
+    run = quick(rows, models="scorecard", recipe=RECENT, out=tmp_path / "run", **options)
+    assert run.scorecard["column"][0] == run.report.features["name"][0] == "orders_amount_sum_10"
+    assert "cutoff" not in run.scorecard["column"]
+    assert run.report.features["importance"].sum() == pytest.approx(1, abs=1e-3)
+
+
 def test_all_folds_leave_the_horizon(sales):
     fitted = []
 
@@ -137,13 +168,13 @@ def test_all_folds_leave_the_horizon(sales):
             fitted.append((last, (weeks[:, None] - weeks)[may_learn].min(initial=99)))
             return fw.Edit()
 
-    table = sales.with_columns(week_number=pl.int_range(pl.len()) // 8)
+    numbered = sales.with_columns(week_number=pl.int_range(pl.len()) // 8)
     options = {"time": "week", "entity": "store", "horizon": "28d", "models": "linear"}
-    run = quick(table, "units", recipe=[*LAG, Spy()], **options)
+    run = quick(numbered, "units", recipe=[*LAG, Spy()], **options)
     assert min(distance for _, distance in fitted) == 4
     weeks = run.out_of_fold.group_by("model", "fold").agg(pl.col("row").min() // 8)["row"]
     assert {week - 4 for week in weeks} <= {last for last, _ in fitted}
-    scaled_lag = run.recipe.transform(table)["past_units_last"]
+    scaled_lag = run.recipe.transform(numbered)["past_units_last"]
     assert np.corrcoef(scaled_lag[32:], sales["units"][:-32])[0, 1] > 0.999
     assert "The horizon is 28d" in summary_of(run)
 

@@ -55,7 +55,7 @@ def infer_link(
 ) -> Related:
     """`keys` is what `candidate_keys` found, and `cutoff` the main table's time, if the user named one."""
     name = unlinked.name
-    answers = [" and ".join(a if a == b else f"{a} = {b}" for a, b in choice.items()) for choice in keys]
+    answers = [" + ".join(a if a == b else f"{a} = {b}" for a, b in choice.items()) for choice in keys]
     on = keys[unlinked.choose(f"Which columns link {name!r} to the table?", answers)] if keys else {}
     others = {column: values for column, values in own.items() if column not in on.values()}
     if on and cutoff not in others and not _frame(own, list(on.values())).drop_nulls().is_duplicated().any():

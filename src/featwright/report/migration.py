@@ -18,6 +18,7 @@ _DEFAULTS: dict[str, Any] = {
     "easier_use": None,
     "guessing_won": False,
     "suspected_keys": [],
+    "table_leaks": [],
     "related": [],
     "horizon": None,
     "outcomes_may_overlap": False,

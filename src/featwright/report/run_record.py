@@ -180,6 +180,7 @@ class CheckRecord:
     suspected_leaks: list[str]
     leaks: list[LeakRecord]
     suspected_keys: list[str]  # those suspects that tell entities apart, whose remedy is to group by them
+    table_leaks: list[LeakRecord]  # whose `columns` are the names of related tables
     test_drift: str | None  # a message, which is empty if nothing drifted; None without a test table
 
     @property

@@ -73,7 +73,8 @@ def _recipe(sample: RecipeSample, target: Target) -> dict[str, Any]:
         members = [described[position] for position in group.positions]
         first, core, output = members[0], cores[group.positions[0]], outputs[group.positions[0]]
         # A long formula goes by its name in the next one, and is then shown before it.
-        earlier = [core_formulas[core]] * (isinstance(core, Feature) and core_formulas[core] not in first["formula"])
+        is_hidden = core_formulas[core] != core.name and core_formulas[core] not in first["formula"]
+        earlier = [core_formulas[core]] * (isinstance(core, Feature) and is_hidden)
         rows.append({
             "name": group.name,
             "importance": group.importance,

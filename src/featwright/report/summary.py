@@ -20,7 +20,7 @@ _WITH_OWN_LOSS = ("poisson", "gamma", "tweedie", "quantile")  # squared errors s
 def run_summary(run: RunRecord) -> str:
     """A line that starts with a space is part of a table, and is not wrapped."""
     paragraphs = [
-        _leaks(run),
+        [*_leaks(run), *table_leak_sentences(run)],
         [*_data(run), *problem_sentences(run), *split_sentences(run), *_features(run)],
         _models(run),
         _scores(run),
@@ -66,6 +66,15 @@ def _leaks(run: RunRecord) -> Iterator[str]:
             yield f"Without {them}: {in_words(run.scores.without_suspects, run)}."
         yield f"If you won't know {them} when you predict, the score below is too good. Then train again with:"
         yield f"  {leak_remedy(run)}"
+
+
+def table_leak_sentences(run: RunRecord) -> Iterator[str]:
+    """The report's page shows these sentences too."""
+    for leak in run.checks.table_leaks:
+        yield (
+            f"Possible leak: the related table {joined(leak.columns)} may give {run.problem.target} away. {leak.why} "
+            "If you won't know that when you predict, the score is too good. Then take that column out of the table."
+        )
 
 
 def _data(run: RunRecord) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,36 +20,36 @@ class Verdict:
     guessing_won: bool = False
 
 
-def choose(full: Evaluation, default: Evaluation | None) -> Verdict:
-    """`default` is the same procedure with default preprocessing in place of discovery."""
-    procedure, verdict = full.procedure, Verdict(full, full.predictions)
-    objective = procedure.objective
-    if default is not None and default is not full:
-        winner = default if _is_better(default.predictions, full.predictions, objective) else full
-        verdict = Verdict(winner, _chosen_out_of_fold(full, default))
+def choose(full: Evaluation, simpler: Sequence[Evaluation | None]) -> Verdict:
+    """`simpler` is the same procedure with fewer and fewer features. One that is left with none can't ship."""
+    procedure, objective = full.procedure, full.procedure.objective
+    options = [full, *(x for x in simpler if x and x is not full and x.model.has_features)]
+    winner = options[_best([x.predictions for x in options], objective)]
+    verdict = Verdict(winner, _chosen_out_of_fold(options) if options[1:] else full.predictions)
     baseline, own = full.baseline(), verdict.predictions
     may_guess = any(entry.family.name == "baseline" and not entry.barred for entry in procedure.entries)
     is_worse = objective.smooth_error(*_scored(baseline)) < objective.smooth_error(*_scored(own))
-    if may_guess and is_worse and not _is_better(own, baseline, objective):
-        return Verdict(default or full, baseline, guessing_won=True)
+    if may_guess and is_worse and _best([baseline, own], objective) == 0:
+        return Verdict(options[-1], baseline, guessing_won=True)
     return verdict
 
 
-def _is_better(a: Predictions, b: Predictions, objective: Objective) -> bool:
-    return objective.error(*_scored(a)) < objective.error(*_scored(b))
+def _best(candidates: Sequence[Predictions], objective: Objective) -> int:
+    """Its position. Of equals, the first."""
+    errors = [objective.error(*_scored(x)) for x in candidates]
+    return errors.index(min(errors))
 
 
 def _scored(predictions: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     return predictions.y, predictions.predicted, predictions.weights
 
 
-def _chosen_out_of_fold(full: Evaluation, default: Evaluation) -> Predictions:
-    """Taking the better of two scores would be optimistic, so no row has a say in which prediction it gets."""
-    a, b, objective = full.predictions, default.predictions, full.procedure.objective
+def _chosen_out_of_fold(options: Sequence[Evaluation]) -> Predictions:
+    """Taking the best of several scores would be optimistic, so no row has a say in which prediction it gets."""
+    full, objective, candidates = options[0], options[0].procedure.objective, [x.predictions for x in options]
     clusters = np.unique(full.scheme.clusters[full.scheme.validation_rows], return_inverse=True)[1]
     part = np.random.default_rng(objective.problem.seed).permutation(clusters.max() + 1)[clusters] % _PARTS
     if not part.any():  # all rows are of one group, so no others can choose for them
-        return a
-    prefers = np.array([_is_better(b.part(part != i), a.part(part != i), objective) for i in np.unique(part)])
-    takes_default = prefers[part]
-    return Predictions.joined([a, b]).part(np.arange(len(part)) + len(part) * takes_default)
+        return full.predictions
+    prefers = np.array([_best([x.part(part != i) for x in candidates], objective) for i in np.unique(part)])
+    return Predictions.joined(candidates).part(np.arange(len(part)) + len(part) * prefers[part])

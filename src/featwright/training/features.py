@@ -20,7 +20,7 @@ from featwright.models.base import matrix
 from featwright.models.scorecard import scorecard_steps
 from featwright.plan.history import event_inputs
 from featwright.recipe import Recipe
-from featwright.steps import Predictors
+from featwright.steps import Drop, Predictors
 from featwright.tables.frames import with_formats
 from featwright.training.constraints import constrained
 from featwright.training.data import Data
@@ -81,7 +81,10 @@ class FeatureMaker:
         options, roles, predictors = self.options, self.data.roles, self.data.predictors
         monotone = {name: sign for name, sign in (options.monotone or {}).items() if name in predictors}
         if kind == "scorecard":
-            return Recipe(scorecard_steps(monotone, self.data.problem))
+            # Later rows would all fall in a time's last bin, or in none.
+            time = [name for name in roles.time if name in predictors and name not in monotone]
+            steps = scorecard_steps(monotone, self.data.problem)
+            return Recipe([Drop(time), *steps] if time else steps)
         return AutoFeatures(
             kind,  # type: ignore[arg-type]
             metric=options.metric,

@@ -62,9 +62,10 @@ def _shares(ensemble: Ensemble, kind: FeatureKind, data: Dataset, groups: Sequen
         for copy, columns in zip(shuffled, some, strict=True):
             copy[:, columns] = donors[:, columns]
         y_pred = predict(shuffled.reshape(-1, X.shape[1])).reshape(len(some), *usual.shape)
-        moved.append(np.abs(y_pred - usual).mean(axis=(1, 2)))
+        # The earliest rows in time lack out-of-fold features, without which a scorecard predicts nothing.
+        moved.append(np.ma.masked_invalid(np.abs(y_pred - usual)).mean(axis=(1, 2)).filled(0))
     shifts = np.concatenate(moved)
-    shifts[shifts < 1e-9 * np.abs(usual).mean()] = 0  # no more than rounding
+    shifts[shifts < 1e-9 * np.abs(np.nan_to_num(usual)).mean()] = 0  # no more than rounding
     return np.asarray(shifts / (shifts.sum() or 1))
 
 

@@ -15,6 +15,7 @@ from featwright.clock import interrupted, share_of_time, time_is_up
 from featwright.errors import without_notices
 from featwright.fitting.roles import Exclusion
 from featwright.models import FeatureKind
+from featwright.plan.history import attached_in
 from featwright.recipe import Recipe
 from featwright.serving.related import AttachedColumns
 from featwright.serving.run import Run
@@ -22,6 +23,7 @@ from featwright.tables.frames import to_frame
 from featwright.training import fallback, record
 from featwright.training.data import Data
 from featwright.training.easier_use import predict_easier_use
+from featwright.training.features import Features
 from featwright.training.intervals import with_intervals
 from featwright.training.job import Job
 from featwright.training.procedure import FittedModel, Procedure, Selection
@@ -47,7 +49,9 @@ def learn(job: Job, procedure: Procedure) -> Run:
                 if maker.options.discover
                 else full
             )
-        verdict = fallback.choose(full, default)
+            # The user's own steps always ship, so then the raw columns are only for comparison, and can wait.
+            raw = _on_raw_columns(full) if job.data.related and not maker.own_steps else None
+        verdict = fallback.choose(full, [default, raw])
         selection = _final_selection(verdict.winner, rows, selects_again or verdict.winner is not full)
     selection = selection.baseline_instead() if verdict.guessing_won else selection
     key = () if verdict.guessing_won else job.recurring_key
@@ -59,8 +63,9 @@ def learn(job: Job, procedure: Procedure) -> Run:
     leaks = _leaks(job, fitted)
     progress.step("Comparing")
     with without_notices():
-        references = _references(job, verdict, full, default, leaks, fitted)
-    facts = record.run_record(job, verdict, selection, fitted, leaks, references)
+        raw = _on_raw_columns(full) if maker.own_steps else raw if job.data.related else default
+        references = _references(job, verdict, full, default, raw, leaks, fitted)
+    facts = record.run_record(job, verdict, selection, fitted, leaks, _table_leaks(job, fitted), references)
     if exposure := job.data.roles.exposure:  # only now, as the scores are of the rate
         recipe = exposure_recipe(job.data.X, exposure, job.data.formats)
         fitted = dataclasses.replace(fitted, adjustments={**fitted.adjustments, "exposure": recipe})
@@ -85,6 +90,12 @@ def _profiles(recipes: Mapping[FeatureKind, Recipe], data: Data) -> dict[str, Pr
     return profile_inputs([recipe.plan_ for kind, recipe in recipes.items() if not kind.endswith("offsets")], X)
 
 
+def _on_raw_columns(full: Evaluation) -> Evaluation | None:
+    maker = full.procedure.maker
+    raw = dataclasses.replace(maker.without_discovery(), own_steps=(), data=dataclasses.replace(maker.data, related=()))
+    return full.with_features(raw, "Raw columns", True)
+
+
 def _final_selection(evaluation: Evaluation, rows: np.ndarray, again: bool) -> Selection:
     procedure, splits, selection = evaluation.procedure, evaluation.scheme.splits, evaluation.selections[-1]
     procedure.progress.stage("Final model")
@@ -103,10 +114,25 @@ def _leaks(job: Job, fitted: FittedModel) -> list[Leak]:
     if any(leak.reaches(fitted.inputs) for leak in leaks):
         return leaks
     features = next(iter(fitted.features.values()))
-    described = features.recipe.describe()
-    columns = {name: pl.Series(features.data.X[:, i], nan_to_null=True) for i, name in enumerate(described["feature"])}
-    sources = dict(zip(described["feature"], described["sources"].to_list(), strict=True))
-    return leaks + find_leaking_features(LabelledRows(columns, features.data.y, job.data.problem.classes), sources)
+    outputs, described = features.recipe.plan_.outputs, features.recipe.describe()["sources"].to_list()
+    sources = {x.name: () if attached_in([x]) else own for x, own in zip(outputs, described, strict=True)}
+    return leaks + find_leaking_features(_labelled(features, job), sources)
+
+
+def _table_leaks(job: Job, fitted: FittedModel) -> list[Leak]:
+    """Their columns are names of related tables. Events are known in time, but a table without a time may not be."""
+    features = next(iter(fitted.features.values()))
+    tables = {
+        x.name: sorted({leaf.aggregation.link.name for leaf in attached_in([x]) if leaf.aggregation.link.time is None})
+        for x in features.recipe.plan_.outputs
+    }
+    return find_leaking_features(_labelled(features, job), tables)
+
+
+def _labelled(features: Features, job: Job) -> LabelledRows:
+    names, data = features.recipe.plan_.names, features.data
+    columns = {name: pl.Series(data.X[:, i], nan_to_null=True) for i, name in enumerate(names)}
+    return LabelledRows(columns, data.y, job.data.problem.classes)
 
 
 def _references(
@@ -114,19 +140,19 @@ def _references(
     verdict: fallback.Verdict,
     full: Evaluation,
     default: Evaluation | None,
+    raw: Evaluation | None,
     leaks: list[Leak],
     fitted: FittedModel,
 ) -> record.ReferenceScores:
     maker, structure = job.maker, job.structure
     suspects = [name for leak in leaks if leak.reaches(fitted.inputs) for name in leak.columns]
     without = dataclasses.replace(maker, data=maker.data.excluding(suspects, Exclusion.SUSPECTED_LEAK))
-    raw = dataclasses.replace(maker.without_discovery(), own_steps=(), data=dataclasses.replace(maker.data, related=()))
     was_assumed = structure.time or (structure.group and not structure.group.are_copies)
     has_easier_use = was_assumed and not job.has_test and not verdict.guessing_won
     return record.ReferenceScores(
         full=full,
         default=default,
-        raw=full.with_features(raw, "Raw columns", True) if maker.own_steps or maker.data.related else default,
+        raw=raw,
         without_suspects=full.with_features(without, "Without the suspects", False) if suspects else None,
         easier_use=predict_easier_use(verdict.winner, job.recurring_key) if has_easier_use else None,
     )

@@ -43,6 +43,10 @@ class FittedModel:
         return {kind: features.recipe for kind, features in self.features.items()} | dict(self.adjustments)
 
     @property
+    def has_features(self) -> bool:
+        return bool(next(iter(self.features.values())).recipe.plan_.outputs)
+
+    @property
     def inputs(self) -> set[str]:
         """The columns that the features are made from."""
         return {x.name for features in self.features.values() for x in features.recipe.plan_.inputs}

@@ -74,6 +74,7 @@ def run_record(
     selection: Selection,
     fitted: FittedModel,
     leaks: Sequence[Leak],
+    table_leaks: Sequence[Leak],
     references: ReferenceScores,
 ) -> RunRecord:
     data = job.data
@@ -81,9 +82,10 @@ def run_record(
         problem=_problem(job),
         scores=_scores(job, verdict, references),
         checks=CheckRecord(
-            suspected_leaks=[name for leak in leaks for name in leak.columns],
+            suspected_leaks=[name for leak in (*leaks, *table_leaks) for name in leak.columns],
             leaks=[LeakRecord(list(leak.columns), leak.why, not leak.reaches(fitted.inputs)) for leak in leaks],
             suspected_keys=[name for leak in leaks for name in leak.columns if name in job.structure.keys],
+            table_leaks=[LeakRecord(list(leak.columns), leak.why, False) for leak in table_leaks],
             test_drift=None,
         ),
         models=_models(selection, verdict.guessing_won),

@@ -196,6 +196,10 @@ def train_into(
         check_folder(out, inputs, test is not None)
     entries = model_entries(options)
     if all(entry.family.features == "scorecard" for entry in entries):  # its bins are of the columns as they are
+        if (options.related or options.has_past) and options.recipe is None:
+            raise ParameterError(
+                "A scorecard searches no related tables and no past. Give it a recipe with steps such as Aggregate."
+            )
         arguments = arguments._replace(options=dataclasses.replace(options, discover=False))
     with time_limit(options.time_limit):
         job = open_job(arguments, test)

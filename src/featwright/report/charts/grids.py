@@ -34,7 +34,7 @@ def scatter(data: ChartData) -> Spec:
     axes = data["x"], data["y"]
     middles = [[(a + b - axis["whole"]) / 2 for a, b in itertools.pairwise(axis["edges"])] for axis in axes]
     colour, shaded_by = data.get("colour"), data.get("shaded_by")
-    is_share = data.get("is_share")
+    is_share, areas = data.get("is_share"), data["weights" if "weights" in data else "rows"]
     rows: list[dict[str, Any]] = []
     for k, (i, j, n) in enumerate(zip(*data["cells"], data["rows"], strict=True)):
         point = middles[0][i], middles[1][j]
@@ -52,7 +52,7 @@ def scatter(data: ChartData) -> Spec:
             {
                 "x": x,
                 "y": y,
-                "n": data.get("weights", data["rows"])[k],
+                "n": areas[k],
                 "colour": shade,
                 "tip": tip(*tooltip, counted(n, "row")),
             }

@@ -30,7 +30,7 @@ _HEIGHT = 290
 def confusion(data: ChartData) -> Spec:
     """Shaded by the share of each true class, so that a small class shows as clearly as a large one."""
     labels, size = data["labels"], len(data["labels"])
-    shares = [[cell / (sum(row) or 1) for cell in row] for row in data.get("weights", data["counts"])]
+    shares = [[cell / (sum(row) or 1) for cell in row] for row in data["weights" if "weights" in data else "counts"]]
     rows = [
         {"i": i, "j": j, "colour": int(i != j), "n": n, "share": shares[i][j], "text": percent(shares[i][j])}
         | {"tip": tip(f"truly {labels[i]}, predicted {labels[j]}", f"{counted(n, 'row')} of {sum(counts):,}")}
