@@ -82,7 +82,8 @@ def _residuals(X: np.ndarray, y: np.ndarray, train: np.ndarray, validation: np.n
 def _share_saved(rows: LabelledRows, harder: np.ndarray, easier: np.ndarray) -> float:
     """Of the RMSE, or for classes of the Brier score. It is 0 unless the saving is beyond noise."""
     before, after = (harder**2).sum(axis=0), (easier**2).sum(axis=0)
-    saved = np.sqrt(before) - np.sqrt(after)  # squares would let a few large errors hide it
-    if saved.mean() <= _MIN_Z_SCORE * saved.std() / np.sqrt(len(saved)) or before.mean() < 1e-6:
+    # A few large errors can hide a saving in the squares, and many small ones a saving in their sizes.
+    savings = (before - after, np.sqrt(before) - np.sqrt(after))
+    if before.mean() < 1e-6 or all(x.mean() <= _MIN_Z_SCORE * x.std() / np.sqrt(len(x)) for x in savings):
         return 0.0
     return float(1 - (after.sum() / before.sum()) ** (1 if rows.classes else 0.5))
