@@ -202,7 +202,7 @@ def _once_in_each_period(rows: LabelledRows, names: Sequence[str], period: str |
 
     Columns are added while they make that rarer. An age is static once the period is taken off.
     """
-    if period not in names or rows.codes(period).max() > _MOST_ROWS_ON_WEAK_EVIDENCE:
+    if period is None or period not in names or rows.codes(period).max() > _MOST_ROWS_ON_WEAK_EVIDENCE:
         return None
 
     def static_codes(rows: LabelledRows, name: str, less_period: bool) -> np.ndarray:

@@ -29,7 +29,7 @@ from featwright.plan.history import (
     event_inputs,
     table_inputs,
 )
-from featwright.tables.frames import Frame, to_frame
+from featwright.tables.frames import Frame, index_names, to_frame, with_index
 from featwright.tables.reading import input_types, read
 from featwright.tables.sources import is_path
 
@@ -76,7 +76,8 @@ class RelatedTables:
         if name not in self._frames:
             if is_spark(self.table(name)):
                 raise ParameterError(f"The related table {name!r} is on Spark, so the rows must be a Spark frame too.")
-            self._frames[name] = to_frame(self.table(name))
+            table = self.table(name)
+            self._frames[name] = to_frame(with_index(table, index_names(table)))
         return self._frames[name]
 
     def index(self, link: Link) -> EventIndex:

@@ -41,10 +41,11 @@ def find_reasons(
     order = np.argsort(-weight, axis=0, kind="stable")[:count]
 
     def text(i: int, row: int) -> str | None:
-        if weight[i, row] <= 1e-9 * np.abs(y_pred[row]).max():
+        if not weight[i, row] > 1e-9 * np.abs(y_pred[row]).max():  # also where there is no prediction
             return None
         value, effect = columns[names[i]][row], effects[i, row]
         size = f"{effect:+,.0f}" if abs(effect) >= 100 else f"{effect:+.2g}"
+        value = float(f"{value:.6g}") if isinstance(value, float) and value % 1 else value
         return f"{names[i]} {'is missing' if value is None else f'= {to_text(value)[:_MAX_VALUE_LENGTH]}'} ({size})"
 
     found = [[text(i, row) for row, i in enumerate(ranked.tolist())] for ranked in order]

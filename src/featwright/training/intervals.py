@@ -15,7 +15,7 @@ from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task
 from featwright.fitting.training_table import FitSettings
 from featwright.fitting.transformer import Transformer
-from featwright.models.base import concatenated, matrix
+from featwright.models.base import concatenated
 from featwright.models.intervals import Errors, Intervals, are_familiar
 from featwright.plan import stats
 from featwright.recipe import Recipe
@@ -23,6 +23,7 @@ from featwright.sampling import sample_rows
 from featwright.serving.run import Run
 from featwright.tables.frames import with_formats
 from featwright.training.fallback import Verdict
+from featwright.training.features import feature_matrices
 from featwright.training.job import Job
 from featwright.training.procedure import Selection
 
@@ -53,7 +54,7 @@ def _for_new_rows(run: Run, verdict: Verdict, selection: Selection) -> Intervals
     extra = extra[sample_rows(len(extra), _MAX_ROWS, seed)]
     rows = np.append(scheme.validation_rows[own], board.validation_rows[extra])
     errors = Errors(
-        {kind: matrix(recipe.transform(scheme.X[rows])) for kind, recipe in run.recipes.items()},
+        feature_matrices(run.recipes, scheme.X[rows], scheme.related),
         scheme.y[rows],
         np.append(tested.predicted[own], selection.blend.of([member.y_pred for member in selection.members])[extra]),
         np.append(np.ones(len(own)) if tested.weights is None else tested.weights[own], np.zeros(len(extra))),
@@ -70,13 +71,13 @@ def _for_familiar_rows(run: Run, job: Job, selection: Selection) -> Intervals | 
         if time_is_up() or sum(map(len, kept)) >= _ENOUGH_ERRORS:
             break
         fitted, fold = selection.fit(np.setdiff1d(everyone, fold), key), fold[:_MAX_ROWS]
-        features = {kind: matrix(r.transform(data.X[fold])) for kind, r in (dict(run.recipes) | fitted.recipes).items()}
+        features = feature_matrices({**run.recipes, **fitted.recipes}, data.X[fold])
         features.pop("exposure", None)
         kept.append(fold[familiar := are_familiar(features)])
         parts.append(fitted.ensemble.predict(features)[familiar])
     if (rows := concatenated(kept)) is None or len(rows) < _FEWEST_ERRORS:
         return None
-    features = {kind: matrix(recipe.transform(data.X[rows])) for kind, recipe in run.recipes.items()}
+    features = feature_matrices(run.recipes, data.X[rows])
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     return _fit(run, Errors(features, data.y[rows], np.concatenate(parts), weights, rows), 1 / _SHUFFLED_FOLDS, seed)
 
