@@ -2,6 +2,7 @@
 
 import datetime as dt
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -102,6 +103,16 @@ def test_the_result_is_a_recipe_of_plain_steps_that_holds_no_events(shop, spendi
     assert len(text) < 100_000
     loaded = fw.load(tmp_path / "recipe.json")
     assert_frame_equal(loaded.transform(rows, related={"orders": orders, "products": products}), made)
+
+
+def test_sql_gives_the_same_features(shop, spending):
+    (rows, orders, products), auto = shop, spending[1]
+    rows = rows.filter(pl.col("customer") < 5).with_row_index("row")
+    with duckdb.connect() as database:
+        for name, table in {"customers": rows, "orders": orders, "products": products}.items():
+            database.register(name, table)
+        found = database.sql(auto.to_sql("customers", keep=["row"])).pl().sort("row").drop("row")
+    assert_frame_equal(found, auto.transform(rows.drop("row")), check_dtypes=False)
 
 
 def test_later_events_change_neither_the_search_nor_the_features(shop, spending):

@@ -97,8 +97,9 @@ class RelatedRows:
             if (name := self._names.new(feature_name(aggregation))) != feature_name(aggregation):
                 step.name = name
             about = sentence(aggregation).removesuffix(".")
-            about, (measure, unit) = about[0].lower() + about[1:], _meaning(rollup)
-            self.made[rollup] = Candidate(name, [step], values=values, about=about, measure=measure, unit=unit)
+            is_code = rollup.statistic == "value" and rollup.value in source.categories
+            about, measure = about[0].lower() + about[1:], Measure.CODE if is_code else None
+            self.made[rollup] = Candidate(name, [step], values=values, about=about, measure=measure)
 
     def _make_formulas(self, formulas: Sequence[Formula]) -> None:
         drafts = {}
@@ -114,9 +115,7 @@ class RelatedRows:
             made = Derive({name: text for name, text, *_ in drafts.values()}).fit_transform(given)
             for formula, (name, text, about, parents) in drafts.items():
                 step = derive(name, text, about)
-                self.made[formula] = Candidate(
-                    name, [step], parents, values=made[name].alias(""), about=about, measure=Measure.AMOUNT, unit=name
-                )
+                self.made[formula] = Candidate(name, [step], parents, values=made[name].alias(""), about=about)
 
     def _name_beside(self, x: Proposal | Candidate, first: Proposal | Candidate) -> str:
         """Beside orders_amount_sum_7d, orders_amount_sum_90d is 90d, orders_amount_sum is all, and so on."""
@@ -136,20 +135,6 @@ class RelatedRows:
         """What a later search may build on, and the features that stand for these candidates."""
         kinds = {x: kind_of(x.name, x.series) for x in candidates}
         return pool_and_defaults(candidates, kinds, (), self._names, self._sample, self.linear)
-
-
-def _meaning(rollup: Rollup) -> tuple[Measure | None, str]:
-    """What it measures, and in what unit, for the formulas of a later search."""
-    source, statistic = rollup.source, rollup.statistic
-    if statistic == "value":
-        return Measure.CODE if rollup.value in source.categories else None, ""
-    if statistic in ("count", "distinct"):
-        return Measure.COUNT, f"{source.name}.{rollup.value or ''}"
-    if statistic == "share":
-        return Measure.SHARE, ""
-    if rollup.value is not None and rollup.value not in source.values:
-        return None, ""
-    return Measure.AMOUNT, f"{source.name}.{rollup.value}.{'level' if rollup.is_level else statistic}"
 
 
 def _key_names(tables: Iterable[LinkedTable]) -> Iterable[str]:
