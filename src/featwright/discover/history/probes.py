@@ -120,7 +120,8 @@ def defaults(source: Source) -> Proposals:
         yield from parents(source, {})
         return
     timing = source.timing
-    yield Rollup(source, "count", None, source.long_window)
+    if not (timing and timing.is_panel):  # where it would only tell the time
+        yield Rollup(source, "count", None, source.long_window)
     if timing:
         yield Rollup(source, "since_last")
     for value in list(source.values)[: th.DEFAULT_VALUES]:

@@ -92,12 +92,13 @@ def _gains(fold: Fold, problem: Problem) -> np.ndarray:
         scores[:, output] += values[leaf] / 2
         for column in np.flatnonzero(steps.any(axis=1)):
             by_row[column] += steps[column].take(leaf) * residuals
-    by_row *= 1 if validation.weights is None else validation.weights
+    if validation.weights is not None:
+        by_row *= validation.weights
     if problem.classes:
         prior = (np.bincount(train.y, minlength=problem.classes) + 0.5) / (len(train) + problem.classes / 2)
-        loss = -(prior @ np.log(prior))
+        loss = -float(prior @ np.log(prior))
     else:
-        loss = train.y.var() / 2 or 1
+        loss = float(train.y.var()) / 2 or 1
     on_train = booster.feature_importance("gain", rounds) * (rate - rate**2 / 2) / len(train)
     return np.array([on_train / loss, by_row.mean(axis=1) / loss, by_row.var(axis=1) / len(validation) / loss**2])
 
