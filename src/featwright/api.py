@@ -20,7 +20,7 @@ from featwright.fitting.table import Edit, Output, Table
 from featwright.history.related import Related
 from featwright.plan import stats
 from featwright.recipe import Recipe
-from featwright.report.documents import Chart, Exploration, RunReport
+from featwright.report.results import Chart, Exploration, RunReport
 from featwright.serving import Run, load
 from featwright.steps import *  # noqa: F403
 from featwright.tables.reading import read, scan

@@ -22,7 +22,8 @@ from featwright.history.related import Related, as_related
 from featwright.plan import Plan
 from featwright.plan.migration import from_format_1
 from featwright.steps import Drop, Keep, Predictors
-from featwright.steps.storage import recipe_from_data, save_recipe
+from featwright.steps.loading import recipe_from_data
+from featwright.steps.saving import save_recipe
 from featwright.steps.toml import read_toml
 from featwright.tables.documents import open_document
 from featwright.tables.sources import is_path

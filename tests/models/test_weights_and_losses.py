@@ -19,10 +19,10 @@ from featwright.engines.sql import export
 from featwright.expr import call
 from featwright.models import FAMILIES, MODEL_FORMATS, Dataset, Fold, Problem
 from featwright.models.blending import cross_blend
-from featwright.models.estimators import UserEstimator
-from featwright.models.evaluation import Objective, Predictions, intervals
+from featwright.models.evaluation import Objective, Predictions, bootstrap_intervals
 from featwright.models.metrics import metric_named, metrics_for
 from featwright.models.saving import serialise
+from featwright.models.scikit_learn import UserEstimator
 from featwright.models.validation import ModelConfig, cross_validate
 
 ROWS = 400
@@ -143,13 +143,15 @@ def test_a_threshold_and_the_scores_of_weighted_rows_are_those_of_copies(metric)
     weighted, copied = (objective.predictions(d.y, model.predict(d.X), d.weights) for d in (data, copies(data)))
     assert weighted.scores(objective.problem) == pytest.approx(copied.scores(objective.problem))
     assert weighted.per_class()[1]["f1"] == pytest.approx(copied.per_class()[1]["f1"])
-    assert (weighted.decided != objective.predictions(data.y, weighted.predicted).decided).any()
+    assert (weighted.classes != objective.predictions(data.y, weighted.y_pred).classes).any()
 
 
 def test_a_bootstrap_interval_is_around_the_weighted_score():
     y = np.tile([1.0, 9.0], 100)
     predictions, problem = Predictions(y, 0 * y, None, y), Problem(0)
-    low, high = intervals({"": predictions.bind(metrics_for(problem, y)["mae"], problem)}, np.arange(200), 0)[""]
+    low, high = bootstrap_intervals({"": predictions.bind(metrics_for(problem, y)["mae"], problem)}, np.arange(200), 0)[
+        ""
+    ]
     assert 7.5 < low < 8.2 < high < 8.6
 
 

@@ -26,5 +26,5 @@ def test_the_better_features_ship(data, name, target):
     metrics = fw.train(data / name / "train.csv", target, effort="quick", models="lightgbm,baseline").metrics
     found, default, score = (metrics[key][metrics["metric"]] for key in ("with_discovery", "raw", "score"))
     assert metrics["features_helped"] == (found <= default)
-    assert bool(metrics["discovered"]) == metrics["features_helped"]
+    assert metrics["features_helped"] or not metrics["discovered"]  # the last search may also find none
     assert min(found, default) * 0.999 <= score <= max(found, default) * 1.03

@@ -32,10 +32,10 @@ _STATIC = 0.9  # how nearly a column must agree within an entity, between chance
 
 
 Assign = Callable[[LabelledRows], np.ndarray]
-Candidate = tuple[list[str], Assign]  # the columns that rows share, and how they give each row its group
+SharedColumns = tuple[list[str], Assign]  # the columns that rows share, and how they give each row its group
 
 
-class Link(Enum):
+class Tie(Enum):
     """What ties the rows together."""
 
     KEY = auto()  # they have the same value in one column
@@ -47,7 +47,7 @@ class Link(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    link: Link
+    link: Tie
     columns: tuple[str, ...]
     codes: np.ndarray  # each row's group
     assign: Assign  # gives those codes for other rows, such as all of a long table
@@ -72,7 +72,7 @@ class Grouping:
 def find_keys(rows: LabelledRows) -> list[Grouping]:
     """Columns of labels with many values that repeat, the likeliest id first."""
     keys = [
-        Grouping(Link.KEY, (name,), rows.codes(name), _by_values([name]))
+        Grouping(Tie.KEY, (name,), rows.codes(name), _by_values([name]))
         for name in rows.raw
         if _may_be_a_key(rows, name)
     ]
@@ -108,11 +108,11 @@ def _holds_entities(rows: LabelledRows, key: Grouping) -> bool:
 def find_unkeyed(rows: LabelledRows, period: str | None) -> Iterator[Grouping]:
     """Rows that belong together although no one column says so. `period` numbers the waves, if it may be a panel."""
     names = [name for name in list(rows.raw)[:_MOST_COLUMNS] if rows.codes(name).any()]
-    searches: dict[Link, Callable[[LabelledRows, Sequence[str]], Candidate | None]] = {
-        Link.COLUMNS: _repeating_together,
-        Link.RUN: _constant_in_runs,
-        Link.PANEL: functools.partial(_once_in_each_period, period=period),
-        Link.NEARNESS: _nearly_equal,
+    searches: dict[Tie, Callable[[LabelledRows, Sequence[str]], SharedColumns | None]] = {
+        Tie.COLUMNS: _repeating_together,
+        Tie.RUN: _constant_in_runs,
+        Tie.PANEL: functools.partial(_once_in_each_period, period=period),
+        Tie.NEARNESS: _nearly_equal,
     }
     for link, search in searches.items():
         if not names or (candidate := search(rows, names)) is None:
@@ -122,13 +122,13 @@ def find_unkeyed(rows: LabelledRows, period: str | None) -> Iterator[Grouping]:
         others = [name for name in names if name not in columns and _change_rate(codes, rows.codes(name)) > 0.1]
         are_copies = len(others) <= len(columns) and _change_rate(codes, rows.y) < 0.02
         found = Grouping(
-            link, _fewest(rows, columns) if link is Link.COLUMNS else tuple(columns), codes, assign, are_copies
+            link, _fewest(rows, columns) if link is Tie.COLUMNS else tuple(columns), codes, assign, are_copies
         )
         if are_copies:
             is_plausible = found.repeated >= _REPEATED_AS_COPIES
         else:  # rows that differ in one column only are a designed experiment, with that column as its factor
             is_plausible = found.repeated >= _REPEATED_WITHOUT_KEY and len(others) > 1
-        if len(columns) == 1 or link is Link.RUN:  # large groups of these are just a sorted table or a category
+        if len(columns) == 1 or link is Tie.RUN:  # large groups of these are just a sorted table or a category
             is_plausible &= found.size <= _MOST_ROWS_ON_WEAK_EVIDENCE
         if is_plausible and found.has_many_small_groups:
             yield found
@@ -159,7 +159,7 @@ def _beyond_chance(agreement: np.ndarray, rows: LabelledRows, names: Sequence[st
     return np.asarray((agreement - chance) / (1 - chance))
 
 
-def _repeating_together(rows: LabelledRows, names: Sequence[str]) -> Candidate | None:
+def _repeating_together(rows: LabelledRows, names: Sequence[str]) -> SharedColumns | None:
     """The columns in which rows agree with their best match. As in record linkage, a rare value counts for more."""
     probes = np.random.default_rng(0).permutation(len(rows))[:_PROBES]
     evidence = np.zeros((len(probes), len(rows)), np.float32)
@@ -183,7 +183,7 @@ def _repeating_together(rows: LabelledRows, names: Sequence[str]) -> Candidate |
     return (static, _by_values(static)) if static else None
 
 
-def _constant_in_runs(rows: LabelledRows, names: Sequence[str]) -> Candidate | None:
+def _constant_in_runs(rows: LabelledRows, names: Sequence[str]) -> SharedColumns | None:
     """In a table that is sorted by entity, the columns that change least from row to row are those that are static."""
     kappa = _beyond_chance(np.array([(np.diff(rows.codes(name)) == 0).mean() for name in names]), rows, names)
     changes = np.array([np.count_nonzero(np.diff(rows.codes(name))) for name in names])
@@ -197,7 +197,7 @@ def _constant_in_runs(rows: LabelledRows, names: Sequence[str]) -> Candidate | N
     return (static, runs) if static else None
 
 
-def _once_in_each_period(rows: LabelledRows, names: Sequence[str], period: str | None) -> Candidate | None:
+def _once_in_each_period(rows: LabelledRows, names: Sequence[str], period: str | None) -> SharedColumns | None:
     """An entity has one row a period, so rows that share its static columns are in one period less often than chance.
 
     Columns are added while they make that rarer. An age is static once the period is taken off.
@@ -235,7 +235,7 @@ def _repeated(codes: np.ndarray) -> float:
     return float((np.bincount(codes)[codes] > 1).mean())
 
 
-def _nearly_equal(rows: LabelledRows, names: Sequence[str]) -> Candidate | None:
+def _nearly_equal(rows: LabelledRows, names: Sequence[str]) -> SharedColumns | None:
     """Numbers that hardly ever repeat, in which copies can differ by noise. With few, rows are near by chance."""
     found = [name for name in names if rows.is_number(name) and rows.codes(name).max() >= 0.9 * len(rows)]
     found = [name for name in found if (rows.numbers(name) % 1).any() and not rows.values(name).has_nulls()]

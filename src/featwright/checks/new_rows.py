@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Grouping, Link
+from featwright.checks.entities import Grouping, Tie
 from featwright.checks.order import follows
 from featwright.checks.rows import LabelledRows
 from featwright.checks.timelines import Timeline, whole_numbers
@@ -34,9 +34,9 @@ def come_later(test: Mapping[str, pl.Series], rows: LabelledRows, timeline: Time
 
 
 def have_new_groups(test: Mapping[str, pl.Series], rows: LabelledRows, grouping: Grouping) -> bool:
-    if (new := _with_columns(test, grouping.columns)) is None or grouping.link in (Link.PANEL, Link.NEARNESS):
+    if (new := _with_columns(test, grouping.columns)) is None or grouping.link in (Tie.PANEL, Tie.NEARNESS):
         return False
-    if grouping.link is Link.RUN:  # rows drawn at random would have left no runs of that length
+    if grouping.link is Tie.RUN:  # rows drawn at random would have left no runs of that length
         return replace(grouping, codes=grouping.assign(new)).size > 0.7 * grouping.size
     known, keys = (_as_keys(table, rows, grouping.columns) for table in (rows, new))
     unseen = keys.join(known, keys.columns, "anti", nulls_equal=True)

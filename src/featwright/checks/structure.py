@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Grouping, Link, find_keys, find_unkeyed
+from featwright.checks.entities import Grouping, Tie, find_keys, find_unkeyed
 from featwright.checks.leaks import Leak, find_leaks
 from featwright.checks.new_rows import come_later, have_new_groups
 from featwright.checks.optimism import optimism_of_groups, optimism_of_time
@@ -72,7 +72,7 @@ def find_structure(
         grouping = replace(grouping, codes=grouping.assign(rows))
     if grouping is None or (timeline and _time_wins(timeline, grouping, time_optimism >= group_optimism)):
         return replace(found, time=timeline)
-    key = grouping.columns if grouping.link is Link.KEY else ()
+    key = grouping.columns if grouping.link is Tie.KEY else ()
     return replace(found, group=grouping, leaks=_leaks(predictors.without(key), timelines, grouping.codes))
 
 
@@ -107,7 +107,7 @@ def _harder_groups(
     candidates: Iterable[Grouping]
     for candidates in (keys[:_MOST_TESTED], find_unkeyed(rows, period)):
         for grouping in candidates:
-            is_key = grouping.link is Link.KEY
+            is_key = grouping.link is Tie.KEY
             if test is not None and is_key:
                 return grouping, _MIN_OPTIMISM
             if test is not None and not have_new_groups(test, rows, grouping):
@@ -131,5 +131,5 @@ def _time_wins(timeline: Timeline, grouping: Grouping, is_harder: bool) -> bool:
     return bool(
         (is_harder and timeline.is_date)
         or are_new
-        or grouping.size > _LONG_SERIES / (1 if grouping.link is Link.KEY else 2)
+        or grouping.size > _LONG_SERIES / (1 if grouping.link is Tie.KEY else 2)
     )

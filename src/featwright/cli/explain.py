@@ -43,7 +43,7 @@ def explain(
             continue
         blocks.append(explanation(recipe.describe()))
         if len(findings := recipe.findings()):
-            blocks.append(discoveries(findings, turned_down=True))
+            blocks.append(discoveries(findings, list_rejected=True))
     if not full:
         has_gains = any(finding.kept for recipe in recipes.values() for finding in recipe.plan_.findings)
         notes = ["Gain is the share of the loss that a discovered feature removed on validation rows."] * has_gains

@@ -20,7 +20,7 @@ def explore(
     **_: Any,
 ) -> None:
     """Write a page of findings and charts about a table."""
-    from featwright.report.documents import Exploration
+    from featwright.report.results import Exploration
     from featwright.report.wording import printable
 
     Exploration.check_output(out, [table, test, recipe])

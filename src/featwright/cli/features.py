@@ -40,7 +40,7 @@ def features(
         if training_out is not None:
             engine.put_out(found.training_features(), training_out)
     found.recipe.save(out)
-    print(f"{discoveries(found.recipe.findings(), turned_down=False)}\n\nThe recipe is saved in {out}.")
+    print(f"{discoveries(found.recipe.findings(), list_rejected=False)}\n\nThe recipe is saved in {out}.")
     print(f"  To see each feature:       featwright explain {shlex.quote(out)}")
     related = example_options(event_inputs(found.recipe.plan_.attached))
     print(

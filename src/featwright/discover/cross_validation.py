@@ -13,7 +13,7 @@ import numpy as np
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate
 from featwright.discover.constraints import Constraints
-from featwright.discover.learners import Trained, train_linear, train_trees
+from featwright.discover.learners import FittedLearner, train_linear, train_trees
 from featwright.discover.sample import SearchSample
 from featwright.discover.screening import Residuals
 from featwright.fitting.splits import Split
@@ -43,7 +43,7 @@ class Trial:
     weak_y_pred: np.ndarray | None = None
     features: Sequence[Candidate] = ()
     importance: Mapping[Candidate, float] = field(default_factory=dict)  # shares of 1
-    models: Sequence[Trained] = ()  # one for each split
+    models: Sequence[FittedLearner] = ()  # one for each split
 
 
 class CrossValidator:
@@ -86,7 +86,7 @@ class CrossValidator:
         return Fold(data.take(split.train), data.take(split.validation))
 
     def train(self, features: Sequence[Candidate]) -> Trial:
-        def train_on(split: Split) -> Trained:
+        def train_on(split: Split) -> FittedLearner:
             return (train_linear if self.linear else train_trees)(self.fold(features, split), self.problem)
 
         models = in_parallel(train_on, self.sample.splits)

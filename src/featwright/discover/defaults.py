@@ -10,7 +10,7 @@ from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, NameRegistry, derive, from_step
 from featwright.discover.encodings import as_features
 from featwright.discover.sample import SearchSample
-from featwright.discover.structure import Reader
+from featwright.discover.structure import StructureReader
 from featwright.tables.kinds import ColumnKind
 
 
@@ -23,7 +23,7 @@ def pool_and_defaults(
     linear: bool,
 ) -> tuple[list[Candidate], list[Candidate]]:
     """A column that has no kind passes through, and nothing is built on it. Of `groups`, only parts are tried."""
-    reader, pool, plain = Reader(names), list[Candidate](), list[Candidate]()
+    reader, pool, plain = StructureReader(names), list[Candidate](), list[Candidate]()
     for x in columns:
         if x not in kinds:
             plain.append(x)

@@ -18,7 +18,7 @@ from featwright.models.metrics import loss
 from featwright.numerics.regression import Regression, probabilities
 
 
-class Trained(NamedTuple):
+class FittedLearner(NamedTuple):
     y_pred: np.ndarray  # for the validation rows
     weak_y_pred: np.ndarray  # of the model part of the way through its training
     importance: np.ndarray  # of each column
@@ -32,7 +32,7 @@ def _validation_loss(fold: Fold, problem: Problem, y_pred: np.ndarray) -> float:
     return float(np.average(problem.loss.of(y_true, y_pred), weights=weights))
 
 
-def train_trees(fold: Fold, problem: Problem) -> Trained:
+def train_trees(fold: Fold, problem: Problem) -> FittedLearner:
     import lightgbm
 
     many, small, y_true = problem.has_many_classes, len(fold.train) < th.SMALL_TRAIN_ROWS, fold.validation.y
@@ -76,10 +76,10 @@ def train_trees(fold: Fold, problem: Problem) -> Trained:
             np.asarray(booster.predict(X, num_iteration=iteration, num_threads=1)), problem.classes == 2
         )
 
-    return Trained(best, weak, booster.feature_importance("gain", iteration).astype(float), without)
+    return FittedLearner(best, weak, booster.feature_importance("gain", iteration).astype(float), without)
 
 
-def train_linear(fold: Fold, problem: Problem) -> Trained:
+def train_linear(fold: Fold, problem: Problem) -> FittedLearner:
     classes, rows = problem.classes, len(fold.train)
     X = standardised(np.concatenate([fold.train.X, fold.validation.X], dtype=float), rows)
     design, penalty = np.column_stack([np.ones(rows), X[:rows]]), np.append(0.0, np.ones(X.shape[1]))
@@ -110,7 +110,7 @@ def train_linear(fold: Fold, problem: Problem) -> Trained:
         inverse, at = inverse_hessian(), columns + 1
         return predict(chosen - inverse[:, at] @ np.linalg.solve(inverse[np.ix_(at, at)], chosen[at]))
 
-    return Trained(y_preds[best], y_preds[best], (chosen[1:] ** 2).sum(axis=1), without)
+    return FittedLearner(y_preds[best], y_preds[best], (chosen[1:] ** 2).sum(axis=1), without)
 
 
 def _linear_weights(data: Dataset, problem: Problem, penalty: np.ndarray, strengths: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Link
+from featwright.checks.entities import Tie
 from featwright.checks.rows import LabelledRows
 from featwright.checks.structure import Structure, find_structure
 from featwright.errors import ParameterError, check_keywords, no_such_columns
@@ -26,7 +26,7 @@ from featwright.fitting.target import TaskChoice
 from featwright.recipe import as_transformer
 from featwright.report.counting.chart_data import bars, distribution
 from featwright.report.counting.target_by_group import TargetByGroup
-from featwright.report.documents import Exploration, plain_data
+from featwright.report.results import Exploration, plain_data
 from featwright.tables.options import Keywords
 from featwright.tables.reading import OPTIONS
 from featwright.tables.sources import is_path
@@ -158,7 +158,7 @@ def _structure(
         if found.group is None
         else {
             "columns": found.group.columns,
-            "is_key": found.group.link is Link.KEY,
+            "is_key": found.group.link is Tie.KEY,
             "are_copies": found.group.are_copies,
         },
     }

@@ -11,7 +11,7 @@ import polars as pl
 
 from featwright.checks.order import date_format
 from featwright.discover.candidates import Candidate, Derived, NameRegistry
-from featwright.discover.structure import Reader
+from featwright.discover.structure import StructureReader
 from featwright.errors import ColumnError, without_notices
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
@@ -90,7 +90,7 @@ def parse_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -
     taken = list(taken) or list(columns)
     rows = len(next(iter(columns.values()), ()))
     reader, probe, sample = (
-        Reader(NameRegistry(taken)),
+        StructureReader(NameRegistry(taken)),
         sample_rows(rows, _PROBE_ROWS),
         sample_rows(rows, _ROWS_TO_TELL_KINDS),
     )
@@ -115,7 +115,7 @@ def _kind(name: str, raw: pl.Series, sample: np.ndarray, first: bool) -> ColumnK
     return kind if settled else kind_of(name, raw, first)
 
 
-def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader: Reader) -> ParsedColumn:
+def _read(name: str, raw: pl.Series, kind: ColumnKind, probe: np.ndarray, reader: StructureReader) -> ParsedColumn:
     column = ParsedColumn(name, raw, kind)
     if kind in ("constant", "other"):
         return column

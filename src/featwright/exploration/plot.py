@@ -16,7 +16,7 @@ from featwright.report.counting.chart_data import Shading, bars, boxes, density,
 from featwright.report.counting.grouping import RowGroups
 from featwright.report.counting.target_by_group import MOST_CLASSES, TargetByGroup
 from featwright.report.counting.variables import BINS, MOST_CATEGORIES, Variable
-from featwright.report.documents import Chart
+from featwright.report.results import Chart
 
 ChartKind = Literal["histogram", "density", "box", "strip", "bars", "scatter"]
 _MOST_STACKED = 4

@@ -19,7 +19,7 @@ import polars as pl
 
 from featwright.expr import conversions, dates, hashing, options, series
 from featwright.expr.patterns import non_empty_pattern, pattern
-from featwright.expr.series import Form, by_expression, by_numpy
+from featwright.expr.series import SeriesFunction, by_expression, by_numpy
 from featwright.expr.sql import amounts, arithmetic, logic, numbers, text
 from featwright.expr.sql import dates as sql_dates
 from featwright.expr.sql.hashing import hash_of
@@ -40,7 +40,7 @@ class Operator:
     gives: Type | Literal["alike"]
     # A function, or a template whose {0}, {1}, ... are the arguments and then the options.
     python: str | Callable[..., Any]
-    polars: Form
+    polars: SeriesFunction
     sql: SqlForm
     # Options are fixed values that follow the arguments. Each function checks one and prepares it.
     options: tuple[Callable[[Any], Any], ...] = ()
@@ -48,7 +48,9 @@ class Operator:
     variadic: bool = False  # the last argument may repeat
     handles_nulls: bool = False  # the Python form is called with nulls too
     partial: bool = False  # the result may fail to be finite
-    polars_first: Form | None = None  # for each argument by itself, which may then be done once for a repeated value
+    polars_first: SeriesFunction | None = (
+        None  # for each argument by itself, which may then be done once for a repeated value
+    )
 
 
 def _box_cox(log: Any, power: float, expm1: Callable[[Any], Any]) -> Any:
@@ -98,7 +100,7 @@ def _maths(name: str, meaning: str, python: Any, column: Callable[..., Any], sql
     return Operator(name, meaning, takes * arity, "number", python, by_numpy(column), sql, partial=True)
 
 
-def _arithmetic(name: str, symbol: str, polars: Form, sql: SqlForm) -> Operator:
+def _arithmetic(name: str, symbol: str, polars: SeriesFunction, sql: SqlForm) -> Operator:
     takes: tuple[Wanted, ...] = ("number", "number")
     return Operator(name, f"a {symbol} b", takes, "number", f"{{0}} {symbol} {{1}}", polars, sql, partial=True)
 
@@ -115,7 +117,7 @@ def _comparison(name: str, symbol: str) -> Operator:
     return Operator(name, meaning, ("alike", "alike"), "boolean", *forms)
 
 
-def _calendar(name: str, meaning: str, python: str, polars: Form, sql: Template) -> Operator:
+def _calendar(name: str, meaning: str, python: str, polars: SeriesFunction, sql: Template) -> Operator:
     return Operator(
         name, meaning, ("date",), "integer", python, lambda x: polars(x.dt).cast(pl.Int32), sql_dates.calendar(sql)
     )

@@ -16,7 +16,7 @@ import polars as pl
 
 from featwright.expr.types import DTYPES, NUMERIC, Type
 
-Form = Callable[..., pl.Series]
+SeriesFunction = Callable[..., pl.Series]
 
 SHORT = 4_000  # up to here NumPy is done before the query engine has started
 _BLOCK_ROWS = 32_768
@@ -58,7 +58,7 @@ def finite(values: pl.Series) -> pl.Series:
     return pl.Series(np.where(infinite, np.nan, array) if infinite.any() else array, nan_to_null=True)
 
 
-def by_numpy(function: Callable[..., Any]) -> Form:
+def by_numpy(function: Callable[..., Any]) -> SeriesFunction:
     """Adapt a NumPy function to Series. NumPy's vector maths is several times faster than Polars'."""
 
     def form(*args: Any) -> pl.Series:
@@ -103,7 +103,7 @@ def clip(values: pl.Series, low: float, high: float) -> pl.Series:
     return values
 
 
-def by_expression(build: Callable[..., pl.Expr]) -> Form:
+def by_expression(build: Callable[..., pl.Expr]) -> SeriesFunction:
     """Adapt a function of Polars expressions to Series."""
 
     def form(*columns: pl.Series) -> pl.Series:

@@ -8,28 +8,20 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from featwright.errors import ColumnError, FeatwrightError
 from featwright.expr import Column, Feature
 from featwright.fitting.parameters import check_arguments
 from featwright.fitting.roles import Exclusion
-from featwright.fitting.table import Edit, NotYet, Output, Table
+from featwright.fitting.table import Edit, Learner, NotYet, Output, Table
 from featwright.fitting.tasks import Task, as_task
 from featwright.fitting.training_table import TrainingTable
 from featwright.naming import free_name
 from featwright.plan import Dropped
 
 _MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
-
-
-class Learner(Protocol):
-    def edit(self, table: Table) -> Task[Edit] | Edit:
-        """Learn, and say how the table changes."""
-
-    def changes(self) -> Collection[str] | None:
-        """The existing columns that the edit may replace or drop. None if unknown, or if it trims rows."""
 
 
 class _Job:

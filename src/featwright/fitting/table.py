@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -27,9 +27,6 @@ from featwright.plan import Finding, Plan, stats
 from featwright.plan.history import Aggregation
 from featwright.tables.frames import to_frame
 from featwright.tables.reading import input_types, read
-
-if TYPE_CHECKING:
-    from featwright.fitting.schedule import Learner
 
 
 @dataclass
@@ -123,6 +120,14 @@ class Edit:
     @classmethod
     def dropping(cls, reasons: dict[str, str]) -> Edit:
         return cls({name: [] for name in reasons}, remarks=reasons)
+
+
+class Learner(Protocol):
+    def edit(self, table: Table) -> Task[Edit] | Edit:
+        """Learn, and say how the table changes."""
+
+    def changes(self) -> Collection[str] | None:
+        """The existing columns that the edit may replace or drop. None if unknown, or if it trims rows."""
 
 
 class NotYet(BaseException):

@@ -6,7 +6,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -31,13 +31,10 @@ from featwright.plan import Dropped, Finding, stats
 from featwright.plan.history import Aggregation, Attached, column_name
 from featwright.tables.frames import Frame
 
-if TYPE_CHECKING:
-    from featwright.fitting.related import LinkedTable
-
 ColumnNames = str | Sequence[str] | None
 
 _ROWS_TO_HASH = 500  # with fewer, hashed folds can be badly uneven
-_ROWS_TO_DEAL = 1_000_000  # with more, a table of each group's fold may be too large
+_ROWS_TO_STRATIFY = 1_000_000  # with more, a table of each group's fold may be too large
 _PROBE_ROWS = 100_000
 _SPANS_PER_FOLD = 8  # short spans keep each row's encoding recent, and the first has nothing to learn from
 
@@ -88,7 +85,7 @@ class TrainingTable(ABC):
         self.findings: list[Finding] = []
         self.group, self.time = self._named(self.roles.group), self._named(self.roles.time)
         self.related_tables = RelatedTables({item.name: item.table for item in all_related(settings.related)})
-        self.linked: dict[str, LinkedTable] = {}
+        self.linked: dict[str, Any] = {}  # the LinkedTable of each related table, which fitting/related.py builds
         self._attached: dict[Aggregation, Attached] = {}
         self._pending: list[Attached] = []
 
@@ -197,7 +194,7 @@ class TrainingTable(ABC):
         forward = self.run(forward_folds(self.time, spans, self.horizon)) if self.time else None
         if self.group:
             keys = [call("seconds", x) if x.type == "date" else x for x in self.group]
-            many = strata is None and self.rows > _ROWS_TO_DEAL and self._are_many(keys)
+            many = strata is None and self.rows > _ROWS_TO_STRATIFY and self._are_many(keys)
             grouped = (
                 hashed_folds(keys, count, seed) if many else self.run(stratified_group_folds(keys, count, seed, strata))
             )

@@ -23,9 +23,9 @@ from featwright.fitting.estimator import Estimator, as_plain_array
 from featwright.fitting.formats import learn_formats
 from featwright.fitting.large import LargeTrainingTable
 from featwright.fitting.related import linked_table
-from featwright.fitting.schedule import Learner, fit_steps
+from featwright.fitting.schedule import fit_steps
 from featwright.fitting.spellings import learn_spellings
-from featwright.fitting.table import Edit, Table
+from featwright.fitting.table import Edit, Learner, Table
 from featwright.fitting.tasks import Task, together
 from featwright.fitting.training_table import (
     ColumnNames,

@@ -17,8 +17,8 @@ from featwright.expr.types import NUMERIC, type_of_dtype
 from featwright.history.related import Related
 from featwright.tables.kinds import kind_of, named_like_an_id
 
-Columns = Mapping[str, pl.Series]
-Keys = dict[str, str]  # from the main table's names to the related table's
+ColumnsByName = Mapping[str, pl.Series]
+KeyMapping = dict[str, str]  # from the main table's names to the related table's
 # Puts a question with its possible answers to the user, and returns the position of the answer.
 Asker = Callable[[str, Sequence[str]], int]
 
@@ -51,7 +51,7 @@ def table_name(path: Any) -> str:
 
 
 def infer_link(
-    unlinked: UnlinkedTable, own: Columns, main: Columns, cutoff: str | None, keys: Sequence[Keys]
+    unlinked: UnlinkedTable, own: ColumnsByName, main: ColumnsByName, cutoff: str | None, keys: Sequence[KeyMapping]
 ) -> Related:
     """`keys` is what `candidate_keys` found, and `cutoff` the main table's time, if the user named one."""
     name = unlinked.name
@@ -76,7 +76,7 @@ def infer_link(
     return Related(name, unlinked.table, on, time=time, at=at)
 
 
-def candidate_keys(own: Columns, main: Columns) -> list[Keys]:
+def candidate_keys(own: ColumnsByName, main: ColumnsByName) -> list[KeyMapping]:
     """The ways to link two tables, likeliest first. Names that are alike count most, then text with shared values."""
     own, main = _may_be_keys(own), _may_be_keys(main)
     alike = [(a, b) for a in main for b in own if _are_alike(a, b)]
@@ -118,7 +118,7 @@ def _are_alike(a: str, b: str) -> bool:
     return _plain(a) == _plain(b) or (named_like_an_id(short) and _plain(long).endswith(_plain(short)))
 
 
-def _may_be_keys(columns: Columns) -> dict[str, pl.Series]:
+def _may_be_keys(columns: ColumnsByName) -> dict[str, pl.Series]:
     def may_be_key(values: pl.Series) -> bool:
         type_ = type_of_dtype(values.dtype)
         return type_ in ("text", "integer") or (type_ == "number" and bool((values.drop_nulls() % 1 == 0).all()))
@@ -127,7 +127,7 @@ def _may_be_keys(columns: Columns) -> dict[str, pl.Series]:
     return {name: values for name, values in columns.items() if may_be_key(values) and name not in dates}
 
 
-def _dates(columns: Columns) -> list[str]:
+def _dates(columns: ColumnsByName) -> list[str]:
     def has_dates(name: str, values: pl.Series) -> bool:
         if type_of_dtype(values.dtype) == "text" and values.drop_nulls().n_unique() == 1:  # which has no kind
             return read_column(values.drop_nulls()[:1], "date")[0].count() > 0
@@ -141,18 +141,18 @@ def _overlap(a: pl.Series, b: pl.Series) -> float:
     return float(a.is_in(b.implode()).sum()) / max(min(len(a), len(b)), 1)
 
 
-def _frame(columns: Columns, names: Sequence[str]) -> pl.DataFrame:
+def _frame(columns: ColumnsByName, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame({str(i): columns[name] for i, name in enumerate(names)})
 
 
-def _settles(own: Columns, main: Columns, key: tuple[str, str], other: tuple[str, str]) -> bool:
+def _settles(own: ColumnsByName, main: ColumnsByName, key: tuple[str, str], other: tuple[str, str]) -> bool:
     """Whether in both tables each value of `key` goes with one value of `other`."""
     tables = [_frame(table, names).drop_nulls() for table, *names in zip((main, own), key, other, strict=True)]
     repeats = any(table["0"].is_duplicated().any() for table in tables) or named_like_an_id(key[0])
     return repeats and all(table.n_unique() == table["0"].n_unique() for table in tables)
 
 
-def _candidate_times(own: Columns, cutoff: str | None, main: Columns) -> list[str | None]:
+def _candidate_times(own: ColumnsByName, cutoff: str | None, main: ColumnsByName) -> list[str | None]:
     """None stands for a table that has no time. Any number in the range of a numeric cut-off may be one."""
     if named := [name for name in own if cutoff and _plain(name) == _plain(cutoff)]:
         return [*named]

@@ -6,17 +6,16 @@ import contextlib
 import contextvars
 import json
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from featwright.plan import Plan
-from featwright.plan.history import Attached, event_inputs, table_inputs
+from featwright.plan.history import Aggregation, Attached, event_inputs, table_inputs
 from featwright.plan.storage import plan_to_data
 
-if TYPE_CHECKING:
-    from featwright.history.tables import RelatedTables
+Attach = Callable[[Sequence[Aggregation], Mapping[str, pl.Series], int], list[pl.Series]]  # from columns and rows
 
 _MAX_VALUES = 100_000_000  # that are held; then it starts afresh
 _ACTIVE: contextvars.ContextVar[_Memo | None] = contextvars.ContextVar("memo", default=None)
@@ -33,13 +32,13 @@ def attaching_once(table: pl.DataFrame) -> Iterator[None]:
 
 
 def attached_columns(
-    tables: RelatedTables, leaves: Sequence[Attached], columns: Mapping[str, pl.Series], rows: int
+    attach: Attach, tables: Mapping[str, Any], leaves: Sequence[Attached], columns: Mapping[str, pl.Series], rows: int
 ) -> list[pl.Series]:
     """Each leaf for rows in memory, from the memo if there is one and it has all these rows."""
     memo = _ACTIVE.get()
     if memo is None or (positions := memo.positions(leaves, columns)) is None:
-        return tables.attach([x.aggregation for x in leaves], columns, rows)
-    return [column.gather(positions) for column in memo.whole_columns(tables, leaves)]
+        return attach([x.aggregation for x in leaves], columns, rows)
+    return [column.gather(positions) for column in memo.whole_columns(attach, tables, leaves)]
 
 
 class _Memo:
@@ -59,17 +58,17 @@ class _Memo:
         found = given.join(own, given.columns, "left", nulls_equal=True, maintain_order="left")["row"]
         return None if found.has_nulls() else found
 
-    def whole_columns(self, tables: RelatedTables, leaves: Sequence[Attached]) -> list[pl.Series]:
+    def whole_columns(self, attach: Attach, tables: Mapping[str, Any], leaves: Sequence[Attached]) -> list[pl.Series]:
         keys = [self._key(tables, x) for x in leaves]
         with self._lock:
             if len(self._known) * self._rows > _MAX_VALUES:
                 self._known.clear()
             new = {key: x.aggregation for key, x in zip(keys, leaves, strict=True) if key not in self._known}
-            self._known.update(zip(new, tables.attach(list(new.values()), self._columns, self._rows), strict=True))
+            self._known.update(zip(new, attach(list(new.values()), self._columns, self._rows), strict=True))
             return [self._known[key] for key in keys]
 
-    def _key(self, tables: RelatedTables, leaf: Attached) -> tuple[Any, ...]:
+    def _key(self, tables: Mapping[str, Any], leaf: Attached) -> tuple[Any, ...]:
         """Each fit has its own objects for a specification, but their saved forms are equal."""
-        sources = {id(table): table for table in map(tables.tables.get, event_inputs([leaf]))}
+        sources = {id(table): table for table in map(tables.get, event_inputs([leaf]))}
         self._tables |= sources
         return json.dumps(plan_to_data(Plan([], [leaf], {})), default=repr), *sources

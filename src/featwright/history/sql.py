@@ -10,7 +10,7 @@ from featwright.engines.sql.export import Attacher, Attachment, stored_in_traini
 from featwright.expr import Expr, Input, call
 from featwright.expr.sql.dates import microseconds
 from featwright.expr.sql.dialects import Dialect
-from featwright.expr.sql.reading import Stored
+from featwright.expr.sql.inputs import Stored
 from featwright.history.sql_windows import LinkQuery, Window
 from featwright.history.statistics import STATISTICS
 from featwright.plan.history import (

@@ -109,7 +109,7 @@ class RelatedTables:
 
     def with_leaves(self, leaves: Sequence[Attached], frame: Frame) -> dict[str, pl.Series]:
         """The frame's columns, and the leaves under their names."""
-        made = attached_columns(self, leaves, frame.columns, frame.rows)
+        made = attached_columns(self.attach, self.tables, leaves, frame.columns, frame.rows)
         return frame.columns | {x.name: column for x, column in zip(leaves, made, strict=True)}
 
     def aggregate(

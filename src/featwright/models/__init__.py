@@ -1,12 +1,12 @@
 """Models, and the metrics that score them. They take matrices of numbers, never tables."""
 
-from featwright.models.base import Dataset, Family, FeatureKind, Fold, Model, Problem
+from featwright.models.base import Dataset, FeatureKind, Fold, Model, ModelFamily, Problem
 from featwright.models.dense import Baseline, Linear, Perceptron
-from featwright.models.estimators import SupportVectors
 from featwright.models.forests import DecisionTree, ExtraTrees, RandomForest
 from featwright.models.lgbm import LightGBM
 from featwright.models.losses import Loss
 from featwright.models.neighbours import Neighbours
+from featwright.models.scikit_learn import SupportVectors
 from featwright.models.scorecard import Scorecard
 from featwright.models.xgb import XGBoost
 
@@ -23,8 +23,8 @@ _REGISTRY = (
     Neighbours,
     SupportVectors,
 )
-FAMILIES: dict[str, Family] = {family.name: family() for family in _REGISTRY}
-ONLY_IF_NAMED: dict[str, Family] = {Scorecard.name: Scorecard()}  # not even among "all"
+FAMILIES: dict[str, ModelFamily] = {family.name: family() for family in _REGISTRY}
+ONLY_IF_NAMED: dict[str, ModelFamily] = {Scorecard.name: Scorecard()}  # not even among "all"
 MODEL_FORMATS: dict[str, type[Model]] = {family.saved_as.format: family.saved_as for family in _REGISTRY}
 
 __all__ = [
@@ -32,10 +32,10 @@ __all__ = [
     "MODEL_FORMATS",
     "ONLY_IF_NAMED",
     "Dataset",
-    "Family",
     "FeatureKind",
     "Fold",
     "Loss",
     "Model",
+    "ModelFamily",
     "Problem",
 ]

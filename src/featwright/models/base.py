@@ -152,7 +152,7 @@ class Checkpoint(NamedTuple):
         return cls(settings, model.predict(fold.validation.X), model.predict)
 
 
-class Family:
+class ModelFamily:
     """A learning algorithm with its hyperparameters. A new model is one subclass, listed in `models/__init__.py`."""
 
     name: str
@@ -163,7 +163,7 @@ class Family:
     patience = 1  # checkpoints without an improvement before stopping
     keeps_rows = False  # its model holds training rows, so it is only chosen if the user names it
     portable = False  # its model can be written as SQL of a practical size
-    takes_any_target = True  # it is given a numeric target standardised, and perhaps as a logarithm
+    scales_target = True  # it is given a numeric target standardised, and perhaps as a logarithm
     takes_constraints = False  # it keeps `Dataset.monotone`
     # A model of the mean also competes under absolute errors, as it is often close to the median.
     losses: Collection[LossName] = ("squared", "absolute")

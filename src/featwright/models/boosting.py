@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from featwright.expr import Const, Expr, call
 from featwright.models import sql
-from featwright.models.base import Dataset, Family, Hyperparameters, Problem
+from featwright.models.base import Dataset, Hyperparameters, ModelFamily, Problem
 from featwright.models.losses import ALL_LOSSES
 from featwright.naming import free_name
 
@@ -15,7 +15,7 @@ MANY_COLUMNS = 300  # with more, most of the time goes to searching their bins
 _MAX_ROUNDS = 2_000
 
 
-class Boosting(Family):
+class Boosting(ModelFamily):
     path = "rounds"
     patience = 2
     cost = 1

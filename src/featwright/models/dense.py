@@ -15,11 +15,11 @@ from featwright.models import sql
 from featwright.models.base import (
     Checkpoint,
     Dataset,
-    Family,
     FeatureKind,
     Fold,
     Hyperparameters,
     Model,
+    ModelFamily,
     Problem,
     softmax,
 )
@@ -84,7 +84,7 @@ class DenseModel(Model):
         return sql.from_scores(values)
 
 
-class Baseline(Family):
+class Baseline(ModelFamily):
     name = "baseline"
     title = "a constant prediction"
     saved_as = DenseModel
@@ -102,7 +102,7 @@ class Baseline(Family):
         return DenseModel([(np.zeros((0, len(constant))), constant)])
 
 
-class Linear(Family):
+class Linear(ModelFamily):
     name = "linear"
     title = "a linear model"
     saved_as = DenseModel
@@ -158,7 +158,7 @@ def _logistic_path(data: Dataset, problem: Problem, penalties: Sequence[float]) 
         yield DenseModel([(weights, intercept)])
 
 
-class Perceptron(Family):
+class Perceptron(ModelFamily):
     name = "mlp"
     max_rows = 200_000
     title = "a neural network (multi-layer perceptron)"

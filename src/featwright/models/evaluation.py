@@ -77,14 +77,14 @@ class Predictions:
     """Predictions for rows whose target is known."""
 
     y: np.ndarray
-    predicted: np.ndarray
-    decided: np.ndarray | None  # the predicted classes
+    y_pred: np.ndarray
+    classes: np.ndarray | None  # the predicted classes
     weights: np.ndarray | None = None
 
     def for_metric(self, metric: Metric) -> np.ndarray:
-        if metric.of_labels and self.decided is not None:
-            return np.asarray(self.decided[:, None] == np.arange(self.predicted.shape[1]))
-        return self.predicted
+        if metric.of_labels and self.classes is not None:
+            return np.asarray(self.classes[:, None] == np.arange(self.y_pred.shape[1]))
+        return self.y_pred
 
     def bind(self, metric: Metric, problem: Problem) -> Weighted:
         """The score as a function of how many times each row is drawn."""
@@ -101,14 +101,14 @@ class Predictions:
         return {name: score for name, score in scores.items() if score is not None}
 
     def per_class(self) -> list[dict[str, float]]:
-        if self.decided is None:
+        if self.classes is None:
             return []
-        classes, weights = self.predicted.shape[1], np.ones(len(self.y)) if self.weights is None else self.weights
+        classes, weights = self.y_pred.shape[1], np.ones(len(self.y)) if self.weights is None else self.weights
         counted = (
             (self.y, None),
-            (self.y, weights * (self.y == self.decided)),
+            (self.y, weights * (self.y == self.classes)),
             (self.y, weights),
-            (self.decided, weights),
+            (self.classes, weights),
         )
         counts = zip(*(np.bincount(codes, each, classes).tolist() for codes, each in counted), strict=True)
         return [
@@ -118,16 +118,16 @@ class Predictions:
         ]  # fmt: skip
 
     def part(self, rows: np.ndarray) -> Predictions:
-        decided = None if self.decided is None else self.decided[rows]
-        return Predictions(self.y[rows], self.predicted[rows], decided, weights_of(self.weights, rows))
+        decided = None if self.classes is None else self.classes[rows]
+        return Predictions(self.y[rows], self.y_pred[rows], decided, weights_of(self.weights, rows))
 
     @classmethod
     def joined(cls, parts: Sequence[Predictions]) -> Predictions:
-        y, y_pred = np.concatenate([part.y for part in parts]), np.concatenate([part.predicted for part in parts])
-        return cls(y, y_pred, concatenated([p.decided for p in parts]), concatenated([p.weights for p in parts]))
+        y, y_pred = np.concatenate([part.y for part in parts]), np.concatenate([part.y_pred for part in parts])
+        return cls(y, y_pred, concatenated([p.classes for p in parts]), concatenated([p.weights for p in parts]))
 
 
-def intervals(statistics: Mapping[str, Weighted], units: np.ndarray, seed: int) -> dict[str, list[float]]:
+def bootstrap_intervals(statistics: Mapping[str, Weighted], units: np.ndarray, seed: int) -> dict[str, list[float]]:
     """95% bootstrap intervals. Rows of one unit, such as a group, are drawn together."""
     units = np.unique(units, return_inverse=True)[1]
     rng, count = np.random.default_rng(seed), units.max() + 1

@@ -13,10 +13,10 @@ from featwright.expr import Expr
 from featwright.models.base import (
     Checkpoint,
     Dataset,
-    Family,
     Fold,
     Hyperparameters,
     Model,
+    ModelFamily,
     Problem,
     as_float32,
     pack_arrays,
@@ -129,7 +129,7 @@ def _fit(estimator: Any, data: Dataset, problem: Problem) -> ForestModel:
     return ForestModel.of(estimator.fit(as_float32(data.X), data.y, data.weights), classes, prior)
 
 
-class DecisionTree(Family):
+class DecisionTree(ModelFamily):
     name = "tree"
     title = "a decision tree"
     saved_as = ForestModel
@@ -153,7 +153,7 @@ class DecisionTree(Family):
             )
 
 
-class RandomForest(Family):
+class RandomForest(ModelFamily):
     name = "forest"
     max_rows = 100_000
     title = "a random forest"

@@ -11,10 +11,10 @@ import numpy as np
 from featwright.models.base import (
     Checkpoint,
     Dataset,
-    Family,
     Fold,
     Hyperparameters,
     Model,
+    ModelFamily,
     Problem,
     as_float32,
     pack_arrays,
@@ -91,7 +91,7 @@ def _rounded(X: np.ndarray) -> np.ndarray:
     return as_float32(X).astype(float)
 
 
-class Neighbours(Family):
+class Neighbours(ModelFamily):
     name = "knn"
     title = "nearest neighbours"
     saved_as = NeighboursModel

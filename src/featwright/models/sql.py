@@ -12,7 +12,7 @@ import numpy as np
 from featwright.engines.sql import SqlExpr
 from featwright.expr import Expr, call
 from featwright.expr.sql.arithmetic import add, multiply, unchecked
-from featwright.expr.sql.writer import Size, Term, Writer
+from featwright.expr.sql.writer import Magnitude, Term, Writer
 from featwright.models.base import as_float32
 
 _NEGLIGIBLE = 1e-100
@@ -56,7 +56,7 @@ def _flush_to_zero(q: Writer, x: Term) -> Term:
     if not q.dialect.overflow_raises or x.size.least >= _NEGLIGIBLE:
         return x
     template = f"CASE WHEN abs({{0}}) < {_NEGLIGIBLE} THEN 0 ELSE {{0}} END"
-    return q(template, "number", x, size=Size(_NEGLIGIBLE, x.size.most))
+    return q(template, "number", x, size=Magnitude(_NEGLIGIBLE, x.size.most))
 
 
 def _weighted_sum(weights: Sequence[float], intercept: float, q: Writer, *inputs: Term) -> Term:
@@ -86,7 +86,7 @@ def _sum_of_trees(trees: Sequence[Tree], q: Writer, *features: Term) -> Term:
 
 def _tree(tree: Tree, q: Writer, features: Sequence[Term]) -> Term:
     used: set[Term] = set()
-    return q.term(_branches(tree, tree.root, q, features, used), "number", used, Size(most=tree.max_value))
+    return q.term(_branches(tree, tree.root, q, features, used), "number", used, Magnitude(most=tree.max_value))
 
 
 def _branches(tree: Tree, node: int, q: Writer, features: Sequence[Term], used: set[Term]) -> str:

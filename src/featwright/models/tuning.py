@@ -9,12 +9,12 @@ from typing import Any
 
 from featwright.clock import time_is_up
 from featwright.errors import ParameterError, no_such_choice
-from featwright.models.base import Family, Hyperparameters
+from featwright.models.base import Hyperparameters, ModelFamily
 
 Grid = Mapping[str, Sequence[Any]]
 
 
-def search(family: Family, error_of: Callable[[Hyperparameters], float | None], trials: int, seed: int) -> None:
+def search(family: ModelFamily, error_of: Callable[[Hyperparameters], float | None], trials: int, seed: int) -> None:
     """Call `error_of` with each trial's hyperparameters. It returns None for a trial that failed."""
     import optuna
 
@@ -40,7 +40,7 @@ def _quiet() -> Iterator[None]:
         logging.set_verbosity(level)
 
 
-def cells(family: Family, grid: Grid) -> list[Hyperparameters]:
+def cells(family: ModelFamily, grid: Grid) -> list[Hyperparameters]:
     """Every combination of the grid's values."""
     for name, values in grid.items():
         if name not in family.known_settings():

@@ -16,9 +16,9 @@ from featwright.fitting.weights import unit_of
 from featwright.models.base import (
     Checkpoint,
     Dataset,
-    Family,
     Fold,
     Hyperparameters,
+    ModelFamily,
     Problem,
     concatenated,
     with_unseen_classes,
@@ -41,14 +41,14 @@ _MIN_IMPROVEMENT = 2e-4  # relative, for early stopping
 class ModelConfig:
     """A model family with its hyperparameters and its transformation of the target."""
 
-    family: Family
+    family: ModelFamily
     settings: Hyperparameters
     shift: float | None = None  # if given, the model is trained on log(target + shift); never with a log link
     factor: float = 1.0  # see TargetScale
     rows: int = 0  # the training rows per fold, once it has been cross-validated
 
     def scale(self, data: Dataset, problem: Problem) -> TargetScale:
-        if problem.classes or not self.family.takes_any_target:
+        if problem.classes or not self.family.scales_target:
             return UNSCALED
         if problem.loss.log_link:
             return TargetScale.for_log_link(data.y, data.weights)
@@ -70,7 +70,7 @@ class ModelConfig:
         data = self.sample(data, problem)
         scale, settings = self.scale(data, problem), self.family.for_more_rows(self.settings, len(data) / self.rows)
         model = self.family.fit(_scaled(data, scale), problem, settings)
-        if problem.loss.log_link and self.family.takes_any_target:
+        if problem.loss.log_link and self.family.scales_target:
             # Only a Poisson GLM predicts the training total by itself. The others are scaled to it.
             observed, predicted = (np.average(y, weights=data.weights) for y in (data.y, model.predict(data.X)))
             scale = TargetScale(spread=float(observed / predicted))
@@ -84,7 +84,7 @@ class ModelConfig:
 
 @dataclass(frozen=True, eq=False)
 class CVResult:
-    candidate: ModelConfig
+    config: ModelConfig
     y_pred: np.ndarray  # the predictions for the folds' validation rows, one fold after another
     error: float
     training: tuple[np.ndarray, np.ndarray, np.ndarray | None]  # y_true, y_pred and weights of some training rows
@@ -116,7 +116,7 @@ def cross_validate(candidate: ModelConfig, folds: Sequence[Fold], objective: Obj
     family, problem, y_true = candidate.family, objective.problem, np.concatenate([fold.validation.y for fold in folds])
     weights = concatenated([fold.validation.weights for fold in folds])
     fixed = family.path in candidate.settings  # by a user's grid
-    checkpoints = functools.partial(Family.checkpoints, family) if fixed else family.checkpoints
+    checkpoints = functools.partial(ModelFamily.checkpoints, family) if fixed else family.checkpoints
 
     def start(fold: Fold, problem: Problem) -> tuple[Any, TargetScale, Dataset]:
         train = candidate.sample(fold.train, problem)

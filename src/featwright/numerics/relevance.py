@@ -12,7 +12,7 @@ import polars as pl
 from featwright.numerics.binning import weights_of_evidence
 from featwright.numerics.groups import variance_explained
 
-Selection = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether it is selected
+SelectedColumns = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether it is selected
 
 _TREES = 100
 _ROWS_PER_TREE = 4_000
@@ -102,7 +102,7 @@ class Scorer:
     def groups(self) -> int:
         return int(self.group.max()) + 1
 
-    def correlation(self) -> Selection:
+    def correlation(self) -> SelectedColumns:
         outcomes = (self.y[:, None] == np.unique(self.y) if self.classes else self.y[:, None]).astype(float)
         scores = np.abs(correlations(self.X, outcomes)).max(axis=1)
         critical = 2.58 / np.sqrt(np.maximum((~np.isnan(self.X)).sum(axis=0), 1))
@@ -110,7 +110,7 @@ class Scorer:
             scores[i] = max(variance_explained(self._codes(int(i)), y, adjusted=True) for y in outcomes.T) ** 0.5
         return self._best_in_group(scores), self._best_in_group(scores > critical) > 0
 
-    def mutual_info(self) -> Selection:
+    def mutual_info(self) -> SelectedColumns:
         from scipy.special import chdtri
 
         outcome = np.unique(self.y if self.classes else bin_codes(self.y), return_inverse=True)[1]
@@ -127,7 +127,7 @@ class Scorer:
             selected[group] = degrees and 2 * len(codes) * information > chdtri(degrees, _SIGNIFICANCE)
         return scores, selected
 
-    def information_value(self) -> Selection:
+    def information_value(self) -> SelectedColumns:
         """With many classes, that of the class for which it is largest."""
         scores = np.zeros(self.groups)
         for group in range(self.groups):
@@ -138,11 +138,11 @@ class Scorer:
                 scores[group] = max(scores[group], weights_of_evidence(count, events)[1].sum() - by_chance)
         return scores, scores >= MIN_INFORMATION_VALUE
 
-    def importance(self) -> Selection:
+    def importance(self) -> SelectedColumns:
         scores = np.bincount(self.group, self._forest(self.X, self.y).feature_importances_)
         return scores, scores >= scores.mean() - 1e-12
 
-    def probe(self) -> Selection:
+    def probe(self) -> SelectedColumns:
         rng = np.random.default_rng(self.seed)
         copied = np.resize(rng.permutation(self.groups), min(max(self.groups, 5), _MAX_PROBES))
         probes = [self.X[:, self.group == group][rng.permutation(len(self.X))] for group in copied]
@@ -150,7 +150,7 @@ class Scorer:
         scores = np.bincount(group, self._forest(np.hstack([self.X, *probes]), self.y).feature_importances_)
         return scores[: self.groups], scores[: self.groups] > scores[self.groups :].max()
 
-    def recursive(self, keep: int) -> Selection:
+    def recursive(self, keep: int) -> SelectedColumns:
         remaining, rounds = np.ones(self.groups, bool), np.ones(self.groups)
         while remaining.sum() > keep:
             used = remaining[self.group]
@@ -162,7 +162,7 @@ class Scorer:
             rounds += remaining
         return rounds, remaining
 
-    def permutation(self, fold: np.ndarray, trains_on: np.ndarray) -> Selection:
+    def permutation(self, fold: np.ndarray, trains_on: np.ndarray) -> SelectedColumns:
         """The last third of the folds is the validation set, so that groups and time are respected."""
         last = np.unique(fold)[-max(len(np.unique(fold)) // 3, 1) :]
         train = trains_on[last].all(axis=0)[fold]

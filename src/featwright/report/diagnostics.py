@@ -26,9 +26,9 @@ _FEWEST_CELLS, _MOST_CELLS = 10, 70  # along each axis of a scatter
 def diagnostics(predictions: Predictions, target: Target) -> dict[str, ChartData]:
     weights = np.ones(len(predictions.y)) if predictions.weights is None else predictions.weights
     weights = weights / weights.mean()
-    if predictions.decided is None:
-        return _residuals(predictions.y, predictions.predicted, weights, target.name)
-    y, probabilities, y_pred = predictions.y.astype(np.intp), predictions.predicted, predictions.decided
+    if predictions.classes is None:
+        return _residuals(predictions.y, predictions.y_pred, weights, target.name)
+    y, probabilities, y_pred = predictions.y.astype(np.intp), predictions.y_pred, predictions.classes
     names, binary = TargetByGroup.of(target, y, None).classes, target.task == "binary"
     sizes = np.bincount(y, minlength=len(names))
     commonest = np.argsort(-sizes, kind="stable")

@@ -15,7 +15,7 @@ from featwright.errors import ParameterError
 from featwright.fitting.selectors import Selector
 from featwright.history.related import Related
 from featwright.recipe import Recipe
-from featwright.steps.storage import Undefined
+from featwright.steps.loading import Undefined
 from featwright.tables.sources import is_path
 
 _WIDTH = 110
@@ -90,8 +90,8 @@ class _Writer:
     def _call(self, step: Any) -> tuple[str, Sequence[tuple[str, Any]], str]:
         name = type(step).__name__
         if isinstance(step, Undefined):  # a user's own step in a saved recipe, whose class isn't at hand
-            name = step.data["step"]
-            if not all(str(word).isidentifier() for word in [name, *step.data["arguments"]]):
+            name = step.saved_entry["step"]
+            if not all(str(word).isidentifier() for word in [name, *step.saved_entry["arguments"]]):
                 raise ParameterError(f"The recipe has a step {name!r} that can't be written as Python.")
             self.own_steps.add(name)
             return f"{name}(", [(f"{key}=", value) for key, value in step.arguments.items()], ")"

@@ -67,7 +67,7 @@ def explanation(features: pl.DataFrame) -> str:
     return wording.printable("\n\n".join(blocks))
 
 
-def discoveries(findings: pl.DataFrame, turned_down: bool) -> str:
+def discoveries(findings: pl.DataFrame, list_rejected: bool) -> str:
     """The candidates that discovery kept and rejected. `findings` is what `Recipe.findings` gives."""
     kept, others = findings.filter("kept").sort("gain", descending=True), findings.filter(~pl.col("kept"))
     lines = [f"Discovered {counted(len(kept), 'feature')}, each shown with its effect on validation rows:"]
@@ -77,7 +77,7 @@ def discoveries(findings: pl.DataFrame, turned_down: bool) -> str:
         for row in kept.iter_rows(named=True)
     ]
     if len(others):
-        lines.append(f"Tried and rejected {len(others)} more{':' if turned_down else '.'}")
-        for (why,), rows in others.group_by("why_not", maintain_order=True) if turned_down else ():
+        lines.append(f"Tried and rejected {len(others)} more{':' if list_rejected else '.'}")
+        for (why,), rows in others.group_by("why_not", maintain_order=True) if list_rejected else ():
             lines += [f"  {why}", *(f"    {name}: {about}" for name, about in rows.select("feature", "about").rows())]
     return wording.printable("\n".join(lines))

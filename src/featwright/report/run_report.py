@@ -13,9 +13,9 @@ from featwright.models.metrics import METRICS
 from featwright.plan.describe import before_preprocessing, meanings
 from featwright.plan.history import attached_in, event_inputs
 from featwright.report.diagnostics import diagnostics
-from featwright.report.documents import RunReport, plain_data
 from featwright.report.feature_charts import FeatureCharts, RecipeSample
 from featwright.report.python import run_code
+from featwright.report.results import RunReport, plain_data
 from featwright.report.run_record import RunRecord
 
 _MOST_CHARTS = 400  # for a recipe; the least important features get none

@@ -13,7 +13,7 @@ from featwright.models import FeatureKind
 from featwright.models.ensemble import Ensemble
 from featwright.models.intervals import Intervals
 from featwright.recipe import Recipe
-from featwright.report.documents import RunReport
+from featwright.report.results import RunReport
 from featwright.report.run_record import RunRecord
 
 

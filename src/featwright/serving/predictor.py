@@ -28,7 +28,7 @@ _BATCH_ROWS = 100_000
 INTERVAL_ENDS = ("low", "high")
 
 
-class Request(NamedTuple):
+class WantedColumns(NamedTuple):
     """Which columns a table of predictions is to have."""
 
     labels: list[Any] | None = None  # the spelling of each class in the target's column; None leaves that column out
@@ -58,7 +58,7 @@ class Predictor:
     ensemble: Ensemble
     target: Target
     profiles: Mapping[str, Profile]
-    request: Request
+    request: WantedColumns
     intervals: Intervals | None = None  # if the request has a level
     ends: Sequence[EventsEnd] = ()
 

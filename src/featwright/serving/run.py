@@ -28,7 +28,7 @@ from featwright.report.run_record import RunRecord
 from featwright.report.summary import run_summary
 from featwright.serving.folder import INTERVALS, MANIFEST, METRICS
 from featwright.serving.parts import RunParts
-from featwright.serving.predictor import INTERVAL_ENDS, Predictor, Request, interval_names
+from featwright.serving.predictor import INTERVAL_ENDS, Predictor, WantedColumns, interval_names
 from featwright.serving.related import AttachedColumns
 from featwright.serving.scorecard import scorecard_table
 from featwright.serving.sql import prediction_expressions
@@ -150,7 +150,7 @@ class Run(RunParts):
         >>> run.predict(pl.DataFrame({"age": [22, 58]})).to_list()
         ['no', 'yes']
         """
-        predictor, attached = self._predictor(Request(labels=self.labels)), self._attached.using(related)
+        predictor, attached = self._predictor(WantedColumns(labels=self.labels)), self._attached.using(related)
         if large := self._as_large(table):
             return self._in_batches(predictor, attached, large, table)
         frame = self._open(table)
@@ -179,7 +179,7 @@ class Run(RunParts):
         >>> run.labels, run.predict_proba({"age": [22, 58]}).round().tolist()
         (['no', 'yes'], [[1.0, 0.0], [0.0, 1.0]])
         """
-        predictor, attached = self._predictor(Request(proba=True)), self._attached.using(related)
+        predictor, attached = self._predictor(WantedColumns(proba=True)), self._attached.using(related)
         if large := self._as_large(table):
             return self._in_batches(predictor, attached, large, table)
         return self._at_once(predictor, attached, self._open(table)).to_numpy(order="c", writable=True)
@@ -210,7 +210,7 @@ class Run(RunParts):
         >>> 18 < low < 23 < high < 28
         True
         """
-        predictor = self._predictor(Request(level=check_level(level), interval_columns=INTERVAL_ENDS))
+        predictor = self._predictor(WantedColumns(level=check_level(level), interval_columns=INTERVAL_ENDS))
         attached = self._attached.using(related)
         if large := self._as_large(table):
             return self._in_batches(predictor, attached, large, table)
@@ -311,7 +311,7 @@ class Run(RunParts):
         """
         if not isinstance(reasons, int) or reasons < 0:
             raise ParameterError(f"reasons must be a whole number of 0 or more, not {reasons!r}.")
-        request = Request(self.target.spellings, proba, reasons)
+        request = WantedColumns(self.target.spellings, proba, reasons)
         if interval is not None:
             request = request._replace(level=check_level(interval), interval_columns=interval_names(self.target))
         predictor, keep = self._predictor(request), as_column_names(keep)
@@ -506,7 +506,7 @@ class Run(RunParts):
     def _input_names(self) -> list[str]:
         return [*self._needed, *(x.name for x in self._attached.leaves)]
 
-    def _predictor(self, request: Request) -> Predictor:
+    def _predictor(self, request: WantedColumns) -> Predictor:
         if request.proba:
             self.target.need_classes()
         intervals = self._intervals if request.level else None

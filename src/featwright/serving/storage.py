@@ -19,7 +19,7 @@ from featwright.models.intervals import Intervals
 from featwright.models.saving import serialise
 from featwright.models.scales import TargetScale
 from featwright.recipe import Recipe
-from featwright.report.documents import RunReport
+from featwright.report.results import RunReport
 from featwright.report.run_record import RunRecord
 from featwright.report.summary import run_summary
 from featwright.serving import migration

@@ -12,6 +12,7 @@ from featwright.fitting.selectors import Columns
 from featwright.fitting.table import Edit, Output, Table
 from featwright.fitting.tasks import Task, as_task, together
 from featwright.fitting.transformer import Transformer
+from featwright.steps.saving import is_built_in, save_recipe
 from featwright.tables.writing import PathLike
 
 Outputs = Output | list[Output]
@@ -39,7 +40,7 @@ class Step(Transformer):
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__()
         if not abstract:
-            (STEPS if cls.__module__.startswith(f"{__package__}.") else CUSTOM_STEPS)[cls.__name__] = cls
+            (STEPS if is_built_in(cls) else CUSTOM_STEPS)[cls.__name__] = cls
 
     def only_for(self, method: str, **methods_by_argument: Sequence[str]) -> None:
         """Refuse an argument that this method would silently ignore."""
@@ -63,8 +64,6 @@ class Step(Transformer):
         >>> fw.load("scale.json").transform_row({"x": 3})
         {'x': 1.0}
         """
-        from featwright.steps.storage import save_recipe
-
         save_recipe(path, [self], self._settings(), self.plan_, encoded_target=None)
 
 

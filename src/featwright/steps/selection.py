@@ -283,7 +283,7 @@ class Select(Step):
         return plain_names(self.columns)
 
 
-def _information_values(groups: list[list[Column]], rows: relevance.Scorer, table: Table) -> relevance.Selection:
+def _information_values(groups: list[list[Column]], rows: relevance.Scorer, table: Table) -> relevance.SelectedColumns:
     """A weight of evidence has bins of its own, and keeps the information value that they give it."""
     if not rows.classes:
         raise ParameterError(f"'information_value' needs classes, but the target {table.target.name!r} is continuous.")

@@ -15,7 +15,7 @@ from featwright.fitting.selectors import KINDS, Selector, as_selector
 from featwright.fitting.training_table import FitSettings
 from featwright.history.related import Related
 from featwright.steps.base import CUSTOM_STEPS, STEPS, Step
-from featwright.steps.storage import make_step, names_outside_file
+from featwright.steps.loading import make_step, names_outside_file
 from featwright.tables import limits, sources
 from featwright.tables.writing import PathLike
 

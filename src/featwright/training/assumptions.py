@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Grouping, Link
+from featwright.checks.entities import Grouping, Tie
 from featwright.checks.structure import Structure, find_structure
 from featwright.checks.timelines import Timeline
 from featwright.errors import ColumnError, no_such_columns, without_notices
@@ -66,11 +66,11 @@ def _with_time(data: Data, timeline: Timeline, keep_id: bool) -> Data:
 
 
 def _with_group(data: Data, grouping: Grouping) -> Data:
-    if grouping.link not in (Link.KEY, Link.COLUMNS):
+    if grouping.link not in (Tie.KEY, Tie.COLUMNS):
         data, name = data.with_derived(pl.Series("group (for the folds)", grouping.codes))
         return data.with_roles(group=[name])
     # A key says nothing about a new entity. Columns that repeat together are its attributes, and do.
-    key = [name for name in grouping.columns if grouping.link is Link.KEY and name in data.predictors]
+    key = [name for name in grouping.columns if grouping.link is Tie.KEY and name in data.predictors]
     return data.with_roles(group=list(grouping.columns)).excluding(
         key if len(data.predictors) > 1 else [], Exclusion.GROUP
     )

@@ -15,7 +15,7 @@ from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
 from featwright.history.memo import attaching_once
 from featwright.history.spans import Span
-from featwright.models.evaluation import Objective, Predictions, intervals
+from featwright.models.evaluation import Objective, Predictions, bootstrap_intervals
 from featwright.models.metrics import METRICS
 from featwright.progress import showing_progress
 from featwright.report import wording
@@ -158,8 +158,8 @@ def _comparison(before: Predictions, after: Predictions, objective: Objective, s
     metric, problem = objective.metric, objective.problem
     old, new = (side.bind(metric, problem) for side in (before, after))
     sign, clusters = 1 if metric.higher_is_better else -1, scheme.clusters[scheme.validation_rows]
-    low, high = intervals({"gain": lambda weights: sign * (new(weights) - old(weights))}, clusters, problem.seed)[
-        "gain"
-    ]
+    low, high = bootstrap_intervals(
+        {"gain": lambda weights: sign * (new(weights) - old(weights))}, clusters, problem.seed
+    )["gain"]
     first, second = (score(np.ones(len(clusters))) for score in (old, new))
     return Comparison(metric.name, first, second, sign * (second - first), (low, high), scheme.description)

@@ -41,7 +41,7 @@ def _best(candidates: Sequence[Predictions], objective: Objective) -> int:
 
 
 def _scored(predictions: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    return predictions.y, predictions.predicted, predictions.weights
+    return predictions.y, predictions.y_pred, predictions.weights
 
 
 def _chosen_out_of_fold(options: Sequence[Evaluation]) -> Predictions:

@@ -56,7 +56,7 @@ def _for_new_rows(run: Run, verdict: Verdict, selection: Selection) -> Intervals
     errors = Errors(
         feature_matrices(run.recipes, scheme.X[rows], scheme.related),
         scheme.y[rows],
-        np.append(tested.predicted[own], selection.blend.of([member.y_pred for member in selection.members])[extra]),
+        np.append(tested.y_pred[own], selection.blend.of([member.y_pred for member in selection.members])[extra]),
         np.append(np.ones(len(own)) if tested.weights is None else tested.weights[own], np.zeros(len(extra))),
         scheme.clusters[rows],
     )

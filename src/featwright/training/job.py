@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from featwright.checks.entities import Link
+from featwright.checks.entities import Tie
 from featwright.checks.order import trained_types
 from featwright.checks.structure import Structure
 from featwright.engines.large import is_spark
@@ -58,7 +58,7 @@ class Job:
     def recurring_key(self) -> tuple[str, ...]:
         """The columns that tell entities apart, where it was only assumed that new rows are of new ones."""
         group, excluded = self.structure.group, self.data.roles.excluded
-        if not group or self.has_test or group.are_copies or group.link not in (Link.KEY, Link.COLUMNS):
+        if not group or self.has_test or group.are_copies or group.link not in (Tie.KEY, Tie.COLUMNS):
             return ()
         # An offset is a mean, and follows no constraint.
         if self.objective.metric.name == "quantile" or {*group.columns} & {*(self.options.monotone or ())}:

@@ -12,7 +12,7 @@ import numpy as np
 from featwright.clock import share_of_time, time_is_up
 from featwright.errors import DataError
 from featwright.fitting.splits import Split
-from featwright.models import Family, FeatureKind, Fold
+from featwright.models import FeatureKind, Fold, ModelFamily
 from featwright.models.base import Hyperparameters
 from featwright.models.blending import Blended, cross_blend
 from featwright.models.ensemble import Blend
@@ -72,10 +72,10 @@ class Leaderboard:
                 self._try_on_either_scale(ModelConfig(entry.family, settings))
         self.progress.step("Tuning the best models")
         with_grid = [entry.family for entry in entries if entry.grid]
-        top_ranked = [t for t in self.best_of_each() if self._may_ship(t) and t.candidate.family.cost]
+        top_ranked = [t for t in self.best_of_each() if self._may_ship(t) and t.config.family.cost]
         for best in top_ranked[: self.effort.tuned]:
-            if best.candidate.family not in with_grid:
-                self._tune(best.candidate.open_ended())
+            if best.config.family not in with_grid:
+                self._tune(best.config.open_ended())
         self.cut_short = time_is_up()
 
     def attempt(self, config: ModelConfig) -> CVResult | None:
@@ -93,7 +93,7 @@ class Leaderboard:
 
     def best_of_each(self) -> list[CVResult]:
         ranked = sorted(self.results, key=lambda result: result.error)
-        return [t for i, t in enumerate(ranked) if all(t.candidate.family != u.candidate.family for u in ranked[:i])]
+        return [t for i, t in enumerate(ranked) if all(t.config.family != u.config.family for u in ranked[:i])]
 
     def winner(self) -> tuple[list[CVResult], Blend, np.ndarray]:
         """The models to ship, their blend, and its out-of-fold predictions. A blend is kept only where it wins."""
@@ -101,7 +101,7 @@ class Leaderboard:
         if not ranked:
             raise DataError(f"No model could be trained. {'; '.join(f'{n} {w}' for n, w in self.notes.items())}")
         best, error = ([ranked[0]], Blend(), ranked[0].y_pred), ranked[0].error
-        families = [result.candidate.family for result in ranked]
+        families = [result.config.family for result in ranked]
         offered = [t for i, t in enumerate(ranked) if families[:i].count(families[i]) < _MOST_OF_A_FAMILY]
         offered = offered[:_MOST_BLENDED]
         if len(set(families)) > 1 and len(self.splits) > 1 and len(self.y_true) >= _FEWEST_ROWS_TO_BLEND:
@@ -118,7 +118,7 @@ class Leaderboard:
         return best
 
     def _may_ship(self, result: CVResult) -> bool:
-        return result.candidate.family.name not in self.barred
+        return result.config.family.name not in self.barred
 
     def _why_not(self, entry: ModelEntry) -> str:
         family, outputs = entry.family, self.objective.problem.outputs
@@ -151,15 +151,15 @@ class Leaderboard:
     def _try_on_either_scale(self, config: ModelConfig) -> None:
         """The first model on each kind of features tries a skewed target's logarithm too, and the others follow it."""
         family, problem = config.family, self.objective.problem
-        if problem.classes or problem.loss.log_link or not family.takes_any_target:
+        if problem.classes or problem.loss.log_link or not family.scales_target:
             shifts: list[float | None] = [None]
         elif self.objective.metric.name == "rmsle":
             shifts = [1.0]
         elif family.name == "baseline" or self._log_shift is None:
             shifts = [None]
         else:
-            alike = [t for t in self.best_of_each() if _same_scale(t.candidate.family, family)]
-            shifts = [alike[0].candidate.shift] if alike else [None, self._log_shift]
+            alike = [t for t in self.best_of_each() if _same_scale(t.config.family, family)]
+            shifts = [alike[0].config.shift] if alike else [None, self._log_shift]
         for shift in shifts:
             self.attempt(dataclasses.replace(config, shift=shift))
 
@@ -181,5 +181,5 @@ class Leaderboard:
             search(config.family, error_of, trials, problem.seed)
 
 
-def _same_scale(a: Family, b: Family) -> bool:
-    return a.features == b.features and a.takes_any_target and a.name != "baseline"
+def _same_scale(a: ModelFamily, b: ModelFamily) -> bool:
+    return a.features == b.features and a.scales_target and a.name != "baseline"

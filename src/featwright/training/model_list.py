@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from featwright.errors import ParameterError, no_such_choice
-from featwright.models import FAMILIES, ONLY_IF_NAMED, Family
+from featwright.models import FAMILIES, ONLY_IF_NAMED, ModelFamily
 from featwright.models.base import Hyperparameters
-from featwright.models.estimators import UserEstimator
+from featwright.models.scikit_learn import UserEstimator
 from featwright.models.tuning import cells
 from featwright.naming import free_name
 from featwright.training.options import Options
@@ -22,14 +22,14 @@ _OTHER_NAMES = {
 
 @dataclass(frozen=True)
 class ModelEntry:
-    family: Family
+    family: ModelFamily
     named: bool  # by the user, so it is tried at any effort
     grid: list[Hyperparameters]
     barred: str  # why it can't be selected, whatever its score
 
 
 def model_entries(options: Options) -> list[ModelEntry]:
-    named: dict[str, Family] = {}
+    named: dict[str, ModelFamily] = {}
     with_all = options.models is None
     for name, model in _items(options.models):
         if not isinstance(model, str):
@@ -65,7 +65,7 @@ def _items(models: Any) -> list[tuple[str, Any]]:
     return [("", part.strip().lower() if isinstance(part, str) else part) for several in parts for part in several]
 
 
-def _family(name: str) -> Family:
+def _family(name: str) -> ModelFamily:
     name = name.replace("-", "_")
     known = FAMILIES | ONLY_IF_NAMED
     if (family := known.get(_OTHER_NAMES.get(name, name))) is None:
@@ -73,7 +73,7 @@ def _family(name: str) -> Family:
     return family
 
 
-def _barred(family: Family, named: bool, portable: bool) -> str:
+def _barred(family: ModelFamily, named: bool, portable: bool) -> str:
     if portable and not family.portable:
         return "can't be written as SQL"
     return "would store training rows, so it is only chosen if named" if family.keeps_rows and not named else ""

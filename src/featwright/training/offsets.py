@@ -29,7 +29,7 @@ _FEWEST_ROWS = 2  # an entity with one row is not stored: its offset would give 
 
 def fit_offsets(X: pl.DataFrame, key: Sequence[str], predictions: Predictions, log_link: bool) -> Recipe:
     """`predictions` are the model's for the rows of X. With `log_link`, the offsets are for their logarithm."""
-    y, y_pred = predictions.y, predictions.predicted
+    y, y_pred = predictions.y, predictions.y_pred
     if y_pred.ndim == 1:
         errors, curvatures = (y - y_pred)[None], y_pred[None] if log_link else np.ones((1, len(y)))
     else:  # a Newton step on the log odds

@@ -78,12 +78,12 @@ class Selection:
         return cls(board, members, blend, board.objective.decision(board.y_true, y_pred, board.weights))
 
     def baseline_instead(self) -> Selection:
-        guessing = [result for result in self.board.results if result.candidate.family.name == "baseline"][:1]
+        guessing = [result for result in self.board.results if result.config.family.name == "baseline"][:1]
         return Selection(self.board, guessing, Blend(), Decision(None, self.decision.positive)) if guessing else self
 
     def fit(self, rows: np.ndarray, key: Sequence[str] = ()) -> FittedModel:
         """With `key`, each entity that those columns tell apart gets an offset."""
-        board, data, configs = self.board, self.board.maker.data, [member.candidate for member in self.members]
+        board, data, configs = self.board, self.board.maker.data, [member.config for member in self.members]
         kinds = dict.fromkeys(config.family.features for config in configs)
         features = {kind: board.maker.refit(board.features[kind], rows) for kind in kinds}
         with warnings.catch_warnings(action="ignore"):
@@ -127,7 +127,7 @@ class Procedure:
         """The highest-weighted models again, with a new number of trees or a new penalty for these features."""
         board = self._board(rows, 2)
         for member in earlier.members[:_MOST_REPEATED]:
-            board.attempt(member.candidate.open_ended())
+            board.attempt(member.config.open_ended())
         return Selection.of(board)
 
     def for_scoring(self) -> Procedure:

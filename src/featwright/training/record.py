@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Link
+from featwright.checks.entities import Tie
 from featwright.checks.leaks import Leak
 from featwright.clock import interrupted, time_is_up
 from featwright.discover import EFFORTS as SEARCHES
@@ -22,7 +22,7 @@ from featwright.fitting.transformer import Transformer
 from featwright.history.inference import link_sentence
 from featwright.history.related import all_related
 from featwright.models.ensemble import Blend
-from featwright.models.evaluation import Predictions, intervals
+from featwright.models.evaluation import Predictions, bootstrap_intervals
 from featwright.models.metrics import metrics_for
 from featwright.models.validation import CVResult
 from featwright.plan.history import event_inputs
@@ -54,7 +54,7 @@ from featwright.training.related import has_snapshots
 from featwright.training.scoring import Evaluation
 
 _PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm", "optuna")
-_GROUPED_BY: dict[Link, GroupedBy] = {Link.KEY: "key", Link.RUN: "runs"}
+_GROUPED_BY: dict[Tie, GroupedBy] = {Tie.KEY: "key", Tie.RUN: "runs"}
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def _scores(job: Job, verdict: Verdict, references: ReferenceScores) -> ScoreRec
 
     return ScoreRecord(
         score=predictions.scores(problem),
-        interval=intervals(bound, scheme.clusters[scheme.validation_rows], problem.seed),
+        interval=bootstrap_intervals(bound, scheme.clusters[scheme.validation_rows], problem.seed),
         scored_by=scheme.description,
         scored_rows=len(predictions.y),
         per_class=_per_class(predictions, job.data.target.spellings),
@@ -169,7 +169,7 @@ def _scores(job: Job, verdict: Verdict, references: ReferenceScores) -> ScoreRec
 
 
 def _predicted_to_observed(predictions: Predictions) -> float | None:
-    predicted, observed = (np.average(y, weights=predictions.weights) for y in (predictions.predicted, predictions.y))
+    predicted, observed = (np.average(y, weights=predictions.weights) for y in (predictions.y_pred, predictions.y))
     return float(predicted / observed) if observed else None
 
 
@@ -220,13 +220,13 @@ def _cut_short(selection: Selection, references: ReferenceScores) -> str | None:
 
 def _versions(selection: Selection) -> dict[str, str]:
     versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
-    if any(result.candidate.family.name == "xgboost" for result in selection.board.results):
+    if any(result.config.family.name == "xgboost" for result in selection.board.results):
         versions["xgboost"] = importlib.import_module("xgboost").__version__  # its distribution has two names
     return versions
 
 
 def _models(selection: Selection, guessing_won: bool) -> ModelRecord:
-    leaderboard, families = _leaderboard(selection), [member.candidate.family for member in selection.members]
+    leaderboard, families = _leaderboard(selection), [member.config.family for member in selection.members]
     return ModelRecord(
         model=next(row.model for row in leaderboard if row.chosen),
         members=[
@@ -242,9 +242,9 @@ def _models(selection: Selection, guessing_won: bool) -> ModelRecord:
 
 def _settings(result: CVResult) -> dict[str, Any]:
     """An estimator's setting may be any object."""
-    settings = result.candidate.settings.items()
+    settings = result.config.settings.items()
     plain = {k: v if isinstance(v, bool | int | str | None) or _is_finite(v) else repr(v) for k, v in settings}
-    return plain | ({} if result.candidate.shift is None else {"log_scale": True})
+    return plain | ({} if result.config.shift is None else {"log_scale": True})
 
 
 def _is_finite(value: Any) -> bool:
@@ -261,14 +261,14 @@ def _leaderboard(selection: Selection) -> list[LeaderboardRow]:
     board, method, objective = selection.board, selection.blend.method, selection.board.objective
     rows = []
     for result in board.best_of_each():
-        family = result.candidate.family
-        notes = [f"trained on a sample of {result.candidate.rows:,} rows"] * result.sampled
+        family = result.config.family
+        notes = [f"trained on a sample of {result.config.rows:,} rows"] * result.sampled
         rows.append(
             replace(
                 _scored_row(board, family.name, family.title, result.y_pred),
                 chosen=method == "single" and result is selection.members[0],
                 training=objective.predictions(*result.training).score(objective.metric, objective.problem),
-                tried=sum(other.candidate.family is family for other in board.results),
+                tried=sum(other.config.family is family for other in board.results),
                 settings=_settings(result),
                 note="; ".join(filter(None, [*notes, board.barred.get(family.name)])),
             )
@@ -285,7 +285,7 @@ def _leaderboard(selection: Selection) -> list[LeaderboardRow]:
 
 def _weights(members: Sequence[CVResult], blend: Blend) -> dict[str, float]:
     """Each member's weight. Members of one family are numbered."""
-    names = [member.candidate.family.name for member in members]
+    names = [member.config.family.name for member in members]
     return {
         f"{name} #{names[: i + 1].count(name)}" if names.count(name) > 1 else name: round(weight, 3)
         for i, (name, weight) in enumerate(zip(names, blend.weights, strict=True))
@@ -309,7 +309,7 @@ def out_of_fold(verdict: Verdict, selection: Selection) -> pl.DataFrame:
     """For each model, and for the whole procedure as `honest`: the row's position, its fold and its prediction."""
     board, data, scheme = selection.board, selection.board.maker.data, verdict.winner.scheme
     names = [f"p_{to_text(label)}" for label in data.target.spellings] or ["prediction"]
-    models = {result.candidate.family.name: result.y_pred for result in board.best_of_each()}
+    models = {result.config.family.name: result.y_pred for result in board.best_of_each()}
     models |= {blended.blend.method: blended.y_pred for _, blended in board.blends}
 
     def in_target_units(y_pred: np.ndarray, X: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
@@ -320,7 +320,7 @@ def out_of_fold(verdict: Verdict, selection: Selection) -> pl.DataFrame:
     parts = [(name, data.positions[board.validation_rows], board.fold, y_pred) for name, y_pred in models.items()]
     sizes = [len(split.validation) for split in scheme.splits]
     rows = data.positions[scheme.validation_rows] if scheme.X is data.X else scheme.validation_rows
-    y_pred = in_target_units(verdict.predictions.predicted, scheme.X, scheme.validation_rows)
+    y_pred = in_target_units(verdict.predictions.y_pred, scheme.X, scheme.validation_rows)
     parts.insert(0, ("honest", rows, np.repeat(np.arange(len(sizes)), sizes), y_pred))
     return pl.concat(
         pl.DataFrame(

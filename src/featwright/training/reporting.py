@@ -8,8 +8,8 @@ from featwright.checks.drift import Drift
 from featwright.models import FeatureKind
 from featwright.models.base import weights_of
 from featwright.models.evaluation import Predictions
-from featwright.report.documents import RunReport, plain_data
 from featwright.report.feature_charts import ROWS_CHARTED, RecipeSample
+from featwright.report.results import RunReport, plain_data
 from featwright.report.run_record import RunRecord
 from featwright.report.run_report import build_report, with_test_drift
 from featwright.sampling import sample_rows

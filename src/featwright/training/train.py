@@ -16,8 +16,8 @@ from featwright.fitting.training_table import ColumnNames
 from featwright.history.memo import attaching_once
 from featwright.history.spans import Span
 from featwright.models import Problem
-from featwright.models.estimators import UserEstimator
 from featwright.models.intervals import check_level
+from featwright.models.scikit_learn import UserEstimator
 from featwright.naming import free_name
 from featwright.progress import showing_progress
 from featwright.serving.folder import check_folder

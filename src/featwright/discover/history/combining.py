@@ -9,11 +9,19 @@ import numpy as np
 
 from featwright.discover.candidates import Candidate
 from featwright.discover.history import thresholds as th
-from featwright.discover.history.proposals import Formula, Proposal, Proposals, Rollup, difference, ratio, rollups_in
+from featwright.discover.history.proposals import (
+    Proposals,
+    RelatedFormula,
+    RelatedProposal,
+    Rollup,
+    difference,
+    ratio,
+    rollups_in,
+)
 from featwright.discover.history.sources import Source
 
 
-def repeated(proposal: Proposal, values: Sequence[str]) -> Proposals:
+def repeated(proposal: RelatedProposal, values: Sequence[str]) -> Proposals:
     """A statistic that did well for one value, for other values of its table."""
     rollups = rollups_in(proposal)
     source, used = rollups[0].source, {x.value for x in rollups} - {None}
@@ -28,7 +36,7 @@ def repeated(proposal: Proposal, values: Sequence[str]) -> Proposals:
             yield replace(proposal, operands=moved)
 
 
-def sides(proposal: Proposal, sources: Sequence[Source]) -> Proposals:
+def sides(proposal: RelatedProposal, sources: Sequence[Source]) -> Proposals:
     """One side against the other, where a table is related twice."""
     if not isinstance(proposal, Rollup):
         return
@@ -42,7 +50,7 @@ def sides(proposal: Proposal, sources: Sequence[Source]) -> Proposals:
             yield _mean(pair, f"{{0}}_averaged_with_{_literal(pair[1].source.name)}")
 
 
-def comparisons(a: Proposal, b: Proposal) -> Proposals:
+def comparisons(a: RelatedProposal, b: RelatedProposal) -> Proposals:
     """Two levels of one value, or two totals over the same events, such as hits per attempt."""
     if not isinstance(a, Rollup) or not isinstance(b, Rollup) or a.source is not b.source:
         return
@@ -53,9 +61,9 @@ def comparisons(a: Proposal, b: Proposal) -> Proposals:
         yield ratio(a, replace(b, window=a.window, where=a.where, ago=a.ago))
 
 
-def blends(best: Sequence[Proposal]) -> Proposals:
+def blends(best: Sequence[RelatedProposal]) -> Proposals:
     """The mean of the top-ranked estimates of one value, whose errors partly cancel. Trees can't add them up."""
-    estimates: dict[tuple[str, str | None], list[Proposal]] = {}
+    estimates: dict[tuple[str, str | None], list[RelatedProposal]] = {}
     for proposal in best:
         first = rollups_in(proposal)[0]
         if proposal.is_level and first.statistic not in ("min", "max") and first.source.timing:
@@ -65,26 +73,28 @@ def blends(best: Sequence[Proposal]) -> Proposals:
             yield _mean(own[:count], f"{_literal(rollups_in(own[0])[0].subject)}_blend_of_{count}")
 
 
-def linear_forms(features: Sequence[Candidate]) -> dict[Candidate, list[Formula]]:
+def linear_forms(features: Sequence[Candidate]) -> dict[Candidate, list[RelatedFormula]]:
     """What a linear model needs beside each: the logarithm of a long tail, and a flag where it gets the mean."""
-    forms: dict[Candidate, list[Formula]] = {x: [] for x in features}
+    forms: dict[Candidate, list[RelatedFormula]] = {x: [] for x in features}
     flagged: set[bytes] = set()
     for x in (x for x in features if x.values is not None and not x.is_category and not x.refit):
         missing = np.isnan(x.numbers)
         low, median, high = np.quantile(x.numbers[~missing], [th.TAIL_SHARE, 0.5, 1 - th.TAIL_SHARE])
         if low >= 0 and high > th.MIN_TAIL_RATIO * max(median, 1):
-            forms[x].append(Formula((x,), "log1p(max({0}, 0))", "log_{0}", "the logarithm of 1 plus {0}"))
+            forms[x].append(RelatedFormula((x,), "log1p(max({0}, 0))", "log_{0}", "the logarithm of 1 plus {0}"))
         if missing.mean() >= th.MIN_MISSING_SHARE and missing.tobytes() not in flagged:
             flagged.add(missing.tobytes())
-            forms[x].append(Formula((x,), "flag(missing({0}))", "{0}_missing", "whether there is no value for {0}"))
+            forms[x].append(
+                RelatedFormula((x,), "flag(missing({0}))", "{0}_missing", "whether there is no value for {0}")
+            )
     return forms
 
 
-def _mean(proposals: Sequence[Proposal], name: str) -> Formula:
+def _mean(proposals: Sequence[RelatedProposal], name: str) -> RelatedFormula:
     """One that is missing is replaced by the first that isn't."""
     slots = [f"{{{i}}}" for i in range(len(proposals))]
     total = " + ".join(f"coalesce({', '.join(dict.fromkeys([slot, *slots]))})" for slot in slots)
-    return Formula(tuple(proposals), f"({total}) / {len(slots)}", name, f"the mean of: {'; '.join(slots)}")
+    return RelatedFormula(tuple(proposals), f"({total}) / {len(slots)}", name, f"the mean of: {'; '.join(slots)}")
 
 
 def _literal(text: str) -> str:

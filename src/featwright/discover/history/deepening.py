@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from featwright.discover.history import thresholds as th
 from featwright.discover.history.proposals import (
-    Columns,
-    Formula,
+    FeatureValues,
     Proposals,
+    RelatedFormula,
     Rollup,
     at_season,
     difference,
@@ -22,7 +22,7 @@ from featwright.discover.history.timing import Timing
 from featwright.expr.printing import quoted
 
 
-def windows(source: Source, timing: Timing, value: str, columns: Columns) -> Proposals:
+def windows(source: Source, timing: Timing, value: str, columns: FeatureValues) -> Proposals:
     """The usual statistics over each window, and lags."""
     for how, window in itertools.product(("mean", source.total(value)), (*timing.windows, None)):
         yield Rollup(source, how, value, window)
@@ -32,13 +32,13 @@ def windows(source: Source, timing: Timing, value: str, columns: Columns) -> Pro
     yield from (Rollup(source, "last", value, lag=lag) for lag in th.LAGS if timing.has_single_events)
 
 
-def decay(source: Source, timing: Timing, value: str, columns: Columns) -> Proposals:
+def decay(source: Source, timing: Timing, value: str, columns: FeatureValues) -> Proposals:
     """Means and totals in which older events count for less."""
     for how, half_life in itertools.product(("mean", source.total(value)), timing.windows[:-1]):
         yield Rollup(source, f"decayed_{how}", value, half_life=half_life)
 
 
-def trends(source: Source, timing: Timing, value: str, columns: Columns) -> Proposals:
+def trends(source: Source, timing: Timing, value: str, columns: FeatureValues) -> Proposals:
     """Slopes, and short windows against long ones."""
     if timing.has_single_events:
         yield from (Rollup(source, "slope", value, window) for window in timing.windows[1:])
@@ -53,7 +53,7 @@ def trends(source: Source, timing: Timing, value: str, columns: Columns) -> Prop
         )
 
 
-def own_past(source: Source, timing: Timing, value: str, columns: Columns) -> Proposals:
+def own_past(source: Source, timing: Timing, value: str, columns: FeatureValues) -> Proposals:
     """The row against the recent past. Where each key has its own clock, as machines do, that against its start."""
     if value in columns and columns[value].series.dtype.is_numeric():
         recent = Rollup(source, "mean", value, timing.medium)
@@ -70,7 +70,7 @@ def own_past(source: Source, timing: Timing, value: str, columns: Columns) -> Pr
             yield replace(difference(recent, early), name="{0}_minus_early_mean")
 
 
-def seasons(source: Source, timing: Timing, value: str, columns: Columns) -> Proposals:
+def seasons(source: Source, timing: Timing, value: str, columns: FeatureValues) -> Proposals:
     """The values around a season ago and of several seasons, and those brought up to the recent level."""
     link = source.link
     for season in source.seasons(value):
@@ -80,7 +80,7 @@ def seasons(source: Source, timing: Timing, value: str, columns: Columns) -> Pro
             earlier = tuple(replace(then, ago=then.ago + season * i) for i in range(count))
             total = " + ".join(["{0}", *(f"coalesce({{{i}}}, {{0}})" for i in range(1, count))])
             about = f"{{0}}, averaged with the same for {count - 1} earlier seasons"
-            yield Formula(earlier, f"({total}) / {count}", f"{{0}}_mean_of_{count}_seasons", about, is_level)
+            yield RelatedFormula(earlier, f"({total}) / {count}", f"{{0}}_mean_of_{count}_seasons", about, is_level)
         if then.statistic == "last" and (step := then.window) and then.ago - step >= max(link.delay, 1):
             yield from (replace(then, ago=then.ago + shift) for shift in (-step, step))
             yield Rollup(source, "mean", value, 3 * step, ago=then.ago - step)
@@ -89,14 +89,14 @@ def seasons(source: Source, timing: Timing, value: str, columns: Columns) -> Pro
             operands = then, now, replace(now, ago=season + link.delay)
             if is_level:
                 about = "{0}, plus the change over one season in {1}"
-                yield Formula(operands, "{0} + coalesce({1} - {2}, 0)", f"{{0}}_plus_change_{span}", about, True)
+                yield RelatedFormula(operands, "{0} + coalesce({1} - {2}, 0)", f"{{0}}_plus_change_{span}", about, True)
             if source.is_positive(value):
                 formula = f"{{0}} * clip(coalesce({{1}} / {{2}}, 1), {1 / th.MAX_GROWTH}, {th.MAX_GROWTH})"
                 about = f"{{0}}, times the growth over one season (by a factor of {th.MAX_GROWTH} at most) in {{1}}"
-                yield Formula(operands, formula, f"{{0}}_times_growth_{span}", about, is_level)
+                yield RelatedFormula(operands, formula, f"{{0}}_times_growth_{span}", about, is_level)
 
 
-DEEPENING: list[Callable[[Source, Timing, str, Columns], Proposals]] = [windows, decay, trends, own_past, seasons]
+DEEPENING: list[Callable[[Source, Timing, str, FeatureValues], Proposals]] = [windows, decay, trends, own_past, seasons]
 
 
 def categories(source: Source, condition: str, values: Sequence[str]) -> Proposals:
@@ -116,7 +116,7 @@ def matching_events(narrowed: Source, source: Source, values: Sequence[str]) -> 
     """The events that are like the row in one more column, such as a customer's orders of this product."""
     timing, count = narrowed.timing, Rollup(narrowed, "count")
     yield count
-    yield Formula((count, Rollup(source, "count")), "{0} / {1}", "{0}_share", "{0}, as a share of {1}")
+    yield RelatedFormula((count, Rollup(source, "count")), "{0} / {1}", "{0}_share", "{0}, as a share of {1}")
     if timing:
         yield from (Rollup(narrowed, "since_last"), replace(count, window=timing.medium))
     for value in (value for value in values if value not in narrowed.link.same):

@@ -8,9 +8,9 @@ from dataclasses import replace
 from featwright.discover.candidates import Candidate
 from featwright.discover.history import thresholds as th
 from featwright.discover.history.proposals import (
-    Columns,
-    Formula,
+    FeatureValues,
     Proposals,
+    RelatedFormula,
     Rollup,
     at_season,
     difference,
@@ -21,7 +21,7 @@ from featwright.discover.history.sources import Source, is_year
 from featwright.discover.thresholds import FEW_LEVELS
 
 
-def parents(source: Source, columns: Columns) -> Proposals:
+def parents(source: Source, columns: FeatureValues) -> Proposals:
     """The columns of a table with one row per key."""
     if source.linked.is_parent:
         names = (*source.numbers, *source.flags, *source.categories, *source.dates)
@@ -35,13 +35,13 @@ def ages(source: Source, cutoff: Candidate) -> Proposals:
         return
     for name in (name for name in source.dates if has_dates and source.events[name].dtype.is_temporal()):
         operands = Rollup(source, "value", name), cutoff
-        yield Formula(operands, "{1} - {0}", "days_since_{0}", "the days until {1} from {0}")
+        yield RelatedFormula(operands, "{1} - {0}", "days_since_{0}", "the days until {1} from {0}")
     for name in (name for name, column in source.numbers.items() if is_year(column)):
         operands, formula = (Rollup(source, "value", name), cutoff), "year({1}) - {0}" if has_dates else "{1} - {0}"
-        yield Formula(operands, formula, "years_since_{0}", "the years until {1} from {0}")
+        yield RelatedFormula(operands, formula, "years_since_{0}", "the years until {1} from {0}")
 
 
-def activity(source: Source, columns: Columns) -> Proposals:
+def activity(source: Source, columns: FeatureValues) -> Proposals:
     """How many events there were, how lately, and how varied."""
     if source.linked.is_parent:
         return
@@ -61,10 +61,10 @@ def activity(source: Source, columns: Columns) -> Proposals:
     yield rate(count)
     yield from (ratio(replace(count, window=own), replace(count, window=timing.long)) for own in timing.windows[:-1])
     about = "{0}, as a multiple of the mean time between them"
-    yield Formula((last, first, count), "{0} * ({2} - 1) / ({1} - {0})", "{0}_per_mean_interval", about)
+    yield RelatedFormula((last, first, count), "{0} * ({2} - 1) / ({1} - {0})", "{0}_per_mean_interval", about)
 
 
-def statistics(source: Source, columns: Columns) -> Proposals:
+def statistics(source: Source, columns: FeatureValues) -> Proposals:
     """Enough of each value to show whether it deserves more."""
     timing, values = source.timing, source.values
     if source.linked.is_parent:
@@ -84,13 +84,13 @@ def statistics(source: Source, columns: Columns) -> Proposals:
     yield from (Rollup(source, "last", name) for name in source.attributes if name not in columns)
 
 
-def seasons(source: Source, columns: Columns) -> Proposals:
+def seasons(source: Source, columns: FeatureValues) -> Proposals:
     """Each value a season ago."""
     if timing := source.timing:
         yield from (at_season(source, timing, x, season) for x in source.values for season in source.seasons(x))
 
 
-def own_past(source: Source, columns: Columns) -> Proposals:
+def own_past(source: Source, columns: FeatureValues) -> Proposals:
     """A column that the row shares with its events, against what it was before."""
     if (timing := source.timing) is None:
         return
@@ -99,10 +99,10 @@ def own_past(source: Source, columns: Columns) -> Proposals:
     for name in (name for name in source.categories if name in columns and timing.has_single_events):
         if columns[name].series.dtype == source.events[name].dtype:
             operands = columns[name], Rollup(source, "last", name)
-            yield Formula(operands, "number({0} != {1})", "{0}_differs_from_{1}", "whether {0} differs from {1}")
+            yield RelatedFormula(operands, "number({0} != {1})", "{0}_differs_from_{1}", "whether {0} differs from {1}")
 
 
-def categories(source: Source, columns: Columns) -> Proposals:
+def categories(source: Source, columns: FeatureValues) -> Proposals:
     """The share of each kind of event. Without a time there is little else to try, so its totals too."""
     timing = source.timing
     totals = [] if timing else list(filter(source.is_additive, source.values))[: th.VALUES_BY_CATEGORY]
@@ -111,7 +111,14 @@ def categories(source: Source, columns: Columns) -> Proposals:
         yield Rollup(source, "share", condition, source.long_window)
 
 
-PROBES: list[Callable[[Source, Columns], Proposals]] = [parents, activity, statistics, seasons, own_past, categories]
+PROBES: list[Callable[[Source, FeatureValues], Proposals]] = [
+    parents,
+    activity,
+    statistics,
+    seasons,
+    own_past,
+    categories,
+]
 
 
 def defaults(source: Source) -> Proposals:

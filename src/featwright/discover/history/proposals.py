@@ -70,26 +70,26 @@ class Rollup:
 
 
 @dataclass(frozen=True)
-class Formula:
+class RelatedFormula:
     """Templates in which {0}, {1}, ... stand for the operands: other proposals, or columns of the main table.
 
     In `name`, a later operand goes without the table, or the table and value, that it shares with the first.
     """
 
-    operands: tuple[Proposal | Candidate, ...]
+    operands: tuple[RelatedProposal | Candidate, ...]
     formula: str
     name: str
     about: str
     is_level: bool = False  # of its first operand's value
 
 
-Proposal = Rollup | Formula
-Proposals = Iterator[Proposal]
-Columns = Mapping[str, Candidate]  # of the main table
+RelatedProposal = Rollup | RelatedFormula
+Proposals = Iterator[RelatedProposal]
+FeatureValues = Mapping[str, Candidate]  # of the main table
 
 
-def rollups_in(proposal: Proposal | Candidate) -> list[Rollup]:
-    if isinstance(proposal, Formula):
+def rollups_in(proposal: RelatedProposal | Candidate) -> list[Rollup]:
+    if isinstance(proposal, RelatedFormula):
         return [x for operand in proposal.operands for x in rollups_in(operand)]
     return [proposal] if isinstance(proposal, Rollup) else []
 
@@ -103,10 +103,10 @@ def at_season(source: Source, timing: Timing, value: str | None, season: int) ->
     return Rollup(source, source.total(value), value, window, ago=max(ago, source.link.delay))
 
 
-def rate(total: Rollup) -> Formula:
+def rate(total: Rollup) -> RelatedFormula:
     """Unlike an all-time total, this stays in range as time passes."""
     unit = "day" if total.source.link.has_dates else "unit"
-    return Formula(
+    return RelatedFormula(
         (total, Rollup(total.source, "since_first")),
         "{0} / {1}",
         f"{{0}}_per_{unit}",
@@ -114,9 +114,9 @@ def rate(total: Rollup) -> Formula:
     )
 
 
-def difference(a: Rollup | Candidate, b: Rollup | Candidate) -> Formula:
-    return Formula((a, b), "{0} - {1}", "{0}_minus_{1}", "{0}, minus {1}")
+def difference(a: Rollup | Candidate, b: Rollup | Candidate) -> RelatedFormula:
+    return RelatedFormula((a, b), "{0} - {1}", "{0}_minus_{1}", "{0}, minus {1}")
 
 
-def ratio(a: Rollup | Candidate, b: Rollup | Candidate) -> Formula:
-    return Formula((a, b), "{0} / {1}", "{0}_per_{1}", "{0}, divided by {1}")
+def ratio(a: Rollup | Candidate, b: Rollup | Candidate) -> RelatedFormula:
+    return RelatedFormula((a, b), "{0} / {1}", "{0}_per_{1}", "{0}, divided by {1}")

@@ -14,22 +14,22 @@ from featwright.discover.candidates import Candidate, with_ancestors
 from featwright.discover.cross_validation import CrossValidator
 from featwright.discover.history import combining, deepening, probes
 from featwright.discover.history import thresholds as th
-from featwright.discover.history.proposals import Proposal, Rollup, rollups_in
+from featwright.discover.history.proposals import RelatedProposal, Rollup, rollups_in
 from featwright.discover.history.ranking import Gains, Ranker, diverse, rank_scores
 from featwright.discover.history.rows import RelatedRows
 from featwright.discover.history.sources import Source
 from featwright.plan.history import column_name
 
 Item = TypeVar("Item")
-Proposed = Iterator[tuple[str, Proposal]]  # with the family's name
+Proposed = Iterator[tuple[str, RelatedProposal]]  # with the family's name
 
 
 class Rounds:
     def __init__(self, rows: RelatedRows, validator: CrossValidator, effort: th.RelatedEffort) -> None:
         self.rows, self.validator, self.effort = rows, validator, effort
         self.ranker = Ranker(validator, effort.splits)
-        self.family: dict[Proposal, str] = {}  # of all that was proposed
-        self.proposal: dict[Candidate, Proposal] = {}  # of each feature
+        self.family: dict[RelatedProposal, str] = {}  # of all that was proposed
+        self.proposal: dict[Candidate, RelatedProposal] = {}  # of each feature
         self.gains: dict[Candidate, Gains] = {}  # in the latest round
         self.ranked: list[Candidate] = []  # the features that are still in the running, best first
         self.pool: list[Candidate] = []
@@ -137,7 +137,7 @@ def _origins(x: Candidate) -> Iterator[Candidate]:
     return reversed(with_ancestors([x]))
 
 
-def _named(family: str, proposals: Iterable[Proposal]) -> Proposed:
+def _named(family: str, proposals: Iterable[RelatedProposal]) -> Proposed:
     return ((family, proposal) for proposal in proposals)
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from featwright.discover.candidates import Candidate, Measure, NameRegistry, derive, with_ancestors
 from featwright.discover.defaults import pool_and_defaults
 from featwright.discover.history import thresholds as th
-from featwright.discover.history.proposals import Formula, Proposal, Rollup, rollups_in
+from featwright.discover.history.proposals import RelatedFormula, RelatedProposal, Rollup, rollups_in
 from featwright.discover.history.sources import Source
 from featwright.discover.sample import SearchSample
 from featwright.expr import Expr, Input
@@ -63,7 +63,7 @@ class RelatedRows:
         self.has_groups = bool(table.group)
         self.time_names = {x.name for x in table.time}
         self.columns = {x.name: x for x in with_ancestors(pool) if not x.parents}  # of the main table
-        self.made: dict[Proposal, Candidate] = {}
+        self.made: dict[RelatedProposal, Candidate] = {}
 
     @functools.cached_property
     def sources(self) -> list[Source]:
@@ -81,13 +81,13 @@ class RelatedRows:
     def _row_columns(self, linked: LinkedTable) -> list[pl.Series]:
         return [self._link_values[x] for x in linked.link.row_columns]
 
-    def make(self, proposals: Iterable[Proposal]) -> None:
+    def make(self, proposals: Iterable[RelatedProposal]) -> None:
         """Adds them to `made`. Those of one table are computed together, as they share most of the work."""
         new = [x for x in dict.fromkeys(proposals) if x not in self.made]
         rollups = [x for x in dict.fromkeys(x for own in new for x in rollups_in(own)) if x not in self.made]
         for source in dict.fromkeys(x.source for x in rollups):
             self._make_rollups(source, [x for x in rollups if x.source is source])
-        self._make_formulas([x for x in new if isinstance(x, Formula)])
+        self._make_formulas([x for x in new if isinstance(x, RelatedFormula)])
 
     def _make_rollups(self, source: Source, rollups: Sequence[Rollup]) -> None:
         steps = [rollup.step() for rollup in rollups]
@@ -101,7 +101,7 @@ class RelatedRows:
             about, measure = about[0].lower() + about[1:], Measure.CODE if is_code else None
             self.made[rollup] = Candidate(name, [step], values=values, about=about, measure=measure)
 
-    def _make_formulas(self, formulas: Sequence[Formula]) -> None:
+    def _make_formulas(self, formulas: Sequence[RelatedFormula]) -> None:
         drafts = {}
         for formula in formulas:
             parents = [x if isinstance(x, Candidate) else self.made[x] for x in formula.operands]
@@ -117,7 +117,7 @@ class RelatedRows:
                 step = derive(name, text, about)
                 self.made[formula] = Candidate(name, [step], parents, values=made[name].alias(""), about=about)
 
-    def _name_beside(self, x: Proposal | Candidate, first: Proposal | Candidate) -> str:
+    def _name_beside(self, x: RelatedProposal | Candidate, first: RelatedProposal | Candidate) -> str:
         """Beside orders_amount_sum_7d, orders_amount_sum_90d is 90d, orders_amount_sum is all, and so on."""
         if isinstance(x, Candidate):
             return x.name

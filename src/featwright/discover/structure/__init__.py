@@ -4,6 +4,6 @@ Values decide; names play no part. Each part is a candidate, made by real steps.
 stand in for a column that no model could use as it is. The others are kept only if they lower the loss.
 """
 
-from featwright.discover.structure.reader import Reader
+from featwright.discover.structure.reader import StructureReader
 
-__all__ = ["Reader"]
+__all__ = ["StructureReader"]

@@ -54,7 +54,7 @@ def _characters(count: int) -> str:
     return f"{count} characters" if count > 1 else "character"
 
 
-class Reader(Maker):
+class StructureReader(Maker):
     """Finds the candidates that columns hold."""
 
     def read(self, column: Candidate, kind: ColumnKind) -> list[Candidate]:

@@ -64,10 +64,10 @@ class Coded:
 
 
 # A Series of one value stands for that value in every row.
-Value = pl.Series | Coded
+ColumnValue = pl.Series | Coded
 
 
-def decode(value: Value) -> pl.Series:
+def decode(value: ColumnValue) -> pl.Series:
     return value.decode() if type(value) is Coded else value  # type: ignore[return-value]
 
 
@@ -113,7 +113,7 @@ def _hashed(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     return values.replace_strict(levels, positions, default=None, return_dtype=pl.UInt32), levels
 
 
-def encode_if_repetitive(text: pl.Series) -> Value:
+def encode_if_repetitive(text: pl.Series) -> ColumnValue:
     """Encode text unless it is nearly unique, as names and ids are: that would cost more than it saves."""
     if len(text) <= 4 * _PROBE_ROWS:
         return encode(text) if len(text) > 1 else text

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars.coded import Coded, Keys, Value, decode, encode, encode_if_repetitive, positions_in
+from featwright.engines.polars.coded import Coded, ColumnValue, Keys, decode, encode, encode_if_repetitive, positions_in
 from featwright.engines.polars.waves import waves
 from featwright.expr import Call, Const, Expr, Input, Lookup, walk
 from featwright.expr.inputs import normalize_column, normalize_value, notify_unreadable, passes_untouched, read_column
 from featwright.expr.nodes import ROW_NUMBER, arguments
-from featwright.expr.series import Form, finite, first_present, scalar
+from featwright.expr.series import SeriesFunction, finite, first_present, scalar
 from featwright.parsing.text import FEW_WORDS, folded_column, folded_word
 from featwright.plan import Plan
 from featwright.threads import ROWS_WORTH_THREADS, each
@@ -29,13 +29,13 @@ _CELLS_TO_HOLD = 5_000_000  # so few values are not worth the bookkeeping that w
 
 
 def execute(plan: Plan, columns: Mapping[str, pl.Series], rows: int, finish: Finish | None = None) -> list[Any]:
-    evaluator = Evaluator({x: columns[x.name] for x in plan.leaves}, rows, respellings(plan))
+    evaluator = Evaluator({x: columns[x.name] for x in plan.leaves}, rows, spelling_maps(plan))
     outputs = evaluator.columns(plan.outputs, finish)
     notify_unreadable({node.name: evaluator.unreadable.get(node, 0) for node in plan.leaves})
     return outputs
 
 
-def respellings(plan: Plan) -> dict[Input, Form]:
+def spelling_maps(plan: Plan) -> dict[Input, SeriesFunction]:
     """For each column of text that needs it, what turns later rows' spellings into those of training."""
     return {
         x: functools.partial(_respelt, plan, x)
@@ -51,14 +51,14 @@ class Evaluator:
         self,
         inputs: Mapping[Input, pl.Series],
         rows: int,
-        respell: Mapping[Input, Form] | None = None,
+        respell: Mapping[Input, SeriesFunction] | None = None,
         training: bool = False,
         first_row: int = 0,
     ) -> None:
         self.inputs, self.rows, self.respell, self.training = dict(inputs), rows, respell or {}, training
         self.first_row = first_row  # its number, where these rows are a batch of a larger table
         self.unreadable: dict[Input, int] = {}
-        self._values: dict[Expr, Value] = {}
+        self._values: dict[Expr, ColumnValue] = {}
         self._keys: dict[tuple[Expr, ...], Keys] = {}
         self._keyed_by: dict[Expr, list[tuple[Expr, ...]]] = {}
         self._kept: Collection[Expr] = ()
@@ -85,16 +85,16 @@ class Evaluator:
         self._evaluate(places, lambda node, value: deliver(self.full(value), places[node]))
         return done
 
-    def values(self, roots: Sequence[Expr]) -> dict[Expr, Value]:
-        found: dict[Expr, Value] = {}
+    def values(self, roots: Sequence[Expr]) -> dict[Expr, ColumnValue]:
+        found: dict[Expr, ColumnValue] = {}
         self._evaluate(dict.fromkeys(roots), found.__setitem__)
         return found
 
-    def full(self, value: Value) -> pl.Series:
+    def full(self, value: ColumnValue) -> pl.Series:
         column = decode(value)
         return column if len(column) == self.rows else column.new_from_index(0, self.rows)
 
-    def keys(self, nodes: tuple[Expr, ...], values: Sequence[Value]) -> Keys:
+    def keys(self, nodes: tuple[Expr, ...], values: Sequence[ColumnValue]) -> Keys:
         keys = self._keys.get(nodes)
         if keys is None:
             if len(nodes) > 1:
@@ -108,7 +108,7 @@ class Evaluator:
                 self._keyed_by.setdefault(node, []).append(nodes)
         return keys
 
-    def _evaluate(self, roots: Collection[Expr], deliver: Callable[[Expr, Value], None]) -> None:
+    def _evaluate(self, roots: Collection[Expr], deliver: Callable[[Expr, ColumnValue], None]) -> None:
         values, training = self._values, self.training
         order = walk(roots, training, values)
         if self.rows >= ROWS_WORTH_THREADS or self.rows * (len(values) + len(order)) > _CELLS_TO_HOLD:
@@ -120,7 +120,7 @@ class Evaluator:
             deliver(root, values[root])
 
     def _evaluate_sparingly(
-        self, roots: Collection[Expr], order: list[Expr], deliver: Callable[[Expr, Value], None]
+        self, roots: Collection[Expr], order: list[Expr], deliver: Callable[[Expr, ColumnValue], None]
     ) -> None:
         """A value is dropped right after its last use, which keeps both memory and the cache small."""
         values, training, lock = self._values, self.training, threading.Lock()
@@ -154,7 +154,7 @@ class Evaluator:
         for wave in waves(order, training, self.rows):
             each(run, wave, self.rows)
 
-    def _compute(self, node: Expr, args: list[Value]) -> Value:
+    def _compute(self, node: Expr, args: list[ColumnValue]) -> ColumnValue:
         if type(node) is Call:
             return self._call(node, args)
         if type(node) is Const:
@@ -164,7 +164,7 @@ class Evaluator:
             return Coded(keys.codes, keys.values_in(node.table, node.column))
         return self._input(node) if isinstance(node, Input) else args[0]
 
-    def _call(self, node: Call, args: list[Value]) -> Value:
+    def _call(self, node: Call, args: list[ColumnValue]) -> ColumnValue:
         if first_form := node.operator.polars_first:
             args = [Coded(a.codes, first_form(a.levels)) if isinstance(a, Coded) else a for a in args]
         coded = {id(arg.codes): arg for arg in args if type(arg) is Coded}
@@ -184,7 +184,7 @@ class Evaluator:
         column, self.unreadable[node] = read_column(self.inputs[node], node.type, node.format)
         return column
 
-    def _input(self, node: Input) -> Value:
+    def _input(self, node: Input) -> ColumnValue:
         if node is ROW_NUMBER:
             return pl.Series(np.arange(self.first_row, self.first_row + self.rows))
         if node.type != "text":

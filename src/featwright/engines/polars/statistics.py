@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars.coded import Coded, Keys, Value, totals
+from featwright.engines.polars.coded import Coded, ColumnValue, Keys, totals
 from featwright.engines.polars.evaluation import Evaluator
 from featwright.expr import Expr, Input
 from featwright.expr.inputs import read_column
@@ -54,7 +54,7 @@ def _is_table_column(x: Expr) -> TypeGuard[Input]:
 
 
 class _EvaluatedRows:
-    def __init__(self, evaluator: Evaluator, values: dict[Expr, Value], kept: pl.Series | None) -> None:
+    def __init__(self, evaluator: Evaluator, values: dict[Expr, ColumnValue], kept: pl.Series | None) -> None:
         self.evaluator, self.values, self.kept = evaluator, values, kept
         self.mask = None if kept is None else kept.to_numpy()
         self.rows = evaluator.rows if kept is None else int(kept.sum())

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from featwright.engines.sql.lookups import STAND_INS, Join, Lookups, Relation
+from featwright.engines.sql.lookups import STAND_INS, LookupJoin, Lookups, Relation
 from featwright.expr import LookupTable
 from featwright.expr.sql import text
 from featwright.expr.sql.writer import Term, Writer
@@ -34,7 +34,7 @@ class SharedLookups(Lookups):
         self._numbers: dict[Relation, int] = {}
         self._owner = q.new_name("owner")
 
-    def respelt(self, table: LookupTable, x: Term) -> Term:
+    def map_spellings(self, table: LookupTable, x: Term) -> Term:
         """Nearly all text is spelt as in training, and then needs neither normalising nor a join."""
         q, (folds,), (levels,) = self.q, table.keys, table.values
         small = len(table) < _HASHED_FROM
@@ -42,7 +42,7 @@ class SharedLookups(Lookups):
             not (small or (self.hashes_maps and len(table) <= _LARGEST_MAP))
             or levels.str.contains(f"[{_NEXT}{_MAPS_TO}]").any()
         ):
-            return super().respelt(table, x)
+            return super().map_spellings(table, x)
         pairs = zip([*folds, *([] if small else levels)], [*levels, *([] if small else levels)], strict=True)
         entries = _NEXT.join(f"{key}{_MAPS_TO}{level}" for key, level in dict(pairs).items())
         find = f"try_element_at(str_to_map({{1}}, '{_NEXT}', '{_MAPS_TO}'), {{0}})"  # one literal is quick to parse
@@ -63,7 +63,7 @@ class SharedLookups(Lookups):
         self.tables[name] = pl.concat([self.tables[name], rows]) if name in self.tables else rows
         return relation
 
-    def join(self, keys: Sequence[Term], relation: Relation) -> Join:
+    def join(self, keys: Sequence[Term], relation: Relation) -> LookupJoin:
         q, alias = self.q, f"t{len(self._joins) + 1}"
         # The owner depends on the key, or Spark would filter the table by it first, and broadcast each part by itself.
         first = STAND_INS[keys[0].type]
@@ -73,4 +73,4 @@ class SharedLookups(Lookups):
             q("{0} <=> {1}", "boolean", x, Term(f"{alias}.{q.dialect.quoted(name)}", x.type))
             for x, name in [*zip(keys, relation.frame.columns, strict=False), (owner, self._owner)]
         ]
-        return Join(relation, alias, q.term(" AND ".join(test.sql for test in tests), "boolean", tests))
+        return LookupJoin(relation, alias, q.term(" AND ".join(test.sql for test in tests), "boolean", tests))

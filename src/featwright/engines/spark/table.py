@@ -28,7 +28,7 @@ from featwright.engines.sql import SourceColumn, select
 from featwright.errors import ColumnError, listed
 from featwright.expr import Call, Expr, Input, call, walk
 from featwright.expr.nodes import ROW_NUMBER
-from featwright.expr.sql.reading import Stored
+from featwright.expr.sql.inputs import Stored
 from featwright.expr.types import type_of_dtype
 from featwright.parsing.zones import allow_fixed_offsets, fixed_offset, zone_of_offset
 from featwright.plan import Plan

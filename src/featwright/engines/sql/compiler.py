@@ -15,9 +15,9 @@ from featwright.errors import ExportError
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, walk
 from featwright.expr.nodes import arguments
 from featwright.expr.series import scalar
-from featwright.expr.sql import arithmetic, reading
+from featwright.expr.sql import arithmetic, inputs
 from featwright.expr.sql.dialects import dialect_named
-from featwright.expr.sql.reading import Stored
+from featwright.expr.sql.inputs import Stored
 from featwright.expr.sql.writer import Term, Writer
 from featwright.plan import Plan
 
@@ -127,7 +127,7 @@ class _SqlCompiler:
         term = arithmetic.finite(self.q, self.terms[node])
         while isinstance(node, Feature):
             (node,) = arguments(node, self.training)
-        return reading.untouched(self.q, *self.sources[node], node.type, term) if isinstance(node, Input) else term
+        return inputs.untouched(self.q, *self.sources[node], node.type, term) if isinstance(node, Input) else term
 
     def term(self, node: Expr) -> Term:
         q, args = self.q, arguments(node, self.training)
@@ -145,15 +145,15 @@ class _SqlCompiler:
 
     def input(self, node: Input) -> Term:
         q = self.q
-        term = reading.read(q, *self.sources[node], node.type, node.format)
+        term = inputs.read(q, *self.sources[node], node.type, node.format)
         if (plan := self.plan_of.get(node)) is None:
             return term
         if node.type == "text":
-            term = reading.normalized(q, term, node.format)
+            term = inputs.normalized(q, term, node.format)
         if aliases := plan.aliases.get(node.name):
-            term = reading.respelt(q, term, aliases)
+            term = inputs.map_spellings(q, term, aliases)
         if (table := plan.spellings.get(node.name)) is not None:
-            term = self.lookups.respelt(table, q.named(term))
+            term = self.lookups.map_spellings(table, q.named(term))
         return term
 
     def constant(self, node: Expr, value: object) -> Term:

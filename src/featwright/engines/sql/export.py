@@ -14,7 +14,7 @@ from featwright.engines.sql.lookups import values_of
 from featwright.errors import ExportError, ParameterError, listed, no_such_choice, no_such_columns, notify
 from featwright.expr import Expr, Input, Type
 from featwright.expr.sql.dialects import Dialect, dialect_named
-from featwright.expr.sql.reading import Stored
+from featwright.expr.sql.inputs import Stored
 from featwright.expr.sql.writer import Writer
 from featwright.plan import Plan
 from featwright.plan.history import Attached, table_inputs

@@ -13,7 +13,7 @@ from featwright.expr import Expr, Lookup, LookupTable
 from featwright.expr.sql import text
 from featwright.expr.sql.hashing import bits
 from featwright.expr.sql.logic import as_key, first_present
-from featwright.expr.sql.writer import Size, Term, Writer
+from featwright.expr.sql.writer import Magnitude, Term, Writer
 from featwright.expr.types import DTYPES, type_of_dtype
 
 _MOST_CASES = 16
@@ -30,7 +30,7 @@ class Relation:
 
 
 @dataclass(eq=False)
-class Join:
+class LookupJoin:
     relation: Relation
     alias: str
     condition: Term
@@ -79,7 +79,7 @@ class Lookups:
     tables_over: int | None
     prefix: str
     _relations: dict[str, Relation] = field(default_factory=dict)
-    _joins: dict[tuple[LookupTable, tuple[str, ...]], Join] = field(default_factory=dict)
+    _joins: dict[tuple[LookupTable, tuple[str, ...]], LookupJoin] = field(default_factory=dict)
     _names: dict[str, str] = field(default_factory=dict)
 
     def term(self, table: LookupTable, position: int, keys: Sequence[Term]) -> Term:
@@ -99,10 +99,10 @@ class Lookups:
         join = self._joins[which]
         sql = f"{join.alias}.{q.dialect.quoted(join.relation.frame.columns[len(keys) + position])}"
         sizes = values.cast(pl.Float64).abs() if values.dtype.is_numeric() else pl.Series([1.0])
-        size = Size.of([sizes.filter(sizes > 0).min(), sizes.max()])
+        size = Magnitude.of([sizes.filter(sizes > 0).min(), sizes.max()])
         return q.named(q.term(sql, type_, [join.condition], size), join)
 
-    def respelt(self, table: LookupTable, x: Term) -> Term:
+    def map_spellings(self, table: LookupTable, x: Term) -> Term:
         """Map text to training's spelling, by a table whose keys are trimmed and in lower case."""
         folded = text.lower(self.q, text.trim(self.q, x), sigmas=table.keys[0].str.contains("[σς]").any())
         return first_present(self.q, self.term(table, 0, [folded]), x)
@@ -142,7 +142,7 @@ class Lookups:
                 self._relations[digest] = Relation(name, frame, apart=False, rows=values_of(self.q, frame))
         return self._relations[digest]
 
-    def join(self, keys: Sequence[Term], relation: Relation) -> Join:
+    def join(self, keys: Sequence[Term], relation: Relation) -> LookupJoin:
         q, alias, tests = self.q, f"t{len(self._joins) + 1}", []
         for key, column in zip(keys, relation.frame.get_columns(), strict=False):
             known = Term(f"{alias}.{q.dialect.quoted(column.name)}", key.type)
@@ -154,4 +154,4 @@ class Lookups:
                 "": "({0} IS NOT DISTINCT FROM {1})",
             }
             tests.append(q("{0} = {1}" if plain else forms, "boolean", key, known, STAND_INS.get(key.type)))
-        return Join(relation, alias, q.term(" AND ".join(test.sql for test in tests), "boolean", tests))
+        return LookupJoin(relation, alias, q.term(" AND ".join(test.sql for test in tests), "boolean", tests))

@@ -14,7 +14,7 @@ from polars.io.plugins import register_io_source
 
 from featwright.engines.base import BatchJob, LargeTable
 from featwright.engines.polars import Evaluator
-from featwright.engines.polars.evaluation import respellings
+from featwright.engines.polars.evaluation import spelling_maps
 from featwright.engines.streaming.collectors import Collector, SampleCollector, collector_for
 from featwright.errors import DataError, listed
 from featwright.expr import Expr, Input, walk
@@ -130,7 +130,7 @@ class Stream(LargeTable):
         plan: Plan | None = None,
         where: Expr | None = None,
     ) -> pl.LazyFrame:
-        training, respell = plan is None, None if plan is None else respellings(plan)
+        training, respell = plan is None, None if plan is None else spelling_maps(plan)
 
         def evaluator(inputs: Iterable[Input], columns: Batch, rows: range) -> Evaluator:
             return Evaluator({x: columns[x.name] for x in inputs}, len(rows), respell, training, rows.start)

@@ -10,18 +10,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from featwright.expr.sql.writer import LARGEST, PRODUCT, SMALLEST, SUM, TIGHT, Size, Term, Writer
+from featwright.expr.sql.writer import LARGEST, PRODUCT, SMALLEST, SUM, TIGHT, Magnitude, Term, Writer
 
 LOG_OF_LARGEST, LOG_OF_SMALLEST = 709.782712893383, -745.133
 _ABSORBED = 1e291  # adding less than this to the largest float leaves it as it is
 _MOST_CHECKED_SINGLY = 3
 
 
-def _bounded(least: float, most: float) -> Size:
-    return Size(max(least, SMALLEST), min(most, LARGEST))
+def _bounded(least: float, most: float) -> Magnitude:
+    return Magnitude(max(least, SMALLEST), min(most, LARGEST))
 
 
-def _infix(q: Writer, a: Term, symbol: str, b: Term, size: Size) -> Term:
+def _infix(q: Writer, a: Term, symbol: str, b: Term, size: Magnitude) -> Term:
     binding, a, b = SUM if symbol in "+-" else PRODUCT, q.shallow(a), q.shallow(b)
     term = q.term(f"{a.within(binding)} {symbol} {b.within(binding + 1)}", "number", [a, b], size, binding)
     return replace(term, size=_bounded(*size), unchecked=a.unchecked or b.unchecked or size.most > LARGEST)
@@ -51,7 +51,7 @@ def _plain_sum(q: Writer, a: Term, sign: str, b: Term) -> Term:
     least = (fixed[0] if fixed else min(a.size.least, b.size.least)) * 2.0**-54
     absorbed = min(a.size.most, b.size.most) < _ABSORBED
     most = a.size.most + b.size.most
-    return _infix(q, a, sign, b, Size(least, min(most, LARGEST) if absorbed else most))
+    return _infix(q, a, sign, b, Magnitude(least, min(most, LARGEST) if absorbed else most))
 
 
 def _sum(q: Writer, a: Term, sign: str, b: Term) -> Term:
@@ -98,17 +98,17 @@ def multiply(q: Writer, a: Term, b: Term) -> Term:
     a, b = _operand(q, a), _operand(q, b)
     if a.value is not None:
         a, b = b, a
-    return _product(q, a, "*", b, Size(a.size.least * b.size.least, a.size.most * b.size.most))
+    return _product(q, a, "*", b, Magnitude(a.size.least * b.size.least, a.size.most * b.size.most))
 
 
 def divide(q: Writer, a: Term, b: Term) -> Term:
     a, b = _operand(q, a), finite(q, b)
     if not b.size.most:
         return q.constant(None, "number")
-    return _product(q, a, "/", b, Size(a.size.least / b.size.most, a.size.most / b.size.least))
+    return _product(q, a, "/", b, Magnitude(a.size.least / b.size.most, a.size.most / b.size.least))
 
 
-def _product(q: Writer, a: Term, symbol: str, b: Term, size: Size) -> Term:
+def _product(q: Writer, a: Term, symbol: str, b: Term, size: Magnitude) -> Term:
     if b.value == 1:
         return a
     overflows, underflows = size.most > LARGEST, size.least == 0

@@ -6,11 +6,11 @@ import zoneinfo
 from collections.abc import Callable
 
 from featwright.expr.sql.text import group, matches, replaced, to_text, trim
-from featwright.expr.sql.writer import Size, Template, Term, Writer
+from featwright.expr.sql.writer import Magnitude, Template, Term, Writer
 from featwright.parsing import dates
 from featwright.parsing.zones import ZONED_YEARS, fixed_offset
 
-_SECONDS_SIZE = Size(1e-6, 1e13)
+_SECONDS_SIZE = Magnitude(1e-6, 1e13)
 _LATER = {
     "duckdb": "{0} + to_microseconds({1})",
     "postgres": "{0} + {1} * interval '1 microsecond'",

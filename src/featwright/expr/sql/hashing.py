@@ -6,7 +6,7 @@ from typing import Any
 
 from featwright.expr.hashing import DIGEST_DIGITS, MULTIPLIER, NULL_RESIDUE, PRIME, residue, salt
 from featwright.expr.sql.logic import whole
-from featwright.expr.sql.writer import Size, Term, Writer
+from featwright.expr.sql.writer import Magnitude, Term, Writer
 
 _DIGEST = {
     "duckdb": "CAST('0x' || left(md5({0}), {1}) AS BIGINT)",
@@ -59,4 +59,4 @@ def hash_of(q: Writer, *values_seed_size: Any) -> Term:
     parts = [_mix(q, q.cast(q.constant(salt(seed, i)), "integer"), _residue(q, x)) for i, x in enumerate(values)]
     total = " + ".join(f"{{{i}}}" for i in range(len(parts)))
     state = q(f"({total}) % {PRIME}", "integer", *parts)
-    return q(f"{{0}} * {{1}} <div> {PRIME}", "integer", _mix(q, state, 0), size, size=Size(1, size))
+    return q(f"{{0}} * {{1}} <div> {PRIME}", "integer", _mix(q, state, 0), size, size=Magnitude(1, size))

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from featwright.expr.sql.writer import INTEGER_SIZE, Size, Term, Writer, common_type
+from featwright.expr.sql.writer import INTEGER_SIZE, Magnitude, Term, Writer, common_type
 
 _EXACT = 2**53  # up to here a float holds every integer
 
@@ -63,7 +63,7 @@ def comparison(symbol: str) -> Callable[[Writer, Term, Term], Term]:
 
 def _either(q: Writer, template: str, a: Term, b: Term, *condition: Term) -> Term:
     if not (a.long or b.long):
-        return q(template, common_type([a, b]), a, b, *condition, size=Size.among(a.size, b.size))
+        return q(template, common_type([a, b]), a, b, *condition, size=Magnitude.among(a.size, b.size))
     a, b, *named = map(q.named, (a, b, *condition))
     long = q(template, "integer", a.long or whole(q, a), b.long or whole(q, b), *named, size=INTEGER_SIZE)
     return replace(_either(q, template, replace(a, long=None), replace(b, long=None), *named), long=long)
@@ -79,4 +79,6 @@ def first_present(q: Writer, first: Term, other: Term) -> Term:
 
 def flag(q: Writer, condition: Term) -> Term:
     # Spark compiles a CASE to far more code, and a few dozen one-hot columns would be too much for the JIT.
-    return q({"spark": "if({0}, 1, 0)", "": "CASE WHEN {0} THEN 1 ELSE 0 END"}, "integer", condition, size=Size(1, 1))
+    return q(
+        {"spark": "if({0}, 1, 0)", "": "CASE WHEN {0} THEN 1 ELSE 0 END"}, "integer", condition, size=Magnitude(1, 1)
+    )

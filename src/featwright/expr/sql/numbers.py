@@ -17,35 +17,35 @@ from featwright.expr.sql.arithmetic import (
     subtract,
     unchecked,
 )
-from featwright.expr.sql.writer import ANY_SIZE, LARGEST, SMALLEST, Size, Term, Writer
+from featwright.expr.sql.writer import ANY_SIZE, LARGEST, SMALLEST, Magnitude, Term, Writer
 
 _ALL_INTEGERS = 2.0**52  # from here on, no float has a fraction
-LOG_SIZE = Size(1e-17, 745.0)
+LOG_SIZE = Magnitude(1e-17, 745.0)
 
 
-def bounded(template: str, size: Callable[[Size], Size]) -> Callable[[Writer, Term], Term]:
+def bounded(template: str, size: Callable[[Magnitude], Magnitude]) -> Callable[[Writer, Term], Term]:
     return lambda q, x: q(template, "number", x, size=size(x.size))
 
 
 absolute = bounded("abs({0})", lambda size: size)
-root = bounded("CASE WHEN {0} >= 0 THEN sqrt({0}) END", lambda size: Size(size.least**0.5, size.most**0.5))
+root = bounded("CASE WHEN {0} >= 0 THEN sqrt({0}) END", lambda size: Magnitude(size.least**0.5, size.most**0.5))
 log = bounded("CASE WHEN {0} > 0 THEN ln({0}) END", lambda _: LOG_SIZE)
-sine = bounded("sin({0})", lambda size: Size(min(size.least, 1e-20), 1.0))
-cosine = bounded("cos({0})", lambda _: Size(1e-20, 1.0))
-arcsine = bounded("CASE WHEN abs({0}) <= 1 THEN asin({0}) END", lambda size: Size(size.least, 2.0))
+sine = bounded("sin({0})", lambda size: Magnitude(min(size.least, 1e-20), 1.0))
+cosine = bounded("cos({0})", lambda _: Magnitude(1e-20, 1.0))
+arcsine = bounded("CASE WHEN abs({0}) <= 1 THEN asin({0}) END", lambda size: Magnitude(size.least, 2.0))
 
 
 def floor(q: Writer, x: Term) -> Term:
     in_spark = "CAST(floor({0}) AS DOUBLE)"  # its floor gives an integer
     if x.size.most >= _ALL_INTEGERS:
         in_spark = f"CASE WHEN abs({{0}}) < {{1}} THEN {in_spark} ELSE {{0}} END"
-    return q({"spark": in_spark, "": "floor({0})"}, "number", x, _ALL_INTEGERS, size=Size(1.0, x.size.most + 1))
+    return q({"spark": in_spark, "": "floor({0})"}, "number", x, _ALL_INTEGERS, size=Magnitude(1.0, x.size.most + 1))
 
 
 def integer(q: Writer, x: Term) -> Term:
     whole = "CAST(floor({0}) AS <integer>)"
     template = whole if x.size.most < 9e18 else f"CASE WHEN abs({{0}}) < 9e18 THEN {whole} END"
-    return q(template, "integer", x, size=Size(1.0, min(x.size.most + 1, 9e18)))
+    return q(template, "integer", x, size=Magnitude(1.0, min(x.size.most + 1, 9e18)))
 
 
 def rounded(q: Writer, x: Term, scale: float) -> Term:
@@ -55,7 +55,7 @@ def rounded(q: Writer, x: Term, scale: float) -> Term:
         "spark": "rint({0})",
     }
     scaled = finite(q, multiply(q, x, q.constant(scale)))
-    return divide(q, q(forms, "number", scaled, size=Size(1.0, scaled.size.most + 1)), q.constant(scale))
+    return divide(q, q(forms, "number", scaled, size=Magnitude(1.0, scaled.size.most + 1)), q.constant(scale))
 
 
 def remainder(q: Writer, a: Term, b: Term) -> Term:
@@ -84,7 +84,7 @@ def power(q: Writer, base: Term, exponent: Term) -> Term:
 
 def exp(q: Writer, x: Term) -> Term:
     if x.size.most < 700:
-        return q("exp({0})", "number", x, size=Size(math.exp(-x.size.most - 1), math.exp(x.size.most + 1)))
+        return q("exp({0})", "number", x, size=Magnitude(math.exp(-x.size.most - 1), math.exp(x.size.most + 1)))
     safe = f"CASE WHEN {{0}} < {LOG_OF_SMALLEST} THEN 0 WHEN {{0}} < {LOG_OF_LARGEST} THEN exp({{0}}) END"
     return unchecked(q, q({"postgres": safe, "": "exp({0})"}, "number", x))
 
@@ -92,7 +92,7 @@ def exp(q: Writer, x: Term) -> Term:
 def log1p(q: Writer, x: Term) -> Term:
     # The last factor makes up for what 1 + x rounds away.
     corrected = "CASE WHEN 1 + {0} = 1 THEN {0} WHEN {0} > -1 THEN ln(1 + {0}) * ({0} / (1 + {0} - 1)) END"
-    size = Size(max(min(x.size.least / 2, 0.5), SMALLEST), LOG_SIZE.most)
+    size = Magnitude(max(min(x.size.least / 2, 0.5), SMALLEST), LOG_SIZE.most)
     return q({"spark": "log1p({0})", "": corrected}, "number", x, size=size)
 
 
@@ -102,7 +102,9 @@ def _expm1(q: Writer, x: Term) -> Term:
         "CASE WHEN abs({0}) < 1e-17 THEN {0} WHEN {0} < -40 THEN -1"
         f" WHEN {{0}} < {LOG_OF_LARGEST} THEN tanh({{0}} / 2) * (exp({{0}}) + 1) END"
     )
-    size = Size(max(min(x.size.least / 2, 0.5), SMALLEST), math.exp(x.size.most + 1) if x.size.most < 700 else LARGEST)
+    size = Magnitude(
+        max(min(x.size.least / 2, 0.5), SMALLEST), math.exp(x.size.most + 1) if x.size.most < 700 else LARGEST
+    )
     result = q({"spark": "expm1({0})", "": by_tanh}, "number", x, size=size)
     return replace(result, unchecked=q.dialect.name == "spark" and size.most == LARGEST)
 
@@ -113,7 +115,7 @@ def asinh(q: Writer, x: Term) -> Term:
         "sign({0}) * CASE WHEN abs({0}) > 1e150 THEN ln(abs({0})) + ln(2)"
         " ELSE log1p(abs({0}) + {0} * {0} / (1 + sqrt(1 + {0} * {0}))) END"
     )
-    return q({"spark": in_spark, "": "asinh({0})"}, "number", x, size=Size(SMALLEST, LOG_SIZE.most))
+    return q({"spark": in_spark, "": "asinh({0})"}, "number", x, size=Magnitude(SMALLEST, LOG_SIZE.most))
 
 
 def _of_log(q: Writer, log: Term, power: float) -> Term:
@@ -130,7 +132,7 @@ def yeo_johnson(q: Writer, x: Term, power: float) -> Term:
     x = q.named(x)
     log = q.named(log1p(q, absolute(q, x)))
     above, below = _of_log(q, log, power), _of_log(q, log, 2 - power)
-    size = Size.among(above.size, below.size)
+    size = Magnitude.among(above.size, below.size)
     return q("CASE WHEN {0} >= 0 THEN {1} ELSE -{2} END", "number", x, above, below, size=size)
 
 
@@ -139,7 +141,7 @@ def extreme(function: str) -> Callable[..., Term]:
         named = [q.named(x) for x in args]
         present = " AND ".join(f"{{{i}}} IS NOT NULL" for i, x in enumerate(named) if x.value is None)
         template = f"CASE WHEN {present} THEN {function}({{{len(named)}}}) END"  # SQL's own skip NULL
-        return q(template, "number", *named, named, size=Size.among(*(x.size for x in args)))
+        return q(template, "number", *named, named, size=Magnitude.among(*(x.size for x in args)))
 
     return form
 
@@ -149,7 +151,7 @@ def clip(q: Writer, x: Term, low: float, high: float) -> Term:
     bounds = [(symbol, q.constant(bound)) for symbol, bound in (("<", low), (">", high)) if math.isfinite(bound)]
     clipped = q.case([(q(f"{{0}} {symbol} {{1}}", "boolean", x, bound), bound) for symbol, bound in bounds], x)
     least = low if low > 0 else -high if high < 0 else clipped.size.least
-    return replace(clipped, size=Size(least, min(clipped.size.most, max(abs(low), abs(high)))))
+    return replace(clipped, size=Magnitude(least, min(clipped.size.most, max(abs(low), abs(high)))))
 
 
 def _by_interval(q: Writer, x: Term, edges: list[float], below: str, results: list[Term]) -> Term:
@@ -171,7 +173,7 @@ def bin_code(q: Writer, x: Term, edges: list[float], closed: str) -> Term:
 def interpolate(q: Writer, x: Term, xs: list[float], ys: list[float]) -> Term:
     x, lines = q.named(x), []
     for (left, right), (start, end) in zip(itertools.pairwise(xs), itertools.pairwise(ys), strict=True):
-        slope, reach = (end - start) / (right - left), Size(x.size.least, max(abs(left), abs(right)))
+        slope, reach = (end - start) / (right - left), Magnitude(x.size.least, max(abs(left), abs(right)))
         rise = q.constant(0.0)
         if not math.isfinite(slope):
             rise = q.constant(None, "number")
@@ -180,4 +182,4 @@ def interpolate(q: Writer, x: Term, xs: list[float], ys: list[float]) -> Term:
             rise = multiply(q, run, q.constant(slope))
         lines.append(finite(q, add(q, rise, q.constant(start))) if slope else q.constant(start))
     line = _by_interval(q, x, xs, "<", [q.constant(ys[0]), *lines, q.constant(ys[-1])])
-    return replace(line, size=Size(line.size.least, min(2 * max(map(abs, ys)), ANY_SIZE.most)))
+    return replace(line, size=Magnitude(line.size.least, min(2 * max(map(abs, ys)), ANY_SIZE.most)))

@@ -9,8 +9,8 @@ from dataclasses import replace
 from featwright.expr.patterns import Pattern
 from featwright.expr.sql.arithmetic import finite
 from featwright.expr.sql.logic import whole
-from featwright.expr.sql.regex import spelt
-from featwright.expr.sql.writer import LARGEST, Size, Term, Writer
+from featwright.expr.sql.regex import translated
+from featwright.expr.sql.writer import LARGEST, Magnitude, Term, Writer
 from featwright.parsing.text import COMBINING, SPACES, SPECIAL_SPACE
 
 _DIGITS = "[+-]?(?:[0-9]+(?:[.][0-9]*)?|[.][0-9]+)"
@@ -20,7 +20,7 @@ _FINAL_SIGMA = rf"([{_CASED}][{_UNSEEN}]*)Σ([{_UNSEEN}]*(?:[^{_CASED}{_UNSEEN}]
 
 def matches(q: Writer, x: Term, pattern: Pattern | str) -> Term:
     forms = {"duckdb": "regexp_matches({0}, {1})", "postgres": "{0} ~ {1}", "spark": "{0} RLIKE {1}"}
-    return q(forms, "boolean", x, spelt(_source(pattern), q.dialect, anywhere=True))
+    return q(forms, "boolean", x, translated(_source(pattern), q.dialect, anywhere=True))
 
 
 def group(q: Writer, x: Term, pattern: str, number: int) -> Term:
@@ -28,7 +28,7 @@ def group(q: Writer, x: Term, pattern: str, number: int) -> Term:
     forms = {"postgres": "(regexp_match({0}, {1}))[1]", "": f"regexp_extract({{0}}, {{1}}, {min(number, 1)})"}
     if q.dialect.name == "duckdb":
         forms["duckdb"] = f"regexp_extract({{0}}, {{1}}, {number})"
-    found = q(forms, "text", x, spelt(pattern, q.dialect, group=number))
+    found = q(forms, "text", x, translated(pattern, q.dialect, group=number))
     return _unless_empty(q, found)
 
 
@@ -46,7 +46,7 @@ def extract(q: Writer, x: Term, pattern: Pattern) -> Term:
 
 def count(q: Writer, x: Term, pattern: Pattern) -> Term:
     forms = {"duckdb": "len(regexp_extract_all({0}, {1}))", "": "regexp_count({0}, {1})"}
-    return q(forms, "integer", x, spelt(pattern.text, q.dialect))
+    return q(forms, "integer", x, translated(pattern.text, q.dialect))
 
 
 def replaced(q: Writer, x: Term, pattern: Pattern | str, new: str) -> Term:
@@ -54,7 +54,7 @@ def replaced(q: Writer, x: Term, pattern: Pattern | str, new: str) -> Term:
     if q.dialect.name == "spark":
         new = new.replace("$", "\\$")
     forms = {"spark": "regexp_replace({0}, {1}, {2})", "": "regexp_replace({0}, {1}, {2}, 'g')"}
-    return q(forms, "text", x, spelt(_source(pattern), q.dialect), new)
+    return q(forms, "text", x, translated(_source(pattern), q.dialect), new)
 
 
 def trim(q: Writer, x: Term) -> Term:
@@ -114,7 +114,7 @@ def to_number(q: Writer, x: Term) -> Term:
     if x.type == "number":
         return replace(x, long=None)
     if x.type == "boolean":
-        return q("CAST(CAST({0} AS INTEGER) AS <number>)", "number", x, size=Size(1, 1))
+        return q("CAST(CAST({0} AS INTEGER) AS <number>)", "number", x, size=Magnitude(1, 1))
     if x.type == "integer":
         return q.cast(x, "number")
     return finite(q, decimal(q, q.named(trim(q, x)) if q.dialect.name == "postgres" else x))
@@ -124,7 +124,7 @@ def decimal(q: Writer, x: Term) -> Term:
     """The lenient casts take more than plain decimals. PostgreSQL has none, and needs the text trimmed."""
     if q.dialect.name != "postgres":
         spaces = r"[ \t\r\n\xA0]*"
-        pattern = spelt(f"^{spaces}({_DIGITS}(?:[eE][+-]?[0-9]+)?){spaces}$", q.dialect, group=1)
+        pattern = translated(f"^{spaces}({_DIGITS}(?:[eE][+-]?[0-9]+)?){spaces}$", q.dialect, group=1)
         return replace(q("TRY_CAST(regexp_extract({0}, {1}, 1) AS DOUBLE)", "number", x, pattern), unchecked=True)
     return q(
         "CASE WHEN {0} !~ {1} OR length({0}) > 1000 THEN NULL WHEN abs({0}::numeric) < 2.5e-324 THEN 0"

@@ -25,23 +25,23 @@ Template = str | Mapping[str, str]
 SqlForm = Template | Callable[..., "Term"]
 
 
-class Size(NamedTuple):
+class Magnitude(NamedTuple):
     """Bounds on the absolute value of a non-zero number. Overflow checks are left out where they rule one out."""
 
     least: float = SMALLEST
     most: float = LARGEST
 
     @classmethod
-    def of(cls, values: Iterable[Any]) -> Size:
+    def of(cls, values: Iterable[Any]) -> Magnitude:
         sizes = [abs(value) for value in values if isinstance(value, int | float) and value]
         return cls(min(sizes, default=LARGEST), max(sizes, default=0.0))
 
     @classmethod
-    def among(cls, *sizes: Size) -> Size:
+    def among(cls, *sizes: Magnitude) -> Magnitude:
         return cls(min(size.least for size in sizes), max(size.most for size in sizes))
 
 
-ANY_SIZE, INTEGER_SIZE, COUNT_SIZE = Size(), Size(1, 2.0**63), Size(1, 2.0**31)
+ANY_SIZE, INTEGER_SIZE, COUNT_SIZE = Magnitude(), Magnitude(1, 2.0**63), Magnitude(1, 2.0**31)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Term:
     sql: str
     type: Type  # as the database holds it: an integer column that may have fractions is a number here
     uses: frozenset[Named] = frozenset()
-    size: Size = ANY_SIZE
+    size: Magnitude = ANY_SIZE
     binding: int = TIGHT
     depth: int = 0  # 0 for what is as simple as a name or a fixed value
     value: Any = None  # of a fixed value
@@ -127,10 +127,10 @@ class Writer:
 
     def constant(self, value: Any, type: Type | None = None) -> Term:
         if value is None:
-            return Term(self.dialect.choose(f"CAST(NULL AS <{type}>)"), type or "other", size=Size.of(()))
+            return Term(self.dialect.choose(f"CAST(NULL AS <{type}>)"), type or "other", size=Magnitude.of(()))
         sql = self.dialect.literal(value)
         binding = LOOSE if sql[0] == "-" else TIGHT
-        return Term(sql, typed(value)[1], size=Size.of([value]), binding=binding, value=value)
+        return Term(sql, typed(value)[1], size=Magnitude.of([value]), binding=binding, value=value)
 
     def cast(self, x: Term, type: Type) -> Term:
         """Cast a term. The cast of a column is cheap, so it is repeated and never named."""
@@ -148,7 +148,7 @@ class Writer:
         name = self._named[term.sql, join]
         return replace(term, sql=name.sql, uses=name.uses, binding=TIGHT, depth=0, addends=())
 
-    def __call__(self, forms: Template, type: Type, *given: Any, size: Size | None = None) -> Term:
+    def __call__(self, forms: Template, type: Type, *given: Any, size: Magnitude | None = None) -> Term:
         """A template, filled with terms and plain values. A list fills one slot with all its items."""
         fixed, slots, binding = _parsed(self.dialect.choose(forms))
         times = collections.Counter(position for position, _ in slots)
@@ -159,7 +159,9 @@ class Writer:
         size = size or (COUNT_SIZE if type == "integer" else ANY_SIZE)
         return self.term(sql, type, [x for items in args.values() for x in items], size, binding)
 
-    def term(self, sql: str, type: Type, parts: Iterable[Term], size: Size = ANY_SIZE, binding: int = TIGHT) -> Term:
+    def term(
+        self, sql: str, type: Type, parts: Iterable[Term], size: Magnitude = ANY_SIZE, binding: int = TIGHT
+    ) -> Term:
         parts = list(parts)
         uses = frozenset().union(*(part.uses for part in parts))
         return Term(sql, type, uses, size, binding, 1 + max((part.depth for part in parts), default=0))
@@ -180,7 +182,7 @@ class Writer:
             *([f"ELSE {otherwise.sql}"] if otherwise else []),
         ]
         parts = [*results, *(test for test, _ in branches), *([of] if of else [])]
-        size = Size.among(*(result.size for result in results))
+        size = Magnitude.among(*(result.size for result in results))
         return self.term(" ".join([*words, "END"]), common_type(results), parts, size)
 
     def _argument(self, x: Any, times: int) -> Term:

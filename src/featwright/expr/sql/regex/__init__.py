@@ -1,5 +1,5 @@
 """RE2 patterns, translated for databases that have other regex engines."""
 
-from featwright.expr.sql.regex.spelling import spelt
+from featwright.expr.sql.regex.translation import translated
 
-__all__ = ["spelt"]
+__all__ = ["translated"]

@@ -96,10 +96,10 @@ def untouched(q: Writer, name: str, stored: Stored | None, wanted: Type, x: Term
     if q.dialect.name == "postgres":
         return q("coalesce({0}, {1}::text::numeric)", "number", whole(q, x), x)
     if q.dialect.name == "duckdb":  # text is written anew, as a cast can't read an amount
-        spelt = q(
+        translated = q(
             "cast_to_type(coalesce(CAST({0} AS VARCHAR), CAST({1} AS VARCHAR)), {2})", "text", whole(q, x), x, raw
         )
-        raw = q.case([(_holds(q, raw, "text"), spelt)], raw)
+        raw = q.case([(_holds(q, raw, "text"), translated)], raw)
     readable = q("CASE WHEN {0} IS NOT NULL THEN {1} END", "number", x, raw)
     forms = {"duckdb": "TRY(replace_type({0}, NULL::VARCHAR, NULL::DECIMAL(38, 18)))", "spark": "{0}"}
     return q(forms, "number", readable)
@@ -115,7 +115,7 @@ def normalized(q: Writer, x: Term, format: Format) -> Term:
     return dates.with_iso_day(q, x, format.date_order, format.last_year) if format.date_order else x
 
 
-def respelt(q: Writer, x: Term, aliases: Mapping[str | None, str | None]) -> Term:
+def map_spellings(q: Writer, x: Term, aliases: Mapping[str | None, str | None]) -> Term:
     x, spellings = q.named(x), dict[str | None, list[str]]()
     branches = [(q("{0} IS NULL", "boolean", x), q.constant(aliases[None], "text"))] if None in aliases else []
     for spelling, meant in aliases.items():
@@ -251,26 +251,26 @@ def _as_number(q: Writer, raw: Term, wanted: Type, format: Format) -> Term:
 
 
 def _as_text(q: Writer, raw: Term, format: Format) -> Term:
-    spelt = q.named(_spelt(q, raw))
+    translated = q.named(_spelt(q, raw))
     cast = "CAST({1} AS float8)" if q.dialect.name == "postgres" else "TRY_CAST({1} AS DOUBLE)"
-    number = q.named(q(f"CASE WHEN {{0}} THEN {cast} END", "number", _holds(q, raw, "number"), spelt))
+    number = q.named(q(f"CASE WHEN {{0}} THEN {cast} END", "number", _holds(q, raw, "number"), translated))
     written = q(
         "CASE WHEN {0} = <nearest>({0}) AND abs({0}) < 9.223372036854775e18 THEN CAST(CAST({0} AS <integer>) AS <text>)"
         " WHEN abs({0}) < <infinity> THEN {3} WHEN {0} IS NOT NULL THEN NULL"
         " WHEN {1} THEN replace(left({2}, 19), ' 00:00:00', {4}) ELSE {2} END",
-        "text", number, _holds(q, raw, "date"), spelt, _with_mark(q, q.cast(number, "text"), format), "",
+        "text", number, _holds(q, raw, "date"), translated, _with_mark(q, q.cast(number, "text"), format), "",
     )  # fmt: skip
     if format.zone:
         is_instant = _holds(q, raw, "instant")
-        instant = q.case([(is_instant, q(_AS_INSTANT, "date", raw, spelt))])
+        instant = q.case([(is_instant, q(_AS_INSTANT, "date", raw, translated))])
         written = q.case([(is_instant, _instant_as_text(q, instant))], written)
     return _by_code_point(q, written)
 
 
 def _as_date(q: Writer, raw: Term, format: Format) -> Term:
-    spelt = q.named(_spelt(q, raw))
-    instant, local = (q(cast, "date", raw, spelt) for cast in (_AS_INSTANT, _AS_LOCAL_TIME))
-    written = q("CASE WHEN {0} THEN {1} END", "text", _holds(q, raw, "text"), spelt)
+    translated = q.named(_spelt(q, raw))
+    instant, local = (q(cast, "date", raw, translated) for cast in (_AS_INSTANT, _AS_LOCAL_TIME))
+    written = q("CASE WHEN {0} THEN {1} END", "text", _holds(q, raw, "text"), translated)
     branches = [(_holds(q, raw, "instant"), _local(q, instant, format.zone)), (_holds(q, raw, "date"), local)]
     return _finite_date(
         q, q.case(branches, dates.to_date(q, written, format.date_order, format.last_year, format.zone))

@@ -1,17 +1,15 @@
-"""A recipe as a file: its steps, so that it can be edited and refitted, and its plan, so that it runs."""
+"""A saved recipe's steps, settings and plan, checked as they are loaded."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-import datetime
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from featwright.errors import ParameterError, nearest
-from featwright.fitting.schedule import Learner
 from featwright.fitting.selectors import KINDS, Selector
 from featwright.fitting.table import Edit, Table
 from featwright.fitting.training_table import FitSettings
@@ -19,34 +17,24 @@ from featwright.history.related import Related
 from featwright.history.statistics import check_aggregations
 from featwright.plan import Plan
 from featwright.plan.checks import check_plan
-from featwright.plan.storage import plan_from_data, plan_to_data, value_from_data, value_to_data
+from featwright.plan.storage import plan_from_data, value_from_data
 from featwright.steps.base import CUSTOM_STEPS, STEPS, Step
-from featwright.tables.documents import write_document
-from featwright.tables.writing import PathLike
+from featwright.steps.saving import NOT_SAVED
 
-_NOT_SAVED = "(a table, which is not saved)"
 _OPERANDS = {"|": 2, "&": 2, "~": 1}
 
 
 class Undefined(Step, abstract=True):
     """A user's own step in a saved recipe, where its class isn't defined. The plan runs without it."""
 
-    data: Mapping[str, Any]
+    saved_entry: Mapping[str, Any]
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return _arguments(self.data)
+        return _arguments(self.saved_entry)
 
     def edit(self, table: Table) -> Edit:
-        raise ParameterError(f"To refit this recipe, define its step {self.data['step']!r} before loading it.")
-
-
-def save_recipe(path: PathLike, steps: Sequence[Learner], settings: FitSettings, plan: Plan, **more: Any) -> None:
-    content = {
-        "settings": {key: _to_data(value) for key, value in vars(settings).items() if value != ()},
-        "steps": [_step_to_data(step) for step in steps],
-    }
-    write_document("recipe", content | plan_to_data(plan) | {k: v for k, v in more.items() if v is not None}, path)
+        raise ParameterError(f"To refit this recipe, define its step {self.saved_entry['step']!r} before loading it.")
 
 
 def recipe_from_data(data: Mapping[str, Any]) -> tuple[list[Step], FitSettings, Plan]:
@@ -64,7 +52,7 @@ def _step_from_data(entry: Mapping[str, Any]) -> Step:
     if not all(word.isidentifier() for word in (name, *arguments)):  # `explain --python` prints them as code
         raise ValueError(f"{name!r} is no step")
     if names_outside_file(arguments):
-        arguments["against"] = _NOT_SAVED
+        arguments["against"] = NOT_SAVED
     if name in STEPS and "module" not in entry:
         return make_step(STEPS[name], arguments)
     # The user's class may have moved, say out of a notebook, so any of that name will do if it takes the arguments.
@@ -93,31 +81,6 @@ def make_step(cls: type[Step], arguments: Mapping[str, Any]) -> Step:
         if key not in arguments and field.default is field.default_factory is dataclasses.MISSING:
             raise ParameterError(f"{name} needs the argument {key!r}.")
     return cls(**arguments)
-
-
-def _step_to_data(step: Any) -> Mapping[str, Any]:
-    if isinstance(step, Undefined):
-        return step.data
-    arguments = {key: _to_data(value) for key, value in step.get_params(deep=False).items()}
-    cls = type(step)
-    module = {} if STEPS.get(cls.__name__) is cls else {"module": cls.__module__}
-    return {"step": cls.__name__, **module, "arguments": arguments}
-
-
-def _to_data(value: Any) -> Any:
-    if isinstance(value, Selector):
-        return {"selector": value.kind, "of": _to_data(value.args)}
-    if isinstance(value, Related):  # without its table
-        return {"related": value.name, "with": {key: _to_data(item) for key, item in value.arguments().items()}}
-    if isinstance(value, datetime.timedelta):
-        return f"{value // datetime.timedelta(microseconds=1)}us"
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "columns") or getattr(value, "ndim", 0) == 2:
-        return _NOT_SAVED  # a recipe never holds rows
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1:
-        return [_to_data(item) for item in value]
-    return value_to_data(value)
 
 
 def _from_data(data: Any) -> Any:

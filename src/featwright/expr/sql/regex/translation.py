@@ -46,7 +46,7 @@ Rest = tuple[Node, ...]  # what must match after a node
 
 
 @functools.lru_cache(maxsize=1024)
-def spelt(pattern: str, dialect: Dialect, group: int = 0, anywhere: bool = False) -> str:
+def translated(pattern: str, dialect: Dialect, group: int = 0, anywhere: bool = False) -> str:
     """Translate a pattern. `group` becomes its only capture. With `anywhere`, it only has to tell if it matches."""
     if dialect.name == "duckdb":
         return pattern

@@ -13,10 +13,10 @@ import numpy as np
 from featwright.errors import ParameterError
 from featwright.models.base import (
     Dataset,
-    Family,
     FeatureKind,
     Hyperparameters,
     Model,
+    ModelFamily,
     Problem,
     as_float32,
     with_all_classes,
@@ -102,7 +102,7 @@ def _fit_booster(estimator: Any, data: Dataset, problem: Problem) -> Model | Non
     return XGBoostModel(booster, problem.classes == 2)
 
 
-class SupportVectors(Family):
+class SupportVectors(ModelFamily):
     name = "svm"
     title = "a support vector machine"
     saved_as = OnnxModel
@@ -119,11 +119,11 @@ class SupportVectors(Family):
         return _fit((SVC if problem.classes else SVR)(**settings), data, problem)
 
 
-class UserEstimator(Family):
+class UserEstimator(ModelFamily):
     """The user's own estimator, which is given the target as it is."""
 
     features: FeatureKind = "linear"
-    takes_any_target = False
+    scales_target = False
 
     def __init__(self, name: str, prototype: Any) -> None:
         if isinstance(prototype, type) or not all(hasattr(prototype, needed) for needed in ("fit", "get_params")):
