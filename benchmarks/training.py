@@ -29,7 +29,7 @@ DATA = Path(os.environ.get("FEATWRIGHT_DATA", Path(__file__).parent.parent.paren
 def featwright(table, target, X_test, task, effort):
     import featwright as fw
 
-    run = fw.train(table, target, task=task, effort=effort)
+    run = fw.train(table, target, task=task, effort=effort, time=False, group=False)  # the split is random
     metric = run.metrics["metric"]
     y_pred = run.predict(X_test).to_numpy() if task == "regression" else run.predict_proba(X_test)
     return y_pred, [run.score[metric], *run.metrics["interval"][metric]]

@@ -31,7 +31,7 @@ class LabelledRows:
 
     def take(self, rows: np.ndarray) -> LabelledRows:
         part = LabelledRows({name: x.gather(rows) for name, x in self.raw.items()}, self.y[rows], self.classes)
-        part.dates = self.dates
+        part.dates, part._values = self.dates, {name: x.gather(rows) for name, x in self._values.items()}
         return part
 
     def without(self, names: Collection[str]) -> LabelledRows:
@@ -52,9 +52,11 @@ class LabelledRows:
             if name in self.dates or type_of_dtype(raw.dtype) == "date":
                 self._values[name] = moments(raw) / _MICROSECONDS_A_DAY
             else:
-                numbers, unreadable = read_column(raw, "number")
-                is_number = type_of_dtype(raw.dtype) in NUMERIC or not unreadable
-                self._values[name] = numbers if is_number else read_column(raw, "text")[0]
+                # Text seldom holds numbers, and its first values show that at a fraction of the cost.
+                is_text = type_of_dtype(raw.dtype) not in NUMERIC and any(
+                    read_column(x, "number")[1] for x in (raw.head(20), raw)
+                )
+                self._values[name] = read_column(raw, "text" if is_text else "number")[0]
         return self._values[name]
 
     def is_number(self, name: str) -> bool:

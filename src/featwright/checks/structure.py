@@ -93,7 +93,8 @@ def _leaks(rows: LabelledRows, timelines: Sequence[Timeline], groups: np.ndarray
 
 def _harder_time(rows: LabelledRows, timelines: Sequence[Timeline]) -> tuple[Timeline | None, float]:
     for timeline in timelines[:_MOST_TESTED]:
-        if timeline.is_named or rows.explained_by(np.arange(len(rows)) * 10 // len(rows)) > _MIN_OPTIMISM / 5:
+        # A mere counter is only tested if the target varies along it by far more than chance.
+        if timeline.is_named or rows.explained_by(np.arange(len(rows)) * 10 // len(rows)) > 0.005 + 15 / len(rows):
             optimism, is_sure = optimism_of_time(rows, timeline.values), share_in_order(timeline.values) > 0.9
             if optimism >= (_MIN_OPTIMISM_IN_ORDER if is_sure and timeline.is_named else _MIN_OPTIMISM):
                 return timeline, optimism

@@ -286,9 +286,10 @@ def linked_table(main: TrainingTable, related: str | Related) -> LinkedTable:
                 raise ParameterError(f"More than one related table is named {item.name!r}.")
             main.related_tables.tables[item.name] = item.table
         main.linked[related.name] = LinkedTable(related, main, main.related_tables, main.roles.time)
-    if not main.linked[related.name].related.is_same(related):
+    linked: LinkedTable = main.linked[related.name]
+    if not linked.related.is_same(related):
         raise ParameterError(f"More than one related table is named {related.name!r}.")
-    return main.linked[related.name]
+    return linked
 
 
 def _as_date_input(x: Input, table: TrainingTable) -> Input:

@@ -187,4 +187,5 @@ def _horizon(given: Span | None, past: Related, data: Data, new: Mapping[str, pl
     latest, end = (cutoff_ticks(link, columns).max(initial=-(2**62)) for columns in (data.X.to_dict(), new))
     if end <= latest:
         raise DataError(f"The rows to predict don't come after the training rows by {past.time!r}, so give a horizon.")
-    return link.short_span(int(end - latest))
+    span: str | float = link.short_span(int(end - latest))
+    return span
