@@ -95,6 +95,11 @@ def test_a_dropped_key_still_groups_the_rows_and_is_not_needed_again():
     assert len(run.predict(panel().drop("who"))) == 900
 
 
+def test_an_amount_with_its_unit_is_no_key():
+    data = panel().drop("who", "age").with_columns(height=pl.format("{} mm", pl.int_range(900) // 6 * 7 + 1500))
+    assert "height" not in trees(data).metrics["columns_left_out"]
+
+
 def test_what_the_user_says_settles_it():
     assumed, independent = trees(panel()), trees(panel(), group=False)
     assert independent.metrics["group"] is None

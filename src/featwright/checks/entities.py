@@ -16,7 +16,7 @@ import polars as pl
 
 from featwright.checks.rows import LabelledRows, crossed
 from featwright.fitting.identity import collision_rate
-from featwright.tables.kinds import named_like_an_id
+from featwright.tables.kinds import QUANTITY_PATTERN, named_like_an_id
 
 _FEWEST_ENTITIES = 10
 _MOST_COLUMNS = 60  # of a wide table, that are compared between rows
@@ -90,6 +90,8 @@ def _may_be_a_key(rows: LabelledRows, name: str) -> bool:
         return False
     if rows.is_number(name):
         return not (values.head(1_000).to_numpy() % 1).any()
+    if values.head(1_000).str.contains(QUANTITY_PATTERN).sum() > 0.9 * min(len(values), 1_000):  # such as 23 kg
+        return False
     return bool(values.head(1_000).str.count_matches(r"\S+").to_numpy().mean() <= _MOST_WORDS_IN_A_KEY)
 
 

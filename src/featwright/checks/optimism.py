@@ -27,7 +27,8 @@ def optimism_of_groups(rows: LabelledRows, groups: np.ndarray, leave_out: Collec
     chosen = distinct[np.argsort(shuffled[distinct], kind="stable")][
         : _MOST_ROWS // 2
     ]  # exact copies share folds anyway
-    X, y = _matrix(rows.without(leave_out), chosen), rows.outputs[:, chosen]
+    sample = rows.without(leave_out).take(chosen)
+    X, y = _matrix(sample), sample.outputs
     groups = np.unique(shuffled[chosen], return_inverse=True)[1]
     residuals = np.empty_like(y)
     for fold in range(3):
@@ -45,7 +46,8 @@ def optimism_of_time(rows: LabelledRows, time: np.ndarray) -> float:
     """The share of the loss on the latest rows that is saved by training on shuffled rows, and not on earlier ones."""
     rng, dated = np.random.default_rng(0), np.flatnonzero(~np.isnan(time))
     chosen = rng.permutation(dated)[:_MOST_ROWS]
-    X, y, time = np.column_stack([_matrix(rows, chosen), time[chosen]]), rows.outputs[:, chosen], time[chosen]
+    sample, time = rows.take(chosen), time[chosen]
+    X, y = np.column_stack([_matrix(sample), time]), sample.outputs
     forward, shuffled = [], []
     for end in (1.0,) if len(chosen) >= _ROWS_FOR_ONE_SPLIT else (1.0, 1 - _LATEST):
         start, stop = np.quantile(time, [end - _LATEST, end], method="lower")
@@ -63,12 +65,12 @@ def optimism_of_time(rows: LabelledRows, time: np.ndarray) -> float:
     return _share_saved(rows, np.hstack(forward), np.hstack(shuffled)) if forward else 0.0
 
 
-def _matrix(rows: LabelledRows, chosen: np.ndarray) -> np.ndarray:
+def _matrix(rows: LabelledRows) -> np.ndarray:
     """Text goes by its rank in frequency, which trees can split as well as this estimate needs."""
-    columns = [np.zeros(len(chosen))]
+    columns = [np.zeros(len(rows))]
     for name in list(rows.raw)[:_MOST_COLUMNS]:
         codes = rows.codes(name)
-        columns.append((codes if rows.is_number(name) else np.bincount(codes).argsort().argsort()[codes])[chosen])
+        columns.append(codes if rows.is_number(name) else np.bincount(codes).argsort().argsort()[codes])
     return np.column_stack(columns).astype(float)
 
 

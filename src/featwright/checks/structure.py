@@ -5,7 +5,7 @@ Time or entities are only assumed where shuffled folds would be optimistic, or w
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from featwright.checks.rows import LabelledRows
 from featwright.checks.timelines import Timeline, find_timelines, share_in_order
 
 _FEWEST_ROWS = 40
-_MOST_ROWS = 100_000  # in which entities are looked for
+_MOST_ROWS, _MOST_ROWS_WITHOUT_KEY = 100_000, 30_000  # in which entities are looked for
 _MOST_TESTED = 3  # candidates of each kind
 _MIN_OPTIMISM = 0.05  # the share of the loss that shuffled folds must hide
 _MIN_OPTIMISM_IN_ORDER = 0.02  # for a date that the rows are sorted by, which is surely their time
@@ -47,7 +47,7 @@ def find_structure(
 ) -> Structure:
     """`excluded` columns are no predictors, but may still be the time or a key. `time` and `group` say what to seek."""
     timelines = sorted(find_timelines(rows), key=lambda found: found.columns[0] in excluded)
-    block = _middle(rows)
+    block = _middle(rows, _MOST_ROWS)
     named_as_time = {name for found in timelines if found.is_named for name in found.columns}
     keys = [key for key in find_keys(block) if key.columns[0] not in named_as_time]
     predictors = rows.without(excluded)
@@ -68,7 +68,7 @@ def find_structure(
     grouping, group_optimism = (
         _harder_groups(block.without({*excluded, *copies}), keys, period, test) if group else (None, 0)
     )
-    if grouping is not None and block is not rows:
+    if grouping is not None and len(grouping.codes) < len(rows):
         grouping = replace(grouping, codes=grouping.assign(rows))
     if grouping is None or (timeline and _time_wins(timeline, grouping, time_optimism >= group_optimism)):
         return replace(found, time=timeline)
@@ -76,10 +76,10 @@ def find_structure(
     return replace(found, group=grouping, leaks=_leaks(predictors.without(key), timelines, grouping.codes))
 
 
-def _middle(rows: LabelledRows) -> LabelledRows:
+def _middle(rows: LabelledRows, most: int) -> LabelledRows:
     """Of a long table, neighbouring rows: a random sample would part the rows of an entity."""
-    start = (len(rows) - _MOST_ROWS) // 2
-    return rows if start <= 0 else rows.take(np.arange(start, start + _MOST_ROWS))
+    start = (len(rows) - most) // 2
+    return rows if start <= 0 else rows.take(np.arange(start, start + most))
 
 
 def _leaks(rows: LabelledRows, timelines: Sequence[Timeline], groups: np.ndarray | None) -> list[Leak]:
@@ -105,18 +105,19 @@ def _harder_groups(
     rows: LabelledRows, keys: Sequence[Grouping], period: str | None, test: Mapping[str, pl.Series] | None
 ) -> tuple[Grouping | None, float]:
     """A key is preferred to columns that repeat together, as it is exact and can be named."""
-    candidates: Iterable[Grouping]
-    for candidates in (keys[:_MOST_TESTED], find_unkeyed(rows, period)):
-        for grouping in candidates:
-            is_key = grouping.link is Tie.KEY
-            if test is not None and is_key:
-                return grouping, _MIN_OPTIMISM
-            if test is not None and not have_new_groups(test, rows, grouping):
-                continue
-            if is_key or rows.explained_by(grouping.codes) >= _MIN_OPTIMISM:
-                optimism = optimism_of_groups(rows, grouping.codes, grouping.columns if is_key else ())
-                if optimism >= _MIN_OPTIMISM:
-                    return grouping, optimism
+    for key in keys[:_MOST_TESTED]:
+        if test is not None:
+            return key, _MIN_OPTIMISM
+        if (optimism := optimism_of_groups(rows, key.codes, key.columns)) >= _MIN_OPTIMISM:
+            return key, optimism
+    rows = _middle(rows, _MOST_ROWS_WITHOUT_KEY)
+    for grouping in find_unkeyed(rows, period):
+        if (test is None or have_new_groups(test, rows, grouping)) and rows.explained_by(
+            grouping.codes
+        ) >= _MIN_OPTIMISM:
+            optimism = optimism_of_groups(rows, grouping.codes, ())
+            if optimism >= _MIN_OPTIMISM:
+                return grouping, optimism
     return None, 0.0
 
 

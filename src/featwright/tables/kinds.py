@@ -20,7 +20,7 @@ ColumnKind = Literal["number", "category", "date", "id", "text", "constant", "ot
 _ID_WORD = re.compile(r"(?:^|[^A-Za-z])(?i:id|uuid|guid|key|index|idx)(?:$|[^A-Za-z])|[a-z](?:Id|ID)$")
 _ROW_LABEL = re.compile(r"row[ _.]?(?:names?|num|number|no)|Unnamed: 0", re.IGNORECASE)  # as in R, SQL and pandas
 # Money, a share, a measure with its unit, a time of day or a duration: all different, yet no id.
-_QUANTITY = (
+QUANTITY_PATTERN = (
     rf"^[<>~+-]?(?:\p{{Sc}} ?-?{ANY_AMOUNT} ?\pL{{0,3}}|{ANY_AMOUNT} ?(?:\p{{Sc}}|[%°\pL][\pL/²³]{{0,9}})"
     rf"|[0-9]+(?::[0-5][0-9]){{1,2}}(?: ?[AaPp][Mm])?)$|{WITH_UNITS}"
 )
@@ -93,5 +93,5 @@ def _kind_of_digits(probe: pl.Series, values: pl.Series, distinct: int) -> Colum
         return "date"
     units = probe.str.extract(r"(\pL+)$").drop_nulls().n_unique()
     amounts = probe.str.contains("[.,'(]") & to_amounts(probe, ".").is_not_null()
-    quantities = (amounts | probe.str.contains(_QUANTITY)).sum()
+    quantities = (amounts | probe.str.contains(QUANTITY_PATTERN)).sum()
     return "category" if units <= _MOST_UNITS and quantities >= _NEARLY_ALL * len(probe) else None
