@@ -59,7 +59,7 @@ def test_folds_are_those_of_memory(settings):
 @pytest.mark.parametrize("settings", FOLD_SETTINGS[1:], ids=str)
 def test_many_groups_and_moments_need_no_table_of_their_own(settings, monkeypatch):
     monkeypatch.setattr(folds, "_SAMPLE_ROWS", 100)
-    monkeypatch.setattr(training_table, "_ROWS_TO_DEAL", 100)
+    monkeypatch.setattr(training_table, "_ROWS_TO_STRATIFY", 100)
     monkeypatch.setattr(training_table, "_PROBE_ROWS", 100)
     table = visits()
     changed = pl.col("person") == 3 if "group" in settings else pl.col("day") >= 20

@@ -3,9 +3,11 @@
 import csv
 import gzip
 import io
+import re
 import warnings
 
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -105,14 +107,25 @@ def test_one_table_in_many_spellings(tmp_path_factory, table, how):
     path.write_bytes(spelt(table, how))
     if how["two header rows"]:
         table = table.rename({name: f"group {name}" for name in table.columns[1:]})
+    skipped = [row for row in how["above"] + how["below"] if row]
     with warnings.catch_warnings(record=True, action="always", category=fw.FeatwrightWarning) as caught:
-        assert_frame_equal(fw.read(path), table, check_exact=True)
+        try:
+            assert_frame_equal(fw.read(path), table, check_exact=True)
+        except fw.FileError as error:  # with no more rows than other lines, it may ask which are the table
+            if len(table) > len(skipped) or not re.search("--range|--header-row", str(error)):
+                raise
+            return
         notices = [str(notice.message) for notice in caught if notice.category is fw.FeatwrightWarning]
         if len(table) > 1000:
             assert_frame_equal(scan(path).collect(), table, check_exact=True)
-    skipped = [row for row in how["above"] + how["below"] if row]
     assert len(notices) == bool(skipped or how["two header rows"])
     assert all(row[0] in notices[0] for row in skipped)
+
+
+def test_a_short_table_between_a_title_and_a_footer_is_not_one_column(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Report\nsize , ok\n0.25 , true\n0.0 , false\nTotal,30\nSource: survey\n")
+    with pytest.warns(fw.FeatwrightWarning, match="Report"):
+        assert fw.read(path).rows() == [(0.25, True), (0.0, False)]
 
 
 @settings(max_examples=settings().max_examples // 2)

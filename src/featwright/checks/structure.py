@@ -111,7 +111,7 @@ def _harder_groups(
         if (optimism := optimism_of_groups(rows, key.codes, key.columns)) >= _MIN_OPTIMISM:
             return key, optimism
     rows = _middle(rows, _MOST_ROWS_WITHOUT_KEY)
-    for grouping in find_unkeyed(rows, period):
+    for grouping in find_unkeyed(rows, period) if len(rows) >= _FEWEST_ROWS else ():
         if (test is None or have_new_groups(test, rows, grouping)) and rows.explained_by(
             grouping.codes
         ) >= _MIN_OPTIMISM:

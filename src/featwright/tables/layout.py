@@ -142,6 +142,9 @@ def _is_one_column(table: Header) -> bool:
     skipped = [record for record in table.preamble if not record.is_comment]
     if not skipped or table.is_certain or first.after_blank or any(len(record.fields) > 1 for record in skipped):
         return False
+    split = [row for row in table.rows if len(row.fields) > 1]
+    if len(split) > 1 and "number" not in first.kinds and all("number" in row.kinds for row in split):
+        return False  # words above numbers are names, even where a footer keeps a short column from being all numbers
     if all(_NUMBER_WITH_COMMAS.fullmatch(row.text) for row in kept) or f"{first.separator} " in first.text:
         return True
     if len(table.names) == 2 and all(cell_kind(cell) == "word" for cell in first.filled):
