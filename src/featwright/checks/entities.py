@@ -14,8 +14,8 @@ from enum import Enum, auto
 import numpy as np
 import polars as pl
 
-from featwright.checks.rows import LabelledRows, crossed
-from featwright.fitting.identity import collision_rate
+from featwright.checks.rows import LabelledRows
+from featwright.numerics.groups import collision_rate, crossed
 from featwright.tables.kinds import QUANTITY_PATTERN, named_like_an_id
 
 _FEWEST_ENTITIES = 10

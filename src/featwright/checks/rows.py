@@ -11,7 +11,7 @@ import polars as pl
 from featwright.checks.order import date_columns, moments
 from featwright.expr.inputs import read_column
 from featwright.expr.types import NUMERIC, type_of_dtype
-from featwright.numerics.groups import variance_explained
+from featwright.numerics.groups import crossed, variance_explained
 
 _MICROSECONDS_A_DAY = 86_400e6
 _MOST_CLASSES = 3  # the commonest ones stand for a target with more
@@ -89,8 +89,3 @@ class LabelledRows:
     def explained_by(self, codes: np.ndarray) -> float:
         """The share of the target's variance that lies between these groups of rows, beyond chance."""
         return float(np.mean([variance_explained(codes, output, adjusted=True) for output in self.outputs]))
-
-
-def crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """A code for each pair of codes that occurs."""
-    return np.unique(a * (b.max() + 1) + b, return_inverse=True)[1]

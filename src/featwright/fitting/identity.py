@@ -11,6 +11,7 @@ import polars as pl
 from featwright.engines.polars.coded import encode
 from featwright.expr import Expr, Input, call
 from featwright.fitting.tasks import Task
+from featwright.numerics.groups import collision_rate, crossed
 from featwright.plan import stats
 
 _SAMPLE_ROWS = 5_000
@@ -47,7 +48,7 @@ def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Ta
     chosen: list[Expr] = []
     joint, agree = np.zeros(len(sample[0]), np.int64), 1.0
     for x in sorted(codes, key=agreement.__getitem__):
-        finer = _crossed(joint, codes[x])
+        finer = crossed(joint, codes[x])
         if collision_rate(finer) < agree:
             joint, agree = finer, collision_rate(finer)
             chosen.append(hashable[x])
@@ -58,19 +59,9 @@ def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Ta
     if copies and target is not None and rows * agree > 0.25:
         # Related columns, such as a town and its postcode, also make twins. Copies share their target.
         outcome = _codes(sample[-1])
-        copies = collision_rate(_crossed(joint, outcome)) / agree > (1 + collision_rate(outcome)) / 2
+        copies = collision_rate(crossed(joint, outcome)) / agree > (1 + collision_rate(outcome)) / 2
     return Identity(chosen, copies and bool(chosen), copies and agree == 0)
 
 
 def _codes(values: pl.Series) -> np.ndarray:
     return encode(values.to_physical()).codes.astype(np.int64)
-
-
-def _crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.unique(a * (b.max() + 1) + b, return_inverse=True)[1]
-
-
-def collision_rate(codes: np.ndarray) -> float:
-    """The probability that two different rows have the same code."""
-    counts = np.bincount(codes)
-    return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))

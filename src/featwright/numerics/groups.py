@@ -1,8 +1,11 @@
-"""The variance that groups of rows explain."""
+"""Groups of rows as integer codes: combining them, and how much they explain."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
+import polars as pl
 
 
 def variance_explained(codes: np.ndarray, values: np.ndarray, *, adjusted: bool = False) -> float:
@@ -28,3 +31,20 @@ def variance_explained_from_sums(
         defined = defined & (rows > groups)
         share = 1 - (1 - share) * (rows - 1) / np.maximum(rows - groups, 1)
     return np.asarray(np.where(defined, share, 0).clip(0, 1))
+
+
+def crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A code for each pair of codes that occurs."""
+    return np.unique(a * (b.max() + 1) + b, return_inverse=True)[1]
+
+
+def collision_rate(codes: np.ndarray) -> float:
+    """The probability that two different rows have the same code."""
+    counts = np.bincount(codes)
+    return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))
+
+
+def row_codes(columns: Iterable[pl.Series]) -> np.ndarray:
+    """A code from 0 for each combination of the columns' values."""
+    table = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
+    return table.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from featwright.numerics.binning import weights_of_evidence
-from featwright.numerics.groups import variance_explained
+from featwright.numerics.groups import crossed, variance_explained
 
 SelectedColumns = tuple[np.ndarray, np.ndarray]  # for each group: its score, and whether it is selected
 
@@ -206,7 +206,7 @@ class Scorer:
         codes = np.zeros(len(self.y), np.int64)
         for i in np.flatnonzero(self.group == group):
             part = self._codes(int(i))
-            codes = np.unique(codes * (part.max() + 1) + part, return_inverse=True)[1]
+            codes = crossed(codes, part)
         return codes
 
     def _codes(self, column: int) -> np.ndarray:

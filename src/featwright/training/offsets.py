@@ -19,7 +19,7 @@ from featwright.fitting.tasks import Task
 from featwright.fitting.training_table import FitSettings
 from featwright.fitting.transformer import Transformer
 from featwright.models.evaluation import Predictions
-from featwright.numerics.groups import variance_explained
+from featwright.numerics.groups import row_codes, variance_explained
 from featwright.plan import stats
 from featwright.recipe import Recipe
 
@@ -38,8 +38,7 @@ def fit_offsets(X: pl.DataFrame, key: Sequence[str], predictions: Predictions, l
     if predictions.weights is not None:
         weights = predictions.weights / predictions.weights.mean()
         errors, curvatures = errors * weights, curvatures * weights
-    keys = pl.DataFrame({str(i): X.get_column(name) for i, name in enumerate(key)})
-    groups = keys.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()
+    groups = row_codes(map(X.get_column, key))
     offsets = []
     for error, curvature in zip(errors, curvatures, strict=True):
         correlation = np.clip(variance_explained(groups, error, adjusted=True), _LEAST_CORRELATION, _MOST_CORRELATION)

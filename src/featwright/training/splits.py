@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 
 import numpy as np
-import polars as pl
 
 from featwright.errors import DataError, listed
 from featwright.expr import Expr
 from featwright.fitting.splits import RowFolds, Split
 from featwright.fitting.training_table import InMemoryTrainingTable
+from featwright.numerics.groups import row_codes
 from featwright.tables.frames import to_frame
 from featwright.training.data import Data
 
@@ -70,8 +70,7 @@ class Splitter:
         columns: list[Expr] = [*self.table.group] or (identity.columns if identity.equal_rows_are_copies else [])
         if not columns:
             return np.arange(len(self.rows))
-        values = pl.DataFrame({str(i): column for i, column in enumerate(self.table.engine.columns(columns))})
-        return values.select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()
+        return row_codes(self.table.engine.columns(columns))
 
     def _assign(self, count: int, spans: int) -> RowFolds:
         folds = self.table.make_folds(count, spans, self.table.target.code if self.data.problem.classes else None)
