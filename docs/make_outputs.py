@@ -1,13 +1,23 @@
-"""Run the tutorial, and rewrite the output that it shows: python docs/make_outputs.py TITANIC_FOLDER
+"""Run the manual's examples, and rewrite the output that it shows.
 
-A `text` block straight after an example is what that example prints. After the word `text`, `varies` says that it
-depends on the models, and `from=WORD` that it is only the paragraph which starts so. tests/docs runs every
-page with this code, and compares the output that doesn't vary.
+    FEATWRIGHT_DATA=path/to/tables python docs/make_outputs.py [PAGE ...]
+
+A `text` block straight after an example is what that example prints. Marks may follow the word `text`:
+
+    varies      the output depends on the models, so tests/docs runs the example but doesn't compare it
+    from=WORD   show only the paragraph that starts with this word
+    head=N      show only the first N lines
+
+A page's examples run in order, in a folder of their own. It holds the synthetic tables of `make demo` in demo/,
+Titanic's train.csv and test.csv (also as new.csv), a `run` and a recipe.json that were trained on those, and Online
+Retail's lines.parquet.
 """
 
 import contextlib
 import io
+import os
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -16,8 +26,12 @@ import types
 from dataclasses import dataclass
 from pathlib import Path
 
-from featwright.cli import main
+import featwright as fw
+from featwright import cli
 
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ORDER_LINES = Path("history", "online_retail", "lines.parquet")
 _EXAMPLE = re.compile(
     r"^```(?P<language>python|console)\n(?P<code>.*?)^```\n(?:\n```text(?P<marks>[^\n]*)\n(?P<shown>.*?)^```\n)?",
     re.MULTILINE | re.DOTALL,
@@ -33,10 +47,11 @@ class Example:
     shown_at: slice
 
     def part_of(self, printed):
-        for start in (mark.removeprefix("from=") for mark in self.marks if mark.startswith("from=")):
-            (paragraph,) = (text for text in printed.split("\n\n") if text.split()[:1] == [start])
-            return paragraph + "\n"
-        return printed
+        marks = dict(mark.split("=") for mark in self.marks if "=" in mark)
+        if "from" in marks:
+            (printed,) = (text for text in printed.split("\n\n") if text.split()[:1] == [marks["from"]])
+        lines = printed.splitlines()[: int(marks["head"]) if "head" in marks else None]
+        return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
 def examples_in(text):
@@ -62,7 +77,7 @@ def _run_command(line):
         if arguments[-2:-1] == [">"]:
             *arguments, _, path = arguments
             stack.enter_context(contextlib.redirect_stdout(stack.enter_context(open(path, "w", encoding="utf-8"))))
-        if code := main(arguments):
+        if code := cli.main(arguments):
             raise RuntimeError(f"Exit code {code} from: {line}")
 
 
@@ -83,12 +98,26 @@ def outputs(examples, **names):
     return printed
 
 
-def rewrite(page, titanic):
+def write_demo_tables(folder):
+    for script in ("make_ferry_table.py", "make_shop_tables.py"):
+        runpy.run_path(str(ROOT / "examples" / script))["main"](folder / "demo")
+
+
+def write_titanic_files(data, folder):
+    for name, source in {"train.csv": "train.csv", "test.csv": "test.csv", "new.csv": "test.csv"}.items():
+        shutil.copyfile(data / "titanic" / source, folder / name)
+    run = fw.train(folder / "train.csv", "Survived", effort="quick", validation=0.3, portable=True)
+    run.save(folder / "run")
+    run.recipe.save(folder / "recipe.json")
+
+
+def rewrite(page, files):
     text = page.read_text(encoding="utf-8")
     examples = examples_in(text)
+    while examples and examples[-1].shown is None:
+        examples.pop()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for name in ("train.csv", "test.csv"):
-            shutil.copy(titanic / name, name)
+        shutil.copytree(files, folder, dirs_exist_ok=True)
         printed = outputs(examples)
     for example, output in reversed(list(zip(examples, printed, strict=True))):
         if example.shown is not None:
@@ -96,5 +125,17 @@ def rewrite(page, titanic):
     page.write_text(text, encoding="utf-8")
 
 
+def main(pages):
+    data = Path(os.environ["FEATWRIGHT_DATA"]).resolve()
+    with tempfile.TemporaryDirectory() as name:
+        files = Path(name)
+        write_demo_tables(files)
+        write_titanic_files(data, files)
+        shutil.copyfile(data / ORDER_LINES, files / ORDER_LINES.name)
+        for page in pages:
+            print(page.name, flush=True)
+            rewrite(page, files)
+
+
 if __name__ == "__main__":
-    rewrite(Path(__file__).resolve().with_name("tutorial.md"), Path(sys.argv[1]).resolve())
+    main([Path(name) for name in sys.argv[1:]] or PAGES)

@@ -1,8 +1,4 @@
-"""The manual's examples run, and its reference pages are what the code says.
-
-A page's Python blocks and `$ featwright` lines run in order, in a folder that holds the made-up tables in demo/,
-Titanic's train.csv and test.csv (also as new.csv), and a `run` and a recipe.json that were trained on them.
-"""
+"""The manual's examples run, and its reference pages match the code. docs/make_outputs.py describes the examples."""
 
 import dataclasses
 import importlib
@@ -21,10 +17,13 @@ from featwright import discover
 from featwright.steps import STEPS
 from featwright.training import efforts
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNER = runpy.run_path(str(ROOT / "docs" / "make_outputs.py"))
+REFERENCE = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
+PAGES = RUNNER["PAGES"]
+OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]*")
+RUN_MEMBERS = {*dir(fw.Run), *(field.name for field in dataclasses.fields(fw.Run)), "json"}  # run.json is a file
 
-pytestmark = pytest.mark.filterwarnings("ignore:The new rows have")
+pytestmark = pytest.mark.filterwarnings("ignore:The new rows have", "ignore:Skipped 1 line above")
 
 
 def text_of(page):
@@ -45,10 +44,16 @@ def check(examples, **names):
             assert example.part_of(printed).split() == example.shown.split(), "run python docs/make_outputs.py"
 
 
+@pytest.fixture(scope="module")
+def demo_tables(tmp_path_factory):
+    RUNNER["write_demo_tables"](files := tmp_path_factory.mktemp("demo"))
+    return files
+
+
 @pytest.fixture
-def folder(ferry, tmp_path, monkeypatch):
-    """The reader's working folder, where every effort is the least."""
-    shutil.copytree(ferry[0].parent, tmp_path / "demo")
+def folder(demo_tables, tmp_path, monkeypatch):
+    """The reader's working folder, in which every effort level is as fast as `quick`."""
+    shutil.copytree(demo_tables, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     for levels in (efforts.EFFORTS, discover.EFFORTS):
         for level in ("normal", "thorough"):
@@ -58,19 +63,14 @@ def folder(ferry, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def titanic_files(data, tmp_path_factory):
-    files = tmp_path_factory.mktemp("titanic")
-    for name, source in {"train.csv": "train.csv", "test.csv": "test.csv", "new.csv": "test.csv"}.items():
-        shutil.copyfile(data / "titanic" / source, files / name)
-    run = fw.train(files / "train.csv", "Survived", effort="quick", validation=0.3, portable=True)
-    run.save(files / "run")
-    run.recipe.save(files / "recipe.json")
+    RUNNER["write_titanic_files"](data, files := tmp_path_factory.mktemp("titanic"))
     return files
 
 
 @pytest.mark.parametrize("examples", list(pages_with_examples(on_spark=False)))
 def test_examples_run(examples, folder, request):
     if any("lines.parquet" in e.code for e in examples):  # a tenth of the customers is enough
-        lines = pl.read_parquet(request.getfixturevalue("data") / "history" / "online_retail" / "lines.parquet")
+        lines = pl.read_parquet(request.getfixturevalue("data") / RUNNER["ORDER_LINES"])
         lines.filter(pl.col("CustomerID") % 10 == 0).write_parquet("lines.parquet")
     if any(e.language == "console" or re.search(r"\b(train|test|new)\.csv", e.code) for e in examples):
         try:
@@ -102,7 +102,8 @@ def test_examples_run_on_spark(examples, folder, spark):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_example_is_in_a_block_that_is_not_run(page):
     blocks = re.findall(r"^ *```(\w*)[^\n]*\n(.*?)^ *```", text_of(page), re.MULTILINE | re.DOTALL)
-    calls = [code for kind, code in blocks if kind != "text" and re.search(r"\bfw\.|^\W*featwright ", code, re.M)]
+    exempt = ["text", "pycon"] if page.name in REFERENCE["PAGES"] else ["text"]  # those run as doctests
+    calls = [code for kind, code in blocks if kind not in exempt and re.search(r"\bfw\.|^\W*featwright ", code, re.M)]
     run = [example.code for example in RUNNER["examples_in"](text_of(page))]
     assert [code for code in calls if code not in run] == []
 
@@ -120,14 +121,14 @@ def test_a_wrong_example_fails(page, error, folder):
         check(RUNNER["examples_in"](page))
 
 
-def test_recipes_in_toml_run(ferry, tmp_path, monkeypatch):
+def test_recipes_in_toml_run(folder):
     texts = [text for page in PAGES for text in re.findall(r"^```toml\n(.*?)^```", text_of(page), re.M | re.S)]
     assert texts
-    monkeypatch.chdir(tmp_path)
     fw.write({"customer_id": [1, 1, 2], "ordered": ["2024-01-05"] * 3, "quantity": [2, 1, 5]}, "orders.csv")
-    table = fw.read(ferry[0]).with_columns(customer_id=pl.int_range(pl.len()) % 2 + 1, cutoff=pl.date(2024, 2, 1))
+    table = fw.read("demo/made_up_bookings.csv")
+    table = table.with_columns(customer_id=pl.int_range(pl.len()) % 2 + 1, cutoff=pl.date(2024, 2, 1))
     for text in texts:
-        (tmp_path / "steps.toml").write_text(text)
+        (folder / "steps.toml").write_text(text)
         assert set(fw.load("steps.toml").fit_transform(table, "no_show").columns) - set(table.columns)
 
 
@@ -147,10 +148,6 @@ def test_the_peers_have_the_classes_that_the_equivalents_name(heading, package):
         modules = pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
         known = {name for module in modules if module.ispkg for name in dir(importlib.import_module(module.name))}
     assert named - set(known) == set()
-
-
-def test_the_equivalents_name_only_what_featwright_has():
-    assert set(re.findall(r"\bfw\.(\w+)", EQUIVALENTS)) <= set(fw.__all__)
 
 
 @pytest.mark.parametrize("call", dict.fromkeys(re.findall(r"`(fw\.\w+\(.*?\))`", EQUIVALENTS)))
@@ -174,16 +171,32 @@ def test_each_equivalent_runs_and_changes_the_table(call):
     assert not features.equals(table)
 
 
-def test_the_reference_is_up_to_date():
-    reference = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
-    assert {name for names in reference["PURPOSES"].values() for name in names} == set(STEPS)
-    for file, page in reference["PAGES"].items():
-        assert text_of(ROOT / "docs" / file) == page(), "run python docs/make_reference.py"
+@pytest.mark.parametrize("file", REFERENCE["PAGES"])
+def test_the_reference_is_up_to_date(file):
+    assert text_of(ROOT / "docs" / file) == REFERENCE["PAGES"][file](), "run python docs/make_reference.py"
+
+
+def test_the_reference_has_every_public_name():
+    steps, others = (set(" ".join(REFERENCE[x].values()).split()) for x in ("STEPS_BY_TOPIC", "API_BY_TOPIC"))
+    assert steps == {name for name, step in STEPS.items() if step.__module__.startswith("featwright.")}
+    assert set(fw.__all__) - steps - others <= {"Columns", "STEPS"}  # a type alias and a dict have no docstring
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_names_and_options_that_a_page_mentions_exist(page):
+    quoted = " ".join(re.findall(r"`([^`]+)`", without_code_blocks(page)))
+    assert set(re.findall(r"\bfw\.(\w+)", quoted)) <= set(fw.__all__)
+    assert [name for name in re.findall(r"\brun\.(\w+)", quoted) if name not in RUN_MEMBERS] == []
+    if page.name not in ("benchmarks.md", "architecture.md"):  # which are about scripts
+        assert set(OPTION.findall(quoted)) <= set(OPTION.findall(text_of(ROOT / "docs" / "commands.md")))
+
+
+def without_code_blocks(page):
+    return re.sub(r"^```.*?^```", "", text_of(page), flags=re.M | re.S)
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", re.sub(r"^```.*?^```", "", text_of(page), flags=re.M | re.S), re.M)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return set(map(REFERENCE["anchor"], re.findall(r"^#+ (.*)", without_code_blocks(page), re.M)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -194,5 +207,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
+def test_the_paths_in_the_guide_to_extending_exist():
+    paths = re.findall(r"`([\w.]+/[\w./]*)`", text_of(ROOT / "docs" / "extending.md"))
+    assert len(paths) > 20
+    assert [
+        path for path in paths if not (ROOT / path).exists() and not (ROOT / "src/featwright" / path).exists()
+    ] == []
+
+
 def test_the_readme_lists_every_page():
-    assert set(re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", text_of(PAGES[0]), re.M)) == {page.name for page in PAGES[1:]}
+    assert set(re.findall(r"\]\(docs/([\w-]+\.md)\)", text_of(PAGES[0]).partition("## Documentation")[2])) == {
+        page.name for page in PAGES[1:]
+    }
