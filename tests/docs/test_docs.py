@@ -186,7 +186,7 @@ def test_the_reference_has_every_public_name():
 def test_the_names_and_options_that_a_page_mentions_exist(page):
     quoted = " ".join(re.findall(r"`([^`]+)`", without_code_blocks(page)))
     assert set(re.findall(r"\bfw\.(\w+)", quoted)) <= set(fw.__all__)
-    assert [name for name in re.findall(r"\brun\.(\w+)", quoted) if name not in RUN_MEMBERS] == []
+    assert [name for name in re.findall(r"(?<![\w/])run\.(\w+)", quoted) if name not in RUN_MEMBERS] == []
     if page.name not in ("benchmarks.md", "architecture.md"):  # which are about scripts
         assert set(OPTION.findall(quoted)) <= set(OPTION.findall(text_of(ROOT / "docs" / "commands.md")))
 
