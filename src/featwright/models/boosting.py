@@ -12,7 +12,7 @@ from featwright.models.losses import ALL_LOSSES
 from featwright.naming import free_name
 
 MANY_COLUMNS = 300  # with more, most of the time goes to searching their bins
-_MAX_ROUNDS = 2_000
+MAX_ROUNDS = 2_000
 
 
 class Boosting(ModelFamily):
@@ -26,7 +26,7 @@ class Boosting(ModelFamily):
     def why_not(self, problem: Problem, *, weighted: bool = False, monotone: bool = False) -> str:
         if monotone and problem.loss.level is not None:  # each leaf is then set to a quantile of its own rows
             return f"can't keep monotone constraints with the {problem.loss.name} loss"
-        return ""
+        return super().why_not(problem, weighted=weighted, monotone=monotone)
 
     def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
         return {**settings, "rounds": round(settings["rounds"] * min(ratio, 9) ** 0.5)}
@@ -35,7 +35,7 @@ class Boosting(ModelFamily):
 def checkpoint_rounds() -> Iterator[int]:
     """The numbers of boosting rounds at which the validation rows are scored."""
     rounds = 0
-    while (rounds := rounds + max(10, rounds // 10)) <= _MAX_ROUNDS:
+    while (rounds := rounds + max(10, rounds // 10)) <= MAX_ROUNDS:
         yield rounds
 
 

@@ -46,7 +46,7 @@ def dense_layer(inputs: Sequence[Expr], weights: np.ndarray, intercepts: np.ndar
     """`inputs @ weights + intercepts`."""
     inputs = [SqlExpr(_flush_to_zero, [x]) for x in inputs]
     return [
-        SqlExpr(functools.partial(_weighted_sum, column, intercept), inputs, "score")
+        SqlExpr(functools.partial(weighted_sum, column, intercept), inputs, "score")
         for column, intercept in zip(weights.T.tolist(), intercepts.tolist(), strict=True)
     ]
 
@@ -59,7 +59,7 @@ def _flush_to_zero(q: Writer, x: Term) -> Term:
     return q(template, "number", x, size=Magnitude(_NEGLIGIBLE, x.size.most))
 
 
-def _weighted_sum(weights: Sequence[float], intercept: float, q: Writer, *inputs: Term) -> Term:
+def weighted_sum(weights: Sequence[float], intercept: float, q: Writer, *inputs: Term) -> Term:
     pairs = [(x, w) for x, w in zip(inputs, weights, strict=True) if abs(w) > _NEGLIGIBLE]
     if not pairs:
         return q.constant(intercept)
@@ -80,8 +80,8 @@ def _sum_of_trees(trees: Sequence[Tree], q: Writer, *features: Term) -> Term:
     features, sums = tuple(map(q.named, features)), []
     for start in range(0, len(trees), _TREES_PER_COLUMN):
         part = [_tree(tree, q, features) for tree in trees[start : start + _TREES_PER_COLUMN]]
-        sums.append(q.named(_weighted_sum([1.0] * len(part), 0.0, q, *part)))
-    return _weighted_sum([1.0] * len(sums), 0.0, q, *sums)
+        sums.append(q.named(weighted_sum([1.0] * len(part), 0.0, q, *part)))
+    return weighted_sum([1.0] * len(sums), 0.0, q, *sums)
 
 
 def _tree(tree: Tree, q: Writer, features: Sequence[Term]) -> Term:
