@@ -165,7 +165,7 @@ def of_huge_size(graph):
         ("model-2.xgb.json", replacing(rb'"split_indices":\[\d+', b'"split_indices":[999999'), "there isn't"),
         ("model-2.xgb.json", replacing(rb'"tree_info":\[0', b'"tree_info":[7'), "miscounted"),
         ("model-3.json", replacing(rb'"intercept": \[[^,]+', b'"intercept": [NaN'), "no usable prediction"),
-        ("model-4.npz", in_forest("children", lambda children: children[::-1]), "go round"),
+        ("model-4.npz", in_forest("children", lambda children: children[::-1]), "leads nowhere"),
         ("model-4.npz", in_forest("feature", lambda feature: feature + 999), "there isn't"),
         ("model-4.npz", in_forest("value", lambda value: value.astype(object)), "allow_pickle"),
         ("model-5.onnx", in_graph(from_another_file), "refers to another file"),

@@ -1,12 +1,10 @@
-"""What LightGBM and XGBoost share."""
+"""What LightGBM, XGBoost and CatBoost share."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from featwright.expr import Const, Expr, call
-from featwright.models import sql
 from featwright.models.base import Dataset, Hyperparameters, ModelFamily, Problem
 from featwright.models.losses import ALL_LOSSES
 from featwright.naming import free_name
@@ -45,10 +43,3 @@ def feature_names(data: Dataset) -> list[str] | None:
     for name in data.names:
         names[free_name(re.sub(r"\W", "_", name) or "_", names.__contains__)] = None
     return list(names) or None
-
-
-def from_raw_scores(scores: Sequence[Expr], binary: bool, log_link: bool) -> list[Expr]:
-    """Predictions from the sums of trees."""
-    if log_link:
-        return [call("exp", scores[0])]
-    return sql.from_scores([Const(0.0), *scores] if binary else scores)

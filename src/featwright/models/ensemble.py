@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from featwright.models.base import FeatureKind, Model, softmax
 from featwright.models.scales import TargetScale
 from featwright.threads import in_parallel
 
-_ROWS_PER_TASK = 1_000
+_MIN_TASK_ROWS = 1_000  # fewer are not worth a thread
+_MAX_TASK_ROWS = 16_384  # trees gain nothing from more, and a network needs memory for each
 MIN_PROBABILITY = 1e-6  # before a logarithm is taken
 
 
@@ -74,11 +77,14 @@ class Ensemble:
     def predict(self, features: Mapping[FeatureKind, np.ndarray]) -> np.ndarray:
         """Each model predicts on one thread, so a large batch is split among threads."""
         rows = len(next(iter(features.values())))
-        if rows > _ROWS_PER_TASK:
-            parts = [slice(start, start + _ROWS_PER_TASK) for start in range(0, rows, _ROWS_PER_TASK)]
-            return np.concatenate(
-                in_parallel(lambda part: self.predict({k: X[part] for k, X in features.items()}), parts)
-            )
+        if rows <= _MIN_TASK_ROWS:
+            return self._predict(features)
+        threads = pl.thread_pool_size()
+        tasks = min(threads * math.ceil(rows / threads / _MAX_TASK_ROWS), math.ceil(rows / _MIN_TASK_ROWS))
+        parts = zip(*(np.array_split(X, tasks) for X in features.values()), strict=True)
+        return np.concatenate(in_parallel(self._predict, [dict(zip(features, part, strict=True)) for part in parts]))
+
+    def _predict(self, features: Mapping[FeatureKind, np.ndarray]) -> np.ndarray:
         y_pred = self.blend.of([member.predict(features[member.features]) for member in self.members])
         if "offsets" in features:
             y_pred = _with_offsets(y_pred, features["offsets"])

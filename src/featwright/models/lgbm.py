@@ -2,87 +2,86 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from featwright.expr import Expr
-from featwright.models.base import (
-    Checkpoint,
-    Dataset,
-    Fold,
-    Hyperparameters,
-    Model,
-    Problem,
-    as_predictions,
-)
-from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, feature_names, from_raw_scores
-from featwright.models.sql import Tree, finite_thresholds, sum_of_trees
-from featwright.models.tree_checks import check_trees
+from featwright.models.base import Checkpoint, Dataset, Fold, Hyperparameters, Problem, as_predictions
+from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, feature_names
+from featwright.models.tree_model import Link, TreeModel
+from featwright.models.trees import LEAF, Trees
 from featwright.plan.checks import need
 
 if TYPE_CHECKING:
     import lightgbm
     import optuna
 
-_WITH_LOG_LINK = ("poisson", "gamma", "tweedie")
-_NUMBERS = re.compile(r"[-+0-9.einf ]*")
+_LINKS: dict[str, Link] = {
+    **dict.fromkeys(("regression", "regression_l1", "quantile", "huber", "fair", "mape"), "identity"),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
+    "binary": "logistic",
+    "multiclass": "softmax",
+}
 _HEADER = re.compile(
-    r"tree\nversion=v4\nnum_class=(\d+)\nnum_tree_per_iteration=\1\nlabel_index=0\nmax_feature_idx=(\d+)\n"
-    rf"objective=(?:regression|regression_l1|quantile|huber|fair|mape|{'|'.join(_WITH_LOG_LINK)}"
-    r"|binary sigmoid:1|multiclass num_class:\1)\n"
-    r"feature_names=[\w ]+\n(?:monotone_constraints=[-01 ]+\n)?feature_infos=[-+:.\w \[\]]+\n"
+    r"tree\nversion=v4\nnum_class=(?P<groups>\d+)\nnum_tree_per_iteration=\1\nlabel_index=0\n"
+    r"max_feature_idx=(?P<last_feature>\d+)\n"
+    rf"objective=(?P<objective>{'|'.join(_LINKS)})(?: sigmoid:1| num_class:\1)?\nfeature_names="
 )
-_PER_SPLIT = (
-    *("split_feature", "split_gain", "threshold", "decision_type", "left_child", "right_child"),
-    *("internal_value", "internal_weight", "internal_count"),
-)
-_PER_LEAF = ("leaf_value", "leaf_weight", "leaf_count")
-_PER_TREE = ("Tree", "num_leaves", "num_cat", "is_linear", "shrinkage")
 _END = "\nend of trees\n"
+# The bits of a split's decision type. With neither of the last two, a missing value counts as 0.
+_CATEGORICAL, _MISSING_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
 
-@dataclass(frozen=True)
-class LightGBMModel(Model):
+@dataclass(frozen=True, eq=False)
+class LightGBMModel(TreeModel):
     format: ClassVar[str] = "txt"
-    booster: lightgbm.Booster
-    binary: bool
-    rounds: int | None = None
+    text: str
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return as_predictions(self.booster.predict(X, num_iteration=self.rounds, num_threads=1), self.binary)
+    @classmethod
+    def of(cls, booster: lightgbm.Booster, n_classes: int, rounds: int | None = None) -> Self:
+        return cls.from_bytes(booster.model_to_string(rounds).encode(), booster.num_feature(), n_classes)
 
     def to_bytes(self) -> bytes:
-        """Without each feature's minimum and maximum, which are single rows' values that predicting doesn't need."""
-        blank = f"feature_infos={' '.join(['none'] * self.booster.num_feature())}"
-        text = re.sub("(?m)^feature_infos=.*", blank, self.booster.model_to_string(self.rounds), count=1)
-        return text.encode()
+        return self.text.encode()
 
     @classmethod
     def from_bytes(cls, data: bytes, n_features: int, n_classes: int) -> Self:
-        """LightGBM gets the header and the trees alone. Their sizes in bytes would be wrong after new line ends."""
-        import lightgbm
-
-        text, end, _ = data.decode().replace("\r\n", "\n").partition(_END)
-        header, outputs = _HEADER.match(text), Problem(n_classes).outputs
-        if not (end and header):
+        text = data.decode().replace("\r\n", "\n")
+        body, end, _ = text.partition(_END)
+        if not (end and (header := _HEADER.match(body))):
             raise ValueError("a LightGBM model is cut short, or of a kind that Featwright doesn't write")
-        need((int(header[1]), int(header[2]) + 1) == (outputs, n_features), "a model doesn't fit its features")
-        blocks = _tree_blocks(text)
-        need(len(blocks) % outputs == 0, "a class lacks a tree")
-        check_trees(list(map(_parse_tree, blocks)), n_features)
-        checked = header[0] + "".join(f"\n{block}\n\n" for block in blocks) + end
-        return cls(lightgbm.Booster(model_str=checked), n_classes == 2)
+        need(int(header["last_feature"]) + 1 == n_features, "a model doesn't fit its features")
+        # Each feature's minimum and maximum are single rows' values, which predicting doesn't need.
+        text = re.sub("\nfeature_infos=.*", f"\nfeature_infos={' '.join(['none'] * n_features)}", text, count=1)
+        trees = _parse_trees(body, int(header["groups"]))
+        return cls(trees, _LINKS[header["objective"]], text).checked(n_features, n_classes)
 
-    def to_sql(self, features: Sequence[Expr]) -> list[Expr]:
-        text, outputs = self.to_bytes().decode().partition(_END)[0], self.booster.num_model_per_iteration()
-        trees = list(map(_parse_tree, _tree_blocks(text)))
-        log_link = any(f"\nobjective={name}\n" in text for name in _WITH_LOG_LINK)
-        scores = [sum_of_trees(trees[i::outputs], features) for i in range(outputs)]
-        return from_raw_scores(scores, self.binary, log_link)
+
+def _parse_trees(text: str, groups: int) -> Trees:
+    def field(name: str, dtype: type, counts: np.ndarray | None = None) -> np.ndarray:
+        """The numbers of all the trees, each of which must have so many."""
+        lines = [line.split() for line in re.findall(f"\n{name}=(.*)", text)]
+        need(counts is None or list(map(len, lines)) == counts.tolist(), "a tree is cut short")
+        return np.array([dtype(word) for line in lines for word in line], dtype)
+
+    leaves = field("num_leaves", int)
+    splits = leaves - 1
+    kinds, thresholds = field("decision_type", int, splits), field("threshold", float, splits)
+    unusual = field("num_cat", int), field("is_linear", int), kinds & (_CATEGORICAL | _ZERO_IS_MISSING)
+    need(not any(map(np.any, unusual)), "a tree is of an unknown kind")
+    missing_right = np.where(kinds & _NAN_IS_MISSING, kinds & _MISSING_LEFT == 0, thresholds < 0)
+    # LightGBM writes leaf i as ~i. Here each tree's leaves follow its splits.
+    children = np.column_stack([field(side, int, splits) for side in ("left_child", "right_child")])
+    children = np.where(children < 0, splits.repeat(splits)[:, None] + ~children, children)
+    ends = np.cumsum(splits).repeat(leaves)
+    of_splits = (field("split_feature", int, splits), 0), (thresholds, 0), (missing_right, 0), (children, LEAF)
+    feature, thresholds, missing_right, children = (np.insert(x, ends, at_leaf, axis=0) for x, at_leaf in of_splits)
+    value = np.insert(np.zeros(len(kinds)), ends, field("leaf_value", float, leaves))[:, None]
+    return Trees.joined(splits + leaves, feature, thresholds, missing_right, children, value, groups)
 
 
 def objective_parameters(problem: Problem, data: Dataset) -> dict[str, Any]:
@@ -95,33 +94,6 @@ def objective_parameters(problem: Problem, data: Dataset) -> dict[str, Any]:
         **({"tweedie_variance_power": loss.power} if loss.name == "tweedie" else {}),
         **({"monotone_constraints": data.directions(problem)} if any(data.monotone) else {}),
     }
-
-
-def _tree_blocks(text: str) -> list[str]:
-    return [block.strip("\n") for block in re.split("\n(?=Tree=)", text)[1:]]
-
-
-def _parse_tree(block: str) -> Tree:
-    """One tree of the text format, with every field validated."""
-    pairs = [line.split("=") for line in block.split("\n")]
-    need(sorted(key for key, _ in pairs) == sorted(_PER_SPLIT + _PER_LEAF + _PER_TREE), "a tree lacks a part")
-    need(all(_NUMBERS.fullmatch(values) for _, values in pairs), "a tree holds something other than numbers")
-    fields = {key: values.split() for key, values in pairs}
-    leaves = int(*fields["num_leaves"])
-    splits = leaves - 1
-    sizes = dict.fromkeys(_PER_SPLIT, splits) | dict.fromkeys(_PER_LEAF, leaves)
-    sizes |= {"leaf_weight": 0} if not splits and not fields["leaf_weight"] else {}
-    need(leaves > 0 and all(len(values) == sizes.get(key, 1) for key, values in fields.items()), "a tree is cut short")
-    # The bits of a decision type: 1 for a categorical split, 2 if missing values go left, 12 if there were any.
-    kinds, thresholds = np.array(fields["decision_type"], int), np.array(fields["threshold"], float)
-    need(fields["num_cat"] == fields["is_linear"] == ["0"] and not (kinds & 1).any(), "a tree is of an unknown kind")
-    missing_left = np.where(kinds & 12, kinds & 2 > 0, thresholds >= 0).tolist()  # otherwise they count as 0
-    # LightGBM writes leaf i as ~i. Here the leaves follow the splits.
-    children = [list(map(int, fields[side])) for side in ("left_child", "right_child")]
-    need(all(child < splits for side in children for child in side), "a tree has a branch that leads nowhere")
-    left, right = ([child if child >= 0 else splits + ~child for child in side] + [-1] * leaves for side in children)
-    features, values = list(map(int, fields["split_feature"])), [0.0] * splits + list(map(float, fields["leaf_value"]))
-    return Tree(features, finite_thresholds(thresholds), missing_left, left, right, values, max(map(abs, values)))
 
 
 class LightGBM(Boosting):
@@ -163,7 +135,7 @@ class LightGBM(Boosting):
 
         rows = lightgbm.Dataset(data.X, data.y, weight=data.weights, feature_name=feature_names(data) or "auto")
         booster = lightgbm.train(self._parameters(problem, settings, data), rows, settings["rounds"])
-        return LightGBMModel(booster, problem.classes == 2)
+        return LightGBMModel.of(booster, problem.classes)
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
         import lightgbm
@@ -178,6 +150,9 @@ class LightGBM(Boosting):
             y_pred.append(as_predictions(values, binary))  # updated with each tree: far cheaper than predicting
             return "", 0.0, False
 
+        def predict(rounds: int, X: np.ndarray) -> np.ndarray:
+            return as_predictions(booster.predict(X, num_iteration=rounds, num_threads=problem.threads), binary)
+
         done = 0
         for rounds in checkpoint_rounds():
             # A fold moves between threads, and each has its own log level, which only a call with parameters sets.
@@ -187,7 +162,7 @@ class LightGBM(Boosting):
                 booster.update()
             done = rounds
             booster.eval_valid(record)
-            yield Checkpoint({"rounds": rounds}, y_pred.pop(), LightGBMModel(booster, binary, rounds).predict)
+            yield Checkpoint({"rounds": rounds}, y_pred.pop(), functools.partial(predict, rounds))
 
     def _parameters(self, problem: Problem, settings: Hyperparameters, data: Dataset) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name != "rounds"} | {

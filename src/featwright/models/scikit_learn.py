@@ -23,7 +23,7 @@ from featwright.models.base import (
 )
 from featwright.models.boosting import feature_names
 from featwright.models.ensemble import Member
-from featwright.models.forests import ForestModel
+from featwright.models.forests import forest_model
 from featwright.models.lgbm import LightGBMModel
 from featwright.models.neighbours import NeighboursModel
 from featwright.models.onnx_graph import OnnxModel
@@ -54,7 +54,7 @@ class EstimatorModel(Model):
         forests = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
         extra_trees = ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor
         if isinstance(self.estimator, (tree.BaseDecisionTree, *forests, *extra_trees)):
-            return ForestModel.of(self.estimator, self.n_classes)
+            return forest_model(self.estimator, self.n_classes)
         return OnnxModel.of(self.estimator, self.examples, self.n_classes)
 
     def example_rows(self) -> np.ndarray:
@@ -93,13 +93,19 @@ def _fit_booster(estimator: Any, data: Dataset, problem: Problem) -> Model | Non
         # LightGBM's number of threads is the whole process's, so fits that run side by side must agree on it.
         estimator.set_params(**{"verbose": -1} | estimator.get_params() | {"n_jobs": problem.threads})
         estimator.fit(data.X, data.y, sample_weight=data.weights, feature_name=names or "auto")
-        return LightGBMModel(estimator.booster_, problem.classes == 2)
+        return _if_readable(LightGBMModel, estimator.booster_, problem)
     if not np.isnan(estimator.missing):  # that value is not part of the booster
         return None
     booster = estimator.fit(as_float32(data.X), data.y, sample_weight=data.weights).get_booster()
     booster.feature_names = names
-    booster.set_param({"nthread": 1})
-    return XGBoostModel(booster, problem.classes == 2)
+    return _if_readable(XGBoostModel, booster, problem)
+
+
+def _if_readable(model: type[LightGBMModel | XGBoostModel], booster: Any, problem: Problem) -> Model | None:
+    """A booster of an unusual kind, such as one with linear leaves, has to predict by itself."""
+    with contextlib.suppress(ValueError):
+        return model.of(booster, problem.classes)
+    return None
 
 
 class SupportVectors(ModelFamily):

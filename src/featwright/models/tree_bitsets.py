@@ -13,7 +13,7 @@ import numpy as np
 from featwright.models.trees import Trees
 
 MAX_LEAVES = 256  # a leaf's number within its tree is one byte
-_BLOCK_ROWS = 8_192
+_BLOCK_ROWS = 16_384
 _NODES_PER_STAGE = 2_048  # their sets of rows should stay in the processor's cache
 _WORD = 64
 

@@ -26,7 +26,7 @@ _ROWS_FOR_BITSETS = 500  # for fewer, NumPy's time per call outweighs what they 
 
 @dataclass(frozen=True, eq=False)
 class TreeModel(Model):
-    format: ClassVar[str] = "trees.npz"
+    format: ClassVar[str] = "npz"
     trees: Trees
     link: Link
 

@@ -5,166 +5,84 @@ from __future__ import annotations
 import functools
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from featwright.expr import Expr
-from featwright.models.base import (
-    Checkpoint,
-    Dataset,
-    Fold,
-    Hyperparameters,
-    Model,
-    Problem,
-    as_float32,
-    as_predictions,
-)
-from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, feature_names, from_raw_scores
-from featwright.models.sql import Tree, float32_thresholds, sum_of_trees
-from featwright.models.tree_checks import check_trees
+from featwright.models.base import Checkpoint, Dataset, Fold, Hyperparameters, Problem, as_float32, as_predictions
+from featwright.models.boosting import MANY_COLUMNS, Boosting, checkpoint_rounds, feature_names
+from featwright.models.tree_model import Link, TreeModel
+from featwright.models.trees import Trees, float32_thresholds
 from featwright.plan.checks import need
 
 if TYPE_CHECKING:
     import optuna
     import xgboost
 
-_WITH_LOG_LINK = {"poisson": "count:poisson", "gamma": "reg:gamma", "tweedie": "reg:tweedie"}
 # By loss, or by task for classes.
-_OBJECTIVES = _WITH_LOG_LINK | {
-    "binary": "binary:logistic",
-    "multiclass": "multi:softprob",
-    "squared": "reg:squarederror",
-    "absolute": "reg:absoluteerror",
-    "quantile": "reg:quantileerror",
-    "huber": "reg:pseudohubererror",
+_OBJECTIVES: dict[str, tuple[str, Link]] = {
+    "binary": ("binary:logistic", "logistic"),
+    "multiclass": ("multi:softprob", "softmax"),
+    "squared": ("reg:squarederror", "identity"),
+    "absolute": ("reg:absoluteerror", "identity"),
+    "quantile": ("reg:quantileerror", "identity"),
+    "huber": ("reg:pseudohubererror", "identity"),
+    "poisson": ("count:poisson", "exp"),
+    "gamma": ("reg:gamma", "exp"),
+    "tweedie": ("reg:tweedie", "exp"),
 }
-_PER_NODE = (
-    *("left_children", "right_children", "parents", "split_indices", "split_conditions", "split_type"),
-    *("default_left", "base_weights", "loss_changes", "sum_hessian"),
-)
+_LINKS = dict(_OBJECTIVES.values())
 
 
-@dataclass(frozen=True)
-class XGBoostModel(Model):
+@dataclass(frozen=True, eq=False)
+class XGBoostModel(TreeModel):
+    """Its leaves are added in 32 bits, so that it predicts what XGBoost does from the same file."""
+
     format: ClassVar[str] = "xgb.json"
-    booster: xgboost.Booster
-    binary: bool
+    content: bytes
 
-    def predict(self, X: np.ndarray, rounds: int = 0) -> np.ndarray:
-        return as_predictions(self.booster.inplace_predict(as_float32(X), iteration_range=(0, rounds)), self.binary)
+    @classmethod
+    def of(cls, booster: xgboost.Booster, n_classes: int) -> Self:
+        return cls.from_bytes(bytes(booster.save_raw("json")), booster.num_features(), n_classes)
 
     def to_bytes(self) -> bytes:
-        return bytes(self.booster.save_raw("json"))
+        return self.content
 
     @classmethod
     def from_bytes(cls, data: bytes, n_features: int, n_classes: int) -> Self:
-        """The JSON is written anew, so that XGBoost's parser can't find anything in it that Python's didn't."""
-        import xgboost
-
-        _check(content := json.loads(data), n_features, n_classes)
-        _move_intercepts_into_trees(content["learner"], n_classes == 2)
-        checked = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
-        return cls(xgboost.Booster({"nthread": 1}, model_file=bytearray(checked)), n_classes == 2)
-
-    def to_sql(self, features: Sequence[Expr]) -> list[Expr]:
-        learner = json.loads(self.to_bytes())["learner"]
-        outputs = _move_intercepts_into_trees(learner, self.binary)
-        trees = list(map(_parse_tree, learner["gradient_booster"]["model"]["trees"]))
-        scores = [sum_of_trees(trees[i::outputs], features) for i in range(outputs)]
-        return from_raw_scores(scores, self.binary, _has_log_link(learner))
-
-
-def _has_log_link(learner: dict[str, Any]) -> bool:
-    return learner["objective"]["name"] in _WITH_LOG_LINK.values()
+        learner = json.loads(data)["learner"]
+        booster, shape = learner["gradient_booster"], learner["learner_model_param"]
+        link = _LINKS.get(learner["objective"]["name"])
+        if not link or booster["name"] != "gbtree" or shape["num_target"] != "1":
+            raise ValueError("an XGBoost model is of a kind that Featwright doesn't write")
+        need(shape["num_feature"] == str(n_features), "a model doesn't fit its features")
+        groups, trees = Problem(n_classes).outputs, booster["model"]["trees"]
+        in_turn = booster["model"]["tree_info"] == [i % groups for i in range(len(trees))]
+        need(in_turn and len(trees) >= groups, "a model's trees are miscounted")
+        # A number, or since XGBoost 3.1 a list, on the scale of the predictions.
+        base = np.broadcast_to(np.array(json.loads(shape["base_score"]), np.float32), groups)
+        intercepts = -np.log(1 / base - 1) if link == "logistic" else np.log(base) if link == "exp" else base
+        return cls(_parse_trees(trees, intercepts), link, data).checked(n_features, n_classes)
 
 
-def _move_intercepts_into_trees(learner: dict[str, Any], binary: bool) -> int:
-    """Add each output's `base_score` to the leaves of its first tree, and return the number of outputs.
+def _parse_trees(trees: list[dict[str, Any]], intercepts: np.ndarray) -> Trees:
+    """Each group's intercept is added to the leaves of its first tree."""
+    sizes = [len(tree["left_children"]) for tree in trees]
 
-    XGBoost 3.1 made that field a list, which earlier versions silently misread. A neutral number is read by all.
-    """
-    parameters, trees = learner["learner_model_param"], learner["gradient_booster"]["model"]["trees"]
-    outputs = max(int(parameters["num_class"]), 1)
-    scores = np.broadcast_to(np.array(json.loads(parameters["base_score"]), np.float32), outputs)
-    log_link = _has_log_link(learner)
-    intercepts = -np.log(1 / scores - 1) if binary else np.log(scores) if log_link else scores
-    for tree, intercept in zip(trees[:outputs], intercepts, strict=True):
-        numbers = np.array(tree["split_conditions"], np.float32)
-        tree["split_conditions"] = np.where(np.array(tree["left_children"]) < 0, numbers + intercept, numbers).tolist()
-    parameters["base_score"] = "0.5" if binary else "1" if log_link else "0"
-    return outputs
+    def field(name: str, dtype: type) -> np.ndarray:
+        need([len(tree[name]) for tree in trees] == sizes, "a tree is cut short")
+        return np.array([number for tree in trees for number in tree[name]], dtype)
 
-
-def _parse_tree(tree: dict[str, Any]) -> Tree:
-    numbers = np.array(tree["split_conditions"], np.float32)  # a split's exclusive bound, or a leaf's value
+    one_value = all(tree["tree_param"]["size_leaf_vector"] == "1" for tree in trees)
+    need(one_value and not field("split_type", int).any(), "a tree is of an unknown kind")
+    numbers = field("split_conditions", np.float32)  # a split's lowest value that goes right, or a leaf's value
     thresholds = float32_thresholds(np.nextafter(numbers, np.float32(-math.inf)))
-    sides = tree["default_left"], tree["left_children"], tree["right_children"]
-    values = np.where(np.array(tree["left_children"]) < 0, numbers, 0).tolist()
-    return Tree(tree["split_indices"], thresholds, *sides, values, max(map(abs, values)))
-
-
-def _check(content: dict[str, Any], n_features: int, n_classes: int) -> None:
-    outputs = Problem(n_classes).outputs
-    learner = content["learner"]
-    shape, model = learner["learner_model_param"], learner["gradient_booster"]["model"]
-    trees = model["trees"]
-    need(
-        content.keys() == {"learner", "version"}
-        and learner["gradient_booster"]["name"] == "gbtree"
-        and learner["objective"]["name"] in _OBJECTIVES.values()
-        and np.size(json.loads(learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "0"))) == 1
-        and not any(model.get("cats", {}).values())
-        and len(learner["feature_names"]) in (0, n_features)
-        and not (learner["feature_types"] or learner["attributes"]),
-        "an XGBoost model is of a kind that Featwright doesn't write",
-    )
-    class_counts = (
-        shape["num_class"],
-        *(
-            part["num_class"]
-            for part in learner["objective"].values()
-            if isinstance(part, dict) and "num_class" in part
-        ),
-    )
-    need(
-        (shape["num_feature"], shape["num_target"]) == (str(n_features), "1")
-        and set(class_counts) == {str(n_classes if n_classes > 2 else 0)},
-        "a model doesn't fit its features",
-    )
-    need(
-        model["gbtree_model_param"] == {"num_parallel_tree": "1", "num_trees": str(len(trees))}
-        and model["tree_info"] == list(range(outputs)) * (len(trees) // outputs)
-        and model["iteration_indptr"] == list(range(0, len(trees) + 1, outputs))
-        and [tree["id"] for tree in trees] == list(range(len(model["tree_info"]))),
-        "a model's trees are miscounted",
-    )
-    for tree in trees:
-        left, right, parents = tree["left_children"], tree["right_children"], tree["parents"]
-        stated = {
-            "num_deleted": "0",
-            "num_feature": str(n_features),
-            "num_nodes": str(len(left)),
-            "size_leaf_vector": "1",
-        }
-        need(
-            tree["tree_param"] == stated and all(len(tree[key]) == len(left) for key in _PER_NODE),
-            "a tree is cut short",
-        )
-        need(
-            not any(tree["split_type"]) and not any(tree[key] for key in tree if key.startswith("categories")),
-            "a tree is of an unknown kind",
-        )
-        splits = [(node, a, b) for node, (a, b) in enumerate(zip(left, right, strict=True)) if (a, b) != (-1, -1)]
-        need(
-            parents[0] in (-1, 2**31 - 1)
-            and len(left) == 2 * len(splits) + 1
-            and all(node < a == b - 1 and parents[a] == parents[b] == node for node, a, b in splits),
-            "a tree's branches meet or go round",
-        )
-    check_trees(list(map(_parse_tree, trees)), n_features)
+    value = numbers + np.pad(intercepts, (0, len(trees) - len(intercepts))).repeat(sizes)
+    splits = field("split_indices", int), thresholds, ~field("default_left", bool)
+    children = np.column_stack([field("left_children", int), field("right_children", int)])
+    return Trees.joined(sizes, *splits, children, value[:, None], len(intercepts))
 
 
 class XGBoost(Boosting):
@@ -202,8 +120,7 @@ class XGBoost(Boosting):
             as_float32(data.X), data.y, weight=data.weights, feature_names=feature_names(data), nthread=problem.threads
         )
         booster = xgboost.train(self._parameters(problem, settings, data), rows, settings["rounds"])
-        booster.set_param({"nthread": 1})
-        return XGBoostModel(booster, problem.classes == 2)
+        return XGBoostModel.of(booster, problem.classes)
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
         import xgboost
@@ -213,19 +130,22 @@ class XGBoost(Boosting):
         )
         validation = xgboost.DMatrix(as_float32(fold.validation.X), nthread=problem.threads)
         # It caches its predictions for these rows, and updates them with each tree.
-        model = XGBoostModel(
-            xgboost.Booster(self._parameters(problem, settings, fold.train), [rows, validation]), problem.classes == 2
-        )
+        booster = xgboost.Booster(self._parameters(problem, settings, fold.train), [rows, validation])
+        binary = problem.classes == 2
+
+        def predict(rounds: int, X: np.ndarray) -> np.ndarray:
+            return as_predictions(booster.inplace_predict(as_float32(X), iteration_range=(0, rounds)), binary)
+
         for rounds in checkpoint_rounds():
-            for round_ in range(model.booster.num_boosted_rounds(), rounds):
-                model.booster.update(rows, round_)
-            y_pred = as_predictions(model.booster.predict(validation), model.binary)
-            yield Checkpoint({"rounds": rounds}, y_pred, functools.partial(model.predict, rounds=rounds))
+            for round_ in range(booster.num_boosted_rounds(), rounds):
+                booster.update(rows, round_)
+            y_pred = as_predictions(booster.predict(validation), binary)
+            yield Checkpoint({"rounds": rounds}, y_pred, functools.partial(predict, rounds))
 
     def _parameters(self, problem: Problem, settings: Hyperparameters, data: Dataset) -> dict[str, Any]:
         loss = problem.loss
         return {name: value for name, value in settings.items() if name != "rounds"} | {
-            "objective": _OBJECTIVES[problem.task if problem.classes else loss.name],
+            "objective": _OBJECTIVES[problem.task if problem.classes else loss.name][0],
             **({"quantile_alpha": loss.level} if loss.name == "quantile" else {}),
             **({"tweedie_variance_power": loss.power} if loss.name == "tweedie" else {}),
             **({"monotone_constraints": tuple(data.directions(problem))} if any(data.monotone) else {}),

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from featwright.models.base import unpack_arrays
+from featwright.models.tree_model import TreeModel
+from featwright.models.trees import LEAF, Trees, float32_thresholds
 from featwright.report.migration import migrate_metrics
 from featwright.report.report_migration import migrate_report
 from featwright.report.run_record import RunRecord
@@ -16,3 +21,13 @@ def for_profiles(record: RunRecord | None) -> Migrations:
     """Format 1 has the number of training rows in metrics.json alone."""
     rows = record.data.rows if record else _UNKNOWN_ROWS
     return {1: lambda profiles: {name: profile | {"rows": rows} for name, profile in profiles.items()}}
+
+
+def model_content(data: bytes, format_: str, version: int) -> bytes:
+    """In format 1 a forest is the mean of its trees, takes 32-bit features, and each leaf is its own child."""
+    if (format_, version) != (TreeModel.format, 1):
+        return data
+    old = unpack_arrays(data)
+    children = np.where(old["children"] == np.arange(len(old["children"]))[:, None], LEAF, old["children"])
+    splits = old["feature"], float32_thresholds(old["threshold"]), old["gap_side"]
+    return TreeModel(Trees(old["roots"], *splits, children, old["value"] / len(old["roots"])), "identity").to_bytes()

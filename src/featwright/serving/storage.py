@@ -13,7 +13,7 @@ import polars as pl
 from featwright.checks.drift import Profile
 from featwright.errors import FileError, notify
 from featwright.fitting.target import Target
-from featwright.models import MODEL_FORMATS, FeatureKind
+from featwright.models import MODEL_FORMATS, FeatureKind, Model
 from featwright.models.ensemble import Blend, Decision, Ensemble, Member
 from featwright.models.intervals import Intervals
 from featwright.models.saving import serialise
@@ -113,6 +113,8 @@ class _SavedRun:
 
     def required(self, name: str, read: Callable[[Path], Content]) -> Content:
         path, expected = self.locate(name), self.manifest["files"][name]
+        if not path.exists():
+            raise FileError(f"The run in {path.parent} is incomplete: {name} is missing.")
         with reading_saved(path, "run's file"):
             if name != METRICS and checksum(path) != expected:  # its content is validated, so it may be reformatted
                 raise FileError(f"{path} has changed since the run was saved.")
@@ -133,7 +135,12 @@ class _SavedRun:
     def member(self, position: int, recipes: Mapping[FeatureKind, Recipe]) -> Member:
         saved, n_classes = self.manifest["members"][position], len(self.manifest["target"]["labels"])
         model_class, width = MODEL_FORMATS[saved["format"]], n_features(recipes[saved["features"]])
-        read = library_errors()(lambda path: model_class.from_bytes(saved_bytes(path), width, n_classes))
+
+        @library_errors()
+        def read(path: Path) -> Model:
+            content = migration.model_content(saved_bytes(path), model_class.format, self.manifest["version"])
+            return model_class.from_bytes(content, width, n_classes)
+
         model = self.required(model_file(position, model_class.format), read)
         return Member(saved["family"], saved["features"], model, TargetScale(**saved["scale"]))
 
