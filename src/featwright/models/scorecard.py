@@ -39,5 +39,7 @@ class Scorecard(Linear):
         return "" if problem.classes == 2 else "needs a target with two classes"
 
     def _path(self, data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
-        """The earliest rows of a table with a time have no out-of-fold weight of evidence, and 0 is neutral."""
-        return super()._path(dataclasses.replace(data, X=np.nan_to_num(data.X)), problem, penalties)
+        """No coefficient may be negative, so that a riskier bin never gets more points than a safer one."""
+        X = np.nan_to_num(data.X)  # with a time, the earliest rows have no out-of-fold weight of evidence: 0 is neutral
+        monotone = [1 if problem.positive else -1] * X.shape[1]
+        return super()._path(dataclasses.replace(data, X=X, monotone=monotone), problem, penalties)
