@@ -42,7 +42,7 @@ def test_permutation_importance_pickling_and_the_arrays_that_explainers_pass():
     assert x > c > 2 * abs(noise)
     model.feature_names_in_ = None  # as SHAP does
     assert pickle.loads(pickle.dumps(model)).predict(X.to_numpy()).tolist() == model.predict(X).tolist()
-    assert "x" in model.run_.ensemble.members[0].model.booster.feature_name()
+    assert "feature_names=x " in model.run_.ensemble.members[0].model.text
     with pytest.raises(fw.ColumnError, match="expecting 3 features"):
         model.predict(X.to_numpy()[:, :2])
 

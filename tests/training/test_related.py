@@ -9,6 +9,7 @@ from support.training import quick, summary_of, table
 
 import featwright as fw
 from featwright.history.memo import attaching_once
+from featwright.history.overlap import overlapping_steps
 
 pytestmark = pytest.mark.filterwarnings("ignore:The new rows have")
 RECENT = [fw.Aggregate("orders", "amount", ["count", "sum"], windows=10)]
@@ -105,11 +106,25 @@ def test_a_table_in_which_no_row_finds_anything_is_named(run, shop):
         run.predict(rows[:2], related={"orders": orders.clear()})
 
 
-def test_cutoffs_without_a_horizon_may_share_outcomes(run, shop):
-    assert "give how far it looks as --horizon" in summary_of(run)
-    related = [fw.Related("orders", shop[1], on="customer", time="day")]
-    told = quick(shop[0], time="cutoff", related=related, horizon=10, recipe=RECENT, models="linear")
-    assert "--horizon" not in summary_of(told)
+@pytest.mark.parametrize(("horizon", "total", "inferred"), [(10, None, None), (20, None, "20"), (30, "amount", "30")])
+def test_the_horizon_of_overlapping_targets_is_inferred(horizon, total, inferred, recwarn):
+    rng = np.random.default_rng(0)
+    customers = rng.choice(200, 1500, p=rng.dirichlet(np.ones(200)))
+    orders = pl.DataFrame({"customer": customers, "day": rng.integers(0, 150, 1500), "amount": rng.random(1500)})
+    rows = fw.targets_from_events(orders, "customer", "day", horizon, every=10, total=total, name="y")
+    related = [fw.Related("orders", orders, on="customer", time="day")]
+    run = quick(rows, time="cutoff", related=related, recipe=RECENT, models="linear")
+    assert run.metrics["horizon"] == inferred
+    assert any("is used as the horizon" in str(x.message) for x in recwarn) == bool(inferred)
+    assert "past" not in run.related_tables
+
+
+@pytest.mark.parametrize("kind", ["random walk", "autoregression", "noise"])
+def test_targets_that_only_drift_have_no_overlap(kind):
+    y = np.random.default_rng(0).normal(size=(12, 300))
+    for step in range(1, 12):
+        y[step] += {"random walk": 1, "autoregression": 0.7, "noise": 0}[kind] * y[step - 1]
+    assert overlapping_steps(np.tile(np.arange(300), 12), np.arange(12).repeat(300), y.ravel()) == 0
 
 
 @pytest.mark.parametrize("in_file", [False, True])

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from featwright.checks.stale_events import PAST, cutoff_ticks
@@ -17,8 +18,11 @@ from featwright.fitting.related import linked_table
 from featwright.fitting.roles import Exclusion
 from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable, as_column_names
 from featwright.history.inference import Asker, UnlinkedTable, candidate_keys, infer_link, link_sentence, table_name
+from featwright.history.overlap import overlapping_steps
 from featwright.history.related import Related, all_related, as_related
 from featwright.history.spans import Span, span_ticks
+from featwright.numerics.groups import row_codes
+from featwright.plan.history import Link
 from featwright.recipe import Recipe
 from featwright.tables.frames import formats_of, to_frame, with_formats
 from featwright.tables.reading import read
@@ -118,21 +122,45 @@ def _inferred(tables: Sequence[UnlinkedTable], main: Mapping[str, pl.Series], cu
 
 
 def with_related(data: Data, options: Options, sample: TableSample, new: Mapping[str, pl.Series] | None) -> Data:
-    """Faults in the tables show here, before the training. `new` are the test or validation rows."""
+    """The data with its related tables, checked, and its horizon. `new` are the test or validation rows."""
     related = list(options.related)
     if not (related or options.has_past):
         return data
+    table = _linked(data, related)
+    overlap = None if options.horizon is not None or table.horizon else _overlap(data, table)
     if options.has_past:
         past = _past(data, options, sample)
-        related.append(dataclasses.replace(past, delay=_horizon(options.horizon, past, data, new)))
-    table = _linked(data, as_related(related))
+        related.append(dataclasses.replace(past, delay=_horizon(options.horizon, past, data, new, overlap)))
+        table = _linked(data, as_related(related))
     data = dataclasses.replace(data, related=related)
-    if not table.horizon:
+    links = [x.link for x in table.linked.values() if data.target.name in x.columns] if table.horizon else []
+    if (link := max(links, key=lambda x: x.delay, default=overlap)) is None:
         return data
     (moments,) = table.engine.columns([table.run(as_moment(table.time[0]))])
-    link = max((x.link for x in table.linked.values() if data.target.name in x.columns), key=lambda x: x.delay)
-    horizon = Horizon(table.horizon, moments.cast(pl.Float64).to_numpy(), link.short_span(link.delay))
+    length = link.delay / (1e6 if link.has_dates else link.unit)
+    horizon = Horizon(length, moments.cast(pl.Float64).to_numpy(), link.short_span(link.delay))
     return dataclasses.replace(data, horizon=horizon)
+
+
+def _overlap(data: Data, table: InMemoryTrainingTable) -> Link | None:
+    """If the rows are the same keys at a few cutoffs and their targets overlap, a link whose delay is the horizon."""
+    for linked in table.linked.values():
+        link, keys, at = linked.link, list(dict(linked.related.keys)), linked.related.at
+        is_forecast = data.target.name in linked.columns  # a series' values may well drift like overlapping totals
+        if not keys or [at] != list(data.roles.time) or is_forecast or data.problem.classes > 2:
+            continue
+        ticks = cutoff_ticks(link, data.X.to_dict())
+        cutoffs, step = np.unique(ticks, return_inverse=True)
+        entities, entity = np.unique(row_codes(data.X.select(keys).get_columns()), return_inverse=True)
+        are_snapshots = len(cutoffs) < len(entities) and len(ticks) == len(data.X) == data.X.n_unique([*keys, str(at)])
+        if are_snapshots and (steps := overlapping_steps(entity, step, data.y)):
+            link = dataclasses.replace(link, delay=int((cutoffs[steps:] - cutoffs[:-steps]).min()))
+            notify(
+                f"{data.target.name!r} seems to look {link.short_span(link.delay)} ahead, past the next cutoff, so "
+                "that is used as the horizon. Set horizon (--horizon) if it is another."
+            )
+            return link
+    return None
 
 
 def _linked(data: Data, related: Sequence[Related]) -> InMemoryTrainingTable:
@@ -177,15 +205,18 @@ def has_snapshots(data: Data) -> bool:
     return False
 
 
-def _horizon(given: Span | None, past: Related, data: Data, new: Mapping[str, pl.Series] | None) -> Span | None:
-    """The one that was given, if it suits the time; or else from the last training row to the last of the new rows."""
+def _horizon(
+    given: Span | None, past: Related, data: Data, new: Mapping[str, pl.Series] | None, overlap: Link | None
+) -> Span | None:
+    """The given horizon, checked. By default, the longer of the targets' overlap and the reach of the new rows."""
     link = _linked(data, [past]).linked[PAST].link
     if given is not None:
         span_ticks(given, link, "The horizon")
-    if given is not None or new is None:
         return given
-    latest, end = (cutoff_ticks(link, columns).max(initial=-(2**62)) for columns in (data.X.to_dict(), new))
-    if end <= latest:
-        raise DataError(f"The rows to predict don't come after the training rows by {past.time!r}, so give a horizon.")
-    span: str | float = link.short_span(int(end - latest))
-    return span
+    ticks = overlap.delay if overlap else 0
+    if new is not None:
+        latest, end = (cutoff_ticks(link, columns).max(initial=-(2**62)) for columns in (data.X.to_dict(), new))
+        if end <= latest:
+            raise DataError(f"The rows to predict are not after the training rows by {past.time!r}. Give a horizon.")
+        ticks = max(ticks, int(end - latest))
+    return link.short_span(ticks) if ticks else None
