@@ -121,6 +121,13 @@ PROBES: list[Callable[[Source, FeatureValues], Proposals]] = [
 ]
 
 
+def naive_forecasts(source: Source, target: str | None) -> Proposals:
+    """The latest value of the target and its value a season ago, if the table is a panel that holds the target."""
+    if (timing := source.timing) and timing.is_panel and target in source.values:
+        yield Rollup(source, "last", target)
+        yield from (at_season(source, timing, target, season) for season in source.seasons(target))
+
+
 def defaults(source: Source) -> Proposals:
     """What is added without a search."""
     if source.linked.is_parent:

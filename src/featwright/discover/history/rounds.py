@@ -40,6 +40,12 @@ class Rounds:
             if time_is_up():
                 break
 
+    @property
+    def naive_forecasts(self) -> list[Candidate]:
+        """They stay whatever their rank, as a model can use them as a series' level in ways that the ranking can't."""
+        proposals = (x for source in self.rows.sources for x in probes.naive_forecasts(source, self.rows.target_name))
+        return [x for x in map(self.rows.made.get, proposals) if x is not None and x in self.gains]
+
     def _probes(self) -> Proposed:
         """Tables and families take turns, so that a wide table can't use up the round."""
         sources, columns = self.rows.sources, self.rows.columns
@@ -104,7 +110,7 @@ class Rounds:
             self.proposal[x] = made.get(x) or next(made[own] for own in _origins(x) if own in made)
         if not (fresh := self._distinct_and_steady(numbers) + encoded):
             return
-        competing = [*self.ranked, *fresh]
+        competing = list(dict.fromkeys([*self.ranked, *fresh, *self.naive_forecasts]))
         self.gains = self.ranker.gains([*self.rows.features, *competing])
         scores = {x: self.gains[x].score for x in competing if self.gains[x].score > 0}
         orders = sorted(scores, key=lambda x: -scores[x]), diverse(scores, th.SURVIVORS)

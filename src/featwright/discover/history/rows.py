@@ -60,6 +60,7 @@ class RelatedRows:
         self._link_values = dict(zip(link_columns(table), values, strict=False))
         self.link_names = {column_name(x) for own in table.related.values() for x in own.link.row_columns}
         self.key_names = {column_name(x) for own in table.related.values() for x in own.link.keys}
+        self.target_name = table.target.name if table.has_target and not table.target.labels else None
         self.has_groups = bool(table.group)
         self.time_names = {x.name for x in table.time}
         self.columns = {x.name: x for x in with_ancestors(pool) if not x.parents}  # of the main table

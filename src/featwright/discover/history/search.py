@@ -77,8 +77,10 @@ class _Selection:
     def _best_set(self, own: Sequence[Candidate], alone: Trial, room: int) -> tuple[list[Candidate], Trial]:
         """The best few features, or more, as the paired test decides."""
         kept, best = list[Candidate](), alone
-        ranked = self._with_linear_forms(self.ranked) if self.rows.linear else self.ranked
-        clear = [x for x in ranked if self.gains[x].is_clear]
+        naive = self.rounds.naive_forecasts
+        ranked = list(dict.fromkeys([*naive, *self.ranked]))
+        ranked = self._with_linear_forms(ranked) if self.rows.linear else ranked
+        clear = [x for x in ranked if x in naive or self.gains[x].is_clear]
         batches = [tuple(_within(clear, max(round(share * room), 1))) for share in th.SIZES]
         crowd = tuple(_within(list(dict.fromkeys([*clear, *ranked])), room))
         for batch in filter(None, dict.fromkeys([*batches, crowd])):
@@ -91,7 +93,7 @@ class _Selection:
             must_be_clear = not kept or batch not in batches or self.rows.has_groups
             may_help = gain.share + gain.standard_error > th.MIN_GAIN_MORE
             if gain.is_worthwhile(th.MIN_Z) if must_be_clear else may_help:
-                kept, best = [x for x in batch if trial.importance[x]], trial
+                kept, best = [x for x in batch if x in naive or trial.importance[x]], trial
         return kept, replace(best, features=[*own, *kept])
 
     def _with_linear_forms(self, features: Sequence[Candidate]) -> list[Candidate]:
