@@ -6,6 +6,7 @@ from featwright.models.forests import DecisionTree, ExtraTrees, RandomForest
 from featwright.models.lgbm import LightGBM
 from featwright.models.losses import Loss
 from featwright.models.neighbours import Neighbours
+from featwright.models.relative import RelativeLightGBM
 from featwright.models.scikit_learn import SupportVectors
 from featwright.models.scorecard import Scorecard
 from featwright.models.xgb import XGBoost
@@ -24,8 +25,8 @@ _REGISTRY = (
     SupportVectors,
 )
 FAMILIES: dict[str, ModelFamily] = {family.name: family() for family in _REGISTRY}
-ONLY_IF_NAMED: dict[str, ModelFamily] = {Scorecard.name: Scorecard()}  # not even among "all"
-MODEL_FORMATS: dict[str, type[Model]] = {family.saved_as.format: family.saved_as for family in _REGISTRY}
+ONLY_IF_NAMED: dict[str, ModelFamily] = {x.name: x() for x in (Scorecard, RelativeLightGBM)}  # not even among "all"
+MODEL_FORMATS: dict[str, type[Model]] = {x.saved_as.format: x.saved_as for x in (FAMILIES | ONLY_IF_NAMED).values()}
 
 __all__ = [
     "FAMILIES",

@@ -44,6 +44,9 @@ def with_structure(data: Data, options: Options, test: Mapping[str, pl.Series] |
         known_groups=data.roles.group,
         test=test,
     )
+    # A series' name predicts its level well, and is always known.
+    leaks = [leak for leak in found.leaks if not {*leak.columns} <= {*as_column_names(options.entity)}]
+    found = dataclasses.replace(found, leaks=leaks)
     if found.time:
         data = _with_time(data, found.time, keep_id=options.id is not None)
     if found.group:

@@ -30,6 +30,7 @@ from featwright.training.sampling import TableSample
 from featwright.training.weights import weighted_target
 
 _FEWEST_ROWS = 10
+_MIN_SHARE_WITH_HISTORY = 2 / 3  # of a fold's training rows: with fewer, it says little about the final model
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Horizon:
     def known_before(self, rows: np.ndarray, later: np.ndarray) -> np.ndarray:
         """Those of the rows whose target is known at the time of all the later ones."""
         return np.asarray(rows[self.moments[rows] + self.length <= self.moments[later].min(initial=np.inf)])
+
+    def has_history(self, rows: np.ndarray) -> bool:
+        """Whether most of the rows are late enough to know earlier targets, as the final model's rows are."""
+        return bool(np.mean(self.moments[rows] >= self.moments.min() + self.length) >= _MIN_SHARE_WITH_HISTORY)
 
 
 @dataclass(frozen=True)

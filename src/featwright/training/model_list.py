@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from featwright.errors import ParameterError, no_such_choice
-from featwright.models import FAMILIES, ONLY_IF_NAMED, ModelFamily
+from featwright.models import FAMILIES, ONLY_IF_NAMED, ModelFamily, Problem
 from featwright.models.base import Hyperparameters
+from featwright.models.relative import RelativeLightGBM
 from featwright.models.scikit_learn import UserEstimator
 from featwright.models.tuning import cells
 from featwright.naming import free_name
@@ -52,6 +53,15 @@ def model_entries(options: Options) -> list[ModelEntry]:
         portable = ", ".join(name for name, family in FAMILIES.items() if family.portable)
         raise ParameterError(f"With portable, one of the models must be one that SQL can run: {portable}.")
     return sorted(found, key=lambda entry: bool(entry.barred))
+
+
+def with_forecasting_model(entries: list[ModelEntry], options: Options, problem: Problem) -> list[ModelEntry]:
+    """A regression with events from the past also gets the model that predicts relative to them, at any effort."""
+    family = ONLY_IF_NAMED[RelativeLightGBM.name]
+    has_events = options.has_past or any(related.time for related in options.related)
+    if not has_events or options.models is not None or family.why_not(problem):
+        return entries
+    return [entries[0], ModelEntry(family, True, [], ""), *entries[1:]]
 
 
 def _items(models: Any) -> list[tuple[str, Any]]:

@@ -49,7 +49,8 @@ class Splitter:
         if folds.parts > 1 and len(validated) > count + 1:  # of a fold for each span and group, one a span is enough
             validated = validated[:: -(count + 1)][::-1]
         splits = (self._split(folds, np.array([fold])) for fold in validated)
-        return [split for split in splits if len(split.train)]
+        usable, horizon = [split for split in splits if len(split.train)], self.data.horizon
+        return [split for split in usable if not horizon or horizon.has_history(split.train)] or usable[-1:]
 
     def hold_out(self, fraction: float) -> list[Split]:
         """The last rows in time, or else a random part."""

@@ -30,7 +30,7 @@ from featwright.training.arguments import check_call
 from featwright.training.efforts import EFFORTS, EffortLevel
 from featwright.training.job import open_job
 from featwright.training.learning import learn
-from featwright.training.model_list import ModelEntry, model_entries
+from featwright.training.model_list import ModelEntry, model_entries, with_forecasting_model
 from featwright.training.options import FoldColumns, RelatedChoice
 from featwright.training.procedure import Procedure
 from featwright.training.related import related_entries
@@ -208,6 +208,7 @@ def train_into(
         if interval is not None and check_level(interval) and job.data.problem.classes:
             raise ParameterError("interval is for a regression. For classes, there is proba.")
         _check_storable(entries, job.objective.problem, out)
+        entries = with_forecasting_model(entries, job.options, job.objective.problem)
         # Whole fits run in parallel, which the threads of the linear algebra would only fight with.
         with showing_progress() as progress, wrapping_up_on_interrupt(), threadpool_limits(1, "blas"):
             with attaching_once(job.data.X):
