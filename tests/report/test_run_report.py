@@ -66,16 +66,15 @@ def test_its_python_gives_the_runs_features(bookings, ferry, tmp_path, capsys):
     assert_python_gives_its_features(*bookings, fw.read(ferry[0]).drop_nulls("no_show"), tmp_path, capsys)
 
 
-def test_a_blend_shows_both_of_its_recipes(tmp_path, capsys):
+def test_a_blend_has_one_list_of_columns_and_one_of_features(tmp_path, capsys):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 25))
     # Many small slopes suit a linear model, and a jump suits trees.
     data = pl.DataFrame(X).with_columns(y=X[:, 1:].sum(axis=1) + 6 * (np.abs(X[:, 0]) > 0.7))
     run = quick(data, models=["lightgbm", "linear"], out=tmp_path / "run")
     assert set(run.report.features["recipe"]) == {"trees", "linear"}
-    page = run.report.to_html()
-    assert page.count("<dt>Features for ") == 2
-    assert re.search(r'By source column.*?<th scope="row">(\w+)', page, re.S)[1] == "column_0"
+    assert run.report.columns["name"][0] == "column_0"
+    assert run.report.to_html().count('<details class="row"') == 25  # each feature once, though both recipes have it
     assert_python_gives_its_features(run, tmp_path / "run", data, tmp_path, capsys)
     assert main(["explain", str(tmp_path / "run")]) == 0
     assert capsys.readouterr().out.count("The features for") == 2
@@ -176,10 +175,10 @@ def edited(run, metrics, **recipe):
 
 
 def test_it_says_when_discovery_did_harm(bookings):
-    finding = {"feature": "f", "about": "", "kept": True, "gain": -0.0124}
-    page = edited(bookings[0], {"discovered": ["f"], "features_helped": False}, findings=[finding])
-    assert "Discovery didn't help" in page
-    assert '--part:0.000"></i>1.24% higher loss' in page
+    feature = bookings[0].report.data["recipes"][0]["features"][0] | {"gain": -0.0124}
+    page = edited(bookings[0], {"discovered": [feature["name"]], "features_helped": False}, features=[feature])
+    assert "Discovered features didn&#39;t help" in page
+    assert "1.24% higher loss" in page
 
 
 def test_it_says_why_the_first_row_was_not_chosen(bookings):
@@ -194,7 +193,7 @@ def test_it_says_what_shipped_instead(bookings):
     changed = {"guessing_won": True, "discovered": [], "features_helped": False, "with_discovery": {"accuracy": 0.123}}
     page = edited(run, changed, findings=[])
     assert "No model beat guessing" in page
-    assert re.search("default preprocessing is used.*Accuracy 12.3%", page)
+    assert re.search("Accuracy 12.3%.*default preprocessing is used", page)
 
 
 def test_figures_about_the_positive_class_name_it():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from featwright.fitting.target import Target
 from featwright.models.evaluation import Predictions
 from featwright.report.counting import ChartData
 from featwright.report.counting.chart_data import histogram, scatter
-from featwright.report.counting.grouping import MIN_GROUP_ROWS, others_label
-from featwright.report.counting.target_by_group import MOST_CLASSES, TargetByGroup, wilson_interval
+from featwright.report.counting.grouping import MIN_GROUP_ROWS, RowGroups, others_label
+from featwright.report.counting.target_by_group import MOST_CLASSES, TargetByGroup
 from featwright.report.counting.variables import Variable
 
 _MOST_CLASSES_CONFUSED = 20
@@ -21,13 +21,18 @@ _POINTS_ON_A_CURVE = 100
 _DECILES = tuple(np.arange(1, 11) / 10)
 _FLAGGED_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)  # of the rows, for the table of thresholds
 _FEWEST_CELLS, _MOST_CELLS = 10, 70  # along each axis of a scatter
+_INTERVAL_LEVELS = (0.5, 0.9)
+_INTERVAL_GROUPS = 5
 
 
-def diagnostics(predictions: Predictions, target: Target) -> dict[str, ChartData]:
+def diagnostics(predictions: Predictions, target: Target, is_quantile: bool) -> dict[str, ChartData]:
+    """The charts by name. A quantile is not meant to match the observed mean, so it gets no calibration."""
     weights = np.ones(len(predictions.y)) if predictions.weights is None else predictions.weights
     weights = weights / weights.mean()
     if predictions.classes is None:
-        return _residuals(predictions.y, predictions.y_pred, weights, target.name)
+        charts = _residuals(predictions.y, predictions.y_pred, weights, target.name)
+        observed = TargetByGroup.of(target, predictions.y).weighted(weights)
+        return charts if is_quantile else charts | {"calibration": _calibration(observed, predictions.y_pred)}
     y, probabilities, y_pred = predictions.y.astype(np.intp), predictions.y_pred, predictions.classes
     names, binary = TargetByGroup.of(target, y, None).classes, target.task == "binary"
     sizes = np.bincount(y, minlength=len(names))
@@ -51,11 +56,22 @@ def diagnostics(predictions: Predictions, target: Target) -> dict[str, ChartData
             "curves": [ranking.roc() for ranking in rankings],
         }
     about = np.full(len(y), target.positive) if binary else y_pred
-    event = f"{target.name} is {names[target.positive]}" if binary else "the prediction is right"
-    charts["calibration"] = _calibration(y == about, probabilities[np.arange(len(y)), about], weights) | {
-        "event": event
-    }
-    return charts
+    outcome = target if binary else Target("the prediction", "text", ["wrong", "right"], ["wrong", "right"], 1)
+    observed = TargetByGroup.of(outcome, y if binary else (y == y_pred).astype(np.intp)).weighted(weights)
+    return charts | {"calibration": _calibration(observed, probabilities[np.arange(len(y)), about])}
+
+
+def typical_intervals(y_pred: np.ndarray, interval: Callable[[float], np.ndarray]) -> list[dict[str, Any]]:
+    """For rows with low to high predictions: the mean prediction, and the mean ends of each level's interval."""
+    groups = _by_prediction(y_pred, _INTERVAL_GROUPS)
+    ends = {level: interval(level) for level in _INTERVAL_LEVELS}
+    return [
+        {
+            "predicted": y_pred[rows].mean(),
+            "intervals": [{"level": level, "ends": own[rows].mean(axis=0)} for level, own in ends.items()],
+        }
+        for rows in sorted((groups.codes == i for i in range(len(groups))), key=lambda rows: y_pred[rows].mean())
+    ]
 
 
 def _confusion(
@@ -111,7 +127,7 @@ class _Ranking:
 
     def _at(self, points: np.ndarray) -> dict[str, np.ndarray]:
         recall, flagged = self.recall[points], self.flagged[points]
-        precision = np.minimum(self.base_rate * recall / flagged, 1)
+        precision = (self.base_rate * recall / flagged).round(12)  # or 100% would be a little under or over
         return {"threshold": self.threshold[points], "flagged": flagged, "recall": recall, "precision": precision}
 
 
@@ -119,13 +135,18 @@ def _nearest(values: np.ndarray, wanted: Sequence[float]) -> list[int]:
     return [int(np.abs(values - value).argmin()) for value in wanted]
 
 
-def _calibration(happened: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> ChartData:
-    bins = Variable("", pl.Series(probability)).levels(int(np.clip(len(happened) // 30, 2, 10)), 10)
-    bins = bins.without_small_groups()
-    rows, total = bins.counts(), np.bincount(bins.codes, weights)
-    predicted, rate = (np.bincount(bins.codes, weights * values) / total for values in (probability, happened))
-    low, high = wilson_interval(rate, total**2 / np.bincount(bins.codes, weights**2))  # the effective sample size
-    return {"type": "calibration", "predicted": predicted, "rows": rows, "value": rate, "low": low, "high": high}
+def _by_prediction(y_pred: np.ndarray, most: int) -> RowGroups:
+    return Variable("", pl.Series(y_pred, nan_to_null=True)).levels(most, most).without_small_groups()
+
+
+def _calibration(observed: TargetByGroup, y_pred: np.ndarray) -> ChartData:
+    """The mean prediction against the observed mean or rate, for rows with similar predictions."""
+    assert observed.weights is not None
+    bins = _by_prediction(y_pred, int(np.clip(len(y_pred) // 30, 2, 10)))
+    predicted = np.bincount(bins.codes, observed.weights * y_pred) / np.bincount(bins.codes, observed.weights)
+    rates = observed.rates(bins)
+    kept = {key: rates[key] for key in ("target", "task", "classes", "rows", "value", "low", "high")}
+    return {"type": "calibration", "predicted": predicted, **kept}
 
 
 def _residuals(y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray, target: str) -> dict[str, ChartData]:

@@ -20,12 +20,11 @@ import vl_convert
 from markupsafe import Markup
 
 from featwright.errors import FileError, counted, joined
-from featwright.report import summary
+from featwright.report import drivers, summary, verdicts
 from featwright.report.charts import CONFIG, Spec, caption, literal, specs
 from featwright.report.counting import ChartData
 from featwright.report.python import snippet, train_snippet
-from featwright.report.verdicts import choice_reason, column_importance, comparison, table_importance, verdict
-from featwright.report.wording import figure, loss_change, percent, printable, score
+from featwright.report.wording import figure, loss_change, percent, printable, probability, score
 from featwright.tables.writing import replacing
 from featwright.version import __version__
 
@@ -43,7 +42,8 @@ def standalone(title: str, data: ChartData) -> Spec:
     for panel in panels:
         del panel["autosize"]
         size = panel.pop("usermeta")
-        panel["width"] = panel["height"] * size["aspect"] if "aspect" in size else 520 if len(panels) == 1 else 320
+        usual = max(520 if len(panels) == 1 else 320, size["least_width"])
+        panel["width"] = panel["height"] * size["aspect"] if "aspect" in size else usual
     chart = panels[0] if len(panels) == 1 else {"concat": panels, "columns": 3 - (len(panels) == 4)}
     heading = {"text": literal(title), "subtitle": literal(caption(data)), "anchor": "start", "fontSize": 14}
     chart |= {"$schema": "https://vega.github.io/schema/vega-lite/v6.json", "title": heading | {"offset": 12}}
@@ -83,14 +83,14 @@ def _environment() -> jinja2.Environment:
     hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     environment.filters |= {"figure": figure, "percent": percent, "counted": counted, "joined": joined}
     environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
-    environment.filters |= {"score": score, "sentence_case": _sentence_case}
-    environment.filters |= {"verdict": verdict, "comparison": comparison, "choice_reason": choice_reason}
+    environment.filters |= {"score": score, "sentence_case": _sentence_case, "breakable": _breakable}
+    environment.filters |= {"with_options": _with_options, "probability": probability}
     environment.filters |= {"loss_change": loss_change, "snippet": snippet, "train_snippet": train_snippet}
     environment.globals |= {
         "version": __version__,
         "summary": summary,
-        "column_importance": column_importance,
-        "table_importance": table_importance,
+        "verdicts": verdicts,
+        "drivers": drivers,
         "style": Markup(_asset("page.css")),
         "scripts": scripts,
         "script_hashes": " ".join(f"'sha256-{digest}'" for digest in hashes),
@@ -116,9 +116,22 @@ def _vega() -> str:
 def _emphasised(sentence: str, names: Sequence[str]) -> Markup:
     """Columns' names and the figures that are compared in bold."""
     words = [rf"(?<!\w){re.escape(name)}(?!\w)" for name in sorted(names[:8], key=len, reverse=True) if name]
-    parts = re.split(f"({'|'.join([*words, _FIGURES])})", sentence)
-    marks = itertools.cycle([Markup("{}"), Markup("<b>{}</b>")])
-    return Markup().join(mark.format(printable(part)) for mark, part in zip(marks, parts, strict=False))
+    return _marked(sentence, "|".join([*words, _FIGURES]), Markup("<b>{}</b>"))
+
+
+def _with_options(sentence: str) -> Markup:
+    """Options of the command line as code, which keeps each on one line."""
+    return _marked(sentence, r"(?<![\w-])--[a-z-]+", Markup('<code class="figure">{}</code>'))
+
+
+def _marked(text: str, pattern: str, mark: Markup) -> Markup:
+    parts = zip(itertools.cycle([Markup("{}"), mark]), re.split(f"({pattern})", text), strict=False)
+    return Markup().join(form.format(printable(part)) for form, part in parts)
+
+
+def _breakable(name: str) -> Markup:
+    """A long name may wrap after an underscore, and not just anywhere."""
+    return Markup("_<wbr>").join(printable(name).split("_"))
 
 
 def _sentence_case(text: str) -> str:

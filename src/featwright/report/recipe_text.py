@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import polars as pl
 
 from featwright.errors import counted, joined
-from featwright.expr import Column, Feature
 from featwright.plan import Plan
-from featwright.plan.describe import before_preprocessing, meanings
 from featwright.report import wording
+from featwright.report.features import AS_GIVEN, families, family_meanings
 
 _MOST_OTHERS = 40  # features that are only named
-_NAME_WIDTH = 32
+_NAME_WIDTH = 40  # a longer name has a line of its own
+
+
+class _Row(NamedTuple):
+    label: str
+    importance: float
+    gain: float | None
+    meaning: str  # empty for a column as it is
+    members: list[str]
 
 
 def overview(plan: Plan, importance: Mapping[str, float], lines: int) -> str:
@@ -22,32 +30,30 @@ def overview(plan: Plan, importance: Mapping[str, float], lines: int) -> str:
 
     Columns that belong together, such as dummies, are one row. `importance` is by the name of any one of them.
     """
-    gains, meaning = {finding.feature: finding.gain for finding in plan.findings if finding.kept}, meanings(plan)
-    families: dict[str, list[Column]] = {}
-    for x in plan.outputs:
-        families.setdefault(getattr(x, "family", None) or x.name, []).append(x)
-
-    def rank(name: str) -> tuple[float, float, bool]:
-        first = families[name][0]
-        is_derived = isinstance(before_preprocessing(first), Feature)
-        return -importance.get(first.name, 0), -(gains.get(name) or 0), not is_derived
-
-    names = sorted(families, key=rank)
-    labels = {name: own[0].name if len(own) == 1 else f"{name} ({len(own)} columns)" for name, own in families.items()}
-    width = min(max(map(len, ["Feature", *labels.values()])), _NAME_WIDTH)
-    header = f"{'Feature':{width}}  {'Importance  ' * bool(importance)}{'  Gain  ' * bool(gains)}"
-    table, shown = [f"{header}Meaning"], 0
-    while shown < len(names) and len(table) < lines:
-        name = names[shown]
-        first, gain = families[name][0], gains.get(name)
-        figures = f"{wording.percent(importance.get(first.name)):>10}  " * bool(importance)
-        figures += f"{'' if gain is None else f'{gain:.2%}':>6}  " * bool(gains)
-        sentence = meaning[first] + " And so on." * (len(families[name]) > 1)
-        table += [labels[name]] * (len(labels[name]) > width)
-        start = f"{labels[name] if len(labels[name]) <= width else '':{width}}  {figures}"
-        table += textwrap.wrap(sentence, wording.WIDTH, initial_indent=start, subsequent_indent=" " * len(header))
-        shown += 1
-    if others := [x.name for name in names[shown:] for x in families[name]]:
+    gains = {finding.feature: finding.gain for finding in plan.findings if finding.kept}
+    rows = [
+        _Row(
+            f"{name} ({len(positions)} columns)" if positions[1:] else name,
+            importance.get(plan.names[positions[0]], 0),
+            gains.get(name),
+            "" if meaning == AS_GIVEN else meaning,
+            [plan.names[position] for position in positions],
+        )
+        for (name, positions), meaning in zip(families(plan), family_meanings(plan), strict=True)
+    ]
+    rows.sort(key=lambda row: (-row.importance, -(row.gain or 0), not row.meaning))
+    width = min(max(len(label) for label in ["Feature", *(row.label for row in rows[:lines])]), _NAME_WIDTH)
+    header = f"{'Feature':{width}}  {'Importance  ' * bool(importance)}{' Gain  ' * bool(gains)}"
+    table = [f"{header}Meaning"]
+    while rows and len(table) < lines:
+        row = rows.pop(0)
+        figures = f"{row.importance:>10.1%}  " * bool(importance)
+        figures += f"{'' if row.gain is None else f'{row.gain:.1%}':>5}  " * bool(gains)
+        table += [row.label] * (len(row.label) > width)
+        start = f"{row.label if len(row.label) <= width else '':{width}}  {figures}"
+        meaning = row.meaning or "(as it is)"
+        table += textwrap.wrap(meaning, wording.WIDTH, initial_indent=start, subsequent_indent=" " * len(header))
+    if others := [name for row in rows for name in row.members]:
         table += ["", textwrap.fill(f"Also: {joined(others, _MOST_OTHERS)}.", wording.WIDTH, break_on_hyphens=False)]
     return wording.printable("\n".join(table))
 
@@ -71,7 +77,7 @@ def discoveries(findings: pl.DataFrame, list_rejected: bool) -> str:
     """The candidates that discovery kept and rejected. `findings` is what `Recipe.findings` gives."""
     kept, others = findings.filter("kept").sort("gain", descending=True), findings.filter(~pl.col("kept"))
     lines = [f"Discovered {counted(len(kept), 'feature')}, each shown with its effect on validation rows:"]
-    lines = lines if len(kept) else ["No new feature helped beyond noise."]
+    lines = lines if len(kept) else ["No new feature helped significantly."]
     lines += [
         f"  {wording.loss_change(row['gain']):>17}  {row['feature']}: {row['about']}"
         for row in kept.iter_rows(named=True)

@@ -181,7 +181,7 @@ class RunReport(Page):
 
     Attributes
     ----------
-    scores, features, confusion, drift : polars.DataFrame
+    scores, columns, features, confusion, drift : polars.DataFrame
         Its parts as tables.
     data : dict
         All of it, as the run's report.json holds it.
@@ -202,9 +202,14 @@ class RunReport(Page):
 
     @property
     def scores(self) -> pl.DataFrame:
-        """A row for each metric: the test score with its 95% interval, and those of raw columns and of guessing."""
+        """A row for each metric: the test score with its 95% interval, and those of raw columns and of the baseline."""
         numbers = dict.fromkeys(("score", "low", "high", "raw", "baseline"), pl.Float64)
         return self._table(self.data["scores"], metric=pl.String, **numbers)
+
+    @property
+    def columns(self) -> pl.DataFrame:
+        """Each source column's importance to the whole ensemble, largest first. The shares add up to 1."""
+        return self._table(self.data["columns"], name=pl.String, importance=pl.Float64)
 
     @property
     def features(self) -> pl.DataFrame:
@@ -224,7 +229,7 @@ class RunReport(Page):
 
     @property
     def confusion(self) -> pl.DataFrame:
-        """The test rows by their true class and the predicted one. It is empty for regression."""
+        """The held-out rows by their true class and the predicted one. It is empty for regression."""
         found = self.data["diagnostics"].get("confusion", {"labels": [], "counts": []})
         rows = (
             {"truth": truth, "predicted": predicted, "rows": rows}

@@ -5,34 +5,45 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from featwright.clock import time_is_up
 from featwright.expr import Feature
 from featwright.expr.printing import formulas
 from featwright.fitting.target import Target
-from featwright.models.evaluation import Predictions
 from featwright.models.metrics import METRICS
-from featwright.plan.describe import before_preprocessing, meanings
+from featwright.plan.describe import before_preprocessing
 from featwright.plan.history import attached_in, event_inputs
-from featwright.report.diagnostics import diagnostics
+from featwright.report.counting import ChartData
 from featwright.report.feature_charts import FeatureCharts, RecipeSample
+from featwright.report.features import families, family_meanings, source_columns
 from featwright.report.python import run_code
 from featwright.report.results import RunReport, plain_data
 from featwright.report.run_record import RunRecord
 
-_MOST_CHARTS = 400  # for a recipe; the least important features get none
+# For a recipe. The least important features get no chart, unless they were discovered.
+_MOST_CHARTS, _CHARTS_WHEN_TIME_IS_UP = 100, 20
 
 
 def build_report(
-    record: RunRecord, target: Target, predictions: Predictions, recipes: Mapping[str, RecipeSample]
+    record: RunRecord,
+    target: Target,
+    recipes: Mapping[str, RecipeSample],
+    *,
+    columns: Mapping[str, float],
+    diagnostics: Mapping[str, ChartData],
+    intervals: Sequence[Mapping[str, Any]] | None,
+    scorecard: Sequence[Mapping[str, Any]] | None,
 ) -> RunReport:
-    """`predictions` are those behind the test score, and `recipes` has an entry for each kind of model."""
+    """`recipes` has an entry for each kind of model, and `columns` each source column's importance."""
     content = {
         "metrics": record.to_data(),
         "scores": _scores(record),
-        "diagnostics": diagnostics(predictions, target),
+        "diagnostics": diagnostics,
+        "columns": [{"name": name, "importance": columns[name]} for name in sorted(columns, key=lambda x: -columns[x])],
         "recipes": [{"kind": kind} | _recipe(sample, target) for kind, sample in recipes.items()],
         "python": run_code({kind: sample.recipe for kind, sample in recipes.items()}),
         "test": None,
-        "scorecard": None,
+        "intervals": intervals,
+        "scorecard": scorecard,
     }
     return RunReport(plain_data(content))
 
@@ -64,29 +75,28 @@ def _scores(record: RunRecord) -> list[dict[str, Any]]:
 
 
 def _recipe(sample: RecipeSample, target: Target) -> dict[str, Any]:
-    outputs, described = sample.recipe.plan_.outputs, sample.recipe.describe().to_dicts()
-    ranked = sorted(sample.groups, key=lambda group: -group.importance)
-    charts = FeatureCharts(sample, target, [group.positions for group in ranked[:_MOST_CHARTS]])
-    cores = [before_preprocessing(output) for output in outputs]
-    core_formulas, meaning, rows = formulas(cores), meanings(sample.recipe.plan_), []
-    for rank, group in enumerate(ranked):
-        members = [described[position] for position in group.positions]
-        first, core, output = members[0], cores[group.positions[0]], outputs[group.positions[0]]
-        # A long formula goes by its name in the next one, and is then shown before it.
-        is_hidden = core_formulas[core] != core.name and core_formulas[core] not in first["formula"]
-        earlier = [core_formulas[core]] * (isinstance(core, Feature) and is_hidden)
+    plan, described = sample.recipe.plan_, sample.recipe.describe().to_dicts()
+    ranked = sorted(zip(sample.importances, families(plan), family_meanings(plan), strict=True), key=lambda x: -x[0])
+    most = _CHARTS_WHEN_TIME_IS_UP if time_is_up() else _MOST_CHARTS
+    charted = [x.positions for i, (_, x, _) in enumerate(ranked) if i < most or described[x.positions[0]]["gain"]]
+    charts, cores = FeatureCharts(sample, target, charted), [before_preprocessing(x) for x in plan.outputs]
+    core_formulas, rows = formulas(cores, {x: x.aggregation.formula for x in plan.attached}), []
+    for importance, (name, positions), meaning in ranked:
+        members, outputs = [described[i] for i in positions], [plan.outputs[i] for i in positions]
+        first = members[0]
         rows.append({
-            "name": group.name,
-            "importance": group.importance,
+            "name": name,
+            "importance": importance,
             "members": [member["feature"] for member in members],
-            "meaning": meaning[output] if isinstance(core, Feature) else "The table's own column.",
-            "is_derived": isinstance(output, Feature),
+            "meaning": meaning,
+            "is_derived": isinstance(outputs[0], Feature),
             "sentence": first["sentence"],
             "formula": first["formula"],
-            "formulas": [*earlier, first["formula"]],
+            "core_formula": core_formulas[cores[positions[0]]],  # before imputation and scaling
             "gain": first["gain"],
             "sources": list(dict.fromkeys(source for member in members for source in member["sources"])),
-            "tables": list(event_inputs(attached_in(outputs[position] for position in group.positions))),
-            "rates": charts.rates(group.positions) if rank < _MOST_CHARTS else None,
+            "columns": list(dict.fromkeys(column for output in outputs for column in source_columns(output))),
+            "tables": list(event_inputs(attached_in(outputs))),
+            "rates": charts.rates(positions) if positions in charted else None,
         })  # fmt: skip
-    return {"rows_charted": len(sample.y), "features": rows, "findings": sample.recipe.findings().to_dicts()}
+    return {"rows_charted": len(sample.features), "features": rows, "findings": sample.recipe.findings().to_dicts()}

@@ -1,4 +1,7 @@
-"""A run in plain words, for a terminal. Each paragraph is a function that yields its lines."""
+"""A run in plain words, for a terminal. Each paragraph is a function that yields its lines.
+
+The public functions give the sentences that the run's page shows too.
+"""
 
 from __future__ import annotations
 
@@ -10,35 +13,51 @@ from collections.abc import Iterator
 from featwright.errors import counted, joined, listed
 from featwright.models.metrics import METRICS
 from featwright.report import wording
+from featwright.report.drivers import merged_features
+from featwright.report.results import RunReport
 from featwright.report.run_record import ByMetric, RunRecord, SplitRecord
 
 _MOST_COLUMNS_NAMED = 5
+_MOST_FEATURES_EXPLAINED = 3
 _ABOUT_THE_POSITIVE_CLASS = ("f1", "precision", "recall", "average_precision")
 _WITH_OWN_LOSS = ("poisson", "gamma", "tweedie", "quantile")  # squared errors say little about such a model
+_IMBALANCED = 0.85  # the most frequent class's share, from which accuracy says little
+_NO_BETTER = 0.99  # a loss above this share of the baseline's is as good as none
 
 
-def run_summary(run: RunRecord) -> str:
-    """A line that starts with a space is part of a table, and is not wrapped."""
+def run_summary(run: RunRecord, report: RunReport | None = None) -> str:
+    """With the `report`, it also names the most important columns and explains the top discovered features."""
     paragraphs = [
         [*_leaks(run), *table_leak_sentences(run)],
-        [*_data(run), *problem_sentences(run), *split_sentences(run), *_features(run)],
+        [*_data(run), *problem_sentences(run), *split_sentences(run)],
         _models(run),
         _scores(run),
         _comparisons(run),
+        _columns(run, report),
+        _features(run, report),
     ]
     return wording.printable("\n\n".join(filter(None, ("\n".join(map(_wrapped, lines)) for lines in paragraphs))))
 
 
 def _wrapped(line: str) -> str:
+    """A line that starts with a space is laid out already."""
     return line if line.startswith(" ") else textwrap.fill(line, wording.WIDTH, break_on_hyphens=False)
 
 
 def headline_metrics(run: RunRecord) -> list[str]:
     """The two that most readers know, and the one that models were chosen by."""
-    usual = (
-        ["accuracy", "roc_auc"] if run.problem.labels else [] if run.problem.metric in _WITH_OWN_LOSS else ["mae", "r2"]
-    )
-    return [name for name in dict.fromkeys([*usual, run.problem.metric]) if name in run.scores.score]
+    problem = run.problem
+    if not problem.labels:
+        usual = [] if problem.metric in _WITH_OWN_LOSS else ["mae", "r2"]
+    elif run.scores.baseline.get("accuracy", 0) >= _IMBALANCED:
+        usual = ["roc_auc", "average_precision" if problem.task == "binary" else "f1"]
+    else:
+        usual = ["accuracy", "roc_auc"]
+    return [name for name in dict.fromkeys([*usual, problem.metric]) if name in run.scores.score]
+
+
+def is_about_positive_class(metric: str, run: RunRecord) -> bool:
+    return metric in _ABOUT_THE_POSITIVE_CLASS and run.problem.positive is not None
 
 
 def in_words(scores: ByMetric, run: RunRecord) -> str:
@@ -69,7 +88,6 @@ def _leaks(run: RunRecord) -> Iterator[str]:
 
 
 def table_leak_sentences(run: RunRecord) -> Iterator[str]:
-    """The report's page shows these sentences too."""
     for leak in run.checks.table_leaks:
         yield (
             f"Possible leak: the related table {joined(leak.columns)} may give {run.problem.target} away. {leak.why} "
@@ -80,13 +98,11 @@ def table_leak_sentences(run: RunRecord) -> Iterator[str]:
 def _data(run: RunRecord) -> Iterator[str]:
     problem, data, labels = run.problem, run.data, run.problem.labels
     kind = f"{len(labels)} classes: {listed(labels)}" if labels else "a number"
-    yield f"Learnt to predict {problem.target} ({kind}) from {counted(data.rows, 'row')}."
+    yield f"Trained to predict {problem.target} ({kind}) from {counted(data.rows, 'row')}."
     if problem.task_was_found and len(labels) > 2 and not isinstance(labels[0], str):
-        yield "If these numbers are a rating, --task regression predicts them as a quantity."
+        yield "If these numbers are a rating, --task regression predicts them as a number."
     if data.rows_in_table > data.rows + data.rows_without_target + data.rows_without_weight:
         yield f"They are a sample of its {data.rows_in_table:,}; --max-rows sets how many."
-    if run.features.rows_searched < run.models.rows_compared:
-        yield f"Searched at most {run.features.rows_searched:,} of them for features."
     if data.rows_without_target:
         yield f"Left out {counted(data.rows_without_target, 'row')} with no {problem.target}."
     if data.rows_without_weight:
@@ -96,7 +112,7 @@ def _data(run: RunRecord) -> Iterator[str]:
 
 
 def problem_sentences(run: RunRecord) -> Iterator[str]:
-    """What was asked for beyond a plain prediction. The report's page shows these sentences too."""
+    """What was asked for beyond a plain prediction."""
     problem = run.problem
     if problem.quantile is not None:
         yield f"It predicts the {problem.quantile:g} quantile, not the mean."
@@ -114,7 +130,7 @@ def problem_sentences(run: RunRecord) -> Iterator[str]:
 
 
 def split_sentences(run: RunRecord) -> Iterator[str]:
-    """What the folds assumed about the rows. The report's page shows these sentences too."""
+    """What the folds assumed about the rows."""
     yield from filter(None, [assumption(run.splits)])
     if horizon := run.splits.horizon:
         yield f"The horizon is {horizon}, so every fold learns only from rows at least that long before it."
@@ -144,7 +160,7 @@ def assumption(splits: SplitRecord) -> str | None:
     )
 
 
-def _uses(splits: SplitRecord) -> tuple[str, str]:
+def uses(splits: SplitRecord) -> tuple[str, str]:
     """The rows that the score is for, and the easier ones."""
     if splits.time:
         return "later rows", "more rows from the period that it was trained on"
@@ -154,16 +170,48 @@ def _uses(splits: SplitRecord) -> tuple[str, str]:
     return "new rows", ""
 
 
-def _features(run: RunRecord) -> Iterator[str]:
-    features, found = run.features, run.features.discovered
-    yield f"Made {counted(features.features, 'feature')} from {counted(features.columns_used, 'column')}."
-    if features.features_helped is False and not found and run.scores.with_discovery:
-        scores = in_words(run.scores.with_discovery, run)
-        yield f"Discovered features didn't help on unseen rows ({scores}), so default preprocessing is used."
-    elif found:
-        yield f"Discovered {len(found)} of them{', above all' if len(found) > 3 else ':'} {joined(found[:3])}."
-    if left_out := [f"{name} ({why})" for name, why in features.columns_left_out.items()]:
+def _columns(run: RunRecord, report: RunReport | None) -> Iterator[str]:
+    columns = [x for x in report.data["columns"][:_MOST_COLUMNS_NAMED] if x["importance"] >= 0.005] if report else []
+    if shares := [f"{column['name']} ({column['importance']:.0%})" for column in columns]:
+        yield f"Predictions depend most on {joined(shares)}."
+    if left_out := [f"{name} ({why})" for name, why in run.features.columns_left_out.items()]:
         yield f"Not used: {joined(left_out, _MOST_COLUMNS_NAMED)}."
+
+
+def _features(run: RunRecord, report: RunReport | None) -> Iterator[str]:
+    features = run.features
+    made = f"{counted(features.features, 'feature')} from {counted(features.columns_used, 'column')}"
+    found = [x for x in merged_features(report.data["recipes"], run) if x["gain"] is not None] if report else []
+    if not (count := len(found) or len(features.discovered)):
+        yield from filter(None, [discovery_outcome(run), f"Made {made}."])
+        return
+    sample = f" in {features.rows_searched:,} of the rows" * (features.rows_searched < run.models.rows_compared)
+    lead = f"Discovered {counted(count, 'feature')}{sample}{', led by' * (count > _MOST_FEATURES_EXPLAINED)}"
+    yield f"{lead}:" if found else f"{lead}: {joined(features.discovered[:_MOST_FEATURES_EXPLAINED])}."
+    for feature in found[:_MOST_FEATURES_EXPLAINED]:
+        line = f"{feature['name']}: {feature['meaning']}"
+        yield from textwrap.wrap(line, wording.WIDTH, initial_indent="  ", subsequent_indent="    ")
+    yield from filter(None, [discovery_outcome(run)])
+
+
+def discovery_outcome(run: RunRecord) -> str | None:
+    """A sentence if discovery made the test score no better."""
+    if run.features.features_helped is not False:
+        return None
+    if run.features.discovered:  # only in format 1
+        return "Discovered features didn't help on unseen rows: the same models score as well on the raw columns."
+    if not run.scores.with_discovery:
+        return None
+    scores = in_words(run.scores.with_discovery, run)
+    return f"Discovered features didn't help on unseen rows ({scores}), so default preprocessing is used."
+
+
+def model_in_words(run: RunRecord) -> str:
+    """Such as "a vote of 3 models: boosted trees in 2 settings and a linear model"."""
+    (chosen,) = (row for row in run.models.leaderboard if row.chosen)
+    members = Counter(member.title for member in run.models.members)
+    titles = [title + f" in {count} settings" * (count > 1) for title, count in members.items()]
+    return chosen.title + f": {joined(titles)}" * (len(run.models.members) > 1)
 
 
 def _models(run: RunRecord) -> Iterator[str]:
@@ -171,16 +219,13 @@ def _models(run: RunRecord) -> Iterator[str]:
     scored = [row for row in models.leaderboard if row.score is not None or row.chosen]
     skipped = [row for row in models.leaderboard if row not in scored]
     width = max(len(row.model) for row in scored)
-    yield f"Compared on {counted(models.rows_compared, 'row')}, by {METRICS[metric].title} (a little optimistic):"
+    yield f"{METRICS[metric].title} on {counted(models.rows_compared, 'row')} (optimistic, as it chose the winner):"
     for row in scored:
         score = "" if row.score is None else wording.score(row.score, metric)
         yield f"  {'*' if row.chosen else ' '} {row.model:<{width}} {score:>8}  {row.note}".rstrip()
     for note in dict.fromkeys(row.note for row in skipped):
         yield f"    {', '.join(row.model for row in skipped if row.note == note)}: {note}"
-    (chosen,) = (row for row in scored if row.chosen)
-    members = Counter(member.title for member in models.members)
-    titles = [title + f" in {count} settings" * (count > 1) for title, count in members.items()]
-    yield f"Chose {chosen.title}" + (f": {joined(titles)}." if len(models.members) > 1 else ".")
+    yield f"Chose {model_in_words(run)}."
     if models.guessing_won:
         yield "On unseen rows no model did better than that, so it is the one that predicts."
     if models.threshold is not None:
@@ -191,16 +236,18 @@ def _models(run: RunRecord) -> Iterator[str]:
 
 def _scores(run: RunRecord) -> Iterator[str]:
     scores, rows = run.scores, counted(run.scores.scored_rows, "row")
-    yield f"What to expect for {_uses(run.splits)[0]}, measured on {rows} that it had not seen ({scores.scored_by}):"
+    yield f"What to expect for {uses(run.splits)[0]}, measured on {rows} that it had not seen ({scores.scored_by}):"
     width = max(9, *(len(METRICS[name].title) for name in headline_metrics(run)))
     for name in headline_metrics(run):
         metric, score = METRICS[name], wording.score(scores.score[name], name)
-        likely = " to ".join(wording.score(end, name) for end in scores.interval.get(name, ()))
-        yield f"  {metric.title:<{width}} {score:>7}  (likely {likely})  {metric.meaning}"
+        interval = " to ".join(wording.score(end, name) for end in scores.interval.get(name, ()))
+        line = f"  {metric.title:<{width}} {score:>7}  {f'(95% CI {interval})  ' * bool(interval)}"
+        yield from textwrap.wrap(metric.meaning, wording.WIDTH, initial_indent=line, subsequent_indent=" " * len(line))
     if scores.predicted_to_observed is not None:
         yield f"The predicted total is {scores.predicted_to_observed:.1%} of the observed one."
-    if run.problem.metric in _ABOUT_THE_POSITIVE_CLASS and run.problem.positive is not None:
-        yield f"{METRICS[run.problem.metric].title} is about the class {run.problem.positive!r} (see --positive)."
+    if titles := [METRICS[name].title for name in headline_metrics(run) if is_about_positive_class(name, run)]:
+        verb = "are" if titles[1:] else "is"
+        yield f"{joined(titles)} {verb} about the class {run.problem.positive!r} (see --positive)."
 
 
 def _comparisons(run: RunRecord) -> Iterator[str]:
@@ -208,26 +255,27 @@ def _comparisons(run: RunRecord) -> Iterator[str]:
     if run.problem.labels:
         loss, accuracy = "log_loss", wording.score(baseline["accuracy"], "accuracy")
         earlier = " of earlier rows" * bool(run.splits.time)  # which may be the rarer one later
-        guessing = f"Always guessing the commonest class{earlier} would be right {accuracy} of the time."
+        guessing = f"Always guessing the most frequent class{earlier} would be right {accuracy} of the time."
     elif (loss := run.problem.metric) in _WITH_OWN_LOSS:
         guessing = (
-            f"Always guessing the same would give a {METRICS[loss].title} of {wording.score(baseline[loss], loss)}."
+            f"Always guessing one value would give a {METRICS[loss].title} of {wording.score(baseline[loss], loss)}."
         )
     else:
         loss, guessing = "rmse", f"Always guessing the average would be off by {wording.score(baseline['mae'], 'mae')}."
-    if scores.score[loss] > 0.99 * baseline[loss]:
+    if scores.score[loss] > _NO_BETTER * baseline[loss]:
         yield f"{guessing} The model does no better than that: these columns say little about the target."
     else:
         yield guessing
         if scores.raw and scores.raw != scores.score and run.features.features_helped is not False:
             yield f"The same models on the raw columns: {in_words(scores.raw, run)}."
     yield from score_caveats(run)
+    yield from other_uses(run)
     if run.checks.test_drift:
         yield run.checks.test_drift
 
 
 def score_caveats(run: RunRecord) -> Iterator[str]:
-    """When the score won't hold, and the score for that case. The report's page shows these sentences too."""
+    """Why the score may be optimistic."""
     if run.features.recipe_was_discovered:
         yield "Your recipe's features were discovered with a target. If that was on these rows, the score is too good."
     if run.splits.outcomes_may_overlap:
@@ -235,8 +283,12 @@ def score_caveats(run: RunRecord) -> Iterator[str]:
             f"If {run.problem.target} looks further ahead than the next cut-off, the folds share outcomes, and the "
             "score is too good. Then give how far it looks as --horizon."
         )
+
+
+def other_uses(run: RunRecord) -> Iterator[str]:
+    """The scores for other rows than those that the test score is for."""
     if easier := run.scores.easier_use:
-        yield f"For {_uses(run.splits)[1]}: {in_words(easier, run)}."
+        yield f"For {uses(run.splits)[1]}: {in_words(easier, run)}."
     if forward := run.scores.forward:
         yield (
             f"For the latest rows by {forward.date}, from the earlier ones: {in_words(forward.score, run)}. "

@@ -1,12 +1,14 @@
-"""What a run's page concludes from its figures: how good the score is, why a model was chosen, what matters."""
+"""What a run's page concludes from its figures: whether to trust the score, and why a model was chosen."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
-from featwright.report import wording
+from featwright.errors import joined
+from featwright.models.scorecard import POINTS_AT_EVEN_ODDS, POINTS_PER_LOG_ODDS
+from featwright.report import summary, wording
 from featwright.report.counting import ChartData
 from featwright.report.run_record import RunRecord
 
@@ -14,8 +16,51 @@ _COMPARED = {
     "score": "this run",
     "without_suspects": "without the suspects",
     "raw": "raw columns",
-    "baseline": "guessing",
+    "baseline": "baseline",
 }
+
+
+class Check(NamedTuple):
+    """One line of the answer to whether the score can be trusted."""
+
+    topic: str
+    tone: Literal["good", "neutral", "warn"]
+    text: str
+
+
+def checks(run: RunRecord, primary: Mapping[str, Any]) -> Iterator[Check]:
+    """Leaks, then the use that the score assumes, and then the score. A leak in use has a notice of its own."""
+    if not run.checks.suspected_leaks:
+        text = f"No column seems to give {run.problem.target} away. Still, check that each is known when you predict."
+        yield Check("leaks", "good", text)
+    yield from (Check("leaks", "neutral", f"{x.why} It was left out.") for x in run.checks.leaks if x.left_out)
+    yield Check("use", "neutral", " ".join([_use(run), *summary.split_sentences(run), *summary.other_uses(run)]))
+    yield from (Check("caution", "warn", text) for text in summary.score_caveats(run))
+    if problem := " ".join(summary.problem_sentences(run)):
+        yield Check("task", "neutral", problem)
+    if run.checks.test_drift is not None:
+        drift = run.checks.test_drift
+        yield Check("drift", "warn" if drift else "good", drift or "The test table looks like the training rows.")
+    if run.setup.cut_short:
+        yield Check("caution", "warn", f"Cut short by {run.setup.cut_short}: this is the best run so far.")
+    if run.models.guessing_won:
+        text = "No model beat guessing on the held-out rows, so this run predicts the same for every row."
+        yield Check("score", "warn", text)
+    else:
+        beats_baseline = _clear_sign(primary, primary["baseline"]) > 0
+        yield Check("score", "good" if beats_baseline and not run.checks.suspects else "warn", verdict(primary))
+
+
+def _use(run: RunRecord) -> str:
+    splits = run.splits
+    if splits.time:
+        return f"The score is for later rows: each was predicted from earlier ones, by {joined(splits.time)}."
+    if splits.group and splits.grouped_by != "copies":
+        return f"The score is for {summary.uses(splits)[0]}, of which the model has seen no row."
+    return (
+        "The score is for new rows from the same source and period. If you will predict the future, or for new "
+        "people or places, train with --time or --group."
+    )
 
 
 def comparison(row: Mapping[str, Any]) -> ChartData:
@@ -32,18 +77,26 @@ def comparison(row: Mapping[str, Any]) -> ChartData:
 
 
 def verdict(row: Mapping[str, Any]) -> str:
-    """Only a difference beyond the score's own interval is called clear."""
     score, metric = row["score"], row["metric"]
-
-    def against(other: float, name: str) -> str:
-        clear = row["low"] is not None and not row["low"] <= other <= row["high"]
-        word = "better" if (score > other) == row["higher_is_better"] else "worse"
-        how = f"clearly {word} than" if clear else "the same as" if score == other else "close to"
-        return f"{how} {name} ({wording.score(other, metric)})"
-
-    others = (("baseline", "always guessing"), ("raw", "the same models on the raw columns"))
-    clauses = ", and ".join(against(row[key], name) for key, name in others if row[key] is not None)
+    others = (("baseline", "a constant prediction"), ("raw", "the same models on the raw columns"))
+    clauses = ", and ".join(
+        f"{_difference(row, row[key])} {name} ({wording.score(row[key], metric)})"
+        for key, name in others
+        if row[key] is not None
+    )
     return f"{row['title']} is {wording.score(score, metric)}{': ' * bool(clauses)}{clauses}."
+
+
+def _difference(row: Mapping[str, Any], other: float) -> str:
+    words = {1: "clearly better than", 0: "close to", -1: "clearly worse than"}
+    return "the same as" if row["score"] == other else words[_clear_sign(row, other)]
+
+
+def _clear_sign(row: Mapping[str, Any], other: float | None) -> int:
+    """1 if the score is better than the other, and -1 if it is worse; but 0 if that lies within its interval."""
+    if other is None or row["low"] is None or row["low"] <= other <= row["high"]:
+        return 0
+    return 1 if (row["score"] > other) == row["higher_is_better"] else -1
 
 
 def choice_reason(run: RunRecord) -> str:
@@ -52,7 +105,7 @@ def choice_reason(run: RunRecord) -> str:
     if best.chosen:
         return ""
     if run.models.guessing_won:
-        rule = "on the test rows it did no better than guessing"
+        rule = "on the held-out rows it did no better than guessing"
     elif best.note:
         rule = "see its note"
     elif best.tried:  # a blend has no configurations of its own
@@ -62,25 +115,7 @@ def choice_reason(run: RunRecord) -> str:
     return f"The first row was not chosen: {rule}."
 
 
-def column_importance(recipes: Sequence[Mapping[str, Any]], run: RunRecord) -> list[tuple[str, float]]:
-    """Each source column's share of a blend's importance, largest first. A feature's sources share its part equally."""
-    shares: dict[str, float] = defaultdict(float)
-    for recipe in recipes:
-        weight = sum(abs(member.weight) for member in run.models.members if member.features == recipe["kind"])
-        for feature in recipe["features"]:
-            for source in feature["sources"]:
-                shares[source] += weight * feature["importance"] / len(feature["sources"])
-    total = sum(shares.values()) or 1
-    return sorted(((name, share / total) for name, share in shares.items()), key=lambda entry: -entry[1])
-
-
-def table_importance(recipes: Sequence[Mapping[str, Any]], run: RunRecord) -> dict[str | None, tuple[float, list[str]]]:
-    """Each related table's share of the importance, and its features, most important first. None is the main table."""
-    shares: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for recipe in recipes:
-        weight = sum(abs(member.weight) for member in run.models.members if member.features == recipe["kind"])
-        for feature in recipe["features"]:
-            for table in (tables := feature["tables"] or [None]):
-                shares[table][feature["name"]] += weight * feature["importance"] / len(tables)
-    total = sum(own.total() for own in shares.values()) or 1
-    return {table: (own.total() / total, [name for name, _ in own.most_common()]) for table, own in shares.items()}
+def scorecard_scale(run: RunRecord) -> str:
+    even, doubling = POINTS_AT_EVEN_ODDS, -POINTS_PER_LOG_ODDS * math.log(2)
+    event = f"{run.problem.target} is {run.problem.positive}"
+    return f"At {even:.0f} points the probability that {event} is 50%. Each {doubling:.0f} points more halve its odds."

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import math
+import re
+
+from featwright.models.metrics import METRICS
 
 WIDTH = 100  # of text in a terminal
+_LONGEST_WORD = 24  # that a chart's label shows whole
+_BREAK = re.compile(r"(?<=[ _])|(?<=[^\W\d][-/])|(?<=[a-z])(?=[A-Z])")  # between words, also those of a name
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -29,13 +34,31 @@ def percent(share: float | None) -> str:
     return f"{share:.{decimals}%}"
 
 
+def probability(value: float) -> str:
+    """With enough decimals to tell those near 1 apart."""
+    return figure(value, 3 if not 0.99 < value < 1 else 1 - math.floor(math.log10(1 - value)))
+
+
 def loss_change(gain: float) -> str:
     """`gain` is the share of the loss that a feature removes, and is negative if it adds to it."""
     return f"{abs(gain):.2%} {'lower' if gain >= 0 else 'higher'} loss"
 
 
 def shortened(text: str, most: int = 60) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    """Never cut inside a number, which would then read as another one."""
+    if len(text) <= most:
+        return text
+    return f"{re.sub(r'[0-9 .,:%-]+$', '', text[: most - 1]) or text[: most - 1]}…"
+
+
+def wrapped(text: str, letters: int) -> list[str]:
+    """One or two lines of about so many letters, broken between words. What doesn't fit is shortened."""
+    words = [word for word in _BREAK.split(text) if word]
+    if len(text) <= letters or len(words) < 2:
+        return [shortened(text, max(letters, _LONGEST_WORD))]
+    splits = [("".join(words[:i]).rstrip(), "".join(words[i:])) for i in range(1, len(words))]
+    lines = min(splits, key=lambda lines: (len(lines[0]) > letters, max(map(len, lines))))
+    return [shortened(line, max(letters, _LONGEST_WORD)) for line in lines]
 
 
 def printable(text: str) -> str:
@@ -44,8 +67,11 @@ def printable(text: str) -> str:
 
 
 def score(value: float, metric: str) -> str:
+    """A metric from 0 to 1 has three decimals. An error has the target's scale, so its digits count instead."""
     if metric == "accuracy":
         return f"{value:.1%}"
-    return (
-        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if metric not in ("rmse", "mae") else f"{value:.4g}"
-    )
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    if METRICS[metric].higher_is_better:
+        return f"{value:.3f}"
+    return f"{value:#.{3 if value < 1 else 4}g}"

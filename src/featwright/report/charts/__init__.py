@@ -22,6 +22,7 @@ _DRAWERS: dict[str, Callable[[ChartData], Spec | list[Spec]]] = {
     "boxes": distributions.boxes,
     "rates": by_target.rates,
     "pair": by_target.pair,
+    "over_time": by_target.over_time,
     "scatter": grids.scatter,
     "matrix": grids.matrix,
     "scores": performance.scores,
@@ -43,6 +44,9 @@ def caption(data: ChartData) -> str:
     """What a reader must know that the chart doesn't show."""
     if data.get("strip") and any(box["rows"] > len(box["dots"]) for box in data["boxes"]):
         return "A large group is shown by some of its values, evenly spaced in rank."
+    if data["type"] == "over_time":
+        band = " The band is its 95% interval." * (data["parts"][0]["task"] != "multiclass")
+        return f"Each point covers {data['period']}, or more where rows are few.{band}"
     if data.get("merged"):
         return f"Groups of fewer than {MIN_GROUP_ROWS} rows are merged, so that no row can be singled out."
     if data.get("withheld"):

@@ -13,9 +13,9 @@ from featwright.report.charts.parts import (
     MUTED,
     SCATTER_HEIGHT,
     TIP,
+    RowLabels,
     Spec,
     along,
-    band,
     chart,
     colours,
     layer,
@@ -35,6 +35,7 @@ from featwright.report.counting import ChartData
 from featwright.report.wording import percent
 
 _HEIGHT = 210
+_LEAST_PLOT_WIDTH = 150
 _GOLDEN = 0.6180339887  # its multiples spread dots evenly, with no pattern to see
 
 
@@ -69,13 +70,14 @@ def bars(data: ChartData) -> list[Spec]:
     labels, colour = data["labels"], data["colour"]
     by_itself = colour["name"] == data["column"]
     places = ["" if by_itself else name_and_label(data["column"], label) for label in labels]
-    at = {"y": band("i", labels), "x": quantity("end", "rows", domain=[0, _tallest(data)], nice=False)}
+    side = RowLabels(labels)
+    at = {"y": side.axis("i"), "x": quantity("end", "rows", domain=[0, _tallest(data)], nice=False)}
     at["x"]["axis"]["tickMinStep"] = 1
     drawn = layer(
         "bar", at | {"x2": {"field": "start"}, "color": colours(colour, not by_itself)} | TIP, height={"band": 0.72}
     )
     totals = layer("text", at | {"text": {"field": "end", "format": ","}}, align="left", dx=5, color=MUTED)
-    height = 46 + (0 if by_itself else legend_height(colour)) + len(labels) * (30 if len(labels) < 7 else 20)
+    height = 46 + (0 if by_itself else legend_height(colour)) + side.height
     return [
         chart(
             _counts(counts),
@@ -83,6 +85,7 @@ def bars(data: ChartData) -> list[Spec]:
             drawn,
             only("datum.end == datum.total", totals),
             transform=_stacking(places, colour),
+            least_width=side.width + _LEAST_PLOT_WIDTH,
             **heading,
         )
         for counts, heading in _panels(data)
@@ -102,8 +105,10 @@ def shares(data: ChartData) -> Spec:
         for c, (side, counts) in enumerate(zip(colour["labels"], data["counts"][0], strict=True))
         for i, (label, n) in enumerate(zip(labels, counts, strict=True))
     ]
-    at = {"y": band("i", labels), "yOffset": {"field": "colour"}, "x": quantity("share", "share of rows", percent=True)}
-    return chart(rows, 70 + 24 * len(labels), layer("bar", at | {"color": colours(colour)} | TIP))
+    side = RowLabels(labels, step=24)
+    at = {"y": side.axis("i"), "yOffset": {"field": "colour"}, "x": quantity("share", "share of rows", percent=True)}
+    drawn = layer("bar", at | {"color": colours(colour)} | TIP)
+    return chart(rows, 70 + side.height, drawn, least_width=side.width + _LEAST_PLOT_WIDTH)
 
 
 def histogram(data: ChartData) -> list[Spec]:
@@ -185,7 +190,8 @@ def boxes(data: ChartData) -> Spec:
         for i, dot in enumerate(box["dots"]):
             rows.append(common | {"min": placed(data, dot), "y": round(y + 0.7 * room * (i * _GOLDEN % 1 - 0.5), 3)})
     labels = [labels[level] for level in order]
-    axis = band("y", labels, data["by"], grid=False, labelOverlap=False)["axis"]
+    side = RowLabels(labels, data["by"], step=max(22 * len(colour["labels"]), 44 if len(labels) < 6 else 28))
+    axis = side.axis("y")["axis"] | {"grid": False, "labelOverlap": False}
     axis |= {"values": list(range(len(labels))), "tickCount": len(labels)}  # Vega thins the values to that count
     y = {
         "field": "y",
@@ -204,6 +210,5 @@ def boxes(data: ChartData) -> Spec:
     )
     middle = layer("rule", {"x": x | {"field": "median"}} | span, color=INK, strokeWidth=2)
     behind = [] if strip else [only("datum.box", part) for part in (whisker, under, body)]
-    step = max(22 * len(colour["labels"]), 44 if len(labels) < 6 else 28)
-    height = 56 + legend_height(colour) + step * len(labels)
-    return chart(rows, height, *behind, only("!datum.box", dots), only("datum.box", middle))
+    layers = *behind, only("!datum.box", dots), only("datum.box", middle)
+    return chart(rows, 56 + legend_height(colour) + side.height, *layers, least_width=side.width + _LEAST_PLOT_WIDTH)

@@ -12,6 +12,7 @@ from featwright.report.charts.parts import (
     NUMBERS,
     SCATTER_HEIGHT,
     TIP,
+    RowLabels,
     Spec,
     along,
     band,
@@ -23,11 +24,12 @@ from featwright.report.charts.parts import (
     only,
     placed,
     shades,
+    text_width,
     tip,
     title,
 )
 from featwright.report.counting import ChartData
-from featwright.report.wording import figure, percent
+from featwright.report.wording import figure, percent, shortened
 
 
 def scatter(data: ChartData) -> Spec:
@@ -59,7 +61,7 @@ def scatter(data: ChartData) -> Spec:
         )
     fill = colours(colour or {"name": "", "labels": [""]})
     if shaded_by:
-        legend = {"title": title(shaded_by), "titleOrient": "top", "titleLimit": 260, "gradientThickness": 8}
+        legend = {"title": title(shaded_by), "titleOrient": "top", "gradientThickness": 8}
         legend |= {"gradientLength": 200} | ({"format": "~%"} if is_share else {"labelExpr": NUMBERS})
         scale = {"scheme": {"name": "viridis", "extent": [0.12, 0.97]}}
         fill = {"field": "colour", "type": "quantitative", "scale": scale, "legend": legend}
@@ -97,10 +99,11 @@ def matrix(data: ChartData) -> Spec:
         for j, value in enumerate(row[:i])
     ]
     size = len(names) - 1
-    at = {
-        "y": band("i", names[1:], labelLimit=110),
-        "x": band("j", names[:-1], labelAngle=-50 if size < 12 else -90, labelLimit=100),
-    }
+    side, below = (
+        RowLabels(names[1:], step=36 if size <= 10 else 26, letters=16),
+        [[shortened(x, 22)] for x in names[:-1]],
+    )
+    at = {"y": side.axis("i"), "x": band("j", below, labelAngle=-90)}
     shade = shades(rows, "size", 0, 1)
     fill = colours({"name": "", "labels": ["together", "opposed"]})
     cells = layer(
@@ -111,6 +114,6 @@ def matrix(data: ChartData) -> Spec:
         height={"band": 0.94},
     )
     figures = layer("text", at | {"text": {"field": "text"}} | TIP, fontSize=10 if size > 10 else 11.5)
-    return chart(
-        rows, 130 + size * (26 if size > 10 else 36), cells, only(f"datum.size >= 0.2 && width / {size} > 22", figures)
-    )
+    figures = only(f"datum.size >= 0.2 && width / {size} > 30", figures)
+    height = 40 + round(text_width(line for (line,) in below)) + side.height
+    return chart(rows, height, cells, figures, least_width=side.width + 15 * size)

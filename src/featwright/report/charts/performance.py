@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 from featwright.errors import counted
+from featwright.report.charts.by_target import measure
 from featwright.report.charts.parts import (
     ACCENT,
     GREY,
     INK,
     MUTED,
     TIP,
+    ColumnLabels,
+    RowLabels,
     Spec,
     band,
     chart,
     colours,
+    dashed_rule,
     layer,
     legend_height,
     name_and_label,
     only,
     quantity,
     shades,
+    text_width,
     tip,
 )
 from featwright.report.counting import ChartData
-from featwright.report.wording import percent
+from featwright.report.wording import figure, percent, shortened
 
 _HEIGHT = 290
 
@@ -30,7 +35,7 @@ _HEIGHT = 290
 def confusion(data: ChartData) -> Spec:
     """Shaded by the share of each true class, so that a small class shows as clearly as a large one."""
     labels, size = data["labels"], len(data["labels"])
-    shares = [[cell / (sum(row) or 1) for cell in row] for row in data["weights" if "weights" in data else "counts"]]
+    shares = [[cell / (sum(row) or 1) for cell in row] for row in data["weights"]]
     rows = [
         {"i": i, "j": j, "colour": int(i != j), "n": n, "share": shares[i][j], "text": percent(shares[i][j])}
         | {"tip": tip(f"truly {labels[i]}, predicted {labels[j]}", f"{counted(n, 'row')} of {sum(counts):,}")}
@@ -39,8 +44,10 @@ def confusion(data: ChartData) -> Spec:
         if n
     ]
     few = size <= 4
-    heads = {"orient": "top", "labelAngle": 0 if few else -90, "labelLimit": {"expr": f"width / {size}"} if few else 80}
-    at = {"y": band("i", labels, "true", labelLimit=90), "x": band("j", labels, "predicted", **heads)}
+    side, top = RowLabels(labels, "true", step=28, letters=12), ColumnLabels(labels, "predicted")
+    upright = band("j", [[shortened(label, 16)] for label in labels], "predicted", orient="top", labelAngle=-90)
+    at = {"y": side.axis("i"), "x": top.axis("j") if few else upright}
+    digits = text_width(f"{row['n']:,}" for row in rows)
     fill = {"opacity": shades(rows, "share", 0, 1), "color": colours({"name": "", "labels": ["", ""]}, legend=False)}
     figures = layer(
         "text",
@@ -51,15 +58,16 @@ def confusion(data: ChartData) -> Spec:
     )
     return chart(
         rows,
-        max(_HEIGHT, 90 + 28 * size),
+        max(_HEIGHT, 110 + side.height),
         layer("rect", at | fill | TIP, cornerRadius=5, width={"band": 0.97}, height={"band": 0.96}),
-        only(f"width / {size} > 7 * length('' + datum.n)", figures),
+        figures,
         *[layer("text", at | {"text": {"field": "text"}} | TIP, dy=11)] * few,
+        least_width=side.width + size * (max(top.width, 1.7 * digits + 6, 46) if few else max(1.1 * digits + 4, 16)),
     )
 
 
-def _diagonal(x: Spec, y: Spec, end: float) -> Spec:
-    points = [{x["field"]: value, y["field"]: value} for value in (0, end)]
+def _diagonal(x: Spec, y: Spec) -> Spec:
+    points = [{x["field"]: value, y["field"]: value} for value in x["scale"]["domain"]]
     return layer("line", {"x": x, "y": y}, color=MUTED, strokeDash=[4, 4], strokeWidth=1) | {"data": {"values": points}}
 
 
@@ -80,11 +88,7 @@ def roc(data: ChartData) -> Spec:
     at = {"x": x, "y": y, "color": {"value": f"var(--class{data['positive']})"} if single else colours(colour)}
     line = layer("line", at | {"order": {"field": "order"}}, strokeWidth=2.2)
     height = _HEIGHT + (0 if single else legend_height(colour))
-    return chart(rows, height, _diagonal(x, y, 1), line, layer("circle", at | TIP, opacity=0.01, size=90))
-
-
-def _level(y: Spec, value: float) -> Spec:
-    return layer("rule", {"y": y}, color=MUTED, strokeDash=[4, 4]) | {"data": {"values": [{y["field"]: value}]}}
+    return chart(rows, height, _diagonal(x, y), line, layer("circle", at | TIP, opacity=0.01, size=90))
 
 
 def precision_recall(data: ChartData) -> Spec:
@@ -104,7 +108,11 @@ def precision_recall(data: ChartData) -> Spec:
     }
     line = layer("line", at | {"order": {"field": "order"}}, color=ACCENT, strokeWidth=2.2)
     return chart(
-        rows, _HEIGHT, _level(at["y"], data["base_rate"]), line, layer("circle", at | TIP, opacity=0.01, size=90)
+        rows,
+        _HEIGHT,
+        dashed_rule({"y": at["y"]}, data["base_rate"]),
+        line,
+        layer("circle", at | TIP, opacity=0.01, size=90),
     )
 
 
@@ -120,27 +128,31 @@ def gains(data: ChartData) -> Spec:
         }
         for i, (lift, flagged, recall) in enumerate(zip(data["lift"], data["flagged"], data["recall"], strict=True))
     ]
-    x = band("i", [f"{100 * share:.0f}" for share in data["flagged"]], "% of rows, most probable first", labelAngle=0)
+    x = band("i", [[f"{100 * share:.0f}"] for share in data["flagged"]], "% of rows, most probable first", labelAngle=0)
     y = quantity("y", "share in the class", percent=True)
     bars = layer("bar", {"x": x, "y": y} | TIP, color=ACCENT, width={"band": 0.8}, cornerRadiusEnd=3)
-    return chart(rows, _HEIGHT, bars, _level(y, data["base_rate"]))
+    return chart(rows, _HEIGHT, bars, dashed_rule({"y": y}, data["base_rate"]))
 
 
 def calibration(data: ChartData) -> Spec:
+    is_share = data["task"] != "regression"
+    formatted = percent if is_share else figure
     rows = [
         {"x": predicted, "y": value, "low": low, "high": high}
-        | {"tip": tip(f"predicted {percent(predicted)}", f"happened in {percent(value)} of {counted(n, 'row')}")}
-        for predicted, n, value, low, high in zip(
-            *(data[key] for key in ("predicted", "rows", "value", "low", "high")), strict=True
+        | {"tip": tip(f"predicted {formatted(predicted)}", f"observed {formatted(value)} in {counted(n, 'row')}")}
+        for predicted, n, value, low, high in sorted(
+            zip(*(data[key] for key in ("predicted", "rows", "value", "low", "high")), strict=True)
         )
     ]
-    end = min(1.05 * max(*data["high"], *data["predicted"]), 1)
-    x = quantity("x", "predicted probability", percent=True, domain=[0, end], nice=False)
-    y = quantity("y", f"share where {data['event']}", percent=True, domain=[0, end], nice=False)
+    shown = [number for row in rows for key in ("x", "y", "low", "high") if (number := row[key]) is not None]
+    domain = [0, min(1.05 * max(shown), 1)] if is_share else [min(shown), max(shown)]
+    scale = {"domain": domain, "nice": False, "zero": False}
+    x = quantity("x", "predicted probability" if is_share else "mean prediction", percent=is_share, **scale)
+    y = quantity("y", measure(data), percent=is_share, **scale)
     return chart(
         rows,
         _HEIGHT,
-        _diagonal(x, y, end),
+        _diagonal(x, y),
         layer("rule", {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}} | TIP, color=ACCENT, opacity=0.6),
         layer("line", {"x": x, "y": y}, color=ACCENT, strokeWidth=1.5),
         layer("circle", {"x": x, "y": y} | TIP, color=ACCENT, opacity=1, size=56),
@@ -157,11 +169,11 @@ def scores(data: ChartData) -> Spec:
     ]
     low, high = data["interval"]
     rows[0] |= {"low": low, "high": high}
-    y, x = band("i", data["labels"]), quantity("value")
+    y, x = RowLabels(data["labels"], letters=14).axis("i"), quantity("value", data["title"])
     colour = {"condition": {"test": "datum.i == 0", "value": ACCENT}, "value": GREY}
     return chart(
         rows,
-        30 + 40 * len(rows),
+        48 + 40 * len(rows),
         layer("bar", {"y": y, "x": x, "color": colour} | TIP, height={"band": 0.66}, cornerRadiusEnd=4),
         *[
             only(

@@ -115,7 +115,7 @@ class TargetByGroup:
         rows = np.where(totals.rows > 0, totals.rows, np.nan)[..., None]
         mean = totals.sums / rows
         if self.centred is None:
-            return mean, *wilson_interval(mean, rows)
+            return mean, *_wilson_interval(mean, rows)
         from scipy.special import stdtrit
 
         freedom = np.where(rows > 1, rows - 1, np.nan)
@@ -184,7 +184,7 @@ def _by_class(target: Target, y: np.ndarray, most: int) -> RowGroups:
     return RowGroups(target.name, position[codes], labels, values)
 
 
-def wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     middle = (rate + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)
     margin = _Z * np.sqrt(np.maximum(rate * (1 - rate), 0) / rows + (_Z / (2 * rows)) ** 2) / (1 + _Z**2 / rows)
     return np.clip(middle - margin, 0, rate), np.clip(middle + margin, rate, 1)

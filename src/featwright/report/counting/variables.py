@@ -21,7 +21,7 @@ BINS = 10
 MOST_CATEGORIES = 25
 _FEW_VALUES = 12
 _SAFE_TO_SQUARE = 1e150
-_DAY = 86_400
+SECONDS_A_DAY = 86_400
 
 
 def typed_values(raw: pl.Series) -> pl.Series:
@@ -50,7 +50,9 @@ class Variable:
         if self.is_date:
             seconds = values.dt.epoch("s").cast(pl.Float64).to_numpy()
             present = seconds[~np.isnan(seconds)]
-            self.seconds = _DAY if not (present % _DAY).any() or np.ptp(present) > 60 * _DAY else 1
+            self.seconds = (
+                SECONDS_A_DAY if not (present % SECONDS_A_DAY).any() or np.ptp(present) > 60 * SECONDS_A_DAY else 1
+            )
             self._sort(np.floor(seconds / self.seconds))
         elif self.is_number:
             self._sort(values.cast(pl.Float64).to_numpy())

@@ -36,14 +36,16 @@
       if (!room || drawn.get(element)?.room === room) return;
       const spec = structuredClone(specs[element.dataset.chart]);
       if (element.closest(".headline")) spec.height = Math.max(spec.height, 190);
-      const aspect = spec.usermeta.aspect;
-      spec.width = aspect ? Math.min(room, (spec.height - 50) * aspect) : room;
+      // A chart whose text needs more room than there is gets it, and the style sheet then scales it down.
+      const { aspect, least_width } = spec.usermeta;
+      spec.width = aspect ? Math.min(room, (spec.height - 50) * aspect) : Math.max(room, least_width);
       if (aspect) spec.height = spec.width / aspect + 50;
       const earlier = drawn.get(element)?.embedded;
       const embedded = vegaEmbed(element, spec, options);
       drawn.set(element, { room, embedded });
       (await earlier)?.finalize();
       await embedded;
+      element.style.minHeight = "";
       element.tabIndex = 0;
       element.setAttribute("role", "img");
       element.setAttribute("aria-label", labels.get(element));
@@ -111,7 +113,7 @@
     const rows = all(".row", list);
     const names = new Map(rows.map((row) => [row, row.querySelector("b").textContent]));
     const search = list.querySelector("input");
-    search.addEventListener("input", () => {
+    search?.addEventListener("input", () => {
       const wanted = search.value.trim().toLowerCase();
       for (const row of rows) row.hidden = !names.get(row).toLowerCase().includes(wanted);
       const found = rows.filter((row) => !row.hidden);
@@ -134,7 +136,7 @@
   function goTo(end) {
     const search = end.hidden && end.closest("[data-list]").querySelector("input");
     if (search) (search.value = ""), search.dispatchEvent(new Event("input"));
-    if (end.matches("details")) end.open = true;
+    for (let around = end.closest("details"); around; around = around.parentElement.closest("details")) around.open = true;
     const focus = end.querySelector(":scope > summary") ?? Object.assign(end, { tabIndex: -1 });
     focus.focus({ preventScroll: true });
     scrollBy(0, end.getBoundingClientRect().top - document.querySelector(".top").offsetHeight - 20);
@@ -190,5 +192,5 @@
     root.dataset.theme = dark ? "light" : "dark";
     withStorage((storage) => storage.setItem("featwright-theme", root.dataset.theme));
   });
-  addEventListener("beforeprint", () => all(".more").forEach((more) => (more.open = true)));
+  addEventListener("beforeprint", () => all("details.more").forEach((more) => (more.open = true)));
 })();
