@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.expr.series import blocks, by_distinct_text
+from featwright.expr.series import blocks, by_distinct_text, with_null_code
 from featwright.expr.types import INTEGER_LIMIT, typed
 
 PRIME = 2_038_074_743  # below 2**31, so a product of two residues fits; far from any power of 256
@@ -40,7 +40,7 @@ def salt(seed: int, position: int) -> int:
 
 
 def _of_text(text: str) -> int:
-    return int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:DIGEST_DIGITS], 16)
+    return int.from_bytes(hashlib.md5(text.encode(), usedforsecurity=False).digest()[: DIGEST_DIGITS // 2])
 
 
 def residue(value: Any) -> int:
@@ -64,7 +64,7 @@ def _of_column(values: pl.Series) -> np.ndarray:
         whole = values.cast(pl.Int64, strict=False)
         fits = whole.null_count() == values.null_count()
         values = whole if fits else pl.Series([residue(typed(value)[0]) for value in values])
-    return (values.fill_null(NULL_RESIDUE) if values.has_nulls() else values).to_numpy()
+    return with_null_code(values, NULL_RESIDUE).to_numpy()
 
 
 def _residues(values: np.ndarray) -> Any:

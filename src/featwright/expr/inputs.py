@@ -83,7 +83,10 @@ def read_column(raw: pl.Series, wanted: Type, format: Format = PLAIN) -> tuple[p
     """The column, and how many of its values were unreadable and so became null."""
     if wanted == "other":
         return raw, 0
-    raw, found = raw.alias("") if raw.name else raw, type_of_dtype(raw.dtype)
+    raw, dtype = raw.alias("") if raw.name else raw, raw.dtype
+    if wanted == "number" and type(dtype) is pl.Float64:  # by far the most usual, and a table may have thousands
+        return finite(raw), 0
+    found = type_of_dtype(dtype)
     if format.zone and wanted == "text" and getattr(raw.dtype, "time_zone", None):
         return dates.local_times(raw, "UTC").dt.to_string("%Y-%m-%d %H:%M:%SZ"), 0
     values = _plain(raw, found, format.zone)

@@ -1,12 +1,14 @@
 """The nodes of an expression, and the constructors that check their types.
 
-Nodes are compared by identity, and one node may serve several others.
+Nodes are compared by identity, and one node may serve several others. A wide table has tens of thousands, so their
+constructors avoid `super()`, which would add a third to their time.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Container, Iterable, Mapping, Sequence
+from operator import call as apply
 from typing import Any
 
 import polars as pl
@@ -26,10 +28,13 @@ class Expr:
     def __init__(self, type: Type, args: tuple[Expr, ...] = ()) -> None:
         self.type: Type = type
         self.args = args
-        # Whether something here was learnt from the target, which is what the guards against leaks ask.
-        self.from_target: bool = any([arg.from_target for arg in args])  # noqa: C419 (a list is quicker)
-        # Whether training rows get another value here than later rows would.
-        self.out_of_fold: bool = any([arg.out_of_fold for arg in args])  # noqa: C419
+        self.from_target = False  # whether something here was learnt from the target, which guards against leaks ask
+        self.out_of_fold = False  # whether training rows get another value here than later rows would
+        for arg in args:
+            if arg.from_target:
+                self.from_target = True
+            if arg.out_of_fold:
+                self.out_of_fold = True
 
     def __add__(self, other: Any) -> Expr:
         return call("add", self, other)
@@ -103,17 +108,17 @@ class Const(Expr):
         self.value, found = typed(value)
         if found == "other":
             raise ParameterError(f"{value!r} is not a number, text, a boolean or a date.")
-        super().__init__(type if type and self.value is None else found)
+        Expr.__init__(self, type if type and self.value is None else found)
 
 
 class Call(Expr):
     __slots__ = ("operator", "options", "prepared")
 
     def __init__(self, operator: Operator, type: Type, args: tuple[Expr, ...], options: Sequence[Any]) -> None:
-        super().__init__(type, args)
+        Expr.__init__(self, type, args)
         self.operator = operator
         self.options = options
-        self.prepared = [check(o) for check, o in zip(operator.options, options, strict=True)] if options else ()
+        self.prepared: Sequence[Any] = list(map(apply, operator.options, options)) if options else ()
 
 
 class LookupTable:
@@ -143,7 +148,7 @@ class Lookup(Expr):
     __slots__ = ("column", "table")
 
     def __init__(self, keys: Sequence[Expr], table: LookupTable, column: int = 0) -> None:
-        super().__init__(type_of_dtype(table.values[column].dtype), tuple(keys))
+        Expr.__init__(self, type_of_dtype(table.values[column].dtype), tuple(keys))
         self.table, self.column = table, column
 
 
@@ -160,7 +165,7 @@ class Input(Column):
     __slots__ = ("format",)
 
     def __init__(self, name: str, type: Type, format: Format = PLAIN) -> None:
-        super().__init__(type)
+        Expr.__init__(self, type)
         self.name, self.format = name, format
 
     @property
@@ -192,7 +197,7 @@ class Feature(Column):
         training: Expr | None = None,
         from_target: bool = False,
     ) -> None:
-        super().__init__(expr.type, (expr,))
+        Expr.__init__(self, expr.type, (expr,))
         self.name, self.step, self.sentence, self.learnt = name, step, sentence, learnt
         self.family, self.training = family, training
         self.out_of_fold |= training is not None
@@ -208,21 +213,19 @@ def arguments(node: Expr, training: bool) -> tuple[Expr, ...]:
 def walk(roots: Iterable[Expr], training: bool = False, known: Container[Expr] = ()) -> list[Expr]:
     """Each node once, after its arguments, leaving out the known ones. No depth overflows the stack."""
     order: list[Expr] = []
-    finished: dict[Expr, bool] = {}
-    stack = list(roots)[::-1]
+    seen: set[Expr] = set()
+    stack: list[Any] = list(roots)[::-1]
     while stack:
-        node = stack[-1]
-        state = finished.get(node)
-        if state is None and node not in known:
-            finished[node] = False
+        node = stack.pop()
+        if node is None:  # the arguments of the node below are done
+            order.append(stack.pop())
+        elif node not in seen and node not in known:
+            seen.add(node)
             if node.args:
+                stack += node, None
                 stack += arguments(node, training)[::-1] if node.out_of_fold else node.args[::-1]
-                continue
-            state = False
-        stack.pop()
-        if state is False:
-            finished[node] = True
-            order.append(node)
+            else:
+                order.append(node)
     return order
 
 
@@ -237,7 +240,7 @@ def described(x: Expr) -> str:
 
 
 def _convert(x: Expr, wanted: Wanted, name: str) -> Expr:
-    if x.type == wanted or (wanted == "any" and x.type != "other"):
+    if wanted == "any" and x.type != "other":
         return x
     if isinstance(x, Const) and x.value is None:
         return Const(None, wanted) if wanted in DTYPES else x
@@ -255,6 +258,8 @@ def _convert(x: Expr, wanted: Wanted, name: str) -> Expr:
 
 
 def _common_type(args: Sequence[Expr], name: str) -> Type:
+    if args[0].type == args[1].type != "other":
+        return args[0].type
     present = [x for x in args if not (isinstance(x, Const) and x.value is None)] or args
     types = {x.type for x in present}
     if len(types) == 1 and "other" not in types:
@@ -276,7 +281,15 @@ def as_value_of(value: Any, type: Type) -> Any:
 
 
 def call(name: str, *given: Any) -> Expr:
-    """An operator applied to its arguments (expressions or plain values) and then its options."""
+    """Build an expression that applies a function of the formula language.
+
+    Parameters
+    ----------
+    name : str
+        The function, such as "log" or "flag".
+    *given : Expr or value
+        Its arguments, followed by its constants.
+    """
     operator = OPERATORS.get(name)
     if operator is None:
         raise ParameterError(f"There is no function {name!r}.{nearest(name, OPERATORS)}")
@@ -287,19 +300,20 @@ def call(name: str, *given: Any) -> Expr:
         if not 0 < most - len(given) <= len(operator.defaults):
             raise ParameterError(f"{name}() takes {most} argument{'s' * (most > 1)}, not {len(given)}.")
         given += operator.defaults[len(given) - most :]
-    args = [x if isinstance(x, Expr) else Const(x) for x in given[: len(takes)]]
-    options, gives = given[len(takes) :], operator.gives
-    if "alike" in takes:
-        alike = _common_type([x for x, wanted in zip(args, takes, strict=True) if wanted == "alike"], name)
-        takes = tuple(alike if wanted == "alike" else wanted for wanted in takes)
-        gives = alike if gives == "alike" else gives
-    converted = tuple([x if x.type == w else _convert(x, w, name) for x, w in zip(args, takes, strict=True)])
+    count, gives = len(takes), operator.gives
+    args, options = list(given[:count]), given[count:]
+    for i, x in enumerate(args):
+        if not isinstance(x, Expr):
+            args[i] = Const(x)
+    alike = _common_type(args[-2:], name) if takes[-1] == "alike" else None
+    for i, wanted in enumerate(takes):
+        if args[i].type != (wanted := alike or wanted if wanted == "alike" else wanted):
+            args[i] = _convert(args[i], wanted, name)
     if name == "in":
-        options = (_members(options[0], converted[0]),)
-    elif name == "clip" and all(type(o) in (int, float) for o in options) and options[0] > options[1]:
+        options = (_members(options[0], args[0]),)
+    node = Call(operator, args[-1].type if gives == "alike" else gives, tuple(args), options)
+    if name == "clip" and node.prepared[0] > node.prepared[1]:
         raise ParameterError(f"clip() needs the lower bound first, not {options}.")
-    assert gives != "alike"
-    node = Call(operator, gives, converted, options)
     if name == "interpolate" and not len(options[0]) == len(options[1]) > 0:
         raise ParameterError("interpolate() needs two lists of the same length.")
     return node
@@ -315,12 +329,29 @@ def _members(values: Any, x: Expr) -> list[Any]:
 
 
 def where(condition: Any, then: Any, otherwise: Any) -> Expr:
+    """Build an if-else expression.
+
+    Parameters
+    ----------
+    condition : Expr
+        A boolean expression. A missing value counts as false.
+    then, otherwise : Expr or value
+        The result where the condition is true, and where it is not.
+    """
     return call("if", condition, then, otherwise)
 
 
 def coalesce(first: Any, *others: Any) -> Expr:
-    """The first value that is not null."""
-    result: Expr = functools.reduce(lambda a, b: call("coalesce", a, b), others, first)
+    """Build an expression for the first value that is not missing.
+
+    Parameters
+    ----------
+    first, *others : Expr or value
+        The values, in order of preference.
+    """
+    result: Expr = first
+    for other in others:
+        result = call("coalesce", result, other)
     return result
 
 
@@ -329,7 +360,17 @@ def sum_of(terms: Iterable[Expr]) -> Expr:
 
 
 def lookup(keys: Sequence[Expr], table: pl.DataFrame, default: Any = None) -> Expr:
-    """The last column of `table` at the row's key, which its other columns hold; else the default."""
+    """Build an expression that looks a row's keys up in a table.
+
+    Parameters
+    ----------
+    keys : sequence of Expr
+        The values to look up.
+    table : polars.DataFrame
+        A column for each key, followed by the column of results.
+    default : Expr or value, optional
+        The result for keys that the table lacks. By default it is missing.
+    """
     if table.dtypes[-1].is_temporal():  # tables hold dates as text
         found = call("date", lookup(keys, table.cast({table.columns[-1]: pl.String})))
     else:

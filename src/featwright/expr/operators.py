@@ -10,7 +10,7 @@ import functools
 import math
 import operator
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -28,7 +28,7 @@ from featwright.expr.types import Type
 from featwright.parsing.dates import LAST_YEAR, read_offset
 from featwright.parsing.text import SPACES
 
-# "alike" arguments are brought to one type. A "scalar" is anything but a date.
+# "alike" arguments, which are the last two, are brought to one type. A "scalar" is anything but a date.
 Wanted = Type | Literal["alike", "scalar", "any"]
 
 
@@ -48,9 +48,19 @@ class Operator:
     variadic: bool = False  # the last argument may repeat
     handles_nulls: bool = False  # the Python form is called with nulls too
     partial: bool = False  # the result may fail to be finite
-    polars_first: SeriesFunction | None = (
-        None  # for each argument by itself, which may then be done once for a repeated value
-    )
+    # A first part of the Polars form, for each argument by itself. It runs only once for a repeated value.
+    polars_first: SeriesFunction | None = None
+    # Whether many columns may go through the Polars form as one, which then gets each option as a Series of numbers.
+    # By default they may if there are no options.
+    stacking: bool | None = None
+
+    @functools.cached_property
+    def stacks(self) -> bool:
+        return not self.options if self.stacking is None else self.stacking
+
+    def on_columns(self, args: Sequence[pl.Series], options: Sequence[Any]) -> pl.Series:
+        result = self.polars(*args, *options)
+        return series.finite(result) if self.partial else result
 
 
 def _box_cox(log: Any, power: float, expm1: Callable[[Any], Any]) -> Any:
@@ -107,7 +117,7 @@ def _arithmetic(name: str, symbol: str, polars: SeriesFunction, sql: SqlForm) ->
 
 def _extreme(name: str, word: str, python: Any, pairwise: Any) -> Operator:
     form, sql = by_numpy(lambda *columns: functools.reduce(pairwise, columns)), numbers.extreme(word)
-    meaning = f"The {word} argument"
+    meaning = f"The {'smallest' if name == 'min' else 'largest'} argument"
     return Operator(name, meaning, ("number", "number"), "number", python, form, sql, variadic=True, partial=True)
 
 
@@ -130,13 +140,14 @@ _NUMBERS = (
     _arithmetic("div", "/", series.divide, arithmetic.divide),
     _maths("mod", "a - b * floor(a / b), which has the sign of b: -1 % 5 is 4", "{0} - {1} * ({0} / {1} // 1)",
            lambda a, b: a - b * np.floor(a / b), numbers.remainder, arity=2),
-    _maths("pow", "a ** b", math.pow, _power_column, numbers.power, arity=2),
+    # NumPy rounds a power differently when there is only one exponent.
+    replace(_maths("pow", "a ** b", math.pow, _power_column, numbers.power, arity=2), stacking=False),
     Operator(
         "rescale", "(x - centre) / spread, for a given centre and spread", ("number",), "number", "({0} - {1}) * {2}",
-        series.rescale, arithmetic.rescale, options=(options.real, options.reciprocal), partial=True,
+        series.rescale, arithmetic.rescale, options=(options.real, options.reciprocal), partial=True, stacking=True,
     ),
     Operator("neg", "-x", ("number",), "number", "-{0}", lambda x: x * -1.0, arithmetic.negate),
-    Operator("abs", "The size of x", ("number",), "number", abs, pl.Series.abs, numbers.absolute),
+    Operator("abs", "The absolute value", ("number",), "number", abs, pl.Series.abs, numbers.absolute),
     Operator(
         "floor", "The whole number at or below x", ("number",), "number", "{0} // 1", pl.Series.floor, numbers.floor,
     ),
@@ -171,14 +182,14 @@ _NUMBERS = (
     _extreme("min", "least", min, np.minimum),
     _extreme("max", "greatest", max, np.maximum),
     Operator(
-        "clip", "x, held between two given bounds; None is no bound", ("number",), "number",
+        "clip", "x limited to a lower and an upper bound; None means no bound", ("number",), "number",
         "{1} if {0} < {1} else {2} if {0} > {2} else {0}",
         series.clip, numbers.clip,
-        options=(options.bound(-math.inf), options.bound(math.inf)),
+        options=(options.bound(-math.inf), options.bound(math.inf)), stacking=True,
     ),
     replace(
-        _maths("interpolate", "The line through given points, level beyond the first and last", _interpolate,
-               lambda x, xs, ys: np.interp(x, xs, ys) + x * 0, numbers.interpolate),
+        _maths("interpolate", "Piecewise linear interpolation through given points, constant outside them",
+               _interpolate, lambda x, xs, ys: np.interp(x, xs, ys) + x * 0, numbers.interpolate),
         options=(options.edges, options.numbers),
     ),
     Operator(
@@ -187,7 +198,7 @@ _NUMBERS = (
         numbers.bin_code, options=(options.edges, options.choice("right", "left")), defaults=("right",),
     ),
     Operator(
-        "hash", "From values (nulls too), a seed and a size: a whole number below the size that looks random",
+        "hash", "A deterministic integer in [0, size) from the values (nulls included), a seed and a size",
         ("scalar",), "integer", hashing.hash_values, hashing.hash_columns, hash_of,
         options=(options.whole, options.hash_size), variadic=True, handles_nulls=True, polars_first=hashing.digested,
     ),
@@ -283,8 +294,8 @@ _TEXT = (
 
 _DATES = (
     Operator(
-        "date", "Text as a date. 01/02/2020 needs the order, 'dmy' or 'mdy'. Next come the last year that two digits "
-        "stand for, and a zone to whose clock a time with an offset is moved.", ("text",), "date",
+        "date", "Parse text as a date. Optional constants: the order ('dmy' or 'mdy'), the latest year that a "
+        "two-digit year can mean, and the time zone to convert offsets to.", ("text",), "date",
         dates.to_date, dates.to_dates, sql_dates.to_date,
         options=(options.choice(None, "dmy", "mdy"), dates.year_option, dates.any_zone_option),
         defaults=(None, LAST_YEAR, None),
@@ -294,12 +305,12 @@ _DATES = (
         read_offset, dates.offsets, sql_dates.offset,
     ),
     Operator(
-        "shift", "A date moved by a number of seconds, of a day at most", ("date", "number"), "date",
+        "shift", "A date plus a number of seconds, up to one day", ("date", "number"), "date",
         dates.shifted, dates.shifted_column, sql_dates.shifted,
     ),
     Operator(
-        "zone", "A time in one zone, as the clock in another shows it. A repeated hour is taken as its first; "
-        "a skipped one is null.", ("date",), "date", dates.in_zone, dates.column_in_zone, sql_dates.in_zone,
+        "zone", "Convert a time from one zone to another. A repeated hour is taken as its first occurrence, "
+        "and a skipped one is null.", ("date",), "date", dates.in_zone, dates.column_in_zone, sql_dates.in_zone,
         options=(dates.zone_option,) * 2,
     ),
     Operator(

@@ -6,9 +6,10 @@ arithmetic, comparisons, `cast` and `zip_with` don't, so the common forms are bu
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from featwright.expr.types import DTYPES, NUMERIC, Type
 SeriesFunction = Callable[..., pl.Series]
 
 SHORT = 4_000  # up to here NumPy is done before the query engine has started
+STACKED_ROWS = 8_192  # up to here, copying columns end to end takes less time than Python's work for each
+STACKED_CELLS = 2**17  # the values that are stacked at a time, which the processor's cache can hold
 _BLOCK_ROWS = 32_768
 _LONG = 250_000  # from here a second buffer costs more than the query engine does
 _TRUE, _FALSE = pl.Series([True]), pl.Series([False])
@@ -37,6 +40,39 @@ def scalar(value: Any, type: Type) -> pl.Series:
     return pl.Series("", [value], DTYPES[type])
 
 
+def frame_of(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+    """Polars takes a list in half the time of a dict, but would give a nameless column a name."""
+    return pl.DataFrame(dict(columns) if "" in columns else [column.alias(name) for name, column in columns.items()])
+
+
+def rows_where(frame: pl.DataFrame, condition: pl.Series) -> pl.DataFrame:
+    """`frame.filter`, without the query engine."""
+    if condition.sum() == len(frame):
+        return frame
+    return frame_of({column.name: column.filter(condition) for column in frame.get_columns()})
+
+
+def taken(values: pl.Series, positions: np.ndarray) -> pl.Series:
+    """`values[positions]`, without the checks that take most of its time on a short column."""
+    return values[pl.Series(positions.astype(np.uint32, copy=False))]
+
+
+def stacked(columns: Sequence[pl.Series]) -> pl.Series:
+    """Columns of one dtype, end to end."""
+    return pl.concat(columns, rechunk=True)
+
+
+def unstacked(column: pl.Series, lengths: Sequence[int]) -> list[pl.Series]:
+    """The inverse of `stacked`, without a copy."""
+    return list(map(column.slice, itertools.accumulate(lengths, initial=0), lengths))
+
+
+def as_array(column: pl.Series) -> np.ndarray:
+    """Numbers for NumPy, with NaN for null. On long columns of floats, filling first is four times faster."""
+    fill = len(column) > STACKED_ROWS and column.has_nulls() and column.dtype.is_float()
+    return (column.fill_null(np.nan) if fill else column).to_numpy()
+
+
 def null_like(values: pl.Series) -> pl.Series:
     return pl.Series("", [None], values.dtype)
 
@@ -53,7 +89,7 @@ def finite(values: pl.Series) -> pl.Series:
     """Replace NaN and infinities by null. A finite sum proves, without a copy, that there are none."""
     if math.isfinite(values.sum()):
         return values
-    array = values.to_numpy()
+    array = as_array(values)
     infinite = np.isinf(array)
     return pl.Series(np.where(infinite, np.nan, array) if infinite.any() else array, nan_to_null=True)
 
@@ -62,7 +98,7 @@ def by_numpy(function: Callable[..., Any]) -> SeriesFunction:
     """Adapt a NumPy function to Series. NumPy's vector maths is several times faster than Polars'."""
 
     def form(*args: Any) -> pl.Series:
-        arrays = [arg.to_numpy() if type(arg) is pl.Series else arg for arg in args]
+        arrays = [as_array(arg) if type(arg) is pl.Series else arg for arg in args]
         rows = max(len(array) for array in arrays if type(array) is np.ndarray)
         with np.errstate(all="ignore"):
             if rows <= _BLOCK_ROWS or isinstance(function, np.ufunc):
@@ -87,18 +123,23 @@ def divide(a: pl.Series, b: pl.Series) -> pl.Series:
     return a / same_length(a, b)[1]
 
 
-def rescale(values: pl.Series, centre: float, factor: float) -> pl.Series:
+def _as_series(option: float | pl.Series) -> pl.Series:
+    return option if isinstance(option, pl.Series) else scalar(option, "number")
+
+
+def rescale(values: pl.Series, centre: float | pl.Series, factor: float | pl.Series) -> pl.Series:
     if len(values) <= _LONG:
-        return (values - scalar(centre, "number")) * scalar(factor, "number")
+        return (values - _as_series(centre)) * _as_series(factor)
     return by_expression(lambda x: (x - centre) * factor)(values)  # an expression reuses its buffer
 
 
-def clip(values: pl.Series, low: float, high: float) -> pl.Series:
+def clip(values: pl.Series, low: float | pl.Series, high: float | pl.Series) -> pl.Series:
     if not values.has_nulls():
-        return pl.Series(values.to_numpy().clip(low, high))
+        lowest, highest = (x.to_numpy() if isinstance(x, pl.Series) else x for x in (low, high))
+        return pl.Series(values.to_numpy().clip(lowest, highest))
     for bound, beyond in ((low, operator.lt), (high, operator.gt)):
-        if math.isfinite(bound):
-            edge = scalar(bound, "number")
+        if isinstance(bound, pl.Series) or math.isfinite(bound):
+            edge = _as_series(bound)
             values = choose(beyond(values, edge), edge, values)
     return values
 
@@ -121,14 +162,14 @@ def text_codes(text: pl.Series) -> tuple[np.ndarray, pl.Series]:
     positions = with_null_code(codes, count).to_numpy()
     a_row_of = np.empty(count + codes.has_nulls(), np.uint32)
     a_row_of[positions] = np.arange(len(text), dtype=np.uint32)
-    return positions, text[a_row_of]
+    return positions, taken(text, a_row_of)
 
 
 def by_distinct_text(function: Callable[[str], Any], text: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Run a Python function once for each distinct value."""
     codes, levels = (None, text) if len(text) <= SHORT and text.n_unique() == len(text) else text_codes(text)
     results = pl.Series([None if level is None else function(level) for level in levels.to_list()], dtype=dtype)
-    return results if codes is None else results[codes]
+    return results if codes is None else taken(results, codes)
 
 
 def _same_dtype(a: pl.Series, b: pl.Series) -> tuple[pl.Series, pl.Series]:

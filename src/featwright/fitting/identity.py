@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from featwright.engines.polars.coded import encode
 from featwright.expr import Expr, Input, call
 from featwright.fitting.tasks import Task
-from featwright.numerics.groups import collision_rate, crossed
+from featwright.numerics.groups import collision_rate_of_counts
 from featwright.plan import stats
 
 _SAMPLE_ROWS = 5_000
 _MOST_COLUMNS = 16
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so multiplying by it loses nothing of a hash
 _COLUMNS_TRIED_FIRST = 50  # of a wide table
 
 
@@ -37,20 +36,20 @@ def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Ta
             return found
     sample = yield stats.Sample([*plain, *([] if target is None else [target])], _SAMPLE_ROWS)
     hashable = {x: call("seconds", x) if x.type == "date" else x for x in plain}
-    codes = {}
+    hashes, agreement = {}, {}
     for x, values in zip(plain, sample, strict=False):
-        if values.n_unique() == len(values):
+        hashes[x] = values.hash().to_numpy()
+        agreement[x] = _collision_rate(hashes[x])
+        if agreement[x] == 0:
             return Identity([hashable[x]], equal_rows_are_copies=True, tells_all_apart=True)
-        codes[x] = _codes(values)
-    if not codes:
+    if not hashes:
         return Identity([], equal_rows_are_copies=False)
-    agreement = {x: collision_rate(column) for x, column in codes.items()}
     chosen: list[Expr] = []
-    joint, agree = np.zeros(len(sample[0]), np.int64), 1.0
-    for x in sorted(codes, key=agreement.__getitem__):
-        finer = crossed(joint, codes[x])
-        if collision_rate(finer) < agree:
-            joint, agree = finer, collision_rate(finer)
+    joint, agree = np.zeros(len(sample[0]), np.uint64), 1.0
+    for x in sorted(hashes, key=agreement.__getitem__):
+        finer = joint * _MIXER + hashes[x]
+        if (rate := _collision_rate(finer)) < agree:
+            joint, agree = finer, rate
             chosen.append(hashable[x])
         if agree == 0 or len(chosen) == _MOST_COLUMNS:
             break
@@ -58,10 +57,12 @@ def find_identity(inputs: Sequence[Input], target: Expr | None, rows: int) -> Ta
     copies = twins_by_chance < 0.1
     if copies and target is not None and rows * agree > 0.25:
         # Related columns, such as a town and its postcode, also make twins. Copies share their target.
-        outcome = _codes(sample[-1])
-        copies = collision_rate(crossed(joint, outcome)) / agree > (1 + collision_rate(outcome)) / 2
+        outcome = sample[-1].hash().to_numpy()
+        copies = _collision_rate(joint * _MIXER + outcome) / agree > (1 + _collision_rate(outcome)) / 2
     return Identity(chosen, copies and bool(chosen), copies and agree == 0)
 
 
-def _codes(values: pl.Series) -> np.ndarray:
-    return encode(values.to_physical()).codes.astype(np.int64)
+def _collision_rate(hashes: np.ndarray) -> float:
+    ordered = np.sort(hashes)
+    starts = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])
+    return collision_rate_of_counts(np.diff(np.flatnonzero(starts)))

@@ -101,7 +101,9 @@ def _matches(value: Any, hint: Any) -> bool:
             return False
         if origin is tuple and ... not in parts:
             return len(value) == len(parts) and all(map(_matches, value, parts))
-        return all(_matches(item, parts[0]) for item in value)
+        # All text matches alike, unless it must be one of some choices. A list may name thousands of columns.
+        items = value if choices(parts[0]) or set(map(type, value)) != {str} else value[:1]
+        return all(_matches(item, parts[0]) for item in items)
     return isinstance(value, origin)
 
 

@@ -12,14 +12,17 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from featwright.errors import ColumnError, FeatwrightError
-from featwright.expr import Column, Feature
+from featwright.expr import Column, Feature, walk
+from featwright.fitting.formats import learn_formats
 from featwright.fitting.parameters import check_arguments
+from featwright.fitting.related import linked_table
 from featwright.fitting.roles import Exclusion
+from featwright.fitting.spellings import learn_spellings
 from featwright.fitting.table import Edit, Learner, NotYet, Output, Table
-from featwright.fitting.tasks import Task, as_task
+from featwright.fitting.tasks import Task, as_task, together
 from featwright.fitting.training_table import TrainingTable
 from featwright.naming import free_name
-from featwright.plan import Dropped
+from featwright.plan import Dropped, Plan
 
 _MOST_WAITING = 12  # looking further ahead would make long chains of steps quadratic
 
@@ -53,8 +56,26 @@ class _Job:
             self.task = None
 
 
-def fit_steps(whole: Learner, training: TrainingTable) -> list[Learner]:
-    """Leaves the result in `training.columns`. Returns the steps that the whole came to stand for."""
+def fit_plan(whole: Learner, training: TrainingTable) -> tuple[Plan, list[Learner]]:
+    """Fit a step or a recipe. Return its plan, and the plain steps that it expanded to."""
+    for related in training.settings.related:
+        if related.table is not None:
+            linked_table(training, related)
+    steps = _fit_steps(whole, training)
+    outputs = list(training.columns.values())
+    reads_text = training.linked or any(x.type == "text" for x in training.inputs.values())
+    nodes = walk(outputs) if reads_text else []
+    tasks: list[Task[Any]] = [learn_spellings(nodes), learn_formats(nodes)]
+    (aliases, levels), _ = training.run(together(tasks))
+    notes = training.remarks, training.dropped, training.findings
+    plan = Plan(list(training.inputs), outputs, aliases, *notes, levels)
+    if training.linked:
+        training.related_tables.leaves = plan.attached
+    return plan, steps
+
+
+def _fit_steps(whole: Learner, training: TrainingTable) -> list[Learner]:
+    """The result is left in `training.columns`."""
     jobs = deque([_Job(whole, 0, training)])
     fitted = []
     while jobs:

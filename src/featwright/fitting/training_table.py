@@ -6,7 +6,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -30,6 +30,9 @@ from featwright.parsing.formats import PLAIN, Format
 from featwright.plan import Dropped, Finding, stats
 from featwright.plan.history import Aggregation, Attached, column_name
 from featwright.tables.frames import Frame
+
+if TYPE_CHECKING:
+    from featwright.fitting.related import LinkedTable
 
 ColumnNames = str | Sequence[str] | None
 
@@ -55,8 +58,10 @@ def as_column_names(names: ColumnNames) -> list[str]:
 
 def _input(name: str, dtype: pl.DataType, format: Format) -> Input:
     """`format` is that of the file which the column came from."""
-    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
-    return Input(name, type_of_dtype(dtype), replace(format, zone=zone, duration=isinstance(dtype, pl.Duration)))
+    zone, duration = dtype.time_zone if type(dtype) is pl.Datetime else None, type(dtype) is pl.Duration
+    if zone != format.zone or duration != format.duration:
+        format = replace(format, zone=zone, duration=duration)
+    return Input(name, type_of_dtype(dtype), format)
 
 
 class TrainingTable(ABC):
@@ -74,7 +79,7 @@ class TrainingTable(ABC):
         self.roles = Roles(target, group=as_column_names(settings.group), time=as_column_names(settings.time))
         self.inputs = {name: _input(name, dtype, formats.get(name, PLAIN)) for name, dtype in dtypes.items()}
         self.columns: dict[str, Column] = dict(self.inputs)
-        self.categories = frozenset(n for n, dtype in dtypes.items() if isinstance(dtype, pl.Enum | pl.Categorical))
+        self.categories = frozenset(n for n, dtype in dtypes.items() if type(dtype) in (pl.Enum, pl.Categorical))
         self.weights: Weights | None = None
         self.kept: Expr | None = None  # false for the rows that steps have trimmed
         self.counted: Expr | None = None  # false for those and for the rows of weight 0, which statistics skip
@@ -85,7 +90,7 @@ class TrainingTable(ABC):
         self.findings: list[Finding] = []
         self.group, self.time = self._named(self.roles.group), self._named(self.roles.time)
         self.related_tables = RelatedTables({item.name: item.table for item in all_related(settings.related)})
-        self.linked: dict[str, Any] = {}  # the LinkedTable of each related table, which fitting/related.py builds
+        self.linked: dict[str, LinkedTable] = {}
         self._attached: dict[Aggregation, Attached] = {}
         self._pending: list[Attached] = []
 
@@ -226,7 +231,7 @@ class InMemoryTrainingTable(TrainingTable):
     ) -> None:
         super().__init__(frame.dtypes, frame.rows, None if y is None else y.name, settings, formats)
         self.y, self._frame = y, frame
-        self._text = [x for x in self.inputs.values() if x.type == "text"]  # dear to code again
+        self._text = [x for x in self.inputs.values() if x.type == "text"]  # expensive to encode again
         self.engine = Evaluator({x: frame.columns[x.name] for x in self.inputs.values()}, self.rows, training=True)
         if weights is not None:
             column = Input(free_name(weights.name, self.inputs.__contains__), type_of_dtype(weights.dtype))

@@ -40,8 +40,13 @@ def crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def collision_rate(codes: np.ndarray) -> float:
     """The probability that two different rows have the same code."""
-    counts = np.bincount(codes)
-    return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))
+    return collision_rate_of_counts(np.bincount(codes))
+
+
+def collision_rate_of_counts(counts: np.ndarray) -> float:
+    """The same, from the number of rows with each code."""
+    rows = int(counts.sum())
+    return (int(counts @ counts) - rows) / max(rows * (rows - 1), 1)
 
 
 def row_codes(columns: Iterable[pl.Series]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The steps. Each requests statistics of the training rows, and turns them into expressions."""
 
-from featwright.steps.base import STEPS, AddingStep, ColumnStep, CombiningStep, Step
+from featwright.steps.base import STEPS as STEPS
+from featwright.steps.base import AddingStep, ColumnStep, CombiningStep, Step
 from featwright.steps.bins import Bin
 from featwright.steps.categories import BinaryEncode, CountEncode, GroupRare, HashEncode, OneHot, Ordinal
 from featwright.steps.combinations import Cross, Derive, GroupStat, Polynomial, RowStat
@@ -22,7 +23,6 @@ from featwright.steps.transforms import Spline, Transform
 from featwright.steps.values import IsIn, IsMissing, Recode, Tidy
 
 __all__ = [
-    "STEPS",
     "AddingStep",
     "Aggregate",
     "AsOfJoin",

@@ -8,11 +8,13 @@ part in this: a row is one person's, whatever its weight.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from featwright.errors import counted, listed, notify
 from featwright.expr import Column, Expr
+from featwright.expr.series import rows_where
 from featwright.fitting.tasks import Task
 from featwright.plan import stats
 
@@ -47,8 +49,10 @@ def frequent_groups(
 
 def only_frequent(groups: pl.DataFrame, min_count: int | None, notify_for: Sequence[Column] = ()) -> pl.DataFrame:
     """The same, from the answer to `groups_by`."""
-    rows = int(groups["rows"].sum())
-    frequent = groups.filter(groups["rows"] >= min_rows(min_count, rows))
+    counts = groups["rows"]
+    least = min_rows(min_count, rows := int(counts.sum()))
+    rarest: Any = counts.min()
+    frequent = groups if not rarest or rarest >= least else rows_where(groups, counts >= least)
     left_out = len(groups) - len(frequent)
     if notify_for and min_count is None and left_out > _SHARE_WORTH_A_NOTICE * rows:
         notify(

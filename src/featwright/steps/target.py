@@ -13,6 +13,7 @@ from featwright.errors import ParameterError, joined
 from featwright.expr import Column, Expr, Lookup, LookupTable, coalesce
 from featwright.expr.conversions import to_text
 from featwright.expr.printing import shown
+from featwright.expr.series import first_present, rows_where, scalar
 from featwright.fitting.parameters import Count, Size
 from featwright.fitting.selectors import Columns, categorical
 from featwright.fitting.table import Edit, Output, Table
@@ -135,7 +136,8 @@ class Sums:
         within = max(self.squares - explained, 0.0) / (rows - levels)
         excess = explained - total.sum() ** 2 / rows - (levels - 1) * within
         between = excess / (rows - (count**2).sum() / rows)
-        return float(np.clip(within / between, *_SMOOTHING_LIMITS)) if between > 0 else _SMOOTHING_LIMITS[1]
+        low, high = _SMOOTHING_LIMITS
+        return float(min(max(within / between, low), high)) if between > 0 else high
 
     def encoded(self, method: str, smoothing: float, min_count: int = 1, round_to: float = 0) -> np.ndarray:
         """The encoding of each key, followed by that of an unseen key."""
@@ -165,11 +167,12 @@ class FoldedSums:
     def __init__(self, cells: pl.DataFrame, keys: int, trains_on: np.ndarray) -> None:
         self.cells, self.keys, self.trains_on = cells, keys, trains_on
         columns = cells.get_columns()
-        changed = [key.ne_missing(key.shift()).to_numpy() for key in columns[:keys]]
-        first = np.logical_or.reduce([*changed, np.arange(len(cells)) == 0])
+        first = np.ones(len(cells), bool)
+        first[1:] = np.logical_or.reduce([key[1:].ne_missing(key[:-1]).to_numpy() for key in columns[:keys]])
         self.key, self.fold = first.cumsum() - 1, columns[keys].to_numpy()
-        self._arrays = {column.name: np.nan_to_num(column.to_numpy()) for column in columns[keys + 1 :]}
-        self.levels = cells[:, :keys].filter(pl.Series(first))
+        zero = scalar(0, "integer")
+        self._arrays = {column.name: first_present(column, zero).to_numpy() for column in columns[keys + 1 :]}
+        self.levels = rows_where(pl.DataFrame(columns[:keys]), pl.Series(first))
 
     def rows_by_fold(self) -> list[tuple[int, np.ndarray]]:
         """Each fold that has rows, with its positions among the cells."""
@@ -224,22 +227,22 @@ def encode_with_target(
             for i in range(len(names)) if only in (None, fold) else ():
                 values[i, rows] = encoded(folded.sums(i, fold))[folded.key[rows]]
         found = (pl.Series(name, row, nan_to_null=True) for name, row in zip(names, values, strict=True))
-        by_fold = LookupTable(folded.cells[:, : len(keys) + 1].with_columns(*found), len(keys) + 1)
+        by_fold = LookupTable(pl.DataFrame([*folded.cells.get_columns()[: len(keys) + 1], *found]), len(keys) + 1)
         return [Lookup([*keys, table.folds.of_row], by_fold, i) for i in range(len(names))]
 
     every = [keys, *(fold_keys or [])]
     folded, *of_folds = yield from together(folded_sums(some, list(outcomes.values()), table) for some in every)
     parts = [out_of_fold(fold_keys[fold], part, fold) for fold, part in enumerate(of_folds)] if fold_keys else []
     training = [coalesce(*some) for some in zip(*parts, strict=True)] or out_of_fold(keys, folded)
-    final: dict[str, pl.Series] = {}
+    final: list[pl.Series] = []
     learnt: list[dict[str, Any]] = []
     for i, name in enumerate(names):
         sums = folded.sums(i)
         values, seen = encoded(sums), sums.has_rows(min_count)
-        final[name] = pl.Series(values[:-1][seen], nan_to_null=True)
+        final.append(pl.Series(name, values[:-1][seen], nan_to_null=True))
         weight = sums.smoothing() if smoothing == "auto" else smoothing
         learnt.append({"levels": int(seen.sum()), "smoothing": weight, "overall": float(values[-1])})
-    saved = LookupTable(folded.levels.filter(pl.Series(seen)).with_columns(**final), len(keys))
+    saved = LookupTable(rows_where(folded.levels, pl.Series(seen)).hstack(final), len(keys))
     same = f"among training rows with the same {joined(x.name for x in columns)}"
     return [
         Output(

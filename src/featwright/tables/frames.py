@@ -5,9 +5,8 @@ from __future__ import annotations
 import datetime as dt
 import functools
 import importlib
-import math
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
@@ -17,7 +16,17 @@ import polars as pl
 
 from featwright.errors import ColumnError, DataError, ParameterError, counted, listed, no_such_columns
 from featwright.expr.conversions import to_text
-from featwright.expr.series import SHORT, appended, null_like, with_null_code
+from featwright.expr.series import (
+    STACKED_CELLS,
+    STACKED_ROWS,
+    appended,
+    as_array,
+    frame_of,
+    null_like,
+    stacked,
+    unstacked,
+    with_null_code,
+)
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
 from featwright.parsing import Format
 from featwright.parsing.zones import allow_fixed_offsets, fixed_offset, zone_of_offset
@@ -28,6 +37,7 @@ Library = Literal["polars", "pandas", "arrow", "numpy"]
 AnyTable = TypeVar("AnyTable")
 
 _FORMATS = "_featwright_formats"
+_COLUMNS_WORTH_STACKING = 24  # this many of one dtype are converted sooner as one array than one by one
 _ROWS_TO_KNOW_TARGET = 20  # in fewer, a feature may equal it by chance
 
 
@@ -40,7 +50,7 @@ class Frame:
     library: Library = "polars"
     original: Any = None
     coded: frozenset[str] = frozenset()  # plain text that is held as an Enum, for speed
-    given: Mapping[str, Any] = field(default_factory=dict)  # pandas' own columns
+    given: Mapping[str, Any] = field(default_factory=dict)  # pandas' own columns, but for those that were stacked
 
     def __post_init__(self) -> None:
         self.columns = {name: column.alias("") if column.name else column for name, column in self.columns.items()}
@@ -61,34 +71,79 @@ class Frame:
             return self.original[:, list(self.columns).index(name)]
         if self.library == "arrow":
             return self.original[name]
-        return self.given[name] if self.library == "pandas" else self.columns[name].alias(name)
+        if self.library == "pandas":
+            return self.original.iloc[:, column_names(self.original).index(name)]
+        return self.columns[name].alias(name)
 
     def column_for(self, library: Library, name: str, column: pl.Series) -> Any:
         """A result for these rows, as `assemble` needs it."""
         if library != "pandas":
             return column
-        if self.library == "pandas" and column is self.columns.get(name):
+        if name in self.given and column is self.columns.get(name):
             return self.given[name]  # untouched: it keeps its dtype
         if type_of_dtype(column.dtype) in NUMERIC:
-            return column.to_numpy(writable=True)
+            return column if self.rows <= STACKED_ROWS else column.to_numpy(writable=True)
         return column.alias("").to_pandas().set_axis(self._index)
 
     def assemble(self, library: Library, columns: Mapping[str, Any]) -> Any:
+        """A table of that library, from the results of `column_for`."""
         if library == "pandas":
-            import pandas as pd
-
-            # Before copy-on-write, an untouched column would share its memory with the input.
-            return pd.DataFrame(columns, index=self._index, copy=pd.__version__.startswith("2."))
-        frame = pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=self.rows)
+            return self._pandas_frame(columns)
+        if library == "numpy" and [len(names) for names in self._stackable(columns)] == [len(columns)]:
+            return _as_matrix(list(columns.values()), self.rows)
+        frame = frame_of(columns) if columns else pl.DataFrame(height=self.rows)
         if library == "numpy":
-            return frame.to_numpy() if columns else np.empty((self.rows, 0))
+            return frame.to_numpy(writable=True) if columns else np.empty((self.rows, 0))
         return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if library == "arrow" else frame
+
+    def _pandas_frame(self, columns: Mapping[str, Any]) -> Any:
+        import pandas as pd
+
+        rest, parts = dict(columns), []
+        for names in self._stackable(columns):
+            matrix = _as_matrix(list(map(rest.pop, names)), self.rows)
+            parts.append(pd.DataFrame(matrix, self._index, names, copy=False))
+        if rest or not parts:
+            rest = {name: x.to_numpy(writable=True) if type(x) is pl.Series else x for name, x in rest.items()}
+            # Before copy-on-write, an untouched column would share its memory with the input.
+            parts.append(pd.DataFrame(rest, index=self._index, copy=pd.__version__.startswith("2.")))
+        return parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)[list(columns)]
+
+    def _stackable(self, columns: Mapping[str, Any]) -> list[list[str]]:
+        """Groups of Polars columns that become arrays of one dtype. Integers with nulls become floats."""
+        if not _is_worth_stacking(self.rows, len(columns)):
+            return []
+        groups = defaultdict(list)
+        for name, column in columns.items():
+            if type(column) is pl.Series:
+                kind = type(column.dtype)
+                groups[kind, kind is not pl.Float64 and column.has_nulls()].append(name)
+        numeric = [names for (kind, _), names in groups.items() if kind.is_float() or kind.is_integer()]
+        return [names for names in numeric if _is_worth_stacking(self.rows, len(names))]
 
     @functools.cached_property
     def _index(self) -> Any:
         import pandas as pd
 
         return self.original.index if self.library == "pandas" else pd.RangeIndex(self.rows)
+
+
+def _is_worth_stacking(rows: int, columns: int) -> bool:
+    return 0 < rows <= STACKED_ROWS and columns >= _COLUMNS_WORTH_STACKING
+
+
+def _as_matrix(columns: list[pl.Series], rows: int) -> np.ndarray:
+    size, transposed = STACKED_CELLS // rows, np.empty((len(columns), rows), columns[0].to_numpy().dtype)
+    for start in range(0, len(columns), size):
+        transposed[start : start + size] = as_array(stacked(columns[start : start + size])).reshape(-1, rows)
+    return transposed.T
+
+
+def _from_matrix(array: np.ndarray) -> list[pl.Series]:
+    rows, width = array.shape
+    if array.dtype.kind in "iuf" and _is_worth_stacking(rows, width):
+        return unstacked(_from_numpy(array.ravel("F")), [rows] * width)
+    return list(map(_from_numpy, array.T))
 
 
 def _is(value: Any, module: str, *classes: str) -> bool:
@@ -129,16 +184,12 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
     if isinstance(table, pl.LazyFrame):
         return to_frame(table.collect())
     if isinstance(table, pl.DataFrame):
-        columns = {
-            c.name: _from_values(c.to_list()) if isinstance(c.dtype, pl.Object) else c for c in table.get_columns()
-        }
+        columns = dict(zip(table.columns, table.get_columns(), strict=True))
+        if pl.Object in map(type, table.dtypes):
+            columns = {name: to_column(column, name) for name, column in columns.items()}
         return Frame(columns, table.height)
     if _is(table, "pandas", "DataFrame"):
-        labels = _unique([str(label) for label in table.columns])
-        given = {n: column for n, (_, column) in zip(labels, table.items(), strict=True) if only is None or n in only}
-        columns = dict(zip(given, each(_from_pandas, list(given.values()), len(table)), strict=True))
-        coded = [n for n, c in columns.items() if isinstance(c.dtype, pl.Enum) and given[n].dtype.name != "category"]
-        return Frame(columns, len(table), "pandas", table, frozenset(coded), given)
+        return _from_pandas_frame(table, only)
     if _is(table, "pyarrow", "Table", "RecordBatch"):
         labels = _unique(table.column_names)
         return Frame(dict(zip(labels, map(_from_arrow, table.columns), strict=True)), len(table), "arrow", table)
@@ -154,7 +205,7 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
         if names and len(names) != array.shape[1]:
             raise ColumnError(f"The array has {counted(array.shape[1], 'column')}, but training had {len(names):,}.")
         names = names or [f"x{i}" for i in range(array.shape[1])]
-        return Frame({name: _from_numpy(array[:, i]) for i, name in enumerate(names)}, len(array), "numpy", array)
+        return Frame(dict(zip(names, _from_matrix(array), strict=True)), len(array), "numpy", array)
     hint = " To open a file, use featwright.read(path)." if isinstance(table, str) else ""
     raise ParameterError(
         f"Expected a table (Polars, pandas, Arrow or a 2-D array), not a {type(table).__name__}.{hint}"
@@ -163,7 +214,7 @@ def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[st
 
 def column_names(table: Any) -> list[str]:
     if _is(table, "pandas", "DataFrame"):
-        return [str(label) for label in table.columns]
+        return list(map(str, table.columns.tolist()))
     return list(to_frame(table).columns)
 
 
@@ -248,6 +299,30 @@ def _unique(names: list[str]) -> list[str]:
     return names
 
 
+def _from_pandas_frame(table: Any, only: Collection[str] | None) -> Frame:
+    names = _unique(column_names(table))
+    wanted = [i for i, name in enumerate(names) if only is None or name in only]
+
+    def at(positions: list[int]) -> Any:
+        return table if len(positions) == len(names) else table.iloc[:, positions]
+
+    by_dtype, dtypes = defaultdict(list), table.dtypes.tolist() if _is_worth_stacking(len(table), len(wanted)) else []
+    for i in wanted if dtypes else ():
+        if isinstance(dtypes[i], np.dtype) and dtypes[i].kind in "iuf":
+            by_dtype[dtypes[i]].append(i)
+    found: dict[int, pl.Series] = {}
+    for positions in by_dtype.values():
+        if _is_worth_stacking(len(table), len(positions)):
+            found.update(zip(positions, _from_matrix(at(positions).to_numpy()), strict=True))
+    rest = [i for i in wanted if i not in found]
+    # On a long table, selecting columns would copy them.
+    items = zip(rest, at(rest).items(), strict=True) if found else enumerate(table.items())
+    given = {names[i]: column for i, (_, column) in items if only is None or names[i] in only}
+    found.update(zip(rest, each(_from_pandas, list(given.values()), len(table)), strict=True))
+    coded = [names[i] for i in rest if type(found[i].dtype) is pl.Enum and given[names[i]].dtype.name != "category"]
+    return Frame({names[i]: found[i] for i in wanted}, len(table), "pandas", table, frozenset(coded), given)
+
+
 def _from_pandas(column: Any) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -309,9 +384,7 @@ def _from_numpy(array: np.ndarray) -> pl.Series:
         return _from_values(array.tolist())
     if array.dtype.kind == "M":
         array = array.astype("datetime64[us]")
-    column = pl.Series("", array, nan_to_null=len(array) <= SHORT)
-    has_nan = len(array) > SHORT and array.dtype.kind == "f" and math.isnan(column.sum())
-    return pl.Series("", column.to_numpy(), nan_to_null=True) if has_nan else column
+    return pl.Series("", array, nan_to_null=True)
 
 
 def _from_values(values: Sequence[Any]) -> pl.Series:

@@ -15,10 +15,11 @@ import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import SHORT, appended, blocks, null_like, text_codes, with_null_code
+from featwright.expr.series import SHORT, appended, blocks, null_like, taken, text_codes, with_null_code
 
 _PROBE_ROWS = 4_000
 _ROWS_TO_GUESS = 2**17  # at a time
+_FEW_LEVELS = 300  # up to here Python sorts sooner than Polars
 _FEW_KEYS = 2_000  # up to here a dict finds keys sooner than a join, whatever the table's size
 
 
@@ -45,10 +46,19 @@ class Coded:
 
     codes: np.ndarray
     levels: pl.Series
+    # Holds the codes as Polars indexes with them, once they are needed. Columns with the same codes share this list.
+    _index: list[pl.Series] = field(default_factory=list)
+
+    def with_levels(self, levels: pl.Series) -> Coded:
+        return Coded(self.codes, levels, self._index)
 
     def decode(self) -> pl.Series:
         levels = self.levels
-        if len(self.codes) > SHORT and isinstance(levels.dtype, pl.Int8) and not levels.has_nulls():
+        if len(self.codes) <= SHORT:
+            if not self._index:
+                self._index.append(pl.Series(self.codes.astype(np.uint32)))
+            return levels[self._index[0]]
+        if isinstance(levels.dtype, pl.Int8) and not levels.has_nulls():
             array = levels.to_numpy()
             if np.count_nonzero(array) == 1 and array.max() == 1:  # a one-hot column
                 return pl.Series((self.codes == int(array.argmax())).view(np.int8))
@@ -117,7 +127,7 @@ def encode_if_repetitive(text: pl.Series) -> ColumnValue:
     """Encode text unless it is nearly unique, as names and ids are: that would cost more than it saves."""
     if len(text) <= 4 * _PROBE_ROWS:
         return encode(text) if len(text) > 1 else text
-    probe = text[np.arange(0, len(text), min(len(text) // _PROBE_ROWS, 64))]
+    probe = taken(text, np.arange(0, len(text), min(len(text) // _PROBE_ROWS, 64)))
     levels = probe.unique(maintain_order=True)
     if len(levels) < len(probe) / 4:
         return _encode_by_hash_slots(text, levels)
@@ -169,7 +179,7 @@ class Keys:
         codes, parts = columns[0].codes, [Coded(np.arange(len(columns[0].levels), dtype=np.uint32), columns[0].levels)]
         for column in columns[1:]:
             width, size = len(column.levels), len(column.levels) * len(parts[0].codes)
-            if size <= max(len(codes) // 2, 256):
+            if size <= max(len(codes) // 2, min(2 * len(codes), 2**16), 256):  # few enough to list them all
                 codes, pairs = _narrow(codes, size + 1) * width + column.codes, np.arange(size)
             else:
                 combined = encode(pl.Series(codes.astype(np.int64) * width + column.codes))
@@ -189,12 +199,14 @@ class Keys:
     @functools.cached_property
     def present(self) -> tuple[np.ndarray, list[pl.Series]]:
         """The codes that some row has, and their keys, sorted by key with nulls last."""
-        orders = [part.levels.arg_sort(nulls_last=True).to_numpy() for part in self.parts]
-        if len(orders) > 1:
-            ranks = [_inverse(order)[part.codes] for order, part in zip(orders, self.parts, strict=True)]
-            orders = [np.lexsort(ranks[::-1])]
-        codes = orders[0][self.rows[orders[0]] > 0]
-        return codes, [part.levels[part.codes[codes]] for part in self.parts]
+        orders = [_sorted_positions(part.levels) for part in self.parts]
+        if len(orders) == 1:
+            codes = orders[0][self.rows[orders[0]] > 0]
+        else:
+            codes = np.flatnonzero(self.rows)
+            ranks = [_inverse(order)[part.codes[codes]] for order, part in zip(orders, self.parts, strict=True)]
+            codes = codes[np.lexsort(ranks[::-1])]
+        return codes, [taken(part.levels, part.codes[codes]) for part in self.parts]
 
     def values_in(self, table: LookupTable, column: int) -> pl.Series:
         """For each level, its value in the table or null."""
@@ -212,8 +224,18 @@ class Keys:
         return positions_in(table, self.levels)
 
 
+def _sorted_positions(levels: pl.Series) -> np.ndarray:
+    """Nulls come last."""
+    if len(levels) > _FEW_LEVELS:
+        return levels.arg_sort(nulls_last=True).to_numpy()
+    values = levels.to_list()
+    nulls = [i for i, value in enumerate(values) if value is None]
+    others = sorted((i for i, value in enumerate(values) if value is not None), key=values.__getitem__)
+    return np.array(others + nulls, np.uint32)
+
+
 def _inverse(order: np.ndarray) -> np.ndarray:
-    ranks = np.empty_like(order)
+    ranks = np.empty(len(order), _code_type(len(order)))  # NumPy sorts narrow integers much faster
     ranks[order] = np.arange(len(order))
     return ranks
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -12,26 +13,31 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featwright.engines.polars.blocks import Block
 from featwright.engines.polars.coded import Coded, ColumnValue, Keys, decode, encode, encode_if_repetitive, positions_in
-from featwright.engines.polars.waves import waves
+from featwright.engines.polars.scheduling import Job, Schedule
 from featwright.expr import Call, Const, Expr, Input, Lookup, walk
 from featwright.expr.inputs import normalize_column, normalize_value, notify_unreadable, passes_untouched, read_column
 from featwright.expr.nodes import ROW_NUMBER, arguments
-from featwright.expr.series import SeriesFunction, finite, first_present, scalar
+from featwright.expr.series import SeriesFunction, first_present, scalar
 from featwright.parsing.text import FEW_WORDS, folded_column, folded_word
 from featwright.plan import Plan
 from featwright.threads import ROWS_WORTH_THREADS, each
 
-# Called with each output's position and column as soon as it is made, so that its memory can be reused.
-Finish = Callable[[int, pl.Series], Any]
+# Called with each output and its column as soon as that is made, so that its memory can be reused.
+Finish = Callable[[Any, pl.Series], Any]
 
 _CELLS_TO_HOLD = 5_000_000  # so few values are not worth the bookkeeping that would free them early
+_schedules: weakref.WeakKeyDictionary[Plan, Schedule] = weakref.WeakKeyDictionary()
 
 
 def execute(plan: Plan, columns: Mapping[str, pl.Series], rows: int, finish: Finish | None = None) -> list[Any]:
+    """The plan's outputs for new rows."""
     evaluator = Evaluator({x: columns[x.name] for x in plan.leaves}, rows, spelling_maps(plan))
-    outputs = evaluator.columns(plan.outputs, finish)
-    notify_unreadable({node.name: evaluator.unreadable.get(node, 0) for node in plan.leaves})
+    if plan not in _schedules:
+        _schedules[plan] = evaluator.schedule_for(plan.outputs)
+    outputs = evaluator.columns(plan.outputs, finish, _schedules[plan])
+    notify_unreadable({node.name: evaluator.unreadable[node] for node in plan.leaves if node in evaluator.unreadable})
     return outputs
 
 
@@ -40,7 +46,7 @@ def spelling_maps(plan: Plan) -> dict[Input, SeriesFunction]:
     return {
         x: functools.partial(_respelt, plan, x)
         for x in plan.leaves
-        if plan.aliases.get(x.name) or plan.levels.get(x.name) or (x.type == "text" and x.format.rewrites_text)
+        if x.type == "text" and (plan.aliases.get(x.name) or plan.levels.get(x.name) or x.format.rewrites_text)
     }
 
 
@@ -67,31 +73,36 @@ class Evaluator:
         """Hold on to these once they are known, and until then to what they are made from."""
         self._kept = set(wanted)
 
-    def columns(self, outputs: Sequence[Expr], finish: Finish | None = None) -> list[Any]:
+    def schedule_for(self, outputs: Sequence[Expr]) -> Schedule:
+        """How `columns` would compute these. An input that merely passes through is not part of it."""
+        computed = [x for x in outputs if not isinstance(x, Input) or x in self.respell or x is ROW_NUMBER]
+        return Schedule(dict.fromkeys(computed), self.training, self._values, self._kept)
+
+    def columns(
+        self, outputs: Sequence[Expr], finish: Finish | None = None, schedule: Schedule | None = None
+    ) -> list[Any]:
         """Full columns. An input that needs no change is handed back as the same object."""
-        done: list[Any] = [None] * len(outputs)
-        places: dict[Expr, list[int]] = {}
+        schedule = schedule or self.schedule_for(outputs)
+        done: dict[Expr, Any] = {}
 
-        def deliver(column: pl.Series, positions: list[int]) -> None:
-            for position in positions:
-                done[position] = finish(position, column) if finish else column
+        def deliver(node: Expr, value: ColumnValue) -> None:
+            done[node] = finish(node, self.full(value)) if finish else self.full(value)
 
-        for position, node in enumerate(outputs):
-            if isinstance(node, Input) and node not in self.respell and node is not ROW_NUMBER:
+        for node in outputs:
+            if node not in schedule.roots:
+                assert isinstance(node, Input)
                 raw = self.inputs[node]
-                deliver(raw if passes_untouched(raw, node.type) else self._read(node), [position])
-            else:
-                places.setdefault(node, []).append(position)
-        self._evaluate(places, lambda node, value: deliver(self.full(value), places[node]))
-        return done
+                deliver(node, raw if passes_untouched(raw, node.type) else self._read(node))
+        self._evaluate(schedule, deliver)
+        return [done[node] for node in outputs]
 
     def values(self, roots: Sequence[Expr]) -> dict[Expr, ColumnValue]:
         found: dict[Expr, ColumnValue] = {}
-        self._evaluate(dict.fromkeys(roots), found.__setitem__)
+        self._evaluate(Schedule(dict.fromkeys(roots), self.training, self._values, self._kept), found.__setitem__)
         return found
 
     def full(self, value: ColumnValue) -> pl.Series:
-        column = decode(value)
+        column = value.decode() if isinstance(value, Coded) else value
         return column if len(column) == self.rows else column.new_from_index(0, self.rows)
 
     def keys(self, nodes: tuple[Expr, ...], values: Sequence[ColumnValue]) -> Keys:
@@ -108,25 +119,30 @@ class Evaluator:
                 self._keyed_by.setdefault(node, []).append(nodes)
         return keys
 
-    def _evaluate(self, roots: Collection[Expr], deliver: Callable[[Expr, ColumnValue], None]) -> None:
-        values, training = self._values, self.training
-        order = walk(roots, training, values)
-        if self.rows >= ROWS_WORTH_THREADS or self.rows * (len(values) + len(order)) > _CELLS_TO_HOLD:
-            self._evaluate_sparingly(roots, order, deliver)
+    def _evaluate(self, schedule: Schedule, deliver: Callable[[Expr, ColumnValue], None]) -> None:
+        values = self._values
+        if self.rows >= ROWS_WORTH_THREADS or self.rows * (len(values) + len(schedule.order)) > _CELLS_TO_HOLD:
+            self._evaluate_sparingly(schedule, deliver)
             return
-        for node in order:
-            values[node] = self._compute(node, [values[arg] for arg in arguments(node, training)])
-        for root in roots:
+        for job in schedule.jobs(self.rows):
+            if isinstance(job, Block):
+                self._compute_block(job)
+            else:
+                values[job] = self._compute(job)
+        for root in schedule.roots:
             deliver(root, values[root])
 
-    def _evaluate_sparingly(
-        self, roots: Collection[Expr], order: list[Expr], deliver: Callable[[Expr, ColumnValue], None]
-    ) -> None:
+    def _evaluate_sparingly(self, schedule: Schedule, deliver: Callable[[Expr, ColumnValue], None]) -> None:
         """A value is dropped right after its last use, which keeps both memory and the cache small."""
-        values, training, lock = self._values, self.training, threading.Lock()
-        ready = [(root, values[root]) for root in roots if root in values]
-        later = walk(self._kept, training, {*values, *order})
-        uses = Counter([arg for node in order + later for arg in arguments(node, training)])
+        values, training, roots, lock = self._values, self.training, schedule.roots, threading.Lock()
+        ready, waves = [(root, values[root]) for root in roots if root in values], schedule.waves(self.rows)
+
+        def read_by(job: Job) -> Sequence[Expr]:
+            return job.args if isinstance(job, Block) else arguments(job, training)
+
+        jobs = [job for wave in waves for task in wave for job in task]
+        later = walk(self._kept, training, {*values, *schedule.order})
+        uses = Counter([arg for job in (*jobs, *later) for arg in read_by(job)])
         uses.update(self._kept)
 
         def forget(node: Expr) -> None:
@@ -134,27 +150,43 @@ class Evaluator:
             for nodes in self._keyed_by.pop(node, ()):
                 self._keys.pop(nodes, None)
 
-        def run(task: list[Expr]) -> None:
-            for node in task:
-                args = arguments(node, training)
-                value = values[node] = self._compute(node, [values[arg] for arg in args])
+        def run(task: list[Job]) -> None:
+            for job in task:
+                made = self._compute_block(job) if isinstance(job, Block) else {job: self._compute(job)}
                 with lock:
-                    for arg in args:
+                    values.update(made)
+                    for arg in read_by(job):
                         uses[arg] -= 1
                         if not uses[arg]:
                             forget(arg)
-                if node in roots:
-                    deliver(node, value)
-                    if not uses[node]:
-                        forget(node)
+                for node, value in made.items():
+                    if node in roots:
+                        deliver(node, value)
+                        if not uses.get(node):
+                            forget(node)
 
         for node in [node for node in values if node not in uses]:
             forget(node)
         each(lambda pair: deliver(*pair), ready, self.rows)
-        for wave in waves(order, training, self.rows):
+        for wave in waves:
             each(run, wave, self.rows)
 
-    def _compute(self, node: Expr, args: list[ColumnValue]) -> ColumnValue:
+    def _compute_block(self, block: Block) -> dict[Expr, ColumnValue]:
+        values = self._values
+        made = block.evaluate(values, self.rows)
+        if len(made) < len(block.members):
+            for member in (node for node in block.members if node not in made):
+                nodes = walk([member], self.training, values)
+                for node in nodes:
+                    values[node] = self._compute(node)
+                made[member], *_ = map(values.pop, nodes[::-1])
+        values.update(made)
+        return made
+
+    def _compute(self, node: Expr) -> ColumnValue:
+        if isinstance(node, Input):
+            return self._input(node)
+        args = list(map(self._values.__getitem__, arguments(node, self.training)))
         if type(node) is Call:
             return self._call(node, args)
         if type(node) is Const:
@@ -162,17 +194,17 @@ class Evaluator:
         if type(node) is Lookup:
             keys = self.keys(node.args, args)
             return Coded(keys.codes, keys.values_in(node.table, node.column))
-        return self._input(node) if isinstance(node, Input) else args[0]
+        return args[0]
 
     def _call(self, node: Call, args: list[ColumnValue]) -> ColumnValue:
         if first_form := node.operator.polars_first:
-            args = [Coded(a.codes, first_form(a.levels)) if isinstance(a, Coded) else a for a in args]
+            args = [a.with_levels(first_form(a.levels)) if isinstance(a, Coded) else a for a in args]
         coded = {id(arg.codes): arg for arg in args if type(arg) is Coded}
         if coded and all(type(arg) is Coded or len(arg) == 1 for arg in args):  # type: ignore[arg-type]
             if len(coded) == 1:
                 (first,) = coded.values()
                 levels = _apply(node, [arg.levels if isinstance(arg, Coded) else arg for arg in args])
-                return Coded(first.codes, levels) if len(levels) == len(first.levels) else levels
+                return first.with_levels(levels) if len(levels) == len(first.levels) else levels
             if node.type == "text" and math.prod(len(a.levels) for a in args if type(a) is Coded) < self.rows / 4:
                 keys = Keys.of([arg for arg in args if isinstance(arg, Coded)])
                 combined = iter(keys.levels)
@@ -181,7 +213,9 @@ class Evaluator:
         return encode_if_repetitive(result) if node.type == "text" else result
 
     def _read(self, node: Input) -> pl.Series:
-        column, self.unreadable[node] = read_column(self.inputs[node], node.type, node.format)
+        column, unreadable = read_column(self.inputs[node], node.type, node.format)
+        if unreadable:
+            self.unreadable[node] = unreadable
         return column
 
     def _input(self, node: Input) -> ColumnValue:
@@ -201,8 +235,7 @@ class Evaluator:
 
 
 def _apply(node: Call, args: list[pl.Series]) -> pl.Series:
-    result = node.operator.polars(*args, *node.prepared)
-    return finite(result) if node.operator.partial else result
+    return node.operator.on_columns(args, node.prepared)
 
 
 def _respelt(plan: Plan, x: Input, text: pl.Series) -> pl.Series:

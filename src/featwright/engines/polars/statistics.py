@@ -13,7 +13,7 @@ from featwright.engines.polars.evaluation import Evaluator
 from featwright.expr import Expr, Input
 from featwright.expr.inputs import read_column
 from featwright.expr.nodes import ROW_NUMBER
-from featwright.expr.series import SHORT, finite, first_present, flag, missing, scalar
+from featwright.expr.series import SHORT, finite, first_present, flag, frame_of, missing, scalar, taken
 from featwright.expr.types import typed
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 from featwright.sampling import sample_rows
@@ -35,8 +35,10 @@ _AGGREGATES: dict[str, Callable[[Any], Any]] = {
 
 def answer(evaluator: Evaluator, requests: Sequence[Request], kept: Expr | None = None) -> list[Any]:
     """Answer the requests, computing what they share once. `kept` is false for trimmed rows."""
-    nodes = [node for request in requests for node in _expressions(request)]
-    values = evaluator.values(nodes if kept is None else [*nodes, kept])
+    nodes = [] if kept is None else [kept]
+    for request in requests:
+        nodes += _expressions(request)
+    values = evaluator.values(nodes)
     rows = _EvaluatedRows(evaluator, values, None if kept is None else evaluator.full(values[kept]))
     return each(rows.answer, requests, evaluator.rows)
 
@@ -85,13 +87,7 @@ class _EvaluatedRows:
             return typed(keys.levels[0][np.flatnonzero(rows == rows.max())].min())[0] if rows.any() else None
         column = self.column(stat.x)
         if stat.how == "quantiles":
-            few = not stat.levels or len(column) * len(stat.levels) <= SHORT
-            found: Any = (
-                [column.quantile(q, "linear") for q in stat.levels]
-                if few
-                else column.quantile(list(stat.levels), "linear")
-            )
-            return [typed(value)[0] for value in found or [None] * len(stat.levels)]
+            return _quantiles(column, stat.levels)
         return typed(_AGGREGATES[stat.how](column))[0]
 
     def groups(self, request: Groups) -> pl.DataFrame:
@@ -102,24 +98,26 @@ class _EvaluatedRows:
             left = np.flatnonzero(keys.rows[codes])
             codes, levels = codes[left], [level[left] for level in levels]
         columns, by_level = {f"key{i}": level for i, level in enumerate(levels)}, _GroupStatistics(keys)
+        rows = None
         for name, stat in request.stats.items():
             if stat.x is None:
-                columns[name] = pl.Series(keys.rows[codes])
+                columns[name] = rows = pl.Series(keys.rows[codes]) if rows is None else rows
             else:
-                columns[name] = by_level.of(self.column(stat.x, request.trimmed_too), stat.how)[codes]
-        return pl.DataFrame(columns)
+                columns[name] = taken(by_level.of(self.column(stat.x, request.trimmed_too), stat.how), codes)
+        return frame_of(columns)
 
     def sample(self, request: Sample) -> list[pl.Series]:
         positions = None if self.mask is None else np.flatnonzero(self.mask)
         if self.rows > request.rows:
             drawn = sample_rows(self.rows, request.rows, request.seed)
             positions = drawn if positions is None else positions[drawn]
-        return [self.at(x, positions) for x in request.columns]
+        index = None if positions is None else pl.Series(positions.astype(np.uint32))
+        return [self.at(x, index) for x in request.columns]
 
-    def at(self, x: Expr, positions: np.ndarray | None) -> pl.Series:
+    def at(self, x: Expr, positions: pl.Series | None) -> pl.Series:
         value = self.evaluator.inputs[x] if _is_table_column(x) else self.values[x]
         if isinstance(value, Coded):
-            return (value if positions is None else Coded(value.codes[positions], value.levels)).decode()
+            return (value if positions is None else Coded(value.codes[positions.to_numpy()], value.levels)).decode()
         column = self.evaluator.full(value) if positions is None else self.evaluator.full(value)[positions]
         return read_column(column, x.type, x.format)[0] if _is_table_column(x) else column
 
@@ -139,6 +137,12 @@ class _EvaluatedRows:
         if len(text) > 2_000:
             text = text.filter(text.is_in(list(request.words))).unique()
         return null | request.words.intersection(text.to_list())
+
+
+def _quantiles(column: pl.Series, levels: Sequence[float]) -> list[Any]:
+    one_by_one = not levels or len(column) * len(levels) <= SHORT
+    found: Any = [column.quantile(q, "linear") for q in levels] if one_by_one else column.quantile([*levels], "linear")
+    return [typed(value)[0] for value in found or [None] * len(levels)]
 
 
 class _GroupStatistics:
