@@ -29,13 +29,18 @@ _ID_SUFFIX = re.compile(r"(?<=.)[_ ](?i:id|key)$|(?<=[a-z])(Id|ID)$")
 def feature_name(aggregation: Aggregation) -> str:
     """Such as `orders_amount_sum_90d`."""
     link, statistic = aggregation.link, aggregation.statistic
-    words = [link.name, _as_name(aggregation.value)]
+    words = [name_prefix(aggregation)]
     words += [f"lag_{aggregation.lag}" if aggregation.lag > 1 else "" if statistic == "value" else statistic]
     words += [link.short_span(ticks) for ticks in (aggregation.half_life, aggregation.window) if ticks]
     words += [f"{link.short_span(aggregation.ago)}_ago" if aggregation.ago else ""]
     words += [f"same_{name}" for name in link.same]
     words += [f"where_{_as_name(aggregation.where)}" if aggregation.where else ""]
     return "_".join(filter(None, words))
+
+
+def name_prefix(aggregation: Aggregation) -> str:
+    """The table and the value, such as `orders_amount`."""
+    return "_".join(filter(None, [aggregation.link.name, _as_name(aggregation.value)]))
 
 
 def sentence(aggregation: Aggregation) -> str:
@@ -63,10 +68,11 @@ def _events(aggregation: Aggregation) -> str:
     if aggregation.where is not None:
         words.append(f"where {_as_words(aggregation.where)}")
     if link.cutoff is not None:
+        distance = max(link.delay, aggregation.ago)
         if aggregation.window:
             words.append(f"in the {_span(link, aggregation.window).removeprefix('1 ')}")
-        if distance := max(link.delay, aggregation.ago):
-            words.append(f"up to {_span(link, distance)}")
+        if distance:
+            words.append(f"{'ending' if aggregation.window else 'at least'} {_span(link, distance)}")
         words.append(f"before {column_name(link.cutoff)}")
     return " ".join(filter(None, words))
 

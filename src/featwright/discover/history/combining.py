@@ -41,13 +41,15 @@ def sides(proposal: RelatedProposal, sources: Sequence[Source]) -> Proposals:
     if not isinstance(proposal, Rollup):
         return
     source, value = proposal.source, proposal.value
-    for other in filter(source.is_twin, sources):
+    for other in filter(source.is_same_table, sources):
         is_number = value is None or value in other.values or proposal.statistic in ("share", "distinct")
         if is_number and not 0 < proposal.ago < other.link.delay:
             pair = sorted([proposal, replace(proposal, source=other)], key=lambda x: sources.index(x.source))
             yield from pair
             yield difference(*pair)
-            yield _mean(pair, f"{{0}}_averaged_with_{_literal(pair[1].source.name)}")
+            second = pair[1].source
+            side = "_".join(second.link.same) if other.name == source.name else second.name
+            yield _mean(pair, f"{{0}}_averaged_with_{_literal(side)}")
 
 
 def comparisons(a: RelatedProposal, b: RelatedProposal) -> Proposals:

@@ -1,4 +1,4 @@
-"""The families of the first round, which try every table and every value with a few statistics."""
+"""The first round's families of candidates, which try every table and every value with a few statistics."""
 
 from __future__ import annotations
 

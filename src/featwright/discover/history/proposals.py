@@ -10,7 +10,7 @@ from featwright.discover.candidates import Candidate
 from featwright.discover.history.sources import Source
 from featwright.discover.history.timing import Timing, season_window
 from featwright.history.spans import Span
-from featwright.history.wording import feature_name
+from featwright.history.wording import name_prefix
 from featwright.steps.history import Aggregate, Join, Lag, RelatedStep, SeasonalLag, TimeSince
 
 _LEVELS = ("last", "mean", "decayed_mean", "min", "max")
@@ -43,7 +43,7 @@ class Rollup:
     @property
     def subject(self) -> str:
         """The start of its name, such as orders_amount."""
-        return feature_name(self.source.whole.aggregation("mean", self.value)).removesuffix("_mean")
+        return name_prefix(self.source.linked.aggregation("mean", self.value))
 
     def step(self) -> RelatedStep:
         table, statistic, value = self.source.name, self.statistic, self.value or ()
@@ -95,7 +95,7 @@ def rollups_in(proposal: RelatedProposal | Candidate) -> list[Rollup]:
 
 
 def at_season(source: Source, timing: Timing, value: str | None, season: int) -> Rollup:
-    """The value a season ago or, of irregular events, those that followed the cut-off a season ago."""
+    """The value a season ago or, of irregular events, those that followed the cutoff a season ago."""
     window = season_window(timing, source.link, season)
     if timing.is_panel and value:
         return Rollup(source, "last", value, window, ago=season)

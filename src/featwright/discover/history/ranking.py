@@ -33,7 +33,7 @@ class Gains(NamedTuple):
         return (1 - th.VALIDATION_WEIGHT) * self.train + th.VALIDATION_WEIGHT * self.validation
 
     @property
-    def is_clear(self) -> bool:
+    def is_significant(self) -> bool:
         return bool(self.validation > th.MIN_FEATURE_Z * self.variance**0.5)
 
 
@@ -45,7 +45,7 @@ class Ranker:
         self._splits = [_with_embargo(split, sample.periods) for split in chosen]
 
     def gains(self, features: Sequence[Candidate]) -> dict[Candidate, Gains]:
-        # Ranks of large levels can be refitted only on the sample's own splits, and hardly differ between them.
+        # Ranks of frequent categories can be refitted only on the sample's own splits, and hardly differ between them.
         fixed = [replace(x, refit=None) if x.kind is Derived.RANK else x for x in features]
         found = in_parallel(lambda split: _gains(self._validator.fold(fixed, split), self._problem), self._splits)
         gains, ends = np.mean(found, axis=0), np.cumsum([x.width for x in features])

@@ -53,7 +53,7 @@ class Rounds:
         cutoffs = {column_name(x.link.cutoff) for x in sources if x.link.cutoff is not None} | self.rows.time_names
         for cutoff in (columns[name] for name in sorted(cutoffs) if name in columns):
             streams += [_named("parents", probes.ages(x, cutoff)) for x in sources]
-        return itertools.islice(in_turns(streams), self.effort.probes)
+        return itertools.islice(interleaved(streams), self.effort.probes)
 
     def _deepened(self) -> Proposed:
         subjects = self._subjects()
@@ -108,15 +108,15 @@ class Rounds:
         self.pool += pool
         for x in encoded + numbers:
             self.proposal[x] = made.get(x) or next(made[own] for own in _origins(x) if own in made)
-        if not (fresh := self._distinct_and_steady(numbers) + encoded):
+        if not (fresh := self._distinct_and_stationary(numbers) + encoded):
             return
         competing = list(dict.fromkeys([*self.ranked, *fresh, *self.naive_forecasts]))
         self.gains = self.ranker.gains([*self.rows.features, *competing])
         scores = {x: self.gains[x].score for x in competing if self.gains[x].score > 0}
         orders = sorted(scores, key=lambda x: -scores[x]), diverse(scores, th.SURVIVORS)
-        self.ranked = list(dict.fromkeys(in_turns(orders)))[: th.SURVIVORS]
+        self.ranked = list(dict.fromkeys(interleaved(orders)))[: th.SURVIVORS]
 
-    def _distinct_and_steady(self, numbers: Sequence[Candidate]) -> list[Candidate]:
+    def _distinct_and_stationary(self, numbers: Sequence[Candidate]) -> list[Candidate]:
         """Without those that repeat an earlier feature, and running statistics that mostly tell the time."""
         if not numbers:
             return []
@@ -147,5 +147,5 @@ def _named(family: str, proposals: Iterable[RelatedProposal]) -> Proposed:
     return ((family, proposal) for proposal in proposals)
 
 
-def in_turns(streams: Iterable[Iterable[Item]]) -> Iterator[Item]:
+def interleaved(streams: Iterable[Iterable[Item]]) -> Iterator[Item]:
     return (item for turn in itertools.zip_longest(*streams) for item in turn if item is not None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
@@ -21,13 +21,23 @@ from featwright.fitting.table import Table
 from featwright.history.wording import feature_name, sentence
 from featwright.plan.history import column_name
 from featwright.steps import Derive
-from featwright.tables.kinds import kind_of
+from featwright.tables.kinds import kind_of, named_like_an_id
 
 
 def link_columns(table: Table) -> list[Expr]:
-    """The keys and cut-offs that the search needs for each sampled row."""
-    tables = (x for linked in table.related.values() for x in (linked, *_narrowed(table, linked).values()))
+    """The keys and cutoffs that the search needs for each sampled row."""
+    tables = (x for linked in _searched(table) for x in (linked, *_narrowed(table, linked).values()))
     return list({x: None for linked in tables for x in linked.link.row_columns})
+
+
+def _searched(table: Table) -> list[LinkedTable]:
+    """The related tables. One with events but no key is also searched by each column that it shares with the rows."""
+    tables = list(table.related.values())
+    for linked in [x for x in tables if x.link.time is not None and not x.link.keys]:
+        shared = _narrowed(table, linked)
+        ids = [name for name in shared if linked.columns[name].type == "text" or named_like_an_id(name)]
+        tables += [shared[name] for name in ids[: th.MAX_MATCHED_COLUMNS]]
+    return tables
 
 
 def _narrowed(table: Table, linked: LinkedTable) -> dict[str, LinkedTable]:
@@ -54,12 +64,14 @@ class RelatedRows:
         names: NameRegistry,
         sample: SearchSample | None,
         linear: bool,
+        monotone: Collection[str] = (),
     ) -> None:
+        self._monotone = monotone
         self.pool, self.features, self.linear = pool, features, linear
         self._table, self._names, self._sample = table, names, sample
         self._link_values = dict(zip(link_columns(table), values, strict=False))
-        self.link_names = {column_name(x) for own in table.related.values() for x in own.link.row_columns}
-        self.key_names = {column_name(x) for own in table.related.values() for x in own.link.keys}
+        self.link_names = {column_name(x) for own in _searched(table) for x in own.link.row_columns}
+        self.key_names = {column_name(x) for own in _searched(table) for x in own.link.keys}
         self.target_name = table.target.name if table.has_target and not table.target.labels else None
         self.has_groups = bool(table.group)
         self.time_names = {x.name for x in table.time}
@@ -68,16 +80,24 @@ class RelatedRows:
 
     @functools.cached_property
     def sources(self) -> list[Source]:
-        tables = list(self._table.related.values())
+        tables = _searched(self._table)
         keys = {*self.link_names, *_key_names(tables)}
-        sources = (Source(x, self._row_columns(x), keys, self._table.seed) for x in tables)
+        sources = (Source(x, self._row_columns(x), keys, self._table.seed) for x in tables if self._is_free(x))
         return [source for source in sources if len(source.events)]
 
     def narrowed(self, source: Source) -> list[Source]:
+        """Its events that match the row in one more column, unless those are a source of their own."""
+        searched = {(x.name, frozenset(x.link.same)) for x in self.sources}
         found = (
-            source.narrowed(name, x, self._row_columns(x)) for name, x in _narrowed(self._table, source.linked).items()
+            source.narrowed(name, x, self._row_columns(x))
+            for name, x in _narrowed(self._table, source.linked).items()
+            if (x.name, frozenset(x.link.same)) not in searched and self._is_free(x)
         )
         return list(itertools.islice(filter(None, found), th.MAX_MATCHED_COLUMNS))
+
+    def _is_free(self, linked: LinkedTable) -> bool:
+        """Whether no key has a monotone constraint. Features that are looked up by one could move either way."""
+        return all(column_name(x) not in self._monotone for x in linked.link.row_columns)
 
     def _row_columns(self, linked: LinkedTable) -> list[pl.Series]:
         return [self._link_values[x] for x in linked.link.row_columns]
@@ -107,7 +127,7 @@ class RelatedRows:
         for formula in formulas:
             parents = [x if isinstance(x, Candidate) else self.made[x] for x in formula.operands]
             first = formula.operands[0]
-            names = [self._name_beside(x, first) for x in formula.operands[1:]]
+            names = [self._short_name(x, first) for x in formula.operands[1:]]
             name = self._names.new(formula.name.format(parents[0].name, *names))
             about = formula.about.format(*(x.about or x.name for x in parents))
             drafts[formula] = name, formula.formula.format(*(x.term for x in parents)), about, parents
@@ -118,7 +138,7 @@ class RelatedRows:
                 step = derive(name, text, about)
                 self.made[formula] = Candidate(name, [step], parents, values=made[name].alias(""), about=about)
 
-    def _name_beside(self, x: RelatedProposal | Candidate, first: RelatedProposal | Candidate) -> str:
+    def _short_name(self, x: RelatedProposal | Candidate, first: RelatedProposal | Candidate) -> str:
         """Beside orders_amount_sum_7d, orders_amount_sum_90d is 90d, orders_amount_sum is all, and so on."""
         if isinstance(x, Candidate):
             return x.name

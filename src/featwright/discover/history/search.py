@@ -16,11 +16,11 @@ from featwright.discover.history import combining, probes
 from featwright.discover.history import thresholds as th
 from featwright.discover.history.proposals import rollups_in
 from featwright.discover.history.ranking import rank_scores
-from featwright.discover.history.rounds import Rounds, in_turns
+from featwright.discover.history.rounds import Rounds, interleaved
 from featwright.discover.history.rows import RelatedRows
 from featwright.plan import Finding
 
-_REDUNDANT = "It is a key or the time, and beside the related tables' features it did not clearly help."
+_REDUNDANT = "It is a key or the time, and added nothing significant to the related tables' features."
 
 
 class RelatedFeatures(NamedTuple):
@@ -32,11 +32,11 @@ class RelatedFeatures(NamedTuple):
 
 
 def search_related(rows: RelatedRows, validator: CrossValidator | None, effort: str, room: int) -> RelatedFeatures:
-    """Without a validator, or without time, the result is a small default set."""
+    """Without a validator, or once the time limit is reached, the result is a small default set."""
     if not room:
         return RelatedFeatures(list(rows.pool), list(rows.features), room, {}, [])
     if validator is None or time_is_up():
-        proposals = list(in_turns(map(probes.defaults, rows.sources)))[:room]
+        proposals = list(interleaved(map(probes.defaults, rows.sources)))[:room]
         rows.make(proposals)
         pool, features = rows.preprocessed([rows.made[x] for x in proposals])
         features = _within(features, room)
@@ -59,7 +59,7 @@ class _Selection:
         if not self.ranked:
             return unchanged
         alone = validator.train(rows.features) if rows.features else validator.baseline
-        own = [x for x in rows.features if not self._is_memorised(x)]
+        own = [x for x in rows.features if not self._is_overfitted(x)]
         kept, trial = self._best_set(own, alone, self._room_for_related(room))
         if not kept:
             return unchanged._replace(findings=self._findings([], alone, 0))
@@ -80,19 +80,19 @@ class _Selection:
         naive = self.rounds.naive_forecasts
         ranked = list(dict.fromkeys([*naive, *self.ranked]))
         ranked = self._with_linear_forms(ranked) if self.rows.linear else ranked
-        clear = [x for x in ranked if x in naive or self.gains[x].is_clear]
-        batches = [tuple(_within(clear, max(round(share * room), 1))) for share in th.SIZES]
-        crowd = tuple(_within(list(dict.fromkeys([*clear, *ranked])), room))
-        for batch in filter(None, dict.fromkeys([*batches, crowd])):
+        significant = [x for x in ranked if x in naive or self.gains[x].is_significant]
+        batches = [tuple(_within(significant, max(round(share * room), 1))) for share in th.SIZES]
+        with_weak = tuple(_within(list(dict.fromkeys([*significant, *ranked])), room))
+        for batch in filter(None, dict.fromkeys([*batches, with_weak])):
             if kept and time_is_up():
                 break
             trial = self.validator.train([*own, *batch])
             gain = self.validator.compare(best, trial)
-            # The crowd was chosen partly for its luck on these rows. With groups, whose rows agree with each other,
+            # The last set was chosen partly for its luck on these rows. With groups, whose rows agree with each other,
             # the standard errors are too small.
-            must_be_clear = not kept or batch not in batches or self.rows.has_groups
-            may_help = gain.share + gain.standard_error > th.MIN_GAIN_MORE
-            if gain.is_worthwhile(th.MIN_Z) if must_be_clear else may_help:
+            must_be_significant = not kept or batch not in batches or self.rows.has_groups
+            may_help = gain.share + gain.standard_error > th.MIN_EXTRA_GAIN
+            if gain.is_worthwhile(th.MIN_Z) if must_be_significant else may_help:
                 kept, best = [x for x in batch if x in naive or trial.importance[x]], trial
         return kept, replace(best, features=[*own, *kept])
 
@@ -121,12 +121,12 @@ class _Selection:
             return False
         return bool(np.prod(rank_scores([periods, x.numbers]), axis=0).sum() > th.MAX_DRIFT)
 
-    def _is_memorised(self, x: Candidate) -> bool:
+    def _is_overfitted(self, x: Candidate) -> bool:
         """Whether it comes from a key or the time, and little of its gain in training holds on validation rows."""
         gains = self.gains[x]
         return (
             _is_from(x, self.rows.key_names | self.rows.time_names)
-            and gains.validation <= th.MIN_HELD_SHARE * gains.train
+            and gains.validation <= th.MIN_VALIDATION_SHARE * gains.train
         )
 
     def _pool(self, features: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
@@ -147,7 +147,7 @@ class _Selection:
         why = (
             "Higher-ranked features did as well without it."
             if kept
-            else "The best of them did not clearly cut the loss."
+            else "The best related features did not reduce the loss significantly."
         )
         return [
             Finding(

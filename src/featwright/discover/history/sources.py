@@ -42,14 +42,13 @@ _NOT_ADDED_WORDS = {
 
 
 class Source:
-    """A related table, with the rows' keys and cut-offs. Its values and conditions are formulas, as steps take them.
+    """A related table, with the rows' keys and cutoffs. Its values and conditions are formulas, as steps take them.
 
     `keys` names the columns that any table is related by, whose numbers are no quantities.
     """
 
     def __init__(self, linked: LinkedTable, row_columns: Sequence[pl.Series], keys: Collection[str], seed: int) -> None:
         self.linked, self.link, self.name, self.row_columns = linked, linked.link, linked.name, row_columns
-        self.whole = linked  # however it is narrowed later
         self.time_name = linked.related.time or ""
         self.timing: Timing | None = measure_timing(linked, row_columns) if self.link.time is not None else None
         self.events = events = linked.sample(th.SAMPLED_EVENTS, seed)
@@ -137,14 +136,14 @@ class Source:
         return _share(price > 0) > th.MIN_POSITIVE_SHARE and (correlation or 0) < th.MAX_PRICE_CORRELATION
 
     def is_additive(self, value: str) -> bool:
-        """Whether totals of it make sense, as those of prices, years and readings don't."""
+        """Whether totals of it make sense, as those of prices, years and measurements don't."""
         if value not in self.numbers:
             return True
         is_price = any(value == price for _, price in self._priced)
         is_named_so = not (_NOT_ADDED_WORDS | _PRICE_WORDS).isdisjoint(_words(value))
         low, median = (_number(self.numbers[value].quantile(share)) for share in (1 - th.MIN_POSITIVE_SHARE, 0.5))
-        is_reading = low > max(th.READING_FLOOR * median, 1)
-        return not (is_price or is_named_so or is_reading)
+        is_measurement = low > max(th.MEASUREMENT_FLOOR * median, 1)
+        return not (is_price or is_named_so or is_measurement)
 
     def total(self, value: str | None) -> str:
         """The statistic that best sums up a window. With a fixed number of events, a mean says all that a sum does."""
@@ -158,23 +157,25 @@ class Source:
 
     @functools.cached_property
     def conditions(self) -> list[str]:
-        """Kinds of event: flags, refunds and the like, and then each category's levels, the most common first."""
+        """Kinds of event: flags, refunds and the like, and then each column's categories, the most common first."""
         signs = [quoted(name) for name in self.flags]
         for value, column in self.numbers.items() if len(self.numbers) <= th.MAX_SIGNED_COLUMNS else ():
-            if (column < 0).sum() >= th.MIN_LEVEL_EVENTS and _share(column < 0) < th.MIN_ZERO_SHARE:
+            if (column < 0).sum() >= th.MIN_CATEGORY_EVENTS and _share(column < 0) < th.MIN_ZERO_SHARE:
                 signs.append(f"{self.term(value)} < 0")
             elif _share(column == 0) > th.MIN_ZERO_SHARE and column.n_unique() > 2:
                 signs.append(f"{self.term(value)} != 0")
-        levels = itertools.zip_longest(*map(self._level_conditions, self.categories))
-        return signs + [condition for rank in levels for condition in rank if condition]
+        by_rank = itertools.zip_longest(*map(self._category_conditions, self.categories))
+        return signs + [condition for rank in by_rank for condition in rank if condition]
 
-    def _level_conditions(self, name: str) -> list[str]:
+    def _category_conditions(self, name: str) -> list[str]:
         timed, rows = self.timing is not None, len(self.events)
-        counts = self.events[name].alias("level").drop_nulls().value_counts().sort("count", "level", descending=True)
-        least = max(th.MIN_LEVEL_EVENTS, th.MIN_LEVEL_SHARE[timed] * rows)
-        common = [level for level, count in counts.head(th.MAX_LEVELS[timed]).rows() if count >= least]
+        counts = (
+            self.events[name].alias("category").drop_nulls().value_counts().sort("count", "category", descending=True)
+        )
+        least = max(th.MIN_CATEGORY_EVENTS, th.MIN_CATEGORY_SHARE[timed] * rows)
+        common = [category for category, count in counts.head(th.MAX_CATEGORIES[timed]).rows() if count >= least]
         common = common[-1:] if len(counts) == 2 or counts["count"][0] > th.MAX_COMMON_SHARE * rows else common
-        return [f"{quoted(name)} == {text}" for level in common if (text := _literal(level))]
+        return [f"{quoted(name)} == {text}" for category in common if (text := _literal(category))]
 
     def _find_seasons(self, value: str | None) -> list[int]:
         """Of a value. The number of events, which None stands for, has only those of the calendar."""
@@ -189,10 +190,10 @@ class Source:
             column = frame.select(x - x.mean().over(frame.columns[1:])).to_series()
         return seasons(self.timing, self.link, self.times, column.to_numpy())
 
-    def is_twin(self, other: Source) -> bool:
+    def is_same_table(self, other: Source) -> bool:
         """Whether both are one table, related twice, as for a home and an away team."""
         own, others = (
-            (x.events.rows, x.columns.keys(), x.related.time, x.is_parent, x.link.same)
+            (x.events.rows, x.columns.keys(), x.related.time, x.is_parent, len(x.link.same))
             for x in (self.linked, other.linked)
         )
         return other is not self and own == others
@@ -218,8 +219,8 @@ def _share(condition: pl.Series) -> float:
     return _number(condition.mean())
 
 
-def _literal(level: str | float) -> str | None:
-    """A level as a formula spells it, if it can."""
-    if not isinstance(level, str):
-        return str(int(level)) if abs(level) < 2**53 else None
-    return "'{}'".format(level.replace("'", "\\'")) if level.isprintable() and "\\" not in level else None
+def _literal(category: str | float) -> str | None:
+    """A category as a formula spells it, if it can."""
+    if not isinstance(category, str):
+        return str(int(category)) if abs(category) < 2**53 else None
+    return "'{}'".format(category.replace("'", "\\'")) if category.isprintable() and "\\" not in category else None

@@ -18,12 +18,12 @@ EFFORTS = {
 }
 
 # Reading a related table
-SAMPLED_EVENTS = 50_000  # enough to find common levels and seasons
+SAMPLED_EVENTS = 50_000  # enough to find common categories and seasons
 KIND_EVENTS = 2_000  # enough to tell what a column is
-MIN_LEVEL_EVENTS = 20  # a level is written into the recipe, so it must not single out a few rows
-MIN_LEVEL_SHARE = {True: 0.01, False: 0.001}  # with a time, and without: there, levels are all that there is to try
-MAX_LEVELS = {True: 8, False: 80}  # of one column, likewise
-MAX_COMMON_SHARE = 0.98  # a level or a condition that nearly all events have only repeats the count
+MIN_CATEGORY_EVENTS = 20  # a category is written into the recipe, so it must not single out a few rows
+MIN_CATEGORY_SHARE = {True: 0.01, False: 0.001}  # with a time, and without, where there is little else to try
+MAX_CATEGORIES = {True: 8, False: 80}  # of one column, likewise
+MAX_COMMON_SHARE = 0.98  # a category or a condition that nearly all events have only repeats the count
 MIN_ZERO_SHARE = 0.2  # with so many zeros, whether a value is there at all is a fact of its own
 MAX_SIGNED_COLUMNS = 6  # in a wider table, products and signs of columns are too many to be likely
 MAX_QUANTITY, MAX_PRICE_CORRELATION = 20, 0.1  # a quantity is usually small, and a unit price doesn't grow with it
@@ -32,15 +32,15 @@ MAX_MATCHED_COLUMNS, MATCHED_VALUES = 4, 3  # of one table: columns that events 
 MAX_MATCHED_NUMBERS = 31  # whole numbers with so few values, such as hours, can be matched like categories
 MAX_CHANGE_SHARE = 0.02  # a column that changes for fewer keys describes the key, and has no history
 VALUES_BY_CATEGORY = 2  # of a table without a time: each multiplies the candidates
-READING_FLOOR = 0.5  # of its median: a value that stays above it is a reading, and its total only repeats the count
+MEASUREMENT_FLOOR = 0.5  # of its median: a value that stays above it is a measurement, whose total repeats the count
 SINGLE_EVENT_SHARE = 0.9  # of events that have their time to themselves, for "the latest" to mean something
 
 # Windows and seasons
 HISTORY_QUANTILE = 0.9  # of the rows' lengths of history: longer windows would differ from all time for too few
 SHORTEST_SPACINGS, SHORTEST_HISTORY = 2, 0.1  # the shortest window: two events, or this share of a short history
-LONGEST_SPACINGS, LONGEST_HISTORY = 100, 0.6  # the longest: beyond either, all time says the same
-LONGEST_HORIZONS = 4  # it also spans several delays or steps between cut-offs, however dense the events are
-WINDOW_RATIO, WINDOWS = 3, (4, 6)  # closer windows say the same; the fewest and the most
+LONGEST_SPACINGS, LONGEST_HISTORY = 100, 0.6  # the longest: beyond either, an all-time window is about the same
+LONGEST_HORIZONS = 4  # it also spans several delays or steps between cutoffs, however dense the events are
+WINDOW_RATIO, WINDOWS = 3, (4, 6)  # closer lengths give near-duplicates; the fewest and the most
 REGULAR_SPREAD = 0.1  # of the rows' mean spacings, between quartiles, in a table with a fixed step
 REGULAR_STEPS = 20  # over so many, the number of events at random times varies by more than that
 SEASON_PARTS = 52  # a season's window is at least a week of a year, or half an hour of a day
@@ -69,9 +69,11 @@ BLENDED_VALUES, BLEND_SIZES = 2, (2, 4)  # few, as the sentence grows with each 
 MAX_FEATURES = {False: 60, True: 120}  # for trees, and for a linear model, which also needs logarithms and flags
 SIZES = (0.1, 0.4, 1.0)  # shares of the room that are tested
 MIN_Z = 2.0  # against the table alone: the best of hundreds of candidates gains a little by luck
-MIN_FEATURE_Z = 2.0  # of one feature's gain on validation rows: below it, features are kept only as a crowd
-MIN_GAIN_MORE = 0.002  # a larger set is steadier on later rows, so it is kept if it may well gain this much
-MIN_HELD_SHARE = 0.3  # of a key's or the cut-off's gain in training: with less on validation rows, it is memorised
+MIN_FEATURE_Z = 2.0  # of one feature's gain on validation rows: below it, features are kept only together
+MIN_EXTRA_GAIN = 0.002  # a larger set is steadier on later rows, so it is kept if it may well gain this much
+MIN_VALIDATION_SHARE = (
+    0.3  # of a key's or cutoff's training gain: with less in validation, it is overfitted
+)
 OWN_SHARE, OWN_ROOM = 0.1, 0.2  # where the table's own columns have this share of the gain, they keep some room
 TAIL_SHARE, MIN_TAIL_RATIO = 0.02, 3  # a tail so many times the median would decide a linear fit by itself
 MIN_MISSING_SHARE = 0.02  # of rows, for a linear model to get a flag

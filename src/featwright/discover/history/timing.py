@@ -33,8 +33,8 @@ class Timing:
     windows: Sequence[int]  # shortest first
     is_regular: bool  # whether the step is fixed
     has_single_events: bool  # whether a key has one event at a time, unlike the lines of an invoice
-    cutoff_step: int  # the usual time between the rows' cut-offs, which is likely what a target covers
-    is_on_grid: bool  # whether events happen only whole such steps before a cut-off, as daily totals do
+    cutoff_step: int  # the usual time between the rows' cutoffs, which is likely what a target covers
+    is_on_grid: bool  # whether events happen only whole such steps before a cutoff, as daily totals do
     latest_cutoff: int
     shared_start: int | None  # where each key has a clock of its own, such as a machine's cycles: when they start
 
