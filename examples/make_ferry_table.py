@@ -1,4 +1,4 @@
-"""Write a MADE-UP table of ferry bookings, messy in the ways that real tables are.
+"""Write a SYNTHETIC table of ferry bookings, messy in the ways that real tables are.
 
     python examples/make_ferry_table.py FOLDER
 
@@ -64,7 +64,7 @@ def main(folder):
             writer = csv.DictWriter(file, columns, extrasaction="ignore")
             writer.writeheader()
             writer.writerows(part)
-        print(f"Wrote {folder / name}: {len(part)} made-up rows.")
+        print(f"Wrote {folder / name}: {len(part)} synthetic rows.")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Write three MADE-UP tables of a shop: its products, its orders, and which customers come back.
+"""Write three SYNTHETIC tables of a shop: its products, its orders, and which customers come back.
 
     python examples/make_shop_tables.py FOLDER
 
-Every value comes from a seeded generator. made_up_customers.csv has a customer, a cut-off and the target `returns`,
+Every value comes from a seeded generator. made_up_customers.csv has a customer, a cutoff and the target `returns`,
 and nothing else: all that there is to learn is in made_up_orders.csv and made_up_products.csv.
 """
 
@@ -45,7 +45,7 @@ def main(folder):
         "new_customers": fw.targets_from_events(orders, "customer_id", "ordered", "60d", new_rows=True),
     }.items():
         fw.write(table, path := folder / f"made_up_{name}.csv")
-        print(f"Wrote {path}: {len(table)} made-up rows.")
+        print(f"Wrote {path}: {len(table)} synthetic rows.")
 
 
 if __name__ == "__main__":

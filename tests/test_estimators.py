@@ -74,3 +74,11 @@ def test_parameters_are_those_of_train(estimator):
     assert repr(model) == f"{estimator.__name__}(effort='quick', seed=3)"
     with pytest.raises(NotFittedError):
         model.predict([[1]])
+
+
+def test_a_regressor_forecasts_from_each_series_past():
+    units = np.random.default_rng(0).normal(size=(40, 8)).cumsum(axis=0).ravel()
+    X = pd.DataFrame({"week": np.arange(40).repeat(8), "store": list("abcdefgh") * 40})
+    model = fw.AutoRegressor(**QUICK, time="week", entity="store", horizon=1).fit(X[:-8], units[:-8])
+    assert model.run_.related_tables == ["past"]
+    assert model.score(X[-8:], units[-8:]) > 0.9

@@ -1,7 +1,8 @@
-"""The public names, which `featwright` hands out."""
+"""The public names of `featwright`."""
 
 import featwright.expr as expr
 from featwright import steps
+from featwright.checks.drift import Drift
 from featwright.discover import AutoFeatures
 from featwright.errors import (
     ColumnError,
@@ -38,6 +39,7 @@ __all__ = [
     "Columns",
     "Comparison",
     "DataError",
+    "Drift",
     "Edit",
     "Exploration",
     "ExportError",

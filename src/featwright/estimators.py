@@ -15,11 +15,12 @@ from featwright.fitting.estimator import Estimator, as_plain_array
 from featwright.fitting.target import TaskChoice
 from featwright.fitting.training_table import ColumnNames
 from featwright.fitting.weights import split_weights
+from featwright.history.spans import Span
 from featwright.naming import free_name
 from featwright.serving import Run
 from featwright.tables.frames import formats_of, split_target, to_frame, with_formats
 from featwright.training.efforts import EffortLevel
-from featwright.training.options import FoldColumns
+from featwright.training.options import FoldColumns, RelatedChoice
 from featwright.training.train import train
 
 
@@ -34,7 +35,9 @@ class _AutoModel(Estimator):
     drop: ColumnNames = None
     group: FoldColumns = None
     time: FoldColumns = None
-    related: Any = None
+    related: RelatedChoice = None
+    entity: ColumnNames = None
+    horizon: Span | None = None
     folds: int | None = None
     validation: Any = None
     models: Any = None
@@ -116,9 +119,9 @@ class _AutoModel(Estimator):
         self._metadata_request.score.add_request(param="sample_weight", alias=sample_weight)
         return self
 
-    @functools.cached_property
+    @functools.cached_property  # and no plain property, because SHAP sets it
     def feature_names_in_(self) -> np.ndarray:
-        """The names of the training columns. It can be set, which SHAP does."""
+        """The names of the training columns."""
         return super().feature_names_in_
 
     def _rows(self, X: Any) -> Any:
@@ -135,13 +138,13 @@ class _AutoModel(Estimator):
 
 
 class AutoClassifier(_AutoModel):
-    """A scikit-learn classifier that runs `train`: it discovers features, then compares, tunes and blends models.
+    """A scikit-learn classifier that runs `train`: it discovers features, then compares, tunes and ensembles models.
 
     Parameters
     ----------
-    metric, positive, threshold, monotone, id, use, drop, group, time, related, folds, validation : optional
+    metric, positive, threshold, monotone, id, use, drop, group, time, related, entity, horizon : optional
         As in `train`.
-    models, grid, portable, recipe, discover, effort, time_limit, max_features, seed : optional
+    folds, validation, models, grid, portable, recipe, discover, effort, time_limit, max_features, seed : optional
         As in `train`.
 
     Attributes
@@ -183,13 +186,13 @@ class AutoClassifier(_AutoModel):
 
 
 class AutoRegressor(_AutoModel):
-    """A scikit-learn regressor that runs `train`: it discovers features, then compares, tunes and blends models.
+    """A scikit-learn regressor that runs `train`: it discovers features, then compares, tunes and ensembles models.
 
     Parameters
     ----------
-    metric, exposure, monotone, id, use, drop, group, time, related, folds, validation : optional
+    metric, exposure, monotone, id, use, drop, group, time, related, entity, horizon : optional
         As in `train`.
-    models, grid, portable, recipe, discover, effort, time_limit, max_features, seed : optional
+    folds, validation, models, grid, portable, recipe, discover, effort, time_limit, max_features, seed : optional
         As in `train`.
 
     Attributes

@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -254,3 +255,10 @@ def test_a_kaggle_submission(command, data, tmp_path):
     score = fw.load(tmp_path).score
     assert score["accuracy"] > 0.816
     assert score["roc_auc"] > 0.86
+
+
+def test_the_help_names_every_model_and_metric(command):
+    from featwright.models import FAMILIES, ONLY_IF_NAMED
+    from featwright.models.metrics import METRICS
+
+    assert {*FAMILIES, *ONLY_IF_NAMED, *METRICS} <= set(re.findall(r"\w+", command("train", "--help")[1]))

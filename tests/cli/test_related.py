@@ -96,3 +96,15 @@ def test_targets_and_a_horizon(shop, command):
     assert code == 0
     assert "The horizon is 60d" in printed
     assert "--related orders=" in printed
+
+
+def test_a_type_can_be_given_for_a_related_table(shop, command):
+    shutil.copy("run/predictions.csv", "expected.csv")
+    orders = pl.read_csv("orders.csv")
+    orders.with_columns(pl.col("ordered").str.replace_all("-", "")).write_csv("orders.csv")
+    targets = ["targets", "orders.csv", "--on", "customer_id", "--time", "ordered", "--horizon", "60d"]
+    printed = command(*targets, "--type", "ordered=date", "--out", "rows.csv")[1]
+    assert "--type orders.ordered=date" in printed
+    related = ["--related", "orders.csv", "--related", "products.csv"]
+    assert command("train", "customers.csv", *QUICK, *BY_HAND, *related, "--type", "orders.ordered=date")[0] == 0
+    assert command("predict", "run", "new_customers.csv", *related)[1] == (shop / "expected.csv").read_text()

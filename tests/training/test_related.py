@@ -147,7 +147,7 @@ def test_a_joined_column_that_gives_the_target_away_is_suspected(run):
         "Possible leak: the related table later may give y away. The feature later_paid"
     )
     assert "the related table later may give y away" in leaky.report._repr_html_()
-    assert run.metrics["suspected_leaks"] == []  # its events predict as well, but came before the cut-off
+    assert run.metrics["suspected_leaks"] == []  # its events predict as well, but came before the cutoff
 
 
 def test_related_tables_that_do_harm_are_left_out():
@@ -207,6 +207,19 @@ def test_the_horizon_follows_from_the_test_rows(sales):
     assert run.drift(later, related={"past": sales}).stale_tables() == {}
 
 
+@pytest.mark.parametrize(("step", "horizon"), [("1mo", "59d"), ("2w", "62d")])
+def test_a_horizon_in_months(step, horizon):
+    times = pl.date_range(dt.date(2020, 1, 1), dt.date(2024, 1, 1), step, eager=True)
+    series = pl.DataFrame({"t": times, "units": np.random.default_rng(0).normal(size=len(times)).cumsum()})
+    run = quick(series, "units", time="t", horizon="2mo", recipe=LAG, models="linear")
+    assert run.metrics["horizon"] == horizon
+
+
+def test_targets_are_pandas_for_pandas_events(shop):
+    made = fw.targets_from_events(shop[1].to_pandas(), "customer", "day", 20)
+    assert_frame_equal(pl.from_pandas(made), fw.targets_from_events(shop[1], "customer", "day", 20))
+
+
 def test_compare_takes_related_tables(shop):
     related = [fw.Related("orders", shop[1], on="customer", time="day", at="cutoff")]
     result = fw.compare(shop[0], "y", RECENT, related=related, model="linear", validation=0.3)
@@ -224,9 +237,9 @@ def test_one_cutoff_for_all_rows(shop):
     ("options", "message"),
     [
         ({"entity": "store"}, "entity and horizon need time"),
-        ({"time": "week", "horizon": "2 months"}, "The horizon has the unit"),
+        ({"time": "week", "horizon": "2 fortnights"}, "The horizon has the unit"),
         ({"time": "week", "horizon": "400d"}, "The time and the horizon leave no rows"),
-        ({"related": [fw.Related("x", {"store": ["a"], "t": [1]}, on="store", time="t")]}, "cut-off column as time"),
+        ({"related": [fw.Related("x", {"store": ["a"], "t": [1]}, on="store", time="t")]}, "cutoff column as time"),
         ({"related": [fw.Related("x", {"store": [1], "n": [1]}, on="store")]}, "keys of 'x' differ in type"),
         ({"related": [fw.Related("x", {"store": ["z"], "n": [1]}, on="store")]}, "No key of 'x' matches"),
         ({"related": [fw.Related("x", None, on="store")]}, "'x' is needed"),

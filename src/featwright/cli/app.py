@@ -11,7 +11,8 @@ import featwright
 from featwright.errors import ParameterError, no_such_choice
 
 app = typer.Typer(
-    help="From a raw table to leak-free, explained features, a model, a test score and predictions.",
+    help="Find features in a table, train a model on them, and predict new rows.\n\n"
+    "Start with: featwright train train.csv --target COLUMN",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -31,9 +32,10 @@ Out = Annotated[
 ]
 TargetOption = Annotated[str, option("COLUMN", "The column to predict.")]
 TaskOption = Annotated[str | None, option("NAME", "binary, multiclass or regression. [default: detected]")]
-KeepOption = Annotated[list[str] | None, option("COLUMN", "Copy this column to the output too. Repeat it for more.")]
+KeepOption = Annotated[list[str] | None, option("COLUMN", "Copy this column to the output. May repeat.")]
 Spark = Annotated[
-    str | None, option("MASTER", "Work on Spark, as in local[*] or spark://host:7077. Tables may then be Parquet URLs.")
+    str | None,
+    option("MASTER", "Run on Spark, such as local[*] or spark://host:7077. Tables may then be Parquet URLs."),
 ]
 
 _COLUMN_TYPES = ("text", "number", "integer", "boolean", "date")
@@ -49,9 +51,9 @@ def reading_options(
     sheet: Annotated[
         str | None, option("NAME", "The sheet of an Excel workbook. [default: the only one with a table]")
     ] = None,
-    range: Annotated[str | None, option("CELLS", "The part of a sheet or file that holds the table: B3:F40.")] = None,
+    range: Annotated[str | None, option("CELLS", "The cells that hold the table, such as B3:F40.")] = None,
     header_row: Annotated[
-        int | None, option("N", "The line, or the sheet's row, with the column names, from 1. [default: detected]")
+        int | None, option("N", "The row with the column names, counted from 1. [default: detected]")
     ] = None,
     header: Annotated[
         bool | None,
@@ -63,7 +65,10 @@ def reading_options(
     types: Annotated[
         list[str] | None,
         typer.Option(
-            "--type", metavar="COLUMN=TYPE", help=f"Read a column as one of: {', '.join(_COLUMN_TYPES)}. May repeat."
+            "--type",
+            metavar="COLUMN=TYPE",
+            help=f"Read a column as one of: {', '.join(_COLUMN_TYPES)}. In training, TABLE.COLUMN names a column of a "
+            "related table. May repeat.",
         ),
     ] = None,
 ) -> None:

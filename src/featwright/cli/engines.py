@@ -36,12 +36,12 @@ def is_url(path: str | None) -> bool:
 class LocalEngine:
     """Reads and writes tables in this process."""
 
-    def check_out(
+    def check_output(
         self, out: str | None, table: str, *inputs: PathLike | None, other_outputs: Iterable[str | None] = ()
     ) -> None:
         if is_url(out) or is_url(table):
             raise FileError(f"Only Spark can reach {out if is_url(out) else table}. Give its master with --spark.")
-        output.check_out(out, table, *inputs, other_outputs=other_outputs)
+        output.check_output(out, table, *inputs, other_outputs=other_outputs)
 
     def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         return scan(path, **reading)
@@ -52,8 +52,8 @@ class LocalEngine:
             raise FileError(f"Only Spark can reach {path}. Give its master with --spark, and the main table as a URL.")
         return path
 
-    def put_out(self, table: Any, out: str | None) -> None:
-        output.put_out(table, out)
+    def write(self, table: Any, out: str | None) -> None:
+        output.write_output(table, out)
 
 
 class SparkEngine(LocalEngine):
@@ -62,11 +62,11 @@ class SparkEngine(LocalEngine):
     def __init__(self, session: Any, scratch: Path) -> None:
         self.session, self.scratch = session, scratch
 
-    def check_out(
+    def check_output(
         self, out: str | None, table: str, *inputs: PathLike | None, other_outputs: Iterable[str | None] = ()
     ) -> None:
         local_out = None if is_url(out) else out
-        output.check_out(local_out, table.removeprefix("file://"), *inputs, other_outputs=other_outputs)
+        output.check_output(local_out, table.removeprefix("file://"), *inputs, other_outputs=other_outputs)
 
     def read(self, path: str, reading: Mapping[str, Any]) -> Any:
         if is_url(path):
@@ -83,14 +83,14 @@ class SparkEngine(LocalEngine):
     def related_table(self, path: str) -> Any:
         return self.read(path, {}) if is_url(path) else path
 
-    def put_out(self, table: Any, out: str | None) -> None:
+    def write(self, table: Any, out: str | None) -> None:
         if is_url(out):
             table.write.parquet(out)  # which refuses to replace anything
             print(f"Wrote a folder of Parquet files to {out}.", file=sys.stderr)
             return
         names, folder = {f"c{i}": name for i, name in enumerate(table.columns)}, self.scratch / "result"
         table.toDF(*names).write.parquet(folder.as_uri())
-        super().put_out(scan(folder).rename(names), out)
+        super().write(scan(folder).rename(names), out)
 
 
 def _for_spark(position: int, dtype: pl.DataType) -> pl.Expr:

@@ -12,7 +12,8 @@ _TITLES = {"trees": "The features for trees", "linear": "The features for linear
 def explain(
     saved: Saved,
     full: Annotated[
-        bool, typer.Option("--full", help="Show every feature's formula, filling and scaling, and what was rejected.")
+        bool,
+        typer.Option("--full", help="Show every feature's formula, imputation and scaling, and what was rejected."),
     ] = False,
     python: Annotated[bool, typer.Option("--python", help="Print the recipe as Python, to copy and edit.")] = False,
 ) -> None:
@@ -47,5 +48,5 @@ def explain(
     if not full:
         has_gains = any(finding.kept for recipe in recipes.values() for finding in recipe.plan_.findings)
         notes = ["Gain is the share of the loss that a discovered feature removed on validation rows."] * has_gains
-        blocks.append("\n".join([*notes, "Add --full for every feature's formula, filling and scaling."]))
+        blocks.append("\n".join([*notes, "Add --full for every feature's formula, imputation and scaling."]))
     print("\n\n".join(blocks))

@@ -10,16 +10,16 @@ from featwright.cli.app import TableArgument, TaskOption, command, given, option
 def explore(
     context: typer.Context,
     table: TableArgument,
-    target: Annotated[str | None, option("COLUMN", "The column to show the others against.")] = None,
-    test: Annotated[str | None, option("FILE", "Rows to compare with the table's.")] = None,
+    target: Annotated[str | None, option("COLUMN", "The column to predict. The others are plotted against it.")] = None,
+    test: Annotated[str | None, option("FILE", "Test rows, to check for drift.")] = None,
     out: Annotated[str, option("FILE", "A page (.html) or its data (.json). [default: explore.html]")] = "explore.html",
     recipe: Annotated[str | None, option("RUN|RECIPE", "Show columns before and after these steps.")] = None,
     task: TaskOption = None,
-    positive: Annotated[str | None, option("LABEL", "Of two classes, the one whose rate is shown.")] = None,
+    positive: Annotated[str | None, option("LABEL", "The class of a binary target whose rate is shown.")] = None,
     title: Annotated[str | None, option("TEXT", "The page's heading. [default: the file's name]")] = None,
     **_: Any,
 ) -> None:
-    """Write a page of findings and charts about a table."""
+    """Write an HTML page of findings and charts about a table."""
     from featwright.report.results import Exploration
     from featwright.report.wording import printable
 
@@ -27,4 +27,4 @@ def explore(
     keywords = {name: value for name, value in given(context).items() if name != "out"}
     found = featwright.explore(**keywords)
     found.save(out)
-    print(f"{found}\n\nAll of it is in {printable(out)}.")
+    print(f"{found}\n\nThe full report is in {printable(out)}.")

@@ -5,7 +5,7 @@ import typer
 
 from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
 from featwright.cli.learning import learning_options, training_keywords
-from featwright.cli.related import example_options, for_training, input_paths
+from featwright.cli.related import example_options, input_paths, with_related_tables
 from featwright.errors import FileError
 
 
@@ -15,9 +15,11 @@ def features(
     table: TableArgument,
     target: TargetOption,
     out: Annotated[str, option("FILE", "Where to save the recipe. [default: recipe.json]")] = "recipe.json",
-    model: Annotated[str, option("KIND", "What the features are for: trees or linear. [default: trees]")] = "trees",
+    model: Annotated[
+        str, option("KIND", "The kind of model that will use the features: trees or linear. [default: trees]")
+    ] = "trees",
     training_out: Annotated[
-        str | None, option("FILE", "Write this table's own features too, out of fold, to train a model on.")
+        str | None, option("FILE", "Also write this table's out-of-fold features, to train your own model on.")
     ] = None,
     **shared: Any,
 ) -> None:
@@ -32,13 +34,13 @@ def features(
         raise FileError(f"A recipe is saved as JSON, so its name must end in .json, not {out!r}.")
     keywords = training_keywords(context, "table", "target", "model", "out", "training_out", "spark")
     with engine_at(shared["spark"]) as engine:
-        engine.check_out(training_out, table, shared["recipe"], *input_paths(shared["related"]), other_outputs=[out])
-        keywords["related"] = for_training(shared["related"], engine)
-        reading = {name: shared[name] for name in (*OPTIONS, "types")}
+        engine.check_output(training_out, table, shared["recipe"], *input_paths(shared["related"]), other_outputs=[out])
+        keywords = with_related_tables(keywords, engine)
+        reading = {name: keywords.get(name) for name in (*OPTIONS, "types")}
         rows = table if shared["spark"] is None else engine.read(table, reading)
         found = find_features(rows, target, model, keywords)  # type: ignore[arg-type]
         if training_out is not None:
-            engine.put_out(found.training_features(), training_out)
+            engine.write(found.training_features(), training_out)
     found.recipe.save(out)
     print(f"{discoveries(found.recipe.findings(), list_rejected=False)}\n\nThe recipe is saved in {out}.")
     print(f"  To see each feature:       featwright explain {shlex.quote(out)}")

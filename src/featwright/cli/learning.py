@@ -8,55 +8,76 @@ import typer
 from featwright.cli.app import Spark, TaskOption, given, option
 from featwright.errors import ParameterError
 
+_METRICS = (
+    "log_loss, accuracy, roc_auc, average_precision, mcc, f1, precision or recall for classes; "
+    "rmse, mae, r2, rmsle, poisson, gamma, tweedie:POWER or quantile:LEVEL for regression"
+)
+
 
 def learning_options(
     task: TaskOption = None,
     metric: Annotated[
         str | None,
-        option("NAME", "What to improve, such as roc_auc, poisson or quantile:0.9. [default: log_loss or rmse]"),
+        option("NAME", f"The metric to optimise: {_METRICS}. [default: log_loss or rmse]"),
     ] = None,
-    weight: Annotated[str | None, option("COLUMN", "Each row's weight, in training and in the scores.")] = None,
+    weight: Annotated[str | None, option("COLUMN", "The sample weights, for training and scoring.")] = None,
     exposure: Annotated[
-        str | None, option("COLUMN", "What a count or a cost is proportional to, such as years of cover.")
+        str | None, option("COLUMN", "A column that the target is proportional to, such as years of cover.")
     ] = None,
     monotone: Annotated[
         list[str] | None,
-        option("COLUMN=+1|-1", "The prediction may only rise, or only fall, with this column. May repeat."),
+        option("COLUMN=+1|-1", "Constrain the prediction to rise (+1) or fall (-1) with a column. May repeat."),
     ] = None,
-    id: Annotated[str | None, option("COLUMN", "The column that names each row. [default: detected]")] = None,
-    use: Annotated[list[str] | None, option("COLUMNS", "Learn from these columns only: a,b,c.")] = None,
-    drop: Annotated[list[str] | None, option("COLUMNS", "Leave these columns out.")] = None,
+    id: Annotated[
+        str | None, option("COLUMN", "The id column: copied to predictions, never a feature. [default: detected]")
+    ] = None,
+    use: Annotated[list[str] | None, option("COLUMNS", "Use only these columns as inputs: a,b,c.")] = None,
+    drop: Annotated[list[str] | None, option("COLUMNS", "Don't use these columns as inputs: a,b,c.")] = None,
     group: Annotated[
-        list[str] | None, option("COLUMNS", "Keep each group, such as a person, in one fold. [default: found]")
+        list[str] | None,
+        option("COLUMNS", "Keep rows with the same value, such as one person's, in one fold. [default: detected]"),
     ] = None,
-    no_group: Annotated[bool, typer.Option("--no-group", help="The rows are independent: look for no groups.")] = False,
-    time: Annotated[list[str] | None, option("COLUMNS", "Learn only from earlier rows. [default: found]")] = None,
+    no_group: Annotated[
+        bool, typer.Option("--no-group", help="Treat rows as independent, and skip group detection.")
+    ] = False,
+    time: Annotated[
+        list[str] | None, option("COLUMNS", "Validate forward in time by these columns. [default: detected]")
+    ] = None,
     no_time: Annotated[
-        bool, typer.Option("--no-time", help="The rows' order doesn't matter: look for no time.")
+        bool, typer.Option("--no-time", help="Ignore the order of rows, and skip time detection.")
     ] = False,
     related: Annotated[
         list[str] | None,
-        option("[NAME=]FILE", "A related table, whose keys and time are inferred; or a TOML file of them. May repeat."),
+        option(
+            "[NAME=]FILE", "A table to make features from, such as orders, or a TOML file of such tables. May repeat."
+        ),
     ] = None,
     entity: Annotated[
-        list[str] | None, option("COLUMNS", "What tells the table's series apart, for features from their past.")
+        list[str] | None,
+        option("COLUMNS", "The columns that identify each time series, such as store,item. Adds lag features."),
     ] = None,
     horizon: Annotated[
-        str | None, option("LENGTH", "How far ahead you predict, such as 28d. [default: the span of --test, or a step]")
+        str | None,
+        option("LENGTH", "How far ahead you predict, such as 28d or 6mo. Adds lag features. [default: inferred]"),
     ] = None,
-    recipe: Annotated[str | None, option("FILE", "Your own steps, which run first: .toml, or a saved recipe.")] = None,
+    recipe: Annotated[
+        str | None,
+        option("FILE", "Your own steps, run before discovery: a TOML file, a saved recipe or a run's folder."),
+    ] = None,
     discover: Annotated[bool, typer.Option(help="Search for new features, or only preprocess the columns.")] = True,
-    effort: Annotated[str | None, option("LEVEL", "quick, normal or thorough. [default: normal]")] = None,
+    effort: Annotated[
+        str | None, option("LEVEL", "How much to search and tune: quick, normal or thorough. [default: normal]")
+    ] = None,
     time_limit: Annotated[
         float | None, option("SECONDS", "Stop after about this long, with the best result so far.")
     ] = None,
     max_features: Annotated[
-        int | None, option("N", "The most columns to add. [default: 50 for trees, 200 for linear]")
+        int | None, option("N", "The maximum number of features to add. [default: 50 for trees, 200 for linear]")
     ] = None,
     max_rows: Annotated[
-        int | None, option("N", "Learn from a sample of so many rows at most. [default: by the effort]")
+        int | None, option("N", "Train on a sample of at most N rows. [default: depends on --effort]")
     ] = None,
-    seed: Annotated[int, option("N", "The seed of everything random. [default: 0]")] = 0,
+    seed: Annotated[int, option("N", "The random seed. [default: 0]")] = 0,
     spark: Spark = None,
 ) -> None:
     """The options of the commands that search for features."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from featwright.tables.writing import PathLike
 
 
-def check_out(out: str | None, *inputs: "PathLike | None", other_outputs: Iterable[str | None] = ()) -> None:
+def check_output(out: str | None, *inputs: "PathLike | None", other_outputs: Iterable[str | None] = ()) -> None:
     """Refuse, before any work, a table's path that has no known format, and any output that can't be written."""
     from featwright.tables.writing import check_outputs, table_format
 
@@ -25,7 +25,7 @@ def check_out(out: str | None, *inputs: "PathLike | None", other_outputs: Iterab
     check_outputs([out, *other_outputs], inputs)
 
 
-def put_out(table: "pl.DataFrame | pl.LazyFrame", out: str | None) -> None:
+def write_output(table: "pl.DataFrame | pl.LazyFrame", out: str | None) -> None:
     """Write a table to a file, or as CSV to standard output."""
     from featwright.tables.writing import sink, write
 

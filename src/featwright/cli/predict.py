@@ -15,21 +15,17 @@ def predict(
     table: TableArgument,
     out: Out = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
-    interval: Annotated[float | None, option("LEVEL", "Add a range that holds the true number, such as 0.9.")] = None,
-    reasons: Annotated[
-        int,
-        option(
-            "N",
-            "Add the N input columns that moved each prediction most.",
-        ),
-    ] = 0,
+    interval: Annotated[
+        float | None, option("LEVEL", "Add a prediction interval with this coverage, such as 0.9.")
+    ] = None,
+    reasons: Annotated[int, option("N", "Add the N input columns that moved each prediction most.")] = 0,
     drift: Annotated[str | None, option("FILE", "Write each column's drift from training, as JSON.")] = None,
     keep: KeepOption = None,
     related: RelatedOption = None,
     spark: Spark = None,
     **reading: Any,
 ) -> None:
-    """Predict new rows: the id column, then the target. The file may be larger than memory."""
+    """Predict new rows with a trained run. The file may be larger than memory."""
     from featwright.cli.engines import engine_at
     from featwright.serving import Run, load
     from featwright.serving.folder import MANIFEST, PREDICTIONS, run_file_names
@@ -40,13 +36,13 @@ def predict(
     with engine_at(spark) as engine:
         folder = Path(run).expanduser()
         inputs = [folder / name for name in run_file_names(folder) if name != PREDICTIONS]
-        engine.check_out(out, table, *inputs, *input_paths(related), other_outputs=[drift])
+        engine.check_output(out, table, *inputs, *input_paths(related), other_outputs=[drift])
         loaded = load(run)
         if not isinstance(loaded, Run):
             raise FileError(f"{run} is a recipe, which has no model. Give the run's folder.")
         loaded = loaded.with_related(tables_for(related, loaded.recipes.values(), engine))
         rows = engine.read(table, reading | loaded.reading(keep))
-        engine.put_out(loaded.predictions(rows, proba=proba, interval=interval, reasons=reasons, keep=keep), out)
+        engine.write(loaded.predictions(rows, proba=proba, interval=interval, reasons=reasons, keep=keep), out)
         if reasons and loaded.task == "binary":
             positive = loaded.target.spellings[loaded.target.positive]
             print(f"The reasons are changes in the probability of {loaded.target.name} = {positive}.", file=sys.stderr)

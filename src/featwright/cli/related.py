@@ -56,16 +56,24 @@ def example_options(names: Collection[str]) -> str:
     return "".join(f" --related {shlex.quote(f'{name}=FILE')}" for name in names)
 
 
-def for_training(given: Sequence[str] | None, engine: "LocalEngine") -> list[Any]:
-    """As `train` takes them. On a terminal, doubts about keys and times are put to the user."""
+def with_related_tables(keywords: dict[str, Any], engine: "LocalEngine") -> dict[str, Any]:
+    """`train`'s keywords with `related` as it takes it. A type such as `orders.date` applies to that table's column.
+
+    On a terminal, the user is asked about an ambiguous key or time.
+    """
     from featwright.history.inference import UnlinkedTable
+    from featwright.tables.reading import read
 
     ask = _ask if sys.stdin is not None and sys.stdin.isatty() else None
-    named = {text: _name_and_path(text) for text in given or ()}
-    return [
-        text if _is_toml(text) else UnlinkedTable(name, engine.related_table(path), ask)
-        for text, (name, path) in named.items()
-    ]
+    types, related = dict(keywords.get("types") or {}), list[Any]()
+    for text in dict.fromkeys(keywords.get("related") or ()):
+        if _is_toml(text):
+            related.append(text)
+            continue
+        name, path = _name_and_path(text)
+        own = {x.removeprefix(f"{name}."): types.pop(x) for x in list(types) if x.startswith(f"{name}.")}
+        related.append(UnlinkedTable(name, read(path, types=own) if own else engine.related_table(path), ask))
+    return keywords | {"related": related} | ({"types": types} if "types" in keywords else {})
 
 
 def _ask(question: str, answers: Sequence[str]) -> int:

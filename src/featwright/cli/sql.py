@@ -20,23 +20,31 @@ def sql(
     table: Annotated[str, option("NAME", "The raw table or view in the database: sales, or shop.sales.")],
     dialect: Annotated[str, option("NAME", "duckdb, postgres or spark. [default: duckdb]")] = "duckdb",
     out: Annotated[str | None, option("FILE", "A file for the SQL. [default: print it]")] = None,
-    predict: Annotated[bool, typer.Option("--predict", help="Add a run's model: select the prediction.")] = False,
-    proba: Annotated[bool, typer.Option("--proba", help="With --predict, add each class's probability.")] = False,
-    interval: Annotated[float | None, option("LEVEL", "With --predict, add a range, such as 0.9.")] = None,
-    id: Annotated[bool, typer.Option(help="With --predict, carry the run's id column along.")] = True,
-    keep: Annotated[list[str] | None, option("COLUMN", "Carry this column along, such as an id. May repeat.")] = None,
-    typed: Annotated[
-        bool, typer.Option("--typed", help="The columns have training's types, which allows a shorter query.")
+    predict: Annotated[
+        bool, typer.Option("--predict", help="Select the model's prediction instead of the features.")
     ] = False,
-    column: Annotated[list[str] | None, option("OLD=NEW", "What the table calls a column. May repeat.")] = None,
+    proba: Annotated[bool, typer.Option("--proba", help="With --predict, add each class's probability.")] = False,
+    interval: Annotated[
+        float | None, option("LEVEL", "With --predict, add a prediction interval with this coverage, such as 0.9.")
+    ] = None,
+    id: Annotated[bool, typer.Option(help="With --predict, copy the id column to the output.")] = True,
+    keep: Annotated[list[str] | None, option("COLUMN", "Copy this column to the output. May repeat.")] = None,
+    typed: Annotated[
+        bool, typer.Option("--typed", help="Assume the column types of training, for a shorter query.")
+    ] = False,
+    column: Annotated[list[str] | None, option("OLD=NEW", "The database's name for a column. May repeat.")] = None,
     related: Annotated[
-        list[str] | None, option("NAME=TABLE", "What the database calls a related table. May repeat.")
+        list[str] | None, option("NAME=TABLE", "The database's name for a related table. May repeat.")
     ] = None,
     ordered: Annotated[bool, typer.Option(help="Keep the table's order of rows, at the cost of a sort.")] = True,
-    tables_over: Annotated[int | None, option("ROWS", "Put longer lookups in tables of their own.")] = None,
-    table_prefix: Annotated[str, option("NAME", "How those tables' names start. [default: featwright]")] = "featwright",
+    tables_over: Annotated[
+        int | None, option("ROWS", "Put lookups with more rows than this in separate tables.")
+    ] = None,
+    table_prefix: Annotated[
+        str, option("NAME", "The prefix of those tables' names. [default: featwright]")
+    ] = "featwright",
 ) -> None:
-    """Write one SELECT that makes the features, or the predictions, in a database."""
+    """Export the features or the predictions as one SQL query."""
     from featwright.serving.run import Run, load, load_recipe
     from featwright.tables.writing import check_outputs
 

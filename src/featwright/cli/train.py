@@ -10,10 +10,10 @@ import typer
 
 from featwright.cli.app import TableArgument, TargetOption, command, option, reading_options
 from featwright.cli.learning import learning_options, training_keywords
-from featwright.cli.related import example_options, for_training
+from featwright.cli.related import example_options, with_related_tables
 from featwright.errors import FileError, ParameterError, notify
 
-_MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm, scorecard"
+_MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm, lightgbm_relative, scorecard"
 
 
 @command(learning_options, reading_options)
@@ -21,26 +21,33 @@ def train(
     context: typer.Context,
     table: TableArgument,
     target: TargetOption,
-    test: Annotated[str | None, option("FILE", "Rows to predict, into predictions.csv.")] = None,
+    test: Annotated[
+        str | None, option("FILE", "Rows to predict after training. The result is predictions.csv in the run's folder.")
+    ] = None,
     out: Annotated[str | None, option("FOLDER", "Where to save the run. [default: run]")] = None,
     positive: Annotated[
-        str | None, option("LABEL", "Of two classes, the one that F1 is about. [default: 1, yes, true or the rarer]")
+        str | None, option("LABEL", "The positive class of a binary target. [default: 1, yes or true, else the rarer]")
     ] = None,
     threshold: Annotated[
-        float | None, option("P", "The probability from which that class is predicted. [default: by the metric]")
+        float | None,
+        option("P", "Predict the positive class from this probability on. [default: tuned for f1 and mcc, else 0.5]"),
     ] = None,
     folds: Annotated[int | None, option("N", "Folds of cross-validation. [default: 5 to score, 4 to compare]")] = None,
-    validation: Annotated[str | None, option("FILE|FRACTION", "Score on these rows instead.")] = None,
+    validation: Annotated[
+        str | None,
+        option("FILE|FRACTION", "Score on this file, or on this fraction of the rows, instead of the default split."),
+    ] = None,
     models: Annotated[
-        list[str] | None, option("NAMES", f"The models to compare, of: {_MODELS}. [default: all but scorecard]")
+        list[str] | None,
+        option("NAMES", f"The models to compare, of: {_MODELS}. [default: all that apply, except scorecard]"),
     ] = None,
     grid: Annotated[
-        list[str] | None, option("MODEL.SETTING=A,B", "Values to try, in place of tuning. Repeat it for more.")
+        list[str] | None, option("MODEL.SETTING=A,B", "Hyperparameter values to try instead of tuning. May repeat.")
     ] = None,
-    portable: Annotated[bool, typer.Option("--portable", help="Choose only models that SQL can run.")] = False,
+    portable: Annotated[bool, typer.Option("--portable", help="Use only models that can be exported to SQL.")] = False,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability to predictions.csv.")] = False,
     interval: Annotated[
-        float | None, option("LEVEL", "Add a range to predictions.csv that holds the true number, such as 0.9.")
+        float | None, option("LEVEL", "Add a prediction interval with this coverage, such as 0.9, to predictions.csv.")
     ] = None,
     **_: Any,
 ) -> None:
@@ -63,10 +70,10 @@ def train(
     if grid:
         keywords["grid"] = _grid(grid)
     if (spark := keywords.pop("spark", None)) and not is_url(table):
-        notify("Spark is not started: models learn from a sample, and that of a local file is drawn where it is.")
+        notify("Spark is not started: models train on a sample, and a local file is sampled without Spark.")
     with engine_at(spark if is_url(table) else None) as engine:
-        engine.check_out(None, table)
-        keywords["related"] = for_training(keywords.get("related"), engine)
+        engine.check_output(None, table)
+        keywords = with_related_tables(keywords, engine)
         run, folder = train_into(
             out, engine.read(table, {}) if is_url(table) else table, target, test, proba, keywords, interval
         )

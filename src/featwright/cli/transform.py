@@ -25,7 +25,7 @@ def transform(
 
     recipe, keep = load_recipe(saved), keep or []
     with engine_at(spark) as engine:
-        engine.check_out(out, table, saved, *input_paths(related))
+        engine.check_output(out, table, saved, *input_paths(related))
         tables = tables_for(related, [recipe], engine)
         rows = engine.read(table, reading | for_new_rows(recipe.file_types(), None, keep))
         if recipe.fingerprint_ and has_fingerprint(rows, recipe.plan_, recipe.fingerprint_):
@@ -39,4 +39,4 @@ def transform(
                 f"The table has the target {target!r}. If these are the training rows, their features leak it: "
                 "to train a model, take them from featwright features --training-out."
             )
-        engine.put_out(recipe.transform(rows, keep=keep, related=tables), out)
+        engine.write(recipe.transform(rows, keep=keep, related=tables), out)

@@ -75,7 +75,7 @@ class EventIndex:
         columns: Sequence[pl.Series],
         rows: int,
     ) -> list[pl.Series]:
-        """`values` has the aggregations' event columns, in the table's order. `columns` are the keys and cut-off."""
+        """`values` has the aggregations' event columns, in the table's order. `columns` are the keys and cutoff."""
         if any(aggregation.statistic == "value" for aggregation in aggregations):
             self.check_keys_are_unique()
         keys, (cutoffs, has_cutoff) = _keys(self.link, columns, rows), _times(self.link, columns, rows, default=1)

@@ -17,7 +17,7 @@ from featwright.plan.storage import plan_to_data
 
 Attach = Callable[[Sequence[Aggregation], Mapping[str, pl.Series], int], list[pl.Series]]  # from columns and rows
 
-_MAX_VALUES = 100_000_000  # that are held; then it starts afresh
+_MAX_VALUES = 100_000_000  # in the cache; beyond that, it is cleared
 _ACTIVE: contextvars.ContextVar[_Memo | None] = contextvars.ContextVar("memo", default=None)
 
 
@@ -49,7 +49,7 @@ class _Memo:
         self._lock = threading.Lock()
 
     def positions(self, leaves: Sequence[Attached], columns: Mapping[str, pl.Series]) -> pl.Series | None:
-        """For each given row, a row of the table with the same keys and cut-offs."""
+        """For each given row, a row of the table with the same keys and cutoffs."""
         names = list(dict.fromkeys(x.name for x in table_inputs(leaves)))
         if not names or any(x not in self._columns or self._columns[x].dtype != columns[x].dtype for x in names):
             return None

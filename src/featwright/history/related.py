@@ -1,4 +1,4 @@
-"""`Related`: the user's declaration of a table that belongs with the main one."""
+"""`Related`: the user's declaration of a related table."""
 
 from __future__ import annotations
 
@@ -16,29 +16,29 @@ from featwright.tables.sources import is_path
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Related:
-    """A table that belongs with the main one: its events, such as orders, or its attributes, such as products.
+    """A table to make features from: events such as orders, or attributes such as products.
 
-    An event counts for a row if it is before the row's cut-off, and at least `delay` before it. Without `time`, a
+    An event counts for a row if it is before the row's cutoff, and at least `delay` before it. Without `time`, a
     table with one row per key is joined, and one with several is aggregated.
 
     Parameters
     ----------
     name : str
-        What steps, feature names and `transform(related=...)` call the table.
+        The table's name in steps, in feature names and in `transform(related=...)`.
     table : DataFrame, LazyFrame, Spark DataFrame or path
         Its rows. A saved recipe holds none of them.
     on : str, list of str or dict
-        The key columns, or a dict from the main table's names for them to this table's. Leave it out for a single
-        series. A missing key matches nothing.
+        The key columns, or a dict from the main table's names for them to this table's. A missing key matches nothing.
+        Without a key, every row sees all events, and discovery also tries each id column that both tables have.
     time : str or False, optional
         The column that says when each event happened: dates, timestamps or plain numbers. False says that the
         table's dates don't matter.
     at : str, optional
-        The main table's cut-off column. By default, the recipe's `time`.
+        The main table's cutoff column. By default, the recipe's `time`.
     delay : str, timedelta or number, optional
         How long it takes until an event is known, such as "1h" or "28d". A number, if the times are numbers.
     related : list of Related
-        Tables that belong with this one, such as the products of orders.
+        Tables that are related to this one, such as the products of orders.
 
     Examples
     --------
@@ -80,7 +80,7 @@ class Related:
         return [(name, name) for name in ([self.on] if isinstance(self.on, str) else self.on)]
 
     def with_tables(self, tables: Mapping[str, Any]) -> Related:
-        """A copy in which this table, and those that belong with it, are taken from `tables` where it has them."""
+        """A copy in which this table, and its nested ones, are taken from `tables` where it has them."""
         nested = [other.with_tables(tables) for other in self.related]
         return dataclasses.replace(self, table=tables.get(self.name, self.table), related=nested)
 
@@ -113,7 +113,7 @@ def as_related(related: Related | Sequence[Related] | None) -> tuple[Related, ..
 
 
 def all_related(related: Sequence[Related]) -> Iterator[Related]:
-    """These tables, and those that belong with them."""
+    """These tables, and their nested ones."""
     for item in related:
         yield item
         yield from all_related(item.related)

@@ -36,13 +36,16 @@ def span_ticks(span: Span, link: Link, what: str) -> int:
     if is_number and (span == 0 or not link.has_dates):
         ticks = float(span) * link.unit  # type: ignore[arg-type]
     elif not link.has_dates:
-        raise ParameterError(f"{what} must be a number, as the times of {link.name!r} are, not {span!r}.")
+        raise ParameterError(
+            f"{what} must be a number, as the times of {link.name!r} are, not {span!r}. "
+            "If they are dates such as 20240131, read them as dates (--type COLUMN=date)."
+        )
     elif isinstance(span, dt.timedelta):
         ticks = span // _MICROSECOND
     elif isinstance(span, str) and not _TERM.sub("", span) and (terms := _TERM.findall(span)):
         if unknown := [unit for _, unit in terms if unit not in _SIZES]:
             raise ParameterError(
-                f"{what} has the unit {unknown[0]!r}. Use w, d, h, min or s: months and years have no fixed length."
+                f"{what} has the unit {unknown[0]!r}. Use w, d, h, min or s, as in 90d: months vary in length."
             )
         ticks = sum(round(float(number) * _SIZES[unit]) for number, unit in terms)
     else:
@@ -50,6 +53,20 @@ def span_ticks(span: Span, link: Link, what: str) -> int:
     if not 0 <= ticks <= MAX_TICKS:
         raise ParameterError(f"{what} can't be {'negative' if ticks < 0 else 'so long'}: {span!r}.")
     return round(ticks)
+
+
+def months_as_days(span: Span, is_monthly: bool) -> Span:
+    """A horizon such as "6mo" or "1y" in days. Any other span is returned as it is.
+
+    It is the longest that so many months can be, so that no row sees too far. For monthly rows it is the shortest,
+    which lets each see exactly the rows from so many months before.
+    """
+    if not (match := isinstance(span, str) and re.fullmatch(r"\s*([0-9]{1,3})\s*(mo|months?|y|years?)\s*", span)):
+        return span
+    starts = np.arange("2000-01", "2004-01", dtype="datetime64[M]")  # with one leap year
+    ends = starts + int(match[1]) * (12 if match[2].startswith("y") else 1)
+    days = (ends.astype("datetime64[D]") - starts.astype("datetime64[D]")).astype(int)
+    return f"{days.min() if is_monthly else days.max()}d"
 
 
 def unit_for_numbers(largest: float) -> int:

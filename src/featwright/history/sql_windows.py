@@ -46,7 +46,7 @@ class LinkQuery:
         return f"OVER ({' '.join(filter(None, [by and f'PARTITION BY {by}', order and f'ORDER BY {order}']))})"
 
     def parts(self, name: str, events: str, rows: str, row_columns: Sequence[str], results: Sequence[str]) -> list[str]:
-        """Parts of a WITH clause. The last is `name`: the keys, the cut-off `t`, and `result0`, `result1`, ..."""
+        """Parts of a WITH clause. The last is `name`: the keys, the cutoff `t`, and `result0`, `result1`, ..."""
         parts: list[str] = []
         link_columns = [*self.keys, *["t"] * (self.link.time is not None)]
 

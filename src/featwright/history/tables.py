@@ -172,7 +172,7 @@ def _names(expressions: Iterable[Expr]) -> list[str]:
 def _evaluate(
     expressions: Sequence[Expr], columns: Mapping[str, pl.Series], rows: int, table: str | None = None
 ) -> list[pl.Series]:
-    """Full columns, each of its expression's type. A notice of unreadable values names the related `table`."""
+    """Full columns, each of its expression's type. A warning about unreadable values names the related `table`."""
     inputs = [*table_inputs(expressions), *attached_in(expressions)]
     evaluator = Evaluator({x: columns[x.name] for x in inputs}, rows)
     values = evaluator.values(expressions)

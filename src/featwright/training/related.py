@@ -20,9 +20,9 @@ from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable
 from featwright.history.inference import Asker, UnlinkedTable, candidate_keys, infer_link, link_sentence, table_name
 from featwright.history.overlap import overlapping_steps
 from featwright.history.related import Related, all_related, as_related
-from featwright.history.spans import Span, span_ticks
+from featwright.history.spans import Span, months_as_days, span_ticks
 from featwright.numerics.groups import row_codes
-from featwright.plan.history import Link
+from featwright.plan.history import TICKS_PER_DAY, Link
 from featwright.recipe import Recipe
 from featwright.tables.frames import formats_of, to_frame, with_formats
 from featwright.tables.reading import read
@@ -59,7 +59,7 @@ def with_declared(given: Any, declared: Sequence[Related]) -> list[Related | Unl
 
 
 def resolve_related(options: Options, sample: TableSample) -> Options:
-    """The options with each table read and linked, and with the cut-off as the time.
+    """The options with each table read and linked, and with the cutoff as the time.
 
     A bare table supplies the rows of a declared one of the same name.
     """
@@ -79,7 +79,7 @@ def resolve_related(options: Options, sample: TableSample) -> Options:
     if cutoffs and options.time is None:
         options = dataclasses.replace(options, time=cutoffs[:1])
     if cutoffs and as_column_names(options.time or None) == cutoffs[:1] and main[cutoffs[0]].n_unique() == 1:
-        options = dataclasses.replace(options, time=None)  # one cut-off for all rows puts them in no order
+        options = dataclasses.replace(options, time=None)  # one cutoff for all rows puts them in no order
     return dataclasses.replace(options, related=related)
 
 
@@ -94,7 +94,7 @@ def _with_cutoff(related: Related, cutoff: str | None) -> Related:
     """Stated, as a fold whose rows share one moment has no time of its own."""
     if related.time and not (related.at or cutoff):
         raise ParameterError(
-            f"The related table {related.name!r} has a time, so name the table's one cut-off column as time (--time)."
+            f"The related table {related.name!r} has a time, so name the table's one cutoff column as time (--time)."
         )
     return dataclasses.replace(related, at=related.at or cutoff) if related.time else related
 
@@ -145,7 +145,8 @@ def with_related(data: Data, options: Options, sample: TableSample, new: Mapping
 def _overlap(data: Data, table: InMemoryTrainingTable) -> Link | None:
     """If the rows are the same keys at a few cutoffs and their targets overlap, a link whose delay is the horizon."""
     for linked in table.linked.values():
-        link, keys, at = linked.link, list(dict(linked.related.keys)), linked.related.at
+        link, at = linked.link, linked.related.at
+        keys = list(dict(linked.related.keys)) or [name for name in linked.value_columns if name in data.X.columns]
         is_forecast = data.target.name in linked.columns  # a series' values may well drift like overlapping totals
         if not keys or [at] != list(data.roles.time) or is_forecast or data.problem.classes > 2:
             continue
@@ -195,7 +196,7 @@ def extended_past(data: Data, rows: pl.DataFrame) -> dict[str, pl.DataFrame] | N
 
 
 def has_snapshots(data: Data) -> bool:
-    """Whether the rows are the same keys at a few cut-offs. Their targets are then likely to look ahead from each."""
+    """Whether the rows are the same keys at a few cutoffs. Their targets are then likely to look ahead from each."""
     for item in data.related:
         keys = [name for name, _ in item.keys]
         if keys and item.at and {item.at, *keys} <= {*data.X.columns}:
@@ -211,6 +212,8 @@ def _horizon(
     """The given horizon, checked. By default, the longer of the targets' overlap and the reach of the new rows."""
     link = _linked(data, [past]).linked[PAST].link
     if given is not None:
+        steps = np.diff(np.unique(cutoff_ticks(link, data.X.to_dict())))
+        given = months_as_days(given, is_monthly=bool((steps >= 28 * TICKS_PER_DAY).all()))
         span_ticks(given, link, "The horizon")
         return given
     ticks = overlap.delay if overlap else 0

@@ -15,12 +15,12 @@ from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable
 from featwright.history.related import Related
 from featwright.history.spans import Span, span_ticks, ticks_of_column
 from featwright.plan.history import TICKS_PER_DAY, Link, table_inputs
-from featwright.tables.frames import formats_of, to_frame
+from featwright.tables.frames import Frame, Library, formats_of, to_frame
 from featwright.tables.reading import read
 from featwright.tables.sources import is_path
 
 CUTOFF = "cutoff"
-_MOST_ROWS = 100_000_000
+_MAX_ROWS = 100_000_000
 
 
 def targets_from_events(
@@ -35,11 +35,11 @@ def targets_from_events(
     name: str = "target",
     until: Any = None,
     new_rows: bool = False,
-) -> pl.DataFrame:
-    """Make a training table from events: for each key and cut-off, what happens within the horizon after it.
+) -> Any:
+    """Make a training table from events: for each key and cutoff, what happens within the horizon after it.
 
-    A key has a row at each cut-off that it has an event before. The cut-offs run back from the latest whose outcome
-    is known, for as long as they have a horizon of events before them. An event at the cut-off itself is in the future.
+    A key has a row at each cutoff that it has an event before. The cutoffs run back from the latest whose outcome
+    is known, for as long as they have a horizon of events before them. An event at the cutoff itself is in the future.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def targets_from_events(
     horizon : str, timedelta or number
         How far each target looks ahead, such as "60d".
     every : str, timedelta or number, optional
-        The distance between cut-offs. By default the horizon, so that no two targets share an event.
+        The distance between cutoffs. By default the horizon, so that no two targets share an event.
     total : str, optional
         A column or formula to add up, such as "quantity * price". By default the target is 1 if there is any event.
     where : str, optional
@@ -62,13 +62,13 @@ def targets_from_events(
     until : date, text or number, optional
         The events are complete before this time. By default that is the last event's time, or the start of its day.
     new_rows : bool
-        Give the rows to predict instead: each key at the cut-off `until`, without a target.
+        Give the rows to predict instead: each key at the cutoff `until`, without a target.
 
     Returns
     -------
-    polars.DataFrame
-        The keys, `cutoff` and the target. Train on it with `time="cutoff"`, the same `horizon`, and the events as a
-        related table.
+    DataFrame
+        pandas if `events` is, and otherwise Polars: the keys, `cutoff` and the target. Train on it with
+        `time="cutoff"`, the same `horizon`, and the events as a related table.
 
     Examples
     --------
@@ -96,9 +96,9 @@ def targets_from_events(
     start, end = int(ticks[is_known].min()), _end(int(ticks[is_known].max()), until, link, step)
     cutoffs = range(end, end + 1) if new_rows else range(end - ahead, start + ahead - 1, -step)[::-1]
     if not cutoffs:
-        raise DataError(f"The events span less than twice the horizon of {link.short_span(ahead)}: no cut-off fits.")
-    if len(cutoffs) * len(seen) > _MOST_ROWS:
-        raise ParameterError(f"{len(cutoffs):,} cut-offs for {len(seen):,} keys are too many. Give a longer every.")
+        raise DataError(f"The events span less than twice the horizon of {link.short_span(ahead)}: no cutoff fits.")
+    if len(cutoffs) * len(seen) > _MAX_ROWS:
+        raise ParameterError(f"{len(cutoffs):,} cutoffs for {len(seen):,} keys are too many. Give a longer every.")
     rows = pl.DataFrame({CUTOFF: cutoffs}).join(seen, how="cross", maintain_order="left_right")
     rows = rows.filter(pl.col("first") < pl.col(CUTOFF))
     at = rows[CUTOFF].to_numpy()
@@ -107,7 +107,9 @@ def targets_from_events(
         aggregation = linked.aggregation("sum" if total else "count", total, where=where, window=horizon)
         (values,) = linked.values([aggregation], [*rows.select(names), _times(at + ahead, link)])
         result[name] = values if total else (values > 0).cast(pl.Int64)
-    return pl.DataFrame(result)
+    library: Library = "pandas" if frame.library == "pandas" else "polars"
+    made = Frame(result, len(rows))
+    return made.assemble(library, {name: made.column_for(library, name, x) for name, x in result.items()})
 
 
 def _end(last: int, until: Any, link: Link, step: int) -> int:
