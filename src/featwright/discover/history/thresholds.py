@@ -71,9 +71,7 @@ SIZES = (0.1, 0.4, 1.0)  # shares of the room that are tested
 MIN_Z = 2.0  # against the table alone: the best of hundreds of candidates gains a little by luck
 MIN_FEATURE_Z = 2.0  # of one feature's gain on validation rows: below it, features are kept only together
 MIN_EXTRA_GAIN = 0.002  # a larger set is steadier on later rows, so it is kept if it may well gain this much
-MIN_VALIDATION_SHARE = (
-    0.3  # of a key's or cutoff's training gain: with less in validation, it is overfitted
-)
+MIN_VALIDATION_SHARE = 0.3  # of a key's or cutoff's training gain: with less in validation, it is overfitted
 OWN_SHARE, OWN_ROOM = 0.1, 0.2  # where the table's own columns have this share of the gain, they keep some room
 TAIL_SHARE, MIN_TAIL_RATIO = 0.02, 3  # a tail so many times the median would decide a linear fit by itself
 MIN_MISSING_SHARE = 0.02  # of rows, for a linear model to get a flag
