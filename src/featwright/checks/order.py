@@ -1,4 +1,4 @@
-"""Dates that put a table's rows in order, where a shuffled score would be optimistic."""
+"""Which columns hold dates, and their values as numbers."""
 
 from __future__ import annotations
 
@@ -52,15 +52,3 @@ def date_columns(columns: Mapping[str, pl.Series]) -> list[str]:
         name for name, x in dates.items() if x.count() >= _NEARLY_ALL * len(x) and x.n_unique() >= _FEWEST_MOMENTS
     ]
     return sorted(usable, key=lambda name: -dates[name].drop_nulls().sort()[dates[name].count() // 2])
-
-
-def follows(new: pl.Series, old: pl.Series) -> bool:
-    """Whether the new rows come after the old, but for a few stragglers."""
-    if type_of_dtype(new.dtype) == type_of_dtype(old.dtype) == "text":  # read alike
-        both = moments(pl.concat([old.cast(pl.String), new.cast(pl.String)]))
-        earlier, later = both[: len(old)], both[len(old) :].drop_nulls()
-    else:
-        earlier, later = moments(old), moments(new).drop_nulls()
-    if earlier.has_nulls() or later.is_empty():
-        return False
-    return bool((later >= earlier.quantile(0.99, "higher")).sum() >= _NEARLY_ALL * len(later))

@@ -19,9 +19,18 @@ from featwright.tables.kinds import named_like_an_id
 
 _NEARLY_ALL = 0.95
 _FEWEST_PERIODS = 3
+_FIRST_VALUES = 100
 _FEWEST_UNNAMED_PERIODS = 10  # fewer sorted numbers are more likely codes of a category
 _MOST_COLUMNS = 60
 _YEARS = (1900, 2100)
+_CYCLES = (4, 7, 12, 24, 31, 52, 53, 365, 366)  # the lengths of those that a calendar has
+_UNEVEN_PART, _UNEVEN_PERIOD = 5, 4  # how many times more rows the fullest month or period may have than a sparse one
+_MOST_PERIODS_PRESENT = 0.9  # of those between the first and the last
+_STEPS_OF_A_COUNTER = 3  # the most that a running number rises by on average, in a table that is a sample
+_BLOCKS = 10  # into which a table is cut, to see what changes along it
+_SORTED_BY = 0.5  # the share of a column's variance between those blocks, from which the table is sorted by it
+_IN_ORDER = 0.98  # the share of the steps in one direction, from which the table is sorted by the target
+_LEAST_DRIFT, _DRIFT_BY_CHANCE = 0.005, 15  # of the target's variance; the second, over the rows, is about p = 0.005
 _NEIGHBOURS = 4  # how far from the year its other parts may stand, in columns
 # The parts of a date, coarsest first: each one's highest value, and the names that it goes by.
 _PARTS = {
@@ -50,7 +59,7 @@ def find_timelines(rows: LabelledRows) -> list[Timeline]:
     dates = [
         Timeline((name,), rows.numbers(name), is_date=True, in_days=True)
         for name in rows.dates
-        if not any(map(_BIRTH_WORD.fullmatch, _words(name)))
+        if not _is_of_birth(name)
     ]
     whole = {name: x for name in rows.raw if name not in rows.dates and (x := whole_numbers(rows, name)) is not None}
     calendars = sorted([*_spread_dates(rows, whole), *dates], key=lambda found: -round(share_in_order(found.values), 1))
@@ -63,17 +72,21 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
+def _is_of_birth(name: str) -> bool:
+    return any(map(_BIRTH_WORD.fullmatch, _words(name)))
+
+
 def whole_numbers(rows: LabelledRows, name: str) -> np.ndarray | None:
     """Of a column of whole numbers or of month names that nearly every row has."""
-    raw = rows.raw[name]
-    if raw.dtype.is_numeric() and not (raw.head(100) % 1).sum():
+    raw = rows.raw[name].alias("")
+    if raw.dtype.is_numeric() and not (raw.head(_FIRST_VALUES).cast(pl.Float64) % 1).sum():
         values = rows.numbers(name)
     elif raw.dtype in (pl.String, pl.Categorical, pl.Enum) and _month_numbers(raw.drop_nulls().head(1)).count():
         values = _month_numbers(raw).to_numpy()
     else:
         return None
-    present = values[~np.isnan(values)]
-    return values if len(present) >= _NEARLY_ALL * len(values) and not (present % 1).any() else None
+    is_whole = raw.dtype.is_integer() or not (values % 1 > 0).any()
+    return values if is_whole and np.isnan(values).mean() <= 1 - _NEARLY_ALL else None
 
 
 def _month_numbers(names: pl.Series) -> pl.Series:
@@ -95,7 +108,7 @@ def _is_year(values: np.ndarray) -> bool:
 def _spread_dates(rows: LabelledRows, whole: dict[str, np.ndarray]) -> Iterator[Timeline]:
     """A year with its month, week or quarter, and perhaps its day."""
     position = {name: i for i, name in enumerate(rows.raw)}
-    years = [name for name in whole if _is_year(whole[name]) and not any(map(_BIRTH_WORD.fullmatch, _words(name)))]
+    years = [name for name in whole if _is_year(whole[name]) and not _is_of_birth(name)]
     for year in years:
         near = sorted(whole, key=lambda name: abs(position[name] - position[year]))
         near = [name for name in near if 0 < abs(position[name] - position[year]) <= _NEIGHBOURS]
@@ -124,32 +137,48 @@ def _is_part(rows: LabelledRows, name: str, values: np.ndarray, part: str) -> bo
     if any(re.fullmatch(names, word) for word in _words(name)):
         return True
     counts = np.bincount(values[~np.isnan(values)].astype(np.int64), minlength=highest + 1)[1:]
-    return part != "quarter" and np.percentile(counts, 10) > counts.max() / 5  # every value, about evenly
+    is_even = counts[:-1].all() and np.percentile(counts, 10) > counts.max() / _UNEVEN_PART
+    return part != "quarter" and bool(is_even)
 
 
 def _period(rows: LabelledRows, name: str, values: np.ndarray) -> Timeline | None:
     """Whole numbers that are years, periods or a running number, and not a quantity such as a duration."""
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     words = [word for word in _words(name) if not _COUNT_WORD.fullmatch(word)]
     is_month = not rows.raw[name].dtype.is_numeric()
-    is_year = _is_year(values) and not any(map(_BIRTH_WORD.fullmatch, words))
+    is_year = _is_year(values) and not _is_of_birth(name)
     is_named = is_month or (len(words) == 1 and _PERIOD_WORD.fullmatch(words[0]) is not None)
-    if len(levels) < _FEWEST_PERIODS or _ROW_LABEL.fullmatch(name):
+    is_sorted = share_in_order(values) == 1
+    if not (is_sorted or is_named or is_year) or _ROW_LABEL.fullmatch(name):
         return None
-    if share_in_order(values) == 1:
-        is_dense = levels[-1] - levels[0] < 3 * len(levels) and len(levels) >= _FEWEST_UNNAMED_PERIODS
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(levels) < _FEWEST_PERIODS:
+        return None
+    if is_sorted:
+        is_dense = levels[-1] - levels[0] < _STEPS_OF_A_COUNTER * len(levels) and len(levels) >= _FEWEST_UNNAMED_PERIODS
         is_running = is_dense or (len(levels) == len(values) and named_like_an_id(name))
         is_time = is_named or is_year or (is_running and not _is_sorted_otherwise(rows, name))
     else:  # then periods are told by having about as many rows each. A whole cycle, such as 12 months, has no order.
-        is_even = np.percentile(counts, 25) >= counts.max() / 4 and len(levels) > 0.9 * (levels[-1] - levels[0])
-        is_cycle = levels[0] <= 1 and len(levels) in (4, 7, 12, 24, 31, 52, 53, 365, 366)
-        is_time = (is_named or is_year) and is_even and not is_cycle
+        is_even = np.percentile(counts, 25) >= counts.max() / _UNEVEN_PERIOD
+        is_dense = len(levels) > _MOST_PERIODS_PRESENT * (levels[-1] - levels[0])
+        is_cycle = levels[0] <= 1 and len(levels) in _CYCLES
+        is_time = is_even and is_dense and not is_cycle
     return Timeline((name,), values, is_named=is_named or is_year) if is_time else None
 
 
 def _is_sorted_otherwise(rows: LabelledRows, counter: str) -> bool:
     """A table that was sorted by its target or by another column, and then numbered, has no time in its numbers."""
-    blocks = np.arange(len(rows)) * 10 // len(rows)
+    blocks = _blocks(rows)
     others = (rows.codes(name).astype(float) for name in list(rows.raw)[:_MOST_COLUMNS] if name != counter)
-    in_blocks = np.count_nonzero(np.diff(rows.y)) < len(rows) / 10 and rows.explained_by(blocks) > 0.5
-    return in_blocks or share_in_order(rows.y) > 0.98 or any(variance_explained(blocks, x) > 0.5 for x in others)
+    changes_seldom = np.count_nonzero(np.diff(rows.y)) < len(rows) / _BLOCKS
+    if share_in_order(rows.y) > _IN_ORDER or (changes_seldom and rows.explained_by(blocks) > _SORTED_BY):
+        return True
+    return any(variance_explained(blocks, x) > _SORTED_BY for x in others)
+
+
+def varies_along_table(rows: LabelledRows) -> bool:
+    """Whether the target differs between the table's parts by far more than chance."""
+    return rows.explained_by(_blocks(rows)) > _LEAST_DRIFT + _DRIFT_BY_CHANCE / len(rows)
+
+
+def _blocks(rows: LabelledRows) -> np.ndarray:
+    return np.arange(len(rows)) * _BLOCKS // len(rows)
