@@ -183,7 +183,9 @@ def _evaluate(
 def check_table_names(given: Any, known: Collection[str]) -> None:
     """A mistyped name would silently leave the old table in use."""
     if not isinstance(given, Mapping):
-        raise ParameterError(f"related must be a dict of tables by name here, not a {type(given).__name__}.")
+        raise ParameterError(
+            f"Here related takes tables by name, as in {{'orders': table}}, not a {type(given).__name__}."
+        )
     for name in given:
         if name not in known:
             hint = nearest(name, known) or (f" There are {listed(known)}." if known else "")
