@@ -1,4 +1,4 @@
-"""The leaderboard, tuning, blends, metrics, and how each model is stored."""
+"""The leaderboard, presets, blends, metrics, and how each model is stored."""
 
 import json
 
@@ -16,7 +16,6 @@ from support.training import quick, table
 
 import featwright as fw
 from featwright.models import FAMILIES, Dataset, Problem
-from featwright.models.forests import ForestModel
 
 TASKS = ["binary", "multiclass", "regression"]
 
@@ -58,15 +57,6 @@ def test_each_task_and_model_predicts_alike_in_every_way(task, model, tmp_path):
     assert len(run.predict(new.clear())) == 0
 
 
-def test_a_forest_as_a_table_of_nodes_reaches_scikit_learns_leaves():
-    rng = np.random.default_rng(0)
-    X = np.where(rng.random((3000, 5)) < 0.1, np.nan, rng.normal(size=(3000, 5)))
-    y = (np.nan_to_num(X[:, 0], nan=1) + rng.normal(size=3000) > 0).astype(int)
-    forest = RandomForestClassifier(10, min_samples_leaf=30, random_state=0).fit(X, y)
-    ours = ForestModel.of(forest, 2)
-    assert ours.predict(X) == pytest.approx(forest.predict_proba(X), abs=2e-4)  # ours are never 0
-
-
 @pytest.fixture(scope="module")
 def full():
     """A smooth part that suits a linear model, and a jagged one that suits trees."""
@@ -94,9 +84,9 @@ def test_the_leaderboard_has_every_model_on_shared_folds(full):
         assert row["per_class"][1]["recall"] == pytest.approx(reference.recall_score(y_true, y_pred["p_true"] > 0.5))
 
 
-def test_the_leaders_are_tuned_and_a_blend_that_wins_is_kept(full, tmp_path):
+def test_presets_are_tried_and_a_blend_that_wins_is_kept(full, tmp_path):
     data, run = full
-    assert sum(row["tried"] > 2 for row in run.metrics["leaderboard"]) == 2
+    assert {row["model"] for row in run.metrics["leaderboard"] if row["tried"] > 1} == {"lightgbm", "mlp"}
     assert run.metrics["model"] == run.leaderboard["model"][0] in ("vote", "stack")
     assert not {"knn", "svm"} & {member["model"] for member in run.metrics["members"]}
     run.save(tmp_path)

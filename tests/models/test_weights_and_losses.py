@@ -1,6 +1,8 @@
 """Row weights, the losses for counts and quantiles, and monotone constraints, on plain matrices."""
 
 import dataclasses
+import json
+import re
 
 import duckdb
 import numpy as np
@@ -19,6 +21,7 @@ from featwright.engines.sql import export
 from featwright.expr import call
 from featwright.models import FAMILIES, MODEL_FORMATS, Dataset, Fold, Problem
 from featwright.models.blending import cross_blend
+from featwright.models.cross_fitting import ValidationRows
 from featwright.models.evaluation import Objective, Predictions, bootstrap_intervals
 from featwright.models.metrics import metric_named, metrics_for
 from featwright.models.saving import serialise
@@ -26,7 +29,7 @@ from featwright.models.scikit_learn import UserEstimator
 from featwright.models.validation import ModelConfig, cross_validate
 
 ROWS = 400
-PATH_VALUES = {"rounds": 25, "penalty": 1.0, "stages": 6, "max_depth": 3, "n_neighbors": 7}
+PATH_VALUES = {"rounds": 25, "penalty": 1.0, "steps": 300, "max_depth": 3, "n_neighbors": 7}
 
 
 def objective_for(metric, classes=0, positive=1):
@@ -53,7 +56,7 @@ def settings_of(family, problem):
 
 def fitted(family, data, problem):
     family = FAMILIES.get(family, family)
-    return ModelConfig(family, settings_of(family, problem), rows=len(data)).fit(data, problem)
+    return ModelConfig(family, settings_of(family, problem), family.features, rows=len(data)).fit(data, problem)
 
 
 def reloaded(member, classes=0):
@@ -215,13 +218,14 @@ def test_cross_validation_and_blends_under_a_deviance_are_weighted_and_positive(
     data, objective, fold = dataset(), objective_for("poisson"), np.arange(ROWS) // 200
     folds = [Fold(data.take(fold != i), data.take(fold == i)) for i in range(2)]
     families = [FAMILIES[name] for name in ("baseline", "linear", "lightgbm", "xgboost")]
-    configs = [ModelConfig(family, family.defaults(200, 3, objective.problem)) for family in families]
-    baseline, *results = (cross_validate(config, folds, objective, False) for config in configs)
+    configs = [ModelConfig(family, family.defaults(200, 3, objective.problem), "trees") for family in families]
+    rows = ValidationRows(data.y, data.weights, fold, objective)
+    baseline, *results = (cross_validate(config, folds, rows, objective.problem) for config in configs)
     for result in results:
         expected = reference.mean_poisson_deviance(data.y, result.y_pred, sample_weight=data.weights)
         assert result.error == pytest.approx(expected)
         assert result.error < 0.8 * baseline.error
-    (blended,) = cross_blend([result.y_pred for result in results], data.y, fold, objective, data.weights)
+    *_, blended = cross_blend([result.y_pred for result in results], rows, ["vote"])
     assert (blended.blend.intercept, sum(blended.blend.weights)) == (None, pytest.approx(1))
 
 
@@ -229,7 +233,8 @@ def test_a_blend_follows_the_heavier_rows():
     y, first = dataset().y, np.arange(ROWS) // 20 % 2 == 0
     candidates, fold = [y + 30 * ~first, y - 30 * first], np.arange(ROWS) % 3
     for heavy, rows in enumerate([first, ~first]):
-        for blended in cross_blend(candidates, y, fold, objective_for("rmse"), 1 + 99.0 * rows):
+        weighted = ValidationRows(y, 1 + 99.0 * rows, fold, objective_for("rmse"))
+        for blended in cross_blend(candidates, weighted, ["vote", "stack"]):
             assert np.abs(blended.y_pred - y)[rows].mean() < 3, heavy
 
 
@@ -249,7 +254,11 @@ def test_constraints_hold_against_the_data_and_names_are_stored(name, metric, cl
         assert steps.min() >= -1e-9
         assert feature or steps.max() > 0
     if name != "linear":
-        stored = model.booster.feature_name() if name == "lightgbm" else model.booster.feature_names
+        stored = (
+            re.search("feature_names=(.*)", model.text)[1].split()
+            if name == "lightgbm"
+            else json.loads(model.content)["learner"]["feature_names"]
+        )
         assert stored == ["âge__y_", "a_b", "a_b_2"]
 
 

@@ -109,7 +109,7 @@ def test_a_run_without_its_optional_files(tmp_path):
 def test_every_model_that_training_makes_passes_the_checks_unchanged(problem, signal):
     X = np.random.default_rng(0).normal(size=(90, 3)).round(1) * signal
     y = X[:, 0].argsort().argsort() * (problem.classes or 90) // 90
-    path = {"rounds": 4, "penalty": 1.0, "max_depth": 4, "n_neighbors": 3, "stages": 1, "n_estimators": 3}
+    path = {"rounds": 4, "penalty": 1.0, "max_depth": 4, "n_neighbors": 3, "steps": 5, "n_estimators": 3}
     for family in FAMILIES.values():
         settings = family.defaults(90, 5, problem) | {key: value for key, value in path.items() if key == family.path}
         model = family.fit(Dataset(X, y), problem, settings | ({"gamma": 2.0} if family.name == "xgboost" else {}))

@@ -1,4 +1,4 @@
-"""The two base classes: a `Family` is a learning algorithm, and a `Model` is what it fits."""
+"""The two base classes: a `ModelFamily` is a learning algorithm, and a `Model` is what it fits."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from featwright.models.losses import Loss, LossName
 from featwright.tables import limits
 
 if TYPE_CHECKING:
-    import optuna
-
     from featwright.expr import Expr
     from featwright.fitting.target import Target
 
@@ -167,9 +165,7 @@ class ModelFamily:
     takes_constraints = False  # it keeps `Dataset.monotone`
     # A model of the mean also competes under absolute errors, as it is often close to the median.
     losses: Collection[LossName] = ("squared", "absolute")
-    variants: Sequence[Hyperparameters] = ({},)  # changes to the defaults, each of which often wins
     max_rows: int | None = None  # on more it would be too slow, so it trains on a sample
-    cost = 0  # of one tuning trial, relative to LightGBM's; 0 if it isn't tuned
 
     def why_not(self, problem: Problem, *, weighted: bool = False, monotone: bool = False) -> str:
         """Why it can't honour the problem's loss, row weights or monotone constraints. Empty if it can."""
@@ -187,13 +183,13 @@ class ModelFamily:
         """What a user's grid may set."""
         return [*self.defaults(1, 1, Problem(0)), *filter(None, [self.path])]
 
-    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
-        """The search space for tuning."""
-        return {}
-
     def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
         """Hyperparameters that were chosen on folds, adjusted for a fit on `ratio` times the rows."""
         return settings
+
+    def work(self, rows: int, columns: int, problem: Problem) -> int:
+        """A measure of one fit's time, for comparing with an effort level's budget."""
+        return min(rows, self.max_rows or rows) * columns * (problem.outputs if self.path == "rounds" else 1)
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Model:
         raise NotImplementedError

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from featwright.models.base import softmax, weights_of
+from featwright.models.cross_fitting import ValidationRows
 from featwright.models.ensemble import MIN_PROBABILITY, Blend
 from featwright.models.evaluation import Objective
+from featwright.threads import in_parallel
 
 _VOTES = 8
 _MAX_MEMBERS = 5
@@ -23,7 +25,7 @@ class Blended:
 
     members: list[int]  # positions among the predictions that were given
     blend: Blend
-    y_pred: np.ndarray  # each fold's rows, blended by weights that were fitted on the other folds
+    y_pred: np.ndarray  # each part's rows, blended by weights that were fitted on the other parts
 
 
 def vote(predictions: np.ndarray, y: np.ndarray, objective: Objective, weights: np.ndarray | None) -> Blend:
@@ -88,33 +90,27 @@ def stack(predictions: np.ndarray, y: np.ndarray, voted: Blend, classes: int, we
     return Blend(start.tolist(), (found[len(used) :] * spread + centre * (1 - start.sum())).tolist())
 
 
-def cross_blend(
-    candidates: Sequence[np.ndarray],
-    y: np.ndarray,
-    fold: np.ndarray,
-    objective: Objective,
-    weights: np.ndarray | None = None,
-) -> list[Blended]:
-    """A vote and a stack. Each is scored like any model, on rows that its weights were not fitted on.
+def cross_blend(candidates: Sequence[np.ndarray], rows: ValidationRows, methods: Collection[str]) -> list[Blended]:
+    """The best single model, and then a "vote" and a "stack" if they are among the `methods`.
 
     No member has a negative weight, so a blend keeps its members' monotone constraints.
     """
-    predictions, parts = np.array(candidates), [fold == part for part in np.unique(fold)]
+    predictions, objective = np.array(candidates), rows.objective
 
-    def fit(rows: np.ndarray) -> list[Blend]:
-        voted = vote(predictions[:, rows], y[rows], objective, weights_of(weights, rows))
-        if objective.problem.loss.name not in ("squared", "absolute"):  # an intercept could make a mean negative
-            return [voted]
-        return [
-            voted,
-            stack(predictions[:, rows], y[rows], voted, objective.problem.classes, weights_of(weights, rows)),
-        ]
+    def fit(among: np.ndarray) -> list[Blend]:
+        y, weights = rows.y[among], weights_of(rows.weights, among)
+        blends = [Blend(np.eye(len(candidates))[rows.best(candidates, among)].tolist())]
+        if "vote" in methods:
+            blends.append(vote(predictions[:, among], y, objective, weights))
+        if "stack" in methods:
+            blends.append(stack(predictions[:, among], y, blends[-1], objective.problem.classes, weights))
+        return blends
 
-    found = []
-    for whole, *by_part in zip(*map(fit, [fold >= 0, *(~rows for rows in parts)]), strict=True):
+    found, (owns, others) = [], zip(*rows.parts(), strict=True)
+    for whole, *by_part in zip(*in_parallel(fit, [np.ones(len(rows.y), bool), *others]), strict=True):
         y_pred = np.empty_like(candidates[0])
-        for blend, rows in zip(by_part, parts, strict=True):
-            y_pred[rows] = blend.of(list(predictions[:, rows]))
+        for blend, own in zip(by_part, owns, strict=True):
+            y_pred[own] = blend.of(list(predictions[:, own]))
         members = [int(i) for i in np.argsort(np.negative(whole.weights), kind="stable") if whole.weights[i]]
         found.append(Blended(members, Blend([whole.weights[i] for i in members], whole.intercept), y_pred))
-    return found
+    return [blended for blended in found if len(blended.members) > 1 or blended is found[0]]

@@ -1,12 +1,11 @@
-"""Models that are saved as layers of weights: the baseline, linear models and the perceptron."""
+"""Layers of weights as a model, and the families that need only one layer: the baseline and linear models."""
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -24,18 +23,13 @@ from featwright.models.base import (
     softmax,
 )
 from featwright.models.glm import glm_path
-from featwright.models.losses import ALL_BUT_QUANTILE, ALL_LOSSES
+from featwright.models.losses import ALL_LOSSES
 from featwright.models.scales import log_ceiling
 from featwright.plan.checks import need
-
-if TYPE_CHECKING:
-    import optuna
 
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 1.0, 0.1)  # each fit starts from the last
 _UNSEEN_CLASS = -30.0  # the score of a class that no training row has
 _LOG_RANGE = 40.0  # from the highest score under a log link to the lowest, so that no prediction is 0
-_STEPS_PER_STAGE, _MAX_STAGES = 16, 60
-_AVERAGING = 0.4  # how much each stage's weights count in the running average
 
 
 @dataclass(frozen=True)
@@ -156,65 +150,3 @@ def _logistic_path(data: Dataset, problem: Problem, penalties: Sequence[float]) 
             scored = present if len(present) > 2 else present[1:]
             weights[:, scored], intercept[scored] = logistic.coef_.T, logistic.intercept_
         yield DenseModel([(weights, intercept)])
-
-
-class Perceptron(ModelFamily):
-    name = "mlp"
-    max_rows = 200_000
-    title = "a neural network (multi-layer perceptron)"
-    saved_as = DenseModel
-    features = "linear"
-    path = "stages"
-    patience = 3
-    cost = 3
-    portable = True
-    losses = ALL_BUT_QUANTILE
-
-    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
-        return {"width": 64, "depth": 2, "alpha": float(np.clip(300 / rows, 0.01, 1)), "learning_rate_init": 0.003}
-
-    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
-        return {
-            "width": trial.suggest_int("width", 32, 192, step=32),
-            "depth": trial.suggest_int("depth", 1, 3),
-            "alpha": trial.suggest_float("alpha", 1e-3, 3, log=True),
-            "learning_rate_init": trial.suggest_float("learning_rate_init", 5e-4, 1e-2, log=True),
-        }
-
-    def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> DenseModel:
-        return next(itertools.islice(_training_stages(data, problem, settings), settings["stages"] - 1, None))
-
-    def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
-        for count, model in zip(
-            range(1, _MAX_STAGES + 1), _training_stages(fold.train, problem, settings), strict=False
-        ):
-            yield Checkpoint.of({"stages": count}, model, fold)
-
-
-def _training_stages(data: Dataset, problem: Problem, settings: Hyperparameters) -> Iterator[DenseModel]:
-    """The network after each stage of one to four epochs. Averaging the weights acts like a falling learning rate."""
-    from sklearn.neural_network import MLPClassifier, MLPRegressor
-
-    batch = int(np.clip(len(data) // 4, min(len(data), 32), 256))
-    network = (MLPClassifier if problem.classes else MLPRegressor)(
-        hidden_layer_sizes=(settings["width"],) * settings["depth"],
-        alpha=settings["alpha"],
-        learning_rate_init=settings["learning_rate_init"],
-        batch_size=batch,
-        random_state=np.random.RandomState(problem.seed),
-    )
-    if problem.loss.log_link:  # the Poisson deviance is also least at the mean, and comes with a log link
-        network.set_params(loss="poisson")
-    # Not in single precision, where idle weights decay to denormal numbers, which are slow.
-    rows = data.take(np.tile(np.arange(len(data)), int(np.clip(round(_STEPS_PER_STAGE * batch / len(data)), 1, 4))))
-    classes = {"classes": np.arange(problem.classes)} if problem.classes else {}
-    average: list[np.ndarray] = []
-    while True:
-        network.partial_fit(rows.X, rows.y, sample_weight=rows.weights, **classes)
-        now = [
-            np.array(part, float) for layer in zip(network.coefs_, network.intercepts_, strict=True) for part in layer
-        ]
-        if problem.classes == 2:  # the network scores the second class against the first
-            now[-2:] = [np.concatenate([0 * part, part], axis=-1) for part in now[-2:]]
-        average = [old + _AVERAGING * (new - old) for old, new in zip(average or now, now, strict=True)]
-        yield DenseModel.of(list(zip(average[::2], average[1::2], strict=True)), data, problem)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,15 +18,17 @@ from featwright.fitting.weights import unit_of
 from featwright.models.base import (
     Checkpoint,
     Dataset,
+    FeatureKind,
     Fold,
     Hyperparameters,
     ModelFamily,
     Problem,
     concatenated,
+    weights_of,
     with_unseen_classes,
 )
+from featwright.models.cross_fitting import ValidationRows
 from featwright.models.ensemble import Member
-from featwright.models.evaluation import Objective
 from featwright.models.scales import UNSCALED, TargetScale
 from featwright.sampling import stratified_sample
 from featwright.threads import in_parallel
@@ -33,16 +37,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ROWS_FOR_THREADS = 30_000
-_TRAINING_ROWS_SCORED = 500  # in each fold
+_TRAINING_ROWS_SCORED = 1_000
 _MIN_IMPROVEMENT = 2e-4  # relative, for early stopping
 
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """A model family with its hyperparameters and its transformation of the target."""
+    """A model family with its hyperparameters, its features and its transformation of the target."""
 
     family: ModelFamily
     settings: Hyperparameters
+    features: FeatureKind
     shift: float | None = None  # if given, the model is trained on log(target + shift); never with a log link
     factor: float = 1.0  # see TargetScale
     rows: int = 0  # the training rows per fold, once it has been cross-validated
@@ -74,27 +79,27 @@ class ModelConfig:
             # Only a Poisson GLM predicts the training total by itself. The others are scaled to it.
             observed, predicted = (np.average(y, weights=data.weights) for y in (data.y, model.predict(data.X)))
             scale = TargetScale(spread=float(observed / predicted))
-        return Member(self.family.name, self.family.features, model, scale)
+        return Member(self.family.name, self.features, model, scale)
 
     def open_ended(self) -> ModelConfig:
         """Without the value that early stopping chose, so that it is chosen again."""
         settings = {name: value for name, value in self.settings.items() if name != self.family.path}
-        return ModelConfig(self.family, settings, self.shift)
+        return ModelConfig(self.family, settings, self.features, self.shift)
 
 
 @dataclass(frozen=True, eq=False)
 class CVResult:
     config: ModelConfig
-    y_pred: np.ndarray  # the predictions for the folds' validation rows, one fold after another
+    y_pred: np.ndarray  # for the folds' validation rows, one fold after another
     error: float
     training: tuple[np.ndarray, np.ndarray, np.ndarray | None]  # y_true, y_pred and weights of some training rows
     sampled: bool  # it was trained on a sample of each fold
+    seconds: float  # that one fold took, which only matters under a time limit
 
 
 class _Best(NamedTuple):
     error: float
     checkpoints: list[Checkpoint]  # one for each fold
-    y_pred: np.ndarray
     factor: float
 
 
@@ -108,52 +113,64 @@ def fit_in_parallel(
     return in_parallel(lambda item: work(item, dataclasses.replace(problem, threads=threads)), items)
 
 
-def cross_validate(candidate: ModelConfig, folds: Sequence[Fold], objective: Objective, may_hurry: bool) -> CVResult:
-    """Out-of-fold predictions at the best checkpoint. With `may_hurry`, it stops when the time is up.
+def cross_validate(
+    config: ModelConfig, folds: Sequence[Fold], rows: ValidationRows, problem: Problem, min_seconds: float = 0.0
+) -> CVResult:
+    """Out-of-fold predictions with early stopping. After `min_seconds`, it also stops when the time is up.
 
-    All folds stop at the same checkpoint, so that none picks the one that suits its own validation rows.
+    The configuration gets the checkpoint that is best on all validation rows. Each part of those rows is predicted at
+    the checkpoint that is best on the other parts.
     """
-    family, problem, y_true = candidate.family, objective.problem, np.concatenate([fold.validation.y for fold in folds])
-    weights = concatenated([fold.validation.weights for fold in folds])
-    fixed = family.path in candidate.settings  # by a user's grid
+    family, started = config.family, time.monotonic()
+    fixed = family.path in config.settings  # by a user's grid
     checkpoints = functools.partial(ModelFamily.checkpoints, family) if fixed else family.checkpoints
-
-    def start(fold: Fold, problem: Problem) -> tuple[Any, TargetScale, Dataset]:
-        train = candidate.sample(fold.train, problem)
-        scale = candidate.scale(train, problem)
-        path = checkpoints(Fold(_scaled(train, scale), _scaled(fold.validation, scale)), problem, candidate.settings)
-        return path, scale, train
-
-    paths, scales, trains = zip(*fit_in_parallel(start, folds, problem, len(folds[0].train)), strict=True)
-    best: _Best | None = None
-    waited = 0
-    while waited < family.patience and not (best and may_hurry and time_is_up()):
-        reached = list(filter(None, in_parallel(lambda path: next(path, None), paths)))
-        if not reached:
+    trains = [config.sample(fold.train, problem) for fold in folds]
+    scales = [config.scale(train, problem) for train in trains]
+    paths = [
+        checkpoints(Fold(_scaled(train, scale), _scaled(fold.validation, scale)), problem, config.settings)
+        for train, scale, fold in zip(trains, scales, folds, strict=True)
+    ]
+    best, waited = _Best(math.inf, [], 1.0), 0
+    parts, out_of_fold = list(rows.parts()), np.full((len(rows.y), *[problem.classes] * bool(problem.classes)), np.nan)
+    lowest = [math.inf] * len(parts)
+    while waited < family.patience and not (
+        best.checkpoints and time_is_up() and time.monotonic() - started >= min_seconds
+    ):
+        if not (reached := list(filter(None, in_parallel(lambda path: next(path, None), paths)))):
             break
-        parts = zip(scales, reached, trains, strict=True)
-        y_pred = np.concatenate([with_unseen_classes(scale.back(at.y_pred), train.y) for scale, at, train in parts])
-        y_pred, factor = _unbiased(y_pred, y_true, weights, candidate.shift, objective)
-        error = objective.smooth_error(y_true, y_pred, weights)
-        waited = 0 if not best or error < best.error * (1 - _MIN_IMPROVEMENT) else waited + 1
-        if not best or error < best.error:
-            best = _Best(error, reached, y_pred, factor)
-    if not best or not np.isfinite(best.y_pred).all():
+        by_fold = zip(scales, reached, trains, strict=True)
+        y_pred = np.concatenate([with_unseen_classes(scale.back(at.y_pred), train.y) for scale, at, train in by_fold])
+        for i, (own, others) in enumerate(parts):
+            unbiased, _ = _unbiased(y_pred, rows, others, config.shift)
+            if (error := rows.smooth_error(unbiased, others)) < lowest[i]:
+                lowest[i], out_of_fold[own] = error, unbiased[own]
+        unbiased, factor = _unbiased(y_pred, rows, slice(None), config.shift)
+        error = rows.smooth_error(unbiased)
+        waited = 0 if error < best.error * (1 - _MIN_IMPROVEMENT) else waited + 1
+        best = _Best(error, reached, factor) if error < best.error else best
+    if not (best.checkpoints and np.isfinite(out_of_fold).all()):
         raise ArithmeticError("its predictions are not finite")
-    _, reached, y_pred, factor = best
-    samples = [train.take(slice(None, None, len(train) // _TRAINING_ROWS_SCORED + 1)) for train in trains]
-    scales = tuple(dataclasses.replace(scale, factor=factor) for scale in scales)
-    fitted = in_parallel(lambda i: scales[i].back(reached[i].predict(samples[i].X)), range(len(folds)))
     chosen = dataclasses.replace(
-        candidate,
-        settings={**candidate.settings, **reached[0].settings},
-        factor=factor,
+        config,
+        settings={**config.settings, **best.checkpoints[0].settings},
+        factor=best.factor,
         rows=round(np.mean([len(train) for train in trains])),
     )
-    y_train = np.concatenate([sample.y for sample in samples])
-    training = y_train, np.concatenate(fitted), concatenated([sample.weights for sample in samples])
-    sampled = len(folds[0].train) > (family.max_rows or np.inf)
-    return CVResult(chosen, y_pred, objective.error(y_true, y_pred, weights), training, sampled)
+    sampled, seconds = len(folds[0].train) > (family.max_rows or np.inf), (time.monotonic() - started) / len(folds)
+    return CVResult(
+        chosen, out_of_fold, rows.error(out_of_fold), _on_training_rows(best, trains, scales), sampled, seconds
+    )
+
+
+def _on_training_rows(
+    best: _Best, trains: Sequence[Dataset], scales: Sequence[TargetScale]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    samples = [train.take(slice(None, None, len(train) * len(trains) // _TRAINING_ROWS_SCORED + 1)) for train in trains]
+    y_pred = [
+        dataclasses.replace(scale, factor=best.factor).back(at.predict(sample.X))
+        for scale, at, sample in zip(scales, best.checkpoints, samples, strict=True)
+    ]
+    return np.concatenate([x.y for x in samples]), np.concatenate(y_pred), concatenated([x.weights for x in samples])
 
 
 def _scaled(data: Dataset, scale: TargetScale) -> Dataset:
@@ -161,11 +178,12 @@ def _scaled(data: Dataset, scale: TargetScale) -> Dataset:
 
 
 def _unbiased(
-    y_pred: np.ndarray, y_true: np.ndarray, weights: np.ndarray | None, shift: float | None, objective: Objective
+    y_pred: np.ndarray, rows: ValidationRows, among: np.ndarray | slice, shift: float | None
 ) -> tuple[np.ndarray, float]:
     """Rescale predictions from the log scale, which are medians, to the mean that squared errors call for."""
-    if shift is None or objective.metric.name not in ("rmse", "r2"):
+    if shift is None or rows.objective.metric.name not in ("rmse", "r2"):
         return y_pred, 1.0
-    observed, predicted = (np.average(y + shift, weights=weights) for y in (y_true, y_pred))
+    weights = weights_of(rows.weights, among)
+    observed, predicted = (np.average(y[among] + shift, weights=weights) for y in (rows.y, y_pred))
     factor = float(np.clip(observed / predicted, 0.5, 10))
     return (y_pred + shift) * factor - shift, factor

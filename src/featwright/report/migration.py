@@ -22,7 +22,6 @@ _DEFAULTS: dict[str, Any] = {
     "table_leaks": [],
     "related": [],
     "horizon": None,
-    "outcomes_may_overlap": False,
     "quantile": None,
     "tweedie_power": None,
     "weight": None,

@@ -70,7 +70,6 @@ class SplitRecord:
     grouped_by: GroupedBy | None  # where the group was found
     known_groups_get_offsets: bool
     horizon: str | None  # the distance in time that the folds leave
-    outcomes_may_overlap: bool  # the same keys are at several cut-offs, and no horizon was given
 
 
 @dataclass(frozen=True)

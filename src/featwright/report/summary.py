@@ -278,11 +278,6 @@ def score_caveats(run: RunRecord) -> Iterator[str]:
     """Why the score may be optimistic."""
     if run.features.recipe_was_discovered:
         yield "Your recipe's features were discovered with a target. If that was on these rows, the score is too good."
-    if run.splits.outcomes_may_overlap:
-        yield (
-            f"If {run.problem.target} looks further ahead than the next cut-off, the folds share outcomes, and the "
-            "score is too good. Then give how far it looks as --horizon."
-        )
 
 
 def other_uses(run: RunRecord) -> Iterator[str]:

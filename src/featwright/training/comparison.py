@@ -38,6 +38,7 @@ class Comparison:
     Attributes
     ----------
     metric : str
+        The name of the metric.
     before, after : float
         The test score without the steps, and with them.
     gain : float
@@ -57,7 +58,7 @@ class Comparison:
 
     @property
     def helps(self) -> bool:
-        """Whether the gain is beyond noise."""
+        """Whether the gain's 95% interval is above zero."""
         return self.interval[0] > 0
 
     def __repr__(self) -> str:
@@ -122,6 +123,7 @@ def compare(
     Returns
     -------
     Comparison
+        The two scores, and the gain with its interval.
 
     Examples
     --------
@@ -141,13 +143,13 @@ def compare(
     arguments = check_call("compare", table, target, keywords | dict(reading))
     added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, arguments.options)
     job = open_job(arguments._replace(options=dataclasses.replace(options, recipe=base)))
-    scheme, untuned = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tuned=0, folds=2)
+    scheme, effort = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tier=0)
     with showing_progress() as progress, threadpool_limits(1, "blas"), without_notices(), attaching_once(job.data.X):
-        progress.expect(4 * len(scheme.splits))
+        progress.expect(2 * (len(scheme.splits) + 1))
 
         def predictions(steps: list[Any], stage: str) -> Predictions:
             maker = dataclasses.replace(job.maker, own_steps=[*job.maker.own_steps, *steps])
-            procedure = Procedure(maker, model_entries(options), job.objective, untuned, progress)
+            procedure = Procedure(maker, model_entries(options), job.objective, effort, progress)
             return evaluate(procedure, scheme, stage).predictions
 
         after, before = predictions(added, "With the steps"), predictions([], "Without them")

@@ -23,6 +23,7 @@ from featwright.models.base import weights_of
 from featwright.models.metrics import is_for_regression
 from featwright.naming import free_name
 from featwright.parsing import Format
+from featwright.sampling import stratified_sample
 from featwright.tables.kinds import kind_of, named_like_an_id
 from featwright.tables.labels import spells_quantities, without_missing_words
 from featwright.training.options import Options
@@ -78,6 +79,9 @@ class Data:
     @property
     def predictors(self) -> list[str]:
         return self.roles.predictors(self.X.columns)
+
+    def sample(self, rows: np.ndarray, most: int) -> np.ndarray:
+        return stratified_sample(rows, most, self.y if self.problem.classes else None, self.problem.seed)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return weights_of(self.weights, rows)

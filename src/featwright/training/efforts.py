@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
@@ -15,33 +14,30 @@ ESSENTIAL = ("lightgbm", "baseline", "linear")
 class Effort:
     discovery: EffortLevel
     rows: int  # the most that models are compared on
-    folds: int  # the most that are fitted to compare them
+    folds: int  # of the cross-validation of a small table
+    validation_rows: int  # a larger table gets as many folds as it takes to have so many
+    forward_folds: int  # and at least so many if they are spans of time, as each span has its own surprises
     families: Collection[str] | None  # that are tried without being asked for; None for all
-    variants: int  # preset configurations of each family
-    tuned: int  # how many of the top-ranked families are tuned
-    trials: int  # for each of those, on a small table
-    tuning_budget: float  # for each, in feature values trained on, which limits the trials on a large table
-    scoring_folds: int = 5
+    tier: int  # the highest of the portfolio's presets
+    work: float  # in the units of `ModelFamily.work`: once it is spent, only essential and named models are tried
     learning_rate_factor: float = 1.0  # of boosted trees
     max_features: int | None = None  # unless the user says
 
-    def trials_for(self, values: int) -> int:
-        return min(self.trials, max(round(self.tuning_budget / values), 1))
-
-    def for_scoring(self) -> Effort:
-        """Cross-validation repeats the whole procedure for each fold, so each gets less."""
-        if self.discovery == "thorough":
-            return dataclasses.replace(self, trials=self.trials // 5)
-        return dataclasses.replace(self, tuned=0, families=self.families or (*ESSENTIAL, "xgboost"))
+    @property
+    def rows_refitted(self) -> int:
+        """The most that a selection is refitted on for its test score. The final model has all rows."""
+        return 4 * self.rows
 
 
 EFFORTS: dict[EffortLevel, Effort] = {
     "quick": Effort(
-        "quick", 20_000, folds=2, families=ESSENTIAL, variants=1, tuned=0, trials=0, tuning_budget=0,
-        scoring_folds=3, learning_rate_factor=2.5, max_features=24,
+        "quick", 20_000, folds=3, validation_rows=1_000, forward_folds=1, families=ESSENTIAL, tier=0, work=2.5e7,
+        learning_rate_factor=2.5, max_features=24,
     ),
-    "normal": Effort("normal", 50_000, folds=100, families=None, variants=2, tuned=2, trials=6, tuning_budget=3e5),
+    "normal": Effort(
+        "normal", 50_000, folds=5, validation_rows=2_000, forward_folds=2, families=None, tier=1, work=3e7,
+    ),
     "thorough": Effort(
-        "thorough", 200_000, folds=100, families=None, variants=2, tuned=3, trials=30, tuning_budget=1e7,
+        "thorough", 200_000, folds=5, validation_rows=8_000, forward_folds=3, families=None, tier=2, work=3e8,
     ),
 }  # fmt: skip

@@ -11,7 +11,7 @@ import polars as pl
 from featwright.checks.drift import Profile, profile_inputs
 from featwright.checks.leaks import Leak, find_leaking_features
 from featwright.checks.rows import LabelledRows
-from featwright.clock import interrupted, share_of_time, time_is_up
+from featwright.clock import share_of_time, time_is_up
 from featwright.errors import without_notices
 from featwright.fitting.roles import Exclusion
 from featwright.models import FeatureKind
@@ -27,23 +27,20 @@ from featwright.training.features import Features
 from featwright.training.intervals import with_intervals
 from featwright.training.job import Job
 from featwright.training.procedure import FittedModel, Procedure, Selection
-from featwright.training.reporting import add_scorecard, report
+from featwright.training.reporting import add_report
 from featwright.training.scoring import Evaluation, evaluate
+from featwright.training.splits import ROWS_FOR_HOLD_OUT
 from featwright.training.weights import exposure_recipe
 
 
 def learn(job: Job, procedure: Procedure) -> Run:
     scheme, progress, maker = job.validation_scheme(), procedure.progress, job.maker
-    rows, is_cross_validated = np.arange(len(job.data.y)), len(scheme.splits) > 1
-    has_seen_all = len(scheme.splits[0].train) == len(rows)
-    # After cross-validation no one selection has seen most rows. A hold-out's has, which saves half the time.
-    selects_again = is_cross_validated or (job.options.effort == "thorough" and not has_seen_all)
-    steps = len((procedure.for_scoring() if is_cross_validated else procedure).entries) + 1
-    progress.expect(len(scheme.splits) * steps + selects_again * (len(procedure.entries) + 1) + 2)
+    rows = np.arange(len(job.data.y))
+    progress.expect(3 * len(scheme.splits) + 2 * len(procedure.entries) + 2)
     with without_notices():
-        with share_of_time(0.55 if selects_again else 0.7):
-            full = evaluate(procedure, scheme, "Scoring")
-        with share_of_time(0.3 if selects_again else 0.5):
+        with share_of_time(0.8 if scheme.X is not job.data.X else 0.5):
+            full = evaluate(procedure, scheme, "Comparing models")
+        with share_of_time(0.3):
             default = (
                 full.with_features(maker.without_discovery(), "Without discovery", True)
                 if maker.options.discover
@@ -52,11 +49,13 @@ def learn(job: Job, procedure: Procedure) -> Run:
             # The user's own steps always ship, so then the raw columns are only for comparison, and can wait.
             raw = _on_raw_columns(full) if job.data.related and not maker.own_steps else None
         verdict = fallback.choose(full, [default, raw])
-        selection = _final_selection(verdict.winner, rows, selects_again or verdict.winner is not full)
+        selection = _final_selection(verdict.winner, rows, verdict.winner is not full)
     selection = selection.baseline_instead() if verdict.guessing_won else selection
     key = () if verdict.guessing_won else job.recurring_key
     progress.step("Fitting on all rows")
-    fitted = full.model if has_seen_all and selection is full.selections[-1] else selection.fit(rows, key)
+    is_fitted = scheme.X is not job.data.X and selection is full.selections[-1]  # for the validation table
+    with share_of_time(0.7):
+        fitted = full.model if full.model and is_fitted else selection.fit(rows, key)
     next(iter(fitted.features.values())).check_any()
     for recipe in fitted.recipes.values():
         job.mark_origin(recipe)
@@ -77,10 +76,9 @@ def learn(job: Job, procedure: Procedure) -> Run:
         facts,
         _profiles(fitted.recipes, job.data),
         record.out_of_fold(verdict, selection),
-        report=report(facts, verdict.predictions, fitted, job.data),
     )
-    add_scorecard(run)
-    return with_intervals(run, job, verdict, selection)
+    run = with_intervals(run, job, verdict, selection)
+    return add_report(run, fitted, job.data, verdict.winner.scheme, verdict.predictions)
 
 
 def _profiles(recipes: Mapping[FeatureKind, Recipe], data: Data) -> dict[str, Profile]:
@@ -96,16 +94,22 @@ def _on_raw_columns(full: Evaluation) -> Evaluation | None:
     return full.with_features(raw, "Raw columns", True)
 
 
-def _final_selection(evaluation: Evaluation, rows: np.ndarray, again: bool) -> Selection:
-    procedure, splits, selection = evaluation.procedure, evaluation.scheme.splits, evaluation.selections[-1]
+def _final_selection(evaluation: Evaluation, rows: np.ndarray, compare_all: bool) -> Selection:
+    """Simpler features won with a few models only, so with `compare_all` the others get their turn."""
+    procedure, selection = evaluation.procedure, evaluation.selections[-1]
     procedure.progress.stage("Final model")
-    if not again or time_is_up():
+    if time_is_up():
         return selection
-    with share_of_time(0.7):
-        final = (
-            procedure.select_on_splits(rows, splits, evaluation.selections) if splits[1:] else procedure.select(rows)
-        )
-    return selection if interrupted() else final
+    with share_of_time(0.4):
+        if compare_all:
+            final = procedure.select(selection.board.splits)
+        elif evaluation.scheme.X is procedure.maker.data.X and (
+            len(rows) < ROWS_FOR_HOLD_OUT or procedure.effort.discovery == "thorough"
+        ):
+            final = selection.rediscovered(rows)
+        else:  # a split of a large table has enough rows to find the features
+            final = selection
+        return selection if time_is_up() else final
 
 
 def _leaks(job: Job, fitted: FittedModel) -> list[Leak]:

@@ -8,10 +8,9 @@ from typing import Any
 
 from featwright.errors import ParameterError, no_such_choice
 from featwright.models import FAMILIES, ONLY_IF_NAMED, ModelFamily, Problem
-from featwright.models.base import Hyperparameters
+from featwright.models.portfolio import Preset, grid_presets
 from featwright.models.relative import RelativeLightGBM
 from featwright.models.scikit_learn import UserEstimator
-from featwright.models.tuning import cells
 from featwright.naming import free_name
 from featwright.training.options import Options
 
@@ -25,7 +24,7 @@ _OTHER_NAMES = {
 class ModelEntry:
     family: ModelFamily
     named: bool  # by the user, so it is tried at any effort
-    grid: list[Hyperparameters]
+    grid: list[Preset]
     barred: str  # why it can't be selected, whatever its score
 
 
@@ -45,7 +44,7 @@ def model_entries(options: Options) -> list[ModelEntry]:
     for name in grids.keys() - families.keys():
         raise ParameterError(f"The grid is for {name}, which is not among the models.")
     found = [
-        ModelEntry(family, name in named or name in grids, cells(family, grids[name]) if name in grids else [],
+        ModelEntry(family, name in named or name in grids, grid_presets(family, grids[name]) if name in grids else [],
                 _barred(family, name in named, options.portable))
         for name, family in families.items()
     ]  # fmt: skip

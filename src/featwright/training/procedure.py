@@ -1,4 +1,4 @@
-"""The training procedure: find features, compare models and select. A test score repeats all of it."""
+"""The training procedure: find features, compare models, select a blend of them, and fit it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from featwright.clock import seconds_left
 from featwright.fitting.splits import Split
 from featwright.models import FeatureKind
 from featwright.models.base import with_unseen_classes
@@ -18,7 +19,7 @@ from featwright.models.evaluation import Objective, Predictions
 from featwright.models.validation import CVResult, fit_in_parallel
 from featwright.progress import Progress
 from featwright.recipe import Recipe
-from featwright.sampling import stratified_sample
+from featwright.threads import in_parallel
 from featwright.training.efforts import Effort
 from featwright.training.features import FeatureMaker, Features, feature_matrices
 from featwright.training.leaderboard import Leaderboard
@@ -26,10 +27,8 @@ from featwright.training.model_list import ModelEntry
 from featwright.training.offsets import fit_offsets
 from featwright.training.splits import Splitter
 
-_FOLDS = 4
 _MOST_REPEATED = 3  # of a blend's members, when they are tried on other features
-_ROWS_FOR_ALL_FOLDS = 300  # below, they cost nothing, and a selection on fewer would be mostly luck
-_ROWS_FOR_FEWER_FOLDS = 25_000  # from here, two folds are as steady as all are on a smaller table
+_ALWAYS_REFITTED = 2  # times the rows that a selection was trained on: so many are fitted even if time is short
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,6 @@ class FittedModel:
     @property
     def recipes(self) -> dict[FeatureKind, Recipe]:
         return {kind: features.recipe for kind, features in self.features.items()} | dict(self.adjustments)
-
-    @property
-    def has_features(self) -> bool:
-        return bool(next(iter(self.features.values())).recipe.plan_.outputs)
 
     @property
     def inputs(self) -> set[str]:
@@ -68,27 +63,48 @@ class Selection:
     """The features, models and blend that were selected on some rows. It can be fitted on those, or on more."""
 
     board: Leaderboard
+    features: Mapping[FeatureKind, Features]  # whose steps are refitted
     members: Sequence[CVResult]
     blend: Blend
     decision: Decision
+    predictions: Predictions  # for the board's validation rows, with each choice cross-fitted
 
     @classmethod
     def of(cls, board: Leaderboard) -> Selection:
-        members, blend, y_pred = board.winner()
-        return cls(board, members, blend, board.objective.decision(board.y_true, y_pred, board.weights))
+        rows, options = board.rows, board.blended()
+        candidates = [blended.y_pred for _, blended in options]
+        members, best = options[rows.best(candidates)]
+        y_pred = np.array(candidates)[rows.best_for_each_row(candidates), np.arange(len(rows.y))]
+        decision = board.objective.decision(rows.y, best.y_pred, rows.weights)
+        return cls(board, board.features[-1], members, best.blend, decision, rows.predictions(y_pred))
+
+    @property
+    def kinds(self) -> list[FeatureKind]:
+        """Of the members' features, that of the highest-weighted one first."""
+        return list(dict.fromkeys(member.config.features for member in self.members))
+
+    @property
+    def has_features(self) -> bool:
+        return bool(self.features[self.kinds[0]].recipe.plan_.outputs)
 
     def baseline_instead(self) -> Selection:
         guessing = [result for result in self.board.results if result.config.family.name == "baseline"][:1]
-        return Selection(self.board, guessing, Blend(), Decision(None, self.decision.positive)) if guessing else self
+        decision = Decision(None, self.decision.positive)
+        return dataclasses.replace(self, members=guessing, blend=Blend(), decision=decision) if guessing else self
+
+    def rediscovered(self, rows: np.ndarray) -> Selection:
+        """The same models, with features that are discovered on these rows."""
+        return dataclasses.replace(self, features={kind: self.board.discover(kind, rows) for kind in self.kinds})
 
     def fit(self, rows: np.ndarray, key: Sequence[str] = ()) -> FittedModel:
         """With `key`, each entity that those columns tell apart gets an offset."""
         board, data, configs = self.board, self.board.maker.data, [member.config for member in self.members]
-        kinds = dict.fromkeys(config.family.features for config in configs)
-        features = {kind: board.maker.refit(board.features[kind], rows) for kind in kinds}
+        rows = data.sample(rows, self._rows_in_time())
+        refitted = in_parallel(lambda kind: board.maker.refit(self.features[kind], rows), self.kinds)
+        features = dict(zip(self.kinds, refitted, strict=True))
         with warnings.catch_warnings(action="ignore"):
             members = fit_in_parallel(
-                lambda config, problem: config.fit(features[config.family.features].data, problem),
+                lambda config, problem: config.fit(features[config.features].data, problem),
                 configs,
                 board.objective.problem,
                 len(rows),
@@ -102,6 +118,12 @@ class Selection:
         offsets = fit_offsets(X, key, fitted.predict(X, data.y[rows], data.weights_of(rows)), loss.log_link)
         return dataclasses.replace(fitted, adjustments={"log_offsets" if loss.log_link else "offsets": offsets})
 
+    def _rows_in_time(self) -> int:
+        """How many rows the members can be fitted on before any time limit. More rows also take more rounds."""
+        seconds = [member.seconds for member in self.members]
+        ratio = (seconds_left() / max(*seconds, sum(seconds) / pl.thread_pool_size(), 1e-3)) ** (2 / 3)
+        return int(min(max(ratio, _ALWAYS_REFITTED) * len(self.board.splits[-1].train), len(self.board.maker.data.y)))
+
 
 @dataclass(frozen=True)
 class Procedure:
@@ -111,34 +133,17 @@ class Procedure:
     effort: Effort
     progress: Progress
 
-    def select(self, rows: np.ndarray) -> Selection:
-        board = self._board(rows, self.effort.folds)
-        board.compare(self.entries)
+    def select(self, splits: Sequence[Split], like: Selection | None = None) -> Selection:
+        """With `like`, only its highest-weighted models are tried, each with early stopping anew."""
+        board = Leaderboard(self.maker, self.objective, self.effort, splits, self.progress)
+        if like:
+            board.attempt([member.config.open_ended() for member in like.members[:_MOST_REPEATED]])
+        else:
+            board.compare(self.entries)
         return Selection.of(board)
 
-    def select_on_splits(self, rows: np.ndarray, splits: Sequence[Split], earlier: Sequence[Selection]) -> Selection:
-        """After cross-validation, each split has features that were discovered without its validation rows."""
-        found = [selection.board.features for selection in earlier]
-        board = Leaderboard(self.maker, self.objective, self.effort, rows, splits, self.progress, found)
-        board.compare(self.entries)
-        return Selection.of(board)
-
-    def select_among(self, earlier: Selection, rows: np.ndarray) -> Selection:
-        """The highest-weighted models again, with a new number of trees or a new penalty for these features."""
-        board = self._board(rows, 2)
-        for member in earlier.members[:_MOST_REPEATED]:
-            board.attempt(member.config.open_ended())
-        return Selection.of(board)
-
-    def for_scoring(self) -> Procedure:
-        """A model that can't be selected can't change a score."""
-        entries = [entry for entry in self.entries if not entry.barred]
-        return dataclasses.replace(self, entries=entries, effort=self.effort.for_scoring())
-
-    def _board(self, rows: np.ndarray, most_folds: int) -> Leaderboard:
-        data, folds = self.maker.data, self.maker.options.folds
-        rows = stratified_sample(rows, self.effort.rows, data.y if data.problem.classes else None, data.problem.seed)
-        splits = Splitter(data, rows).inner_folds(int(folds or _FOLDS))
-        if len(rows) >= _ROWS_FOR_ALL_FOLDS and (not folds or most_folds < self.effort.folds):
-            splits = splits[-(2 if len(rows) >= _ROWS_FOR_FEWER_FOLDS else most_folds) :]
-        return Leaderboard(self.maker, self.objective, self.effort, rows, splits, self.progress)
+    def select_within(self, rows: np.ndarray, like: Selection | None = None) -> Selection:
+        """On splits of these rows, or of a sample of them."""
+        data, options = self.maker.data, self.maker.options
+        folds = None if options.validation is None else options.folds  # otherwise they are those of the score
+        return self.select(Splitter(data, data.sample(rows, self.effort.rows)).for_selection(self.effort, folds), like)

@@ -50,10 +50,9 @@ from featwright.training.fallback import Verdict
 from featwright.training.job import Job
 from featwright.training.leaderboard import Leaderboard
 from featwright.training.procedure import FittedModel, Selection
-from featwright.training.related import has_snapshots
 from featwright.training.scoring import Evaluation
 
-_PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm", "optuna")
+_PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm")
 _GROUPED_BY: dict[Tie, GroupedBy] = {Tie.KEY: "key", Tie.RUN: "runs"}
 
 
@@ -92,7 +91,7 @@ def run_record(
         features=_features(job, verdict, selection, fitted, references),
         splits=split_record(job),
         data=DataRecord(
-            len(data.y),
+            len(next(iter(fitted.features.values())).rows),
             data.rows_in_table,
             data.rows_without_target,
             data.rows_without_weight,
@@ -117,7 +116,6 @@ def split_record(job: Job) -> SplitRecord:
         grouped_by=None if group is None else "copies" if group.are_copies else _GROUPED_BY.get(group.link, "columns"),
         known_groups_get_offsets=bool(job.recurring_key),
         horizon=job.data.horizon.text if job.data.horizon else None,
-        outcomes_may_overlap=job.options.horizon is None and not job.data.horizon and has_snapshots(job.data),
     )
 
 
@@ -187,7 +185,7 @@ def _features(
         columns_used=len(used),
         columns_left_out={x: reasons.get(x, "nothing to learn from") for x in job.data.columns if x not in used},
         discovered=[f.feature for f in sorted(findings, key=lambda finding: -(finding.gain or 0)) if f.kept],
-        rows_searched=min(len(board.rows), SEARCHES[board.effort.discovery].rows),
+        rows_searched=min(len(next(iter(selection.features.values())).rows), SEARCHES[board.effort.discovery].rows),
         features_helped=verdict.winner is references.full if references.default and job.options.discover else None,
         recipe_was_discovered=job.recipe_was_discovered,
     )
@@ -220,9 +218,9 @@ def _cut_short(selection: Selection, references: ReferenceScores) -> str | None:
 
 def _versions(selection: Selection) -> dict[str, str]:
     versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
-    if any(result.config.family.name == "xgboost" for result in selection.board.results):
-        versions["xgboost"] = importlib.import_module("xgboost").__version__  # its distribution has two names
-    return versions
+    used = {"xgboost", "catboost"} & {result.config.family.name for result in selection.board.results}
+    # From the module, as XGBoost's distribution has two names.
+    return versions | {name: importlib.import_module(name).__version__ for name in sorted(used)}
 
 
 def _models(selection: Selection, guessing_won: bool) -> ModelRecord:
@@ -230,13 +228,13 @@ def _models(selection: Selection, guessing_won: bool) -> ModelRecord:
     return ModelRecord(
         model=next(row.model for row in leaderboard if row.chosen),
         members=[
-            MemberRecord(family.name, family.title, weight, family.features, _settings(member))
+            MemberRecord(family.name, family.title, weight, member.config.features, _settings(member))
             for family, member, weight in zip(families, selection.members, selection.blend.weights, strict=True)
         ],
         threshold=selection.decision.threshold,
         leaderboard=leaderboard,
         guessing_won=guessing_won,
-        rows_compared=len(selection.board.rows),
+        rows_compared=len(selection.board.all_rows),
     )
 
 
@@ -294,7 +292,7 @@ def _weights(members: Sequence[CVResult], blend: Blend) -> dict[str, float]:
 
 def _scored_row(board: Leaderboard, name: str, title: str, y_pred: np.ndarray) -> LeaderboardRow:
     metric, problem = board.objective.metric, board.objective.problem
-    predictions = board.objective.predictions(board.y_true, y_pred, board.weights)
+    predictions = board.rows.predictions(y_pred)
     return LeaderboardRow(
         name,
         title,

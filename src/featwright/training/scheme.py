@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,10 +17,6 @@ from featwright.training.options import Options
 from featwright.training.related import extended_past
 from featwright.training.splits import Splitter
 from featwright.training.weights import weighted_target
-
-_ROWS_FOR_HOLD_OUT = 5_000  # from here, one hold-out is as steady as cross-validation of a small table
-_HOLD_OUT, _MOST_ROWS_HELD_OUT = 0.2, 100_000
-_FEWEST_HELD_OUT_OF_A_CLASS, _ROWS_FOR_RARE_CLASSES = 30, 30_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,14 @@ class ValidationScheme:
     @property
     def validation_rows(self) -> np.ndarray:
         return np.concatenate([split.validation for split in self.splits])
+
+    def latest(self, count: int, data: Data) -> ValidationScheme:
+        """With the last splits only, where there was no time for the others."""
+        if count == len(self.splits):
+            return self
+        return dataclasses.replace(
+            self, splits=self.splits[-count:], description=_description(self.splits[-count:], data)
+        )
 
     @classmethod
     def by_table(cls, data: Data, columns: Mapping[str, pl.Series], has_past: bool) -> ValidationScheme:
@@ -58,17 +63,22 @@ class ValidationScheme:
             raise ParameterError(f"validation must be a table, or a fraction between 0 and 1, not {fraction}.")
         splitter = Splitter(data, np.arange(rows))
         splitter.check()
-        is_rare = data.problem.classes == 2 and np.bincount(data.y).min() * _HOLD_OUT < _FEWEST_HELD_OUT_OF_A_CLASS
-        if fraction or (rows >= (_ROWS_FOR_RARE_CLASSES if is_rare else _ROWS_FOR_HOLD_OUT) and not options.folds):
-            splits = splitter.hold_out(fraction or max(min(_HOLD_OUT, _MOST_ROWS_HELD_OUT / rows), 0.01))
-            description = "a held-out part"
-        else:
-            splits = splitter.folds(int(options.folds or EFFORTS[options.effort].scoring_folds))
-            description = f"{len(splits)}-fold cross-validation"
+        effort = EFFORTS[options.effort]
+        splits = splitter.hold_out(fraction) if fraction else splitter.for_validation(effort, options.folds)
         if not (splits := [split for split in splits if len(split.train) > 1 and len(split.validation)]):
             rules = "The time and the horizon" if data.horizon else "The groups and the time"
             raise DataError(f"{rules} leave no rows both to learn from and to score on.")
-        description += ", forward in time" * bool(data.roles.time) + ", with each group kept whole" * bool(
-            data.roles.group
-        )
-        return cls(description, splits, data.X, data.y, data.weights, splitter.clusters())
+        return cls(_description(splits, data), splits, data.X, data.y, data.weights, splitter.clusters())
+
+
+def _description(splits: Sequence[Split], data: Data) -> str:
+    validated = sum(len(split.validation) for split in splits)
+    if len(splits) == 1:
+        method = "a held-out part"
+    elif validated == len(data.y) or data.roles.time:
+        method = f"{len(splits)}-fold cross-validation"
+    else:
+        method = f"{len(splits)} held-out parts"
+    return (
+        method + ", forward in time" * bool(data.roles.time) + ", with each group kept whole" * bool(data.roles.group)
+    )

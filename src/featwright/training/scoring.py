@@ -1,4 +1,4 @@
-"""Test scores: the whole procedure runs on some rows, and predicts the others."""
+"""Test scores, from predictions for rows that had no say in the features, the models or their blend."""
 
 from __future__ import annotations
 
@@ -12,11 +12,14 @@ from featwright.clock import share_of_time, time_is_up
 from featwright.errors import DataError
 from featwright.models import Dataset
 from featwright.models.base import weights_of
+from featwright.models.cross_fitting import ValidationRows
 from featwright.models.dense import Baseline
 from featwright.models.evaluation import Predictions
 from featwright.training.features import FeatureMaker
 from featwright.training.procedure import FittedModel, Procedure, Selection
 from featwright.training.scheme import ValidationScheme
+
+_PARTS = 10
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,9 @@ class Evaluation:
     procedure: Procedure
     scheme: ValidationScheme  # with the splits that there was time for
     selections: Sequence[Selection]  # one for each split
-    model: FittedModel  # of the first split
     predictions: Predictions
+    rows: ValidationRows
+    model: FittedModel | None = None  # of the first split, if the selection was refitted for it
 
     def baseline(self) -> Predictions:
         """Those of always predicting the mean, or the classes' shares."""
@@ -56,22 +60,37 @@ class Evaluation:
 
 
 def evaluate(procedure: Procedure, scheme: ValidationScheme, stage: str, like: Sequence[Selection] = ()) -> Evaluation:
-    """With `like`, each split keeps to the models of an earlier selection. The latest splits are scored first."""
-    count, parts, selections = len(scheme.splits), [], []
-    reduced = procedure.for_scoring() if count > 1 else procedure
-    for position in reversed(range(count)):
-        split = scheme.splits[position]
-        procedure.progress.stage(f"{stage}, part {count - position} of {count}" if count > 1 else stage)
-        with share_of_time(0.8 / (position + 1)):
-            selections.append(
-                reduced.select_among(like[position], split.train) if like else reduced.select(split.train)
-            )
-        fitted = selections[-1].fit(split.train)
+    """With `like`, each split keeps to the models of an earlier selection.
+
+    The models are compared on the scheme's own splits, and the score is cross-fitted, unless the splits are too large
+    for that or the user has set rows aside for validation.
+    """
+    data = procedure.maker.data
+    procedure.progress.stage(stage)
+    is_large = any(len(split.train) > procedure.effort.rows for split in scheme.splits)
+    if is_large or procedure.maker.options.validation is not None:
+        return _nested(procedure, scheme, like)
+    selection = procedure.select(scheme.splits, like[-1] if like else None)
+    board = selection.board
+    selections = [dataclasses.replace(selection, features=found) for found in board.features]
+    return Evaluation(procedure, scheme.latest(len(selections), data), selections, selection.predictions, board.rows)
+
+
+def _nested(procedure: Procedure, scheme: ValidationScheme, like: Sequence[Selection]) -> Evaluation:
+    """For each split, the latest first: select within its training rows, refit on them, and predict the others."""
+    data, parts, selections = procedure.maker.data, [], []
+    for position, split in reversed(list(enumerate(scheme.splits))):
+        with share_of_time(1 / (position + 1)):
+            with share_of_time(0.55):
+                selections.append(procedure.select_within(split.train, like[position] if like else None))
+            most = procedure.effort.rows_refitted if scheme.X is data.X else len(split.train)
+            fitted = selections[-1].fit(data.sample(split.train, most))
         rows = split.validation
         parts.append(fitted.predict(scheme.X[rows], scheme.y[rows], weights_of(scheme.weights, rows), scheme.related))
         if time_is_up():
             break
-    if len(parts) < count:
-        description = f"{len(parts)} of the parts of {scheme.description}"
-        scheme = dataclasses.replace(scheme, splits=scheme.splits[-len(parts) :], description=description)
-    return Evaluation(procedure, scheme, selections[::-1], fitted, Predictions.joined(parts[::-1]))
+    scheme, predictions = scheme.latest(len(parts), data), Predictions.joined(parts[::-1])
+    clusters = np.unique(scheme.clusters[scheme.validation_rows], return_inverse=True)[1]
+    part = np.random.default_rng(data.problem.seed).permutation(clusters.max() + 1)[clusters] % _PARTS
+    scored = ValidationRows(predictions.y, predictions.weights, part, procedure.objective)
+    return Evaluation(procedure, scheme, selections[::-1], predictions, scored, fitted)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from featwright.fitting.training_table import InMemoryTrainingTable
 from featwright.numerics.groups import row_codes
 from featwright.tables.frames import to_frame
 from featwright.training.data import Data
+from featwright.training.efforts import Effort
 
+ROWS_FOR_HOLD_OUT = 5_000  # from here, some of the rows give as steady a score as all those of a small table
+_HOLD_OUT, _MOST_ROWS_HELD_OUT = 0.2, 100_000
+_FEWEST_OF_A_CLASS, _ROWS_FOR_RARE_CLASSES = 30, 30_000  # with fewer in a hold-out, cross-validate up to so many rows
+_PARTS = 5
 _SLICES = 100  # a hold-out's fraction is met to the nearest hundredth
 
 
@@ -34,14 +40,35 @@ class Splitter:
             names = listed(roles.time)
             raise DataError(f"The time ({names}) is the same in every row, so there is nothing earlier to learn from.")
 
-    def inner_folds(self, count: int) -> list[Split]:
+    def for_validation(self, effort: Effort, folds: int | None = None) -> list[Split]:
+        """Cross-validation of a small table. On a larger one, fewer folds have enough rows, down to one hold-out."""
+        data, rows = self.data, len(self.rows)
+        if folds:
+            return self.folds(int(folds))
+        rarest = np.bincount(data.y[self.rows], minlength=2).min() if data.problem.classes == 2 else rows
+        if rows < ROWS_FOR_HOLD_OUT or (rarest * _HOLD_OUT < _FEWEST_OF_A_CLASS and rows < _ROWS_FOR_RARE_CLASSES):
+            values = rows * len(data.predictors) * data.problem.outputs
+            return self.folds(effort.folds)[-max(int(effort.work / 5 / max(values, 1)), 2) :]
+        count = math.ceil(effort.validation_rows / (_HOLD_OUT * rows))
+        if self.table.time and rows <= effort.rows:
+            count = max(count, effort.forward_folds)
+        if count > 1:
+            return self.folds(round(1 / _HOLD_OUT) - bool(self.table.time))[-count:]
+        return self.hold_out(max(min(_HOLD_OUT, _MOST_ROWS_HELD_OUT / rows), 1 / _SLICES))
+
+    def for_selection(self, effort: Effort, folds: int | None) -> list[Split]:
         """For comparing models, which needs some folds whatever the rows. No test score rests on these."""
-        splits = self.folds(count)
+        splits = [split for split in self.for_validation(effort, folds) if len(split.train) and len(split.validation)]
         if not splits and self.data.roles.group:
-            return Splitter(self.data.with_roles(group=[]), self.rows).inner_folds(count)
+            return Splitter(self.data.with_roles(group=[]), self.rows).for_selection(effort, folds)
         if not splits and self.data.horizon:
-            return Splitter(dataclasses.replace(self.data, horizon=None), self.rows).inner_folds(count)
+            return Splitter(dataclasses.replace(self.data, horizon=None), self.rows).for_selection(effort, folds)
         return splits or [Split(self.rows, self.rows)]
+
+    def parts(self) -> np.ndarray:
+        """A code for each row that divides them evenly: into spans of time, or else with each group in one part."""
+        folds = self._assign(_PARTS, spans=_PARTS)
+        return folds.of_row // folds.parts
 
     def folds(self, count: int) -> list[Split]:
         folds = self._assign(count, spans=count + 1)

@@ -74,10 +74,10 @@ def train(
     seed: int = 0,
     **reading: Unpack[Keywords],
 ) -> Run:
-    """Discover features, compare, tune and blend models, estimate the test score, and refit on all rows.
+    """Discover features, compare and blend models, estimate the test score, and refit on all rows.
 
-    Where the rows have a time, or repeat the same entities, and shuffled folds would therefore be optimistic, the
-    folds and the score are for later rows or for new entities. Ctrl-C ends training with the best run so far.
+    If the rows are ordered in time or repeat the same entities, `train` detects that, and validates on later rows or
+    on unseen entities. After Ctrl-C it returns the best run so far.
 
     Parameters
     ----------
@@ -86,23 +86,24 @@ def train(
     target : str or array
         The name of the column to predict, or its value for each row.
     test : frame or path, optional
-        Rows to predict, into `run.test_predictions`. If they come later, or from new groups, so do the folds.
+        Rows to predict, into `run.test_predictions`. If they are later than the training rows, or from new groups,
+        the folds are split the same way.
     out : path, optional
         A folder to save the run in.
     proba : bool
         Add each class's probability to the predictions for `test`.
     interval : float, optional
-        For a regression, add to those predictions a range that holds the true value so often, such as 0.9.
+        For regression, add a prediction interval with this coverage, such as 0.9, to the predictions for `test`.
     task : {"binary", "multiclass", "classification", "regression"}, optional
         By default, what the target's values suggest.
     metric : str, optional
-        What discovery, tuning and blending improve: "log_loss" (the default for classes), "accuracy", "roc_auc",
+        What discovery and the choice of models improve: "log_loss" (the default for classes), "accuracy", "roc_auc",
         "average_precision", "mcc", "f1", "precision", "recall"; "rmse" (the default for numbers), "mae", "r2", "rmsle";
         the deviances "poisson", "gamma" and "tweedie" (or with its power, "tweedie:1.3"); or "quantile:0.9".
     positive : label, optional
-        Of two classes, the one that precision, recall and F1 are about. By default 1, true or yes; else the rarer.
+        The positive class of a binary target. By default it is 1, true or yes, or else the rarer class.
     threshold : float, optional
-        The probability from which the positive class is predicted. By default it is chosen for F1 and MCC.
+        Predict the positive class from this probability on. By default it is tuned for F1 and MCC, and 0.5 otherwise.
     weight : str, optional
         The column of each row's weight, in encodings, discovery, models and scores. Rows of weight 0 are left out.
     exposure : str, optional
@@ -112,31 +113,34 @@ def train(
         For a numeric column, 1 if the prediction (or the positive class's probability) may only rise with it, and -1
         if it may only fall. Features and models that could break that are left out.
     id : str, optional
-        The column that names each prediction, and is no feature. By default, one that looks like an id.
+        The id column, which is copied to predictions and is never a feature. By default it is detected.
     use, drop : str or list of str, optional
         The only columns to learn from; or columns to leave out.
     group : str, list of str or False, optional
-        Columns, such as a patient's id, whose rows must stay in one fold. False says that rows are independent.
+        Columns, such as a patient's id, whose rows must stay in the same fold. By default they are detected. False
+        treats rows as independent.
     time : str, list of str or False, optional
-        Columns by which the folds run forward. False says that the order of the rows doesn't matter.
+        Columns that order the rows: each fold is validated on rows later than its training rows. By default they are
+        detected. False ignores the order.
     related : list of Related, optional
         Other tables to make features from. Their cut-off column is `time`. For a path in the list, or a dict of
         tables by name, the keys and the time are inferred; a TOML file states them.
     entity : str or list of str, optional
-        The columns that tell the table's series apart, such as store and item. Each row then gets features from the
-        earlier rows of its series, their targets included, as a related table named "past". It needs `time`.
+        The columns that identify each time series, such as store and item. Each row then gets lag and window features
+        from the earlier rows of its series, as a related table named "past". It needs `time`.
     horizon : str, timedelta or number, optional
-        How far ahead you predict, such as "28d". A row sees only the rows at least so long before it, and all folds
-        leave that distance. By default it is the span of `test`, or else one step.
+        How far ahead you predict, such as "28d". Features and folds use only rows that are at least this much
+        earlier. By default it is the span of `test`, or else one step.
     folds : int, optional
-        Folds of cross-validation. By default 5 for the score, and 4 for comparing models.
+        Folds of cross-validation. By default 5, of which a large table needs only one or two.
     validation : float, frame or path, optional
         A fraction of the rows, or another table, to score on in place of cross-validation.
     models : list of names and scikit-learn estimators, optional
         The models to compare. By default all built-in ones. A dict gives estimators their names.
-        "scorecard", for two classes, is only tried if it is named; alone, it gives `run.scorecard`.
+        Two are only tried if they are named: "catboost", which needs `pip install featwright[catboost]`, and
+        "scorecard", for two classes, which on its own gives `run.scorecard`. "all" stands for the others.
     grid : dict, optional
-        For a model's name, the values to try for each hyperparameter, in place of tuning.
+        For a model's name, the values to try for each hyperparameter, in place of its presets.
     portable : bool
         Select only models that SQL can run.
     recipe : Recipe, list of steps or path, optional
@@ -148,9 +152,10 @@ def train(
     time_limit : float, optional
         Seconds after which training wraps up with the best so far.
     max_features : int, optional
-        The most columns that discovery adds. By default 50 for trees, and 200 for linear models.
+        The maximum number of features that discovery adds. By default 50 for trees, and 200 for linear models.
     max_rows : int, optional
-        Train on a sample of so many rows. By default only files and lazy tables are sampled, by the effort.
+        Train on a sample of at most this many rows. By default only files and lazy tables are sampled, to a size that
+        depends on `effort`.
     seed : int
         The same input and seed give the same run.
     **reading
@@ -159,6 +164,7 @@ def train(
     Returns
     -------
     Run
+        The fitted features and model, with their scores and report.
 
     Examples
     --------
