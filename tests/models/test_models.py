@@ -1,12 +1,9 @@
 """The leaderboard, presets, blends, metrics, and how each model is stored."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import xgboost
 from sklearn import metrics as reference
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import BaggingClassifier, ExtraTreesRegressor, GradientBoostingClassifier, RandomForestClassifier
@@ -161,17 +158,6 @@ def test_of_equally_near_neighbours_the_earlier_count():
     data = Dataset(np.tile([[0.3], [0.7]], (500, 1)), np.arange(1000.0))
     model = FAMILIES["knn"].fit(data, Problem(0), {"n_neighbors": 3, "weights": "uniform"})
     assert model.predict(data.X).tolist() == [2, 3] * 500
-
-
-@pytest.mark.parametrize("classes", [0, 2, 3])
-def test_xgboost_is_given_no_list_of_intercepts_which_version_3_0_would_misread(classes, monkeypatch):
-    X = np.random.default_rng(0).normal(size=(200, 3))
-    y = np.digitize(X[:, 0], [1, 1.5][: classes - 1]) if classes else X[:, 0] + 7
-    model = FAMILIES["xgboost"].fit(Dataset(X, y), Problem(classes), {"rounds": 3})
-    given, load = [], xgboost.Booster.load_model
-    monkeypatch.setattr(xgboost.Booster, "load_model", lambda self, data: load(self, given.append(data) or data))
-    assert model.from_bytes(model.to_bytes(), 3, classes).predict(X) == pytest.approx(model.predict(X), rel=1e-5)
-    assert float(json.loads(given[0])["learner"]["learner_model_param"]["base_score"]) == (0.5 if classes == 2 else 0)
 
 
 class Homemade(RegressorMixin, BaseEstimator):

@@ -73,7 +73,7 @@ def _with_group(data: Data, grouping: Grouping) -> Data:
         data, name = data.with_derived(pl.Series("group (for the folds)", grouping.codes))
         return data.with_roles(group=[name])
     # A key says nothing about a new entity. Columns that repeat together are its attributes, and do.
-    key = [name for name in grouping.columns if grouping.link is Tie.KEY and name in data.predictors]
+    key = [name for name in grouping.key if name in data.predictors]
     return data.with_roles(group=list(grouping.columns)).excluding(
         key if len(data.predictors) > 1 else [], Exclusion.GROUP
     )

@@ -87,7 +87,7 @@ class Data:
         return weights_of(self.weights, rows)
 
     def labelled_rows(self) -> LabelledRows:
-        return LabelledRows(self.X.to_dict(), self.y, self.problem.classes)
+        return LabelledRows(self.X.to_dict(), self.y, self.problem.classes, self.weights)
 
     def excluding(self, columns: Collection[str], why: Exclusion) -> Data:
         return dataclasses.replace(self, roles=self.roles.excluding(columns, why))

@@ -29,6 +29,8 @@ def choose(full: Evaluation, simpler: Sequence[Evaluation | None]) -> Verdict:
     baseline = full.baseline()
     may_guess = any(entry.family.name == "baseline" and not entry.barred for entry in procedure.entries)
     is_worse = rows.smooth_error(baseline.y_pred) < rows.smooth_error(own.y_pred)
-    if may_guess and is_worse and rows.best([baseline.y_pred, own.y_pred]) == 0:
+    winner = options[rows.best(candidates)]
+    guesses = [member.config.family.name for member in winner.selections[-1].members] == ["baseline"]
+    if guesses or (may_guess and is_worse and rows.best([baseline.y_pred, own.y_pred]) == 0):
         return Verdict(options[-1], baseline, guessing_won=True)
-    return Verdict(options[rows.best(candidates)], own)
+    return Verdict(winner, own)

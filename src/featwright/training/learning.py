@@ -136,7 +136,7 @@ def _table_leaks(job: Job, fitted: FittedModel) -> list[Leak]:
 def _labelled(features: Features, job: Job) -> LabelledRows:
     names, data = features.recipe.plan_.names, features.data
     columns = {name: pl.Series(data.X[:, i], nan_to_null=True) for i, name in enumerate(names)}
-    return LabelledRows(columns, data.y, job.data.problem.classes)
+    return LabelledRows(columns, data.y, job.data.problem.classes, data.weights)
 
 
 def _references(

@@ -53,7 +53,7 @@ from featwright.training.procedure import FittedModel, Selection
 from featwright.training.scoring import Evaluation
 
 _PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm")
-_GROUPED_BY: dict[Tie, GroupedBy] = {Tie.KEY: "key", Tie.RUN: "runs"}
+_GROUPED_BY: dict[Tie, GroupedBy] = {Tie.KEY: "key", Tie.RUN: "runs", Tie.RESTART: "restarts"}
 
 
 @dataclass(frozen=True)
