@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 import zoneinfo
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from featwright.errors import ParameterError
-from featwright.expr.series import by_distinct_text, first_present, same_length, scalar
+from featwright.expr.series import SHORT, SeriesFunction, by_distinct_text, first_present, same_length, scalar
 from featwright.parsing import Format, Order
 from featwright.parsing.dates import (
     CLOCK_START,
@@ -26,6 +26,7 @@ from featwright.parsing.dates import (
 from featwright.parsing.text import SPACES
 from featwright.parsing.zones import ZONED_YEARS, fixed_offset, named_zone, tzinfo
 
+_MICROSECONDS_A_DAY = 86_400 * 10**6
 EPOCH = dt.datetime(1970, 1, 1)
 UTC = zoneinfo.ZoneInfo("UTC")
 _ISO_TIME = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
@@ -70,6 +71,22 @@ def in_iso_order(text: pl.Series, format: Format) -> pl.Series:
     day = text.str.extract(YEAR_LAST)
     days = by_distinct_text(lambda day: with_iso_day(day, format.date_order, format.last_year), day, pl.String())
     return first_present(days + text.str.strip_chars_start(" ").str.slice(pl.lit(day.str.len_chars())), text)
+
+
+def day_part(moments: pl.Series, part: SeriesFunction) -> pl.Series:
+    """A part of the calendar, such as the month. `part` takes a Series' `dt`. In a long column it runs once per day."""
+    if len(moments) > SHORT and moments.count():
+        days = moments.to_physical() // _MICROSECONDS_A_DAY
+        first, last = cast(int, days.min()), cast(int, days.max())
+        if last - first < len(moments) / 4:
+            calendar = pl.int_range(first, last + 1, dtype=pl.Int32, eager=True).cast(pl.Date)
+            return part(calendar.dt).cast(pl.Int32)[(days - first).cast(pl.UInt32)]
+    return part(moments.dt).cast(pl.Int32)
+
+
+def clock_part(moments: pl.Series, seconds: int, count: int) -> pl.Series:
+    """The hour, minute or second: a unit of so many seconds, which starts again from 0 at `count`."""
+    return (moments.to_physical() // (seconds * 10**6) % count).cast(pl.Int32)
 
 
 def local_times(instants: pl.Series, zone: str) -> pl.Series:

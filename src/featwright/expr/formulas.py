@@ -7,7 +7,7 @@ import functools
 import itertools
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from featwright.errors import FeatwrightError, ParameterError
@@ -26,6 +26,7 @@ _BINARY = {
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _HINTS = {ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "**", ast.Invert: "not"}
 _SECONDS_A_DAY = 86_400
+_FORMULAS_TO_REMEMBER = 4_096  # training fits the same steps again on each fold
 MOST_CHARACTERS, MOST_LEVELS, MOST_TERMS = 200_000, 150, 2_000
 _USUAL_TEXT, _LONGEST_TEXT = 10, 1_000_000  # the most that a formula may make of ten characters
 # Quoted text comes first, so that a backtick inside it stays text. Python would fold the
@@ -40,12 +41,22 @@ def parse(formula: str, column: Callable[[str], Expr]) -> Expr:
     try:
         if len(formula) > MOST_CHARACTERS:
             raise ParameterError(f"It is longer than the limit of {MOST_CHARACTERS:,} characters.")
-        parsed = _Parser(column).parse(formula)
+        parsed = _expression(formula, column)
         if re.search(r"\+|concat|replace", formula):
             check_growth([parsed])
         return parsed
     except FeatwrightError as error:
         raise type(error)(f"In the formula {formula[:200]!r}: {error}") from None
+
+
+def _expression(formula: str, column: Callable[[str], Expr]) -> Expr:
+    try:
+        tree, column_names = _syntax_tree(formula)
+        return _Parser(column, column_names).expression(tree)
+    except (RecursionError, MemoryError):
+        raise ParameterError(
+            f"It is nested too deeply: the limits are {MOST_LEVELS} levels, and {MOST_TERMS:,} terms in a row."
+        ) from None
 
 
 def check_growth(roots: Iterable[Expr]) -> None:
@@ -81,40 +92,38 @@ def _check_nesting(root: ast.AST) -> None:
             stack.append((child, level, terms + 1) if in_chain else (child, level + 1, 1))
 
 
+@functools.lru_cache(_FORMULAS_TO_REMEMBER)
+def _syntax_tree(formula: str) -> tuple[ast.expr, Mapping[str, str]]:
+    """Python's tree of the formula, and the column name that each placeholder in it stands for."""
+    taken, column_names = set(re.findall(r"_[0-9]+\b", formula)), {}
+    unused_names = (name for number in itertools.count() if (name := f"_{number}") not in taken)
+
+    def to_placeholder(match: re.Match[str]) -> str:
+        if match[4]:
+            raise ParameterError(f"A {match[4]} is never closed.")
+        if match[1]:
+            # Backslashes are for patterns, so they stay, except before a quote.
+            return repr(re.sub(r"""\\(['"])|(\\.)""", lambda m: m[1] or m[2], match[1][1:-1]))
+        placeholder = next(unused_names)
+        column_names[placeholder] = match[3] or match[2].replace("``", "`")
+        return f" {placeholder} "
+
+    source = _TEXT_OR_NAME.sub(to_placeholder, formula).replace("\n", " ").strip()
+    try:
+        if "#" in _TEXT_OR_NAME.sub("", formula):
+            raise SyntaxError("# is not an operator")
+        with warnings.catch_warnings(action="ignore"):  # about Python's own style, as in 1if
+            tree = ast.parse(source, mode="eval").body
+    except SyntaxError as error:
+        raise ParameterError(f"{error.msg.rstrip('.')}. Put `backticks` round odd column names.") from None
+    _check_nesting(tree)
+    return tree, column_names
+
+
 class _Parser:
-    def __init__(self, column: Callable[[str], Expr]) -> None:
-        self.column = column
-        self.column_names: dict[str, str] = {}
+    def __init__(self, column: Callable[[str], Expr], column_names: Mapping[str, str]) -> None:
+        self.column, self.column_names = column, column_names
         self.compared: dict[ast.expr, Expr] = {}  # in a < b < c, b is used twice
-
-    def parse(self, formula: str) -> Expr:
-        taken = set(re.findall(r"_[0-9]+\b", formula))
-        unused_names = (name for number in itertools.count() if (name := f"_{number}") not in taken)
-
-        def to_placeholder(match: re.Match[str]) -> str:
-            if match[4]:
-                raise ParameterError(f"A {match[4]} is never closed.")
-            if match[1]:
-                # Backslashes are for patterns, so they stay, except before a quote.
-                return repr(re.sub(r"""\\(['"])|(\\.)""", lambda m: m[1] or m[2], match[1][1:-1]))
-            placeholder = next(unused_names)
-            self.column_names[placeholder] = match[3] or match[2].replace("``", "`")
-            return f" {placeholder} "
-
-        source = _TEXT_OR_NAME.sub(to_placeholder, formula).replace("\n", " ").strip()
-        try:
-            if "#" in _TEXT_OR_NAME.sub("", formula):
-                raise SyntaxError("# is not an operator")
-            with warnings.catch_warnings(action="ignore"):  # about Python's own style, as in 1if
-                tree = ast.parse(source, mode="eval").body
-            _check_nesting(tree)
-            return self.expression(tree)
-        except SyntaxError as error:
-            raise ParameterError(f"{error.msg.rstrip('.')}. Put `backticks` round odd column names.") from None
-        except (RecursionError, MemoryError):
-            raise ParameterError(
-                f"It is nested too deeply: the limits are {MOST_LEVELS} levels, and {MOST_TERMS:,} terms in a row."
-            ) from None
 
     def expression(self, node: ast.expr) -> Expr:
         match node:

@@ -128,9 +128,13 @@ def _comparison(name: str, symbol: str) -> Operator:
 
 
 def _calendar(name: str, meaning: str, python: str, polars: SeriesFunction, sql: Template) -> Operator:
-    return Operator(
-        name, meaning, ("date",), "integer", python, lambda x: polars(x.dt).cast(pl.Int32), sql_dates.calendar(sql)
-    )
+    form = functools.partial(dates.day_part, part=polars)
+    return Operator(name, meaning, ("date",), "integer", python, form, sql_dates.calendar(sql))
+
+
+def _clock(name: str, seconds: int, count: int, sql: Template) -> Operator:
+    form = functools.partial(dates.clock_part, seconds=seconds, count=count)
+    return Operator(name, f"The {name} of a date", ("date",), "integer", f"{{0}}.{name}", form, sql_dates.calendar(sql))
 
 
 _NUMBERS = (
@@ -324,9 +328,12 @@ _DATES = (
     ),
     *(
         _calendar(part, f"The {part} of a date", f"{{0}}.{part}", operator.methodcaller(part),
-                  "floor(extract(second FROM {0}))" if part == "second" else f"extract({part} FROM {{0}})")
-        for part in ("year", "month", "day", "hour", "minute", "second")
+                  f"extract({part} FROM {{0}})")
+        for part in ("year", "month", "day")
     ),
+    _clock("hour", 3_600, 24, "extract(hour FROM {0})"),
+    _clock("minute", 60, 60, "extract(minute FROM {0})"),
+    _clock("second", 1, 60, "floor(extract(second FROM {0}))"),
     _calendar("weekday", "0 for Monday to 6 for Sunday", "{0}.weekday()", lambda x: x.weekday() - 1,
               {"spark": "weekday({0})", "": "extract(isodow FROM {0}) - 1"}),
     _calendar("week", "The ISO week, 1 to 53", "{0}.isocalendar()[1]", lambda x: x.week(), "extract(week FROM {0})"),

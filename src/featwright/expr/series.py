@@ -21,8 +21,9 @@ SeriesFunction = Callable[..., pl.Series]
 
 SHORT = 4_000  # up to here NumPy is done before the query engine has started
 STACKED_ROWS = 8_192  # up to here, copying columns end to end takes less time than Python's work for each
-STACKED_CELLS = 2**17  # the values that are stacked at a time, which the processor's cache can hold
+STACKED_CELLS = 2**16  # the values that are stacked at a time, which the processor's cache can hold
 _BLOCK_ROWS = 32_768
+_FEW_EDGES = 20  # up to here, comparing with each edge is faster than a binary search
 _LONG = 250_000  # from here a second buffer costs more than the query engine does
 _TRUE, _FALSE = pl.Series([True]), pl.Series([False])
 _ONE, _ZERO = pl.Series([1], dtype=pl.Int8), pl.Series([0], dtype=pl.Int8)
@@ -219,6 +220,11 @@ def bin_codes(values: pl.Series, edges: list[float], closed: str) -> pl.Series:
     side: Any = "left" if closed == "right" else "right"
     if len(values) <= SHORT:
         codes = pl.Series(np.searchsorted(edges, values.to_numpy(), side).astype(np.int32))
+    elif len(edges) <= _FEW_EDGES:
+        numbers, counts = as_array(values), np.zeros(len(values), np.int8)
+        for part, edge in itertools.product(blocks(len(values)), edges):
+            counts[part] += (numbers[part] > edge if closed == "right" else numbers[part] >= edge).view(np.int8)
+        codes = pl.Series(counts).cast(pl.Int32)
     else:
         codes = pl.Series(edges, dtype=pl.Float64).search_sorted(values, side).cast(pl.Int32)
     return choose(_true_if_present(values), codes, null_like(codes)) if values.has_nulls() else codes

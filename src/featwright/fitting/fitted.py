@@ -197,10 +197,19 @@ class PlanHolder(Estimator):
         attach, compiled = self._row_attacher.using({}), self._compiled_row
         return lambda row: compiled(attach(row))
 
+    def __copy__(self) -> Self:
+        """The plan never changes, so a copy shares it."""
+        result = object.__new__(type(self))
+        vars(result).update(self._state())
+        return result
+
+    def _state(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in _CACHES}
+
     # scikit-learn's parallel searches send transformers between processes.
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: value for key, value in vars(self).items() if key not in _CACHES}
+        state = self._state()
         return state | ({"_plan": plan_to_data(self._plan)} if "_plan" in state else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:

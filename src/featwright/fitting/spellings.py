@@ -12,7 +12,7 @@ from featwright.expr import Call, Const, Expr, Feature, Input, Lookup, where
 from featwright.fitting.formats import taken_apart
 from featwright.fitting.tasks import Task, together
 from featwright.parsing.missing import MISSING_WORDS
-from featwright.parsing.text import FEW_WORDS, folded_column, folded_word
+from featwright.parsing.text import folded_column, folded_word
 from featwright.plan import Aliases, stats
 
 # The spellings in each set mean the same, where training saw only one of them.
@@ -29,6 +29,7 @@ _WORDS = MISSING_WORDS.union(_SET_OF_WORD)
 
 _SAMPLE_ROWS = 5_000
 _MOST_LEVELS = 1_000
+_MOST_FOLDED_IN_PYTHON = 4_000  # beyond this many values, Polars is faster
 
 
 def learn_spellings(nodes: Sequence[Expr]) -> Task[tuple[dict[str, Aliases], dict[str, list[str]]]]:
@@ -81,14 +82,15 @@ def _learn_levels(nodes: Sequence[Expr]) -> Task[dict[str, list[str]]]:
 
 
 def _unambiguous(values: pl.Series, among: pl.Series) -> list[str]:
-    if len(values) > 2 * FEW_WORDS:
+    """Those of `among` that are training values, and that no other training value folds to the same form as."""
+    if len(values) > _MOST_FOLDED_IN_PYTHON:
         usable = folded_column(values).is_unique() & values.is_in(among.implode())
         return values.filter(usable).sort().to_list()
-    folds = {word: folded_word(word) for word in values.to_list() if word is not None}
-    if len(set(folds.values())) < len(folds):
-        counts = Counter(folds.values())
-        folds = {word: fold for word, fold in folds.items() if counts[fold] == 1}
-    return sorted(filter(folds.__contains__, dict.fromkeys(among.to_list())))
+    words = set(values.to_list()) - {None}
+    if len(set(map(folded_word, words))) < len(words):
+        counts = Counter(map(folded_word, words))
+        words = {word for word in words if counts[folded_word(word)] == 1}
+    return sorted(filter(words.__contains__, dict.fromkeys(among.to_list())))
 
 
 def _stored_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]:
@@ -97,12 +99,13 @@ def _stored_values(nodes: Sequence[Expr]) -> defaultdict[Input, list[pl.Series]]
     tables: dict[tuple[Input, int], pl.Series] = {}
     words: defaultdict[Input, list[str]] = defaultdict(list)
     for node in nodes:
-        name = node.operator.name if isinstance(node, Call) else None
-        if node.type == "text" and isinstance(node, Input):
+        if isinstance(node, Input) and node.type == "text":
             sources[node] = [node]
-        elif not (given := [x for arg in node.args for x in sources.get(arg, ())]):
+        if sources.keys().isdisjoint(node.args):
             continue
-        elif isinstance(node, Feature) or name in ("coalesce", "if", "text"):
+        name = node.operator.name if isinstance(node, Call) else None
+        given = [x for arg in node.args for x in sources.get(arg, ())]
+        if isinstance(node, Feature) or name in ("coalesce", "if", "text"):
             sources[node] = list(dict.fromkeys(given))
         elif isinstance(node, Lookup):
             for arg, key in zip(node.args, node.table.keys, strict=True):

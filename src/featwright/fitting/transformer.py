@@ -143,10 +143,11 @@ class Transformer(PlanHolder):
             if plan.attached:
                 large = tables.attach_large(large, plan.attached, list(dict.fromkeys(needed)))
             return large.select(dict(zip(plan.names, plan.outputs, strict=True)), self._to_keep(keep), plan)
-        frame = to_frame(self._validated(X, fitting=False), only=set(needed), names=plan.training_columns)
-        check_columns(needed, frame.columns, X)
-        columns = tables.with_leaves(plan.attached, frame)
-        return self._like(frame, functools.partial(execute, plan, columns, frame.rows), keep)
+        with collecting_rarely(len(needed)):
+            frame = to_frame(self._validated(X, fitting=False), only=set(needed), names=plan.training_columns)
+            check_columns(needed, frame.columns, X)
+            columns = tables.with_leaves(plan.attached, frame)
+            return self._like(frame, functools.partial(execute, plan, columns, frame.rows), keep)
 
     def _fit_transform(self, X: Any, y: Any, sample_weight: Any, keep: ColumnNames, trim: bool) -> tuple[Any, ...]:
         check_not_forked()

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 
-import numpy as np
+_OF_SIZE, _OF_SPACING = 1e-9, 1e-4  # an edge moves by the lesser: these shares of itself and of the way to the next
 
 
-def nudged(edges: np.ndarray, direction: np.ndarray | int) -> np.ndarray:
-    """Edges moved just off the values that they were learnt from.
+def nudged(edges: Sequence[float], directions: Iterable[int]) -> list[float]:
+    """Increasing edges, each moved up (1) or down (-1) just off the value that it was learnt from.
 
     Engines differ in a number's last bits, and that must not move a row to another bin.
     """
-    if not len(edges):
-        return edges
-    size = np.where(edges != 0, np.abs(edges), np.abs(edges).max() or 1.0)
-    spacing = np.diff(edges, prepend=-np.inf, append=np.inf)
-    step = np.minimum(1e-9 * size, 1e-4 * np.minimum(spacing[:-1], spacing[1:]))
-    return np.unique(edges + direction * np.maximum(step, np.spacing(np.abs(edges))))
+    largest, moved = max(map(abs, edges), default=0.0) or 1.0, set()
+    for below, edge, above, direction in zip(
+        [-math.inf, *edges], edges, [*edges[1:], math.inf], directions, strict=False
+    ):
+        step = min(_OF_SIZE * (abs(edge) or largest), _OF_SPACING * min(edge - below, above - edge))
+        moved.add(edge + direction * max(step, math.ulp(edge)))
+    return sorted(moved)
 
 
 def separating_edges(edges: Iterable[float | None], low: float | None, high: float | None, closed: str) -> list[float]:
     """Edges that each have training values on both sides. Ties at either end get a bin of their own."""
     if low is None or high is None or low == high:
         return []
-    distinct = np.unique([min(max(edge, low), high) for edge in edges if edge is not None])
+    distinct = sorted({float(min(max(edge, low), high)) for edge in edges if edge is not None})
     side = 1 if closed == "right" else -1
-    direction = np.where(distinct == high, -1, np.where(distinct == low, 1, side))
-    moved: list[float] = nudged(np.array([*distinct]), direction).tolist()
-    return moved
+    return nudged(distinct, [-1 if edge == high else 1 if edge == low else side for edge in distinct])

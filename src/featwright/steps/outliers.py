@@ -94,16 +94,16 @@ class Outliers(ColumnStep):
         learnt = {"lower": lower, "upper": upper}
         ends = [f"below {shown(lower)}"] * (lower is not None) + [f"above {shown(upper)}"] * (upper is not None)
         condition = " or ".join(ends) or "out of bounds (training gave none)"
+        if self.action == "clip":
+            sentence = f"Where {x.name} is {condition}, it is moved to that bound."
+            return Output(call("clip", value, lower, upper), sentence, learnt)
         outside = (value < lower) | (value > upper)  # a comparison with no bound is null, which counts as false
         if self.action == "flag":
             return Output(call("flag", outside), f"1 where {x.name} is {condition}.", learnt, tag="outlier")
         if self.action == "trim":
             sentence = f"Training rows where {x.name} is {condition} are left out."
             return Output(x, sentence, learnt, keep=where(outside, False, True))
-        if self.action == "missing":
-            return Output(where(outside, None, value), f"{x.name} counts as missing where it is {condition}.", learnt)
-        clipped = call("clip", value, lower, upper)
-        return Output(clipped, f"Where {x.name} is {condition}, it is moved to that bound.", learnt)
+        return Output(where(outside, None, value), f"{x.name} counts as missing where it is {condition}.", learnt)
 
     def _bounds(self, x: Expr) -> Task[_Bounds]:
         if self.method == "bounds":

@@ -13,7 +13,7 @@ from featwright.errors import ParameterError, joined
 from featwright.expr import Column, Expr, Lookup, LookupTable, coalesce
 from featwright.expr.conversions import to_text
 from featwright.expr.printing import shown
-from featwright.expr.series import first_present, rows_where, scalar
+from featwright.expr.series import first_present, flag, rows_where, scalar
 from featwright.fitting.parameters import Count, Size
 from featwright.fitting.selectors import Columns, categorical
 from featwright.fitting.table import Edit, Output, Table
@@ -123,7 +123,7 @@ class Sums:
 
     @property
     def prior(self) -> float:
-        return float(self.total.sum() / self.count.sum()) if self.count.any() else np.nan
+        return float(self.total.sum() / rows) if (rows := self.count.sum()) else np.nan
 
     def smoothing(self) -> float:
         """The ratio of the variance within categories to that between them, by a one-way analysis of variance."""
@@ -145,17 +145,16 @@ class Sums:
         return np.rint(values / round_to) * round_to if round_to else values
 
     def _exact(self, method: str, smoothing: float, min_count: int) -> np.ndarray:
-        prior = self.prior
-        weight = np.append(self.count + smoothing, self.count.sum())
-        total = np.append(self.total + smoothing * prior, self.total.sum())
-        known = np.append(self.has_rows(min_count), True)
-        weight, total = np.where(known, weight, weight[-1]), np.where(known, total, total[-1])
+        prior, known = self.prior, self.has_rows(min_count)
+        weight, total = (np.full(len(known) + 1, part.sum(), float) for part in (self.count, self.total))
+        np.add(self.count, smoothing, out=weight[:-1], where=known)
+        np.add(self.total, smoothing * prior, out=total[:-1], where=known)
         with np.errstate(invalid="ignore"):
             mean: np.ndarray = total / weight
         if method == "mean" or np.isnan(prior):
             return mean
         if method == "rank":
-            return np.searchsorted(np.sort(mean[:-1][self.has_rows(min_count)]), mean).astype(float)
+            return np.searchsorted(np.sort(mean[:-1][known]), mean).astype(float)
         half = 0.5 * ((mean <= 0) | (mean >= 1))  # half a row of each class keeps a pure category finite
         odds: np.ndarray = (total + half) / (weight - total + half)
         return odds if method == "ratio" else np.log(odds / (odds[-1] if method == "woe" else 1))
@@ -168,7 +167,7 @@ class FoldedSums:
         self.cells, self.keys, self.trains_on = cells, keys, trains_on
         columns = cells.get_columns()
         first = np.ones(len(cells), bool)
-        first[1:] = np.logical_or.reduce([key[1:].ne_missing(key[:-1]).to_numpy() for key in columns[:keys]])
+        first[1:] = np.logical_or.reduce([_differs_from_previous(key) for key in columns[:keys]])
         self.key, self.fold = first.cumsum() - 1, columns[keys].to_numpy()
         zero = scalar(0, "integer")
         self._arrays = {column.name: first_present(column, zero).to_numpy() for column in columns[keys + 1 :]}
@@ -185,6 +184,11 @@ class FoldedSums:
         rows = np.bincount(self.key, self._arrays["rows"] * use) if "rows" in self._arrays else None
         squares = (self._arrays["squares"] * use).sum() if "squares" in self._arrays else total.sum()
         return Sums(count, total, float(squares), rows)
+
+
+def _differs_from_previous(values: pl.Series) -> np.ndarray:
+    later, earlier = values.slice(1), values.slice(0, len(values) - 1)
+    return flag(later.ne_missing(earlier) if values.has_nulls() else later != earlier).to_numpy()
 
 
 def folded_sums(keys: Sequence[Expr], outcomes: Sequence[Expr], table: Table) -> Task[FoldedSums]:

@@ -95,8 +95,8 @@ class Transform(ColumnStep):
                 raise ParameterError("The method 'power' needs a power.")
             return Output(value**self.power, f"{x.name} is raised to the power {shown(self.power)}.")
         if self.method == "rank":
-            seen = (yield stats.Groups([value]))["key0"].drop_nulls().cast(float).to_numpy()
-            rank = call("bin", value, nudged(seen, -1).tolist())
+            seen = (yield stats.Groups([value]))["key0"].drop_nulls().cast(float).to_list()
+            rank = call("bin", value, nudged(seen, itertools.repeat(-1)))
             return Output(rank, f"{start} its rank among the values of training.", {"values": len(seen)})
         if self.method in ("uniform", "normal"):
             return (yield from self._by_quantile(value, start, table))

@@ -33,7 +33,8 @@ def _narrow(codes: np.ndarray, levels: int) -> np.ndarray:
 
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     """`np.bincount` in blocks, as it would first copy all the codes to 64 bits."""
-    parts = blocks(len(codes), at_least=8 * size)
+    if len(parts := blocks(len(codes), at_least=8 * size)) == 1:
+        return np.bincount(codes, weights, size)
     found: np.ndarray = functools.reduce(
         np.add, (np.bincount(codes[part], None if weights is None else weights[part], size) for part in parts)
     )
@@ -46,11 +47,12 @@ class Coded:
 
     codes: np.ndarray
     levels: pl.Series
+    is_distinct: bool = False  # known to have each level once
     # Holds the codes as Polars indexes with them, once they are needed. Columns with the same codes share this list.
     _index: list[pl.Series] = field(default_factory=list)
 
     def with_levels(self, levels: pl.Series) -> Coded:
-        return Coded(self.codes, levels, self._index)
+        return Coded(self.codes, levels, _index=self._index)
 
     def decode(self) -> pl.Series:
         levels = self.levels
@@ -58,17 +60,14 @@ class Coded:
             if not self._index:
                 self._index.append(pl.Series(self.codes.astype(np.uint32)))
             return levels[self._index[0]]
-        if isinstance(levels.dtype, pl.Int8) and not levels.has_nulls():
-            array = levels.to_numpy()
-            if np.count_nonzero(array) == 1 and array.max() == 1:  # a one-hot column
-                return pl.Series((self.codes == int(array.argmax())).view(np.int8))
+        if type(levels.dtype) is pl.Int8 and not levels.has_nulls() and (levels.min(), levels.sum()) == (0, 1):
+            return pl.Series((self.codes == int(levels.to_numpy().argmax())).view(np.int8))  # a one-hot column
         return levels[self.codes]
 
-    @functools.cached_property
     def distinct(self) -> Coded:
         """The same column with each level once."""
-        if self.levels.n_unique() == len(self.levels):
-            return Coded(self.codes, self.levels)
+        if self.is_distinct or self.levels.n_unique() == len(self.levels):
+            return self
         merged = encode(self.levels)
         return Coded(pl.Series(merged.codes)[self.codes].to_numpy(), merged.levels)
 
@@ -86,7 +85,7 @@ def encode(values: pl.Series) -> Coded:
     dtype = values.dtype
     if isinstance(dtype, pl.String):
         positions, levels = text_codes(values)
-        return Coded(_narrow(positions, len(levels)), levels.alias(""))
+        return Coded(_narrow(positions, len(levels)), levels.alias(""), is_distinct=True)
     if isinstance(dtype, pl.Boolean):
         codes, levels = values.cast(pl.UInt32), pl.Series([False, True])
     elif isinstance(dtype, pl.Enum):
@@ -97,7 +96,7 @@ def encode(values: pl.Series) -> Coded:
     if codes.has_nulls():
         codes = with_null_code(codes, len(levels))
         levels = appended(levels, null_like(levels))
-    return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""))
+    return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""), is_distinct=True)
 
 
 def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:

@@ -113,7 +113,7 @@ class Evaluator:
                 keys = Keys.of([Coded(single.codes, single.levels[0]) for single in singles])
             else:
                 value = values[0]
-                keys = Keys.of([value.distinct if isinstance(value, Coded) else encode(self.full(value))])
+                keys = Keys.of([value.distinct() if isinstance(value, Coded) else encode(self.full(value))])
             self._keys[nodes] = keys
             for node in nodes:
                 self._keyed_by.setdefault(node, []).append(nodes)
