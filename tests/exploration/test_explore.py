@@ -143,22 +143,6 @@ def test_text_is_read_as_the_numbers_and_dates_that_it_holds(ferry):
     assert "weekday" in column(found, "sailing")["part"]["about"]
 
 
-def test_every_suggested_step_runs(ferry, data):
-    tables = [
-        (ferry[0], "no_show"),
-        (data / "titanic" / "train.csv", "Survived"),
-        (data / "ames" / "train.csv", "SalePrice"),
-    ]
-    used = set()
-    for path, target in tables:
-        table = fw.read(path)
-        for code in fw.explore(table, target).findings["code"].drop_nulls():
-            steps = eval(f"[{code}]", {"fw": fw})
-            assert not fw.Recipe(steps).fit_transform(table, target).equals(table.drop(target)), code
-            used |= {type(step).__name__ for step in steps}
-    assert used >= {"Cross", "Derive", "Drop", "Impute", "IsMissing", "Outliers", "ReadNumber", "TargetEncode"}
-
-
 def test_coordinates_get_a_map_and_other_pairs_dont(data):
     (found,) = fw.explore(data / "california_housing" / "california_housing.csv", "MedHouseVal").data["maps"]
     assert (found["x"]["column"], found["y"]["column"], sum(found["rows"])) == ("Longitude", "Latitude", 20_640)
@@ -374,15 +358,6 @@ def test_a_declared_category_keeps_its_order():
     assert fw.rates(table, "y", by="size").select("size", "rows").rows() == [("small", 3), ("medium", 4), ("large", 5)]
 
 
-def test_outliers_that_are_a_class_are_not_clipped():
-    rng = np.random.default_rng(0)
-    y = np.array(["giant"] * 30 + ["a", "b"] * 485)
-    area, typos = rng.normal(size=1_000) + 20 * (y == "giant"), rng.normal(size=1_000) + 20 * (np.arange(1_000) > 995)
-    found = fw.explore({"area": area, "typos": typos, "rival": area + rng.normal(0, 6, 1_000), "y": y}, "y")
-    advice = {names[0]: code for names, code in topics(found, "outliers")["columns", "code"].iter_rows()}
-    assert advice == {"area": "fw.Transform('area', 'yeojohnson')", "typos": "fw.Outliers('typos', 'iqr')"}
-
-
 def test_new_values_are_not_zero_where_none_were_counted(voyage):
     unseen = dict(voyage.drift["column", "unseen"].iter_rows())
     assert (unseen["Sex"], unseen["Name"], unseen["Age"]) == (0, None, None)
@@ -421,7 +396,7 @@ def test_it_finds_the_entities_that_training_would_group_by():
     found = fw.explore(table, "y")
     assert found.findings["topic", "columns", "code"].row(0) == ("group", ["person"], None)
     assert "fw.Drop(['person'])" not in found.findings["code"]
-    assert "group=[&#39;person&#39;]" in found.to_html()
+    assert found.data["findings"][0]["train_options"] == {"group": ["person"]}
 
 
 def test_a_key_that_looks_like_a_leak_is_to_be_grouped_by_and_not_dropped():

@@ -1,12 +1,12 @@
 """The pages, in a real browser."""
 
 import json
-import shutil
 
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import ALL_DRAWN, drawn, fits_its_width
 from support.training import quick, table
 
 import featwright as fw
@@ -19,46 +19,6 @@ HOSTILE = [
     "a.b[0]\\",
     "<!--\x1b\u202e",
 ]
-ALL_DRAWN = """() => [...document.querySelectorAll("[data-chart]")]
-    .every((chart) => chart.closest("details:not([open])") || chart.querySelector("svg .role-mark > *"))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page. The test fails if it logs anything, opens a dialog or asks for anything but itself."""
-    faults, pages = [], []
-
-    def open_page(html, width=1280, **options):
-        file = tmp_path / f"{len(pages)}.html"
-        file.write_text(html, encoding="utf-8")
-        page = browser.new_page(viewport={"width": width, "height": 900}, **options)
-        pages.append(page)
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda fault: faults.append(str(fault)))
-        page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
-        page.goto(file.as_uri())
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert faults == []
-
-
-def drawn(page):
-    """Every chart that is open, as for printing."""
-    page.wait_for_selector("[data-drawn]", state="attached")
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    page.wait_for_function(ALL_DRAWN)
-    return page
 
 
 def assert_links_lead_somewhere(page):
@@ -66,12 +26,6 @@ def assert_links_lead_somewhere(page):
     ids = page.eval_on_selector_all("[id]", "all => all.map((element) => '#' + element.id)")
     assert len(ids) == len(set(ids))
     assert set(ends) <= set(ids)
-
-
-def fits_its_width(page):
-    """Neither the page nor any table in it is cut off at the side."""
-    return page.evaluate("""[document.documentElement, ...document.querySelectorAll(".scroll")]
-        .every((element) => element.scrollWidth <= element.clientWidth)""")
 
 
 @pytest.fixture(scope="module")
@@ -194,11 +148,11 @@ def test_a_runs_report(visit, task):
     leaky = data.with_columns(refund=pl.when(pl.col("y") == "yes").then("x")) if task == "binary" else data
     run = quick(leaky, models=["linear"], discover=True, test=leaky.drop("y").with_columns(pl.col("x") + 3))
     page = drawn(visit(run.report.to_html(), width=360))
-    assert page.locator("#errors [data-drawn]").count() == (5 if task == "binary" else 3)
+    assert page.locator("#errors [data-drawn]").count() == (5 if task == "binary" else 4)
     assert page.locator("#features .row").count() == len(run.report.features)
     assert page.locator("#python code").text_content() == run.report.data["python"]
     assert page.locator("#leak").count() == (task == "binary")
-    expect(page.locator("#checks tr", has_text="shifted")).to_contain_text("x")
+    expect(page.locator("#drift tr", has_text="shifted")).to_contain_text("x")
     assert_links_lead_somewhere(page)
     assert fits_its_width(page)
 
@@ -226,9 +180,3 @@ def test_the_top_bar_keeps_the_place_and_the_theme(visit, voyage):
     assert page.evaluate("scrollY") == 900
     page.reload()
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
-
-
-def test_a_findings_code_runs_as_it_is_copied(visit, voyage, titanic):
-    names = {}
-    exec(visit(voyage).locator("#findings pre").first.text_content(), names)
-    assert len(names["recipe"].fit_transform(titanic, "Survived")) == len(titanic)

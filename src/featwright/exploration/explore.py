@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, Unpack
@@ -17,15 +17,19 @@ from featwright.checks.structure import Structure, find_structure
 from featwright.errors import ParameterError, check_keywords, no_such_columns
 from featwright.exploration.associations import associations
 from featwright.exploration.comparisons import against_test, before_and_after
-from featwright.exploration.findings import findings
+from featwright.exploration.findings import findings, unusable_columns
 from featwright.exploration.input_table import InputTable
 from featwright.exploration.parsed_columns import ParsedColumn, parse_columns
 from featwright.exploration.profiles import profile, repeated_rows, statistics
 from featwright.exploration.relations import densities, maps, numbers_by_category, strongest_pairs
 from featwright.fitting.target import TaskChoice
 from featwright.recipe import as_transformer
+from featwright.report.counting import ChartData
 from featwright.report.counting.chart_data import bars, distribution
+from featwright.report.counting.over_time import TimeAxis, target_over_time
 from featwright.report.counting.target_by_group import TargetByGroup
+from featwright.report.counting.variables import Variable
+from featwright.report.python import call_code
 from featwright.report.results import Exploration, plain_data
 from featwright.tables.options import Keywords
 from featwright.tables.reading import OPTIONS
@@ -84,6 +88,8 @@ def explore(
         raise ParameterError("task and positive are about a target, and none is given.")
     steps = None if recipe is None else as_transformer(recipe)
     source = InputTable.open(table, **reading)
+    given = {name: value for name, value in reading.items() if value is not None}
+    read_code = call_code("fw.read", table, **given) if is_path(table) else None
     types = reading.pop("types", None) or {}
     if absent := [name for name in types if name not in source.columns]:
         raise no_such_columns(absent, source.columns)
@@ -101,17 +107,22 @@ def explore(
         strength = {x: column.get("strength", 0) for x, column in zip(variables, columns, strict=True)}
         usable = [x for x in variables if x.kind in ("number", "category", "date") and x.distinct]
         by_strength = sorted(usable, key=lambda x: -strength[x])
-        leaking = {name for leak in structure.result()["leaks"] for name in leak["columns"]}
-        safe = [x for x in by_strength if x.name not in leaking]
+        unusable = unusable_columns(structure.result())
+        safe = [x for x in by_strength if x.name not in unusable]
         pairs = pool.submit(strongest_pairs, safe, by_group) if by_group else None
         associated = associations(usable)
         summary = {
             "title": title or (source.path.name if source.path else "A table"),
+            "read_code": read_code,
+            "options": {
+                name: value for name, value in {"task": task, "positive": positive}.items() if value is not None
+            },
             "rows": source.rows,
             "repeated_rows": copies.result(),
             "target": by_group and _target(by_group),
             "columns": columns,
             **structure.result(),
+            "over_time": by_group and _over_time(structure.result()["time"], variables, safe, by_group),
             "boxes": numbers_by_category(by_strength, associated["pairs"] if associated else [], by_group),
             "associations": associated,
             "densities": densities(safe, by_group) if by_group else [],
@@ -138,6 +149,21 @@ def _target(by_group: TargetByGroup) -> dict[str, Any]:
         "positive": by_group.positive,
         "distribution": bars(by_group.groups, by_group.groups),
     }
+
+
+def _over_time(
+    time: Mapping[str, Any] | None, variables: Sequence[Variable], safe: Sequence[Variable], by_group: TargetByGroup
+) -> ChartData | None:
+    """By the time that training would follow. Without one, by the latest dates: an event's, and not a date of birth."""
+    if time:
+        values = {x.name: x.values for x in variables}
+        axis = TimeAxis.of({name: values[name] for name in time["columns"]})
+    elif dates := [x for x in safe if x.is_date]:
+        latest = max(dates, key=lambda x: x.ordered[len(x.ordered) // 2] * x.seconds)
+        axis = TimeAxis(latest.name, latest.numbers * latest.seconds, is_date=True)
+    else:
+        return None
+    return axis and target_over_time(axis, by_group)
 
 
 def _structure(

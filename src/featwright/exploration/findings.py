@@ -35,6 +35,9 @@ _MOST_NAMED = 6
 _FEW_ROWS = 10
 _SKEWED = 2.0
 _REDUNDANT = 0.9
+_TOO_MANY_FOR_ONE_HOT, _MANY_CATEGORIES = 15, 50
+_FAR_OUTLIER = 5  # interquartile ranges from the median
+_TAIL_SHARE = 0.05  # of the rows; more outliers than this are a long tail
 
 
 @dataclass
@@ -46,6 +49,7 @@ class TableFinding:
     chart: Sequence[str | int]  # the path to its evidence in the summary
     code: str | None = None  # of the steps that would help
     train_options: Mapping[str, Any] | None = None  # or the keywords of `train` that would
+    recipe_options: Mapping[str, Any] | None = None  # that a recipe of those steps needs, or it would leak
 
 
 def findings(summary: Section) -> list[dict[str, Any]]:
@@ -53,11 +57,11 @@ def findings(summary: Section) -> list[dict[str, Any]]:
     found += _of_missing_words(summary["columns"])
     if summary["target"]:
         found += _of_the_target(summary)
-    leaking = {name for leak in summary["leaks"] for name in leak["columns"]}
-    keys = summary["group"]["columns"] if summary["group"] and summary["group"]["is_key"] else []
+    unusable, folds = unusable_columns(summary), _fold_options(summary)
     for i, column in enumerate(summary["columns"]):
-        if column["name"] not in {*leaking, *keys}:  # nothing else matters about it
-            found += _of_a_column(column, ("columns", i), summary["rows"])
+        if column["name"] not in unusable:  # nothing else matters about it
+            found += _of_the_signal(column, ("columns", i), folds, summary["options"].get("task"))
+            found += _of_the_values(column, ("columns", i), summary["rows"])
     seen, kept = Counter[str](), []
     for finding in sorted(found, key=lambda finding: -finding.importance):
         earlier = 0 if finding.topic == "leak" else seen[finding.topic]
@@ -68,7 +72,20 @@ def findings(summary: Section) -> list[dict[str, Any]]:
     return [asdict(finding) for finding in sorted(kept, key=lambda finding: -finding.importance)]
 
 
-def contrast(rates: Section, subject: str | None = None) -> str:
+def unusable_columns(structure: Section) -> set[str]:
+    """Possible leaks, and the key of the entities. What they seem to predict would not hold for new rows."""
+    return {name for leak in structure["leaks"] for name in leak["columns"]} | {
+        *_fold_options(structure).get("group", ())
+    }
+
+
+def _fold_options(structure: Section) -> dict[str, list[str]]:
+    """The keywords by which a recipe or `train` follows the time or the groups that were found."""
+    time, group = structure["time"], structure["group"]
+    return {"time": time["columns"]} if time else {"group": group["columns"]} if group and group["is_key"] else {}
+
+
+def _contrast(rates: Section, subject: str | None = None) -> str:
     """A sentence about the two groups that most surely differ: by the highest lower and lowest upper bound."""
     value, low, high = (np.array(rates[key], float) for key in ("value", "low", "high"))
     shape, which = np.shape(rates["rows"]), 0
@@ -110,12 +127,14 @@ def _weight(strength: float) -> float:
 
 def _of_the_structure(summary: Section) -> Iterator[TableFinding]:
     position = {column["name"]: i for i, column in enumerate(summary["columns"])}
+    dropped = list(dict.fromkeys(name for leak in summary["leaks"] if not leak["is_key"] for name in leak["columns"]))
+    options = summary["options"] | ({"drop": dropped} if dropped else {})  # no advice may train on a leak
     for leak in summary["leaks"]:
         names = leak["columns"]
         chart = ("columns", position[names[0]], "rates")
         if leak["is_key"]:
             sentence = f"{leak['why']} It tells entities apart: to predict for new ones, group the rows by it."
-            yield TableFinding("leak", 100, sentence, names, chart, train_options={"group": names})
+            yield TableFinding("leak", 100, sentence, names, chart, train_options={"group": names} | options)
         else:
             sentence = f"{leak['why']} If that isn't known when a prediction is needed, it is a leak."
             yield TableFinding("leak", 100, sentence, names, chart, step_code(Drop(names)))
@@ -123,16 +142,18 @@ def _of_the_structure(summary: Section) -> Iterator[TableFinding]:
         names = time["columns"]
         sentence = f"The rows are ordered in time by {joined(names)}, and shuffled folds would be optimistic."
         sentence += " Training assumes that new rows come later."
-        yield TableFinding("time", 95, sentence, names, ("columns", position[names[0]]), train_options={"time": names})
+        evidence = ("over_time",) if summary["over_time"] else ("columns", position[names[0]])
+        yield TableFinding("time", 95, sentence, names, evidence, train_options={"time": names} | options)
     if group := summary["group"]:
-        names, options = group["columns"], {"group": group["columns"]} if group["is_key"] else None
+        names = group["columns"]
         if group["are_copies"]:
             sentence = "Many rows are near-copies of each other"
         else:
             sentence = f"Rows with the same {joined(names, _MOST_NAMED)} belong together"
         sentence += ", so shuffled folds would be optimistic. Training keeps such rows in one fold."
         chart_of_key = ("columns", position[names[0]]) if group["is_key"] else ("columns",)
-        yield TableFinding("group", 95, sentence, names, chart_of_key, train_options=options)
+        by_key = {"group": names} | options if group["is_key"] else None
+        yield TableFinding("group", 95, sentence, names, chart_of_key, train_options=by_key)
 
 
 def _of_the_table(summary: Section) -> Iterator[TableFinding]:
@@ -142,11 +163,14 @@ def _of_the_table(summary: Section) -> Iterator[TableFinding]:
         apart = ", ids apart" * any(column["kind"] == "id" for column in summary["columns"])
         sentence = f"{counted(copies, 'row')} ({percent(share)}) repeat{'s' * (copies == 1)} an earlier row{apart}."
         yield TableFinding("duplicates", 25 + 40 * math.sqrt(share), sentence, [], ("overview",))
+    # The time and the key govern the folds, and an id may have a part that predicts: those must not be dropped.
+    needed = {name for names in _fold_options(summary).values() for name in names}
+    droppable = [c for c in summary["columns"] if c["name"] not in needed and not c.get("part")]
     for kind, importance, one, several in (
         ("id", 30, "is different in nearly every row, like an id.", "are different in nearly every row, like ids."),
         ("constant", 32, "is constant, so it carries no information.", "are constant, so they carry no information."),
     ):
-        if names := [c["name"] for c in summary["columns"] if c["kind"] == kind]:
+        if names := [c["name"] for c in droppable if c["kind"] == kind]:
             sentence = f"{joined(names, _MOST_NAMED)} {one if len(names) == 1 else several}"
             yield TableFinding(
                 kind, importance, sentence, names, ("columns", position[names[0]]), step_code(Drop(names))
@@ -159,7 +183,12 @@ def _of_missing_words(columns: Sequence[Section]) -> Iterator[TableFinding]:
         sentence = f"In {joined(names, _MOST_NAMED)}, the text {' or '.join(map(repr, words))} counts as a category."
         step = Recode(names, dict.fromkeys(words))
         yield TableFinding(
-            "missing", 44, f"{sentence} It may mean missing.", names, ("columns", min(found)), step_code(step)
+            "missing",
+            44,
+            f"{sentence} If it means a missing value, recode it.",
+            names,
+            ("columns", min(found)),
+            step_code(step),
         )
 
 
@@ -178,94 +207,116 @@ def _of_the_target(summary: Section) -> Iterator[TableFinding]:
     if len(counts := target.get("classes", [])) > 1:
         rarest = min(counts, key=lambda entry: entry["rows"])
         if (share := rarest["rows"] / rows) < 0.3 / len(counts):
-            sentence = f"The classes are uneven: {name} is {rarest['label']} in only {percent(share)} of rows"
+            sentence = f"The classes are imbalanced: {name} is {rarest['label']} in only {percent(share)} of rows"
             yield TableFinding("target", 58, f"{sentence}, so accuracy alone would mislead.", [name], chart)
     elif numbers := target.get("numbers"):
         if numbers["skew"] > 1.5:
-            sentence = f"{name} has a long upper tail: its median is {figure(numbers['median'])}, and it reaches"
-            yield TableFinding("target", 45, f"{sentence} {figure(numbers['max'])}.", [name], chart)
+            yield TableFinding("target", 45, _long_tail(name, numbers), [name], chart)
         if target["distinct"] > 50 and numbers["at_max"] > max(0.02 * rows, 10 * rows / target["distinct"]):
             sentence = f"{name} looks capped: {percent(numbers['at_max'] / rows)} of rows are at its highest value,"
             yield TableFinding("target", 55, f"{sentence} {figure(numbers['max'], 6)}.", [name], chart)
 
 
-def _of_a_column(column: Section, path: tuple[str, int], rows: int) -> Iterator[TableFinding]:
-    name, kind = column["name"], column["kind"]
-    step: Step | None
-
-    def finding(
-        topic: str, importance: float, sentence: str, chart: str, step: Step | str | None = None
-    ) -> TableFinding:
-        code = step if isinstance(step, str | None) else step_code(step)
-        return TableFinding(topic, importance, sentence, [name], (*path, chart), code)
-
-    part, missingness = column.get("part"), column.get("missingness")
+def _of_the_signal(
+    column: Section, path: tuple[str, int], folds: Mapping[str, Any], task: str | None
+) -> Iterator[TableFinding]:
+    """What a column, or a part of it, says about the target."""
+    name, kind, part, missingness = column["name"], column["kind"], column.get("part"), column.get("missingness")
     only_missingness = (
         missingness and missingness["significant"] and missingness["strength"] > 0.75 * column["strength"]
     )
     if column.get("significant") and not only_missingness and not (part and kind in ("id", "text")):
         importance = (25 if column["mostly_rare"] else 40) + _weight(column["strength"])
-        if kind == "id":
-            sentence = f"{name} looks like an id, yet it predicts the target. The rows may be sorted, or it may leak."
-            yield finding("signal", importance, sentence, "rates")
-        else:
-            step = TargetEncode(name) if kind == "category" and column["distinct"] > 15 else None
-            yield finding("signal", importance, contrast(column["rates"]), "rates", step)
+        found = TableFinding("signal", importance, _contrast(column["rates"]), [name], (*path, "rates"))
+        if kind == "id" and name not in folds.get("time", ()):
+            found.sentence = (
+                f"{name} looks like an id, yet it predicts the target. The rows may be sorted, or it may leak."
+            )
+        elif kind == "category" and column["distinct"] > _TOO_MANY_FOR_ONE_HOT:
+            found.code, found.recipe_options = (
+                step_code(TargetEncode(name)),
+                {**folds, **({"task": task} if task else {})},
+            )
+        yield found
     if part:
-        sentence = contrast(part["rates"], part["about"] + "," * ("," in part["about"]))
-        yield TableFinding(
-            "hidden", 32 + _weight(part["strength"]), sentence, [name], (*path, "part", "rates"), part["code"]
-        )
+        sentence = _contrast(part["rates"], part["about"] + "," * ("," in part["about"]))
+        importance = 32 + _weight(part["strength"])
+        yield TableFinding("hidden", importance, sentence, [name], (*path, "part", "rates"), part["code"])
+
+
+def _of_the_values(column: Section, path: tuple[str, int], rows: int) -> Iterator[TableFinding]:
+    """What a column may need before a model can use it."""
+    name, kind, is_parsed = column["name"], column["kind"], bool(column.get("read_by"))
+
+    def finding(topic: str, importance: float, sentence: str, step: Step | str | None) -> TableFinding:
+        code = step if isinstance(step, str | None) else step_code(step)
+        return TableFinding(topic, importance, sentence, [name], (*path, "distribution"), code)
+
     if kind != "constant" and (share := column["missing"] / rows):
-        sentence = f"{name} is missing in {percent(share)} of rows"
-        number, stored = "numbers" in column, kind in ("number", "category") and not column.get("read_by")
-        fill = Impute(name, "median" if number else "constant", indicator=number) if stored else None
-        if missingness and missingness["significant"]:
+        sentence, fill = f"{name} is missing in {percent(share)} of rows", None if is_parsed else _imputation(column)
+        if (missingness := column.get("missingness")) and missingness["significant"]:
             sentence += f", and its being missing predicts {missingness['rates']['target']}."
             importance = 30 + 10 * share + _weight(missingness["strength"])
-            step = fill if fill and share < 0.5 else IsMissing(name)
-            yield TableFinding(
-                "missing", importance, sentence, [name], (*path, "missingness", "rates"), step_code(step)
-            )
+            code = step_code(fill if fill and share < 0.5 else IsMissing(name))
+            yield TableFinding("missing", importance, sentence, [name], (*path, "missingness", "rates"), code)
         else:
-            yield finding("missing", 15 + 30 * math.sqrt(share), f"{sentence}.", "distribution", fill)
-    if column.get("read_by"):
-        sentence = f"{name} holds numbers written as text, such as {column['examples'][0]}."
-        yield finding("format", 42, sentence, "distribution", column["read_by"])
+            yield finding("missing", 15 + 30 * math.sqrt(share), f"{sentence}.", fill)
+    if is_parsed:
+        yield finding(
+            "format", 42, f"{name} holds numbers written as text, such as {column['examples'][0]}.", column["read_by"]
+        )
     for sentinel in column.get("sentinels", ()):
-        sentence = f"It may be better to read {sentinel['about']}."
-        yield finding("format", 50, sentence, "distribution", sentinel["code"])
-    if kind == "category" and column["distinct"] > 50 and not part and not column.get("significant"):
-        sentence = f"{name} has {column['distinct']:,} different values, too many for a column each."
-        yield finding("levels", 20, sentence, "distribution", GroupRare(name, max_levels=20))
+        sentence = f"{name} seems to hold a placeholder for missing values. Try adding {sentinel['about']}."
+        yield finding("format", 50, sentence, sentinel["code"])
+    if (
+        kind == "category"
+        and column["distinct"] > _MANY_CATEGORIES
+        and not (column.get("part") or column.get("significant"))
+    ):
+        sentence = f"{name} has {column['distinct']:,} different values, too many for one-hot encoding."
+        yield finding("cardinality", 20, sentence, GroupRare(name, max_levels=20))
     if (outliers := column.get("outliers")) and not column["sentinels"]:
-        numbers, farthest, as_given = column["numbers"], outliers["farthest"][0], not column.get("read_by")
+        numbers, farthest = column["numbers"], outliers["farthest"][0]
         reach = abs(farthest["value"] - numbers["median"]) / (numbers["q3"] - numbers["q1"])
-        many = outliers["rows"] > 0.05 * rows
-        if many and numbers["skew"] > _SKEWED:
-            sentence = f"{name} has a long upper tail: its median is {figure(numbers['median'])}, and it reaches"
-            step = Transform(name, "yeojohnson") if as_given else None
-            yield finding("shape", 24, f"{sentence} {figure(numbers['max'])}.", "distribution", step)
-        elif reach > 5 and not many:
+        is_tail = outliers["rows"] > _TAIL_SHARE * rows
+        clip = outliers["safe_to_clip"] and not is_tail
+        step = None if is_parsed else Outliers(name, "iqr") if clip else Transform(name, "yeojohnson")
+        if is_tail and numbers["skew"] > _SKEWED:
+            yield finding("shape", 24, _long_tail(name, numbers), step)
+        elif reach > _FAR_OUTLIER and not is_tail:
             sentence = (
                 f"{name} has {counted(outliers['rows'], 'outlier')}. The farthest is {figure(farthest['value'])}, "
                 f"in row {farthest['row']}, where the median is {figure(numbers['median'])}. {outliers['advice']}"
             )
-            remedy = Transform(name, "yeojohnson") if outliers["predictive"] else Outliers(name, "iqr")
-            step = remedy if as_given else None
-            yield finding("outliers", min(15 + 10 * math.log10(reach), 48), sentence, "distribution", step)
+            yield finding("outliers", min(15 + 10 * math.log10(reach), 48), sentence, step)
+
+
+def _imputation(column: Section) -> Impute | None:
+    """One that keeps the fact that a value was missing: as a category of its own, or as a flag."""
+    if column["kind"] not in ("number", "category"):
+        return None
+    if column["is_text"]:
+        return Impute(column["name"], "constant")
+    return Impute(column["name"], "median" if column["kind"] == "number" else "mode", indicator=True)
+
+
+def _long_tail(name: str, numbers: Section) -> str:
+    median, highest = figure(numbers["median"]), figure(numbers["max"])
+    return f"{name} has a long upper tail: its median is {median}, and it reaches {highest}."
 
 
 def _of_pairs(summary: Section) -> Iterator[TableFinding]:
     kinds = {column["name"]: column for column in summary["columns"]}
     for i, pair in enumerate(summary["pairs"]):
         names, code = pair["columns"], None
-        if pair["interacts"] and not any(kinds[n].get("read_by") or kinds[n]["kind"] == "date" for n in names):
+        as_stored = not any(kinds[name].get("read_by") or kinds[name]["kind"] == "date" for name in names)
+        # Later rows would fall in none of the combinations with a time.
+        if pair["interacts"] and as_stored and not {*names} & {*_fold_options(summary).get("time", ())}:
             steps = [Bin(pair["binned"], "quantile", bins=4, suffix="_bin")] if pair["binned"] else []
             keys = [f"{name}_bin" if name in pair["binned"] else name for name in names]
-            code = ",\n".join(map(step_code, [*steps, Cross(keys)]))
+            code = ", ".join(map(step_code, [*steps, Cross(keys)]))
         importance = 33 + _weight(pair["strength"]) - 6 * i
-        yield TableFinding("pair", importance, contrast(pair["rates"]), names, ("pairs", i, "rates"), code)
+        yield TableFinding("pair", importance, _contrast(pair["rates"]), names, ("pairs", i, "rates"), code)
     for i, found in enumerate(summary["maps"]):
         names = [found["y"]["column"], found["x"]["column"]]
         yield TableFinding(

@@ -68,6 +68,7 @@ def _code(candidate: Candidate) -> str:
 
 def statistics(x: Variable) -> dict[str, Any]:
     found: dict[str, Any] = {"name": x.name, "kind": x.kind, "missing": x.missing, "distinct": x.distinct}
+    found["is_text"] = x.values.dtype == pl.String
     if x.is_date and len(x.ordered):
         found["dates"] = {"first": x.label(x.ordered[0]), "last": x.label(x.ordered[-1])}
     elif len(x.ordered):
@@ -76,7 +77,7 @@ def statistics(x: Variable) -> dict[str, Any]:
             found["outliers"] = _outliers(x)
     elif x.kind == "category" and x.distinct:
         found["commonest"] = {"value": label_of(x.value_counts["value"][0]), "rows": x.value_counts["count"][0]}
-        if x.values.dtype == pl.String:
+        if found["is_text"]:
             words = x.value_counts["value"].filter(x.value_counts["value"].is_in(sorted(MISSING_WORDS - {"None"})))
             found["missing_words"] = words.to_list()
     return found
@@ -136,12 +137,17 @@ def _outlier_advice(
     x: Variable, outliers: dict[str, Any], by_group: TargetByGroup | None, columns: int
 ) -> dict[str, Any]:
     """Outliers that differ in the target are real values, perhaps a whole class, and clipping would flatten them."""
+    if by_group is None:
+        advice = (
+            "Check them for errors. They may be just the rows that matter, so transform the column rather than clip it."
+        )
+        return {"safe_to_clip": False, "advice": advice}
     side = (x.numbers < outliers["lower"]) + 2 * (x.numbers > outliers["upper"]).astype(np.uint8)
-    if by_group and by_group.strength(by_group.totals(RowGroups("", side, [""] * 3, []))).is_significant(columns):
+    if by_group.strength(by_group.totals(RowGroups("", side, [""] * 3, []))).is_significant(columns):
         advice = f"They differ in {by_group.target.name}, so keep them. For a linear model, transform the column."
-        return {"predictive": True, "advice": advice}
+        return {"safe_to_clip": False, "advice": advice}
     return {
-        "predictive": False,
+        "safe_to_clip": True,
         "advice": "Check them for errors. Trees cope with them; for a linear model, clip them.",
     }
 

@@ -25,12 +25,13 @@ _SAMPLE_ROWS = 20_000
 _MOST_COLUMNS_PAIRED = 24
 _MOST_CHARTS = 4
 _MOST_BOXES = 15
+_MOST_CROSSED, _FEW_CATEGORIES = 6, 8  # along one side of a pair's table; a few categories are all shown
 _FEWEST_ROWS_FOR_A_CURVE = 30
 
 
 def coarse(x: Variable) -> RowGroups:
     """Few enough groups to cross with another column's."""
-    return x.levels(4, 6 if len(x.ordered) or x.distinct > 8 else 8)
+    return x.levels(4, _MOST_CROSSED if len(x.ordered) or x.distinct > _FEW_CATEGORIES else _FEW_CATEGORIES)
 
 
 def strongest_pairs(by_strength: Sequence[Variable], by_group: TargetByGroup) -> list[dict[str, Any]]:
@@ -58,7 +59,7 @@ def _pair(a: Variable, b: Variable, by_group: TargetByGroup) -> dict[str, Any]:
         "columns": [a.name, b.name],
         "strength": by_group.strength(totals).share,
         "interacts": _interacts(totals),
-        "binned": [x.name for x in (a, b) if x.is_quantity],
+        "binned": [x.name for x in (a, b) if x.is_quantity or (len(x.ordered) and x.distinct > _MOST_CROSSED)],
         "rates": by_group.rates(down, across, totals=totals),
     }
 

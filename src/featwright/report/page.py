@@ -20,10 +20,9 @@ import vl_convert
 from markupsafe import Markup
 
 from featwright.errors import FileError, counted, joined
-from featwright.report import drivers, summary, verdicts
+from featwright.report import drivers, python, summary, verdicts
 from featwright.report.charts import CONFIG, Spec, caption, literal, specs
 from featwright.report.counting import ChartData
-from featwright.report.python import snippet, train_snippet
 from featwright.report.wording import figure, loss_change, percent, printable, probability, score
 from featwright.tables.writing import replacing
 from featwright.version import __version__
@@ -85,12 +84,14 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
     environment.filters |= {"score": score, "sentence_case": _sentence_case, "breakable": _breakable}
     environment.filters |= {"with_options": _with_options, "probability": probability}
-    environment.filters |= {"loss_change": loss_change, "snippet": snippet, "train_snippet": train_snippet}
+    environment.filters |= {"loss_change": loss_change}
     environment.globals |= {
         "version": __version__,
         "summary": summary,
         "verdicts": verdicts,
         "drivers": drivers,
+        "recipe_snippet": python.recipe_snippet,
+        "train_snippet": python.train_snippet,
         "style": Markup(_asset("page.css")),
         "scripts": scripts,
         "script_hashes": " ".join(f"'sha256-{digest}'" for digest in hashes),

@@ -41,15 +41,30 @@ def run_code(recipes: Mapping[Any, Recipe]) -> str:
     return "\n\n".join(["\n".join(head), *blocks, _HOW_TO_FIT])
 
 
-def snippet(steps: str) -> str:
-    """A module that defines a recipe from the code of one or more steps."""
-    return f"import featwright as fw\nrecipe = fw.Recipe([{steps}])"
+def call_code(function: str, *arguments: Any, **keywords: Any) -> str:
+    """One line, such as `fw.read('sales.csv', separator=';')`."""
+    writer = _Writer()
+    parts = [writer.code(value, math.inf) for value in arguments]
+    parts += [f"{name}={writer.code(value, math.inf)}" for name, value in keywords.items()]
+    return f"{function}({', '.join(parts)})"
 
 
-def train_snippet(options: Mapping[str, Any], target: str) -> str:
-    """A module that trains with these keywords on a frame named `table`."""
-    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
-    return f"import featwright as fw\nrun = fw.train(table, {target!r}, {keywords})"
+def recipe_snippet(steps: str, options: Mapping[str, Any], target: str | None, read: str | None) -> str:
+    """A program that fits the code of one or more steps. `read` is the code that reads the table, if it is a file."""
+    keywords = "".join(f", {name}={value!r}" for name, value in options.items())
+    fit = f"features = recipe.fit_transform(table{'' if target is None else f', {target!r}'})"
+    return _snippet(f"recipe = fw.Recipe([{steps}]{keywords})", fit, read)
+
+
+def train_snippet(options: Mapping[str, Any], target: str, read: str | None) -> str:
+    """A program that trains with these keywords."""
+    return _snippet(f"options = {dict(options)!r}", f"run = fw.train(table, {target!r}, **options)", read)
+
+
+def _snippet(definition: str, use: str, read: str | None) -> str:
+    """A frame's name is unknown, so the line that would need it is a comment, and the rest still runs."""
+    last = [f"table = {read}", use] if read else ["# With your data frame as table:", f"# {use}"]
+    return "\n".join(["import featwright as fw", "", definition, *last])
 
 
 class _Writer:

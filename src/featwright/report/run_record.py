@@ -15,8 +15,9 @@ from featwright.fitting.parameters import Count, argument_types, check_arguments
 from featwright.fitting.target import TaskName
 
 ByMetric = dict[str, float]  # a score for each metric that has a value
-# One key column; columns that repeat together, anywhere or in runs of rows; or near-copies of a row.
-GroupedBy = Literal["key", "columns", "runs", "copies"]
+# One key column; columns that repeat together, anywhere or in runs of rows; a time that restarts with each entity;
+# or near-copies of a row.
+GroupedBy = Literal["key", "columns", "runs", "restarts", "copies"]
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from __future__ import annotations
 import shlex
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from featwright.errors import counted, joined, listed
 from featwright.models.metrics import METRICS
 from featwright.report import wording
 from featwright.report.drivers import merged_features
 from featwright.report.results import RunReport
-from featwright.report.run_record import ByMetric, RunRecord, SplitRecord
+from featwright.report.run_record import ByMetric, GroupedBy, RunRecord, SplitRecord
 
 _MOST_COLUMNS_NAMED = 5
 _MOST_FEATURES_EXPLAINED = 3
@@ -152,12 +152,21 @@ def assumption(splits: SplitRecord) -> str | None:
     if splits.found_from_test:
         return f"The test rows have new values of {names}, so each value's rows stay in one fold."
     if splits.grouped_by == "copies":
-        return "Many rows are near-copies of each other, so those stay in one fold (--no-group turns that off)."
-    rows = "Neighbouring rows" if splits.grouped_by == "runs" else "Rows"
+        return f"{grouping_in_words(splits.group, 'copies')}, so those stay in one fold (--no-group turns that off)."
     return (
-        f"{rows} with the same {names} belong together, so it is assumed that new rows are of new such groups, "
+        f"{grouping_in_words(splits.group, splits.grouped_by)}, so it is assumed that new rows are of new such groups, "
         "and each group stays in one fold (--no-group turns that off)."
     )
+
+
+def grouping_in_words(columns: Sequence[str], grouped_by: GroupedBy | None) -> str:
+    names = joined(columns, _MOST_COLUMNS_NAMED)
+    sentences: dict[GroupedBy | None, str] = {
+        "copies": "Many rows are near-copies of each other",
+        "runs": f"Neighbouring rows with the same {names} belong together",
+        "restarts": f"{names} starts again with each run of rows, as if each run were one entity",
+    }
+    return sentences.get(grouped_by, f"Rows with the same {names} belong together")
 
 
 def uses(splits: SplitRecord) -> tuple[str, str]:

@@ -27,9 +27,11 @@ from featwright.training.procedure import FittedModel
 PredictShuffled = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 _NONE = -1  # in place of a group's position, for a copy with nothing replaced
 
-# The predictions of each round are shared among its groups, so that the cost hardly grows with their number.
-# Each round is: how many of the top groups take part, their predictions, and the fewest rows for a group.
-_ROUNDS = ((None, 400, 4), (None, 1_600, 4), (40, 3_000, 1))
+# A first round measures all groups roughly, and a second the top ones more exactly. Each shares a fixed number of
+# predictions among its groups, so that the cost hardly grows with the table. When the time is up, they are fewer.
+_ROUNDS = ((None, 2_000), (40, 3_000))
+_HURRIED_ROUNDS = ((None, 300), (20, 400))
+_FEWEST_ROWS = 4
 _SAMPLE_ROWS = 2_000
 _VALUES_AT_ONCE = 4_000_000
 
@@ -111,13 +113,14 @@ def _copies(
 
 
 def _shares(predict: PredictShuffled, groups: int, width: int) -> list[float]:
-    """Shares that add up to 1. Later rounds only add precision, and are skipped when the time is up."""
+    """Shares that add up to 1."""
     if not groups:
         return []
     rng, shifts, counts = np.random.default_rng(0), np.zeros(groups), np.zeros(groups)
-    for most_groups, predictions, fewest_rows in _ROUNDS:
+    for usual, hurried in zip(_ROUNDS, _HURRIED_ROUNDS, strict=True):
+        most_groups, predictions = hurried if time_is_up() else usual
         ranked = np.argsort(-shifts / counts.clip(1), kind="stable")[:most_groups]
-        count = int(np.clip(predictions // len(ranked), fewest_rows, _SAMPLE_ROWS))
+        count = int(np.clip(predictions // len(ranked), _FEWEST_ROWS, _SAMPLE_ROWS))
         rows, donors = (rng.choice(_SAMPLE_ROWS, count, replace=False) for _ in range(2))
         for batch in _batches(ranked, max(_VALUES_AT_ONCE // (count * width), 1)):
             y_pred = predict(np.append(_NONE, batch), rows, donors).reshape(len(batch) + 1, count, -1)
@@ -126,8 +129,6 @@ def _shares(predict: PredictShuffled, groups: int, width: int) -> list[float]:
             moved[moved < 1e-9 * np.abs(y_pred[0])] = 0  # no more than rounding
             shifts[batch] += moved.sum(axis=(1, 2))
         counts[ranked] += count
-        if time_is_up():
-            break
     means = shifts / counts
     return [float(share) for share in means / (means.sum() or 1)]
 

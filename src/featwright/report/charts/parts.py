@@ -46,7 +46,7 @@ CONFIG: Spec = {
     "font": "Inter, system-ui, sans-serif",
     "aria": False,
     "background": None,
-    "padding": 2,
+    "padding": {"left": 2, "top": 2, "right": 8, "bottom": 2},  # for a last tick's label, which Vega lets stick out
     "view": {"stroke": None},
     "title": {"color": INK, "subtitleColor": MUTED, "fontSize": 12, "fontWeight": 600, "anchor": "start"},
     "axis": _TEXT | {"gridColor": LINE, "domain": False, "ticks": False, "labelPadding": 6, "titlePadding": 8},
@@ -148,7 +148,7 @@ def along(field: str, axis: ChartData, grid: bool = False, **scale: Any) -> Spec
     if "domain" in scale:  # Vega-Lite takes a domain of dates for two that conflict
         scale["domainMin"], scale["domainMax"] = scale.pop("domain")
     shown = {"title": title(axis["column"]), "grid": grid, "tickCount": 5, "labelOverlap": "greedy"}
-    shown |= {"format": _DATE_TICKS, "formatType": "utc", "labelSeparation": 8}
+    shown |= {"format": _DATE_TICKS, "labelSeparation": 8}
     return {"field": field, "type": "temporal", "axis": shown, "scale": scale | {"type": "utc"}}
 
 

@@ -50,7 +50,7 @@
       element.setAttribute("role", "img");
       element.setAttribute("aria-label", labels.get(element));
       element.setAttribute("aria-description", "The arrow keys read out its figures.");
-      element.dataset.drawn = "";
+      element.dataset.drawn = room;
     }
 
     // Only what is near the screen is drawn, a chart at a time, so that hundreds cost nothing.
@@ -69,11 +69,10 @@
       { rootMargin: "500px" },
     );
     charts.forEach((element) => seen.observe(element));
-    const undrawn = () => charts.filter((element) => isOpen(element) && !drawn.has(element));
-    const waiting = undrawn();
+    const waiting = charts.filter(isOpen);
     const drawNext = () => waiting.length && idle(() => draw(waiting.shift()).then(drawNext));
     setTimeout(drawNext, 300);
-    addEventListener("beforeprint", () => undrawn().forEach(draw));
+    addEventListener("beforeprint", () => charts.forEach(draw));
 
     // The arrow keys step through a chart's marks, as the pointer would.
     let reading = { element: null };
