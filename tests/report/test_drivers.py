@@ -72,7 +72,7 @@ def test_importance_costs_few_predictions_and_fewer_when_the_time_is_up(monkeypa
 
 def test_an_encoded_combination_is_charted_by_its_categories():
     data = table("binary").with_columns(size=pl.col("row_id") % 2 + 1)
-    run = quick(data, models="linear", recipe=[fw.TargetEncode(["colour", "size"], together=True)])
+    run = quick(data, models="linear", recipe=[fw.TargetEncode(["colour", "size"], cross=True)])
     charts = {x["rates"]["columns"][0]: x["rates"] for x in run.report.data["recipes"][0]["features"]}
     assert sorted(charts["colour and size"]["labels"][0]) == ["green, 1", "green, 2", "red, 1", "red, 2"]
 

@@ -11,7 +11,6 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Tie
 from featwright.checks.rows import LabelledRows
 from featwright.checks.structure import Structure, find_structure
 from featwright.errors import ParameterError, check_keywords, no_such_columns
@@ -31,6 +30,7 @@ from featwright.report.counting.target_by_group import TargetByGroup
 from featwright.report.counting.variables import Variable
 from featwright.report.python import call_code
 from featwright.report.results import Exploration, plain_data
+from featwright.report.run_record import grouped_by
 from featwright.tables.options import Keywords
 from featwright.tables.reading import OPTIONS
 from featwright.tables.sources import is_path
@@ -180,11 +180,5 @@ def _structure(
     return {
         "leaks": [asdict(leak) | {"is_key": {*leak.columns} <= {*found.keys}} for leak in found.leaks],
         "time": None if found.time is None else {"columns": found.time.columns},
-        "group": None
-        if found.group is None
-        else {
-            "columns": found.group.columns,
-            "is_key": found.group.link is Tie.KEY,
-            "are_copies": found.group.are_copies,
-        },
+        "group": found.group and {"columns": found.group.columns, "grouped_by": grouped_by(found.group)},
     }

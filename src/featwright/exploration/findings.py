@@ -12,6 +12,7 @@ import numpy as np
 
 from featwright.errors import counted, joined
 from featwright.report.python import step_code
+from featwright.report.summary import grouping_in_words
 from featwright.report.wording import figure, percent
 from featwright.steps import (
     Bin,
@@ -82,7 +83,13 @@ def unusable_columns(structure: Section) -> set[str]:
 def _fold_options(structure: Section) -> dict[str, list[str]]:
     """The keywords by which a recipe or `train` follows the time or the groups that were found."""
     time, group = structure["time"], structure["group"]
-    return {"time": time["columns"]} if time else {"group": group["columns"]} if group and group["is_key"] else {}
+    return (
+        {"time": time["columns"]}
+        if time
+        else {"group": group["columns"]}
+        if group and group["grouped_by"] == "key"
+        else {}
+    )
 
 
 def _contrast(rates: Section, subject: str | None = None) -> str:
@@ -145,14 +152,11 @@ def _of_the_structure(summary: Section) -> Iterator[TableFinding]:
         evidence = ("over_time",) if summary["over_time"] else ("columns", position[names[0]])
         yield TableFinding("time", 95, sentence, names, evidence, train_options={"time": names} | options)
     if group := summary["group"]:
-        names = group["columns"]
-        if group["are_copies"]:
-            sentence = "Many rows are near-copies of each other"
-        else:
-            sentence = f"Rows with the same {joined(names, _MOST_NAMED)} belong together"
+        names, is_key = group["columns"], group["grouped_by"] == "key"
+        sentence = grouping_in_words(names, group["grouped_by"])
         sentence += ", so shuffled folds would be optimistic. Training keeps such rows in one fold."
-        chart_of_key = ("columns", position[names[0]]) if group["is_key"] else ("columns",)
-        by_key = {"group": names} | options if group["is_key"] else None
+        chart_of_key = ("columns", position[names[0]]) if is_key else ("columns",)
+        by_key = {"group": names} | options if is_key else None
         yield TableFinding("group", 95, sentence, names, chart_of_key, train_options=by_key)
 
 

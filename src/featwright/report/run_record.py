@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from featwright.checks.entities import Grouping, Tie
 from featwright.fitting.parameters import Count, argument_types, check_arguments
 from featwright.fitting.target import TaskName
 
@@ -18,6 +19,11 @@ ByMetric = dict[str, float]  # a score for each metric that has a value
 # One key column; columns that repeat together, anywhere or in runs of rows; a time that restarts with each entity;
 # or near-copies of a row.
 GroupedBy = Literal["key", "columns", "runs", "restarts", "copies"]
+_GROUPED_BY: dict[Tie, GroupedBy] = {Tie.KEY: "key", Tie.RUN: "runs", Tie.RESTART: "restarts"}
+
+
+def grouped_by(grouping: Grouping) -> GroupedBy:
+    return "copies" if grouping.are_copies else _GROUPED_BY.get(grouping.link, "columns")
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,6 @@ from featwright.report.counting.over_time import TimeAxis, target_over_time
 from featwright.report.counting.target_by_group import TargetByGroup
 from featwright.report.diagnostics import diagnostics, typical_intervals
 from featwright.report.feature_charts import RecipeSample
-from featwright.report.results import RunReport, plain_data
-from featwright.report.run_record import RunRecord
 from featwright.report.run_report import build_report, with_test_drift
 from featwright.sampling import sample_rows
 from featwright.serving.run import Run
@@ -38,41 +36,22 @@ _ROWS_WITH_INTERVALS = 300
 def add_report(run: Run, fitted: FittedModel, data: Data, scheme: ValidationScheme, predictions: Predictions) -> Run:
     """`predictions` are those behind the test score, for the scheme's validation rows."""
     assert run.record is not None
+    name, exposure, scorecard = data.target.name, data.roles.exposure, scorecard_table(run)
+    target = replace(data.target, name=f"{name} per unit of {exposure}") if exposure else data.target
+    charts = diagnostics(predictions, target, is_quantile=run.record.problem.quantile is not None)
     with without_notices():
-        charts = diagnostics(predictions, target := _target(data), run.record.problem.quantile is not None)
         if over_time := _over_time(data, target, scheme, predictions):
             charts["over_time"] = over_time
-        run.report = _report(run.record, fitted, data, charts, _intervals(run, fitted, data), scorecard_table(run))
+        run.report = build_report(
+            run.record,
+            target,
+            {kind: _sample(kind, fitted, data) for kind in fitted.features},
+            columns=column_importances(fitted, data),
+            diagnostics=charts,
+            intervals=_intervals(run, fitted, data),
+            scorecard=None if scorecard is None else scorecard.to_dicts(),
+        )
     return run
-
-
-def _target(data: Data) -> Target:
-    name, exposure = data.target.name, data.roles.exposure
-    return replace(data.target, name=f"{name} per unit of {exposure}") if exposure else data.target
-
-
-def _report(
-    record: RunRecord, fitted: FittedModel, data: Data, charts: Any, intervals: Any, scorecard: Any
-) -> RunReport:
-    return build_report(
-        record,
-        _target(data),
-        {kind: _sample(kind, fitted, data) for kind in fitted.features},
-        columns=column_importances(fitted, data),
-        diagnostics=charts,
-        intervals=intervals,
-        scorecard=None if scorecard is None else scorecard.to_dicts(),
-    )
-
-
-def report(record: RunRecord, predictions: Predictions, fitted: FittedModel, data: Data) -> RunReport:
-    with without_notices():
-        return _report(record, fitted, data, diagnostics(predictions, _target(data), False), None, None)
-
-
-def add_scorecard(run: Run) -> None:
-    if run.report and (table := scorecard_table(run)) is not None:
-        run.report = RunReport(run.report.data | plain_data({"scorecard": table.to_dicts()}))
 
 
 def _sample(kind: FeatureKind, fitted: FittedModel, data: Data) -> RecipeSample:
