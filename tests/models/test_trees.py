@@ -3,13 +3,14 @@
 import dataclasses
 import pickle
 
+import lightgbm
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
-from featwright.models import Dataset, Problem
+from featwright.models import FAMILIES, Dataset, Fold, Problem
 from featwright.models.forests import forest_model
 from featwright.models.lgbm import LightGBMModel
 from featwright.models.scikit_learn import UserEstimator
@@ -129,3 +130,19 @@ def test_a_users_unusual_booster_is_not_misread(estimator):
         Dataset(X, data.y), Problem(0), {}
     )
     assert model.predict(X) == pytest.approx(estimator.fit(X, data.y).predict(X), abs=1e-5)
+
+
+def test_every_call_to_lightgbm_states_the_same_number_of_threads(monkeypatch):
+    """The number is the whole process's. A call that changed it would crash the folds that train in other threads."""
+    stated, as_text = [], lightgbm.basic._param_dict_to_str
+
+    def spy(parameters):
+        stated.append(parameters.get("num_threads"))
+        return as_text(parameters)
+
+    monkeypatch.setattr(lightgbm.basic, "_param_dict_to_str", spy)
+    data, family, problem = dataset(0, 100), FAMILIES["lightgbm"], Problem(0, threads=2)
+    settings = family.defaults(100, 4, problem) | {"num_leaves": 2}
+    next(family.checkpoints(Fold(data, data), problem, settings)).predict(data.X)
+    family.fit(data, problem, settings | {"rounds": 2}).predict(data.X)
+    assert set(stated) == {2}

@@ -78,6 +78,8 @@ def test_a_required_file_that_is_cut_short_or_endless_is_named(tmp_path, name, w
     with pytest.raises(fw.FileError, match=f"{name} (is damaged|has changed)"):
         fw.load(cut_short(tmp_path, name, with_checksum))
     (tmp_path / name).unlink()
+    with pytest.raises(fw.FileError, match=f"{name} is missing|it has no {name}"):
+        fw.load(tmp_path)
     os.mkfifo(tmp_path / name)
     with pytest.raises(fw.FileError, match=f"{name} is not a plain file"):
         fw.load(tmp_path)

@@ -53,9 +53,11 @@ def test_the_points_of_a_rows_bins_add_up_to_its_odds(positive, tmp_path):
     probability = run.predict_proba(new)[:, run.labels.index(positive)]
     assert (1 - probability) / probability == pytest.approx(50 * 2 ** ((points - 600) / 20), rel=1e-3)
     query = str(run.to_sql("new", proba=True, types="training"))
-    assert duckdb.connect().register("new", new).sql(query).pl()[f"y_{positive}"].to_numpy() == pytest.approx(
-        probability
-    )
+    in_sql, predictions = duckdb.connect().register("new", new).sql(query).pl(), run.predictions(new, proba=True)
+    assert in_sql.columns == predictions.columns == ["y", "y_bad", "y_good", "y_points"]
+    assert in_sql[f"y_{positive}"].to_numpy() == pytest.approx(probability)
+    for table in (in_sql, predictions, run.predictions(new.lazy()).collect()):
+        assert table["y_points"].to_numpy() == pytest.approx(points, abs=0.02)
     assert len(query) < 4000
 
 

@@ -16,15 +16,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import get_args
 
 from featwright.errors import FileError, listed
-from featwright.models import MODEL_FORMATS
+from featwright.models import MODEL_FORMATS, FeatureKind
 from featwright.recipe import RECIPE_FILE
 from featwright.tables.documents import open_document, saved_bytes
 from featwright.tables.writing import PathLike, check_can_create, check_outputs, writing_to
 
 MANIFEST, METRICS, PROFILE = "run.json", "metrics.json", "profile.json"
-RECIPES = (RECIPE_FILE, *(f"recipe-{position}.json" for position in range(2, 6)))
+RECIPES = (RECIPE_FILE, *(f"recipe-{position}.json" for position in range(2, len(get_args(FeatureKind)) + 1)))
 OUT_OF_FOLD, PREDICTIONS = "out_of_fold.parquet", "predictions.csv"
 INTERVALS, SCORECARD = "intervals.json", "scorecard.csv"
 REPORT, REPORT_DATA = "report.html", "report.json"

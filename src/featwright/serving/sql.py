@@ -13,8 +13,9 @@ from featwright.models.ensemble import MIN_PROBABILITY, Blend, Decision
 from featwright.models.intervals import Intervals
 from featwright.models.scales import TargetScale
 from featwright.models.sql import from_scores
+from featwright.serving.batches import interval_names, probability_names
 from featwright.serving.parts import RunParts
-from featwright.serving.predictor import interval_names, probability_names
+from featwright.serving.scorecard import is_scorecard, points, points_name
 
 
 def prediction_expressions(
@@ -45,7 +46,12 @@ def prediction_expressions(
         return {name: value} | dict(zip(interval_names(run.target), ends, strict=True))
     probabilities = _named("probability", y_pred, labels)
     columns = {name: _predicted_class(probabilities, ensemble.decision, labels)}
-    return columns | (dict(zip(probability_names(run.target), probabilities, strict=True)) if proba else {})
+    if proba:
+        columns |= zip(probability_names(run.target), probabilities, strict=True)
+    if is_scorecard(run):
+        odds = probabilities[run.target.positive] / probabilities[1 - run.target.positive]
+        columns[points_name(run.target)] = points(call("log", odds))
+    return columns
 
 
 def _named(stem: str, values: Sequence[Expr], labels: Sequence[Any]) -> list[Expr]:

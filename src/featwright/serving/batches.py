@@ -22,6 +22,7 @@ from featwright.models.ensemble import Ensemble
 from featwright.models.intervals import Intervals
 from featwright.recipe import Recipe
 from featwright.serving.reasons import find_reasons
+from featwright.serving.scorecard import points, points_name
 from featwright.tables.frames import to_frame
 
 _BATCH_ROWS = 100_000
@@ -36,6 +37,7 @@ class WantedColumns(NamedTuple):
     reasons: int = 0
     level: float | None = None  # of an interval
     interval_columns: Sequence[str] = ()
+    points: bool = False  # of a scorecard
 
 
 def probability_names(target: Target) -> list[str]:
@@ -64,9 +66,10 @@ class Predictor:
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
-        labels, proba, reasons, _, interval_columns = self.request
+        labels, proba, reasons, _, interval_columns, with_points = self.request
         schema = {} if labels is None else {self.target.name: pl.Series(labels or [0.0]).dtype}
         schema |= dict.fromkeys(probability_names(self.target) if proba else interval_columns, pl.Float64())
+        schema |= {points_name(self.target): pl.Float64()} if with_points else {}
         return schema | {f"reason_{position + 1}": pl.String() for position in range(reasons)}
 
     @contextlib.contextmanager
@@ -92,12 +95,15 @@ class Predictor:
         return Drift(self.profiles, [recipe.plan_ for recipe in self.recipes.values()], self.ends)
 
     def _output(self, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
-        labels, proba, reasons, level, _ = self.request
+        labels, proba, reasons, level, _, with_points = self.request
         y_pred = self._values(columns, level)
         y_pred, *interval = y_pred.T if level else [y_pred]
         classes = self.ensemble.decision.of(y_pred) if self.target.labels else None
         output = [] if labels is None else [pl.Series(y_pred) if classes is None else pl.Series(labels).gather(classes)]
         output += map(pl.Series, y_pred.T if proba else interval)
+        if with_points:
+            positive = self.target.positive
+            output.append(pl.Series(points(np.log(y_pred[:, positive] / y_pred[:, 1 - positive]))))
         if reasons:
             explained = np.full(len(y_pred), self.target.positive) if len(self.target.labels) == 2 else classes
             output += find_reasons(self._values, columns, y_pred, self.profiles, explained, reasons)
@@ -107,7 +113,7 @@ class Predictor:
         """A number for each row; a row of probabilities; or with a `level`, the number and its interval's ends."""
         width = 3 if level else len(self.target.labels)
         parts = [np.empty((0, width) if width else 0)]
-        with without_notices():  # the notice about drift covers them
+        with without_notices():  # the warning about drift covers them
             for rows in pl.DataFrame(dict(columns)).iter_slices(_BATCH_ROWS):
                 y_pred = self.ensemble.predict(features := {kind: self._features(kind, rows) for kind in self.recipes})
                 if level and self.intervals:
