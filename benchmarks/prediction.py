@@ -3,7 +3,7 @@
     python benchmarks/prediction.py FOLDER [SHAPE ...] [--rows N] [--cpu]
 
 FOLDER keeps a run for each shape of commands.py, and one that is missing is trained first. To compare two versions on
-the same models, run the older one first, with PYTHONPATH set to its source. With two folders, each times its own models.
+the same models, run the older one first, with PYTHONPATH set to its source. With two folders, each has its own.
 """
 
 import argparse

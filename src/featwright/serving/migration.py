@@ -7,8 +7,7 @@ import numpy as np
 from featwright.models.base import unpack_arrays
 from featwright.models.tree_model import TreeModel
 from featwright.models.trees import LEAF, Trees, float32_thresholds
-from featwright.report.migration import migrate_metrics
-from featwright.report.report_migration import migrate_report
+from featwright.report.migration import migrate_metrics, migrate_report
 from featwright.report.run_record import RunRecord
 from featwright.tables.documents import Migrations
 

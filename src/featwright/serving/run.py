@@ -90,7 +90,7 @@ class Run(PredictingRun):
 
     def summary(self) -> str:
         """Describe the data, the features, the model and its score in plain words. Printing a run shows this."""
-        return run_summary(self._record)
+        return run_summary(self._record, self.report)
 
     def explain(self, full: bool = False) -> str:
         """List the most important features, each with its meaning, as `featwright explain` does.
