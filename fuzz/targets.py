@@ -17,6 +17,7 @@ from featwright.expr.formulas import parse
 from featwright.expr.printing import formulas
 from featwright.serving.folder import checksum
 from featwright.tables.layout import find_layout
+from featwright.tables.options import ReadOptions
 from featwright.tables.reading import read, scan
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
@@ -53,7 +54,7 @@ def formula(data):
 
 def header(data):
     with _refusal_allowed():
-        layout = find_layout(data.decode(errors="replace").replace("\r", "\n"))
+        layout = find_layout(data.decode(errors="replace").replace("\r", "\n"), ReadOptions())
         assert len(set(layout.names)) == len(layout.header) > 0
         assert all(layout.names)
 

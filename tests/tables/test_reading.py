@@ -165,7 +165,7 @@ def test_one_accent_in_a_long_file(read, data, name):
 
 
 def test_the_first_accent_may_come_late(read, monkeypatch):
-    monkeypatch.setattr(sources, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 64)
     monkeypatch.setattr(sources, "_BLOCKS_TO_TELL_ENCODING", 4)
     last = "Une crème brûlée à la française"
     assert read(("a,b\n" + "1,plain\n" * 100 + f"2,{last}\n").encode("cp1252"))["b"][-1] == last

@@ -28,8 +28,8 @@ def with_conversions(table: pl.LazyFrame, names: Sequence[str], conversion: Conv
     return numbered.with_columns(**converted).rename(dict(zip(made, names, strict=True)))
 
 
-def with_stated_types(table: pl.LazyFrame, reading: ReadOptions) -> pl.LazyFrame:
-    stated = {name: type_ for name, type_ in reading.types.items() if isinstance(type_, str)}
+def with_stated_types(table: pl.LazyFrame, options: ReadOptions) -> pl.LazyFrame:
+    stated = {name: type_ for name, type_ in options.types.items() if isinstance(type_, str)}
     if not stated:
         return table
     names = table.collect_schema().names()

@@ -12,10 +12,9 @@ from collections.abc import Iterable, Iterator
 from featwright.errors import FileError, ParameterError
 from featwright.tables.layout import Layout
 from featwright.tables.records import Record, read_records
-from featwright.tables.sources import File, as_text, duplicate, rewound, scratch, size_of
+from featwright.tables.sources import BLOCK_BYTES, File, as_text, duplicate, rewound, scratch, size_of
 
 _RANGE = re.compile(r"([A-Z]{0,3})([0-9]{0,12}):([A-Z]{0,3})([0-9]{0,12})")
-_BLOCK_BYTES = 2**19
 
 
 def column_number(letters: str) -> int:
@@ -39,7 +38,7 @@ def without(file: File, spans: Iterable[tuple[int, int]], prefix: bytes = b"") -
     copy.write(prefix)
     for start, end in itertools.chain(spans, [(size_of(file), 0)]):
         file.seek(position)
-        copy.writelines(file.read(min(start - x, _BLOCK_BYTES)) for x in range(position, start, _BLOCK_BYTES))
+        copy.writelines(file.read(min(start - x, BLOCK_BYTES)) for x in range(position, start, BLOCK_BYTES))
         position = end
     return rewound(copy)
 

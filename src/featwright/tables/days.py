@@ -23,8 +23,8 @@ _FIRST_VALUES = 20
 class DateColumn:
     """A column of text that may hold dates. It takes the values in any number of parts."""
 
-    def __init__(self, name: str, reading: ReadOptions) -> None:
-        self.name, self.reading = name, reading
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.name, self.options = name, options
         self.evidence, self.rows, self.serials = DateEvidence(name), 0, True
         self.first: list[str] = []
 
@@ -37,7 +37,7 @@ class DateColumn:
 
     def read(self, text: pl.Expr) -> pl.Expr:
         """As they are if training's order reads them rightly, else in the ISO order, which any recipe reads."""
-        name, evidence, expected = self.name, self.evidence, self.reading.type_of(self.name) == "date"
+        name, evidence, expected = self.name, self.evidence, self.options.type_of(self.name) == "date"
         if expected and self.first and self.serials:
             seconds = ((text.cast(pl.Float64, strict=False) - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
             return pl.from_epoch(seconds).dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
@@ -45,7 +45,7 @@ class DateColumn:
             notify(f"{name!r} held dates in training, but {self.first[0][:40]!r} is none. It is treated as missing.")
         if not evidence.rows or (not expected and 2 * evidence.rows < self.rows):
             return text
-        trained = self.reading.trained(name)
+        trained = self.options.trained(name)
         format = trained.format if trained else Format(last_year=evidence.last_year)
         order = self._order(format.date_order)
         if order and (misread := evidence.shown[other := OTHER_ORDER[order]]):
@@ -55,11 +55,11 @@ class DateColumn:
             )
         if order == format.date_order and trained:
             return text
-        self.reading.formats[name] = format = dataclasses.replace(format, date_order=order)
+        self.options.formats[name] = format = dataclasses.replace(format, date_order=order)
         return text.map_batches(functools.partial(in_iso_order, format=format), pl.String, is_elementwise=True)
 
     def _order(self, trained: Order | None) -> Order | None:
-        name, evidence, given = self.name, self.evidence, self.reading.date_order
+        name, evidence, given = self.name, self.evidence, self.options.date_order
         expected = given or trained
         if expected is None:
             if evidence.ambiguous and not evidence.shown_order:

@@ -31,13 +31,13 @@ _COLUMNS_TO_ADD = 10
 _LABEL_WORDS = 3  # a column with longer values holds sentences, among which a note doesn't stand out
 
 
-def find_footer(file: File, layout: Layout, reading: ReadOptions) -> tuple[list[Record], int]:
-    """The last `reading.skip_footer` records, or else those that are seen to be no data; and their offset in bytes."""
-    count = asked = reading.skip_footer
+def find_footer(file: File, layout: Layout, options: ReadOptions) -> tuple[list[Record], int]:
+    """The last `options.skip_footer` records, or else those that are seen to be no data; and their offset in bytes."""
+    count = asked = options.skip_footer
     lines, is_whole = _tail(file, layout, (_MOST_LINES if count is None else count) + _ROWS_ABOVE)
     records = first_records(map(decoded, lines), layout.separator, len(lines), number=0)
     if count is None:
-        count = _count(records, layout, is_whole, reading.counts_empty_rows(layout.names))
+        count = _count(records, layout, is_whole, options.counts_empty_rows(layout.names))
     elif count and count >= len(records):
         raise DataError(f"skip_footer is {count}, which leaves no rows.")
     footer = records[len(records) - count :]

@@ -41,26 +41,26 @@ class Header:
         return (self.lines or self.rows)[0]
 
 
-def find_header(records: list[Record], reading: ReadOptions) -> Header:
+def find_header(records: list[Record], options: ReadOptions) -> Header:
     """`records` are the first of a file that aren't blank."""
-    if reading.header_row is not None:
+    if options.header_row is not None:
         numbers = [record.number for record in records]
-        if reading.header_row not in numbers:
-            raise ParameterError(f"header_row is {reading.header_row}, but that row is empty or beyond the end.")
-        start = numbers.index(reading.header_row)
+        if options.header_row not in numbers:
+            raise ParameterError(f"header_row is {options.header_row}, but that row is empty or beyond the end.")
+        start = numbers.index(options.header_row)
         line, *rows = records[start:]
         return _with_row_names(Header(records[:start], [line], rows, line.fields, bool(_names(line, rows))))
-    start = _top(records, reading)
+    start = _top(records, options)
     # A later line of names takes over, unless a whole table stands above it.
     while later := next_table(records[start], records[start + 1 :]):
         if _is_table(records[start : records.index(later)], later.extent):
             break
         start = records.index(later)
     preamble, table = records[:start], records[start:]
-    if reading.header is False or (reading.header is None and _is_data(table[0], table[1:], reading)):
-        found = _without_header(preamble, table, reading)
+    if options.header is False or (options.header is None and _is_data(table[0], table[1:], options)):
+        found = _without_header(preamble, table, options)
     else:
-        found = _with_row_names(_with_header(preamble, table, reading))
+        found = _with_row_names(_with_header(preamble, table, options))
     found.table_below = later
     return found
 
@@ -94,11 +94,11 @@ def _is_label(record: Record, rows: Sequence[Record]) -> bool:
     )
 
 
-def _top(records: list[Record], reading: ReadOptions) -> int:
+def _top(records: list[Record], options: ReadOptions) -> int:
     """The start of the first block of lines that is as wide as most rows, or that is a table of its own."""
     blocks: list[list[Record]] = [[]]
     for record in records:
-        is_title = record.is_comment if reading.header is False else _is_title(record)
+        is_title = record.is_comment if options.header is False else _is_title(record)
         if record.after_blank or is_title:
             blocks.append([])
         if len(record.fields) > 1 and not is_title:
@@ -121,25 +121,25 @@ def _counts_up(record: Record) -> bool:
     return len(numbers) > _MOST_RISING or (len(numbers) > 2 and len(steps) == 1) or record.filled == ["0", "1"]
 
 
-def _is_data(first: Record, rows: Sequence[Record], reading: ReadOptions) -> bool:
+def _is_data(first: Record, rows: Sequence[Record], options: ReadOptions) -> bool:
     """Whether the first record is like the others. At prediction, the names of training tell."""
-    if not first.has_values or any(name in reading.types for name in first.filled):
+    if not first.has_values or any(name in options.types for name in first.filled):
         return False
-    if len(reading.types) > 1 and all(re.fullmatch(r"column_\d+", name) for name in reading.types):
+    if len(options.types) > 1 and all(re.fullmatch(r"column_\d+", name) for name in options.types):
         return True
     return fits(first, typed_columns(rows)) and not (_names(first, rows) or _counts_up(first))
 
 
-def _without_header(preamble: list[Record], rows: list[Record], reading: ReadOptions) -> Header:
+def _without_header(preamble: list[Record], rows: list[Record], options: ReadOptions) -> Header:
     extent = max(row.extent for row in rows)
     names = [f"column_{position + 1}" for position in range(max(len(row.fields) for row in rows))]
-    names = [name for position, name in enumerate(names) if position < extent or name in reading.types]
+    names = [name for position, name in enumerate(names) if position < extent or name in options.types]
     note = f"There is no header, so the columns are named {listed(names, 2)}. If there is one, use --header."
-    is_expected = reading.header is False or names[0] in reading.types
+    is_expected = options.header is False or names[0] in options.types
     return Header(preamble, [], rows, names, notes=[] if is_expected else [note])
 
 
-def _with_header(preamble: list[Record], table: list[Record], reading: ReadOptions) -> Header:
+def _with_header(preamble: list[Record], table: list[Record], options: ReadOptions) -> Header:
     """Incomplete names are joined with the lines below. Further lines of labels are skipped."""
     valued = [position for position, record in enumerate(table) if position and record.has_values]
     body = table[valued[min(len(valued) // 4, _MOST_LABELS)] if valued else 1 :]  # labels may have a few values too
@@ -156,7 +156,7 @@ def _with_header(preamble: list[Record], table: list[Record], reading: ReadOptio
     if end > joined:
         skipped = f"{lines[joined].place}, {lines[joined]}," + f" down to {lines[-1].place}," * (end > joined + 1)
         found.notes.append(f"Skipped {skipped} as units or labels. To keep all, use --header-row.")
-    if end == 1 and reading.header is None and not any(name in reading.types for name in found.names):
+    if end == 1 and options.header is None and not any(name in options.types for name in found.names):
         found.notes += _doubts(lines[0], rows)
     return found
 

@@ -1,6 +1,6 @@
 """How delimited text is laid out: its separator, its header, and the lines above the table.
 
-Each separator gives one reading of the first lines, and the reading that keeps most of them as a consistent table wins.
+The first lines are split by each separator in turn, and the one that keeps most of them as a consistent table wins.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t|]*\n', re.IGNORECASE)
 _UNSPLIT = re.compile(r"[,;|]\S|\t")  # a separator inside a cell. In a sentence, a space follows it.
 _NUMBER_WITH_COMMAS = re.compile(r"\W*(?:[\d. ]+,\d+|\d+(?:,\d{3})+(?:\.\d+)?)\W*")
 _INVISIBLE = "\ufeff\u200b"
-_HEAD_RECORDS = 200
+_HEAD_RECORDS, _ROWS_TO_RANK = 200, 20
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,9 @@ class Layout:
         return list(names)
 
 
-def find_layout(head: str, reading: ReadOptions | None = None) -> Layout:
-    """Detect what `reading` doesn't say, from a file's first lines, which end in line feeds."""
-    reading = reading or ReadOptions()
-    found = _reading_of(head, reading)
+def find_layout(head: str, options: ReadOptions) -> Layout:
+    """Detect what `options` doesn't say, from a file's first lines, which end in line feeds."""
+    found = _header_of(head, options)
     separator = found.first.separator
     width = max([len(found.names), *(len(row.fields) for row in found.rows if row.extent <= len(found.names))])
     limits.check_columns(width)
@@ -69,19 +68,19 @@ def find_layout(head: str, reading: ReadOptions | None = None) -> Layout:
     return Layout(separator, header, width, found, bool(odd_quotes) or separator == " ")
 
 
-def find_separator(head: str, reading: ReadOptions) -> str:
+def find_separator(head: str, options: ReadOptions) -> str:
     """That of lines from anywhere in a file."""
     if not head.strip():
-        raise ParameterError(f"The range {reading.range} is empty.")
-    return _named_separator(reading.separator) or _reading_of(head, ReadOptions()).first.separator
+        raise ParameterError(f"The range {options.range} is empty.")
+    return _named_separator(options.separator) or _header_of(head, ReadOptions()).first.separator
 
 
-def _reading_of(head: str, reading: ReadOptions) -> Header:
+def _header_of(head: str, options: ReadOptions) -> Header:
     head += "" if head.endswith("\n") else "\n"
     if declared := _DECLARATION.match(head):
         head = "\n" + head[declared.end() :]
-    separator = _named_separator(reading.separator) or (declared[1] if declared else None)
-    return _read_with(head, separator, reading) if separator else _best_reading(head, reading)
+    separator = _named_separator(options.separator) or (declared[1] if declared else None)
+    return _read_with(head, separator, options) if separator else _best_header(head, options)
 
 
 def _named_separator(name: str | None) -> str | None:
@@ -91,30 +90,30 @@ def _named_separator(name: str | None) -> str | None:
     return separator
 
 
-def _read_with(head: str, separator: str, reading: ReadOptions) -> Header:
-    if records := first_records(io.StringIO(head), separator, _HEAD_RECORDS + (reading.header_row or 0)):
-        return find_header(records, reading)
+def _read_with(head: str, separator: str, options: ReadOptions) -> Header:
+    if records := first_records(io.StringIO(head), separator, _HEAD_RECORDS + (options.header_row or 0)):
+        return find_header(records, options)
     list(read_records(io.StringIO(head), separator))  # which raises if a faulty quote is the cause
     raise DataError("The file is empty.")
 
 
-def _best_reading(head: str, reading: ReadOptions) -> Header:
+def _best_header(head: str, options: ReadOptions) -> Header:
     def attempts(separators: str) -> Iterator[Header]:
         for separator in filter(head.__contains__, separators):
             with contextlib.suppress(FileError):  # with a wrong separator, quotes seem misplaced
-                yield _read_with(head, separator, reading)
+                yield _read_with(head, separator, options)
 
-    readings = list(attempts(_SEPARATORS))
-    tables = sorted(filter(_is_table, readings), key=_rank, reverse=True)
+    headers = list(attempts(_SEPARATORS))
+    tables = sorted(filter(_is_table, headers), key=_rank, reverse=True)
     if len(tables) > 1 and _rank(tables[0]) == _rank(tables[1]):
         rivals = listed(table.first.separator for table in tables[:2])
         raise FileError(f"The separators {rivals} fit equally well. Choose one with --separator.")
-    if tables and (reading.header_row or not _is_one_column(tables[0])):
+    if tables and (options.header_row or not _is_one_column(tables[0])):
         return tables[0]
     for spaced in filter(_is_spaced_table, attempts(" ")):
         return spaced
-    splitting = {x.first.separator for x in readings if any(len(row.fields) > 1 for row in (*x.lines, *x.rows))}
-    return _read_with(head, next(x for x in _SEPARATORS + "\x1e" if x not in splitting), reading)
+    splitting = {x.first.separator for x in headers if any(len(row.fields) > 1 for row in (*x.lines, *x.rows))}
+    return _read_with(head, next(x for x in _SEPARATORS + "\x1e" if x not in splitting), options)
 
 
 def _is_table(found: Header) -> bool:
@@ -131,7 +130,7 @@ def _rank(found: Header) -> tuple[float, int, float, int]:
     widths = Counter(len(row.fields) for row in found.rows if len(row.fields) > 1 and row.extent <= len(found.names))
     kept = len(found.lines) + max(widths.values(), default=0)
     dropped = len(found.preamble) + len(found.lines) + len(found.rows) - kept
-    cells = [cell for record in [*found.lines, *found.rows[:20]] for cell in record.filled]
+    cells = [cell for record in [*found.lines, *found.rows[:_ROWS_TO_RANK]] for cell in record.filled]
     split = sum(bool(_NUMBER_WITH_COMMAS.fullmatch(cell)) or not _UNSPLIT.search(cell) for cell in cells) / len(cells)
     return split if found.is_certain and kept > dropped else 0, -dropped, split, len(found.names)
 

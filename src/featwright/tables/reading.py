@@ -34,7 +34,7 @@ OPTIONS = tuple(name for name in Keywords.__annotations__ if name not in ("types
 _WORKBOOK_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
-def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
+def read(path: PathLike, **keywords: Unpack[Keywords]) -> pl.DataFrame:
     """Read a file as a Polars DataFrame.
 
     Parameters
@@ -61,7 +61,7 @@ def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
         False if the columns have no names: they become column_1, column_2, ... True if they have, however much the
         names look like data. Detected by default.
     skip_footer : int, optional
-        How many non-empty rows to skip at the end. By default totals and notes are skipped, with a notice.
+        How many non-empty rows to skip at the end. By default totals and notes are skipped, with a warning.
     types : dict, optional
         For any columns, "number", "integer", "text", "boolean" or "date". Other columns get their type from all of
         their values. `recipe.file_types()` reads new rows by the types and formats of training.
@@ -75,13 +75,13 @@ def read(path: PathLike, **options: Unpack[Keywords]) -> pl.DataFrame:
     >>> fw.read("prices.csv", types={"zip": "text"}).rows()
     [('1234', 8500)]
     """
-    reading = _reading(options)
-    table = _open(path, reading, keep=True)
+    options = _checked(keywords)
+    table = _open(path, options, keep=True)
     with _naming(path):
-        return with_formats(with_stated_types(table, reading).collect(engine="in-memory"), reading.formats)
+        return with_formats(with_stated_types(table, options).collect(engine="in-memory"), options.formats)
 
 
-def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
+def scan(path: PathLike, **keywords: Unpack[Keywords]) -> pl.LazyFrame:
     """Open a file as a Polars LazyFrame with the rows that `read` gives, for files larger than memory.
 
     Text is read through once here, in bounded memory, to settle the types and to find faulty rows.
@@ -89,33 +89,9 @@ def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
     Parameters
     ----------
     path : str or path
-        CSV or other delimited text, Excel, Parquet, Arrow, JSON Lines, or a folder of Parquet files. It may be
-        compressed, and "-" is standard input.
-    separator : str, optional
-        The character between fields, or "tab" or "space". Detected by default.
-    encoding : str, optional
-        Of a text file, such as "cp1252". Detected by default.
-    decimal : {".", ","}, optional
-        The decimal mark, for columns whose values don't show it.
-    date_order : {"dmy", "mdy"}, optional
-        Whether 01/02/2020 has the day or the month first. Such dates are then rewritten as ISO text. By default
-        dates stay as they are written, and a step learns their order.
-    sheet : str or int, optional
-        A workbook's sheet, by name or counted from 1. By default the only one that holds a table.
-    range : str, optional
-        The cells of a sheet or text file that hold the table, such as "B3:F40", "B3:F" or "B:F".
-    header_row : int, optional
-        The line of the file, or row of the sheet, that holds the column names, counted from 1.
-    header : bool, optional
-        False if the columns have no names: they become column_1, column_2, ... True if they have, however much the
-        names look like data. Detected by default.
-    skip_footer : int, optional
-        How many non-empty rows to skip at the end. By default totals and notes are skipped, with a notice.
-    types : dict, optional
-        For any columns, "number", "integer", "text", "boolean" or "date". Other columns get their type from all of
-        their values. `recipe.file_types()` reads new rows by the types and formats of training.
-    ids : list of str, optional
-        For rows that are to be predicted: unless the file has one of these columns, empty rows keep their place.
+        A file or folder of any format that `read` takes.
+    **keywords
+        The keywords of `read`.
 
     Examples
     --------
@@ -124,10 +100,10 @@ def scan(path: PathLike, **options: Unpack[Keywords]) -> pl.LazyFrame:
     >>> fw.scan("shares.csv").collect().rows()
     [(0.45,), (0.05,)]
     """
-    reading = _reading(options)
-    table = _open(path, reading, keep=False)
+    options = _checked(keywords)
+    table = _open(path, options, keep=False)
     with _naming(path):
-        return with_formats(with_stated_types(table, reading), reading.formats)
+        return with_formats(with_stated_types(table, options), options.formats)
 
 
 def input_types(plan: Plan) -> dict[str, Trained]:
@@ -159,35 +135,35 @@ def _naming(path: PathLike) -> Iterator[None]:
             raise FileError(f"Can't read {name}: {first_line(error)}") from None
 
 
-def _reading(options: Keywords) -> ReadOptions:
+def _checked(keywords: Keywords) -> ReadOptions:
     check_not_forked()
-    check_keywords("Reading", options, Keywords.__annotations__)
-    return ReadOptions(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+    check_keywords("Reading", keywords, Keywords.__annotations__)
+    return ReadOptions(**{name: value for name, value in keywords.items() if value is not None})  # type: ignore[arg-type]
 
 
-def _open(given: PathLike, reading: ReadOptions, keep: bool) -> pl.LazyFrame:
+def _open(given: PathLike, options: ReadOptions, keep: bool) -> pl.LazyFrame:
     path = Path(given).expanduser()
     if str(path) != "-":
         with sources.reading_from(given):
             sources.check_exists(path)
     with _naming(given), contextlib.ExitStack() as files:  # Polars keeps its own hold on what it scans
         if path.is_dir():
-            return _stored(_folder(path), reading)
+            return _stored(_folder(path), options)
         file = files.enter_context(sources.unpacked(files.enter_context(sources.opened(path))))
         start = sources.start_of(file, 8)
         if start.startswith(_WORKBOOK_STARTS):
-            text, reading = sheet_as_text(file, reading)
-            return read_delimited(files.enter_context(text), reading, keep)
+            text, options = sheet_as_text(file, options)
+            return read_delimited(files.enter_context(text), options, keep)
         if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-            return _stored(pl.scan_parquet(rewound(file)), reading)
+            return _stored(pl.scan_parquet(rewound(file)), options)
         if start.startswith(b"ARROW1"):
-            return _stored(pl.scan_ipc(rewound(file)), reading)
+            return _stored(pl.scan_ipc(rewound(file)), options)
         if start.startswith(b"\xff\xff\xff\xff"):
-            return _stored(pl.read_ipc_stream(rewound(file)).lazy(), reading)
-        file = files.enter_context(sources.in_utf8(file, reading.encoding))
+            return _stored(pl.read_ipc_stream(rewound(file)).lazy(), options)
+        file = files.enter_context(sources.in_utf8(file, options.encoding))
         if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or looks_like_json(file):
-            return _stored(scan_json(file), reading)
-        return read_delimited(file, reading, keep)
+            return _stored(scan_json(file), options)
+        return read_delimited(file, options, keep)
 
 
 def _folder(path: Path) -> pl.LazyFrame:
@@ -206,20 +182,20 @@ def _folder(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet([file.absolute() for file in files], glob=False, hive_partitioning=partitioned)
 
 
-def _stored(table: pl.LazyFrame, reading: ReadOptions) -> pl.LazyFrame:
+def _stored(table: pl.LazyFrame, options: ReadOptions) -> pl.LazyFrame:
     """A table whose file states its types. Only its names, and dates in text, are open to another reading."""
     allow_fixed_offsets()
     schema = table.collect_schema()
     limits.check_columns(len(schema))
-    names = reading.known_names(schema.names())
-    return with_conversions(table, names, functools.partial(_converted, reading))
+    names = options.known_names(schema.names())
+    return with_conversions(table, names, functools.partial(_converted, options))
 
 
 def _converted(
-    reading: ReadOptions, name: str, dtype: pl.DataType, column: pl.Expr, table: pl.LazyFrame
+    options: ReadOptions, name: str, dtype: pl.DataType, column: pl.Expr, table: pl.LazyFrame
 ) -> pl.Expr | None:
-    if dtype == pl.String and reading.may_be_dates(name):
-        days = DateColumn(name, reading)
+    if dtype == pl.String and options.may_be_dates(name):
+        days = DateColumn(name, options)
         for batch in table.select(column.str.strip_chars()).collect_batches(lazy=True):
             days.add(batch.to_series().drop_nulls())
         return days.read(column)

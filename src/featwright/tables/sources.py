@@ -31,7 +31,7 @@ from featwright.tables import limits
 File = IO[bytes]
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, b"\xfd7zXZ\0": lzma.open}
-_BLOCK_BYTES = 2**20
+BLOCK_BYTES = 2**20
 _BLOCKS_TO_TELL_ENCODING = 16
 _piped: dict[object, File] = {}  # a pipe gives its bytes once, but a command may open its table twice
 
@@ -85,7 +85,7 @@ def scratch() -> File:
 
 def _copy(stream: File) -> File:
     copy = scratch()
-    shutil.copyfileobj(stream, copy, _BLOCK_BYTES)
+    shutil.copyfileobj(stream, copy, BLOCK_BYTES)
     return rewound(copy)
 
 
@@ -107,7 +107,7 @@ def start_of(file: File, count: int) -> bytes:
 def blocks(stream: File, packed_bytes: int) -> Iterator[bytes]:
     """What an archive's member holds, up to the limit."""
     total = 0
-    while block := stream.read(_BLOCK_BYTES):
+    while block := stream.read(BLOCK_BYTES):
         limits.check_unpacked(total := total + len(block), packed_bytes)
         yield block
 
@@ -160,10 +160,10 @@ def decoded(line: bytes) -> str:
 
 def _lines_beyond_ascii(file: File) -> bytes:
     """The first of them, or else the file's start. Plain ASCII fits nearly every encoding, and drowns the evidence."""
-    start = start_of(file, _BLOCK_BYTES)
+    start = start_of(file, BLOCK_BYTES)
     if b"\0" in start:  # in UTF-16 a line can't be cut out by bytes
         return start
-    parts = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES), b"")
+    parts = iter(lambda: file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES), b"")
     rewound(file)
     telling = itertools.islice((part for part in parts if not part.isascii()), _BLOCKS_TO_TELL_ENCODING)
     return b"".join(line for part in telling for line in part.splitlines(True) if not line.isascii()) or start
@@ -190,7 +190,7 @@ def recoded(file: File, encoding: str) -> File:
     """A copy in UTF-8, with line feeds."""
     copy = scratch()
     with as_text(file, encoding) as text:
-        copy.writelines(map(str.encode, iter(functools.partial(text.read, _BLOCK_BYTES), "")))
+        copy.writelines(map(str.encode, iter(functools.partial(text.read, BLOCK_BYTES), "")))
     return rewound(copy)
 
 

@@ -26,8 +26,8 @@ _FEW, _MANY = 20, 2_000
 class Survey:
     """What is known of one column, from its values in any number of parts."""
 
-    def __init__(self, name: str, reading: ReadOptions) -> None:
-        self.name, self.known, self.trained = name, reading.type_of(name), reading.trained(name)
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.name, self.known, self.trained = name, options.type_of(name), options.trained(name)
         self.filled = self.present = False  # present: some value is no word for a missing one
         self.infinite = False  # or NaN, in a column that Polars parsed
         self.missing_words: set[str] = set()
@@ -36,7 +36,7 @@ class Survey:
         self.truths: set[str] | None = set() if open_ else None
         holds_amounts = self.trained is not None and self.trained.format.decimal is not None
         self.numerals = NumberEvidence() if open_ or holds_amounts else None
-        self.days = DateColumn(name, reading) if reading.may_be_dates(name) else None
+        self.days = DateColumn(name, options) if options.may_be_dates(name) else None
 
     def add(self, column: pl.Series) -> None:
         if column.null_count() == len(column):
@@ -104,15 +104,15 @@ class Survey:
 
 
 def conversions(
-    surveys: Mapping[str, Survey], schema: pl.Schema, reading: ReadOptions, separator: str
+    surveys: Mapping[str, Survey], schema: pl.Schema, options: ReadOptions, separator: str
 ) -> dict[str, pl.Expr]:
     """For each column of cells, its values."""
     evidence = {survey.name: found for survey in surveys.values() if (found := survey.numbers)}
     trained = {survey.name: survey.trained for survey in surveys.values() if survey.trained and survey.numbers}
-    choice = MarkChoice(evidence, trained, reading.decimal, separator)
+    choice = MarkChoice(evidence, trained, options.decimal, separator)
     marks = {name: choice.of(name) for name in evidence}
     changed = [n for n, x in trained.items() if marks[n] != x.marks[0] and (evidence[n].example or x.type == "text")]
-    if changed and not reading.decimal:
+    if changed and not options.decimal:
         notify(f"The numbers in {listed(changed)} have another decimal mark than in training, and were read by it.")
 
     def values(cells: pl.Expr, survey: Survey, dtype: pl.DataType) -> pl.Expr:
@@ -124,17 +124,17 @@ def conversions(
         if name in trained:
             return _as_trained(cells, evidence[name], marks[name], trained[name])
         if name in evidence:
-            return _as_found(cells, evidence[name], marks[name], name, reading)
+            return _as_found(cells, evidence[name], marks[name], name, options)
         return cells if survey.days is None else survey.days.read(cells)
 
     return {key: values(pl.col(key), survey, schema[key]) for key, survey in surveys.items()}
 
 
-def _as_found(cells: pl.Expr, evidence: NumberEvidence, mark: Mark, name: str, reading: ReadOptions) -> pl.Expr:
+def _as_found(cells: pl.Expr, evidence: NumberEvidence, mark: Mark, name: str, options: ReadOptions) -> pl.Expr:
     """Numbers, whose format is recorded. A program's plain numbers say nothing about how people will write them."""
     format = Format(mark, grouped=mark in evidence.grouped)
-    if mark == "," or not evidence.plain or (reading.decimal and evidence.ambiguous and not evidence.marks):
-        reading.formats[name] = format
+    if mark == "," or not evidence.plain or (options.decimal and evidence.ambiguous and not evidence.marks):
+        options.formats[name] = format
     marks, other = format.marks(whole=False), OTHER_MARK[mark]
     if other not in marks and (count := evidence.shown[other]):
         notify(

@@ -28,7 +28,7 @@ _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 _LIKE_THOUSANDS = re.compile(r"-?[0-9]{1,3}\.[0-9]{3}")
 
 
-def sheet_as_text(file: File, reading: ReadOptions) -> tuple[File, ReadOptions]:
+def sheet_as_text(file: File, options: ReadOptions) -> tuple[File, ReadOptions]:
     """A file of delimited text, and how to read it."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -36,21 +36,21 @@ def sheet_as_text(file: File, reading: ReadOptions) -> tuple[File, ReadOptions]:
         archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None  # else it is an old .xls
         if archive is not None:
             _check_size(archive, size_of(file))
-        sheet = _chosen(CalamineWorkbook.from_filelike(rewound(file)), reading.sheet)
+        sheet = _chosen(CalamineWorkbook.from_filelike(rewound(file)), options.sheet)
         rows = _shown_cells(sheet, _padded_cells(archive, sheet.name) if archive else {})
     except (CalamineError, ElementTree.ParseError, KeyError) as error:
         reason = first_line(error)
         raise FileError(f"The workbook is damaged, has a password or is not one of Excel's ({reason}).") from None
-    first_column = sheet.start[1] if sheet.start and reading.range is None else 0
-    columns, decimal = [], reading.decimal
+    first_column = sheet.start[1] if sheet.start and options.range is None else 0
+    columns, decimal = [], options.decimal
     for values in list(zip(*rows, strict=True))[first_column:]:
-        columns.append(texts := _as_text(values, reading.decimal))
+        columns.append(texts := _as_text(values, options.decimal))
         pairs = zip(values, texts, strict=True)
         if not decimal and any(type(value) is float and _LIKE_THOUSANDS.fullmatch(text) for value, text in pairs):
             decimal = "."  # a stored number has no thousands separator
     empty_row = (EMPTY_ROW_CELL, *[""] * (len(columns) - 1))
     lines = (EMPTY_ROW_MARK + "\n" if row == empty_row else list(row) for row in zip(*columns, strict=True))
-    return written(lines, SHEET_SEPARATOR), dataclasses.replace(reading, separator=SHEET_SEPARATOR, decimal=decimal)
+    return written(lines, SHEET_SEPARATOR), dataclasses.replace(options, separator=SHEET_SEPARATOR, decimal=decimal)
 
 
 def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
