@@ -20,7 +20,7 @@ import peers
 import polars as pl
 import synthetic
 import twelve_steps
-from timing import duration, fit_in_parallel, header, machine, row
+from timing import best_times, duration, header, machine, row
 
 import featwright as fw
 
@@ -33,7 +33,7 @@ def given(library, X, y):
 
 
 def race(contestants, X, y, **options):
-    return fit_in_parallel({name: functools.partial(run, X, y) for name, run in contestants.items()}, **options)
+    return best_times({name: functools.partial(run, X, y) for name, run in contestants.items()}, **options)
 
 
 def against_fastest(times, among=None):
@@ -45,7 +45,7 @@ def pipeline(_):
     header("12 steps: rows", "scikit-learn with feature-engine", "Featwright on Polars", "Featwright on pandas")
     for rows in SIZES:
         tables = {library: given(library, *synthetic.mixed(rows)) for library in LIBRARIES}
-        times = fit_in_parallel(
+        times = best_times(
             {"peer": lambda t=tables["pandas"]: twelve_steps.theirs().fit_transform(*t)}
             | {name: lambda t=table: twelve_steps.ours().fit_transform(*t) for name, table in tables.items()}
         )
@@ -123,7 +123,7 @@ def one_row(_):
         "polars-ds": functools.partial(blueprint.transform, table.head(1)),
         "gators": functools.partial(gators.transform, X.head(1)),
     }
-    times = fit_in_parallel({name: lambda call=call: [call() for _ in range(100)] for name, call in calls.items()})
+    times = best_times({name: lambda call=call: [call() for _ in range(100)] for name, call in calls.items()})
     header("One row of 12 columns", "Time", "Ratio")
     for name, seconds in times.items():
         row(name, duration(seconds / 100), f"{seconds / times['Featwright']:.0f}")
@@ -146,7 +146,7 @@ def scaling(_):
     }
     header("Ten times the", "Before", "After", "Growth")
     for label, (small, large) in pairs.items():
-        before, after = (fit_in_parallel({"it": run}, least=5)["it"] for run in (small, large))
+        before, after = (best_times({"it": run}, least=5)["it"] for run in (small, large))
         row(label, duration(before), duration(after), f"{after / before:.1f}")
 
 

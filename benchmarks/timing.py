@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 
-def fit_in_parallel(contestants, seconds=1.0, least=3):
+def best_times(contestants, seconds=1.0, least=3):
     """Each one's best time. They take turns, so that a noisy moment can't fall on one alone."""
     best = {name: once(run) for name, run in contestants.items()}
     spent, rounds = dict(best), 1
@@ -27,6 +27,9 @@ def fit_in_parallel(contestants, seconds=1.0, least=3):
             best[name], spent[name] = min(best[name], taken), spent[name] + taken
         rounds += 1
     return best
+
+
+fit_in_parallel = best_times
 
 
 def once(run):

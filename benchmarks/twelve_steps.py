@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-GAPPY, PARTS = ["incomplete0", "incomplete1", "incomplete2"], ["year", "month", "hour"]
+INCOMPLETE, PARTS = ["incomplete0", "incomplete1", "incomplete2"], ["year", "month", "hour"]
 
 
 def ours():
@@ -15,10 +15,10 @@ def ours():
 
     return fw.Recipe(
         [
-            fw.Impute(GAPPY, "median", indicator=True),
+            fw.Impute(INCOMPLETE, "median", indicator=True),
             fw.Impute("some", "constant"),
             fw.GroupRare("some", min_share=0.02),
-            fw.Outliers(GAPPY, "iqr"),
+            fw.Outliers(INCOMPLETE, "iqr"),
             fw.Derive({"ratio": "full0 / full1"}),
             fw.Transform(["full0", "full1"], "log"),
             fw.Bin(["full2", "full3"], "quantile"),
@@ -26,7 +26,7 @@ def ours():
             fw.CountEncode("most"),
             fw.TargetEncode("many"),
             fw.OneHot(["few", "some"]),
-            fw.Scale([*GAPPY, "full0", "full1", "ratio"]),
+            fw.Scale([*INCOMPLETE, "full0", "full1", "ratio"]),
         ]
     )
 
@@ -43,11 +43,11 @@ def theirs():
         ).set_output(transform="pandas")
 
     return make_pipeline(
-        imputation.AddMissingIndicator(variables=GAPPY),
-        imputation.MeanMedianImputer("median", GAPPY),
+        imputation.AddMissingIndicator(variables=INCOMPLETE),
+        imputation.MeanMedianImputer("median", INCOMPLETE),
         imputation.CategoricalImputer(variables=["some"]),
         encoding.RareLabelEncoder(0.02, variables=["some"]),
-        outliers.Winsorizer("iqr", "both", 1.5, variables=GAPPY),
+        outliers.Winsorizer("iqr", "both", 1.5, variables=INCOMPLETE),
         creation.RelativeFeatures(["full0"], ["full1"], ["div"]),
         transformation.LogTransformer(["full0", "full1"]),
         on(["full2", "full3"], preprocessing.KBinsDiscretizer(encode="ordinal")),
@@ -55,7 +55,7 @@ def theirs():
         encoding.CountFrequencyEncoder(variables=["most"]),
         on(["many"], preprocessing.TargetEncoder()),
         encoding.OneHotEncoder(variables=["few", "some"]),
-        on([*GAPPY, "full0", "full1", "full0_div_full1"], preprocessing.StandardScaler()),
+        on([*INCOMPLETE, "full0", "full1", "full0_div_full1"], preprocessing.StandardScaler()),
     )
 
 

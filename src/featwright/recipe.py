@@ -86,7 +86,7 @@ class Composite(Transformer):
         save_recipe(path, steps, settings, plan, encoded_target=self.encoded_target_, fingerprint=self.fingerprint_)
 
     def expanded(self) -> Recipe:
-        """The fitted result as a recipe of plain steps, with those that discovery found written out.
+        """Return the fitted result as a flat Recipe, with each AutoFeatures replaced by the steps that it chose.
 
         Examples
         --------
@@ -110,7 +110,7 @@ class Recipe(Composite):
     group : str or list of str, optional
         The columns whose rows must stay in one fold, such as a person's id.
     time : str or list of str, optional
-        The columns that order the rows. Each fold then learns only from earlier rows.
+        The columns that order the rows in time. Each training row is then target-encoded from earlier rows only.
     task : str, optional
         "classification" or "regression". By default the target's values decide.
     folds : int
@@ -165,7 +165,7 @@ class Recipe(Composite):
         return recipe
 
     def without(self, *features: str) -> Recipe:
-        """A copy that doesn't give these features, to be fitted again. Features that are made from them stay.
+        """Return an unfitted copy that drops these features from its output. Features derived from them stay.
 
         Parameters
         ----------
@@ -187,7 +187,7 @@ class Recipe(Composite):
         return replace(self, steps=[*self.steps, Drop(columns, why="It was removed from the recipe.")])
 
     def with_steps(self, *steps: Transformer) -> Recipe:
-        """A copy with further steps, to be fitted again.
+        """Return an unfitted copy with more steps.
 
         A step that only adds columns goes before the closing steps that encode, drop, fill and scale. So it can use
         the table's own columns and the discovered features, and its result is filled and scaled with the others. Any

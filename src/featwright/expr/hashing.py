@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.expr.series import blocks, by_distinct_text, with_null_code
+from featwright.expr.series import by_distinct_text, row_slices, with_null_code
 from featwright.expr.types import INTEGER_LIMIT, typed
 
 PRIME = 2_038_074_743  # below 2**31, so a product of two residues fits; far from any power of 256
@@ -90,6 +90,6 @@ def hash_columns(*columns_seed_size: Any) -> pl.Series:
     *columns, seed, size = columns_seed_size
     parts = np.broadcast_arrays(*map(_of_column, columns))
     hashes = np.empty(len(parts[0]), np.int64)
-    for block in blocks(len(hashes)):
-        hashes[block] = _hash((_residues(part[block]) for part in parts), seed, size)
+    for rows in row_slices(len(hashes)):
+        hashes[rows] = _hash((_residues(part[rows]) for part in parts), seed, size)
     return pl.Series(hashes)

@@ -148,7 +148,7 @@ def passes_untouched(raw: Any, wanted: Type) -> bool:
 
 
 def notify_unreadable(counts: Mapping[str, int]) -> None:
-    """One notice for all columns."""
+    """One warning for all columns."""
     parts = [f"{counted(count, 'value')} in {name!r}" for name, count in counts.items() if count]
     if parts:
         shown = joined(parts if len(parts) <= 6 else [*parts[:5], f"some in {len(parts) - 5} more columns"])

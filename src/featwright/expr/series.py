@@ -22,16 +22,16 @@ SeriesFunction = Callable[..., pl.Series]
 SHORT = 4_000  # up to here NumPy is done before the query engine has started
 STACKED_ROWS = 8_192  # up to here, copying columns end to end takes less time than Python's work for each
 STACKED_CELLS = 2**16  # the values that are stacked at a time, which the processor's cache can hold
-_BLOCK_ROWS = 32_768
+_SLICE_ROWS = 32_768
 _FEW_EDGES = 20  # up to here, comparing with each edge is faster than a binary search
 _LONG = 250_000  # from here a second buffer costs more than the query engine does
 _TRUE, _FALSE = pl.Series([True]), pl.Series([False])
 _ONE, _ZERO = pl.Series([1], dtype=pl.Int8), pl.Series([0], dtype=pl.Int8)
 
 
-def blocks(rows: int, at_least: int = 0) -> list[slice]:
+def row_slices(rows: int, at_least: int = 0) -> list[slice]:
     """Slices of rows that are small enough for NumPy's temporaries to stay in the processor's cache."""
-    size = max(_BLOCK_ROWS, at_least)
+    size = max(_SLICE_ROWS, at_least)
     return [slice(start, start + size) for start in range(0, rows or 1, size)]
 
 
@@ -102,10 +102,10 @@ def by_numpy(function: Callable[..., Any]) -> SeriesFunction:
         arrays = [as_array(arg) if type(arg) is pl.Series else arg for arg in args]
         rows = max(len(array) for array in arrays if type(array) is np.ndarray)
         with np.errstate(all="ignore"):
-            if rows <= _BLOCK_ROWS or isinstance(function, np.ufunc):
+            if rows <= _SLICE_ROWS or isinstance(function, np.ufunc):
                 return pl.Series(function(*arrays))
             result = np.empty(rows)
-            for part in blocks(rows):
+            for part in row_slices(rows):
                 result[part] = function(*(a[part] if type(a) is np.ndarray and len(a) > 1 else a for a in arrays))
         return pl.Series(result)
 
@@ -119,7 +119,7 @@ def same_length(*columns: pl.Series) -> list[pl.Series]:
 
 def divide(a: pl.Series, b: pl.Series) -> pl.Series:
     """Polars would multiply by the reciprocal of a scalar divisor, and 49 / 49 would fall short of 1."""
-    if len(a) <= _BLOCK_ROWS:
+    if len(a) <= _SLICE_ROWS:
         return by_numpy(np.divide)(a, b)
     return a / same_length(a, b)[1]
 
@@ -191,17 +191,17 @@ def first_present(first: pl.Series, other: pl.Series) -> pl.Series:
     first, other = _same_dtype(first, other)
     if not first.has_nulls():
         return first
-    if len(first) > _BLOCK_ROWS and len(other) == 1:
+    if len(first) > _SLICE_ROWS and len(other) == 1:
         return first.fill_null(pl.lit(other).first())
     return choose(_true_if_present(first), first, other)
 
 
 def missing(values: pl.Series) -> pl.Series:
-    return choose(_true_if_present(values), _FALSE, _TRUE) if 1 < len(values) <= _BLOCK_ROWS else values.is_null()
+    return choose(_true_if_present(values), _FALSE, _TRUE) if 1 < len(values) <= _SLICE_ROWS else values.is_null()
 
 
 def _true_if_present(values: pl.Series) -> pl.Series:
-    return values == values if len(values) <= _BLOCK_ROWS else values.is_not_null()
+    return values == values if len(values) <= _SLICE_ROWS else values.is_not_null()
 
 
 def flag(condition: pl.Series) -> pl.Series:
@@ -222,7 +222,7 @@ def bin_codes(values: pl.Series, edges: list[float], closed: str) -> pl.Series:
         codes = pl.Series(np.searchsorted(edges, values.to_numpy(), side).astype(np.int32))
     elif len(edges) <= _FEW_EDGES:
         numbers, counts = as_array(values), np.zeros(len(values), np.int8)
-        for part, edge in itertools.product(blocks(len(values)), edges):
+        for part, edge in itertools.product(row_slices(len(values)), edges):
             counts[part] += (numbers[part] > edge if closed == "right" else numbers[part] >= edge).view(np.int8)
         codes = pl.Series(counts).cast(pl.Int32)
     else:

@@ -15,7 +15,7 @@ from featwright.fitting.coercion import lost_text
 from featwright.fitting.folds import Folds
 from featwright.fitting.reduction import Reduction
 from featwright.fitting.target import MOST_CLASSES, Target
-from featwright.fitting.tasks import Task, flatten, shaped_like
+from featwright.fitting.tasks import Task, complete, flatten, shaped_like
 from featwright.fitting.training_table import FitSettings, TrainingTable
 from featwright.parsing import Format
 from featwright.plan import stats
@@ -51,13 +51,11 @@ class LargeTrainingTable(TrainingTable):
             self.table = as_large(attached.select({}, list(attached.schema))) or attached
             self.table.fix_order()
         kept, rows = (None, self.rows) if trimmed_too else (self.counted, self._counted_rows)
-        task, answers = Reduction(kept, rows, self._values).answers(flatten(requests)), None
-        try:
-            while True:
-                questions = task.send(answers)
-                answers = shaped_like(questions, iter(self.table.answer(flatten(questions, Query))))
-        except StopIteration as stop:
-            return shaped_like(requests, iter(stop.value))
+        task = Reduction(kept, rows, self._values).answers(flatten(requests))
+        return shaped_like(requests, iter(complete(task, self._answer_queries)))
+
+    def _answer_queries(self, queries: Any) -> Any:
+        return shaped_like(queries, iter(self.table.answer(flatten(queries, Query))))
 
     def finished(self) -> LargeTable:
         """The table for the last pass, which needs no copy of what is still to be attached."""
@@ -72,7 +70,7 @@ class LargeTrainingTable(TrainingTable):
         return self.run(self._learn_target(name))
 
     def _learn_target(self, name: str) -> Task[Target]:
-        """A sample tells a quantity. Classes are then listed from all rows."""
+        """A sample is enough to recognise a regression target. Classes are listed from all rows."""
         dtype, task = self.table.schema[name], self.settings.task
         x = Input(name, type_of_dtype(dtype))
         if x.type in ("date", "other"):

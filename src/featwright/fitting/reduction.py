@@ -12,7 +12,7 @@ from featwright.expr import Expr, Input
 from featwright.expr.series import finite
 from featwright.expr.types import typed
 from featwright.fitting import ranks
-from featwright.fitting.tasks import Task, together
+from featwright.fitting.tasks import Task, asking, together
 from featwright.parsing.text import folded_column
 from featwright.plan import stats
 from featwright.plan.plan import folded
@@ -92,7 +92,7 @@ class Reduction:
         keys, names, kept = request.keys, key_names(request.keys), None if request.trimmed_too else self.kept
         mergeable = {name: stat for name, stat in request.stats.items() if stat.how in MERGEABLE}
         others = {name: stat for name, stat in request.stats.items() if name not in mergeable}
-        aggregates = _as_task(AggregateQuery(keys, mergeable or {"": stats.rows()}, kept))
+        aggregates = asking(AggregateQuery(keys, mergeable or {"": stats.rows()}, kept))
         found, *parts = yield from together([aggregates, *(_by_key(keys, stat, kept) for stat in others.values())])
         for (name, stat), part in zip(others.items(), parts, strict=True):
             part = part.select(*(pl.col(key).cast(found[key].dtype) for key in names), pl.col(stat.how).alias(name))
@@ -105,14 +105,9 @@ class Reduction:
         return pl.DataFrame([finite(c).alias(c.name) if c.dtype.is_float() else c for c in columns])
 
 
-def _as_task(query: AggregateQuery | DistinctQuery) -> Task[pl.DataFrame]:
-    found: pl.DataFrame = yield query
-    return found
-
-
 def _by_key(keys: Sequence[Expr], stat: Stat, kept: Expr | None) -> Task[pl.DataFrame]:
     assert stat.x is not None
-    return ranks.medians(keys, stat.x, kept) if stat.how == "median" else _as_task(DistinctQuery(keys, stat.x, kept))
+    return ranks.medians(keys, stat.x, kept) if stat.how == "median" else asking(DistinctQuery(keys, stat.x, kept))
 
 
 def _scalar(found: Any, name: str, stat: Stat) -> Any:

@@ -169,7 +169,11 @@ class Table:
         return column
 
     def select(self, columns: Columns | None) -> list[Column]:
-        """Named columns in the order given, and a selector's in the table's order, less the excluded ones."""
+        """Return the columns that names or a selector refer to.
+
+        Names keep the order given, and a selector keeps the table's order. A selector skips excluded columns, such as
+        the id.
+        """
         parts = [] if columns is None else [columns] if isinstance(columns, str | Selector) else columns
         names: list[str] = []
         for part in parts:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from types import GeneratorType
 from typing import Any, TypeVar
 
@@ -22,6 +22,23 @@ def as_task(result: Task[Result] | Result) -> Task[Result]:
 def _finished(result: Result) -> Task[Result]:
     yield from ()
     return result
+
+
+def asking(request: Any) -> Task[Any]:
+    """A task that makes one request, and returns its answer."""
+    return (yield request)
+
+
+def complete(task: Task[Result], answer: Callable[[Any], Any]) -> Result:
+    """Run a task to its end, answering each round of its requests."""
+    answers = None
+    while True:
+        try:
+            requests = task.send(answers)
+        except StopIteration as stop:
+            result: Result = stop.value
+            return result
+        answers = answer(requests)
 
 
 def together(tasks: Iterable[Task[Result]]) -> Task[list[Result]]:

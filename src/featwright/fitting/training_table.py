@@ -20,7 +20,7 @@ from featwright.fitting.folds import Folds, forward_folds, hashed_folds, stratif
 from featwright.fitting.identity import Identity, find_identity
 from featwright.fitting.roles import Roles
 from featwright.fitting.target import Target, TaskChoice
-from featwright.fitting.tasks import Result, Task, flatten, shaped_like
+from featwright.fitting.tasks import Result, Task, complete, flatten, shaped_like
 from featwright.fitting.weights import Weights, read_weights
 from featwright.history.related import Related, all_related
 from featwright.history.tables import RelatedTables
@@ -133,13 +133,7 @@ class TrainingTable(ABC):
 
     def run(self, task: Task[Result], trimmed_too: bool = True) -> Result:
         """Work that is done once for all steps, by default on all rows."""
-        answers = None
-        try:
-            while True:
-                answers = self.ask(task.send(answers), trimmed_too)
-        except StopIteration as stop:
-            result: Result = stop.value
-            return result
+        return complete(task, lambda requests: self.ask(requests, trimmed_too))
 
     def trim(self, keeps: list[Expr]) -> None:
         self.kept = functools.reduce(Expr.__and__, keeps if self.kept is None else [self.kept, *keeps])

@@ -15,7 +15,7 @@ from featwright.expr.printing import shown
 from featwright.expr.series import finite
 from featwright.expr.types import NUMERIC, typed
 from featwright.fitting import ranks
-from featwright.fitting.tasks import Result, Task, flatten, shaped_like, together
+from featwright.fitting.tasks import Result, Task, asking, flatten, shaped_like, together
 from featwright.plan import stats
 from featwright.plan.queries import AggregateQuery, key_names
 from featwright.plan.stats import Groups, Request, Sample, Stat
@@ -94,7 +94,7 @@ class Weights:
         }
         others = {name: stat for name, stat in request.stats.items() if name not in direct}
         found, *parts = yield from together(
-            [_as_task(Groups(keys, direct or {"_": stats.rows()}, request.trimmed_too))]
+            [asking(Groups(keys, direct or {"_": stats.rows()}, request.trimmed_too))]
             + [self._by_key(keys, stat, request.trimmed_too) for stat in others.values()]
         )
         for (name, stat), part in zip(others.items(), parts, strict=True):
@@ -182,10 +182,6 @@ def resampled(weights: np.ndarray, most: int) -> np.ndarray:
 
 def _is_weighted(stat: Stat) -> bool:
     return stat.weighted and stat.how in _WEIGHTED
-
-
-def _as_task(request: Request) -> Task[Any]:
-    return (yield request)
 
 
 def _by_groups(task: Task[Result], trimmed_too: bool) -> Task[Result]:

@@ -19,6 +19,7 @@ _ROWS_PER_TREE = 4_000
 _BINS = 10
 _MAX_PROBES = 20
 _SIGNIFICANCE = 0.01
+_CRITICAL_Z = 2.58  # of a two-sided test at that level
 MIN_INFORMATION_VALUE = 0.02  # below it, credit scoring calls a column useless
 
 
@@ -50,7 +51,7 @@ def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where(varies, covariance / np.sqrt(np.where(varies, var_a * var_b, 1)), 0).clip(-1, 1)
 
 
-def bin_codes(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+def _decile_codes(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """Bin by the deciles of `like`, or by its values if there are few. Missing values get 0."""
     present = values if like is None else like
     present = present[~np.isnan(present)]
@@ -75,7 +76,7 @@ def stability_index(before: pl.Series, after: pl.Series) -> float:
         ]
     else:
         a, b = as_matrix([before])[:, 0], as_matrix([after])[:, 0]
-        codes = [bin_codes(a), bin_codes(b, like=a)]
+        codes = [_decile_codes(a), _decile_codes(b, like=a)]
     size = max(part.max() for part in codes) + 1
     old, new = (np.bincount(part, minlength=size) / len(part) for part in codes)
     return population_stability_index(old, new, min(len(before), len(after)))
@@ -105,7 +106,7 @@ class Scorer:
     def correlation(self) -> SelectedColumns:
         outcomes = (self.y[:, None] == np.unique(self.y) if self.classes else self.y[:, None]).astype(float)
         scores = np.abs(correlations(self.X, outcomes)).max(axis=1)
-        critical = 2.58 / np.sqrt(np.maximum((~np.isnan(self.X)).sum(axis=0), 1))
+        critical = _CRITICAL_Z / np.sqrt(np.maximum((~np.isnan(self.X)).sum(axis=0), 1))
         for i in np.flatnonzero(self.is_text):
             scores[i] = max(variance_explained(self._codes(int(i)), y, adjusted=True) for y in outcomes.T) ** 0.5
         return self._best_in_group(scores), self._best_in_group(scores > critical) > 0
@@ -113,7 +114,7 @@ class Scorer:
     def mutual_info(self) -> SelectedColumns:
         from scipy.special import chdtri
 
-        outcome = np.unique(self.y if self.classes else bin_codes(self.y), return_inverse=True)[1]
+        outcome = np.unique(self.y if self.classes else _decile_codes(self.y), return_inverse=True)[1]
         scores, selected = np.zeros(self.groups), np.zeros(self.groups, bool)
         for group in range(self.groups):
             codes = self._group_codes(group)
@@ -213,7 +214,7 @@ class Scorer:
         """The column as bins or categories. Categories with fewer than 5 rows are merged."""
         values = self.X[:, column]
         if not self.is_text[column]:
-            return bin_codes(values)
+            return _decile_codes(values)
         codes = np.nan_to_num(values).astype(np.int64)
         return np.where(np.bincount(codes)[codes] >= 5, codes + 1, 0)
 

@@ -288,7 +288,7 @@ class Sample:
     columns : sequence of Expr
         The columns or expressions to sample.
     rows : int
-        The most rows to return.
+        The maximum number of rows to return.
     seed : int, default 0
         The same seed gives the same rows.
     weighted : bool, default True

@@ -43,7 +43,7 @@ class Step(Transformer):
             (STEPS if is_built_in(cls) else CUSTOM_STEPS)[cls.__name__] = cls
 
     def only_for(self, method: str, **methods_by_argument: Sequence[str]) -> None:
-        """Refuse an argument that this method would silently ignore."""
+        """Raise an error for an argument that this method would silently ignore."""
         for name, methods in methods_by_argument.items():
             value = getattr(self, name)
             if method not in methods and value is not None and value is not False:

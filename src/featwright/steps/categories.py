@@ -27,7 +27,7 @@ _MAX_DUMMIES = 100
 
 
 def _most_frequent(counts: pl.DataFrame, most: int | None) -> pl.DataFrame:
-    """At most so many categories, still in sorted order. Ties go to the first."""
+    """The most frequent categories, still in sorted order. Ties go to the first."""
     if most is None or len(counts) <= most:
         return counts
     return counts.filter(counts["weight"].rank("ordinal", descending=True) <= most)
@@ -56,7 +56,8 @@ class OneHot(ColumnStep):
     drop_first : bool
         Leave out the first category, in sorted order.
     max_levels : int, optional
-        Only so many of the most frequent categories get a column. The default is 100, with a notice.
+        The maximum number of categories that get a column, most frequent first. The default is 100, with a warning
+        if there are more.
     min_count : int, optional
         Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
         of up to 20 rows.
@@ -127,7 +128,7 @@ class Ordinal(ColumnStep):
     unseen : int or None
         The code of an unseen category. None makes it missing.
     about : str
-        The words in which `describe` refers to `order`.
+        The phrase that `describe` uses for `order`.
     min_count : int, optional
         Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
         of up to 20 rows.
@@ -249,12 +250,11 @@ class GroupRare(ColumnStep):
         - `commonest`: they become the most frequent category.
         - `flag`: the column stays, and `<column>_rare` marks them.
     min_count : int, optional
-        Treat a category with fewer training rows as unseen, and don't store it. The default is 2, or 1 in a table
-        of up to 20 rows.
+        A category with fewer training rows is rare. The default is 2, or 1 in a table of up to 20 rows.
     min_share : float, optional
         A category is rare below this share of the rows.
     max_levels : int, optional
-        All but so many of the most frequent categories are rare.
+        Keep only this many of the most frequent categories.
     label : str
         The merged category's name.
     suffix : str, optional
@@ -341,7 +341,7 @@ class BinaryEncode(ColumnStep):
 
 
 class HashEncode(ColumnStep):
-    """Replace each category by the bucket that it hashes to, without storing any category.
+    """Encode categories by the hashing trick, which stores no category.
 
     Parameters
     ----------

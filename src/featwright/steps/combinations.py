@@ -40,7 +40,7 @@ class Derive(Step):
     formulas : dict
         Each new column's name and formula. A formula may use the ones before it.
     about : dict, optional
-        Sentences for `describe`, by name.
+        A description of each new column, by name, for `describe`.
 
     Examples
     --------
@@ -56,9 +56,8 @@ class Derive(Step):
         made: dict[str, Expr] = {}
         for name, formula in self.formulas.items():
             made[name] = parse(formula, lambda column: made[column] if column in made else table[column])
-        sentences = {name: f"{name} is {text.strip()}." for name, text in self.formulas.items()} | {
-            **(self.about or {})
-        }
+        sentences = {name: f"{name} is {text.strip()}." for name, text in self.formulas.items()}
+        sentences.update(self.about or {})
         return Edit(added=[Output(expr, sentences[name], name=name, named_by_user=True) for name, expr in made.items()])
 
     def changes(self) -> Collection[str]:
@@ -190,7 +189,7 @@ class Polynomial(CombiningStep):
     columns : str, selector or list
         The columns to multiply.
     degree : int
-        The most factors in a product.
+        The maximum degree.
     powers : bool
         False leaves out the products that repeat a column.
 

@@ -45,9 +45,10 @@ class _Bins:
 class WeightOfEvidence(ColumnStep):
     """Merge each column's values into the bins that predict a class best, and replace them by their weight of evidence.
 
-    That is a bin's log odds of the last of two classes, or of each of many, minus the overall log odds. Missing values
-    are a bin, and so are rare and unseen categories. `fit_transform` gives each training row the value from bins that
-    were chosen without its fold. `fw.bin_table` lists the bins.
+    The weight of evidence is a bin's log odds minus the overall log odds. For a binary target it refers to the last
+    class in sorted order, and a multiclass target gets one column per class. Missing values form one bin, and rare and
+    unseen categories another. `fit_transform` gives out-of-fold values, from bins that were also chosen out-of-fold.
+    `fw.bin_table` lists the bins.
 
     Parameters
     ----------
@@ -57,9 +58,9 @@ class WeightOfEvidence(ColumnStep):
         True makes each number's weight of evidence only rise or only fall, whichever fits better. A dict gives +1 for
         rising or -1 for falling, by column. Otherwise it may do both, where that fits clearly better.
     bins : int
-        The most bins to merge a column's values into.
+        The maximum number of bins for each column.
     min_share : float
-        The least share of the rows in such a bin.
+        The minimum share of the rows in each bin.
     min_count : int
         With fewer training rows, a category counts as unseen, and the missing values or the rare categories get 0.
     suffix : str, optional

@@ -64,10 +64,10 @@ def _as_list(given: Any) -> list[Any]:
 
 
 class Aggregate(RelatedStep):
-    """Add statistics of each row's rows in a related table, named like `orders_amount_sum_90d`.
+    """Add statistics of the matching rows of a related table, named like `orders_amount_sum_90d`.
 
-    Only the events that were known at the row's cut-off count, and missing values are left out. With no events, counts
-    and totals are 0 and the other statistics are missing.
+    Only the events that were known at the row's cutoff time count, and missing values are left out. With no events,
+    counts and totals are 0 and the other statistics are missing.
 
     Parameters
     ----------
@@ -86,7 +86,7 @@ class Aggregate(RelatedStep):
     same : str or list of str, optional
         Columns of both tables in which an event must equal the row, such as the product.
     ago : length of time, optional
-        End the windows this long before the cut-off.
+        End the windows this long before the cutoff time.
     half_life : length of time, optional
         For the decayed statistics, the difference in age that halves an event's weight.
     name : str, optional
@@ -144,7 +144,7 @@ class Lag(RelatedStep):
     lags : int or list of int, default 1
         1 is the latest event that is known, 2 the one before it, and so on.
     where : str, optional
-        A condition that an event must meet. "units is not None" passes over missing values.
+        A condition that an event must meet. "units is not None" skips missing values.
     same : str or list of str, optional
         Columns of both tables in which an event must equal the row, such as the product.
     name : str, optional
@@ -170,9 +170,9 @@ class Lag(RelatedStep):
 
 
 class SeasonalLag(RelatedStep):
-    """Add the value of a season ago, named like `sales_units_last_364d_ago`.
+    """Add the value from one season earlier, named like `sales_units_last_364d_ago`.
 
-    It is that of the latest event at least one season before the cut-off.
+    The value comes from the latest event at least one season before the cutoff time.
 
     Parameters
     ----------
@@ -181,7 +181,7 @@ class SeasonalLag(RelatedStep):
     columns : str, list or selector, default numeric()
         Columns of the related table, or formulas of them.
     seasons : length of time or list of them, default "364d"
-        None may be shorter than the table's delay. 364 days keep the day of the week.
+        The season lengths, each at least the table's delay. 364 days keep the day of the week.
     tolerance : length of time, optional
         Give a missing value if the event is earlier than a season ago by this much or more.
     where : str, optional
@@ -215,7 +215,7 @@ class SeasonalLag(RelatedStep):
 
 
 class TimeSince(RelatedStep):
-    """Add the time from each row's first or last known event to its cut-off, named like `orders_since_last`.
+    """Add the time from each row's first or last known event to its cutoff time, named like `orders_since_last`.
 
     It is in days, or in the units of a numeric time, and is missing where there is no event.
 
@@ -275,7 +275,7 @@ class Join(RelatedStep):
 
 
 class AsOfJoin(RelatedStep):
-    """Add columns of the latest event that was known at each row's cut-off, named like `weather_wind_last`.
+    """Add columns of the latest event that was known at each row's cutoff time, named like `weather_wind_last`.
 
     If several events share that time, each column takes its greatest value among them.
 

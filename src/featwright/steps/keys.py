@@ -20,11 +20,11 @@ from featwright.plan import stats
 
 MIN_ROWS = 2
 _TOY_TABLE_ROWS = 20  # in so few rows most keys are single, and a step would have nothing left to learn
-_SHARE_WORTH_A_NOTICE = 0.1
+_SHARE_WORTH_A_WARNING = 0.1
 
 
 def min_rows(min_count: int | None, table_rows: int) -> int:
-    """The fewest training rows of a stored key: the user's `min_count`, or else the default."""
+    """The minimum number of training rows of a stored key: the user's `min_count`, or else the default."""
     return min_count or (1 if table_rows <= _TOY_TABLE_ROWS else MIN_ROWS)
 
 
@@ -41,7 +41,7 @@ def frequent_groups(
 ) -> Task[pl.DataFrame]:
     """The keys that may be stored, sorted: `key0`, `key1`, ..., their `rows` and `weight`, then their statistics.
 
-    `notify_for` are the columns to name in a notice, if the default leaves out the keys of many rows.
+    `notify_for` are the columns to name in a warning, if the default leaves out the keys of many rows.
     """
     groups: pl.DataFrame = yield groups_by(keys, statistics)
     return only_frequent(groups, min_count, notify_for)
@@ -54,7 +54,7 @@ def only_frequent(groups: pl.DataFrame, min_count: int | None, notify_for: Seque
     rarest: Any = counts.min()
     frequent = groups if not rarest or rarest >= least else rows_where(groups, counts >= least)
     left_out = len(groups) - len(frequent)
-    if notify_for and min_count is None and left_out > _SHARE_WORTH_A_NOTICE * rows:
+    if notify_for and min_count is None and left_out > _SHARE_WORTH_A_WARNING * rows:
         notify(
             f"{counted(left_out, 'value')} of {listed(x.name for x in notify_for)} occur in one training row each. "
             "They are treated as unseen, so that a saved recipe doesn't hold them. Give min_count=1 to keep them."

@@ -51,7 +51,7 @@ def _step_from_data(entry: Mapping[str, Any]) -> Step:
     name, arguments = entry["step"], _arguments(entry)
     if not all(word.isidentifier() for word in (name, *arguments)):  # `explain --python` prints them as code
         raise ValueError(f"{name!r} is no step")
-    if names_outside_file(arguments):
+    if is_outside_working_folder(arguments.get("against")):  # the one argument that may name a file
         arguments["against"] = NOT_SAVED
     if name in STEPS and "module" not in entry:
         return make_step(STEPS[name], arguments)
@@ -65,9 +65,8 @@ def _arguments(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _from_data(value) for key, value in entry["arguments"].items()}
 
 
-def names_outside_file(arguments: Mapping[str, Any]) -> bool:
-    """Whether `against`, the one argument that may name a file, points outside the working folder."""
-    path = arguments.get("against")
+def is_outside_working_folder(path: Any) -> bool:
+    """Whether this is a path that a recipe from a file must not open."""
     return isinstance(path, str) and (
         path == "-" or "\0" in path or not Path(os.path.expanduser(path)).resolve().is_relative_to(Path.cwd())
     )

@@ -35,7 +35,7 @@ _FOUND_SCHEMA = {
 
 
 class Outliers(ColumnStep):
-    """Clip, blank, flag or trim the values beyond two bounds.
+    """Clip, flag or remove outliers, or replace them by missing values.
 
     If a method finds no spread in a column, it sets no bounds, so that the column doesn't become constant.
 
@@ -46,9 +46,9 @@ class Outliers(ColumnStep):
     method : str
         Where the bounds are.
 
-        - `iqr`: `factor` (1.5) interquartile ranges beyond the quartiles.
-        - `zscore`: `factor` (3) population standard deviations from the mean.
-        - `mad`: `factor` (3.29) robust standard deviations from the median.
+        - `iqr`: `factor` (default 1.5) interquartile ranges beyond the quartiles.
+        - `zscore`: `factor` (default 3) population standard deviations from the mean.
+        - `mad`: `factor` (default 3.29) robust standard deviations from the median.
         - `percentile`: at the quantiles `share` and 1 - `share`.
         - `bounds`: at `lower` and `upper`.
     action : str

@@ -83,7 +83,7 @@ class Distance(CombiningStep):
 class LocalTarget(CombiningStep):
     """Add the target's mean, or a class's rate, near the point that two columns give.
 
-    It approximates nearest neighbours with look-up tables: the plane is cut into nested grids, and each cell's mean is
+    It approximates nearest neighbours with lookup tables: the plane is cut into nested grids, and each cell's mean is
     shrunk toward that of the coarser cell around it. A cell with a single row is not stored. Training rows get
     out-of-fold values.
 

@@ -1,4 +1,4 @@
-"""Steps that change what columns are for, and no values."""
+"""Steps that change the roles of columns, and not their values."""
 
 from __future__ import annotations
 

@@ -22,21 +22,22 @@ from featwright.numerics.additive import Additive, Curve, Fit, Levels
 from featwright.steps.base import CombiningStep
 
 _SAMPLE_ROWS = 50_000
+_FEW_ROWS, _FOLDS_IF_FEW_ROWS, _FOLDS = 3_000, 6, 2  # the validation folds that choose the penalty
 
 
 class LinearScore(CombiningStep):
     """Add the prediction of a penalised additive model of the target.
 
     The model has a piecewise linear term for each number, and an effect for each category with three rows or more.
-    For classes the score is in log odds, with a column for each of many classes. It is fitted on 50,000 rows at most,
-    and training rows get out-of-fold values.
+    For classes the score is in log odds, with one column per class for a multiclass target. It is fitted on at
+    most 50,000 rows, and training rows get out-of-fold values.
 
     Parameters
     ----------
     columns : str, selector or list
         The model's inputs.
     products : int
-        So many of the first numeric columns also get a term for the product of each pair's ranks.
+        The number of leading numeric columns that also get pairwise interaction terms, on their ranks.
     penalty : float, optional
         The strength of the ridge penalty. By default it is chosen by cross-validation.
     log : bool, optional
@@ -76,7 +77,7 @@ class LinearScore(CombiningStep):
         penalty, log = self.penalty, self.log
         if penalty is None or log is None:
             validation_folds = [f for f in np.unique(model.fold) if folds.trains_on[f][model.fold].any()]
-            validation_folds = validation_folds[-(6 if len(y) < 3_000 else 2) :]
+            validation_folds = validation_folds[-(_FOLDS_IF_FEW_ROWS if len(y) < _FEW_ROWS else _FOLDS) :]
             validation_rows = [np.flatnonzero(model.fold == f) for f in validation_folds]
             chosen = (
                 model.choose(folds.trains_on[validation_folds], validation_rows)[:2]

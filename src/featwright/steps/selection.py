@@ -24,6 +24,7 @@ from featwright.steps.base import Step, plain_names
 from featwright.steps.evidence import INFORMATION_VALUE
 
 _SAMPLE_ROWS = 20_000
+_ROWS_TO_COMPARE = 2_000  # columns that are equal in these are then compared in all rows
 _THRESHOLDS = {"constant": 1.0, "sparse": 0.9, "duplicate": None, "correlated": 0.95, "shift": 0.25}
 _SCORES = {
     "importance": "share of a forest's importance",
@@ -89,7 +90,7 @@ class Keep(Step):
 class Prune(Step):
     """Drop uninformative or redundant columns, without looking at the target.
 
-    Of correlated columns, the one with fewer missing values stays, then the first by name: their order doesn't matter.
+    Of two correlated columns, the one with fewer missing values is kept. Ties go to the first by name.
 
     Parameters
     ----------
@@ -98,11 +99,12 @@ class Prune(Step):
     method : str
         When a column is dropped.
 
-        - `constant`: one value, or missing, fills a `threshold` share (1; above 0.5) of the rows.
-        - `sparse`: more than a `threshold` share (0.9) is missing.
+        - `constant`: the most frequent value, counting missing as one, fills at least `threshold` of the rows
+          (default 1; it must be above 0.5).
+        - `sparse`: more than `threshold` of the rows are missing (default 0.9).
         - `duplicate`: it equals another column.
-        - `correlated`: its absolute correlation with a column that stays is above `threshold` (0.95).
-        - `shift`: its population stability index is above `threshold` (0.25).
+        - `correlated`: its absolute correlation with a column that stays is above `threshold` (default 0.95).
+        - `shift`: its population stability index is above `threshold` (default 0.25).
     threshold : float, optional
         The method's limit.
     against : table or path, optional
@@ -143,9 +145,8 @@ class Prune(Step):
             return f"It is missing in {missing_share:.1%} of the rows."
         if self.method == "sparse" or present < threshold * rows:
             return None
-        most_frequent = (
-            yield stats.median(x) if x.type in NUMERIC else stats.mode(x)
-        )  # a value in most rows is the median
+        # A value that fills most rows is also the median, which is quicker to find than the mode.
+        most_frequent = yield stats.median(x) if x.type in NUMERIC else stats.mode(x)
         share = (rows - (yield stats.total(1 - call("flag", x.eq(most_frequent))))) / rows
         return f"It is {shown(most_frequent)} in {share:.1%} of the rows." if share >= threshold else None
 
@@ -169,7 +170,7 @@ def _duplicates(columns: list[Column], table: Table) -> Task[dict[str, str]]:
     """Find candidates for duplicates in a sample, and confirm them on all rows."""
     columns = sorted(columns, key=lambda x: not isinstance(x, Input))
     alike: dict[tuple[Any, ...], list[Column]] = {}
-    for x, values in zip(columns, (yield stats.Sample(columns, 2_000, table.seed)), strict=True):
+    for x, values in zip(columns, (yield stats.Sample(columns, _ROWS_TO_COMPARE, table.seed)), strict=True):
         alike.setdefault(("number" if x.type in NUMERIC else x.type, *values.to_list()), []).append(x)
     dropped: dict[str, str] = {}
     groups = list(alike.values())
@@ -199,8 +200,8 @@ def _correlated(columns: list[Column], threshold: float, table: Table) -> Task[d
 class Select(Step):
     """Keep the columns that predict the target best, and drop the others.
 
-    One column's dummies are kept or dropped together. It looks at 20,000 rows at most, and makes one choice for all
-    rows, so fit it inside each fold when you score it.
+    One column's dummies are kept or dropped together. The scores come from at most 20,000 rows and are not
+    out-of-fold. To evaluate a model, fit this step inside each cross-validation fold.
 
     Parameters
     ----------
@@ -213,12 +214,13 @@ class Select(Step):
         - `correlation`: correlation with the target, or the correlation ratio for text. Significant ones stay.
         - `mutual_info`: mutual information with the target, in bins. Significant ones stay.
         - `information_value`: for classes. It is that of a `WeightOfEvidence` feature's own bins, or else that of
-          deciles or categories, less what chance gives. The default threshold is 0.02.
+          deciles or categories, minus its expected value under independence.
+          The default threshold is 0.02.
         - `permutation`: a forest's permutation importance on validation rows. Significant ones stay.
         - `probe`: a forest's importance. Those above every shuffled copy of a column stay.
         - `recursive`: recursive elimination by a forest's importance. Half stay.
     keep : int, optional
-        The most columns that stay.
+        The maximum number of columns that stay.
     threshold : float, optional
         The lowest score of a column that stays.
 

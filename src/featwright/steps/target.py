@@ -36,17 +36,17 @@ _DESCRIPTIONS = {
 class TargetEncode(ColumnStep):
     """Replace each category by the smoothed mean of the target in its training rows.
 
-    For classes that is a rate: of the last of two, or one column for each of many. An unseen category gets the overall
-    value. `fit_transform` encodes each training row out of fold, with folds that follow the recipe's `group` and
-    `time`. With `time`, the earliest rows have no earlier ones to be encoded from, and are missing.
-    After `Bin(method="tree")`, each fold's rows are also binned without that fold.
+    For a binary target, that is the rate of the last class in sorted order. A multiclass target gets one column per
+    class. An unseen category gets the overall value. `fit_transform` encodes each training row out-of-fold, with folds
+    that follow the recipe's `group` and `time`. With `time`, the earliest rows have no earlier ones to be encoded
+    from, and are missing. After `Bin(method="tree")`, the bins are fitted out-of-fold too.
 
     Parameters
     ----------
     columns : str, selector or list
         The columns to encode.
     method : str
-        The scale of the result. All but `mean` need classes.
+        The scale of the result. All but `mean` need a classification target.
 
         - `mean`: the mean or rate, p.
         - `ratio`, `log_odds`: p / (1 - p), and its logarithm.
@@ -58,7 +58,7 @@ class TargetEncode(ColumnStep):
         Treat a category with fewer training rows as unseen, and don't store it. The default is 2, so that no row's
         target can be looked up; or 1 with `smoothing=0`, which asks for every category's raw mean.
     round_to : float
-        Round to multiples of this. It suits trees, which can otherwise tell a row's fold by its value's last digits.
+        Round the result to multiples of this. Without rounding, a tree can identify a row's fold from the last digits.
     cross : bool
         Keep the columns, and add an encoding of their combination.
     name : str, optional

@@ -25,9 +25,9 @@ _PENALTY = 10.0  # of the additive model: about ten rows' worth of shrinkage for
 class TargetRank(ColumnStep):
     """Number the categories from 0, from the lowest mean of the target to the highest.
 
-    All rows share one order, learnt from 50,000 of them at most, so the codes are not out of fold. That suits trees on
-    a few large categories, which the folds' different orders in `Ordinal(method="target")` would blur. Rare and
-    unseen categories become missing. With many classes, the order follows the contrast in which categories differ most.
+    The order is fitted once, on at most 50,000 rows, and is not out-of-fold. Use it for tree models when each category
+    has many rows. Rare and unseen categories become missing. For a multiclass target, the order follows the contrast
+    between classes on which the categories differ most.
 
     Parameters
     ----------
@@ -37,7 +37,7 @@ class TargetRank(ColumnStep):
         Rank by each category's effect in an additive model of `columns` and these, instead of by its mean. A mean can
         mislead: the finest grade of a product may mostly be sold in the smallest sizes.
     min_count : int
-        The fewest training rows that a category needs to get a rank.
+        The minimum number of training rows that a category needs to get a rank.
     suffix : str, optional
         Keep each column, and add the result as `<column><suffix>`.
 

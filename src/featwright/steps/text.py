@@ -169,7 +169,7 @@ class Split(AddingStep):
     names : list of str, optional
         A name for each part. Without names, there are as many parts as the longest training value has.
     max_parts : int
-        The most parts to add without `names`.
+        The maximum number of parts to add without `names`.
     suffix : str, optional
         Put in the outputs' names, after the column's name.
 
@@ -281,9 +281,9 @@ class Tokens(AddingStep):
     columns : str, selector or list
         The columns of text.
     max_words : int
-        So many of the most frequent words get a column.
+        The number of most frequent words that get a column.
     min_count : int
-        The fewest training rows that must have a word.
+        The minimum number of training rows that contain a word.
     words : list of str, optional
         The words to make columns for, instead of learning them.
     suffix : str, optional

@@ -15,7 +15,7 @@ from featwright.fitting.selectors import KINDS, Selector, as_selector
 from featwright.fitting.training_table import FitSettings
 from featwright.history.related import Related
 from featwright.steps.base import CUSTOM_STEPS, STEPS, Step
-from featwright.steps.loading import make_step, names_outside_file
+from featwright.steps.loading import is_outside_working_folder, make_step
 from featwright.tables import limits, sources
 from featwright.tables.writing import PathLike
 
@@ -58,7 +58,7 @@ def _related(entries: Any) -> list[Related]:
         raise ParameterError('Each related table must start with [[related]] and name = "orders" or the like.')
     for entry in entries:
         check_keywords("A related table", entry, [field.name for field in dataclasses.fields(Related)])
-        if not isinstance(entry.get("table", ""), str) or names_outside_file({"against": entry.get("table")}):
+        if not isinstance(entry.get("table", ""), str) or is_outside_working_folder(entry.get("table")):
             raise ParameterError(f"The table of {entry['name']!r} must be a file in the working folder, or below it.")
     return [Related(**{"table": None} | entry | {"related": _related(entry.get("related", []))}) for entry in entries]
 
@@ -68,7 +68,7 @@ def _step(entry: dict[str, Any], number: int) -> Step:
         name = entry.pop("step", None)
         if not isinstance(name, str):
             raise ParameterError('Say which step it is, as in step = "Impute".')
-        if names_outside_file(entry):
+        if is_outside_working_folder(entry.get("against")):
             raise ParameterError("against must be a file in the working folder, or below it.")
         if name not in (known := CUSTOM_STEPS | STEPS):
             raise ParameterError(f"There is no step {name!r}.{nearest(name, known)}")

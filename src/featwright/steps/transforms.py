@@ -45,7 +45,7 @@ _QUANTILES = 1_000
 class Transform(ColumnStep):
     """Change the distribution of numbers by a logarithm, a power, a rank or a quantile.
 
-    A value outside the function's domain becomes missing, with a notice if training has one.
+    A value outside the function's domain becomes missing, with a warning if training has one.
 
     Parameters
     ----------

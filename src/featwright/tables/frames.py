@@ -9,7 +9,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -28,15 +28,13 @@ from featwright.expr.series import (
     with_null_code,
 )
 from featwright.expr.types import DTYPES, NUMERIC, type_of_dtype, typed
-from featwright.parsing import Format
 from featwright.parsing.zones import allow_fixed_offsets, fixed_offset, zone_of_offset
+from featwright.tables.marked import formats_of as formats_of
+from featwright.tables.marked import with_formats as with_formats
 from featwright.threads import each
 
 Library = Literal["polars", "pandas", "arrow", "numpy"]
 
-AnyTable = TypeVar("AnyTable")
-
-_FORMATS = "_featwright_formats"
 _COLUMNS_WORTH_STACKING = 24  # this many of one dtype are converted sooner as one array than one by one
 _ROWS_TO_KNOW_TARGET = 20  # in fewer, a feature may equal it by chance
 
@@ -90,7 +88,7 @@ class Frame:
         if library == "pandas":
             return self._pandas_frame(columns)
         if library == "numpy" and [len(names) for names in self._stackable(columns)] == [len(columns)]:
-            return _as_matrix(list(columns.values()), self.rows)
+            return _to_matrix(list(columns.values()), self.rows)
         frame = frame_of(columns) if columns else pl.DataFrame(height=self.rows)
         if library == "numpy":
             return frame.to_numpy(writable=True) if columns else np.empty((self.rows, 0))
@@ -101,7 +99,7 @@ class Frame:
 
         rest, parts = dict(columns), []
         for names in self._stackable(columns):
-            matrix = _as_matrix(list(map(rest.pop, names)), self.rows)
+            matrix = _to_matrix(list(map(rest.pop, names)), self.rows)
             parts.append(pd.DataFrame(matrix, self._index, names, copy=False))
         if rest or not parts:
             rest = {name: x.to_numpy(writable=True) if type(x) is pl.Series else x for name, x in rest.items()}
@@ -132,7 +130,7 @@ def _is_worth_stacking(rows: int, columns: int) -> bool:
     return 0 < rows <= STACKED_ROWS and columns >= _COLUMNS_WORTH_STACKING
 
 
-def _as_matrix(columns: list[pl.Series], rows: int) -> np.ndarray:
+def _to_matrix(columns: list[pl.Series], rows: int) -> np.ndarray:
     size, transposed = STACKED_CELLS // rows, np.empty((len(columns), rows), columns[0].to_numpy().dtype)
     for start in range(0, len(columns), size):
         transposed[start : start + size] = as_array(stacked(columns[start : start + size])).reshape(-1, rows)
@@ -152,17 +150,6 @@ def _is(value: Any, module: str, *classes: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
 
 
-def with_formats(table: AnyTable, formats: Mapping[str, Format]) -> AnyTable:
-    """Mark a Polars or Spark frame with how its file wrote the converted columns, for `fit` to save."""
-    vars(table)[_FORMATS] = dict(formats)
-    return table
-
-
-def formats_of(table: Any) -> dict[str, Format]:
-    """What `with_formats` marked this very frame with. A frame that is derived from it has no mark."""
-    return dict(getattr(table, "__dict__", {}).get(_FORMATS, {}))
-
-
 def is_pandas(value: Any) -> bool:
     return _is(value, "pandas", "DataFrame", "Series")
 
@@ -180,7 +167,7 @@ def with_index(table: Any, wanted: Collection[str]) -> Any:
 
 
 def to_frame(table: Any, only: Collection[str] | None = None, names: Sequence[str] = ()) -> Frame:
-    """`only` limits the columns that are converted. `names` are for an array, which must have just so many columns."""
+    """`only` limits the columns that are converted. `names` are for an array, which must have as many columns."""
     if isinstance(table, pl.LazyFrame):
         return to_frame(table.collect())
     if isinstance(table, pl.DataFrame):
@@ -248,7 +235,7 @@ def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
     else:
         name = str(getattr(y, "name", None) or "")
         shape: tuple[int, ...] = getattr(y, "shape", ())
-        several = len(shape) == 2 and shape[1] > 1  # targets, which only a step that uses them refuses
+        several = len(shape) == 2 and shape[1] > 1  # targets, which are an error only for a step that uses them
         target = to_frame(y).to_polars().to_struct() if several else to_column(y, "y")
         check_rows_match(frame, y, len(target), "y")
         columns = {other: x for other, x in columns.items() if not _is_the_target(other, x, name, target)}
@@ -256,7 +243,7 @@ def split_target(frame: Frame, y: Any) -> tuple[Frame, pl.Series | None]:
 
 
 def check_rows_match(frame: Frame, values: Any, count: int, what: str) -> None:
-    """Refuse values, such as the target's, that can't belong to the frame's rows."""
+    """Raise an error for values, such as the target's, that can't belong to the frame's rows."""
     if count != frame.rows:
         raise DataError(f"X has {counted(frame.rows, 'row')}, but {what} has {counted(count, 'value')}.")
     both_pandas = frame.library == "pandas" and _is(values, "pandas", "Series", "DataFrame")

@@ -15,7 +15,7 @@ import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import SHORT, appended, blocks, null_like, taken, text_codes, with_null_code
+from featwright.expr.series import SHORT, appended, null_like, row_slices, taken, text_codes, with_null_code
 
 _PROBE_ROWS = 4_000
 _ROWS_TO_GUESS = 2**17  # at a time
@@ -32,8 +32,8 @@ def _narrow(codes: np.ndarray, levels: int) -> np.ndarray:
 
 
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """`np.bincount` in blocks, as it would first copy all the codes to 64 bits."""
-    if len(parts := blocks(len(codes), at_least=8 * size)) == 1:
+    """`np.bincount` in slices, as it would first copy all the codes to 64 bits."""
+    if len(parts := row_slices(len(codes), at_least=8 * size)) == 1:
         return np.bincount(codes, weights, size)
     found: np.ndarray = functools.reduce(
         np.add, (np.bincount(codes[part], None if weights is None else weights[part], size) for part in parts)
@@ -144,7 +144,7 @@ def _encode_by_hash_slots(text: pl.Series, likely: pl.Series) -> Coded:
     table = np.zeros(2**16, np.uint32)
     table[slots(likely)[::-1]] = np.arange(len(likely))[::-1]  # of two in one slot, the first seen is likelier
     guesses, codes, wrong = pl.Series(table), np.empty(len(text), _code_type(len(likely))), []
-    for part in blocks(len(text), at_least=_ROWS_TO_GUESS):
+    for part in row_slices(len(text), at_least=_ROWS_TO_GUESS):
         guessed = guesses[slots(text[part])]
         codes[part] = guessed.to_numpy()
         differs = likely[guessed].ne_missing(text[part])

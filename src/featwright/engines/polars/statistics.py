@@ -15,10 +15,12 @@ from featwright.expr.inputs import read_column
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.series import SHORT, finite, first_present, flag, frame_of, missing, scalar, taken
 from featwright.expr.types import typed
+from featwright.parsing.text import FEW_WORDS
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 from featwright.sampling import sample_rows
 from featwright.threads import each
 
+_MOST_WORDS_IN_PYTHON = 2_000  # beyond this many, Polars finds the wanted ones sooner
 # Each works on a Series and on a Polars expression.
 _AGGREGATES: dict[str, Callable[[Any], Any]] = {
     "count": lambda x: x.count(),
@@ -132,9 +134,9 @@ class _EvaluatedRows:
     def present(self, request: Present) -> set[str | None]:
         text = self.levels(request.x)
         null: set[str | None] = {None} if text.has_nulls() else set()
-        if len(text) > 500:
+        if len(text) > FEW_WORDS:
             text = text.filter(text.str.len_bytes() <= max(map(len, request.words)))
-        if len(text) > 2_000:
+        if len(text) > _MOST_WORDS_IN_PYTHON:
             text = text.filter(text.is_in(list(request.words))).unique()
         return null | request.words.intersection(text.to_list())
 
