@@ -85,22 +85,24 @@ class ParsedColumn:
         return best
 
 
-def parse_columns(columns: Mapping[str, pl.Series], taken: Iterable[str] = ()) -> Iterator[ParsedColumn]:
-    """`taken` has all of the table's names, in order."""
-    taken = list(taken) or list(columns)
-    rows = len(next(iter(columns.values()), ()))
-    reader, probe, sample = (
-        StructureReader(NameRegistry(taken)),
-        sample_rows(rows, _PROBE_ROWS),
-        sample_rows(rows, _ROWS_TO_TELL_KINDS),
-    )
-    for name, raw in columns.items():
-        yield _read(name, raw, _kind(name, raw, sample, name == taken[0]), probe, reader)
+def column_kinds(columns: Mapping[str, pl.Series], first: str | None) -> dict[str, ColumnKind]:
+    """`first` is the table's first column, where a row counter usually stands."""
+    sample = sample_rows(len(next(iter(columns.values()), ())), _ROWS_TO_TELL_KINDS)
+    return {name: _kind(name, raw, sample, name == first) for name, raw in columns.items()}
+
+
+def parse_columns(
+    columns: Mapping[str, pl.Series], kinds: Mapping[str, ColumnKind], taken: Iterable[str]
+) -> Iterator[ParsedColumn]:
+    """`taken` has all of the table's names, which no part of a column may be given."""
+    reader = StructureReader(NameRegistry(list(taken)))
+    probe = sample_rows(len(next(iter(columns.values()), ())), _PROBE_ROWS)
+    return (_read(name, raw, kinds[name], probe, reader) for name, raw in columns.items())
 
 
 def chartable(columns: Mapping[str, pl.Series]) -> list[Variable]:
     """The parsed columns, or an error if one is of a type that can't be drawn."""
-    parsed = list(parse_columns(columns))
+    parsed = list(parse_columns(columns, column_kinds(columns, next(iter(columns), None)), columns))
     for column in parsed:
         if column.kind == "other":
             raise ColumnError(f"{column.name!r} holds {column.raw.dtype} values, which can't be counted or drawn.")

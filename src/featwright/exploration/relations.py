@@ -101,7 +101,7 @@ def numbers_by_category(
 ) -> list[ChartData]:
     """The target, if it is a number, by the categories that matter most; then the closest other pairs."""
     named = {x.name: x for x in by_strength}
-    pairs = [[named[name] for name in pair["columns"]] for pair in associated]
+    pairs = [[named[name] for name in pair["columns"]] for pair in associated if {*pair["columns"]} <= named.keys()]
     if by_group is not None and by_group.target.task == "regression":
         pairs[:0] = [[by_group.variable, x] for x in by_strength if not x.is_quantity]
     mixed = [

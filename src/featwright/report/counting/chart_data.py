@@ -63,7 +63,7 @@ def boxes(x: Variable, by: RowGroups | None = None, colour: RowGroups | None = N
     """Whiskers reach the last value within 1.5 interquartile ranges. The dots are evenly spaced in rank."""
     by, colour = (part or single_group(len(x.numbers)) for part in (by, colour))
     present = ~np.isnan(x.numbers)
-    cells = crossed(by, colour)[present].astype(np.uint16)
+    cells = crossed(by, colour)[present]
     ends = np.bincount(cells, minlength=len(by) * len(colour)).cumsum()
     found = []
     for cell, values in enumerate(np.split(x.numbers[present][np.argsort(cells, kind="stable")], ends[:-1])):

@@ -83,10 +83,10 @@ def single_group(rows: int) -> RowGroups:
 
 def crossed(*parts: RowGroups) -> np.ndarray:
     """Each row's cell in an array with an axis for each part."""
-    codes = parts[0].codes.astype(np.intp)
+    codes = parts[0].codes.astype(np.min_scalar_type(math.prod(map(len, parts))))  # narrow types are faster
     for part in parts[1:]:
         codes *= len(part)
-        codes += part.codes
+        codes += part.codes.astype(codes.dtype, copy=False)
     return codes
 
 

@@ -61,25 +61,27 @@ class TimeAxis:
 
 def target_over_time(time: TimeAxis, by_group: TargetByGroup, y_pred: np.ndarray | None = None) -> ChartData | None:
     """`y_pred` has the predictions for the last rows, which then form a part of their own. None without a span."""
-    known = np.flatnonzero(np.isfinite(time.values) & ~np.isnan(by_group.y))
-    if len(known) < _FEWEST_PERIODS * MIN_GROUP_ROWS:
+    known = np.isfinite(time.values) & ~np.isnan(by_group.y)
+    if (count := np.count_nonzero(known)) < _FEWEST_PERIODS * MIN_GROUP_ROWS:
         return None
-    low, high = np.quantile(time.values[known[:: len(known) // _ROWS_FOR_RANGE + 1]], [_STRAY_SHARE, 1 - _STRAY_SHARE])
+    low, high = np.quantile(time.values[known][:: count // _ROWS_FOR_RANGE + 1], [_STRAY_SHARE, 1 - _STRAY_SHARE])
     if low == high:
         return None
-    most = np.clip(len(known) // _ROWS_A_PERIOD, _FEWEST_PERIODS, _MOST_PERIODS)
+    most = np.clip(count // _ROWS_A_PERIOD, _FEWEST_PERIODS, _MOST_PERIODS)
     length, words = next(period for period in time.period_lengths() if high - low <= most * period[0])
-    times, start = time.values.clip(low - length, high + length), (low // length - 1) * length
-    first_predicted, parts = len(times) - (0 if y_pred is None else len(y_pred)), []
-    for rows in np.split(known, [known.searchsorted(first_predicted)]):
-        if len(rows) < MIN_GROUP_ROWS:
+    start, held_out, parts = (low // length - 1) * length, np.zeros(len(known), bool), []
+    if y_pred is not None:
+        held_out[-len(y_pred) :] = True
+    for is_held_out, rows in (False, known & ~held_out), (True, known & held_out):
+        if np.count_nonzero(rows) < MIN_GROUP_ROWS:
             continue
-        own, periods = by_group.take(rows), _periods(time.name, ((times[rows] - start) / length).astype(np.intp))
-        middles = np.bincount(periods.codes, times[rows]) / periods.counts()
-        part = own.rates(periods) | {"x": middles, "held_out": bool(rows[0] >= first_predicted)}
-        if y_pred is not None and part["held_out"] and by_group.target.task != "multiclass":
-            predicted = (y_pred if y_pred.ndim == 1 else y_pred[:, by_group.positive])[rows - first_predicted]
-            weights = np.ones(len(rows)) if own.weights is None else own.weights
+        own, times = by_group.take(rows), time.values[rows].clip(low - length, high + length)
+        periods = _periods(time.name, ((times - start) / length).astype(np.intp))
+        part = own.rates(periods) | {"held_out": is_held_out}
+        part["x"] = np.bincount(periods.codes, times) / part["rows"]
+        if y_pred is not None and is_held_out and by_group.target.task != "multiclass":
+            predicted = (y_pred if y_pred.ndim == 1 else y_pred[:, by_group.positive])[known[held_out]]
+            weights = np.ones(len(times)) if own.weights is None else own.weights
             part["predicted"] = np.bincount(periods.codes, weights * predicted) / np.bincount(periods.codes, weights)
         parts.append(part)
     return {"type": "over_time", "column": time.name, "seconds": int(time.is_date), "period": words, "parts": parts}
@@ -93,4 +95,4 @@ def _periods(name: str, positions: np.ndarray) -> RowGroups:
         waiting += rows
         if waiting >= MIN_GROUP_ROWS:
             group, waiting = group + 1, 0
-    return RowGroups(name, np.minimum(groups, group - 1)[positions], [""] * group, [], ordered=True)
+    return RowGroups(name, np.minimum(groups, group - 1).astype(np.uint8)[positions], [""] * group, [], ordered=True)

@@ -89,7 +89,7 @@ class TargetByGroup:
         if self.centred is None:
             sums = count(*parts, self.groups)[..., : len(self.classes)]
             return GroupTotals(sums.sum(axis=-1), sums, sums)
-        shape, codes = [len(part) for part in parts], crossed(*parts)
+        shape, codes = [len(part) for part in parts], crossed(*parts).astype(np.intp)
         known = self.groups.codes < len(self.groups) - 1 if self.groups.has_missing else None
         rows, sums, squares = (
             np.bincount(codes, weights, math.prod(shape)).reshape(shape)

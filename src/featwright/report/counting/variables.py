@@ -22,6 +22,7 @@ MOST_CATEGORIES = 25
 _FEW_VALUES = 12
 _SAFE_TO_SQUARE = 1e150
 SECONDS_A_DAY = 86_400
+_DAYS_WITHOUT_CLOCK = 60  # dates that span more are counted in whole days
 
 
 def typed_values(raw: pl.Series) -> pl.Series:
@@ -49,10 +50,9 @@ class Variable:
         self._value_counts: pl.DataFrame | None = None
         if self.is_date:
             seconds = values.dt.epoch("s").cast(pl.Float64).to_numpy()
-            present = seconds[~np.isnan(seconds)]
-            self.seconds = (
-                SECONDS_A_DAY if not (present % SECONDS_A_DAY).any() or np.ptp(present) > 60 * SECONDS_A_DAY else 1
-            )
+            span = np.fmax.reduce(seconds, initial=-np.inf) - np.fmin.reduce(seconds, initial=np.inf)
+            in_days = span > _DAYS_WITHOUT_CLOCK * SECONDS_A_DAY or not (seconds % SECONDS_A_DAY > 0).any()
+            self.seconds = SECONDS_A_DAY if in_days else 1
             self._sort(np.floor(seconds / self.seconds))
         elif self.is_number:
             self._sort(values.cast(pl.Float64).to_numpy())
