@@ -1,5 +1,0 @@
-"""Moved to `migration`."""
-
-from featwright.report.migration import migrate_report
-
-__all__ = ["migrate_report"]
