@@ -2,12 +2,16 @@
 
 import dataclasses
 import itertools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import catboost
+import duckdb
 import numpy as np
 import pytest
+from polars.testing import assert_frame_equal
+from support.training import quick, table
 
+import featwright as fw
 from featwright.models import Dataset, Fold, Loss, Problem
 from featwright.models.catboost import CatBoost
 from featwright.models.tree_model import TreeModel
@@ -58,10 +62,9 @@ def test_each_checkpoint_predicts_what_catboost_does_and_improves(problem, tmp_p
 
 
 @every_problem
-def test_a_saved_model_is_the_same_each_time_and_needs_no_catboost(problem, monkeypatch):
+def test_a_saved_model_is_the_same_on_any_number_of_threads(problem):
     data = dataset(problem)
     model, again = fit(data, problem), fit(data, dataclasses.replace(problem, threads=2))
-    monkeypatch.delattr(catboost, "CatBoost")
     loaded = TreeModel.from_bytes(again.to_bytes(), 4, problem.classes)
     assert np.array_equal(loaded.predict(data.X), model.predict(data.X))
     assert np.array_equal(loaded.predict(data.X[:1]), model.predict(data.X)[:1])
@@ -101,3 +104,18 @@ def test_folds_in_parallel_print_nothing_and_agree(capfd):
         first, *others = pool.map(third_checkpoint, range(9))
     assert all(np.array_equal(first, other) for other in others)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_a_run_gives_the_same_answers_once_saved_by_row_and_in_sql(task, tmp_path, monkeypatch):
+    new = table(task, seed=1)
+    run = quick(table(task), models="catboost", out=tmp_path)
+    monkeypatch.setitem(sys.modules, "catboost", None)  # as if it were not installed
+    loaded, proba = fw.load(tmp_path), bool(run.labels)
+    expected = run.predictions(new, proba=proba)
+    assert_frame_equal(loaded.predictions(new, proba=proba), expected, check_exact=True)
+    assert list(map(loaded.predict_row, new.to_dicts())) == expected["y"].to_list()
+    in_sql = duckdb.connect().register("new", new).sql(loaded.to_sql("new", proba=proba)).pl()
+    assert_frame_equal(in_sql, expected, rel_tol=1e-9)
+    with pytest.raises(fw.ParameterError, match=r"pip install .featwright\[catboost\]"):
+        quick(table(task), models="all,catboost")

@@ -16,7 +16,6 @@ MAX_ROUNDS = 2_000
 class Boosting(ModelFamily):
     path = "rounds"
     patience = 2
-    cost = 1
     portable = True
     takes_constraints = True
     losses = ALL_LOSSES

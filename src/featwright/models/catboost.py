@@ -19,7 +19,6 @@ from featwright.models.trees import LEAF, Trees, float32_thresholds
 
 if TYPE_CHECKING:
     import catboost
-    import optuna
 
 # By loss, or by task for classes.
 _OBJECTIVES = {
@@ -54,13 +53,6 @@ class CatBoost(Boosting):
             "rsm": 0.3,
             "leaf_estimation_iterations": 1,
             "border_count": 32 if columns > MANY_COLUMNS else 128,
-        }
-
-    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
-        return {
-            "depth": trial.suggest_int("depth", 4, 8),
-            "l2_leaf_reg": trial.suggest_float("l2_leaf_reg", 0.5, 20, log=True),
-            "rsm": trial.suggest_float("rsm", 0.15, 0.8),
         }
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> TreeModel:

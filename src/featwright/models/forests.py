@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,6 @@ from featwright.models.base import (
 from featwright.models.losses import ALL_BUT_QUANTILE
 from featwright.models.tree_model import TreeModel
 from featwright.models.trees import Trees, float32_thresholds
-
-if TYPE_CHECKING:
-    import optuna
 
 _MAX_LEAVES = 2_000  # in one tree, which bounds the file's size
 _PRIOR_ROWS = 0.1  # added to each leaf, so that no class has a probability of 0
@@ -87,7 +84,6 @@ class RandomForest(ModelFamily):
     max_rows = 100_000
     title = "a random forest"
     saved_as = TreeModel
-    cost = 2
     losses = ALL_BUT_QUANTILE
     _estimator = "RandomForest"
 
@@ -98,12 +94,6 @@ class RandomForest(ModelFamily):
             "min_samples_leaf": 3 if problem.classes else 2,
             "max_depth": None,
             "max_samples": min(1.0, round(5_000 / rows, 2)) or 0.01,
-        }
-
-    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
-        return {
-            "max_features": trial.suggest_float("max_features", 0.1, 0.7),
-            "min_samples_leaf": trial.suggest_int("min_samples_leaf", 2, 20, log=True),
         }
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> TreeModel:

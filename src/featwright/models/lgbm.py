@@ -18,7 +18,6 @@ from featwright.plan.checks import need
 
 if TYPE_CHECKING:
     import lightgbm
-    import optuna
 
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("regression", "regression_l1", "quantile", "huber", "fair", "mape"), "identity"),
@@ -100,10 +99,6 @@ class LightGBM(Boosting):
     name = "lightgbm"
     title = "boosted trees (LightGBM)"
     saved_as = LightGBMModel
-    variants = (
-        {},
-        {"extra_trees": True, "num_leaves": 31, "min_data_in_leaf": 5, "feature_fraction": 0.7, "learning_rate": 0.08},
-    )
 
     def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
         many = problem.has_many_classes
@@ -119,15 +114,6 @@ class LightGBM(Boosting):
             "lambda_l2": 1.0,
             "extra_trees": False,
             "max_bin": 63 if small or columns > MANY_COLUMNS else 255,
-        }
-
-    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
-        return {
-            "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),
-            "num_leaves": trial.suggest_int("num_leaves", 4, 96, log=True),
-            "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 2, 80, log=True),
-            "feature_fraction": trial.suggest_float("feature_fraction", 0.2, 0.9),
-            "lambda_l2": trial.suggest_float("lambda_l2", 0.1, 30, log=True),
         }
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> LightGBMModel:

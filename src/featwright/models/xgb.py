@@ -18,7 +18,6 @@ from featwright.models.trees import Trees, float32_thresholds
 from featwright.plan.checks import need
 
 if TYPE_CHECKING:
-    import optuna
     import xgboost
 
 # By loss, or by task for classes.
@@ -103,14 +102,6 @@ class XGBoost(Boosting):
             "reg_alpha": 0.0,
             "reg_lambda": 3.0,
             "max_bin": 64 if rows < 2_000 or many or columns > MANY_COLUMNS else 128,
-        }
-
-    def suggest(self, trial: optuna.Trial) -> Hyperparameters:
-        return {
-            "max_depth": trial.suggest_int("max_depth", 2, 8),
-            "min_child_weight": trial.suggest_float("min_child_weight", 0.3, 20, log=True),
-            "colsample_bynode": trial.suggest_float("colsample_bynode", 0.15, 1.0),
-            "reg_lambda": trial.suggest_float("reg_lambda", 0.3, 50, log=True),
         }
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> XGBoostModel:
