@@ -195,17 +195,6 @@ def extended_past(data: Data, rows: pl.DataFrame) -> dict[str, pl.DataFrame] | N
     return {PAST: pl.concat([past, added], how="diagonal_relaxed")}
 
 
-def has_snapshots(data: Data) -> bool:
-    """Whether the rows are the same keys at a few cutoffs. Their targets are then likely to look ahead from each."""
-    for item in data.related:
-        keys = [name for name, _ in item.keys]
-        if keys and item.at and {item.at, *keys} <= {*data.X.columns}:
-            cutoffs, entities, rows = (data.X.n_unique(list(x)) for x in ({item.at}, {*keys}, {item.at, *keys}))
-            if entities < rows == len(data.X) and cutoffs < entities:
-                return True
-    return False
-
-
 def _horizon(
     given: Span | None, past: Related, data: Data, new: Mapping[str, pl.Series] | None, overlap: Link | None
 ) -> Span | None:
