@@ -14,7 +14,7 @@ import warnings
 
 import numpy as np
 import polars as pl
-from timing import duration, fit_in_parallel, header, machine, once, row
+from timing import best_times, duration, header, machine, once, row
 
 import featwright as fw
 
@@ -118,7 +118,7 @@ def compare(title, ours, peers, columns):
     expected = values(ours)
     for run in peers.values():
         np.testing.assert_allclose(values(run), expected, rtol=1e-4, atol=1e-3)
-    best = fit_in_parallel({"Featwright": ours} | peers)
+    best = best_times({"Featwright": ours} | peers)
     header(title, "Time", "Times Featwright's")
     for name, seconds in best.items():
         row(name, duration(seconds), f"{seconds / best['Featwright']:.1f}")
