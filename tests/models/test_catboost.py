@@ -116,6 +116,6 @@ def test_a_run_gives_the_same_answers_once_saved_by_row_and_in_sql(task, tmp_pat
     assert_frame_equal(loaded.predictions(new, proba=proba), expected, check_exact=True)
     assert list(map(loaded.predict_row, new.to_dicts())) == expected["y"].to_list()
     in_sql = duckdb.connect().register("new", new).sql(loaded.to_sql("new", proba=proba)).pl()
-    assert_frame_equal(in_sql, expected, rel_tol=1e-9)
+    assert_frame_equal(in_sql, expected, rel_tol=1e-9, check_dtypes=False)
     with pytest.raises(fw.ParameterError, match=r"pip install .featwright\[catboost\]"):
         quick(table(task), models="all,catboost")

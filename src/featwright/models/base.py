@@ -128,8 +128,8 @@ class Model:
     def from_bytes(cls, data: bytes, n_features: int, n_classes: int) -> Self:
         """The inverse of `to_bytes`. It raises ValueError for anything that Featwright would not have written.
 
-        Libraries trust their files: a cycle in a tree hangs them, and an index out of range reads foreign memory.
-        So the data must be validated before a library sees it.
+        The file may come from a stranger: a cycle in a tree would hang a prediction, and an index out of range would
+        make compiled code read foreign memory.
         """
         raise NotImplementedError
 
@@ -156,6 +156,7 @@ class ModelFamily:
     name: str
     title: str
     saved_as: type[Model]
+    extra: str | None = None  # the optional package that it needs, which is also the name of the extra
     features: FeatureKind = "trees"
     path: str | None = None  # the hyperparameter that `checkpoints` runs through, with early stopping
     patience = 1  # checkpoints without an improvement before stopping
@@ -189,7 +190,7 @@ class ModelFamily:
 
     def work(self, rows: int, columns: int, problem: Problem) -> int:
         """A measure of one fit's time, for comparing with an effort level's budget."""
-        return min(rows, self.max_rows or rows) * columns * (problem.outputs if self.path == "rounds" else 1)
+        return min(rows, self.max_rows or rows) * columns
 
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> Model:
         raise NotImplementedError

@@ -25,6 +25,10 @@ class Boosting(ModelFamily):
             return f"can't keep monotone constraints with the {problem.loss.name} loss"
         return super().why_not(problem, weighted=weighted, monotone=monotone)
 
+    def work(self, rows: int, columns: int, problem: Problem) -> int:
+        """Each round searches for splits once for each class."""
+        return super().work(rows, columns, problem) * problem.outputs
+
     def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
         return {**settings, "rounds": round(settings["rounds"] * min(ratio, 9) ** 0.5)}
 

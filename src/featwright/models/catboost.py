@@ -41,6 +41,7 @@ class CatBoost(Boosting):
     name = "catboost"
     title = "boosted trees (CatBoost)"
     saved_as = TreeModel
+    extra = "catboost"
     patience = 1
     losses = ("squared", "absolute", "quantile", "poisson", "tweedie")
 

@@ -31,7 +31,8 @@ class TreeWalker:
             return np.empty((0, self._outputs), self._value.dtype)
         (leaves,) = self._session.run(["leaves"], {"X": np.ascontiguousarray(X, np.float64)})
         values = self._value.take(leaves.astype(np.intp), axis=0).reshape(len(X), -1, self._outputs)
-        return np.add.accumulate(values, axis=1)[:, -1]  # sum() picks its order by the array's shape
+        # NumPy adds in order along an outer axis, but in pairs along the innermost.
+        return values.sum(axis=1) if self._outputs > 1 else np.add.accumulate(values, axis=1)[:, -1]
 
 
 def _graph(trees: Trees) -> bytes:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from featwright.models.base import unpack_arrays
+from featwright.models.base import Model, unpack_arrays
 from featwright.models.tree_model import TreeModel
 from featwright.models.trees import LEAF, Trees, float32_thresholds
 from featwright.report.migration import migrate_metrics, migrate_report
@@ -22,11 +24,15 @@ def for_profiles(record: RunRecord | None) -> Migrations:
     return {1: lambda profiles: {name: profile | {"rows": rows} for name, profile in profiles.items()}}
 
 
-def model_content(data: bytes, format_: str, version: int) -> bytes:
+def model_reader(model_class: type[Model], version: int) -> Callable[[bytes, int, int], Model]:
+    """What takes the place of the class's `from_bytes`."""
+    return _read_forest if (model_class, version) == (TreeModel, 1) else model_class.from_bytes
+
+
+def _read_forest(data: bytes, n_features: int, n_classes: int) -> TreeModel:
     """In format 1 a forest is the mean of its trees, takes 32-bit features, and each leaf is its own child."""
-    if (format_, version) != (TreeModel.format, 1):
-        return data
     old = unpack_arrays(data)
     children = np.where(old["children"] == np.arange(len(old["children"]))[:, None], LEAF, old["children"])
     splits = old["feature"], float32_thresholds(old["threshold"]), old["gap_side"]
-    return TreeModel(Trees(old["roots"], *splits, children, old["value"] / len(old["roots"])), "identity").to_bytes()
+    trees = Trees(old["roots"], *splits, children, old["value"] / len(old["roots"]))
+    return TreeModel(trees, "identity").checked(n_features, n_classes)

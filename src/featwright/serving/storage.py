@@ -13,7 +13,7 @@ import polars as pl
 from featwright.checks.drift import Profile
 from featwright.errors import FileError, notify
 from featwright.fitting.target import Target
-from featwright.models import MODEL_FORMATS, FeatureKind, Model
+from featwright.models import MODEL_FORMATS, FeatureKind
 from featwright.models.ensemble import Blend, Decision, Ensemble, Member
 from featwright.models.intervals import Intervals
 from featwright.models.saving import serialise
@@ -135,12 +135,8 @@ class _SavedRun:
     def member(self, position: int, recipes: Mapping[FeatureKind, Recipe]) -> Member:
         saved, n_classes = self.manifest["members"][position], len(self.manifest["target"]["labels"])
         model_class, width = MODEL_FORMATS[saved["format"]], n_features(recipes[saved["features"]])
-
-        @library_errors()
-        def read(path: Path) -> Model:
-            content = migration.model_content(saved_bytes(path), model_class.format, self.manifest["version"])
-            return model_class.from_bytes(content, width, n_classes)
-
+        from_bytes = migration.model_reader(model_class, self.manifest["version"])
+        read = library_errors()(lambda path: from_bytes(saved_bytes(path), width, n_classes))
         model = self.required(model_file(position, model_class.format), read)
         return Member(saved["family"], saved["features"], model, TargetScale(**saved["scale"]))
 

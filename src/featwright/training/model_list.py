@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -79,6 +80,8 @@ def _family(name: str) -> ModelFamily:
     known = FAMILIES | ONLY_IF_NAMED
     if (family := known.get(_OTHER_NAMES.get(name, name))) is None:
         raise no_such_choice("Each of models", name, [*known, "all"])
+    if family.extra and not importlib.util.find_spec(family.extra):
+        raise ParameterError(f'The model {family.name} is not installed. Run: pip install "featwright[{family.extra}]"')
     return family
 
 
