@@ -13,6 +13,8 @@ import numpy as np
 from featwright.models.base import weights_of
 from featwright.models.evaluation import Objective, Predictions
 
+_BLOCKS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class ValidationRows:
@@ -22,6 +24,9 @@ class ValidationRows:
     weights: np.ndarray | None
     part: np.ndarray  # rows that are not independent of each other share one
     objective: Objective
+
+    def take(self, rows: np.ndarray) -> ValidationRows:
+        return ValidationRows(self.y[rows], weights_of(self.weights, rows), self.part[rows], self.objective)
 
     def parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Masks of each part's rows, and of the rows that choose for it. A part that is alone chooses for itself."""
@@ -38,6 +43,12 @@ class ValidationRows:
     def best(self, candidates: Sequence[np.ndarray], rows: np.ndarray | slice = slice(None)) -> int:
         """The position of the predictions with the lowest error. Of equals, the first."""
         return int(np.argmin([self.error(y_pred, rows) for y_pred in candidates])) if candidates[1:] else 0
+
+    def is_clearly_better(self, y_pred: np.ndarray, other: np.ndarray) -> bool:
+        """Whether its error is lower by two standard errors, which a jackknife over blocks of rows estimates."""
+        block = np.arange(len(self.y)) % _BLOCKS
+        gains = np.array([self.error(other, block != i) - self.error(y_pred, block != i) for i in range(_BLOCKS)])
+        return bool(gains.mean() > 2 * gains.std() * np.sqrt(_BLOCKS - 1))
 
     def best_for_each_row(self, candidates: Sequence[np.ndarray]) -> np.ndarray:
         chosen = np.zeros(len(self.y), int)

@@ -123,9 +123,9 @@ class Leaderboard:
     def _blend_methods(self, offered: Collection[CVResult]) -> list[str]:
         if len({result.config.family for result in offered}) < 2 or len(self.rows.y) < _FEWEST_ROWS_TO_BLEND:
             return []
-        # A stack's intercept could make a positive mean negative. And it would correct for a drift over time, which
-        # the final model has already learnt from the later rows.
-        may_stack = self.objective.problem.loss.name in ("squared", "absolute") and not self.maker.data.roles.time
+        # A stack is fitted by least squares or log loss. It would also correct for a drift over time, which the final
+        # model has already learnt from the later rows.
+        may_stack = self.objective.problem.loss.name == "squared" and not self.maker.data.roles.time
         return ["vote", "stack"] if may_stack else ["vote"]
 
     def _why_not(self, entry: ModelEntry) -> str:

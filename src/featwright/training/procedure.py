@@ -71,10 +71,21 @@ class Selection:
 
     @classmethod
     def of(cls, board: Leaderboard) -> Selection:
+        """The last of single model, vote and stack, unless an earlier one is clearly better.
+
+        Taking the lowest error would often pick a single model that was lucky, where the blend does better on new rows.
+        """
         rows, options = board.rows, board.blended()
-        candidates = [blended.y_pred for _, blended in options]
-        members, best = options[rows.best(candidates)]
-        y_pred = np.array(candidates)[rows.best_for_each_row(candidates), np.arange(len(rows.y))]
+
+        def choice(among: np.ndarray) -> int:
+            own, candidates = rows.take(among), [blended.y_pred[among] for _, blended in options]
+            best, last = own.best(candidates), len(candidates) - 1
+            return best if best == last or own.is_clearly_better(candidates[best], candidates[last]) else last
+
+        members, best = options[choice(np.ones(len(rows.y), bool))]
+        y_pred = np.empty_like(best.y_pred)
+        for own, others in rows.parts():
+            y_pred[own] = options[choice(others)][1].y_pred[own]
         decision = board.objective.decision(rows.y, best.y_pred, rows.weights)
         return cls(board, board.features[-1], members, best.blend, decision, rows.predictions(y_pred))
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.checks.entities import Tie
 from featwright.checks.leaks import Leak
 from featwright.clock import interrupted, time_is_up
 from featwright.discover import EFFORTS as SEARCHES
@@ -33,7 +32,6 @@ from featwright.report.run_record import (
     ClassScores,
     DataRecord,
     FeatureRecord,
-    GroupedBy,
     LeaderboardRow,
     LeakRecord,
     MemberRecord,
@@ -44,6 +42,7 @@ from featwright.report.run_record import (
     ScoreRecord,
     SetupRecord,
     SplitRecord,
+    grouped_by,
 )
 from featwright.steps import Drop
 from featwright.training.fallback import Verdict
@@ -53,7 +52,6 @@ from featwright.training.procedure import FittedModel, Selection
 from featwright.training.scoring import Evaluation
 
 _PACKAGES = ("featwright", "polars", "numpy", "scikit-learn", "lightgbm")
-_GROUPED_BY: dict[Tie, GroupedBy] = {Tie.KEY: "key", Tie.RUN: "runs", Tie.RESTART: "restarts"}
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ def split_record(job: Job) -> SplitRecord:
         time_was_found=time is not None,
         group_was_found=group is not None,
         found_from_test=job.has_test,
-        grouped_by=None if group is None else "copies" if group.are_copies else _GROUPED_BY.get(group.link, "columns"),
+        grouped_by=None if group is None else grouped_by(group),
         known_groups_get_offsets=bool(job.recurring_key),
         horizon=job.data.horizon.text if job.data.horizon else None,
     )
