@@ -158,7 +158,7 @@ def _overlap(data: Data, table: InMemoryTrainingTable) -> Link | None:
             link = dataclasses.replace(link, delay=int((cutoffs[steps:] - cutoffs[:-steps]).min()))
             notify(
                 f"{data.target.name!r} seems to look {link.short_span(link.delay)} ahead, past the next cutoff, so "
-                "that is used as the horizon. Set horizon (--horizon) if it is another."
+                "that is used as the horizon. If that is wrong, set horizon (--horizon)."
             )
             return link
     return None
