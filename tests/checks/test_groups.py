@@ -73,6 +73,16 @@ def test_a_number_that_tells_entities_apart_stays_a_predictor():
     assert (found.columns, found.key) == (("code",), ())
 
 
+def test_a_date_that_is_stored_as_a_number_is_the_time():
+    day = np.arange(900) // 3
+    table = with_levels([3] * 300).drop("code").with_columns(y=pl.col("a") + day / 50).drop("a")
+    dated = table.with_columns(
+        stamp=(pl.date(1997, 6, 1) + pl.duration(days=pl.Series(day))).dt.strftime("%Y%m%d").cast(int)
+    )
+    found = structure(shuffled(dated)).time
+    assert (found.columns, found.in_days, np.ptp(found.values)) == (("stamp",), True, 299)
+
+
 def test_rows_count_by_their_weights():
     table = with_levels(FOLLOWED_UP)
     light = np.random.default_rng(1).random(len(table)) < 0.3

@@ -27,6 +27,8 @@ _MAX_LEVELS = 5_000
 _MIN_PSI = 0.25  # the usual threshold of the population stability index for a shift
 _MIN_ROWS = 30  # to report a shift
 _MAX_NAMED = 4  # columns in a notice
+_Z_SCORE = 3  # by which a count or an index must exceed sampling noise
+_TYPICAL_NUMBERS, _TYPICAL_TEXTS = np.arange(1, 6, 2) / 6, np.arange(1, 8, 2) / 8  # the middles of equal parts
 _AVERAGED = 4  # values that stand in for one which belongs to a single row
 
 
@@ -53,14 +55,14 @@ class Profile:
         if kind == "number":
             numbers = np.sort(read_column(raw, "number")[0].drop_nulls().to_numpy())
             edges = sorted(set(_quantiles(numbers, np.arange(1, _BINS) / _BINS)))
-            typical = _quantiles(numbers, [1 / 6, 1 / 2, 5 / 6])
+            typical = _quantiles(numbers, _TYPICAL_NUMBERS)
         elif kind == "date" and type_ == "date":
             typical = _median_day(raw)
         elif kind in ("category", "date"):
             texts = read_column(raw, "text")[0]
             repeated = texts.filter(texts.is_duplicated()).drop_nulls().sort()
             if len(repeated):
-                typical = repeated.gather(np.arange(1, 8, 2) * len(repeated) // 8).to_list()
+                typical = repeated.gather((_TYPICAL_TEXTS * len(repeated)).astype(int)).to_list()
             elif kind == "date":
                 typical = _median_day(max(to_dates(texts, "dmy"), to_dates(texts, "mdy"), key=pl.Series.count))
             if kind == "category" and is_key:
@@ -142,6 +144,8 @@ class Drift:
         self._late: dict[EventsEnd, tuple[int, int]] = {}  # how many rows, and the latest cut-off among them
         self._formats = {x.name: x.format for plan in plans for x in plan.inputs}
         self._table_of = {x.name: x.aggregation.link.name for plan in plans for x in plan.attached}
+        # New rows are at a few cutoff times and training's at many, so these shift with the calendar alone.
+        self._from_events = {x.name for plan in plans for x in plan.attached if x.aggregation.link.time is not None}
         self._matched: set[str] = set()  # the related tables in which some row has found something
         self._totals: dict[str, list[Any]] = {}
 
@@ -175,7 +179,7 @@ class Drift:
             profile, rows = self._profiles[name], int(counts.sum())
             shares = np.array(profile.shares)
             psi = population_stability_index(shares, counts / rows if rows else shares, min(rows, profile.rows))
-            noise = 3 * len(counts) * (1 / max(rows, 1) + 1 / profile.rows)
+            noise = _Z_SCORE * len(counts) * (1 / max(rows, 1) + 1 / profile.rows)
             described.append({
                 "column": name, "psi": psi, "shifted": rows >= _MIN_ROWS and psi > _MIN_PSI + noise,
                 "unseen": None if profile.levels is None else unseen, "unreadable": unreadable, "rows": rows,
@@ -193,8 +197,9 @@ class Drift:
             rare = ", or seen once" * any(self._profiles[column["column"]].unlisted for column in unseen)
             where = _worst(unseen, "unseen")
             parts.append(f"{counted(total, 'value')} of a category not seen in training{rare} ({where})")
-        if shifted := [column for column in columns if column["shifted"]]:
-            parts.append(f"{counted(len(shifted), 'column')} shifted since training ({_worst(shifted, 'psi')})")
+        shifted = [column for column in columns if column["shifted"]]
+        if named := [column for column in shifted if column["column"] not in self._from_events]:
+            parts.append(f"{counted(len(named), 'column')} shifted since training ({_worst(named, 'psi')})")
         stale = [end.notice(*late) for end, late in self._late.items()]
         tables = {self._table_of[x["column"]] for x in shifted if x["column"] in self._table_of}
         unmatched = [
@@ -204,9 +209,9 @@ class Drift:
         return " ".join(stale + unmatched + [f"{subject} have {'; '.join(parts)}."] * bool(parts))
 
     def _has_new_categories(self, column: Mapping[str, Any]) -> bool:
-        """Levels that were too rare to list look new too, so the count must exceed theirs by 3 standard deviations."""
+        """Levels that were too rare to list look new too, so the count must significantly exceed theirs."""
         expected = self._profiles[column["column"]].unlisted * column["rows"]
-        return bool((column["unseen"] or 0) > expected + 3 * expected**0.5)
+        return bool((column["unseen"] or 0) > expected + _Z_SCORE * expected**0.5)
 
     def __repr__(self) -> str:
         return f"{self.notice() or 'The new rows are like those of training.'} For each column: .columns()"

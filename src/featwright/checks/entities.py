@@ -16,7 +16,7 @@ from featwright.checks.rows import LabelledRows
 from featwright.tables.kinds import QUANTITY_PATTERN, named_like_an_id
 
 FEWEST_ENTITIES = 10
-_FIRST_VALUES, _NEARLY_ALL = 1_000, 0.9
+_PROBE_ROWS, _NEARLY_ALL = 1_000, 0.9
 _MOST_WORDS_IN_A_KEY = 3  # longer text describes a thing, and its words say something about new things too
 _ENTITY_WORD = re.compile("subject|patient|person|participant|individual|customer|client|user|account|household", re.I)
 _REPEATED = 0.5  # the share of the rows that must have another row with their key
@@ -100,10 +100,11 @@ def will_recur(grouping: Grouping, rows: LabelledRows) -> bool:
 
 def find_keys(rows: LabelledRows, names: Iterable[str]) -> list[Grouping]:
     """Of these columns, those with many values that repeat and are no quantities, the likeliest id first."""
+    probe = rows.take(slice(None, None, len(rows) // _PROBE_ROWS + 1))  # which spares converting most columns
     keys = [
         Grouping(Tie.KEY if _is_only_a_label(rows, name) else Tie.COLUMNS, (name,), rows.codes(name), by_values([name]))
         for name in names
-        if _may_be_a_key(rows, name)
+        if _may_be_a_key(probe, name, len(rows))
     ]
     keys = [key for key in keys if key.repeated >= _REPEATED and _holds_entities(rows, key)]
     return sorted(keys, key=lambda key: (not _named_like_a_key(key.columns[0]), -rows.explained_by(key.codes)))
@@ -113,11 +114,13 @@ def _named_like_a_key(name: str) -> bool:
     return named_like_an_id(name) or _ENTITY_WORD.fullmatch(name) is not None
 
 
-def _may_be_a_key(rows: LabelledRows, name: str) -> bool:
-    if name in rows.dates or rows.values(name).count() < _NEARLY_ALL * len(rows):
+def _may_be_a_key(probe: LabelledRows, name: str, rows: int) -> bool:
+    values = probe.values(name).drop_nulls()
+    if name in probe.dates or len(values) < _NEARLY_ALL * len(probe):
         return False
-    values = rows.values(name).head(_FIRST_VALUES).drop_nulls()
-    if rows.is_number(name):
+    if values.n_unique() < rows**0.5 / 2 and not _named_like_a_key(name):  # too few for many small groups
+        return False
+    if probe.is_number(name):
         return not (values.to_numpy() % 1).any()
     if values.str.contains(QUANTITY_PATTERN).sum() > _NEARLY_ALL * len(values):  # such as 23 kg
         return False

@@ -10,7 +10,7 @@ from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.parsing import Format
 from featwright.parsing.dates import DateEvidence
-from featwright.tables.kinds import kind_of
+from featwright.tables.kinds import holds_compact_dates, kind_of
 from featwright.tables.options import Trained
 
 _FEWEST_MOMENTS = 3
@@ -32,7 +32,7 @@ def trained_types(columns: Mapping[str, pl.Series], formats: Mapping[str, Format
 
 
 def moments(raw: pl.Series) -> pl.Series:
-    """As numbers."""
+    """Dates, stored in any way, as microseconds since 1970."""
     raw = raw.alias("")  # Polars would read some names as patterns
     if type_of_dtype(raw.dtype) == "date":
         return read_column(raw, "date")[0].to_physical()
@@ -46,7 +46,8 @@ def date_columns(columns: Mapping[str, pl.Series]) -> list[str]:
     dates = {
         name: moments(probe)
         for name, probe in probes.items()
-        if type_of_dtype(probe.dtype) in ("date", "text") and kind_of(name, probe) == "date"
+        if holds_compact_dates(probe)
+        or (type_of_dtype(probe.dtype) in ("date", "text") and kind_of(name, probe) == "date")
     }
     usable = [
         name for name, x in dates.items() if x.count() >= _NEARLY_ALL * len(x) and x.n_unique() >= _FEWEST_MOMENTS

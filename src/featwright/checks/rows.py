@@ -16,6 +16,7 @@ from featwright.numerics.groups import crossed
 
 _MICROSECONDS_A_DAY = 86_400e6
 _FIRST_VALUES = 20
+_FEW_CATEGORIES = 1_000
 _MOST_CLASSES = 3  # the commonest ones stand for a target with more
 
 
@@ -23,8 +24,12 @@ def dense_codes(values: pl.Series) -> np.ndarray:
     """Each value's rank among the distinct values, from 0, with missing values last."""
     if values.dtype == pl.Float64:
         return np.unique(values.to_numpy(), return_inverse=True)[1]
-    ranks = values.rank("dense").cast(pl.Int64) - 1
-    return ranks.fill_null(ranks.drop_nulls().n_unique()).to_numpy()
+    distinct = values.unique().drop_nulls().sort()
+    if values.dtype == pl.String and len(distinct) < _FEW_CATEGORIES:  # which spares sorting the rows
+        ranks = values.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+    else:
+        ranks = values.rank("dense").cast(pl.Int64) - 1
+    return ranks.fill_null(len(distinct)).to_numpy()
 
 
 class LabelledRows:
@@ -38,6 +43,7 @@ class LabelledRows:
         self.weights = np.ones(len(y)) if weights is None else weights / weights.mean()
         self._values: dict[str, pl.Series] = {}
         self._codes: dict[str, np.ndarray] = {}
+        self._texts: set[str] = set()  # shared with every part of the table
 
     def __len__(self) -> int:
         return len(self.y)
@@ -45,7 +51,7 @@ class LabelledRows:
     def take(self, rows: np.ndarray | slice) -> LabelledRows:
         columns = {name: x[rows] for name, x in self.raw.items()}
         part = LabelledRows(columns, self.y[rows], self.classes, self.weights[rows])
-        part.dates = self.dates
+        part.dates, part._texts = self.dates, self._texts
         part._values = {name: x[rows] for name, x in self._values.items() if name in self.dates}  # slow to parse
         return part
 
@@ -63,16 +69,20 @@ class LabelledRows:
     def values(self, name: str) -> pl.Series:
         """Floats for numbers, also from text that holds nothing else, and for dates, in days. Otherwise text."""
         if name not in self._values:
-            raw = self.raw[name].alias("")  # Polars would take some names for patterns
+            raw = self.raw[name]
             if name in self.dates or type_of_dtype(raw.dtype) == "date":
                 self._values[name] = moments(raw) / _MICROSECONDS_A_DAY
             else:
-                # Text seldom holds numbers, and its first values show that at a fraction of the cost.
-                is_text = type_of_dtype(raw.dtype) not in NUMERIC and any(
-                    read_column(x, "number")[1] for x in (raw.head(_FIRST_VALUES), raw)
-                )
-                self._values[name] = read_column(raw, "text" if is_text else "number")[0]
+                self._values[name] = read_column(raw, "text" if self._is_text(name) else "number")[0]
         return self._values[name]
+
+    def _is_text(self, name: str) -> bool:
+        """Text seldom holds numbers alone, and its first values show that at a fraction of the cost."""
+        raw = self.raw[name]
+        may_be_text = name not in self._texts and type_of_dtype(raw.dtype) not in NUMERIC
+        if may_be_text and any(read_column(x, "number")[1] for x in (raw.head(_FIRST_VALUES), raw)):
+            self._texts.add(name)
+        return name in self._texts
 
     def is_number(self, name: str) -> bool:
         return self.values(name).dtype == pl.Float64

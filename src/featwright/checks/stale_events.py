@@ -26,7 +26,8 @@ _SAMPLED_TIMES = 200_000  # of a table that is not in memory
 class EventsEnd:
     """Finds the rows whose cut-off is so late that a table's events seem to stop before it.
 
-    Events may pause, so the longest pause in the later half of them is allowed for. A horizon allows for none.
+    Events may pause, so twice the longest pause in the later half of them is allowed for. With a horizon, a row is
+    late as soon as the next event could have been known.
     """
 
     def __init__(self, link: Link, tables: RelatedTables) -> None:
@@ -34,7 +35,8 @@ class EventsEnd:
         ticks, known = ticks_of_column(_event_times(link, tables), link)
         times = np.unique(ticks[known])
         self.last = int(times[-1]) if len(times) else None
-        pause = 0 if self.is_horizon else 2 * int(np.diff(times[len(times) // 2 - 1 :]).max(initial=0))
+        steps = np.diff(times[len(times) // 2 - 1 :]) if len(times) > 1 else np.zeros(1, np.int64)
+        pause = max(int(steps.min()) - 1, 0) if self.is_horizon else 2 * int(steps.max())
         can_tell = self.is_horizon or pause > 0
         self._limit = -np.inf if self.last is None else self.last + link.delay + pause if can_tell else np.inf
 

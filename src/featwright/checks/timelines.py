@@ -114,16 +114,16 @@ def _spread_dates(rows: LabelledRows, whole: dict[str, np.ndarray]) -> Iterator[
         near = [name for name in near if 0 < abs(position[name] - position[year]) <= _NEIGHBOURS]
         parts: dict[str, str] = {}
         for part in _PARTS:
-            if found := [
-                name for name in near if name not in parts.values() and _is_part(rows, name, whole[name], part)
-            ]:
-                parts[part] = found[0]
+            free = (name for name in near if name not in parts.values())
+            if found := next((name for name in free if _is_part(rows, name, whole[name], part)), None):
+                parts[part] = found
         if "month" in parts:
             columns = (year, parts["month"], *([parts["day"]] if "day" in parts else []))
             months = (whole[year] - 1970) * 12 + whole[parts["month"]] - 1
             first_days = np.nan_to_num(months).astype("datetime64[M]").astype("datetime64[D]").astype(float)
             day = whole[parts["day"]] if "day" in parts else 1
-            yield Timeline(columns, first_days + day - 1 + 0 * months, is_date=True, in_days="day" in parts)
+            days = np.where(np.isnan(months), np.nan, first_days + day - 1)
+            yield Timeline(columns, days, is_date=True, in_days="day" in parts)
         elif finer := parts.get("week") or parts.get("quarter"):
             yield Timeline((year, finer), whole[year] * 100 + whole[finer], is_date=True)
 

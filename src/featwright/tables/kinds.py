@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Literal
 
 import polars as pl
@@ -12,6 +13,7 @@ from featwright.expr.dates import to_dates
 from featwright.expr.inputs import read_column
 from featwright.expr.types import type_of_dtype
 from featwright.parsing.amounts import ANY_AMOUNT
+from featwright.parsing.dates import OTHER_ORDER
 from featwright.parsing.durations import WITH_UNITS
 from featwright.parsing.missing import missing_as_null
 
@@ -27,11 +29,27 @@ QUANTITY_PATTERN = (
 _MOST_UNITS = 8  # with more, the letters after the digits are part of a code
 _ROWS_TO_TELL_IDS = 20  # in fewer, any column may be all different by chance
 _NEARLY_ALL = 0.9
-_PROBE_ROWS = 2_000
+_PROBE_ROWS, _FIRST_LOOK = 2_000, 40
+_ALL_BUT_TYPOS = 0.98
+_STEPS_OF_A_COUNTER = 3  # the most that it rises by on average
+_YEARS = (1500, 2200)
+_COMPACT_DAYS = (1900_01_01, 2099_12_31)
 
 
 def named_like_an_id(name: str) -> bool:
     return _ID_WORD.search(name) is not None
+
+
+def holds_compact_dates(column: pl.Series) -> bool:
+    """Whether numbers are days written as YYYYMMDD, as data warehouses store them."""
+    if not column.dtype.is_numeric():
+        return False
+    probe = read_column(column.gather_every(1 + len(column) // _PROBE_ROWS), "number")[0].drop_nulls()
+    if probe.is_empty() or not (
+        _COMPACT_DAYS[0] <= (numbers := probe.to_numpy()).min() < numbers.max() <= _COMPACT_DAYS[1]
+    ):
+        return False
+    return not to_dates(read_column(probe, "text")[0], None).has_nulls()
 
 
 def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = False) -> ColumnKind:
@@ -65,7 +83,8 @@ def kind_of(name: str, column: pl.Series, first: bool = False, declared: bool = 
 def _counts_rows(values: pl.Series) -> bool:
     """Nearly consecutive, allowing for a table that is a sample of the rows. A run of years is no counter."""
     low, high = values.cast(pl.Float64).to_numpy().min(), values.cast(pl.Float64).to_numpy().max()
-    return len(values) >= _ROWS_TO_TELL_IDS and high - low < 3 * len(values) and not 1500 < low < high < 2200
+    are_years = _YEARS[0] < low < high < _YEARS[1]
+    return len(values) >= _ROWS_TO_TELL_IDS and high - low < _STEPS_OF_A_COUNTER * len(values) and not are_years
 
 
 def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bool) -> ColumnKind:
@@ -80,18 +99,25 @@ def _kind_of_text(name: str, values: pl.Series, distinct: int, all_different: bo
     ):
         return kind
     spaced = probe.str.contains(" ").sum() > len(probe) / 2
-    if len(values) >= _ROWS_TO_TELL_IDS and distinct > (0.5 if spaced else 0.98) * len(values):
+    if len(values) >= _ROWS_TO_TELL_IDS and distinct > (0.5 if spaced else _ALL_BUT_TYPOS) * len(values):
         return "text" if spaced else "id"
     return "category"
 
 
 def _kind_of_digits(probe: pl.Series, values: pl.Series, distinct: int) -> ColumnKind | None:
-    digits_alone = to_numbers(probe).is_not_null().mean()
-    if distinct > 2 and digits_alone >= _NEARLY_ALL and not probe.str.contains("^0[0-9]").any():  # type: ignore[operator]
-        return "number" if digits_alone > 0.98 or distinct < 0.5 * len(values) else "category"  # type: ignore[operator]
-    if max(to_dates(probe, order).count() for order in ("dmy", "mdy")) >= _NEARLY_ALL * len(probe):
+    def nearly_all(count: Callable[[pl.Series], float]) -> bool:
+        few = probe.gather_every(1 + len(probe) // _FIRST_LOOK)  # which rule out most columns
+        return 2 * count(few) > len(few) and count(probe) >= _NEARLY_ALL * len(probe)
+
+    def count_quantities(text: pl.Series) -> float:
+        amounts = text.str.contains("[.,'(]") & to_amounts(text, ".").is_not_null()
+        return len(text.filter(amounts | text.str.contains(QUANTITY_PATTERN)))
+
+    numbers = to_numbers(probe).count() / len(probe)
+    if distinct > 2 and numbers >= _NEARLY_ALL and not probe.str.contains("^0[0-9]").any():
+        return "number" if numbers > _ALL_BUT_TYPOS or 2 * distinct < len(values) else "category"
+    if nearly_all(lambda text: max(to_dates(text, order).count() for order in OTHER_ORDER)):
         return "date"
-    units = probe.str.extract(r"(\pL+)$").drop_nulls().n_unique()
-    amounts = probe.str.contains("[.,'(]") & to_amounts(probe, ".").is_not_null()
-    quantities = (amounts | probe.str.contains(QUANTITY_PATTERN)).sum()
-    return "category" if units <= _MOST_UNITS and quantities >= _NEARLY_ALL * len(probe) else None
+    if nearly_all(count_quantities) and probe.str.extract(r"(\pL+)$").drop_nulls().n_unique() <= _MOST_UNITS:
+        return "category"
+    return None
