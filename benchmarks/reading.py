@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import duration, fit_in_parallel, header, machine, row
+from timing import best_times, duration, header, machine, row
 
 import featwright as fw
 
 ROWS_AT_ONCE = 500_000
 
 
-def made_up(part):
+def synthetic(part):
     """An id, six fractions, four counts, three categories, a date and a boolean."""
     rng, rows = np.random.default_rng(part), ROWS_AT_ONCE
     columns = {"id": np.arange(rows) + part * rows}
@@ -25,8 +25,8 @@ def made_up(part):
 
 
 FILES = {
-    "numbers, categories, ISO dates": made_up,
-    "and codes with leading zeros": lambda part: made_up(part).with_columns(
+    "numbers, categories, ISO dates": synthetic,
+    "and codes with leading zeros": lambda part: synthetic(part).with_columns(
         code=pl.col("count4").cast(pl.String).str.zfill(5)
     ),
 }
@@ -44,9 +44,7 @@ def main(gigabytes=1.0):
                     parts += 1
             codes = {"code": pl.String} if "code" in make(0).columns else None  # which Polars would read as numbers
             assert fw.read(path).equals(pl.read_csv(path, schema_overrides=codes))
-            best = fit_in_parallel(
-                {"polars": lambda p=path: pl.read_csv(p), "ours": lambda p=path: fw.read(p)}, least=5
-            )
+            best = best_times({"polars": lambda p=path: pl.read_csv(p), "ours": lambda p=path: fw.read(p)}, least=5)
             size = f"{path.stat().st_size / 1e9:.2f} GB"
             row(name, size, *map(duration, best.values()), f"{best['ours'] / best['polars']:.2f}")
 

@@ -1,6 +1,6 @@
 """One pipeline on Spark, in Featwright and in pyspark.ml: fitted on Parquet files, and then applied to them.
 
-    python benchmarks/spark.py [--rows 5000000] [--rounds 3] [--master 'local[*]']
+    python benchmarks/spark.py [--rows 5000000] [--rounds 3] [--master 'local[*]'] [--only speed|wide|jobs]
 
 Results go to Spark's `noop` sink, which computes every value and writes none. The two take turns in one session,
 after a round on a small table that warms the JVM up. Spark's settings are its defaults, but for memory.
@@ -94,6 +94,27 @@ def speed(spark, folder, rows, rounds):
     timing.row("Ratio", *(f"{best['pyspark.ml'][i] / best['Featwright'][i]:.1f}" for i in (1, 2, 0)), "")
 
 
+def wide(spark, rounds, rows=20_000, width=32):
+    """Training features for many target-encoded columns. Featwright's are out-of-fold, and pyspark.ml's are not."""
+    names = [f"k{i}" for i in range(width)]
+    indexes, outputs = ([name + suffix for name in names] for suffix in ("_index", "_out"))
+    keys = [f"'k' || int(rand({i}) * 500) AS {name}" for i, name in enumerate(names)]
+    table = spark.range(rows).selectExpr(*keys, "int(rand(999) < 0.3) AS y").localCheckpoint()
+    indexer = feature.StringIndexer(handleInvalid="keep", inputCols=names, outputCols=indexes)
+    encoder = feature.TargetEncoder(
+        labelCol="y", handleInvalid="keep", smoothing=10, inputCols=indexes, outputCols=outputs
+    )
+    works = {
+        "Featwright": lambda: run(fw.TargetEncode(names).fit_transform(table, "y")),
+        "pyspark.ml": lambda: run(Pipeline(stages=[indexer, encoder]).fit(table).transform(table).select(outputs)),
+    }
+    results = [{name: measured(spark, work)[1:] for name, work in works.items()} for _ in range(rounds + 1)]
+    timing.header(f"{width} target-encoded columns, {rows:,} rows", "First round", "Best later round", "Jobs")
+    for name, (first, _) in results[0].items():
+        best, jobs = min(result[name] for result in results[1:])
+        timing.row(name, timing.duration(first), timing.duration(best), jobs)
+
+
 def jobs_by_width(spark):
     recipe = fw.Recipe([fw.Impute(fw.numeric(), "median"), fw.TargetEncode(), fw.Scale()])
     timing.header("Columns", "Jobs of `fit_transform`")
@@ -118,11 +139,13 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--master", default="local[*]")
     parser.add_argument("--folder", type=Path, help="for the tables, which are then kept")
-    parser.add_argument("--only", choices=["speed", "jobs"])
+    parser.add_argument("--only", choices=["speed", "wide", "jobs"])
     given = parser.parse_args()
     timing.machine("featwright", "pyspark")
     with session(given.master) as spark, tempfile.TemporaryDirectory() as scratch:
-        if given.only != "jobs":
+        if given.only in (None, "speed"):
             speed(spark, given.folder or Path(scratch), given.rows, given.rounds)
-        if given.only != "speed":
+        if given.only in (None, "wide"):
+            wide(spark, given.rounds)
+        if given.only in (None, "jobs"):
             jobs_by_width(spark)

@@ -74,7 +74,7 @@ def test_many_groups_and_moments_need_no_table_of_their_own(settings, monkeypatc
 
 def test_rows_that_come_in_another_order_each_time_keep_their_folds(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(stream, "_MAX_VALUES_IN_MEMORY", 0)
+    monkeypatch.setattr(stream, "_MOST_VALUES_IN_MEMORY", 0)
     # Equal rows are not duplicates here, so folds go by position. A pair in one fold has nothing to be encoded from.
     table = pl.DataFrame({"k": np.arange(600) // 2, "y": np.random.default_rng(0).normal(size=600)})
     shuffled = source(lambda: table.sample(fraction=1, shuffle=True))
@@ -90,7 +90,7 @@ def test_rows_that_come_in_another_order_each_time_keep_their_folds(monkeypatch,
 
 @pytest.mark.parametrize("max_in_memory", [0, 10_000])
 def test_floats_whose_last_bits_differ_each_time_move_no_row_to_another_fold(max_in_memory, monkeypatch):
-    monkeypatch.setattr(stream, "_MAX_VALUES_IN_MEMORY", max_in_memory)
+    monkeypatch.setattr(stream, "_MOST_VALUES_IN_MEMORY", max_in_memory)
     rng = np.random.default_rng(0)
     table = pl.DataFrame({"row": range(600), "amount": rng.random(600), "y": rng.normal(size=600)})
     noisy = source(lambda: table.with_columns(amount=table["amount"] + 1e-15 * rng.random(600)))
@@ -101,7 +101,7 @@ def test_floats_whose_last_bits_differ_each_time_move_no_row_to_another_fold(max
 
 def test_a_large_table_with_stable_floats_is_not_copied_but_verified(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(stream, "_MAX_VALUES_IN_MEMORY", 0)
+    monkeypatch.setattr(stream, "_MOST_VALUES_IN_MEMORY", 0)
     rng = np.random.default_rng(0)
     table = pl.DataFrame({"amount": rng.random(600), "k": np.arange(600) // 2, "y": rng.normal(size=600)})
     rows = source(lambda: table.sample(fraction=1, shuffle=True))

@@ -162,7 +162,7 @@ def test_transform_keeps_an_empty_rows_place_as_it_writes_no_id():
 
 @pytest.mark.parametrize("new", ["v;n\n8.500;1\n", "v;n\n2,125;1\n", "v\tn\n2,125\t1\n"])
 def test_a_frame_that_has_lost_its_files_format_leads_to_a_question(new):
-    derived = fw.read(file("v;n\n1.234,5;1\n2,25;2\n", "train.csv")).drop("n")
+    derived = pl.DataFrame(fw.read(file("v;n\n1.234,5;1\n2,25;2\n", "train.csv")).drop("n"))
     recipe = fw.Recipe([fw.Derive({"twice": "v * 2"})]).fit(derived)
     with pytest.raises(fw.DataError, match="--decimal"):
         fw.read(file(new), types=recipe.file_types())

@@ -57,7 +57,7 @@ class MarkChoice:
             usual = self.separator != ";"
         if usual and not file_marks:
             return "."
-        raise self._question(name)
+        raise self._ambiguity(name)
 
     @functools.cached_property
     def _votes(self) -> dict[Mark, tuple[int, int, int]]:
@@ -75,23 +75,23 @@ class MarkChoice:
             return other
         if own:
             return mark
-        # No cell speaks for training's mark, so the separator and the file's other columns are heard too.
+        # No cell shows training's mark, so the separator and the file's other columns count as evidence too.
         by_separator = _USUAL_MARK.get(self.separator) == other
         by_file = by_separator and self._file_marks == {other}
         doubtful = evidence.example.get(None, "")
-        # Training recorded no format if its numbers were plain, or came in a frame that was derived from a file's.
+        # Training recorded no format if its numbers were plain, or came in a frame that lost it, as a pandas copy does.
         is_open = self.trained[name].format.decimal is None
         if by_separator and mark in doubtful and (is_open or other not in marks):
-            raise self._question(name)
+            raise self._ambiguity(name)
         if other not in marks:  # training makes it likelier that the other mark separates thousands
             return other if by_file and against > ambiguous else mark
         if by_file and (against or other in doubtful):
             return other
         if other in doubtful and (by_separator or against or (is_open and self.separator != ",")):
-            raise self._question(name)
+            raise self._ambiguity(name)
         return mark
 
-    def _question(self, name: str) -> DataError:
+    def _ambiguity(self, name: str) -> DataError:
         cell = self.evidence[name].example[None]
         return DataError(
             f"In {name!r}, {cell} may have a decimal {'comma' if ',' in cell else 'point'} "

@@ -21,12 +21,12 @@ from featwright.tables.codes import may_hold_codes, unless_code
 from featwright.tables.copies import cropped, parse_range, rewritten, without
 from featwright.tables.footers import find_footer
 from featwright.tables.formula_text import unguarded
+from featwright.tables.inference import Survey, conversions
 from featwright.tables.interruptions import count_empty_end, count_possible_interruptions, spans_to_cut
 from featwright.tables.layout import Layout, find_layout, find_separator
 from featwright.tables.options import ReadOptions
 from featwright.tables.records import SHEET_LINE_BREAK, SHEET_SEPARATOR, Record, too_long
 from featwright.tables.sources import File, as_text, recoded, rewound, size_of, start_of
-from featwright.tables.values import Survey, conversions
 
 _HEAD_CHARACTERS = 500_000
 _HEAD_ROWS = 1_000
@@ -141,8 +141,8 @@ def _head(file: File, first_line: int = 1) -> str:
     return (head + rest).replace("\n\ufeff", "\n")  # where files were joined end to end
 
 
-class _Pass:
-    """One reading of the rows. Columns go by their positions: Polars would take some names, as `^x$`, for patterns."""
+class _Parser:
+    """One pass over the rows. Columns go by their positions: Polars would take some names, as `^x$`, for patterns."""
 
     def __init__(self, rows: _Rows, layout: Layout, options: ReadOptions) -> None:
         self.rows, self.layout, self.options = rows, layout, options
@@ -152,12 +152,12 @@ class _Pass:
         has_returns = b"\r" in start and any(b"\r" in part for part in start.split(b'"')[1::2])
         # How a line break inside a value is written, if not as a line feed.
         self.line_break = SHEET_LINE_BREAK if layout.separator == SHEET_SEPARATOR else "\r\n" if has_returns else None
-        self.untidy: set[str] = set()
+        self.needs_trimming: set[str] = set()
 
-    def cells(self, plain: Mapping[str, Survey], wary: bool = False) -> pl.LazyFrame:
-        """Text as it is written, but for the `plain` columns, which are parsed: if `wary`, with an eye for codes."""
+    def cells(self, plain: Mapping[str, Survey], check_codes: bool = False) -> pl.LazyFrame:
+        """Text as it is written, but the `plain` columns are parsed. With `check_codes`, that fails at 007."""
         dtypes = {key: dtype for key, survey in plain.items() if (dtype := survey.plain_dtype) is not None}
-        watched = {key: dtypes.pop(key) for key in plain if wary and dtypes[key].is_numeric()}
+        checked = {key: dtypes.pop(key) for key in plain if check_codes and dtypes[key].is_numeric()}
         return pl.scan_csv(
             rewound(self.rows.file),
             has_header=False,
@@ -166,9 +166,9 @@ class _Pass:
             schema={key: dtypes.get(key, pl.String()) for key in self.surveys},
             null_values={key: word for key, survey in plain.items() for word in survey.missing_words} or None,
             missing_columns="insert",
-        ).with_columns(unless_code(pl.col(key), dtype) for key, dtype in watched.items())
+        ).with_columns(unless_code(pl.col(key), dtype) for key, dtype in checked.items())
 
-    def tidied(self, batch: pl.DataFrame) -> pl.DataFrame:
+    def trimmed(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Looking at each value's ends takes a third of the time that trimming does, and most files need no more."""
         text = pl.col(pl.String)
         starts_well = text.is_between(pl.lit("("), pl.lit("~")).all()  # spaces, quotes and # come before
@@ -178,13 +178,13 @@ class _Pass:
         found = batch.lazy().select(pl.len(), starts_well & ends_well, longest, finite).collect().row(0, named=True)
         for key, survey in self.surveys.items():
             if key in found and (self.line_break or not found[key]):
-                self.untidy.add(key)
+                self.needs_trimming.add(key)
             if (length := found.get(f"longest {key}") or 0) > limits.CELL_CHARACTERS:
                 raise too_long(f"in {survey.name!r}")
             if length >= 2 * len(self.layout.header) and self.rows.repair < _Repair.QUOTES:  # it may hold a whole line
                 self._check_line_breaks(batch[key])
             survey.infinite |= not found.get(f"finite {key}", True)
-        return self._tidy(batch.lazy()).collect(engine="in-memory")
+        return self._trim(batch.lazy()).collect(engine="in-memory")
 
     def _check_line_breaks(self, text: pl.Series) -> None:
         """A value that stray quotes made of several lines has the separators of the rows that it swallowed."""
@@ -193,11 +193,11 @@ class _Pass:
             if (separators >= breaks * (len(self.layout.header) - 1) / 2).all():
                 raise _IrregularRows
 
-    def _tidy(self, cells: pl.LazyFrame) -> pl.LazyFrame:
+    def _trim(self, cells: pl.LazyFrame) -> pl.LazyFrame:
         """Trimmed, with empty cells as missing values."""
-        if not self.untidy:
+        if not self.needs_trimming:
             return cells
-        text = pl.col(sorted(self.untidy))
+        text = pl.col(sorted(self.needs_trimming))
         cells = cells.with_columns(text.str.strip_chars())
         if self.line_break:
             cells = cells.with_columns(text.str.replace_all(self.line_break, "\n", literal=True))
@@ -216,15 +216,15 @@ class _Pass:
         for column in batch.get_columns() if len(batch) else ():
             self.surveys[column.name].add(column)
 
-    def through(self, cells: pl.LazyFrame, keep: bool) -> pl.LazyFrame:
+    def surveyed(self, cells: pl.LazyFrame, keep: bool) -> pl.LazyFrame:
         """The rows of data, once all their values have been surveyed."""
-        kept, count, doubtful = [self.tidied(cells.collect())] if keep else [], 0, 0
-        for batch in kept or map(self.tidied, cells.collect_batches(lazy=True)):
+        kept, count, doubtful = [self.trimmed(cells.collect())] if keep else [], 0, 0
+        for batch in kept or map(self.trimmed, cells.collect_batches(lazy=True)):
             count, doubtful = count + len(batch), self.check_lines(batch, doubtful)
             self.survey(batch)
         if any(survey.filled for survey in list(self.surveys.values())[len(self.layout.header) :]):
             raise _IrregularRows
-        cells = kept[0].lazy() if keep else self._tidy(cells)
+        cells = kept[0].lazy() if keep else self._trim(cells)
         return cells.head(count - self.rows.empty_end) if self.rows.empty_end else cells
 
     def table(self, cells: pl.LazyFrame) -> pl.LazyFrame:
@@ -236,18 +236,18 @@ class _Pass:
 
 
 def _typed(rows: _Rows, layout: Layout, options: ReadOptions, keep: bool) -> pl.LazyFrame:
-    quick = _Pass(rows, layout, options)
+    quick = _Parser(rows, layout, options)
     head = quick.cells({}).head(_HEAD_ROWS + 1).collect()
     if len(head) <= _HEAD_ROWS:  # read again: asked for a head, Polars can pass over a quote that is never closed
-        return quick.table(quick.through(quick.cells({}), keep=True))
+        return quick.table(quick.surveyed(quick.cells({}), keep=True))
     # Polars' own parsing is the quickest, and fails on any value that calls for another type than the first rows
     # do. Only codes such as 007 would pass for numbers, so where the bytes show some, each number is looked at.
-    quick.check_lines(head := quick.tidied(head))
+    quick.check_lines(head := quick.trimmed(head))
     quick.survey(head)
     plain = {key: survey for key, survey in quick.surveys.items() if survey.plain_dtype is not None}
-    quick.untidy -= plain.keys()
+    quick.needs_trimming -= plain.keys()
     if plain:
         with contextlib.suppress(pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
-            return quick.table(quick.through(quick.cells(plain, may_hold_codes(rows.file, layout.separator)), keep))
-    thorough = _Pass(rows, layout, options)
-    return thorough.table(thorough.through(thorough.cells({}), keep))
+            return quick.table(quick.surveyed(quick.cells(plain, may_hold_codes(rows.file, layout.separator)), keep))
+    thorough = _Parser(rows, layout, options)
+    return thorough.table(thorough.surveyed(thorough.cells({}), keep))

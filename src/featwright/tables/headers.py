@@ -187,7 +187,7 @@ def _is_no_stray_word(label: Record, rows: Sequence[Record]) -> bool:
 
 
 def _doubts(line: Record, rows: list[Record]) -> list[str]:
-    """Where the reading that keeps most lines was taken, but another is plausible."""
+    """Warnings, where the layout that keeps most lines was taken but another is plausible."""
     if fits(line, typed_columns(rows)) and not _names(line, rows) and line.filled[0] != "0":
         return [f"Took the names from {line.place}, {line}. If that is data, use --no-header."]
     for position, row in enumerate(rows[:-2][:_MOST_JOINED] if line.extent == 2 else ()):  # as a key and its value

@@ -41,8 +41,8 @@ def count_possible_interruptions(cells: pl.DataFrame, layout: Layout) -> int:
     for line in layout.found.lines if layout.found.is_certain else ():
         column = cells.to_series(last := min(line.extent, cells.width) - 1)
         if column.dtype != pl.Boolean:  # or the name would have failed to parse
-            count += (column == pl.Series([line.fields[last]]).cast(column.dtype, strict=False)).sum()
-    return int(count)
+            count += int((column == pl.Series([line.fields[last]]).cast(column.dtype, strict=False)).sum())
+    return count
 
 
 def count_empty_end(file: File, layout: Layout) -> int:

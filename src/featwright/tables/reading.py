@@ -18,7 +18,7 @@ from featwright.parsing.zones import allow_fixed_offsets, zone_of_offset
 from featwright.plan import Plan
 from featwright.tables import limits, sources
 from featwright.tables.column_types import with_conversions, with_stated_types
-from featwright.tables.days import DateColumn
+from featwright.tables.date_columns import DateColumn
 from featwright.tables.delimited import read_delimited
 from featwright.tables.frames import with_formats
 from featwright.tables.json_rows import looks_like_json, scan_json

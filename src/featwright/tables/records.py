@@ -26,6 +26,7 @@ _KINDS: dict[CellKind, re.Pattern[str]] = {
     "number": re.compile(r"\W*\d[\W\d]*(?:[eE][+-]?\d+)?"),
     "boolean": re.compile("true|false", re.IGNORECASE),
 }
+_SHORT = 40  # characters: no number or date is longer, and a message shows no more of a line
 _ROWS_FOR_KINDS = 50
 _SHARE_OF_KIND = 0.9  # of a column's values, which leaves room for a typo
 
@@ -37,7 +38,7 @@ def _short_cell_kind(text: str) -> CellKind:
 
 def cell_kind(text: str) -> CellKind:
     """Enough to tell names from values. A column's type is settled later, by stricter rules."""
-    return "missing" if text in MISSING_AMONG_NUMBERS else "word" if len(text) > 40 else _short_cell_kind(text)
+    return "missing" if text in MISSING_AMONG_NUMBERS else "word" if len(text) > _SHORT else _short_cell_kind(text)
 
 
 @dataclass(eq=False)
@@ -92,8 +93,8 @@ class Record:
         return f"{'row' if self.separator == SHEET_SEPARATOR else 'line'} {self.number}"
 
     def __str__(self) -> str:
-        text = ", ".join(self.filled[:9]).replace(SHEET_LINE_BREAK, "\n")
-        return repr(text if len(text) <= 40 else text[:37] + "...")
+        text = ", ".join(self.filled[:_SHORT]).replace(SHEET_LINE_BREAK, "\n")
+        return repr(text if len(text) <= _SHORT else text[: _SHORT - 3] + "...")
 
 
 def first_records(lines: Iterable[str], separator: str, count: int, number: int = 1) -> list[Record]:

@@ -175,9 +175,8 @@ def in_utf8(file: File, encoding: str | None) -> File:
 
     if encoding is None:
         sample = _lines_beyond_ascii(file)
-        encoding = chardet.detect(sample, max_bytes=len(sample) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)[
-            "encoding"
-        ]
+        found = chardet.detect(sample, max_bytes=len(sample) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)
+        encoding = found["encoding"]
     if encoding is None:
         raise FileError("This is not a text file, or it has stray control characters. If so, name its --encoding.")
     try:

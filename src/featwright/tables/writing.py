@@ -184,11 +184,10 @@ def _stream(table: pl.LazyFrame, write_rows: Callable[[pl.LazyFrame], object]) -
         sizes.append(len(batch))
         return batch
 
+    rows = table.map_batches(counted, streamable=True)
     with ThreadPoolExecutor(1) as pool:
         try:
-            pool.submit(
-                contextvars.copy_context().run, write_rows, table.map_batches(counted, streamable=True)
-            ).result()
+            pool.submit(contextvars.copy_context().run, write_rows, rows).result()
         finally:
             stopped.set()
     return sum(sizes)

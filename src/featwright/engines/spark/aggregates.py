@@ -52,16 +52,11 @@ def aggregate(
         sql = f"SELECT {by}, count(1) AS a0, min(struct(-n, value0)).value0 AS a1 FROM ({counts}) GROUP BY {by}"
     found = fetch(rows.sparkSession.sql(f"WITH stacked AS ({_stacked(names, queries)}) {sql}", rows=rows))
     parts = found.partition_by("query_id", as_dict=True)
-    return [
-        parts.get((i,), found.clear()).select(
-            *keys,
-            **{
-                name: f"a{j}"
-                for j, name in enumerate(q.stats if isinstance(q, AggregateQuery) else ("distinct", "mode"))
-            },
-        )
-        for i, q in enumerate(queries)
-    ]
+    answers = []
+    for i, query in enumerate(queries):
+        results = query.stats if isinstance(query, AggregateQuery) else ("distinct", "mode")
+        answers.append(parts.get((i,), found.clear()).select(*keys, **{x: f"a{j}" for j, x in enumerate(results)}))
+    return answers
 
 
 def _values(query: AggregateQuery | DistinctQuery) -> list[Expr]:

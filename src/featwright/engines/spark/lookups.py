@@ -43,8 +43,8 @@ class SharedLookups(Lookups):
             or levels.str.contains(f"[{_NEXT}{_MAPS_TO}]").any()
         ):
             return super().map_spellings(table, x)
-        pairs = zip([*folds, *([] if small else levels)], [*levels, *([] if small else levels)], strict=True)
-        entries = _NEXT.join(f"{key}{_MAPS_TO}{level}" for key, level in dict(pairs).items())
+        pairs = dict(zip(folds, levels, strict=True)) | ({} if small else {level: level for level in levels})
+        entries = _NEXT.join(f"{key}{_MAPS_TO}{level}" for key, level in pairs.items())
         find = f"try_element_at(str_to_map({{1}}, '{_NEXT}', '{_MAPS_TO}'), {{0}})"  # one literal is quick to parse
         folded = q(find, "text", text.lower(q, text.trim(q, x)), entries)
         # This keeps the generated method for the features short enough for the JVM to compile.

@@ -172,11 +172,9 @@ class SparkTable(LargeTable):
             by_shape[query if isinstance(query, SampleQuery) else shape_of(query)].append(query)
 
         def run(alike: list[Any]) -> list[Any]:
-            return (
-                [self._answer_sample(alike[0])]
-                if isinstance(alike[0], SampleQuery)
-                else aggregate(*self._columns_of(alike), alike)
-            )
+            if isinstance(alike[0], SampleQuery):
+                return [self._answer_sample(alike[0])]
+            return aggregate(*self._columns_of(alike), alike)
 
         with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
             # The threads take on the caller's job group and tags, by which its jobs are watched and cancelled.

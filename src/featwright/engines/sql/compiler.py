@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from featwright.engines.sql.layout import layout
+from featwright.engines.sql.ctes import layout
 from featwright.engines.sql.lookups import Lookups, merged
 from featwright.errors import ExportError
 from featwright.expr import Call, Column, Const, Expr, Feature, Input, Lookup, LookupTable, walk

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
 from featwright.engines.sql.compiler import SourceColumn, select
-from featwright.engines.sql.layout import qualified
+from featwright.engines.sql.ctes import qualified
 from featwright.engines.sql.lookups import values_of
 from featwright.errors import ExportError, ParameterError, listed, no_such_choice, no_such_columns, notify
 from featwright.expr import Expr, Input, Type

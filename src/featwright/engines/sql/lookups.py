@@ -17,7 +17,7 @@ from featwright.expr.sql.writer import Magnitude, Term, Writer
 from featwright.expr.types import DTYPES, type_of_dtype
 
 _MOST_CASES = 16
-_SHALLOW = 5  # layers
+_SHALLOW = 5  # layers of a key's lineage, that Spark's planner can write out in good time
 STAND_INS = {"number": 0.0, "integer": 0, "text": "", "boolean": False}
 
 

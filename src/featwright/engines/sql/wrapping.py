@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_WIDTH = 110
+_WIDTH, _FULL_LINE = 110, 80  # a list is broken at the first comma after a full line
 _QUOTED = {
     "duckdb": r"""'[^']*'|"[^"]*\"""",
     "postgres": r"""E'(?:[^'\\]|''|\\.)*'|'[^']*'|"[^"]*\"""",
@@ -52,7 +52,7 @@ def _lines(group: _Group, indent: str) -> str:
             parts.append(_lines(item, inner))
         elif item == " END" and breaks:
             parts.append(f"\n{indent}END")
-        elif item in breaks and (item != ", " or line > _WIDTH - 30):
+        elif item in breaks and (item != ", " or line > _FULL_LINE):
             parts.append(f",\n{inner}" if item == ", " else f"\n{inner}{item[1:]}")
             line = 0
         else:

@@ -12,7 +12,7 @@ from featwright.expr import Expr
 from featwright.plan.queries import AggregateQuery, DistinctQuery, Query, SampleQuery, key_names
 from featwright.sampling import sample_rows
 
-_ROWS_WORTH_MERGING = 100_000
+_ROWS_WORTH_MERGING, _MOST_PARTS = 100_000, 100
 
 
 class Collector(Protocol):
@@ -52,7 +52,7 @@ class _PartialAggregates:
 
     def add(self, part: pl.DataFrame) -> None:
         self.frames.append(part)
-        if len(self) > max(2 * len(self.frames[0]), _ROWS_WORTH_MERGING) or len(self.frames) > 100:
+        if len(self) > max(2 * len(self.frames[0]), _ROWS_WORTH_MERGING) or len(self.frames) > _MOST_PARTS:
             self.merged()
 
     def merged(self) -> pl.DataFrame:

@@ -26,9 +26,9 @@ from featwright.plan.queries import DistinctQuery, Query, SampleQuery
 from featwright.threads import each
 
 BATCH_VALUES = 6_000_000  # in one batch, inputs and results together
-VALUES_TO_COUNT = 3_000_000  # the limit distinct values that are held at a time
+VALUES_TO_COUNT = 3_000_000  # the most distinct values that are held at a time
 _MOST_ROWS = 200_000
-_MAX_VALUES_IN_MEMORY = 3_000_000  # a larger table is copied to a file
+_MOST_VALUES_IN_MEMORY = 3_000_000  # a larger table is copied to a file
 
 Batch = Mapping[str, pl.Series]
 
@@ -89,7 +89,7 @@ class Stream(LargeTable):
 
     @property
     def _is_small(self) -> bool:
-        return self.rows * len(self.schema) <= _MAX_VALUES_IN_MEMORY
+        return self.rows * len(self.schema) <= _MOST_VALUES_IN_MEMORY
 
     def _make_copy(self) -> None:
         if self._is_copy:

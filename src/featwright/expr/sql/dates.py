@@ -31,12 +31,12 @@ def _if_digits(q: Writer, x: Term) -> Term:
     return q.named(q("CASE WHEN ascii({0}) <= 57 THEN CAST({0} AS INTEGER) END", "integer", x))
 
 
-def _plain(q: Writer, x: Term) -> Term:
+def _trimmed_lower(q: Writer, x: Term) -> Term:
     return q.named(q("lower({0}<by_code_point>)", "text", trim(q, x)))
 
 
 def _day(q: Writer, text: Term, order: dates.Order | None, last_year: int) -> Term:
-    text = _plain(q, text)
+    text = _trimmed_lower(q, text)
     a, b, c = (
         q.named(q("coalesce({0}, {1})", "text", *(group(q, text, f"^{p}$", n) for p in (dates.DAY, dates.COMPACT_DAY))))
         for n in (1, 2, 3)
@@ -60,10 +60,8 @@ def _day(q: Writer, text: Term, order: dates.Order | None, last_year: int) -> Te
         "integer", year, last_year,
     )  # fmt: skip
     names = [(q.constant(name), q.constant(number)) for name, number in dates.MONTHS.items()]
-    year, month = (
-        q.named(year),
-        q.named(q("coalesce({0}, {1})", "integer", _if_digits(q, month), q.case(names, of=month))),
-    )
+    year = q.named(year)
+    month = q.named(q("coalesce({0}, {1})", "integer", _if_digits(q, month), q.case(names, of=month)))
     return q(
         "CASE WHEN {0} >= 1 AND {1} BETWEEN 1 AND 12 AND {2} BETWEEN 1 AND {3}"
         " THEN <make_date>({0}, {1}, {2}, 0, 0, 0) END",
@@ -72,7 +70,7 @@ def _day(q: Writer, text: Term, order: dates.Order | None, last_year: int) -> Te
 
 
 def _microseconds_of_clock(q: Writer, text: Term) -> Term:
-    text = _plain(q, text)
+    text = _trimmed_lower(q, text)
     hour, minute, second, fraction, half = (group(q, text, f"^{dates.CLOCK}$", n) for n in range(1, 6))
     hour = q(
         "CASE WHEN {1} IS NULL THEN {0} WHEN {0} <= 12 THEN {0} % 12 + CASE {1} WHEN 'p' THEN 12 ELSE 0 END END",
@@ -158,7 +156,10 @@ def converted(q: Writer, date: Term, old: str, new: str) -> Term:
     if old == new:
         return date
     # PostgreSQL would take a name such as CET for an abbreviation, which has no summer time. A colon rules that out.
-    names = [f":{name}" if q.dialect.name == "postgres" and "/" not in name != "UTC" else name for name in (old, new)]
+    names = [
+        f":{name}" if q.dialect.name == "postgres" and "/" not in name and name != "UTC" else name
+        for name in (old, new)
+    ]
     return q(
         {"spark": "convert_timezone({1}, {2}, {0})", "": "timezone({2}, timezone({1}, {0}))"}, "date", date, *names
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -76,17 +76,12 @@ class Dialect:
     def _text(self, text: str) -> str:
         """A string literal. Unprintable characters are escaped, so that no editor can alter them."""
         if self.name == "duckdb":
-            parts = [
-                part
-                for printable, run in itertools.groupby(text, str.isprintable)
-                for part in _for_duckdb(printable, run)
-            ]
+            parts = list(_for_duckdb(text))
             return f"({' || '.join(parts)})" if len(parts) > 1 else "".join(parts) or "''"
         if self.name == "spark":
             parts = list(_for_spark(text))
-            return (
-                f"concat({', '.join(parts)})" if len(parts) > 1 or _SPARK_VARIABLE in text else "".join(parts) or "''"
-            )
+            is_split = len(parts) > 1 or _SPARK_VARIABLE in text
+            return f"concat({', '.join(parts)})" if is_split else "".join(parts) or "''"
         if "\0" in text:
             raise ExportError(f"PostgreSQL's text can't hold the NUL character in {text[:40]!r}.")
         escaped = _escaped(text).replace("'", "''")
@@ -94,8 +89,10 @@ class Dialect:
         return f"E'{escaped}'" if "\\" in escaped else f"'{escaped}'"
 
 
-def _for_duckdb(printable: bool, run: Iterable[str]) -> list[str]:
-    return ["'" + "".join(run).replace("'", "''") + "'"] if printable else [f"chr({ord(c)})" for c in run]
+def _for_duckdb(text: str) -> Iterator[str]:
+    for printable, run in itertools.groupby(text, str.isprintable):
+        part = "".join(run)
+        yield from ["'" + part.replace("'", "''") + "'"] if printable else (f"chr({ord(c)})" for c in part)
 
 
 def _for_spark(text: str) -> Iterator[str]:
@@ -104,12 +101,10 @@ def _for_spark(text: str) -> Iterator[str]:
         part = "".join(run)
         if plain:
             yield "'" + part.replace(_SPARK_VARIABLE, "$', '{") + "'"
+        elif len(part) == 1 and part.isascii():
+            yield f"chr({ord(part)})"
         else:
-            yield (
-                f"chr({ord(part)})"
-                if len(part) == 1 and part.isascii()
-                else f"CAST(X'{part.encode().hex()}' AS STRING)"
-            )
+            yield f"CAST(X'{part.encode().hex()}' AS STRING)"
 
 
 def _escaped(text: str) -> str:

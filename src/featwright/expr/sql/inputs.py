@@ -69,7 +69,7 @@ def read(q: Writer, name: str, stored: Stored | None, wanted: Type, format: Form
         return _from_any_type(q, raw, wanted, format)
     if stored == "instant" and wanted == "text" and format.zone:
         return _instant_as_text(q, raw)
-    x = _plain(q, raw, stored, format.zone)
+    x = _as_stored(q, raw, stored, format.zone)
     if x.type == wanted:
         return x
     if not convertible(x.type, wanted):
@@ -96,10 +96,10 @@ def untouched(q: Writer, name: str, stored: Stored | None, wanted: Type, x: Term
     if q.dialect.name == "postgres":
         return q("coalesce({0}, {1}::text::numeric)", "number", whole(q, x), x)
     if q.dialect.name == "duckdb":  # text is written anew, as a cast can't read an amount
-        translated = q(
+        as_text = q(
             "cast_to_type(coalesce(CAST({0} AS VARCHAR), CAST({1} AS VARCHAR)), {2})", "text", whole(q, x), x, raw
         )
-        raw = q.case([(_holds(q, raw, "text"), translated)], raw)
+        raw = q.case([(_has_type(q, raw, "text"), as_text)], raw)
     readable = q("CASE WHEN {0} IS NOT NULL THEN {1} END", "number", x, raw)
     forms = {"duckdb": "TRY(replace_type({0}, NULL::VARCHAR, NULL::DECIMAL(38, 18)))", "spark": "{0}"}
     return q(forms, "number", readable)
@@ -118,16 +118,17 @@ def normalized(q: Writer, x: Term, format: Format) -> Term:
 def map_spellings(q: Writer, x: Term, aliases: Mapping[str | None, str | None]) -> Term:
     x, spellings = q.named(x), dict[str | None, list[str]]()
     branches = [(q("{0} IS NULL", "boolean", x), q.constant(aliases[None], "text"))] if None in aliases else []
-    for spelling, meant in aliases.items():
+    for spelling, canonical in aliases.items():
         if spelling is not None:
-            spellings.setdefault(meant, []).append(spelling)
+            spellings.setdefault(canonical, []).append(spelling)
     branches += [
-        (q("{0} IN ({1})", "boolean", x, words), q.constant(meant, "text")) for meant, words in spellings.items()
+        (q("{0} IN ({1})", "boolean", x, words), q.constant(canonical, "text"))
+        for canonical, words in spellings.items()
     ]
     return q.case(branches, x)
 
 
-def _plain(q: Writer, raw: Term, stored: Stored, zone: str | None) -> Term:
+def _as_stored(q: Writer, raw: Term, stored: Stored, zone: str | None) -> Term:
     if stored == "instant":
         return _finite_date(q, _local(q, raw, zone))
     if stored == "duration":
@@ -157,11 +158,8 @@ def _parse_number(q: Writer, written: Term, wanted: Type, format: Format, otherw
     """`written` has been through `amounts.in_ascii`. Where it is NULL, the plain number `otherwise` is read."""
     written = q.named(written)
     plain = amounts.plain_amount(q, written, format.marks(wanted == "integer"))
-    plain = (
-        plain
-        if otherwise is None
-        else q("CASE WHEN {0} IS NULL THEN {1} ELSE {2} END", "text", written, otherwise, plain)
-    )
+    if otherwise is not None:
+        plain = q("CASE WHEN {0} IS NULL THEN {1} ELSE {2} END", "text", written, otherwise, plain)
     plain = q.named(plain) if wanted == "integer" else plain
     number = finite(q, text.decimal(q, plain))
     if format.duration:
@@ -204,7 +202,7 @@ def _long(q: Writer, x: Term) -> Term:
 # For a column whose type is not known. Each branch must compile for any type, which a cast through text does.
 
 
-def _holds(q: Writer, raw: Term, kind: str) -> Term:
+def _has_type(q: Writer, raw: Term, kind: str) -> Term:
     return q(_TYPE_NAMES[q.dialect.name][kind], "boolean", raw)
 
 
@@ -216,14 +214,14 @@ def _from_any_type(q: Writer, raw: Term, wanted: Type, format: Format) -> Term:
     return _truth(q, _as_text(q, raw, format)) if wanted == "boolean" else _as_text(q, raw, format)
 
 
-def _spelt(q: Writer, raw: Term) -> Term:
+def _cast_to_text(q: Writer, raw: Term) -> Term:
     """As text. PostgreSQL would write dates and money as the session's settings say, but its JSON has ISO dates."""
     if q.dialect.name != "postgres":
         return q.cast(raw, "text")
     return q(
         f"CASE WHEN {{1}} THEN translate(to_json({{0}})::text, 'T\"', ' ') WHEN {_POSTGRES_TYPE} = 'money'::regtype"
         " THEN {0}::text::money::numeric::text ELSE {0}::text END",
-        "text", raw, _holds(q, raw, "date"),
+        "text", raw, _has_type(q, raw, "date"),
     )  # fmt: skip
 
 
@@ -239,11 +237,11 @@ def _as_number_in_postgres(q: Writer, raw: Term, wanted: Type, format: Format) -
 
 
 def _amount_if_text(q: Writer, raw: Term) -> Term:
-    return q.case([(_holds(q, raw, "text"), amounts.in_ascii(q, q.cast(raw, "text")))])
+    return q.case([(_has_type(q, raw, "text"), amounts.in_ascii(q, q.cast(raw, "text")))])
 
 
 def _as_number(q: Writer, raw: Term, wanted: Type, format: Format) -> Term:
-    parsed, is_text = _parse_number(q, _amount_if_text(q, raw), wanted, format), _holds(q, raw, "text")
+    parsed, is_text = _parse_number(q, _amount_if_text(q, raw), wanted, format), _has_type(q, raw, "text")
     duration = " WHEN typeof({0}) = 'INTERVAL' THEN epoch(TRY_CAST({0} AS INTERVAL))" * (q.dialect.name == "duckdb")
     template = f"CASE WHEN {{1}} THEN {{2}}{duration} ELSE TRY_CAST({{0}} AS DOUBLE) END"
     long = parsed.long and q.named(q.case([(is_text, parsed.long)], _long(q, raw)))
@@ -251,27 +249,27 @@ def _as_number(q: Writer, raw: Term, wanted: Type, format: Format) -> Term:
 
 
 def _as_text(q: Writer, raw: Term, format: Format) -> Term:
-    translated = q.named(_spelt(q, raw))
+    as_text = q.named(_cast_to_text(q, raw))
     cast = "CAST({1} AS float8)" if q.dialect.name == "postgres" else "TRY_CAST({1} AS DOUBLE)"
-    number = q.named(q(f"CASE WHEN {{0}} THEN {cast} END", "number", _holds(q, raw, "number"), translated))
+    number = q.named(q(f"CASE WHEN {{0}} THEN {cast} END", "number", _has_type(q, raw, "number"), as_text))
     written = q(
         "CASE WHEN {0} = <nearest>({0}) AND abs({0}) < 9.223372036854775e18 THEN CAST(CAST({0} AS <integer>) AS <text>)"
         " WHEN abs({0}) < <infinity> THEN {3} WHEN {0} IS NOT NULL THEN NULL"
         " WHEN {1} THEN replace(left({2}, 19), ' 00:00:00', {4}) ELSE {2} END",
-        "text", number, _holds(q, raw, "date"), translated, _with_mark(q, q.cast(number, "text"), format), "",
+        "text", number, _has_type(q, raw, "date"), as_text, _with_mark(q, q.cast(number, "text"), format), "",
     )  # fmt: skip
     if format.zone:
-        is_instant = _holds(q, raw, "instant")
-        instant = q.case([(is_instant, q(_AS_INSTANT, "date", raw, translated))])
+        is_instant = _has_type(q, raw, "instant")
+        instant = q.case([(is_instant, q(_AS_INSTANT, "date", raw, as_text))])
         written = q.case([(is_instant, _instant_as_text(q, instant))], written)
     return _by_code_point(q, written)
 
 
 def _as_date(q: Writer, raw: Term, format: Format) -> Term:
-    translated = q.named(_spelt(q, raw))
-    instant, local = (q(cast, "date", raw, translated) for cast in (_AS_INSTANT, _AS_LOCAL_TIME))
-    written = q("CASE WHEN {0} THEN {1} END", "text", _holds(q, raw, "text"), translated)
-    branches = [(_holds(q, raw, "instant"), _local(q, instant, format.zone)), (_holds(q, raw, "date"), local)]
+    as_text = q.named(_cast_to_text(q, raw))
+    instant, local = (q(cast, "date", raw, as_text) for cast in (_AS_INSTANT, _AS_LOCAL_TIME))
+    written = q("CASE WHEN {0} THEN {1} END", "text", _has_type(q, raw, "text"), as_text)
+    branches = [(_has_type(q, raw, "instant"), _local(q, instant, format.zone)), (_has_type(q, raw, "date"), local)]
     return _finite_date(
         q, q.case(branches, dates.to_date(q, written, format.date_order, format.last_year, format.zone))
     )

@@ -17,9 +17,11 @@ from featwright.expr.sql.arithmetic import (
     subtract,
     unchecked,
 )
-from featwright.expr.sql.writer import ANY_SIZE, LARGEST, SMALLEST, Magnitude, Term, Writer
+from featwright.expr.sql.writer import LARGEST, SMALLEST, Magnitude, Term, Writer
 
 _ALL_INTEGERS = 2.0**52  # from here on, no float has a fraction
+_SAFE_EXPONENT = 700  # exp neither overflows nor underflows up to here
+_MOST_EDGES_IN_TURN = 16
 LOG_SIZE = Magnitude(1e-17, 745.0)
 
 
@@ -49,11 +51,8 @@ def integer(q: Writer, x: Term) -> Term:
 
 
 def rounded(q: Writer, x: Term, scale: float) -> Term:
-    forms = {
-        "duckdb": "CASE WHEN abs({0} - trunc({0})) = 0.5e0 THEN 2 * round({0} / 2) ELSE round({0}) END",
-        "postgres": "round({0})",
-        "spark": "rint({0})",
-    }
+    half_to_even = "CASE WHEN abs({0} - trunc({0})) = 0.5e0 THEN 2 * round({0} / 2) ELSE round({0}) END"
+    forms = {"duckdb": half_to_even, "": "<nearest>({0})"}
     scaled = finite(q, multiply(q, x, q.constant(scale)))
     return divide(q, q(forms, "number", scaled, size=Magnitude(1.0, scaled.size.most + 1)), q.constant(scale))
 
@@ -83,7 +82,7 @@ def power(q: Writer, base: Term, exponent: Term) -> Term:
 
 
 def exp(q: Writer, x: Term) -> Term:
-    if x.size.most < 700:
+    if x.size.most < _SAFE_EXPONENT:
         return q("exp({0})", "number", x, size=Magnitude(math.exp(-x.size.most - 1), math.exp(x.size.most + 1)))
     safe = f"CASE WHEN {{0}} < {LOG_OF_SMALLEST} THEN 0 WHEN {{0}} < {LOG_OF_LARGEST} THEN exp({{0}}) END"
     return unchecked(q, q({"postgres": safe, "": "exp({0})"}, "number", x))
@@ -103,7 +102,8 @@ def _expm1(q: Writer, x: Term) -> Term:
         f" WHEN {{0}} < {LOG_OF_LARGEST} THEN tanh({{0}} / 2) * (exp({{0}}) + 1) END"
     )
     size = Magnitude(
-        max(min(x.size.least / 2, 0.5), SMALLEST), math.exp(x.size.most + 1) if x.size.most < 700 else LARGEST
+        max(min(x.size.least / 2, 0.5), SMALLEST),
+        math.exp(x.size.most + 1) if x.size.most < _SAFE_EXPONENT else LARGEST,
     )
     result = q({"spark": "expm1({0})", "": by_tanh}, "number", x, size=size)
     return replace(result, unchecked=q.dialect.name == "spark" and size.most == LARGEST)
@@ -156,10 +156,10 @@ def clip(q: Writer, x: Term, low: float, high: float) -> Term:
 
 def _by_interval(q: Writer, x: Term, edges: list[float], below: str, results: list[Term]) -> Term:
     """The result for the interval that x lies in: by bisection, if there are many edges."""
-    if len(edges) > 16:
+    if len(edges) > _MOST_EDGES_IN_TURN:
         half = len(edges) // 2
-        sides = [(below, edges[:half], results[: half + 1]), (None, edges[half + 1 :], results[half + 1 :])]
-        lower, upper = (_by_interval(q, x, part, below, values) for _, part, values in sides)
+        lower = _by_interval(q, x, edges[:half], below, results[: half + 1])
+        upper = _by_interval(q, x, edges[half + 1 :], below, results[half + 1 :])
         return q.case([(q(f"{{0}} {below} {{1}}", "boolean", x, edges[half]), lower)], upper)
     tests = [q(f"{{0}} {below} {{1}}", "boolean", x, edge) for edge in edges]
     return q.case(zip([*tests, q("{0} IS NOT NULL", "boolean", x)], results, strict=True))
@@ -182,4 +182,4 @@ def interpolate(q: Writer, x: Term, xs: list[float], ys: list[float]) -> Term:
             rise = multiply(q, run, q.constant(slope))
         lines.append(finite(q, add(q, rise, q.constant(start))) if slope else q.constant(start))
     line = _by_interval(q, x, xs, "<", [q.constant(ys[0]), *lines, q.constant(ys[-1])])
-    return replace(line, size=Magnitude(line.size.least, min(2 * max(map(abs, ys)), ANY_SIZE.most)))
+    return replace(line, size=Magnitude(line.size.least, min(2 * max(map(abs, ys)), LARGEST)))

@@ -14,8 +14,8 @@ from featwright.expr.sql.writer import LARGEST, Magnitude, Term, Writer
 from featwright.parsing.text import COMBINING, SPACES, SPECIAL_SPACE
 
 _DIGITS = "[+-]?(?:[0-9]+(?:[.][0-9]*)?|[.][0-9]+)"
-_CASED, _UNSEEN = r"\p{Lu}\p{Ll}\p{Lt}", r"\p{Mn}\p{Me}\p{Cf}\p{Lm}\p{Sk}'.:^·\x{2018}\x{2019}"
-_FINAL_SIGMA = rf"([{_CASED}][{_UNSEEN}]*)Σ([{_UNSEEN}]*(?:[^{_CASED}{_UNSEEN}]|$))"
+_CASED, _CASE_IGNORABLE = r"\p{Lu}\p{Ll}\p{Lt}", r"\p{Mn}\p{Me}\p{Cf}\p{Lm}\p{Sk}'.:^·\x{2018}\x{2019}"
+_FINAL_SIGMA = rf"([{_CASED}][{_CASE_IGNORABLE}]*)Σ([{_CASE_IGNORABLE}]*(?:[^{_CASED}{_CASE_IGNORABLE}]|$))"
 
 
 def matches(q: Writer, x: Term, pattern: Pattern | str) -> Term:
@@ -25,11 +25,12 @@ def matches(q: Writer, x: Term, pattern: Pattern | str) -> Term:
 
 def group(q: Writer, x: Term, pattern: str, number: int) -> Term:
     """What one group captures. No match and empty text are NULL."""
-    forms = {"postgres": "(regexp_match({0}, {1}))[1]", "": f"regexp_extract({{0}}, {{1}}, {min(number, 1)})"}
-    if q.dialect.name == "duckdb":
-        forms["duckdb"] = f"regexp_extract({{0}}, {{1}}, {number})"
-    found = q(forms, "text", x, translated(pattern, q.dialect, group=number))
-    return _unless_empty(q, found)
+    forms = {
+        "duckdb": f"regexp_extract({{0}}, {{1}}, {number})",
+        "postgres": "(regexp_match({0}, {1}))[1]",
+        "spark": f"regexp_extract({{0}}, {{1}}, {min(number, 1)})",  # a translated pattern has only that group
+    }
+    return _unless_empty(q, q(forms, "text", x, translated(pattern, q.dialect, group=number)))
 
 
 def _unless_empty(q: Writer, x: Term) -> Term:

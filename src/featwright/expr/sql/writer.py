@@ -1,4 +1,7 @@
-"""SQL terms, and the writer that combines them. A term that is needed twice becomes a named column."""
+"""SQL terms, and the writer that combines them. A term that is needed twice becomes a named column.
+
+The writer is called `q`, for the query, wherever it is passed.
+"""
 
 from __future__ import annotations
 
@@ -174,16 +177,12 @@ class Writer:
         results = [result for _, result in branches] + ([otherwise] if otherwise else [])
         if not branches:
             return results[0]
-        clauses = [f"WHEN {test.sql} THEN {result.sql}" for test, result in branches]
-        words = [
-            "CASE",
-            *([of.within(TIGHT)] if of else []),
-            *clauses,
-            *([f"ELSE {otherwise.sql}"] if otherwise else []),
-        ]
+        start = f"CASE {of.within(TIGHT)}" if of else "CASE"
+        clauses = "".join(f" WHEN {test.sql} THEN {result.sql}" for test, result in branches)
+        end = f" ELSE {otherwise.sql} END" if otherwise else " END"
         parts = [*results, *(test for test, _ in branches), *([of] if of else [])]
         size = Magnitude.among(*(result.size for result in results))
-        return self.term(" ".join([*words, "END"]), common_type(results), parts, size)
+        return self.term(start + clauses + end, common_type(results), parts, size)
 
     def _argument(self, x: Any, times: int) -> Term:
         if not isinstance(x, Term):

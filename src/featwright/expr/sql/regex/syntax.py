@@ -12,7 +12,7 @@ import re2
 from featwright.errors import ExportError
 from featwright.expr.patterns import CLASS
 
-CodePoints = tuple[tuple[int, int], ...]  # of code points: the first, and one past the last
+CodePoints = tuple[tuple[int, int], ...]  # ranges: the first, and one past the last
 END = 0x110000
 
 

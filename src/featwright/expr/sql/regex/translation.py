@@ -114,10 +114,7 @@ def _first(nodes: Rest) -> CodePoints:
 
 def _exclusive(a: Rest, b: Rest) -> bool:
     """Whether the two can be seen never to match at the same place."""
-    first, other = _first(a), _first(b)
-    return sum(stop - start for start, stop in (*first, *other)) == sum(
-        stop - start for start, stop in union(first, other)
-    )
+    return without(first := _first(a), _first(b)) == first
 
 
 def _needed(rest: Rest) -> Rest:

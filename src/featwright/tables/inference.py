@@ -12,7 +12,7 @@ from featwright.parsing import Format, Mark
 from featwright.parsing.amounts import OTHER_MARK
 from featwright.parsing.missing import MISSING_AMONG_NUMBERS
 from featwright.tables.column_marks import MarkChoice
-from featwright.tables.days import DateColumn
+from featwright.tables.date_columns import DateColumn
 from featwright.tables.numerals import NumberEvidence, finite_or_null
 from featwright.tables.options import ReadOptions, Trained
 
@@ -20,7 +20,7 @@ _MISSING = sorted(MISSING_AMONG_NUMBERS)
 _TRUE = ["true", "wahr", "vrai", "verdadero", "verdadeiro"]  # as Excel writes them in several languages
 _FALSE = ["false", "falsch", "faux", "falso"]
 _TRUTHS = dict.fromkeys([*_TRUE, "yes"], True) | dict.fromkeys([*_FALSE, "no"], False)
-_FEW, _MANY = 20, 2_000
+_FEW, _MANY = 20, 2_000  # of a column with many values, a few are looked at first
 
 
 class Survey:
