@@ -33,7 +33,7 @@ _LONG = {"max_steps": 8_000, "width": 128, "learning_rate_init": 0.003, "alpha":
 _PORTFOLIO = {
     "lightgbm": [
         Preset({}, tier=0),
-        Preset(_RANDOM_SPLITS, "linear"),
+        Preset(_RANDOM_SPLITS, "linear", 0),
         Preset(_SMALL_TREES),
         Preset(_RANDOM_SPLITS),
         Preset({}, "linear", 2),

@@ -16,7 +16,6 @@ class Effort:
     rows: int  # the most that models are compared on
     folds: int  # of the cross-validation of a small table
     validation_rows: int  # a larger table gets as many folds as it takes to have so many
-    forward_folds: int  # and at least so many if they are spans of time, as each span has its own surprises
     families: Collection[str] | None  # that are tried without being asked for; None for all
     tier: int  # the highest of the portfolio's presets
     work: float  # in the units of `ModelFamily.work`: once it is spent, only essential and named models are tried
@@ -31,13 +30,13 @@ class Effort:
 
 EFFORTS: dict[EffortLevel, Effort] = {
     "quick": Effort(
-        "quick", 20_000, folds=3, validation_rows=1_000, forward_folds=1, families=ESSENTIAL, tier=0, work=2.5e7,
-        learning_rate_factor=2.5, max_features=24,
+        "quick", 20_000, folds=3, validation_rows=1_000, families=ESSENTIAL, tier=0, work=2.5e7,
+        learning_rate_factor=2.0, max_features=24,
     ),
     "normal": Effort(
-        "normal", 50_000, folds=5, validation_rows=2_000, forward_folds=2, families=None, tier=1, work=3e7,
+        "normal", 50_000, folds=5, validation_rows=2_000, families=None, tier=1, work=3e7,
     ),
     "thorough": Effort(
-        "thorough", 200_000, folds=5, validation_rows=8_000, forward_folds=3, families=None, tier=2, work=3e8,
+        "thorough", 200_000, folds=5, validation_rows=8_000, families=None, tier=2, work=3e8,
     ),
 }  # fmt: skip

@@ -9,6 +9,7 @@ import numpy as np
 
 from featwright.errors import DataError, listed
 from featwright.expr import Expr
+from featwright.fitting.coercion import as_moment
 from featwright.fitting.splits import RowFolds, Split
 from featwright.fitting.training_table import InMemoryTrainingTable
 from featwright.numerics.groups import row_codes
@@ -19,6 +20,9 @@ from featwright.training.efforts import Effort
 ROWS_FOR_HOLD_OUT = 5_000  # from here, some of the rows give as steady a score as all those of a small table
 _HOLD_OUT, _MOST_ROWS_HELD_OUT = 0.2, 100_000
 _FEWEST_OF_A_CLASS, _ROWS_FOR_RARE_CLASSES = 30, 30_000  # with fewer in a hold-out, cross-validate up to so many rows
+_FORWARD_FOLDS = (2, 3)  # the fewest, as each span of time has its own surprises, and the most
+_NEARLY_A_YEAR = 330 * 24 * 3600  # in seconds: from the first of twelve months to the last
+_SHARE_FOR_ONE_MODEL = 0.2  # of the effort's work, which limits the folds of a wide table or of many classes
 _PARTS = 5
 _SLICES = 100  # a hold-out's fraction is met to the nearest hundredth
 
@@ -47,13 +51,15 @@ class Splitter:
             return self.folds(int(folds))
         rarest = np.bincount(data.y[self.rows], minlength=2).min() if data.problem.classes == 2 else rows
         if rows < ROWS_FOR_HOLD_OUT or (rarest * _HOLD_OUT < _FEWEST_OF_A_CLASS and rows < _ROWS_FOR_RARE_CLASSES):
-            values = rows * len(data.predictors) * data.problem.outputs
-            return self.folds(effort.folds)[-max(int(effort.work / 5 / max(values, 1)), 2) :]
+            affordable = max(int(_SHARE_FOR_ONE_MODEL * effort.work / (rows * self._values_per_row)), 2)
+            # Of spans of time, the earlier half would have too little to train on.
+            count = min(affordable, (effort.folds + 1) // 2 if self.table.time else effort.folds)
+            return self._knowing_the_seasons(self.folds(effort.folds)[-count:])
         count = math.ceil(effort.validation_rows / (_HOLD_OUT * rows))
         if self.table.time and rows <= effort.rows:
-            count = max(count, effort.forward_folds)
+            count = min(max(count, _FORWARD_FOLDS[0]), _FORWARD_FOLDS[1])
         if count > 1:
-            return self.folds(round(1 / _HOLD_OUT) - bool(self.table.time))[-count:]
+            return self._knowing_the_seasons(self.folds(round(1 / _HOLD_OUT) - bool(self.table.time))[-count:])
         return self.hold_out(max(min(_HOLD_OUT, _MOST_ROWS_HELD_OUT / rows), 1 / _SLICES))
 
     def for_selection(self, effort: Effort, folds: int | None) -> list[Split]:
@@ -99,6 +105,18 @@ class Splitter:
         if not columns:
             return np.arange(len(self.rows))
         return row_codes(self.table.engine.columns(columns))
+
+    @property
+    def _values_per_row(self) -> int:
+        return max(len(self.data.predictors), 1) * self.data.problem.outputs
+
+    def _knowing_the_seasons(self, splits: list[Split]) -> list[Split]:
+        """Those that train on about a year, if any does. The others meet seasons that the final model will know."""
+        if len(self.table.time) != 1:
+            return splits
+        seconds = np.zeros(len(self.data.y))  # or the numbers of periods, which never reach a year's
+        seconds[self.rows] = self.table.engine.columns([self.table.run(as_moment(self.table.time[0]))])[0].to_numpy()
+        return [split for split in splits if np.ptp(seconds[split.train]) >= _NEARLY_A_YEAR] or splits
 
     def _assign(self, count: int, spans: int) -> RowFolds:
         folds = self.table.make_folds(count, spans, self.table.target.code if self.data.problem.classes else None)
