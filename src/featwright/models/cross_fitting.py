@@ -13,7 +13,7 @@ import numpy as np
 from featwright.models.base import weights_of
 from featwright.models.evaluation import Objective, Predictions
 
-_BLOCKS = 20
+_CONFIDENCE = 0.975
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +45,12 @@ class ValidationRows:
         return int(np.argmin([self.error(y_pred, rows) for y_pred in candidates])) if candidates[1:] else 0
 
     def is_clearly_better(self, y_pred: np.ndarray, other: np.ndarray) -> bool:
-        """Whether its error is lower by two standard errors, which a jackknife over blocks of rows estimates."""
-        block = np.arange(len(self.y)) % _BLOCKS
-        gains = np.array([self.error(other, block != i) - self.error(y_pred, block != i) for i in range(_BLOCKS)])
-        return bool(gains.mean() > 2 * gains.std() * np.sqrt(_BLOCKS - 1))
+        """Whether its error is significantly lower: a t-test, with the standard error from a jackknife of the parts."""
+        from scipy.special import stdtrit
+
+        gains = np.array([self.error(other, others) - self.error(y_pred, others) for _, others in self.parts()])
+        freedom = len(gains) - 1
+        return bool(freedom and gains.mean() > stdtrit(freedom, _CONFIDENCE) * gains.std() * np.sqrt(freedom))
 
     def best_for_each_row(self, candidates: Sequence[np.ndarray]) -> np.ndarray:
         chosen = np.zeros(len(self.y), int)
