@@ -326,3 +326,10 @@ def test_amounts_that_are_all_different_are_no_id(spelling):
     X = pl.DataFrame({"v": [spelling.format(amount) for amount in amounts], "k": ["a", "b"] * 100})
     made = fw.AutoFeatures(max_features=0).fit_transform(X, amounts)
     assert made["v_amount"].to_numpy() * (100 if "%" in spelling else 1) == pytest.approx(amounts, abs=0.5)
+
+
+def test_a_list_of_timedeltas_is_a_duration_as_in_a_frame(tmp_path):
+    waits = {"wait": [dt.timedelta(hours=30), None]}
+    assert fw.Scale().fit(waits).formats_ == fw.Scale().fit(pl.DataFrame(waits)).formats_
+    fw.write(waits, tmp_path / "waits.csv")
+    assert "30:00:00" in (tmp_path / "waits.csv").read_text()

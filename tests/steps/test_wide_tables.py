@@ -28,10 +28,10 @@ def numbers(rows, width=50):
     return pl.DataFrame(columns)
 
 
-def categories(rows, width=12):
+def categories(rows, width):
     rng = np.random.default_rng(rows)
     return pl.DataFrame(
-        {f"t{i}": rng.choice([*"abcdefghijklmnop"[: i + 2], None], rows).tolist() for i in range(width)}
+        {f"t{i}": rng.choice([*"abcdefghijklmnop"[: i % 12 + 2], None], rows).tolist() for i in range(width)}
     )
 
 
@@ -62,8 +62,10 @@ def test_columns_in_a_block_get_what_they_get_alone(name):
 
 
 @pytest.mark.parametrize("step", [fw.OneHot, fw.BinaryEncode, fw.Ordinal])
-def test_categories_in_a_block_get_what_they_get_alone(step):
-    table, new = categories(200), categories(9_000).with_columns(t3=pl.lit("unseen"))
+@pytest.mark.parametrize("rows", [2, 9_000])
+def test_categories_in_a_block_get_what_they_get_alone(step, rows):
+    table = categories(200, 30).with_columns(pl.col("t4").cast(pl.Enum([*"zfedcba"])), t5=pl.lit(None, pl.String))
+    new = categories(rows, 30).with_columns(t3=pl.lit("unseen"))
     whole, alone = step(), one_by_one(lambda columns: [step(columns)], table, new)
     for found, expected in zip((whole.fit_transform(table), whole.transform(new)), alone, strict=True):
         assert_frame_equal(found, expected, check_exact=True)

@@ -36,11 +36,11 @@ def quoted(name: str) -> str:
 
 def shown(value: Any) -> str:
     """A value as a formula or a sentence spells it."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value + 0.0:.6g}"
     if isinstance(value, list | tuple):
         rest = [f"... {len(value) - _LONGEST_LIST:,} more"] * (len(value) > _LONGEST_LIST)
         return f"[{', '.join([*map(shown, value[:_LONGEST_LIST]), *rest])}]"
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value + 0.0:.6g}"
     if value is None or isinstance(value, int):
         return str(value)
     text = to_text(value)

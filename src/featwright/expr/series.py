@@ -53,6 +53,11 @@ def rows_where(frame: pl.DataFrame, condition: pl.Series) -> pl.DataFrame:
     return frame_of({column.name: column.filter(condition) for column in frame.get_columns()})
 
 
+def without_nulls(values: pl.Series) -> pl.Series:
+    """`values.drop_nulls()`, which calls the query engine even if there are none."""
+    return values.drop_nulls() if values.has_nulls() else values
+
+
 def taken(values: pl.Series, positions: np.ndarray) -> pl.Series:
     """`values[positions]`, without the checks that take most of its time on a short column."""
     return values[pl.Series(positions.astype(np.uint32, copy=False))]
@@ -218,13 +223,14 @@ def among(values: pl.Series, members: frozenset[Any]) -> pl.Series:
 
 def bin_codes(values: pl.Series, edges: list[float], closed: str) -> pl.Series:
     side: Any = "left" if closed == "right" else "right"
-    if len(values) <= SHORT:
+    if len(edges) <= _FEW_EDGES:
+        numbers, compare = as_array(values), np.greater if closed == "right" else np.greater_equal
+        column, counts = np.array(edges)[:, None], np.empty(len(values), np.int32)
+        for part in row_slices(len(values)):
+            counts[part] = np.add.reduce(compare(numbers[part], column).view(np.int8), dtype=np.int8)
+        codes = pl.Series(counts)
+    elif len(values) <= SHORT:
         codes = pl.Series(np.searchsorted(edges, values.to_numpy(), side).astype(np.int32))
-    elif len(edges) <= _FEW_EDGES:
-        numbers, counts = as_array(values), np.zeros(len(values), np.int8)
-        for part, edge in itertools.product(row_slices(len(values)), edges):
-            counts[part] += (numbers[part] > edge if closed == "right" else numbers[part] >= edge).view(np.int8)
-        codes = pl.Series(counts).cast(pl.Int32)
     else:
         codes = pl.Series(edges, dtype=pl.Float64).search_sorted(values, side).cast(pl.Int32)
     return choose(_true_if_present(values), codes, null_like(codes)) if values.has_nulls() else codes

@@ -16,6 +16,7 @@ from featwright.expr import Expr, Input, call, lookup
 from featwright.expr.conversions import to_boolean, to_text
 from featwright.expr.inputs import read_column
 from featwright.expr.nodes import as_value_of
+from featwright.expr.series import without_nulls
 from featwright.expr.types import NUMERIC, Type, type_of_dtype
 from featwright.parsing.missing import MISSING_WORDS
 from featwright.parsing.text import folded_word
@@ -58,7 +59,7 @@ class Target:
         if not values.count():
             raise DataError(f"The target {name!r} has no values.")
         guess = task is None and type_ in NUMERIC
-        if task == "regression" or (guess and values.head(1_000).drop_nulls().n_unique() > MOST_NUMBERED_CLASSES):
+        if task == "regression" or (guess and without_nulls(values.head(1_000)).n_unique() > MOST_NUMBERED_CLASSES):
             return cls(name, type_)
         counts = _counts(values, rows)
         if guess and _is_quantity(counts):

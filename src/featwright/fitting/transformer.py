@@ -66,7 +66,8 @@ class Transformer(PlanHolder):
         if large := as_large(X):
             self._fit(LargeTrainingTable(large, y, self._settings(), formats_of(X), sample_weight))
         else:
-            self._fit(self._in_memory(self._training_frame(X), y, sample_weight, formats_of(X)))
+            with collecting_rarely(X):
+                self._fit(self._in_memory(self._training_frame(X), y, sample_weight, formats_of(X)))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, *, keep: ColumnNames = None) -> Any:
@@ -89,7 +90,8 @@ class Transformer(PlanHolder):
         >>> fw.Scale("x").fit_transform({"x": [1, 3]}).rows()
         [(-1.0,), (1.0,)]
         """
-        return self._fit_transform(X, y, sample_weight, keep, trim=False)[0]
+        with collecting_rarely(X):
+            return self._fit_transform(X, y, sample_weight, keep, trim=False)[0]
 
     def prepare(self, X: Any, y: Any = None, sample_weight: Any = None, *, keep: ColumnNames = None) -> tuple[Any, ...]:
         """Like `fit_transform`, but return `(X, y)` without the rows that `Outliers(action="trim")` removed.
@@ -114,7 +116,8 @@ class Transformer(PlanHolder):
         >>> X.columns, y.to_list()
         (['x'], [0, 1])
         """
-        return self._fit_transform(X, y, sample_weight, keep, trim=True)
+        with collecting_rarely(X):
+            return self._fit_transform(X, y, sample_weight, keep, trim=True)
 
     def transform(self, X: Any, *, keep: ColumnNames = None, related: Mapping[str, Any] | None = None) -> Any:
         """Compute the features for new rows, and return the same type of table as X.
@@ -143,7 +146,7 @@ class Transformer(PlanHolder):
             if plan.attached:
                 large = tables.attach_large(large, plan.attached, list(dict.fromkeys(needed)))
             return large.select(dict(zip(plan.names, plan.outputs, strict=True)), self._to_keep(keep), plan)
-        with collecting_rarely(len(needed)):
+        with collecting_rarely(X):
             frame = to_frame(self._validated(X, fitting=False), only=set(needed), names=plan.training_columns)
             check_columns(needed, frame.columns, X)
             columns = tables.with_leaves(plan.attached, frame)
@@ -181,8 +184,7 @@ class Transformer(PlanHolder):
         return InMemoryTrainingTable(frame, target, self._settings(), formats, weights)
 
     def _fit(self, training: TrainingTable) -> None:
-        with collecting_rarely(len(training.inputs)):
-            self._adopt(*fit_plan(self, training))
+        self._adopt(*fit_plan(self, training))
         self._related_tables = training.related_tables  # which has the events sorted already
 
     def _as_large(self, X: Any) -> LargeTable | None:
@@ -201,9 +203,8 @@ class Transformer(PlanHolder):
     def _like(self, frame: Frame, make: Callable[[Finish], list[Any]], keep: ColumnNames) -> Any:
         names, library = self.plan_.names, self._output_library(frame.library)
         kept = {name: frame.column_for(library, name, frame.columns[name]) for name in self._to_keep(keep)}
-        with collecting_rarely(len(names)):
-            columns = make(lambda x, column: frame.column_for(library, x.name, column))
-            return frame.assemble(library, kept | dict(zip(names, columns, strict=True)))
+        columns = make(lambda x, column: frame.column_for(library, x.name, column))
+        return frame.assemble(library, kept | dict(zip(names, columns, strict=True)))
 
 
 def check_columns(needed: Sequence[str], present: Collection[str], X: Any) -> None:

@@ -123,15 +123,15 @@ class Bin(ColumnStep):
         return [Output(lookup([code], pl.DataFrame({"code": range(len(labels)), "label": labels})), sentence, learnt)]
 
     def _learn_edges(self, x: Expr, method: str, table: Table) -> Task[list[float]]:
-        shares = np.linspace(0, 1, self.bins + 1)
+        shares = [i * (1 / int(self.bins)) for i in range(1, self.bins)]
         if method == "quantile":
-            low, *edges, high = yield stats.quantiles(x, shares.tolist())
+            low, *edges, high = yield stats.quantiles(x, [0.0, *shares, 1.0])
             return separating_edges(edges, low, high, self.closed)
         low, high = yield stats.minimum(x), stats.maximum(x)
         if low == high:
             return []
         if method == "width":
-            return separating_edges((low + (high - low) * shares[1:-1]).tolist(), low, high, self.closed)
+            return separating_edges([low + (high - low) * share for share in shares], low, high, self.closed)
         outcome = table.target.code if method == "tree" else x
         sample = yield stats.Sample([x, outcome], _SAMPLE_ROWS, table.seed)
         return separating_edges(self._fitted_edges(sample, method, table), low, high, self.closed)

@@ -13,6 +13,7 @@ from featwright.expr import Column, Expr, call, coalesce, lookup, where
 from featwright.expr.conversions import to_text
 from featwright.expr.nodes import ROW_NUMBER, as_value_of, described
 from featwright.expr.printing import shown
+from featwright.expr.series import frame_of, rows_where, without_nulls
 from featwright.expr.types import DTYPES
 from featwright.fitting.parameters import Between, Count, Share
 from featwright.fitting.selectors import Columns, categorical
@@ -176,9 +177,9 @@ class Ordinal(ColumnStep):
             counts = yield from frequent_groups([key], self.min_count, notify_for=[x])
             if self.method == "count":
                 counts = counts.sort("weight", descending=True, maintain_order=True)
-            levels = counts["key0"].drop_nulls()
+            levels = without_nulls(counts["key0"])
             how = "in sorted order" if self.method == "sorted" else "with the most frequent first"
-        code = lookup([key], pl.DataFrame({"key0": levels, "code": pl.int_range(len(levels), eager=True)}), self.unseen)
+        code = lookup([key], frame_of({"key0": levels, "code": pl.int_range(len(levels), eager=True)}), self.unseen)
         if self.unseen is not None and not levels.has_nulls():
             code = where(key.is_missing(), None, code)
         learnt = {"levels": len(levels), "first": levels.head(8).to_list()}
@@ -219,10 +220,8 @@ class CountEncode(ColumnStep):
         key, share, others = table.key(x), self.method == "share", self.method == "others"
         every = yield groups_by([key])
         counts, rows = only_frequent(every, self.min_count, [x] * (not others)), int(every["rows"].sum())
-        values = (
-            {"share": counts["weight"].to_numpy() / every["weight"].sum()} if share else {"count": counts["weight"]}
-        )
-        count = lookup([key], counts.select("key0").with_columns(**values), 0)
+        values = pl.Series(counts["weight"].to_numpy() / every["weight"].sum()) if share else counts["weight"]
+        count = lookup([key], frame_of({"key0": counts["key0"], "share" if share else "count": values}), 0)
         sentence = f"The {'share' if share else 'number'} of {'other ' * others}training rows with the same {x.name}"
         if len(counts) < len(every):
             sentence += f", or 0 if fewer than {min_rows(self.min_count, rows)} rows have it"
@@ -282,8 +281,9 @@ class GroupRare(ColumnStep):
         key = table.key(x)
         counts = yield groups_by([key])
         share = 0.01 if self.min_count is self.min_share is self.max_levels is None else self.min_share or 0
-        frequent = only_frequent(counts, self.min_count).drop_nulls()
-        large = frequent.filter(frequent["weight"] >= share * counts["weight"].sum() * (1 - 1e-12))
+        frequent = only_frequent(counts, self.min_count)
+        frequent = frequent.drop_nulls() if frequent["key0"].has_nulls() else frequent
+        large = rows_where(frequent, frequent["weight"] >= share * counts["weight"].sum() * (1 - 1e-12))
         common = _most_frequent(large, self.max_levels)["key0"].to_list()
         rare, learnt = ~key.is_in(common), {"common": len(common), "rare": counts["key0"].count() - len(common)}
         which = f"{x.name} is not among its {counted(len(common), 'common value')}"

@@ -127,20 +127,22 @@ class Impute(ColumnStep):
         )
 
     def _by_statistic(self, x: Column, source: Expr, how: stats.How, table: Table) -> Task[Output | None]:
-        by = [key for key in table.select(self.by) if key is not x and not _holds_other_targets(x)]
-        keys = [table.key(key) for key in by]
-        wanted: dict[str, stats.Stat] = {"rows": stats.rows(weighted=False), how: stats.Stat(how, source)}
+        chosen = [] if self.by is None or _holds_other_targets(x) else table.select(self.by)
+        by, stat = [key for key in chosen if key is not x], stats.Stat(how, source)
+        keys, wanted = list(map(table.key, by)), {str(how): stat}
+        if by or source.type == "text":
+            wanted = {"rows": stats.rows(weighted=False), how: stat}
         if source.type == "text":  # where no value repeats, the mode is one row's name or address
             wanted |= {"count": stats.count(source, weighted=False), "distinct": stats.distinct(source)}
-        answers, groups = yield list(wanted.values()), [stats.Groups(keys, wanted)] if by else []
-        whole = dict(zip(wanted, answers, strict=True))
+        answers = yield [*wanted.values(), stats.Groups(keys, wanted)] if by else [*wanted.values()]
+        whole = dict(zip(wanted, answers, strict=False))
         must_repeat = source.type == "text" and min_rows(self.min_count, whole["rows"]) > 1
         if (overall := whole[how]) is None or (must_repeat and whole["count"] == whole["distinct"]):
             return None
         if not by:
             sentence = f"Missing values in {x.name} are filled with its {how}, {shown(overall)}."
             return Output(coalesce(source, overall), sentence, {how: overall})
-        known = only_frequent(groups[0], self.min_count).drop_nulls(how)
+        known = only_frequent(answers[-1], self.min_count).drop_nulls(how)
         if must_repeat:
             known = known.filter(known["count"] > known["distinct"])
         known = known.drop("rows", "count", "distinct", strict=False)

@@ -374,6 +374,11 @@ def _from_numpy(array: np.ndarray) -> pl.Series:
     return pl.Series("", array, nan_to_null=True)
 
 
+def _raw_or_none(values: Sequence[Any], plain: Sequence[Any]) -> list[Any]:
+    """The values as they were given, with None for every kind of missing one."""
+    return [None if value is None else raw for raw, value in zip(values, plain, strict=True)]
+
+
 def _from_values(values: Sequence[Any]) -> pl.Series:
     """Python objects of any mix: numbers if all are, otherwise text."""
     pairs = [typed(value) for value in values]
@@ -381,12 +386,13 @@ def _from_values(values: Sequence[Any]) -> pl.Series:
     plain = [value for value, _ in pairs]
     if types == {"other"} and all(value is None or isinstance(value, list | dict | bytes) for value in plain):
         return pl.Series(plain, strict=False)
+    given = (raw for raw, value in zip(values, plain, strict=True) if value is not None)
+    if types == {"number"} and all(isinstance(raw, dt.timedelta) for raw in given):
+        return pl.Series(_raw_or_none(values, plain), dtype=pl.Duration("us"))
+    if types == {"date"} and all(getattr(raw, "tzinfo", None) for raw in given):
+        return _from_instants(_raw_or_none(values, plain))
     if types <= {"number", "integer", "boolean"} and len(types) != 1:
         return pl.Series([None if value is None else float(value) for value in plain], dtype=pl.Float64)
-    if types == {"date"}:
-        given = [None if value is None else raw for raw, value in zip(values, plain, strict=True)]
-        if all(getattr(value, "tzinfo", None) for value in given if value is not None):
-            return _from_instants(given)
     if len(types) == 1 and types != {"other"}:
         return pl.Series(plain, dtype=DTYPES[types.pop()])
     return pl.Series([None if value is None else to_text(value) for value in plain], dtype=pl.String)

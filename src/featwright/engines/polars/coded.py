@@ -15,10 +15,21 @@ import polars as pl
 
 from featwright.expr import LookupTable
 from featwright.expr.nodes import key_rows
-from featwright.expr.series import SHORT, appended, null_like, row_slices, taken, text_codes, with_null_code
+from featwright.expr.series import (
+    SHORT,
+    appended,
+    null_like,
+    row_slices,
+    stacked,
+    taken,
+    text_codes,
+    unstacked,
+    with_null_code,
+)
 
 _PROBE_ROWS = 4_000
 _ROWS_TO_GUESS = 2**17  # at a time
+_COLUMNS_TOGETHER = 24  # each is checked against the values of all, so many more would be slow
 _FEW_LEVELS = 300  # up to here Python sorts sooner than Polars
 _FEW_KEYS = 2_000  # up to here a dict finds keys sooner than a join, whatever the table's size
 
@@ -97,6 +108,24 @@ def encode(values: pl.Series) -> Coded:
         codes = with_null_code(codes, len(levels))
         levels = appended(levels, null_like(levels))
     return Coded(_narrow(codes.to_numpy(), len(levels)), levels.alias(""), is_distinct=True)
+
+
+def encode_together(columns: Sequence[pl.Series]) -> list[Coded]:
+    """`encode` of short columns of text of one length. One call of Polars, which is slow to start, serves many."""
+    coded = []
+    for start in range(0, len(columns), _COLUMNS_TOGETHER):
+        some = columns[start : start + _COLUMNS_TOGETHER]
+        shared_codes, levels = text_codes(stacked(some))
+        # A cell is a column and one of the levels of all. Each column's own levels are the cells that it uses.
+        cells = shared_codes.reshape(len(some), -1) + np.arange(len(some))[:, None] * len(levels)
+        used = np.zeros(len(some) * len(levels), bool)
+        used[cells] = True
+        column, level = np.divmod(used_cells := np.flatnonzero(used), len(levels))
+        counts, own_codes = np.bincount(column), np.empty(len(used), np.uint32)
+        own_codes[used_cells] = np.arange(len(column)) - (counts.cumsum() - counts)[column]
+        parts = zip(own_codes[cells], unstacked(taken(levels, level), counts.tolist()), strict=True)
+        coded += [Coded(_narrow(codes, len(own)), own, is_distinct=True) for codes, own in parts]
+    return coded
 
 
 def _small_range(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:

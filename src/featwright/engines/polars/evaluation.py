@@ -13,13 +13,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featwright.engines.polars.blocks import Block
-from featwright.engines.polars.coded import Coded, ColumnValue, Keys, decode, encode, encode_if_repetitive, positions_in
+from featwright.engines.polars.blocks import FEWEST_MEMBERS, Block
+from featwright.engines.polars.coded import (
+    Coded,
+    ColumnValue,
+    Keys,
+    decode,
+    encode,
+    encode_if_repetitive,
+    encode_together,
+    positions_in,
+)
 from featwright.engines.polars.scheduling import Job, Schedule
 from featwright.expr import Call, Const, Expr, Input, Lookup, walk
 from featwright.expr.inputs import normalize_column, normalize_value, notify_unreadable, passes_untouched, read_column
 from featwright.expr.nodes import ROW_NUMBER, arguments
-from featwright.expr.series import SeriesFunction, first_present, scalar
+from featwright.expr.series import SHORT, SeriesFunction, first_present, scalar
 from featwright.parsing.text import FEW_WORDS, folded_column, folded_word
 from featwright.plan import Plan
 from featwright.threads import ROWS_WORTH_THREADS, each
@@ -65,6 +74,7 @@ class Evaluator:
         self.first_row = first_row  # its number, where these rows are a batch of a larger table
         self.unreadable: dict[Input, int] = {}
         self._values: dict[Expr, ColumnValue] = {}
+        self._encoded: dict[Input, Coded] = {}  # text that was encoded ahead of its turn
         self._keys: dict[tuple[Expr, ...], Keys] = {}
         self._keyed_by: dict[Expr, list[tuple[Expr, ...]]] = {}
         self._kept: Collection[Expr] = ()
@@ -121,6 +131,8 @@ class Evaluator:
 
     def _evaluate(self, schedule: Schedule, deliver: Callable[[Expr, ColumnValue], None]) -> None:
         values = self._values
+        if 1 < self.rows <= SHORT and len(texts := schedule.text_inputs) >= FEWEST_MEMBERS:
+            self._encoded = dict(zip(texts, encode_together(list(map(self._read, texts))), strict=True))
         if self.rows >= ROWS_WORTH_THREADS or self.rows * (len(values) + len(schedule.order)) > _CELLS_TO_HOLD:
             self._evaluate_sparingly(schedule, deliver)
             return
@@ -223,10 +235,13 @@ class Evaluator:
             return pl.Series(np.arange(self.first_row, self.first_row + self.rows))
         if node.type != "text":
             return self._read(node)
-        raw = self.inputs[node]
-        value = (
-            encode(raw) if isinstance(raw.dtype, pl.Enum) and self.rows > 1 else encode_if_repetitive(self._read(node))
-        )
+        value: ColumnValue
+        if node in self._encoded:
+            value = self._encoded.pop(node)
+        elif isinstance((raw := self.inputs[node]).dtype, pl.Enum) and self.rows > 1:
+            value = encode(raw)
+        else:
+            value = encode_if_repetitive(self._read(node))
         if node not in self.respell:
             return value
         if isinstance(value, Coded):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Container
 from typing import Any
 
 from featwright.engines.polars.blocks import FEWEST_MEMBERS, Block
-from featwright.expr import Call, Const, Expr, Feature, walk
+from featwright.expr import Call, Const, Expr, Feature, Input, walk
 from featwright.expr.nodes import arguments
 from featwright.threads import ROWS_WORTH_THREADS
 
@@ -26,6 +26,7 @@ class Schedule:
     ) -> None:
         self.roots, self._training, self._kept = roots, training, kept
         self.order = walk(roots, training, known)
+        self.text_inputs = [node for node in self.order if node.type == "text" and isinstance(node, Input)]
         self._jobs: dict[int, list[Job]] = {}
 
     def jobs(self, rows: int) -> list[Job]:

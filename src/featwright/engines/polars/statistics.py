@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeGuard
 
@@ -15,7 +16,6 @@ from featwright.expr.inputs import read_column
 from featwright.expr.nodes import ROW_NUMBER
 from featwright.expr.series import SHORT, finite, first_present, flag, frame_of, missing, scalar, taken
 from featwright.expr.types import typed
-from featwright.parsing.text import FEW_WORDS
 from featwright.plan.stats import Groups, Present, Request, Sample, Spellings, Stat
 from featwright.sampling import sample_rows
 from featwright.threads import each
@@ -23,14 +23,9 @@ from featwright.threads import each
 _MOST_WORDS_IN_PYTHON = 2_000  # beyond this many, Polars finds the wanted ones sooner
 # Each works on a Series and on a Polars expression.
 _AGGREGATES: dict[str, Callable[[Any], Any]] = {
-    "count": lambda x: x.count(),
+    **{how: operator.methodcaller(how) for how in ("count", "sum", "mean", "min", "max", "median")},
     "distinct": lambda x: x.drop_nulls().n_unique(),
-    "sum": lambda x: x.sum(),
-    "mean": lambda x: x.mean(),
-    "std": lambda x: x.std(ddof=0),
-    "min": lambda x: x.min(),
-    "max": lambda x: x.max(),
-    "median": lambda x: x.median(),
+    "std": operator.methodcaller("std", ddof=0),
     "mode": lambda x: x.drop_nulls().mode().min(),
 }
 
@@ -134,7 +129,7 @@ class _EvaluatedRows:
     def present(self, request: Present) -> set[str | None]:
         text = self.levels(request.x)
         null: set[str | None] = {None} if text.has_nulls() else set()
-        if len(text) > FEW_WORDS:
+        if len(text) > _MOST_WORDS_IN_PYTHON:  # most text is longer than any of the words, which is quick to see
             text = text.filter(text.str.len_bytes() <= max(map(len, request.words)))
         if len(text) > _MOST_WORDS_IN_PYTHON:
             text = text.filter(text.is_in(list(request.words))).unique()
