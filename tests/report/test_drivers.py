@@ -77,6 +77,13 @@ def test_an_encoded_combination_is_charted_by_its_categories():
     assert sorted(charts["colour and size"]["labels"][0]) == ["green, 1", "green, 2", "red, 1", "red, 2"]
 
 
+@pytest.mark.parametrize("step", [fw.WeightOfEvidence("x"), fw.Transform("x", "log")])
+def test_a_transformed_number_is_charted_in_its_own_units(step):
+    run = quick(table("binary").with_columns(pl.col("x") + 500), models="linear", recipe=[step])
+    (chart,) = (x["rates"] for x in run.report.data["recipes"][0]["features"] if x["name"] == "x")
+    assert chart["labels"][0][0].startswith("up to 49")
+
+
 def test_dummies_are_explained_as_one():
     data = table("binary").with_columns(shade=pl.Series([*"abc"] * 100))
     page = quick(data, models="linear").report.to_html()

@@ -23,11 +23,11 @@ _MEASURES = ("Cramér's V", "correlation ratio", "rank correlation")  # by how m
 
 def associations(variables: Sequence[Variable]) -> dict[str, Any] | None:
     """Spearman's correlation between numbers, Cramér's V between categories, and else the correlation ratio."""
-    numbers = [x for x in variables if len(x.ordered)]
-    categories = [x for x in variables if not len(x.ordered)]
+    numbers = [x for x in variables if len(x.sorted)]
+    categories = [x for x in variables if not len(x.sorted)]
     if len(variables) < 2:
         return None
-    width = 2 * len(numbers) + sum(len(x.levels()) for x in categories)
+    width = 2 * len(numbers) + sum(len(x.grouped()) for x in categories)
     rows = sample_rows(len(variables[0].values), int(np.clip(_WORK / width**2, _FEWEST_ROWS, _MOST_ROWS)))
     grouped = numbers + categories
     order = [grouped.index(x) for x in variables]
@@ -58,7 +58,7 @@ def associations(variables: Sequence[Variable]) -> dict[str, Any] | None:
 
 
 def _matrix(numbers: list[Variable], categories: list[Variable], rows: np.ndarray) -> np.ndarray:
-    """Each pair is measured on the rows where its numbers are present. In a category, missing is a level."""
+    """Each pair is measured on the rows where its numbers are present. In a category, missing is a group."""
     ranks = np.zeros((len(rows), len(numbers)), np.float32, order="F")
     for i, x in enumerate(numbers):
         ranked = pl.Series(x.numbers[rows], nan_to_null=True).rank()
@@ -71,10 +71,10 @@ def _matrix(numbers: list[Variable], categories: list[Variable], rows: np.ndarra
     correlation = (ranks.T @ ranks - sums * sums.T / shared) / np.sqrt(spread * spread.T)
     if not categories:
         return np.asarray(correlation)
-    starts = np.cumsum([0, *(len(x.levels()) for x in categories)])
+    starts = np.cumsum([0, *(len(x.grouped()) for x in categories)])
     dummies = np.zeros((len(rows), starts[-1]), np.float32)
     for start, x in zip(starts, categories, strict=False):
-        dummies[np.arange(len(rows)), start + x.levels().codes[rows].astype(np.intp)] = 1
+        dummies[np.arange(len(rows)), start + x.grouped().codes[rows].astype(np.intp)] = 1
     ratio = _correlation_ratio(dummies, starts[:-1], ranks, present)
     return np.block([[correlation, ratio.T], [ratio, _cramers_v(dummies, starts[:-1])]])
 

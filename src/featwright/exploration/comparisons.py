@@ -66,8 +66,8 @@ def _train_and_test(x: Variable, test: pl.Series) -> ChartData:
     """Each side's rows in the same bins or categories."""
     values = pl.concat([part.to_frame("value") for part in (x.values, test)], how="vertical_relaxed").to_series()
     side = (np.arange(len(values)) >= len(x.values)).astype(np.uint8)
-    levels = Variable(x.name, values, x.kind).levels(8, 12)
-    return bars(levels, RowGroups("", side, ["train", "test"], ["train", "test"])) | {"type": "shares"}
+    groups = Variable(x.name, values, x.kind).grouped(8, 12)
+    return bars(groups, RowGroups("", side, ["train", "test"], ["train", "test"])) | {"type": "shares"}
 
 
 def before_and_after(

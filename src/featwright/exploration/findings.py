@@ -51,6 +51,7 @@ class TableFinding:
     code: str | None = None  # of the steps that would help
     train_options: Mapping[str, Any] | None = None  # or the keywords of `train` that would
     recipe_options: Mapping[str, Any] | None = None  # that a recipe of those steps needs, or it would leak
+    figures: Sequence[str] = ()  # that the sentence compares
 
 
 def findings(summary: Section) -> list[dict[str, Any]]:
@@ -92,8 +93,8 @@ def _fold_options(structure: Section) -> dict[str, list[str]]:
     )
 
 
-def _contrast(rates: Section, subject: str | None = None) -> str:
-    """A sentence about the two groups that most surely differ: by the highest lower and lowest upper bound."""
+def _contrast(rates: Section, subject: str | None = None) -> tuple[str, list[str]]:
+    """A sentence about the groups with the highest lower and the lowest upper bound, and their two figures."""
     value, low, high = (np.array(rates[key], float) for key in ("value", "low", "high"))
     shape, which = np.shape(rates["rows"]), 0
     value, low, high = (array.reshape(math.prod(shape), -1) for array in (value, low, high))
@@ -108,24 +109,22 @@ def _contrast(rates: Section, subject: str | None = None) -> str:
     bottom = min(filled, key=lambda cell: (cell == top, high[cell, which]))
 
     def where(cell: int, again: bool) -> str:
-        labels = [_in_a_sentence(rates, axis, int(level)) for axis, level in enumerate(np.unravel_index(cell, shape))]
+        labels = [_in_a_sentence(rates, axis, int(group)) for axis, group in enumerate(np.unravel_index(cell, shape))]
         names = ["it"] if again and len(shape) == 1 else [subject] if subject else rates["columns"]
         return " and ".join(f"{name} is {label}" for name, label in zip(names, labels, strict=True))
 
-    most, least = value[top, which], value[bottom, which]
-    if rates["task"] == "regression":
-        verb = f"averages {figure(most)} where {where(top, False)}, against {figure(least)}"
-    else:
-        verb = f"is {rates['classes'][which]} in {percent(most)} of rows where {where(top, False)}"
-        verb += f", against {percent(least)}"
-    return f"{rates['target']} {verb} where {where(bottom, True)}."
+    is_mean = rates["task"] == "regression"
+    most, least = map(figure if is_mean else percent, value[[top, bottom], which])
+    verb = f"averages {most}" if is_mean else f"is {rates['classes'][which]} in {most} of rows"
+    sentence = f"{rates['target']} {verb} where {where(top, False)}, against {least} where {where(bottom, True)}."
+    return sentence, [most, least]
 
 
-def _in_a_sentence(rates: Section, axis: int, level: int) -> str:
+def _in_a_sentence(rates: Section, axis: int, group: int) -> str:
     labels = rates["labels"][axis]
-    if rates["has_missing"][axis] and level == len(labels) - 1:
+    if rates["has_missing"][axis] and group == len(labels) - 1:
         return "missing"
-    return "a rarer value" if level == rates["others"][axis] else str(labels[level])
+    return "a rarer value" if group == rates["others"][axis] else str(labels[group])
 
 
 def _weight(strength: float) -> float:
@@ -231,7 +230,8 @@ def _of_the_signal(
     )
     if column.get("significant") and not only_missingness and not (part and kind in ("id", "text")):
         importance = (25 if column["mostly_rare"] else 40) + _weight(column["strength"])
-        found = TableFinding("signal", importance, _contrast(column["rates"]), [name], (*path, "rates"))
+        sentence, figures = _contrast(column["rates"])
+        found = TableFinding("signal", importance, sentence, [name], (*path, "rates"), figures=figures)
         if kind == "id" and name not in folds.get("time", ()):
             found.sentence = (
                 f"{name} looks like an id, yet it predicts the target. The rows may be sorted, or it may leak."
@@ -243,9 +243,11 @@ def _of_the_signal(
             )
         yield found
     if part:
-        sentence = _contrast(part["rates"], part["about"] + "," * ("," in part["about"]))
+        sentence, figures = _contrast(part["rates"], part["about"] + "," * ("," in part["about"]))
         importance = 32 + _weight(part["strength"])
-        yield TableFinding("hidden", importance, sentence, [name], (*path, "part", "rates"), part["code"])
+        yield TableFinding(
+            "hidden", importance, sentence, [name], (*path, "part", "rates"), part["code"], figures=figures
+        )
 
 
 def _of_the_values(column: Section, path: tuple[str, int], rows: int) -> Iterator[TableFinding]:
@@ -320,7 +322,8 @@ def _of_pairs(summary: Section) -> Iterator[TableFinding]:
             keys = [f"{name}_bin" if name in pair["binned"] else name for name in names]
             code = ", ".join(map(step_code, [*steps, Cross(keys)]))
         importance = 33 + _weight(pair["strength"]) - 6 * i
-        yield TableFinding("pair", importance, _contrast(pair["rates"]), names, ("pairs", i, "rates"), code)
+        sentence, figures = _contrast(pair["rates"])
+        yield TableFinding("pair", importance, sentence, names, ("pairs", i, "rates"), code, figures=figures)
     for i, found in enumerate(summary["maps"]):
         names = [found["y"]["column"], found["x"]["column"]]
         yield TableFinding(

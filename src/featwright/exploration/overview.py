@@ -91,7 +91,7 @@ def _over_time(
         values = {x.name: x.values for x in variables}
         axis = TimeAxis.of({name: values[name] for name in time["columns"]})
     elif dates := [x for x in safe if x.is_date]:
-        latest = max(dates, key=lambda x: x.ordered[len(x.ordered) // 2] * x.seconds)
+        latest = max(dates, key=lambda x: x.sorted[len(x.sorted) // 2] * x.seconds)
         axis = TimeAxis(latest.name, latest.numbers * latest.seconds, is_date=True)
     else:
         return None

@@ -26,7 +26,7 @@ from featwright.tables.kinds import ColumnKind, kind_of
 _PROBE_ROWS = 2_000
 _ROWS_TO_TELL_KINDS = 20_000
 _GAIN_OF_A_PART = 0.01
-_FEW_LEVELS = 10
+_FEW_VALUES = 10
 
 
 @dataclass(eq=False)
@@ -67,19 +67,19 @@ class ParsedColumn:
         sampled = by_group.take(rows)
         best, to_beat = None, 0.0
         if self.parts and self.kind not in ("id", "text"):
-            to_beat = sampled.strength(sampled.totals(whole.levels().take(rows))).share
+            to_beat = sampled.strength(sampled.totals(whole.grouped().take(rows))).share
         for candidate in self.parts:
             assert candidate.values is not None
-            if candidate.levels <= _FEW_LEVELS:  # as for each of many words: their codes are at hand
-                levels = RowGroups(candidate.name, candidate.codes, [""] * candidate.levels, [])
+            if candidate.levels <= _FEW_VALUES:  # as for each of many words: their codes are at hand
+                groups = RowGroups(candidate.name, candidate.codes, [""] * candidate.levels, [])
             else:
-                levels = Variable(candidate.name, typed_values(candidate.values)).levels()
-            strength = sampled.strength(sampled.totals(levels))
-            worth = strength.share - len(levels) / len(rows)  # of two equally good parts, prefer the simpler
+                groups = Variable(candidate.name, typed_values(candidate.values)).grouped()
+            strength = sampled.strength(sampled.totals(groups))
+            worth = strength.share - len(groups) / len(rows)  # of two equally good parts, prefer the simpler
             if (
                 strength.is_significant(len(self.parts))
                 and worth > to_beat + _GAIN_OF_A_PART
-                and not levels.mostly_rare
+                and not groups.mostly_rare
             ):
                 best, to_beat = candidate, worth
         return best

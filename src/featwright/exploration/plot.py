@@ -95,8 +95,8 @@ def _against(
 def _distribution(
     variables: list[Variable], kind: ChartKind | None, bins: Bins | Mapping[str, Bins] | None
 ) -> ChartData:
-    if kind is None and bins is None and len(variables) > 1 and variables[1].is_quantity:
-        kind = "scatter" if variables[0].is_quantity else "box"
+    if kind is None and bins is None and len(variables) > 1 and variables[1].is_continuous:
+        kind = "scatter" if variables[0].is_continuous else "box"
         variables[:2] = variables[1::-1]  # the `by` column goes on the x axis
     elif kind == "scatter":
         variables[:2] = variables[1::-1]
@@ -105,23 +105,25 @@ def _distribution(
         x, y = _numbers(variables, 2, kind)
         shade: Shading | RowGroups | None = None
         for z in variables[2:]:
-            shade = Shading(f"mean {z.name}", z.numbers) if z.is_quantity and z.is_number else z.levels(4, MOST_CLASSES)
+            shade = (
+                Shading(f"mean {z.name}", z.numbers) if z.is_continuous and z.is_number else z.grouped(4, MOST_CLASSES)
+            )
         return scatter(x, y, shade)
-    if kind == "bars" or (kind is None and not x.is_quantity):
-        first, *rest = _levels(variables, bins, MOST_CATEGORIES)
+    if kind == "bars" or (kind is None and not x.is_continuous):
+        first, *rest = _groupings(variables, bins, MOST_CATEGORIES)
         return bars(first, *rest)
     _numbers(variables, 1, kind)
-    if kind is None and bins is not None and not any(len(other.ordered) for other in others):
+    if kind is None and bins is not None and not any(len(other.sorted) for other in others):
         return _distribution(variables, "bars", bins)
     if kind in ("box", "strip") or (
-        kind is None and others and min(others[0].distinct, 99) > _MOST_STACKED and not others[0].is_quantity
+        kind is None and others and others[0].distinct > _MOST_STACKED and not others[0].is_continuous
     ):
-        return boxes(x, *_levels(others, bins, MOST_CATEGORIES)) | {"strip": kind == "strip"}
-    return (density if kind == "density" else histogram)(x, *_levels(others, bins, MOST_CLASSES))
+        return boxes(x, *_groupings(others, bins, MOST_CATEGORIES)) | {"strip": kind == "strip"}
+    return (density if kind == "density" else histogram)(x, *_groupings(others, bins, MOST_CLASSES))
 
 
-def _levels(variables: list[Variable], bins: Bins | Mapping[str, Bins] | None, most: int) -> list[RowGroups]:
-    """Only the first may have more levels than there are colours."""
+def _groupings(variables: list[Variable], bins: Bins | Mapping[str, Bins] | None, most: int) -> list[RowGroups]:
+    """Only the first may have more groups than there are colours."""
     first, rest = (
         cut(variables, bins, usual, n) for usual, n in ((BINS if most > BINS else 4, most), (4, MOST_CLASSES))
     )
@@ -129,7 +131,7 @@ def _levels(variables: list[Variable], bins: Bins | Mapping[str, Bins] | None, m
 
 
 def _numbers(variables: list[Variable], needed: int, kind: ChartKind | None) -> list[Variable]:
-    numbers = [x for x in variables[:needed] if len(x.ordered)]
+    numbers = [x for x in variables[:needed] if len(x.sorted)]
     if len(numbers) < needed:
         wanted = "a column" if needed == 1 else "two columns"
         raise ParameterError(

@@ -47,11 +47,11 @@ def profile(column: ParsedColumn, x: Variable, by_group: TargetByGroup | None, c
     if outliers := found.get("outliers"):
         outliers |= _outlier_advice(x, outliers, by_group, columns)
     if by_group is not None:
-        found |= target_relation(shown.levels(), by_group, columns)
+        found |= target_relation(shown.grouped(), by_group, columns)
         if x.missing:
             found["missingness"] = target_relation(x.missingness(), by_group, columns)
         if candidate := column.best_part(x, by_group):
-            part = Variable(candidate.name, column.made(candidate, column.raw)).levels()
+            part = Variable(candidate.name, column.made(candidate, column.raw)).grouped()
             if isinstance(step := candidate.steps[0], DateParts) and (names := _CALENDAR.get(str(step.parts))):
                 part = replace(part, labels=[MISSING if code is None else names[code] for code in part.values])
             found["part"] = {"about": candidate.about, "code": _code(candidate)} | target_relation(
@@ -69,34 +69,34 @@ def _code(candidate: Candidate) -> str:
 def statistics(x: Variable) -> dict[str, Any]:
     found: dict[str, Any] = {"name": x.name, "kind": x.kind, "missing": x.missing, "distinct": x.distinct}
     found["is_text"] = x.values.dtype == pl.String
-    if x.is_date and len(x.ordered):
-        found["dates"] = {"first": x.label(x.ordered[0]), "last": x.label(x.ordered[-1])}
-    elif len(x.ordered):
+    if x.is_date and len(x.sorted):
+        found["dates"] = {"first": x.label(x.sorted[0]), "last": x.label(x.sorted[-1])}
+    elif len(x.sorted):
         found["numbers"] = _numbers(x)
-        if x.is_quantity and x.kind != "id":
+        if x.is_continuous and x.kind != "id":
             found["outliers"] = _outliers(x)
     elif x.kind == "category" and x.distinct:
-        found["commonest"] = {"value": label_of(x.value_counts["value"][0]), "rows": x.value_counts["count"][0]}
+        found["most_frequent"] = {"value": label_of(x.value_counts["value"][0]), "rows": x.value_counts["count"][0]}
         if found["is_text"]:
             words = x.value_counts["value"].filter(x.value_counts["value"].is_in(sorted(MISSING_WORDS - {"None"})))
             found["missing_words"] = words.to_list()
     return found
 
 
-def target_relation(levels: RowGroups, by_group: TargetByGroup, columns: int) -> dict[str, Any]:
-    totals = by_group.totals(levels)
+def target_relation(groups: RowGroups, by_group: TargetByGroup, columns: int) -> dict[str, Any]:
+    totals = by_group.totals(groups)
     strength = by_group.strength(totals)
-    rates = by_group.rates(levels, totals=totals)
+    rates = by_group.rates(groups, totals=totals)
     return {
         "strength": strength.share,
         "significant": strength.is_significant(columns),
-        "mostly_rare": levels.mostly_rare,
+        "mostly_rare": groups.mostly_rare,
         "rates": rates,
     }
 
 
 def _numbers(x: Variable) -> dict[str, Any]:
-    ordered = x.ordered
+    ordered = x.sorted
     mean = ordered.mean()
     centred = ordered - mean
     spread = math.sqrt(np.einsum("i,i", centred, centred) / len(ordered))
@@ -118,7 +118,7 @@ def _numbers(x: Variable) -> dict[str, Any]:
 
 def _outliers(x: Variable) -> dict[str, Any] | None:
     """Beyond 1.5 interquartile ranges, as the Outliers step has it. Rows count from 0."""
-    ordered = x.ordered
+    ordered = x.sorted
     low, high = quantiles(ordered, [0.25, 0.75])
     lower, upper = low - 1.5 * (high - low), high + 1.5 * (high - low)
     below, above = ordered[: ordered.searchsorted(lower)], ordered[ordered.searchsorted(upper, "right") :]

@@ -88,22 +88,22 @@ def rates(
 def cut(
     variables: Sequence[Variable], bins: Bins | Mapping[str, Bins] | None, usual: int, most: int | None
 ) -> list[RowGroups]:
-    """Each column's levels, with the bins that the user asked for."""
+    """Each column's groups, with the bins that the user asked for."""
     if not isinstance(bins, Mapping):
-        numbers = [x for x in variables if x.is_quantity] or [x for x in variables if len(x.ordered)]
+        numbers = [x for x in variables if x.is_continuous] or [x for x in variables if len(x.sorted)]
         if bins is not None and not numbers:
             raise ParameterError(f"bins is for numbers, and there are none among {listed(x.name for x in variables)}.")
         bins = {} if bins is None else {x.name: bins for x in numbers}
     if absent := bins.keys() - (names := [x.name for x in variables]):
         raise no_such_columns(sorted(absent), names, "bins is for the columns asked about, and that list")
-    return [_binned(x, bins[x.name]) if x.name in bins else x.levels(usual, most) for x in variables]
+    return [_binned(x, bins[x.name]) if x.name in bins else x.grouped(usual, most) for x in variables]
 
 
 def _binned(x: Variable, bins: Bins) -> RowGroups:
-    if not len(x.ordered):
+    if not len(x.sorted):
         raise ParameterError(f"{x.name!r} holds no numbers, so it can't be cut into bins.")
     if isinstance(bins, int | np.integer) and 2 <= bins <= 1_000:
-        return x.binned(even_edges(x.ordered, int(bins)))
+        return x.binned(even_edges(x.sorted, int(bins)))
     edges = np.asarray(bins)
     if x.is_number and edges.ndim == 1 and edges.dtype.kind in "iuf" and len(edges) and (np.diff(edges) > 0).all():
         return x.binned(edges[np.isfinite(edges)].astype(float).tolist())

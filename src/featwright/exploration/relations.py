@@ -27,27 +27,29 @@ _MOST_CHARTS = 4
 _MOST_BOXES = 15
 _MOST_CROSSED, _FEW_CATEGORIES = 6, 8  # along one side of a pair's table; a few categories are all shown
 _FEWEST_ROWS_FOR_A_CURVE = 30
+_MIN_GAIN, _MIN_RELATIVE_GAIN = 0.003, 0.05  # in variance explained, of a pair over its better column
+_FEWEST_COORDINATES = 30  # distinct values; fewer are codes or counts
 
 
 def coarse(x: Variable) -> RowGroups:
     """Few enough groups to cross with another column's."""
-    return x.levels(4, _MOST_CROSSED if len(x.ordered) or x.distinct > _FEW_CATEGORIES else _FEW_CATEGORIES)
+    return x.grouped(4, _MOST_CROSSED if len(x.sorted) or x.distinct > _FEW_CATEGORIES else _FEW_CATEGORIES)
 
 
 def strongest_pairs(by_strength: Sequence[Variable], by_group: TargetByGroup) -> list[dict[str, Any]]:
     """Pairs that together explain most of the target, where that is clearly more than either does alone."""
     rows = sample_rows(len(by_group.groups.codes), _SAMPLE_ROWS)
     sampled = by_group.take(rows)
-    levels = {x: coarse(x.take(rows)) for x in by_strength[:_MOST_COLUMNS_PAIRED]}
-    levels = {x: found for x, found in levels.items() if not found.mostly_rare}
-    alone = {x: sampled.strength(sampled.totals(levels[x])).share for x in levels}
+    groups = {x: coarse(x.take(rows)) for x in by_strength[:_MOST_COLUMNS_PAIRED]}
+    groups = {x: found for x, found in groups.items() if not found.mostly_rare}
+    alone = {x: sampled.strength(sampled.totals(groups[x])).share for x in groups}
     scored = {}
-    for a, b in itertools.combinations(levels, 2):
-        totals = sampled.totals(levels[a], levels[b])
+    for a, b in itertools.combinations(groups, 2):
+        totals = sampled.totals(groups[a], groups[b])
         share, better = sampled.strength(totals).share, max(a, b, key=alone.__getitem__)
-        gain, freedom = share - alone[better], max(int(np.count_nonzero(totals.rows)) - len(levels[better]), 1)
+        gain, freedom = share - alone[better], max(int(np.count_nonzero(totals.rows)) - len(groups[better]), 1)
         z = chi_square_z(freedom + gain * totals.rows.sum() / max(1 - share, 1e-9), freedom)
-        if gain > max(0.003, 0.05 * share) and z > math.sqrt(2 * math.log(25 * len(levels) ** 2)):
+        if gain > max(_MIN_GAIN, _MIN_RELATIVE_GAIN * share) and z > math.sqrt(2 * math.log(25 * len(groups) ** 2)):
             scored[a, b] = share
     return [_pair(a, b, by_group) for a, b in _varied(sorted(scored, key=lambda pair: -scored[pair]))]
 
@@ -59,16 +61,16 @@ def _pair(a: Variable, b: Variable, by_group: TargetByGroup) -> dict[str, Any]:
         "columns": [a.name, b.name],
         "strength": by_group.strength(totals).share,
         "interacts": _interacts(totals),
-        "binned": [x.name for x in (a, b) if x.is_quantity or (len(x.ordered) and x.distinct > _MOST_CROSSED)],
+        "binned": [x.name for x in (a, b) if x.is_continuous or (len(x.sorted) and x.distinct > _MOST_CROSSED)],
         "rates": by_group.rates(down, across, totals=totals),
     }
 
 
 def densities(by_strength: Sequence[Variable], by_group: TargetByGroup) -> list[ChartData]:
-    """The strongest numbers, each split by the target and by the strongest category that has few, large levels."""
-    few = (x.levels() for x in by_strength if 2 <= x.distinct <= 3)
-    panels = next((levels for levels in few if levels.counts().min() >= _FEWEST_ROWS_FOR_A_CURVE), None)
-    numbers = [x for x in by_strength if x.is_quantity][:2]
+    """The strongest numbers, each split by the target and by the strongest category that has few, large groups."""
+    few = (x.grouped() for x in by_strength if 2 <= x.distinct <= 3)
+    panels = next((groups for groups in few if groups.counts().min() >= _FEWEST_ROWS_FOR_A_CURVE), None)
+    numbers = [x for x in by_strength if x.is_continuous][:2]
     return [density(x, by_group.groups, panels) for x in numbers] if panels else []
 
 
@@ -103,16 +105,18 @@ def numbers_by_category(
     named = {x.name: x for x in by_strength}
     pairs = [[named[name] for name in pair["columns"]] for pair in associated if {*pair["columns"]} <= named.keys()]
     if by_group is not None and by_group.target.task == "regression":
-        pairs[:0] = [[by_group.variable, x] for x in by_strength if not x.is_quantity]
+        pairs[:0] = [[by_group.variable, x] for x in by_strength if not x.is_continuous]
     mixed = [
-        sorted(pair, key=lambda x: not x.is_quantity) for pair in pairs if pair[0].is_quantity != pair[1].is_quantity
+        sorted(pair, key=lambda x: not x.is_continuous)
+        for pair in pairs
+        if pair[0].is_continuous != pair[1].is_continuous
     ]
-    mixed = [pair for pair in mixed if not pair[1].levels(most=_MOST_BOXES).mostly_rare]
-    return [boxes(number, category.levels(most=_MOST_BOXES)) for number, category in _varied(mixed)]
+    mixed = [pair for pair in mixed if not pair[1].grouped(most=_MOST_BOXES).mostly_rare]
+    return [boxes(number, category.grouped(most=_MOST_BOXES)) for number, category in _varied(mixed)]
 
 
 def maps(variables: Sequence[Variable], by_group: TargetByGroup | None) -> list[ChartData]:
-    numbers = {x.name: x for x in variables if x.is_number and x.distinct > 30}
+    numbers = {x.name: x for x in variables if x.is_number and x.distinct > _FEWEST_COORDINATES}
     rows = sample_rows(len(variables[0].values), 2_000) if variables else np.arange(0)
     candidates = [
         Candidate(name, values=values) for name, x in numbers.items() if (values := x.values.gather(rows)).count()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,10 +37,10 @@ def diagnostics(predictions: Predictions, target: Target, is_quantile: bool) -> 
     y, probabilities, y_pred = predictions.y.astype(np.intp), predictions.y_pred, predictions.classes
     names, binary = TargetByGroup.of(target, y, None).classes, target.task == "binary"
     sizes = np.bincount(y, minlength=len(names))
-    commonest = np.argsort(-sizes, kind="stable")
-    charts = {"confusion": _confusion(y, y_pred, weights, names, commonest)}
+    by_size = np.argsort(-sizes, kind="stable")
+    charts = {"confusion": _confusion(y, y_pred, weights, names, by_size)}
     # With many classes each is set against the rest, and calibration is that of the class that was predicted.
-    curves = [c for c in ([target.positive] if binary else sorted(commonest[:MOST_CLASSES])) if 0 < sizes[c] < len(y)]
+    curves = [c for c in ([target.positive] if binary else sorted(by_size[:MOST_CLASSES])) if 0 < sizes[c] < len(y)]
     rankings = [_Ranking(y == c, probabilities[:, c], weights) for c in curves]
     if binary and rankings:
         (ranking,) = rankings
@@ -68,16 +69,22 @@ def typical_intervals(y_pred: np.ndarray, interval: Callable[[float], np.ndarray
     return [
         {
             "predicted": y_pred[rows].mean(),
-            "intervals": [{"level": level, "ends": own[rows].mean(axis=0)} for level, own in ends.items()],
+            "intervals": [{"level": level, "ends": _rounded(own[rows].mean(axis=0))} for level, own in ends.items()],
         }
         for rows in sorted((groups.codes == i for i in range(len(groups))), key=lambda rows: y_pred[rows].mean())
     ]
 
 
+def _rounded(ends: np.ndarray) -> np.ndarray:
+    """To a hundredth of the interval's width, or a little finer."""
+    width = ends[1] - ends[0]
+    return ends.round(2 - math.floor(math.log10(width))) if 0 < width < math.inf else ends
+
+
 def _confusion(
-    y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray, names: list[str], commonest: np.ndarray
+    y: np.ndarray, y_pred: np.ndarray, weights: np.ndarray, names: list[str], by_size: np.ndarray
 ) -> ChartData:
-    shown = np.sort(commonest[: _MOST_CLASSES_CONFUSED - (len(names) > _MOST_CLASSES_CONFUSED)])
+    shown = np.sort(by_size[: _MOST_CLASSES_CONFUSED - (len(names) > _MOST_CLASSES_CONFUSED)])
     labels = [names[c] for c in shown] + [others_label(len(names) - len(shown))] * (len(shown) < len(names))
     place = np.full(len(names), len(shown))
     place[shown] = np.arange(len(shown))
@@ -136,7 +143,7 @@ def _nearest(values: np.ndarray, wanted: Sequence[float]) -> list[int]:
 
 
 def _by_prediction(y_pred: np.ndarray, most: int) -> RowGroups:
-    return Variable("", pl.Series(y_pred, nan_to_null=True)).levels(most, most).without_small_groups()
+    return Variable("", pl.Series(y_pred, nan_to_null=True)).grouped(most, most).without_small_groups()
 
 
 def _calibration(observed: TargetByGroup, y_pred: np.ndarray) -> ChartData:

@@ -12,6 +12,7 @@ import polars as pl
 from featwright.errors import joined
 from featwright.expr import Column, Expr, Feature, Input, Lookup, walk
 from featwright.expr.inputs import read_column
+from featwright.expr.types import NUMERIC
 from featwright.fitting.target import Target
 from featwright.models import Dataset
 from featwright.plan.describe import before_preprocessing
@@ -46,7 +47,11 @@ class FeatureCharts:
         self._of_table_rows = TargetByGroup.of(target, sample.table_y).weighted(sample.table_weights)
         self._bins = int(np.clip(len(features) // (2 * MIN_GROUP_ROWS), 2, BINS))
         firsts = [self._cores[group[0]] for group in groups]
-        wanted = [x for x in dict.fromkeys(x for core in firsts for x in (core, *_keys(core))) if not x.out_of_fold]
+        wanted = [
+            x
+            for x in dict.fromkeys(x for core in firsts for x in (core, *_keys(core), *_replaced(core)))
+            if not x.out_of_fold
+        ]
         plan = dataclasses.replace(plan, outputs=[Feature(str(i), x, "", "", {}) for i, x in enumerate(wanted)])
         values = Recipe.fitted(sample.recipe.steps, sample.recipe._settings(), plan).transform(sample.table)
         self._computed = dict(zip(wanted, values.get_columns(), strict=True))
@@ -62,14 +67,16 @@ class FeatureCharts:
         if keys and all(key in self._computed for key in keys):
             category = self._category(keys)
             encodes = len(positions) > 1 or looked_up
-            if (encodes or category.distinct <= _FEW_CATEGORIES) and not category.levels().mostly_rare:
-                return self._of_table_rows, category.levels()
+            if (encodes or category.distinct <= _FEW_CATEGORIES) and not category.grouped().mostly_rare:
+                return self._of_table_rows, category.grouped()
         if len(positions) > 1 and (dummies := self._dummies(positions, values)):
             return self._of_model_rows, dummies
+        if not looked_up:
+            (core,) = _replaced(core) or [core]
         name = f"{core.name} (encoded)" if looked_up and core.name in (key.name for key in keys) else core.name
         if core in self._computed:
-            return self._of_table_rows, Variable(name, typed_values(self._computed[core])).levels(self._bins)
-        return self._of_model_rows, Variable(name, pl.Series(values[:, 0], nan_to_null=True)).levels(self._bins)
+            return self._of_table_rows, Variable(name, typed_values(self._computed[core])).grouped(self._bins)
+        return self._of_model_rows, Variable(name, pl.Series(values[:, 0], nan_to_null=True)).grouped(self._bins)
 
     def _category(self, keys: Sequence[Column]) -> Variable:
         """Each combination of the keys' values is a category, such as "female, 1"."""
@@ -85,7 +92,7 @@ class FeatureCharts:
             return None
         names = pl.Series([*(self._cores[position].name for position in positions), "(none)"])
         which = np.where(on.any(axis=1), on.argmax(axis=1), len(positions))
-        return Variable(getattr(self._cores[positions[0]], "family", None) or "", names.gather(which)).levels()
+        return Variable(getattr(self._cores[positions[0]], "family", None) or "", names.gather(which)).grouped()
 
 
 def _keys(feature: Expr) -> list[Column]:
@@ -98,6 +105,12 @@ def _keys(feature: Expr) -> list[Column]:
 
     found = _nearest([feature], lambda column: isinstance(column, Input) or is_key(column))
     return found if all(map(is_key, found)) else []
+
+
+def _replaced(feature: Column) -> list[Column]:
+    """The number that a feature has taken the place and the name of, if any. The reader knows its units."""
+    namesakes = (x for x in walk(feature.args) if isinstance(x, Column) and x.name == feature.name)
+    return [x for x in namesakes if x.type in NUMERIC and not x.out_of_fold][:1]
 
 
 def _nearest(roots: Iterable[Expr], wanted: Callable[[Column], bool]) -> list[Column]:

@@ -10,7 +10,7 @@ import hashlib
 import itertools
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from featwright.tables.writing import replacing
 from featwright.version import __version__
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_FIGURES = r"(?<![\w.,-])[<>]?-?\d[\d,]*(?:\.\d+)?%|(?:(?<=averages )|(?<=against ))-?\d[\d,.]*(?= )"
+_PERCENTAGE = r"(?<![\w.,-])[<>]?-?\d[\d,]*(?:\.\d+)?%"
 
 
 def render(template: str, data: Mapping[str, Any]) -> str:
@@ -80,11 +80,9 @@ def _environment() -> jinja2.Environment:
     )
     scripts = [Markup(_asset("page.js")), Markup(_vega())]
     hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
-    environment.filters |= {"figure": figure, "percent": percent, "counted": counted, "joined": joined}
-    environment.filters |= {"emphasised": _emphasised, "caption": caption, "sparkline": _sparkline, "at": _at}
-    environment.filters |= {"score": score, "sentence_case": _sentence_case, "breakable": _breakable}
-    environment.filters |= {"with_options": _with_options, "probability": probability}
-    environment.filters |= {"loss_change": loss_change}
+    filters: list[Callable[..., Any]] = [figure, percent, probability, score, loss_change, counted, joined, caption]
+    filters += [_emphasised, _with_options, _breakable, _sentence_case, _sparkline, _at]
+    environment.filters |= {function.__name__.lstrip("_"): function for function in filters}
     environment.globals |= {
         "version": __version__,
         "summary": summary,
@@ -115,9 +113,9 @@ def _vega() -> str:
 
 
 def _emphasised(sentence: str, names: Sequence[str]) -> Markup:
-    """Columns' names and the figures that are compared in bold."""
-    words = [rf"(?<!\w){re.escape(name)}(?!\w)" for name in sorted(names[:8], key=len, reverse=True) if name]
-    return _marked(sentence, "|".join([*words, _FIGURES]), Markup("<b>{}</b>"))
+    """With these names and figures, and any percentage, in bold."""
+    words = [rf"(?<![\w.,]){re.escape(name)}(?![.,]?\w)" for name in sorted(names, key=len, reverse=True) if name]
+    return _marked(sentence, "|".join([*words, _PERCENTAGE]), Markup("<b>{}</b>"))
 
 
 def _with_options(sentence: str) -> Markup:

@@ -22,6 +22,7 @@ _WIDTH = 110
 _HOW_TO_FIT = """\
 # Fit it on the rows that have a target, and on these columns only: any other would change the rows' folds.
 # features = recipe.fit_transform(table[columns], table[target])
+# With weights, add sample_weight=. With an exposure, divide the target by it, and multiply the weights by it.
 """
 
 

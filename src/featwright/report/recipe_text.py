@@ -11,7 +11,7 @@ import polars as pl
 from featwright.errors import counted, joined
 from featwright.plan import Plan
 from featwright.report import wording
-from featwright.report.features import AS_GIVEN, families, family_meanings
+from featwright.report.feature_families import AS_GIVEN, families, family_meanings
 
 _MOST_OTHERS = 40  # features that are only named
 _NAME_WIDTH = 40  # a longer name has a line of its own

@@ -113,7 +113,7 @@ class ScoreRecord(Estimate):
     predicted_to_observed: float | None  # the ratio of the totals, for counts and costs
     baseline: ByMetric  # of always predicting the mean, or the classes' shares
     raw: ByMetric | None  # of the same models with default preprocessing only
-    with_discovery: ByMetric | None  # whether or not its features ship
+    with_discovery: ByMetric | None  # whether or not its features are used
     easier_use: ByMetric | None  # on more rows of the same groups or period, where the score is for new ones
     forward: ForwardEstimate | None  # only runs in format 1 have it
     without_suspects: ByMetric | None  # without the columns that may leak
@@ -155,7 +155,7 @@ class ModelRecord:
     members: list[MemberRecord]
     threshold: float | None
     leaderboard: list[LeaderboardRow]  # best first
-    guessing_won: bool  # on the test rows, so that the baseline ships
+    guessing_won: bool  # on the held-out rows, so that the baseline predicts
     rows_compared: int
 
 

@@ -14,7 +14,7 @@ from featwright.plan.describe import before_preprocessing
 from featwright.plan.history import attached_in, event_inputs
 from featwright.report.counting import ChartData
 from featwright.report.feature_charts import FeatureCharts, RecipeSample
-from featwright.report.features import families, family_meanings, source_columns
+from featwright.report.feature_families import families, family_meanings, source_columns
 from featwright.report.python import run_code
 from featwright.report.results import RunReport, plain_data
 from featwright.report.run_record import RunRecord

@@ -154,8 +154,8 @@ def assumption(splits: SplitRecord) -> str | None:
     if splits.grouped_by == "copies":
         return f"{grouping_in_words(splits.group, 'copies')}, so those stay in one fold (--no-group turns that off)."
     return (
-        f"{grouping_in_words(splits.group, splits.grouped_by)}, so it is assumed that new rows are of new such groups, "
-        "and each group stays in one fold (--no-group turns that off)."
+        f"{grouping_in_words(splits.group, splits.grouped_by)}. New rows are assumed to come from new groups, "
+        "so each group stays in one fold (--no-group turns that off)."
     )
 
 
@@ -228,7 +228,7 @@ def _models(run: RunRecord) -> Iterator[str]:
     scored = [row for row in models.leaderboard if row.score is not None or row.chosen]
     skipped = [row for row in models.leaderboard if row not in scored]
     width = max(len(row.model) for row in scored)
-    yield f"{METRICS[metric].title} on {counted(models.rows_compared, 'row')} (optimistic, as it chose the winner):"
+    yield f"Leaderboard, by {METRICS[metric].title} (optimistic, as these scores chose the winner):"
     for row in scored:
         score = "" if row.score is None else wording.score(row.score, metric)
         yield f"  {'*' if row.chosen else ' '} {row.model:<{width}} {score:>8}  {row.note}".rstrip()
@@ -274,7 +274,8 @@ def _comparisons(run: RunRecord) -> Iterator[str]:
     if scores.score[loss] > _NO_BETTER * baseline[loss]:
         yield f"{guessing} The model does no better than that: these columns say little about the target."
     else:
-        yield guessing
+        is_unclear = baseline[loss] <= scores.interval.get(loss, [0.0])[-1]
+        yield guessing + " The model's lead is within the margin of error." * is_unclear
         if scores.raw and scores.raw != scores.score and run.features.features_helped is not False:
             yield f"The same models on the raw columns: {in_words(scores.raw, run)}."
     yield from score_caveats(run)

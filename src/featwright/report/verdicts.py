@@ -77,19 +77,18 @@ def comparison(row: Mapping[str, Any]) -> ChartData:
 
 
 def verdict(row: Mapping[str, Any]) -> str:
+    """One row of a report's scores against the baseline and the raw columns."""
     score, metric = row["score"], row["metric"]
-    others = (("baseline", "a constant prediction"), ("raw", "the same models on the raw columns"))
-    clauses = ", and ".join(
-        f"{_difference(row, row[key])} {name} ({wording.score(row[key], metric)})"
-        for key, name in others
-        if row[key] is not None
-    )
-    return f"{row['title']} is {wording.score(score, metric)}{': ' * bool(clauses)}{clauses}."
-
-
-def _difference(row: Mapping[str, Any], other: float) -> str:
-    words = {1: "clearly better than", 0: "close to", -1: "clearly worse than"}
-    return "the same as" if row["score"] == other else words[_clear_sign(row, other)]
+    sentences = [f"{row['title']} is {wording.score(score, metric)}."]
+    for key, name in ("baseline", "a constant prediction"), ("raw", "the same models on the raw columns"):
+        if (other := row[key]) not in (None, score):
+            side = "better" if (score > other) == row["higher_is_better"] else "worse"
+            against = f"{side} than {name} ({wording.score(other, metric)})"
+            is_clear = _clear_sign(row, other)
+            sentences.append(
+                f"That is clearly {against}." if is_clear else f"That is {against}, but within the margin of error."
+            )
+    return " ".join(sentences)
 
 
 def _clear_sign(row: Mapping[str, Any], other: float | None) -> int:

@@ -16,7 +16,7 @@ from featwright.engines.polars import execute
 from featwright.models import FeatureKind
 from featwright.models.base import matrix
 from featwright.models.ensemble import Blend, Ensemble
-from featwright.report.features import families, source_columns
+from featwright.report.feature_families import families, source_columns
 from featwright.tables.frames import to_frame
 from featwright.training.data import Data
 from featwright.training.features import Features

@@ -8,7 +8,7 @@ from typing import Any
 
 from featwright.errors import counted
 from featwright.report.charts import by_target, distributions, grids, performance
-from featwright.report.charts.parts import CONFIG, Spec, literal, on_axis
+from featwright.report.charts.vega import CONFIG, Spec, literal, on_axis
 from featwright.report.counting import ChartData
 from featwright.report.counting.grouping import MIN_GROUP_ROWS
 
@@ -45,7 +45,7 @@ def caption(data: ChartData) -> str:
     if data.get("strip") and any(box["rows"] > len(box["dots"]) for box in data["boxes"]):
         return "A large group is shown by some of its values, evenly spaced in rank."
     if data["type"] == "over_time":
-        band = " The band is its 95% interval." * (data["parts"][0]["task"] != "multiclass")
+        band = " The shading is its 95% interval." * (data["parts"][0]["task"] != "multiclass")
         return f"Each point covers {data['period']}, or more where rows are few.{band}"
     if data.get("merged"):
         return f"Groups of fewer than {MIN_GROUP_ROWS} rows are merged, so that no row can be singled out."

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from featwright.errors import counted
-from featwright.report.charts.parts import (
+from featwright.report.charts.vega import (
     ACCENT,
     GREY,
     LETTER,
@@ -24,10 +24,10 @@ from featwright.report.charts.parts import (
     layer,
     legend_height,
     name_and_label,
+    number_axis,
     on_axis,
     only,
     placed,
-    quantity,
     rows_in_words,
     shades,
     stacked,
@@ -43,6 +43,7 @@ from featwright.report.wording import figure, percent, shortened
 _FEW_ROWS = 10
 _LEAST_PLOT_WIDTH = 100
 _TIME_HEIGHT = 260
+_FEW_POINTS = 25  # too few for a band
 _ROWS_IN_WORDS = {"calculate": rows_in_words("n"), "as": "rows"}
 
 
@@ -75,24 +76,24 @@ def rates(data: ChartData) -> Spec:
     y["scale"]["domain"] = _order(data)
     places = [name_and_label(name, label) for label in labels]
     tooltip = f"{tip_line(places, 'i')} + datum.tooltip + '\\n' + {rows_in_words('n')}"
-    levels = [
+    groups = [
         (i, *figures)
         for i, figures in enumerate(zip(*(data[key] for key in ("rows", "value", "low", "high")), strict=True))
         if figures[0]
     ]
     drawn = (_stacks if data["task"] == "multiclass" else _dots)(
-        data, levels, y, height, side.width + _LEAST_PLOT_WIDTH
+        data, groups, y, height, side.width + _LEAST_PLOT_WIDTH
     )
     return drawn | {"transform": [*drawn.get("transform", []), {"calculate": tooltip, "as": "tip"}]}
 
 
 def _order(data: ChartData) -> list[int]:
     """Categories by the target, highest first, and then the rare and the missing ones. Bins keep their order."""
-    levels = list(range(len(data["rows"])))
+    groups = list(range(len(data["rows"])))
     if data["ordered"][0] or data["task"] == "multiclass":
-        return levels
-    last = {data["others"][0], levels[-1] if data["has_missing"][0] else None}
-    return sorted(levels, key=lambda i: (i in last, i if i in last else -(data["value"][i] or 0)))
+        return groups
+    last = {data["others"][0], groups[-1] if data["has_missing"][0] else None}
+    return sorted(groups, key=lambda i: (i in last, i if i in last else -(data["value"][i] or 0)))
 
 
 def _at_the_side(y: Spec, text: Spec, dx: float, **style: Any) -> Spec:
@@ -103,14 +104,14 @@ def _width_of_rows(data: ChartData) -> float:
     return text_width([counted(max(data["rows"]), "row")])
 
 
-def _stacks(data: ChartData, levels: list[Any], y: Spec, height: int, width: float) -> Spec:
+def _stacks(data: ChartData, groups: list[Any], y: Spec, height: int, width: float) -> Spec:
     classes = {"name": data["target"], "labels": data["classes"]}
     rows = [
         {"i": i, "n": n, "colour": c, "value": round(value, 3), "tooltip": tip(_estimate(label, percent, value, *ends))}
-        for i, n, *figures in levels
+        for i, n, *figures in groups
         for c, (label, value, *ends) in enumerate(zip(classes["labels"], *figures, strict=True))
     ]
-    x = quantity("start", measure(data), percent=True, domain=[0, 1], clamp=True)
+    x = number_axis("start", measure(data), percent=True, domain=[0, 1], clamp=True)
     encoding = {"y": y, "x": x, "x2": {"field": "end"}, "color": colours(classes)}
     return chart(
         rows,
@@ -122,14 +123,14 @@ def _stacks(data: ChartData, levels: list[Any], y: Spec, height: int, width: flo
     )
 
 
-def _dots(data: ChartData, levels: list[Any], y: Spec, height: int, width: float) -> Spec:
+def _dots(data: ChartData, groups: list[Any], y: Spec, height: int, width: float) -> Spec:
     (formatted, colour), binary = _style(data), data["task"] == "binary"
     # The wide interval of a mean of few rows is cut off, or it would squeeze all the others.
-    sure = [end for _, n, value, *ends in levels for end in (ends if binary or n >= _FEW_ROWS else [value])]
+    sure = [end for _, n, value, *ends in groups for end in (ends if binary or n >= _FEW_ROWS else [value])]
     least, most = min(sure, default=0), max(sure, default=1)
     digits = 3 - math.floor(math.log10(most - least or 1))  # finer than a pixel
     rows: list[dict[str, Any]] = []
-    for i, n, value, low, high in levels:
+    for i, n, value, low, high in groups:
         ends = (value, value) if low is None else (max(low, least), min(high, most))
         rows.append(
             {key: round(number, digits) for key, number in zip(("value", "low", "high"), (value, *ends), strict=True)}
@@ -140,7 +141,7 @@ def _dots(data: ChartData, levels: list[Any], y: Spec, height: int, width: float
                 "tooltip": tip(_estimate(measure(data), formatted, value, low, high)),
             }
         )
-    x = quantity("value", measure(data), percent=binary, zero=binary, padding=0 if binary else 8)
+    x = number_axis("value", measure(data), percent=binary, zero=binary, padding=0 if binary else 8)
     beside = 22 + 1.15 * text_width(row["text"] for row in rows)  # they are bold
     return chart(
         rows,
@@ -157,7 +158,7 @@ def _dots(data: ChartData, levels: list[Any], y: Spec, height: int, width: float
 
 
 def pair(data: ChartData) -> Spec:
-    """A shaded table. With more than two classes, each cell shows its commonest."""
+    """A shaded table. With more than two classes, each cell shows its most frequent."""
     names, (down, across) = data["columns"], data["labels"]
     formatted, colour = _style(data)
     many = data["task"] == "multiclass"
@@ -221,15 +222,16 @@ def over_time(data: ChartData) -> Spec:
         colour["scale"]["range"] = [GREY, "var(--class0)", "var(--class1)"]
         colour["legend"]["columns"] = len(labels)
     is_share = first["task"] != "regression"
-    y = quantity("y", measure(first), percent=is_share, zero=is_share)
+    y = number_axis("y", measure(first), percent=is_share, zero=is_share)
     at = {"x": along("x", data, nice=False, zero=False), "y": y, "color": colour, "detail": {"field": "line"}}
-    interval = layer("area", at | {"y": y | {"field": "low"}, "y2": {"field": "high"}}, opacity=0.15)
+    span, few = at | {"y": y | {"field": "low"}, "y2": {"field": "high"}}, len(rows) < _FEW_POINTS
+    interval = layer("rule", span, opacity=0.25, strokeWidth=6) if few else layer("area", span, opacity=0.15)
     return chart(
         rows,
         _TIME_HEIGHT + legend_height(lines),
         *[only("isValid(datum.low)", interval)] * (not many),
         layer("line", at, strokeWidth=1.8),
-        layer("circle", at | TIP, opacity=1, size=36 if len(rows) < 40 else 10),
+        layer("circle", at | TIP, opacity=1, size=36 if few else 10),
         least_width=300,
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from featwright.errors import counted
-from featwright.report.charts.parts import (
+from featwright.report.charts.vega import (
     CARD,
     INK,
     MUTED,
@@ -21,10 +21,10 @@ from featwright.report.charts.parts import (
     layer,
     legend_height,
     name_and_label,
+    number_axis,
     on_axis,
     only,
     placed,
-    quantity,
     rows_in_words,
     stacked,
     tip,
@@ -71,7 +71,7 @@ def bars(data: ChartData) -> list[Spec]:
     by_itself = colour["name"] == data["column"]
     places = ["" if by_itself else name_and_label(data["column"], label) for label in labels]
     side = RowLabels(labels)
-    at = {"y": side.axis("i"), "x": quantity("end", "rows", domain=[0, _tallest(data)], nice=False)}
+    at = {"y": side.axis("i"), "x": number_axis("end", "rows", domain=[0, _tallest(data)], nice=False)}
     at["x"]["axis"]["tickMinStep"] = 1
     drawn = layer(
         "bar", at | {"x2": {"field": "start"}, "color": colours(colour, not by_itself)} | TIP, height={"band": 0.72}
@@ -106,7 +106,7 @@ def shares(data: ChartData) -> Spec:
         for i, (label, n) in enumerate(zip(labels, counts, strict=True))
     ]
     side = RowLabels(labels, step=24)
-    at = {"y": side.axis("i"), "yOffset": {"field": "colour"}, "x": quantity("share", "share of rows", percent=True)}
+    at = {"y": side.axis("i"), "yOffset": {"field": "colour"}, "x": number_axis("share", "share of rows", percent=True)}
     drawn = layer("bar", at | {"color": colours(colour)} | TIP)
     return chart(rows, 70 + side.height, drawn, least_width=side.width + _LEAST_PLOT_WIDTH)
 
@@ -122,7 +122,7 @@ def histogram(data: ChartData) -> list[Spec]:
     encoding = {
         "x": along("left", data, domain=[ends[0], ends[-1]], nice=False, zero=False),
         "x2": {"field": "right"},
-        "y": quantity("end", "rows", domain=[0, _tallest(data)]),
+        "y": number_axis("end", "rows", domain=[0, _tallest(data)]),
         "y2": {"field": "start"},
         "color": colours(colour),
     }
@@ -144,7 +144,7 @@ def density(data: ChartData) -> list[Spec]:
     middles = [placed(data, (low + high - data["whole"]) / 2) for low, high in itertools.pairwise(edges)]
     encoding = {
         "x": along("x", data, nice=False, zero=False),
-        "y": quantity("y", "density", grid=False) | {"stack": None},
+        "y": number_axis("y", "density", grid=False) | {"stack": None},
         "color": colours(colour),
     }
     encoding["y"]["axis"]["labels"] = False
@@ -167,19 +167,19 @@ def density(data: ChartData) -> list[Spec]:
 
 
 def boxes(data: ChartData) -> Spec:
-    """Placed on a numeric scale, which leaves room for several boxes and their dots at each level."""
+    """Placed on a numeric scale, which leaves room for several boxes and their dots at each group."""
     labels, colour = data["labels"], data["colour"]
     room = 0.8 / len(colour["labels"])
-    medians = {box["level"]: box["box"][2] for box in data["boxes"]}
+    medians = {box["group"]: box["box"][2] for box in data["boxes"]}
     order = list(medians)
     if not data["ordered"]:  # highest first, and what is no single category last
-        order.sort(key=lambda level: (level in data["last"], -medians[level]))
+        order.sort(key=lambda group: (group in data["last"], -medians[group]))
     rows: list[dict[str, Any]] = []
     for box in data["boxes"]:
-        y = order.index(box["level"]) - 0.4 + room * (box["colour"] + 0.5)
+        y = order.index(box["group"]) - 0.4 + room * (box["colour"] + 0.5)
         _, low, median, high, _ = (on_axis(data, number) for number in box["box"])
         tooltip = tip(
-            name_and_label(data["by"], labels[box["level"]]),
+            name_and_label(data["by"], labels[box["group"]]),
             name_and_label(colour["name"], colour["labels"][box["colour"]]),
             f"median {median}, middle half {low} to {high}",
             counted(box["rows"], "row"),
@@ -189,7 +189,7 @@ def boxes(data: ChartData) -> Spec:
         rows.append(common | ends | {"y": y, "top": y - 0.4 * room, "bottom": y + 0.4 * room, "box": True})
         for i, dot in enumerate(box["dots"]):
             rows.append(common | {"min": placed(data, dot), "y": round(y + 0.7 * room * (i * _GOLDEN % 1 - 0.5), 3)})
-    labels = [labels[level] for level in order]
+    labels = [labels[group] for group in order]
     side = RowLabels(labels, data["by"], step=max(22 * len(colour["labels"]), 44 if len(labels) < 6 else 28))
     axis = side.axis("y")["axis"] | {"grid": False, "labelOverlap": False}
     axis |= {"values": list(range(len(labels))), "tickCount": len(labels)}  # Vega thins the values to that count

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from featwright.errors import counted
-from featwright.report.charts.parts import (
+from featwright.report.charts.vega import (
     MUTED,
     NUMBERS,
     SCATTER_HEIGHT,
@@ -36,7 +36,7 @@ def scatter(data: ChartData) -> Spec:
     axes = data["x"], data["y"]
     middles = [[(a + b - axis["whole"]) / 2 for a, b in itertools.pairwise(axis["edges"])] for axis in axes]
     colour, shaded_by = data.get("colour"), data.get("shaded_by")
-    is_share, areas = data.get("is_share"), data["weights" if "weights" in data else "rows"]
+    is_share, areas = data.get("is_share"), data.get("weights", data["rows"])
     rows: list[dict[str, Any]] = []
     for k, (i, j, n) in enumerate(zip(*data["cells"], data["rows"], strict=True)):
         point = middles[0][i], middles[1][j]
@@ -46,7 +46,7 @@ def scatter(data: ChartData) -> Spec:
         ]
         shade = data["shade"][k] if "shade" in data else None
         if colour:
-            tooltip.append(name_and_label(f"commonest {colour['name']}", colour["labels"][shade]))
+            tooltip.append(name_and_label(f"most frequent {colour['name']}", colour["labels"][shade]))
         elif shaded_by:
             tooltip.append(name_and_label(shaded_by, percent(shade) if is_share else figure(shade)))
         x, y = (placed(axis, number) for axis, number in zip(axes, point, strict=True))

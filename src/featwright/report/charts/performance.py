@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from featwright.errors import counted
 from featwright.report.charts.by_target import measure
-from featwright.report.charts.parts import (
+from featwright.report.charts.vega import (
     ACCENT,
     GREY,
     INK,
@@ -20,8 +20,8 @@ from featwright.report.charts.parts import (
     layer,
     legend_height,
     name_and_label,
+    number_axis,
     only,
-    quantity,
     shades,
     text_width,
     tip,
@@ -83,8 +83,8 @@ def roc(data: ChartData) -> Spec:
                 f"finds {percent(found)}, with {percent(false)} false alarms",
             )
             rows.append({"colour": c, "order": order, "x": round(false, 4), "y": round(found, 4), "tip": tooltip})
-    x = quantity("x", "false positive rate", percent=True, domain=[0, 1])
-    y = quantity("y", "true positive rate", percent=True, domain=[0, 1])
+    x = number_axis("x", "false positive rate", percent=True, domain=[0, 1])
+    y = number_axis("y", "true positive rate", percent=True, domain=[0, 1])
     at = {"x": x, "y": y, "color": {"value": f"var(--class{data['positive']})"} if single else colours(colour)}
     line = layer("line", at | {"order": {"field": "order"}}, strokeWidth=2.2)
     height = _HEIGHT + (0 if single else legend_height(colour))
@@ -103,8 +103,8 @@ def precision_recall(data: ChartData) -> Spec:
         for order, (recall, precision, start) in enumerate(points)
     ]
     at = {
-        "x": quantity("x", "recall", percent=True, domain=[0, 1]),
-        "y": quantity("y", "precision", percent=True, domain=[0, 1]),
+        "x": number_axis("x", "recall", percent=True, domain=[0, 1]),
+        "y": number_axis("y", "precision", percent=True, domain=[0, 1]),
     }
     line = layer("line", at | {"order": {"field": "order"}}, color=ACCENT, strokeWidth=2.2)
     return chart(
@@ -129,7 +129,7 @@ def gains(data: ChartData) -> Spec:
         for i, (lift, flagged, recall) in enumerate(zip(data["lift"], data["flagged"], data["recall"], strict=True))
     ]
     x = band("i", [[f"{100 * share:.0f}"] for share in data["flagged"]], "% of rows, most probable first", labelAngle=0)
-    y = quantity("y", "share in the class", percent=True)
+    y = number_axis("y", "share in the class", percent=True)
     bars = layer("bar", {"x": x, "y": y} | TIP, color=ACCENT, width={"band": 0.8}, cornerRadiusEnd=3)
     return chart(rows, _HEIGHT, bars, dashed_rule({"y": y}, data["base_rate"]))
 
@@ -147,8 +147,8 @@ def calibration(data: ChartData) -> Spec:
     shown = [number for row in rows for key in ("x", "y", "low", "high") if (number := row[key]) is not None]
     domain = [0, min(1.05 * max(shown), 1)] if is_share else [min(shown), max(shown)]
     scale = {"domain": domain, "nice": False, "zero": False}
-    x = quantity("x", "predicted probability" if is_share else "mean prediction", percent=is_share, **scale)
-    y = quantity("y", measure(data), percent=is_share, **scale)
+    x = number_axis("x", "predicted probability" if is_share else "mean prediction", percent=is_share, **scale)
+    y = number_axis("y", measure(data), percent=is_share, **scale)
     return chart(
         rows,
         _HEIGHT,
@@ -169,7 +169,7 @@ def scores(data: ChartData) -> Spec:
     ]
     low, high = data["interval"]
     rows[0] |= {"low": low, "high": high}
-    y, x = RowLabels(data["labels"], letters=14).axis("i"), quantity("value", data["title"])
+    y, x = RowLabels(data["labels"], letters=14).axis("i"), number_axis("value", data["title"])
     colour = {"condition": {"test": "datum.i == 0", "value": ACCENT}, "value": GREY}
     return chart(
         rows,

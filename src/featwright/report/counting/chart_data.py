@@ -25,11 +25,11 @@ class Shading(NamedTuple):
 
 
 def distribution(x: Variable, colour: RowGroups | None = None) -> ChartData:
-    return histogram(x, colour) if x.is_quantity else bars(x.levels(), colour)
+    return histogram(x, colour) if x.is_continuous else bars(x.grouped(), colour)
 
 
 def bars(x: RowGroups, colour: RowGroups | None = None, panels: RowGroups | None = None) -> ChartData:
-    """`counts` is by panel, colour and level."""
+    """`counts` is by panel, colour and group."""
     return {"type": "bars", "column": x.name, "labels": x.labels} | _split(x, colour, panels)
 
 
@@ -37,7 +37,7 @@ def histogram(
     x: Variable, colour: RowGroups | None = None, panels: RowGroups | None = None, weights: np.ndarray | None = None
 ) -> ChartData:
     """Far tails would squeeze everything else into one bar, so they are only counted, in `below` and `above`."""
-    bins, axis = _even_bins(x, int(np.clip(3 * len(x.ordered) ** (1 / 3), 10, 40)))
+    bins, axis = _even_bins(x, int(np.clip(3 * len(x.sorted) ** (1 / 3), 10, 40)))
     split = _split(bins, colour, panels, weights)
     return {"type": "histogram", **axis, **split, "counts": split["counts"][..., 1:-2]}
 
@@ -74,15 +74,15 @@ def boxes(x: Variable, by: RowGroups | None = None, colour: RowGroups | None = N
             last = values.searchsorted(high + 1.5 * (high - low), "right") - 1
             dots = min(len(values), _MOST_DOTS)
             found.append({
-                "level": cell // len(colour),
+                "group": cell // len(colour),
                 "colour": cell % len(colour),
                 "rows": len(values),
                 "box": [min(values[first], low), low, median, high, max(values[last], high)],
                 "dots": values[((np.arange(dots) + 0.5) * len(values) / dots).astype(int)],
             })  # fmt: skip
     axis = {"column": x.name, "seconds": x.seconds, "by": by.name, "labels": by.labels, "ordered": by.ordered}
-    last_levels = [level for level in (by.others, len(by) - 1 if by.has_missing else None) if level is not None]
-    return {"type": "boxes", **axis, "last": last_levels, "colour": _legend(colour), "boxes": found}
+    last_groups = [group for group in (by.others, len(by) - 1 if by.has_missing else None) if group is not None]
+    return {"type": "boxes", **axis, "last": last_groups, "colour": _legend(colour), "boxes": found}
 
 
 def scatter(
@@ -93,7 +93,7 @@ def scatter(
     tails: bool = False,
     weights: np.ndarray | None = None,
 ) -> ChartData:
-    """A dot for each occupied cell of a grid. It takes the mean of a named number, or the commonest level.
+    """A dot for each occupied cell of a grid. It takes the mean of a named number, or the most frequent group.
 
     With `tails` the grid reaches the farthest values. With `weights`, those set the dots' sizes.
     """
@@ -123,8 +123,8 @@ def scatter(
     return found
 
 
-def _legend(levels: RowGroups) -> dict[str, Any]:
-    return {"name": levels.name, "labels": levels.labels, "ordered": levels.ordered, "has_missing": levels.has_missing}
+def _legend(groups: RowGroups) -> dict[str, Any]:
+    return {"name": groups.name, "labels": groups.labels, "ordered": groups.ordered, "has_missing": groups.has_missing}
 
 
 def _split(
@@ -138,7 +138,7 @@ def _split(
 
 def _even_bins(x: Variable, bins: int, rounded: bool = True, tails: bool = False) -> tuple[RowGroups, ChartData]:
     """Bins of one width, closed on the left. Before them comes what is below; after them what is above, and nulls."""
-    ordered = x.ordered
+    ordered = x.sorted
     low, high = quantiles(ordered, [0.01, 0.99])
     reach = np.inf if tails or high == low else (high - low) / 3
     low, high = ordered[ordered.searchsorted(low - reach)], ordered[ordered.searchsorted(high + reach, "right") - 1]

@@ -31,7 +31,7 @@ class RowGroups:
     labels: list[str]
     values: list[Any]  # a category itself, or a bin's label; None for missing values, which come last
     ordered: bool = False
-    others: int | None = None  # the level that holds all rare categories
+    others: int | None = None  # the group that holds all rare categories
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -109,7 +109,7 @@ def label_of(value: Any) -> str:
 def of_categories(
     name: str, values: pl.Series, value_counts: pl.DataFrame, most: int | None, order: pl.Series | None = None
 ) -> RowGroups:
-    """`value_counts` has each value and its count, commonest first. Beyond `most`, the rarer ones share a level."""
+    """`value_counts` has each value and its count, most frequent first. Beyond `most`, the rarer ones share a group."""
     shown = value_counts["value"]
     ordered = values.dtype != pl.String
     if most is not None and len(value_counts) > (most if ordered else min(most, _FEW_CATEGORIES)):

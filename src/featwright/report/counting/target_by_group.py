@@ -34,7 +34,7 @@ class Strength(NamedTuple):
     z: float  # how far beyond chance that is, in standard deviations
 
     def is_significant(self, tried: int) -> bool:
-        """Whether it is beyond chance, given that it was one of `tried` tests."""
+        """Whether it is statistically significant, given that it was one of `tried` tests."""
         return self.share >= 0.002 and self.z > math.sqrt(2 * math.log(50 * max(tried, 2)))
 
 
@@ -55,8 +55,8 @@ class TargetByGroup:
         if target.labels:
             return cls(target, y, _by_class(target, y, most_classes or len(target.labels)))
         variable = Variable(target.name, pl.Series(y, nan_to_null=True))
-        mean = float(variable.ordered.mean())
-        return cls(target, y, variable.levels(3, 3), mean, np.nan_to_num(variable.numbers - mean))
+        mean = float(variable.sorted.mean())
+        return cls(target, y, variable.grouped(3, 3), mean, np.nan_to_num(variable.numbers - mean))
 
     @functools.cached_property
     def variable(self) -> Variable:

@@ -32,13 +32,13 @@ def typed_values(raw: pl.Series) -> pl.Series:
 
 @dataclass(eq=False)
 class Variable:
-    """A column to count. `numbers` has its values as floats, and `ordered` those sorted, without missing ones."""
+    """A column to count. `numbers` has its values as floats, and `sorted` those in order, without missing ones."""
 
     name: str
     values: pl.Series
     kind: ColumnKind = "number"
-    order: pl.Series | None = None  # of a category whose levels the user has declared
-    _levels: dict[tuple[int, int | None], RowGroups] = field(default_factory=dict)
+    order: pl.Series | None = None  # the categories, if the user has declared their order
+    _groupings: dict[tuple[int, int | None], RowGroups] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         values = self.values
@@ -46,7 +46,7 @@ class Variable:
         self.is_date = values.dtype == pl.Datetime
         self.is_number = values.dtype.is_numeric()
         self.seconds = 0  # for a date, the unit of its numbers
-        self.numbers = self.ordered = np.empty(0)
+        self.numbers = self.sorted = np.empty(0)
         self._value_counts: pl.DataFrame | None = None
         if self.is_date:
             seconds = values.dt.epoch("s").cast(pl.Float64).to_numpy()
@@ -57,21 +57,21 @@ class Variable:
         elif self.is_number:
             self._sort(values.cast(pl.Float64).to_numpy())
         self.whole = values.dtype.is_integer() or all(
-            (part == np.floor(part)).all() for part in (self.ordered[:: len(values) // 100 + 1], self.ordered)
+            (part == np.floor(part)).all() for part in (self.sorted[:: len(values) // 100 + 1], self.sorted)
         )
         self.distinct = self._count_distinct()
         few = self.distinct <= _FEW_VALUES or (self.whole and self.distinct <= min(MOST_CATEGORIES, len(values) / 100))
-        # A quantity is put into bins. Anything else, a number with few values too, is shown value by value.
-        self.is_quantity = bool(len(self.ordered) and self.ordered[0] < self.ordered[-1] and not few)
+        # A continuous column is put into bins. Anything else, a number with few values too, is shown value by value.
+        self.is_continuous = bool(len(self.sorted) and self.sorted[0] < self.sorted[-1] and not few)
 
     def _sort(self, numbers: np.ndarray) -> None:
         ordered = np.sort(numbers)[: len(numbers) - self.missing]
         if len(ordered) and max(-ordered[0], ordered[-1]) > _SAFE_TO_SQUARE:
             numbers, ordered = (array.clip(-_SAFE_TO_SQUARE, _SAFE_TO_SQUARE) for array in (numbers, ordered))
-        self.numbers, self.ordered = numbers, ordered
+        self.numbers, self.sorted = numbers, ordered
 
     def _count_distinct(self) -> int:
-        ordered = self.ordered
+        ordered = self.sorted
         if self.is_number and len(ordered) and max(-ordered[0], ordered[-1]) < 2**53:
             return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
         if self.is_date or self.kind in ("id", "text", "other"):
@@ -80,26 +80,26 @@ class Variable:
 
     @property
     def value_counts(self) -> pl.DataFrame:
-        """Each value and its count, commonest first."""
+        """Each value and its count, most frequent first."""
         if self._value_counts is None:
             counts = self.values.drop_nulls().alias("value").value_counts()
             self._value_counts = counts.sort("count", "value", descending=[True, False])
         return self._value_counts
 
-    def levels(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> RowGroups:
-        """The rows in `bins` bins, for a quantity or a number with many values, or else in up to `most` categories."""
-        if (bins, most) not in self._levels:
-            too_many = most is not None and self.distinct > most and len(self.ordered)
-            if self.is_quantity or too_many:
-                found = self.binned(even_edges(self.ordered, bins))
+    def grouped(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> RowGroups:
+        """The rows in `bins` bins, for a continuous column or a number with many values, or else in up to `most` categories."""
+        if (bins, most) not in self._groupings:
+            too_many = most is not None and self.distinct > most and len(self.sorted)
+            if self.is_continuous or too_many:
+                found = self.binned(even_edges(self.sorted, bins))
             else:
                 found = of_categories(self.name, self.values, self.value_counts, most, self.order)
-            self._levels[bins, most] = found
-        return self._levels[bins, most]
+            self._groupings[bins, most] = found
+        return self._groupings[bins, most]
 
     def binned(self, edges: Sequence[float]) -> RowGroups:
         above = "after" if self.is_date else "over"
-        return of_bins(self.name, self.numbers, self.ordered, edges, self.whole, self.label, above)
+        return of_bins(self.name, self.numbers, self.sorted, edges, self.whole, self.label, above)
 
     def missingness(self) -> RowGroups:
         return RowGroups(
@@ -112,7 +112,7 @@ class Variable:
         return figure(float(number), digits)
 
     def take(self, rows: np.ndarray) -> Variable:
-        return self if len(rows) == len(self.values) else replace(self, values=self.values.gather(rows), _levels={})
+        return self if len(rows) == len(self.values) else replace(self, values=self.values.gather(rows), _groupings={})
 
 
 def quantiles(ordered: np.ndarray, levels: Sequence[float] | np.ndarray) -> np.ndarray:

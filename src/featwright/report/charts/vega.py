@@ -135,7 +135,7 @@ def text_width(lines: Iterable[str]) -> float:
     )
 
 
-def quantity(field: str, name: str | None = None, percent: bool = False, grid: bool = True, **scale: Any) -> Spec:
+def number_axis(field: str, name: str | None = None, percent: bool = False, grid: bool = True, **scale: Any) -> Spec:
     axis = {"title": title(name), "grid": grid} | ({"format": "~%"} if percent else {"labelExpr": NUMBERS})
     return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
 
@@ -143,7 +143,7 @@ def quantity(field: str, name: str | None = None, percent: bool = False, grid: b
 def along(field: str, axis: ChartData, grid: bool = False, **scale: Any) -> Spec:
     """A column's own numbers or dates, which `placed` gives."""
     if not axis["seconds"]:
-        return quantity(field, axis["column"], grid=grid, **scale)
+        return number_axis(field, axis["column"], grid=grid, **scale)
     scale.pop("zero", None)
     if "domain" in scale:  # Vega-Lite takes a domain of dates for two that conflict
         scale["domainMin"], scale["domainMax"] = scale.pop("domain")
@@ -164,7 +164,7 @@ def on_axis(axis: ChartData, number: float) -> str:
 
 
 def colours(colour: ChartData, legend: bool = True) -> Spec:
-    """Ordered levels get shades of one colour, and missing values are grey."""
+    """Ordered groups get shades of one colour, and missing values are grey."""
     labels, has_missing = colour["labels"], bool(colour.get("has_missing"))
     if not colour["name"] and len(labels) == 1:
         return {"value": ACCENT}
@@ -225,7 +225,7 @@ def rows_in_words(field: str) -> str:
 
 
 def stacked(field: str) -> Spec:
-    """Gives each colour of a level its `start` and `end`."""
+    """Gives each colour of a group its `start` and `end`."""
     return {"stack": field, "groupby": ["i"], "sort": [{"field": "colour"}], "as": ["start", "end"]}
 
 
