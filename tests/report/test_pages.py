@@ -174,6 +174,7 @@ def test_on_a_phone_a_tap_shows_the_tip_and_every_section_is_in_the_menu(visit, 
 
 def test_the_top_bar_keeps_the_place_and_the_theme(visit, voyage):
     page = visit(voyage, color_scheme="light")
+    expect(page.locator(".headline [data-drawn]")).to_have_count(2)  # which may grow as they are drawn
     page.evaluate("scrollTo(0, 900)")
     page.focus("#theme")
     page.keyboard.press("Enter")

@@ -43,7 +43,7 @@ def associations(variables: Sequence[Variable]) -> dict[str, Any] | None:
         {
             "columns": [variables[a].name, variables[b].name],
             "value": round(matrix[a, b], 4),
-            "measure": _MEASURES[bool(len(variables[a].ordered)) + bool(len(variables[b].ordered))],
+            "measure": _MEASURES[bool(len(variables[a].sorted)) + bool(len(variables[b].sorted))],
         }
         for a, b in ranked[:_MOST_PAIRS]
         if abs(matrix[a, b]) >= _MIN_LISTED

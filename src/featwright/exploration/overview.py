@@ -95,7 +95,7 @@ def _over_time(
         axis = TimeAxis(latest.name, latest.numbers * latest.seconds, is_date=True)
     else:
         return None
-    return axis and target_over_time(axis, by_group)
+    return target_over_time(axis, by_group) if axis else None
 
 
 def _structure(

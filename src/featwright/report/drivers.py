@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -57,7 +57,7 @@ def column_charts(columns: Sequence[Entry], features: Sequence[Entry], most: int
 
 def table_importances(features: Sequence[Entry]) -> dict[str | None, float]:
     """Each related table's share. None is the main table, and a feature from several counts equally for each."""
-    shares = Counter[str | None]()
+    shares: dict[str | None, float] = defaultdict(float)
     for feature in features:
         for table in (tables := feature["tables"] or [None]):
             shares[table] += feature["importance"] / len(tables)

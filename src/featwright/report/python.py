@@ -115,12 +115,16 @@ class _Writer:
         for position, field in enumerate(sorted(dataclasses.fields(step), key=lambda field: bool(field.kw_only))):
             value = getattr(step, field.name)
             positional = not field.kw_only and position == len(parts) and position < 2
-            if (positional and value is not None) or repr(value) != repr(field.default):
+            if (positional and value is not None) or not self._is_default(value, field.default):
                 parts.append(("" if positional else f"{field.name}=", value))
         if type(step).__module__.startswith("featwright."):
             return f"fw.{name}(", parts, ")"
         self.own_steps.add(name)
         return f"{name}(", parts, ")"
+
+    def _is_default(self, value: Any, default: Any) -> bool:
+        """By their code, since a tuple comes back from a saved recipe as a list."""
+        return default is not dataclasses.MISSING and self.code(value, math.inf) == self.code(default, math.inf)
 
     def _plain(self, value: Any) -> str:
         if isinstance(value, Selector):

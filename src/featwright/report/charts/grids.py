@@ -36,7 +36,7 @@ def scatter(data: ChartData) -> Spec:
     axes = data["x"], data["y"]
     middles = [[(a + b - axis["whole"]) / 2 for a, b in itertools.pairwise(axis["edges"])] for axis in axes]
     colour, shaded_by = data.get("colour"), data.get("shaded_by")
-    is_share, areas = data.get("is_share"), data.get("weights", data["rows"])
+    is_share, areas = data.get("is_share"), data.get("weights") or data["rows"]
     rows: list[dict[str, Any]] = []
     for k, (i, j, n) in enumerate(zip(*data["cells"], data["rows"], strict=True)):
         point = middles[0][i], middles[1][j]

@@ -137,7 +137,7 @@ def gains(data: ChartData) -> Spec:
 def calibration(data: ChartData) -> Spec:
     is_share = data["task"] != "regression"
     formatted = percent if is_share else figure
-    rows = [
+    rows: list[Spec] = [
         {"x": predicted, "y": value, "low": low, "high": high}
         | {"tip": tip(f"predicted {formatted(predicted)}", f"observed {formatted(value)} in {counted(n, 'row')}")}
         for predicted, n, value, low, high in sorted(
@@ -146,7 +146,7 @@ def calibration(data: ChartData) -> Spec:
     ]
     shown = [number for row in rows for key in ("x", "y", "low", "high") if (number := row[key]) is not None]
     domain = [0, min(1.05 * max(shown), 1)] if is_share else [min(shown), max(shown)]
-    scale = {"domain": domain, "nice": False, "zero": False}
+    scale: Spec = {"domain": domain, "nice": False, "zero": False}
     x = number_axis("x", "predicted probability" if is_share else "mean prediction", percent=is_share, **scale)
     y = number_axis("y", measure(data), percent=is_share, **scale)
     return chart(

@@ -147,7 +147,7 @@ def along(field: str, axis: ChartData, grid: bool = False, **scale: Any) -> Spec
     scale.pop("zero", None)
     if "domain" in scale:  # Vega-Lite takes a domain of dates for two that conflict
         scale["domainMin"], scale["domainMax"] = scale.pop("domain")
-    shown = {"title": title(axis["column"]), "grid": grid, "tickCount": 5, "labelOverlap": "greedy"}
+    shown: Spec = {"title": title(axis["column"]), "grid": grid, "tickCount": 5, "labelOverlap": "greedy"}
     shown |= {"format": _DATE_TICKS, "labelSeparation": 8}
     return {"field": field, "type": "temporal", "axis": shown, "scale": scale | {"type": "utc"}}
 

@@ -87,7 +87,7 @@ class Variable:
         return self._value_counts
 
     def grouped(self, bins: int = BINS, most: int | None = MOST_CATEGORIES) -> RowGroups:
-        """The rows in `bins` bins, for a continuous column or a number with many values, or else in up to `most` categories."""
+        """The rows in `bins` bins, for a number with many values, or else in up to `most` categories."""
         if (bins, most) not in self._groupings:
             too_many = most is not None and self.distinct > most and len(self.sorted)
             if self.is_continuous or too_many:

@@ -45,7 +45,7 @@
       drawn.set(element, { room, embedded });
       (await earlier)?.finalize();
       await embedded;
-      element.style.minHeight = "";
+      if (spec.width > room) element.style.minHeight = "";
       element.tabIndex = 0;
       element.setAttribute("role", "img");
       element.setAttribute("aria-label", labels.get(element));
