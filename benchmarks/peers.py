@@ -23,7 +23,7 @@ import featwright as fw
 warnings.simplefilter("ignore")
 sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
 
-POWER_ROWS = 50_000  # we learn a power from so many rows, so the peers may too
+POWER_ROWS = 50_000  # we learn a power from this many rows, so the peers may too
 
 
 def ours(make):
@@ -203,6 +203,16 @@ SINGLE = {
         ga=lambda c: data_cleaning.CorrelationFilter(max_corr=0.95),
     ),
 }  # fmt: skip
+
+
+# For each of the cheapest steps: the kind of column that it takes, our step and scikit-learn's.
+CHEAP = {
+    "Impute, mean": ("incomplete", fw.Impute(method="mean"), impute.SimpleImputer()),
+    "Impute, median": ("incomplete", fw.Impute(method="median"), impute.SimpleImputer(strategy="median")),
+    "Scale, standard": ("full", fw.Scale(), preprocessing.StandardScaler()),
+    "Scale, robust": ("full", fw.Scale(method="robust"), preprocessing.RobustScaler()),
+    "Transform, log1p": ("full", fw.Transform(method="log1p"), preprocessing.FunctionTransformer(np.log1p)),
+}
 
 
 def shared_steps(X):

@@ -1,6 +1,6 @@
 """Featwright's steps timed beside the peers'. Needs the `benchmarks` extra.
 
-    python benchmarks/speed.py [pipeline] [shared] [real] [single] [wide] [row] [scaling] [--only TEXT]
+    python benchmarks/speed.py [pipeline] [shared] [real] [single] [wide] [cheap] [row] [scaling] [--only TEXT]
 
 A ratio is the peer's time over ours, so above 1 we are faster.
 """
@@ -111,6 +111,22 @@ def wide(only):
     each_step(only, [(1_000, 1_000), (20_000, 1_000)])
 
 
+def cheap(only):
+    """Steps so cheap that Python's work for each column is most of their time, against scikit-learn."""
+    header("1,000 x 1,000", "Input", "fit_transform", "scikit-learn", "transform", "scikit-learn")
+    for name, (kind, ours, theirs) in peers.CHEAP.items():
+        X = synthetic.uniform(kind, 1_000, 1_000)[0]
+        tables = {"Polars": X, "pandas": X.to_pandas(), "NumPy": X.to_numpy(order="c")} if re.search(only, name) else {}
+        for library, table in tables.items():
+            steps = ours, theirs.set_output(transform="default" if library == "NumPy" else library.lower())
+            cells = []
+            for method in ("fit_transform", "transform"):
+                calls = {i: functools.partial(getattr(step, method), table) for i, step in enumerate(steps)}
+                own, peer = best_times(calls, seconds=0.2).values()
+                cells += [duration(own), f"{duration(peer)}: {peer / own:.1f} times"]
+            row(name, library, *cells)
+
+
 def one_row(_):
     X, y = synthetic.mixed(100_000)
     X = X.with_columns(when=pl.col("when").dt.hour().cast(pl.Float64))
@@ -151,8 +167,8 @@ def scaling(_):
 
 
 PARTS = {
-    "pipeline": pipeline, "shared": shared, "real": real, "single": single, "wide": wide, "row": one_row,
-    "scaling": scaling,
+    "pipeline": pipeline, "shared": shared, "real": real, "single": single, "wide": wide, "cheap": cheap,
+    "row": one_row, "scaling": scaling,
 }  # fmt: skip
 
 if __name__ == "__main__":

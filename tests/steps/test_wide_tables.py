@@ -80,6 +80,16 @@ def test_a_table_too_large_to_hold_every_value_of(rows):
     assert_rows_equal(features[-5:].to_dicts(), [recipe.transform_row(row) for row in table[-5:].to_dicts()])
 
 
+def test_columns_that_come_as_text_are_read_one_by_one():
+    table = numbers(50)
+    step, names = fw.Scale().fit(table), [f"f{i}" for i in range(10, 16)]
+    new = table.with_columns(pl.col(names).fill_nan(None).cast(pl.String).replace("inf", None))
+    with pytest.warns(match="1 value in 'f11'"):
+        found = step.transform(new.with_columns(f11=new["f11"].scatter(0, "many")))
+    assert found["f11"][0] is None
+    assert_frame_equal(found[1:], step.transform(table)[1:], check_exact=True)
+
+
 def test_formulas_of_two_columns_in_a_block():
     table = numbers(100, 30)
     made = fw.Derive({f"r{i}": f"(f{i} + {i}) / i{i}" for i in range(30)}).fit_transform(table)

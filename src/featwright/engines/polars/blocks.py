@@ -15,7 +15,8 @@ import numpy as np
 import polars as pl
 
 from featwright.engines.polars.coded import Coded, ColumnValue
-from featwright.expr import Call, Const, Expr
+from featwright.expr import Call, Const, Expr, Input
+from featwright.expr.inputs import read_column
 from featwright.expr.nodes import arguments
 from featwright.expr.series import STACKED_CELLS, STACKED_ROWS, stacked, unstacked
 from featwright.expr.types import DTYPES
@@ -31,7 +32,8 @@ class _Operation(NamedTuple):
 class Block:
     """Expressions of one shape, the `members`, which differ only in their constants and the columns that they read.
 
-    `inner` has the nodes that nothing but one member uses. Their values are not kept.
+    `inner` has the nodes that nothing but one member uses. Their values are not kept. An input among them, which
+    holds numbers, is read after it is stacked.
     """
 
     def __init__(self, members: list[Expr], inner: Container[Expr], training: bool) -> None:
@@ -43,7 +45,7 @@ class Block:
         while pending:
             nodes = pending.pop()
             first = nodes[0]
-            if nodes is not members and first not in inner:
+            if nodes is not members and (first not in inner or isinstance(first, Input)):
                 self._program.append(reads.setdefault(nodes, len(reads)))
             elif type(first) is Const:
                 self._program.append(_constants([node.value for node in nodes], DTYPES[first.type]))
@@ -55,27 +57,33 @@ class Block:
                 pending += zip(*args, strict=True)
         self._program.reverse()
         self._reads = list(reads)
-        self.args = list(itertools.chain.from_iterable(reads))
+        self._is_raw = [nodes[0] in inner for nodes in reads]
+        self.args = [node for nodes in reads if nodes[0] not in inner for node in nodes]  # what must be known first
 
     @property
     def computes(self) -> bool:
         """Whether it applies an operator to a column. Otherwise there is nothing to gain."""
-        return bool(self.args) and any(type(step) is _Operation for step in self._program)
+        return bool(self._reads) and any(type(step) is _Operation for step in self._program)
 
-    def evaluate(self, known: Mapping[Expr, ColumnValue], rows: int) -> dict[Expr, ColumnValue]:
+    def evaluate(
+        self, known: Mapping[Expr, ColumnValue], inputs: Mapping[Any, pl.Series], rows: int
+    ) -> dict[Expr, ColumnValue]:
         """The values of those members whose columns can be stacked: short ones, or the levels of one coded column."""
-        read: list[list[Any]] = [[known[node] for node in nodes] for nodes in self._reads]
-        pieces = [[x.levels if type(x) is Coded else x for x in values] for values in read]
+        sources = [inputs if is_raw else known for is_raw in self._is_raw]
+        read: list[list[Any]] = [list(map(s.__getitem__, nodes)) for s, nodes in zip(sources, self._reads, strict=True)]
         found: dict[Expr, ColumnValue] = {}
-        for (is_coded, *_), alike in _by_storage(read, rows).items():
+        for (is_coded, *dtypes), alike in _by_storage(read, rows).items():
+            pieces = [[x.levels if isinstance(x, Coded) else x for x in read[0]]] if is_coded else read
             lengths = [len(pieces[0][i]) for i in alike] if is_coded else [rows] * len(alike)
-            if len(alike) < FEWEST_MEMBERS or (longest := max(lengths)) > STACKED_ROWS:
+            # Any other input may have unreadable values, which are counted column by column.
+            are_readable = all(d.is_float() or d.is_integer() for d in itertools.compress(dtypes, self._is_raw))
+            if len(alike) < FEWEST_MEMBERS or (longest := max(lengths)) > STACKED_ROWS or not are_readable:
                 continue
             size = STACKED_CELLS // max(longest, 1)
             for start in range(0, len(alike), size):
                 chosen, sizes = alike[start : start + size], lengths[start : start + size]
                 columns = [stacked([some[i] for i in chosen]) for some in pieces]
-                results: Sequence[ColumnValue] = unstacked(self._run(columns, chosen, sizes), sizes)
+                results: Sequence[Any] = unstacked(self._run(columns, chosen, sizes), sizes)
                 if is_coded:
                     results = [read[0][i].with_levels(x) for i, x in zip(chosen, results, strict=True)]
                 found.update(zip([self.members[i] for i in chosen], results, strict=True))
@@ -91,6 +99,7 @@ class Block:
                 return pl.Series(constants.to_numpy()[positions].repeat(counts))
             return constants[positions.repeat(counts)]
 
+        columns = [read_column(x, "number")[0] if raw else x for x, raw in zip(columns, self._is_raw, strict=True)]
         stack: list[pl.Series] = []
         for step in self._program:
             if isinstance(step, _Operation):
@@ -118,7 +127,11 @@ def _by_storage(read: list[list[ColumnValue]], rows: int) -> dict[tuple[Any, ...
             elif len(x) == rows:
                 groups[False, type(x.dtype)].append(i)
         return groups
-    for i, values in enumerate(zip(*read, strict=True)):
-        if all(isinstance(x, pl.Series) and len(x) == rows for x in values):
-            groups[False, *(type(x.dtype) for x in values)].append(i)
+    for i, dtypes in enumerate(zip(*[[_plain_dtype(x, rows) for x in values] for values in read], strict=True)):
+        if all(dtypes):
+            groups[False, *dtypes].append(i)
     return groups
+
+
+def _plain_dtype(x: ColumnValue, rows: int) -> type | None:
+    return None if isinstance(x, Coded) or len(x) != rows else type(x.dtype)

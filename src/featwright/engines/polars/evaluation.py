@@ -185,7 +185,7 @@ class Evaluator:
 
     def _compute_block(self, block: Block) -> dict[Expr, ColumnValue]:
         values = self._values
-        made = block.evaluate(values, self.rows)
+        made = block.evaluate(values, self.inputs, self.rows)
         if len(made) < len(block.members):
             for member in (node for node in block.members if node not in made):
                 nodes = walk([member], self.training, values)

@@ -82,13 +82,18 @@ class Schedule:
         jobs: list[Job] = []
         done = uses.keys() - shapes.keys()
         for _, members in sorted(groups.items()):
-            stacks = len(members) >= FEWEST_MEMBERS and _kind(members[0])
-            if stacks and (block := Block(members, inner, training)).computes:
+            if not members[0].args:
+                jobs += members
+            elif _are_worth_a_block(members) and (block := Block(members, inner, training)).computes:
                 jobs.append(block)
             else:
-                jobs += walk(members, training, done) if members[0].args else members
+                jobs += walk(members, training, done)
             done.update(members)
         return jobs
+
+
+def _are_worth_a_block(members: list[Expr]) -> bool:
+    return len(members) >= FEWEST_MEMBERS and _kind(members[0]) is not None
 
 
 def _kind(node: Expr) -> Any:
@@ -96,4 +101,6 @@ def _kind(node: Expr) -> Any:
     if type(node) is Call:
         # Text is better coded column by column.
         return node.operator.name if node.operator.stacks and node.type != "text" else None
-    return Feature if type(node) is Feature else (Const, node.type) if type(node) is Const else None
+    if type(node) is Const:
+        return Const, node.type
+    return type(node) if type(node) is Feature or (type(node) is Input and node.type == "number") else None
