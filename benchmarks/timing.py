@@ -29,9 +29,6 @@ def best_times(contestants, seconds=1.0, least=3):
     return best
 
 
-fit_in_parallel = best_times
-
-
 def once(run):
     gc.collect(0)
     start = time.perf_counter()

@@ -19,7 +19,7 @@ def collecting_rarely(table: Any) -> Iterator[None]:
     off scans of every object in the process, which took 40% of the time of a cheap step on 1,000 columns.
     """
     threshold, *older = gc.get_threshold()
-    shape = getattr(table, "shape", ()) if hasattr(type(table), "shape") else ()  # Spark would look for such a column
+    shape: Any = table.shape if hasattr(type(table), "shape") else ()  # a Spark frame would look for such a column
     if len(shape) != 2 or shape[1] < _MANY_COLUMNS or not 0 < threshold < _OBJECTS_BETWEEN_COLLECTIONS:
         yield
         return

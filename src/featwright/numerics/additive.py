@@ -199,4 +199,6 @@ class Additive:
         """The constant to add to the target before taking its logarithm. None if the target goes below 0."""
         if self.classes or self.y.min() < 0 or not self.y.any():
             return None
-        return 0.0 if self.y.min() > 0 else float(f"{np.average(self.y, weights=self.sample_weight) / 10:.1g}")
+        # Without a shift, the ratios among targets near 0 would decide the fit.
+        fifth = float(f"{np.average(self.y, weights=self.sample_weight) / 5:.1g}")
+        return 0.0 if self.y.min() > fifth else fifth

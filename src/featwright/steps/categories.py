@@ -183,6 +183,10 @@ class Ordinal(ColumnStep):
         if self.unseen is not None and not levels.has_nulls():
             code = where(key.is_missing(), None, code)
         learnt = {"levels": len(levels), "first": levels.head(8).to_list()}
+        if len(levels) == 2:
+            return Output(
+                code, f"0 where {x.name} is {shown(levels[0])}, and 1 where it is {shown(levels[1])}.", learnt
+            )
         return Output(code, f"The values of {x.name} are numbered from 0, {how}.", learnt)
 
 
