@@ -179,7 +179,7 @@ def test_the_reference_is_up_to_date(file):
 def test_the_reference_has_every_public_name():
     steps, others = (set(" ".join(REFERENCE[x].values()).split()) for x in ("STEPS_BY_TOPIC", "API_BY_TOPIC"))
     assert steps == {name for name, step in STEPS.items() if step.__module__.startswith("featwright.")}
-    assert set(fw.__all__) - steps - others <= {"Columns", "STEPS"}  # a type alias and a dict have no docstring
+    assert set(fw.__all__) - steps - others == {"Columns"}  # a type alias, which has no docstring
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
