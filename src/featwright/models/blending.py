@@ -15,7 +15,8 @@ from featwright.threads import in_parallel
 _VOTES = 8
 # Trailing the best model by this share of its error, or of its gain over a constant, divides a weight by e.
 _TOLERATED_ERROR, _TOLERATED_GAIN = 0.06, 0.1
-_MAX_MEMBERS, _MIN_WEIGHT = 8, 0.03  # a model with less doesn't earn the time that it takes to fit and to predict
+MAX_MEMBERS = 8
+_MIN_WEIGHT = 0.03  # a model with less doesn't earn the time that it takes to fit and to predict
 _STACK_PENALTY = 20.0  # an L2 penalty, in rows, that shrinks a stack towards its vote
 
 
@@ -28,7 +29,9 @@ class Blended:
     y_pred: np.ndarray  # each part's rows, blended by weights that were fitted on the other parts
 
 
-def cross_blend(candidates: Sequence[np.ndarray], rows: ValidationRows, methods: Collection[str]) -> list[Blended]:
+def cross_blend(
+    candidates: Sequence[np.ndarray], rows: ValidationRows, methods: Collection[str], max_members: int = MAX_MEMBERS
+) -> list[Blended]:
     """The best single model, and then a "vote" and a "stack" if they are among the `methods`.
 
     No member has a negative weight, so a blend keeps its members' monotone constraints.
@@ -39,7 +42,7 @@ def cross_blend(candidates: Sequence[np.ndarray], rows: ValidationRows, methods:
         own, y_pred = rows.take(among), predictions[:, among]
         blends = [Blend(np.eye(len(y_pred))[own.best(list(y_pred))].tolist())]
         if "vote" in methods:
-            blends.append(_vote(y_pred, own))
+            blends.append(_vote(y_pred, own, max_members))
         if "stack" in methods:
             blends.append(_stack(y_pred, own, blends[-1]))
         return blends
@@ -54,10 +57,10 @@ def cross_blend(candidates: Sequence[np.ndarray], rows: ValidationRows, methods:
     return [blended for blended in found if len(blended.members) > 1 or blended is found[0]]
 
 
-def _vote(predictions: np.ndarray, rows: ValidationRows) -> Blend:
+def _vote(predictions: np.ndarray, rows: ValidationRows, max_members: int) -> Blend:
     """A weighted mean. Greedy selection overfits, so half of the weight is spread over the models near the best."""
     shares = (_greedy(predictions, rows) + _by_error(predictions, rows)) / 2
-    shares[np.argsort(-shares, kind="stable")[_MAX_MEMBERS:]] = 0
+    shares[np.argsort(-shares, kind="stable")[max_members:]] = 0
     shares[shares < _MIN_WEIGHT] = 0
     return Blend((shares / shares.sum()).tolist())
 

@@ -11,6 +11,8 @@ from featwright.naming import free_name
 
 MANY_COLUMNS = 300  # with more, most of the time goes to searching their bins
 MAX_ROUNDS = 2_000
+_HISTOGRAM_ROWS = 5_000  # searching the histograms takes about as long as filling them with so many rows
+_MAX_RATIO, _MAX_GROWTH_OF_ROUNDS = 9, 1.6  # for a fit on more rows than the folds had
 
 
 class Boosting(ModelFamily):
@@ -26,11 +28,15 @@ class Boosting(ModelFamily):
         return super().why_not(problem, weighted=weighted, monotone=monotone)
 
     def work(self, rows: int, columns: int, problem: Problem) -> int:
-        """Each round searches for splits once for each class."""
-        return super().work(rows, columns, problem) * problem.outputs
+        """Each round searches every column's histogram for splits, once for each class."""
+        return (rows + _HISTOGRAM_ROWS) * columns * problem.outputs
 
     def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:
-        return {**settings, "rounds": round(settings["rounds"] * min(ratio, 9) ** 0.5)}
+        """More rows bear more boosting. Beyond some growth it comes from larger steps, which cost no time."""
+        growth = min(ratio, _MAX_RATIO) ** 0.5
+        rounds = {**settings, "rounds": round(settings["rounds"] * min(growth, _MAX_GROWTH_OF_ROUNDS))}
+        faster = growth / _MAX_GROWTH_OF_ROUNDS
+        return rounds | {"learning_rate": settings["learning_rate"] * faster} if faster > 1 else rounds
 
 
 def checkpoint_rounds() -> Iterator[int]:

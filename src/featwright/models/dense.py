@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from featwright.models.scales import log_ceiling
 from featwright.plan.checks import need
 
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 1.0, 0.1)  # each fit starts from the last
+_SCREENING_LENIENCE = 20  # a fraction of so many columns would pass by chance
+_CHEAPER_THAN_BOOSTING = 10  # times
 _UNSEEN_CLASS = -30.0  # the score of a class that no training row has
 _LOG_RANGE = 40.0  # from the highest score under a log link to the lowest, so that no prediction is 0
 
@@ -106,17 +108,49 @@ class Linear(ModelFamily):
     takes_constraints = True
     losses = ALL_LOSSES
 
+    def defaults(self, rows: int, columns: int, problem: Problem) -> dict[str, Any]:
+        return {"screened": False}
+
+    def work(self, rows: int, columns: int, problem: Problem) -> int:
+        return rows * columns // _CHEAPER_THAN_BOOSTING
+
     def fit(self, data: Dataset, problem: Problem, settings: Hyperparameters) -> DenseModel:
-        return next(self._path(data, problem, [settings["penalty"]]))
+        return next(self._models(data, problem, settings, [settings["penalty"]]))
 
     def checkpoints(self, fold: Fold, problem: Problem, settings: Hyperparameters) -> Iterator[Checkpoint]:
-        for penalty, model in zip(_PENALTIES, self._path(fold.train, problem, _PENALTIES), strict=True):
+        models = self._models(fold.train, problem, settings, _PENALTIES)
+        for penalty, model in zip(_PENALTIES, models, strict=True):
             yield Checkpoint.of({"penalty": penalty}, model, fold)
+
+    def _models(
+        self, data: Dataset, problem: Problem, settings: Hyperparameters, penalties: Sequence[float]
+    ) -> Iterator[DenseModel]:
+        kept = _screened(data, problem) if settings.get("screened") else None
+        if kept is None:
+            yield from self._path(data, problem, penalties)
+            return
+        monotone = [data.monotone[i] for i in kept] if data.monotone else ()
+        for model in self._path(Dataset(data.X[:, kept], data.y, data.weights, monotone), problem, penalties):
+            slopes, intercept = model.layers[0]
+            every = np.zeros((data.X.shape[1], slopes.shape[1]))
+            every[kept] = slopes
+            yield DenseModel([(every, intercept)], model.ceiling)
 
     def _path(self, data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:
         if any(data.monotone) or problem.loss.name not in ("squared", "absolute"):
             return _glm_path(data, problem, penalties)
         return _logistic_path(data, problem, penalties) if problem.classes else _ridge_path(data, penalties)
+
+
+def _screened(data: Dataset, problem: Problem) -> list[int]:
+    """The columns that correlate with the target beyond chance. Ridge alone is poor where few of many matter."""
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    targets = np.eye(problem.classes)[data.y][:, -problem.outputs :] if problem.classes else data.y[:, None]
+    X, Y = (np.sqrt(weights)[:, None] * (x - np.average(x, 0, weights)) for x in (data.X, targets))
+    norms = np.outer(np.linalg.norm(X, axis=0), np.linalg.norm(Y, axis=0))
+    z = np.sqrt(len(data)) * (np.abs(X.T @ Y) / np.where(norms > 0, norms, 1)).max(axis=1)
+    by_chance = np.sqrt(2 * np.log(max(norms.size / _SCREENING_LENIENCE, 1)))
+    return list(np.flatnonzero(z >= min(by_chance, z.max())).tolist())
 
 
 def _glm_path(data: Dataset, problem: Problem, penalties: Sequence[float]) -> Iterator[DenseModel]:

@@ -13,7 +13,8 @@ from featwright.models.metrics import Metric, Weighted, loss, metrics_for
 
 _WITH_THRESHOLD = ("mcc", "f1")  # precision or recall alone is best at a useless extreme
 _THRESHOLDS = 60
-_RESAMPLES = 400
+_RESAMPLES = (100, 400)  # the fewest and the most
+_VALUES_RESAMPLED = 10_000_000  # in all resamples together, within those limits
 
 
 @dataclass(frozen=True)
@@ -127,13 +128,18 @@ class Predictions:
         return cls(y, y_pred, concatenated([p.classes for p in parts]), concatenated([p.weights for p in parts]))
 
 
-def bootstrap_intervals(statistics: Mapping[str, Weighted], units: np.ndarray, seed: int) -> dict[str, list[float]]:
-    """95% bootstrap intervals. Rows of one unit, such as a group, are drawn together."""
+def bootstrap_intervals(
+    statistics: Mapping[str, Weighted], units: np.ndarray, seed: int, outputs: int = 1
+) -> dict[str, list[float]]:
+    """95% bootstrap intervals. Rows of one unit, such as a group, are drawn together.
+
+    `outputs` is the number of predictions for each row, as more of them make a resample slower to score.
+    """
     units = np.unique(units, return_inverse=True)[1]
     rng, count = np.random.default_rng(seed), units.max() + 1
     draws: dict[str, list[float]] = {name: [] for name in statistics}
     with np.errstate(all="ignore"):
-        for _ in range(_RESAMPLES):
+        for _ in range(np.clip(_VALUES_RESAMPLED // (len(units) * outputs), *_RESAMPLES)):
             weights = np.bincount(rng.integers(count, size=count), minlength=count)[units].astype(float)
             for name, weighted in statistics.items():
                 draws[name].append(weighted(weights))

@@ -20,6 +20,7 @@ class Preset(NamedTuple):
     settings: Hyperparameters  # changes to the family's defaults
     features: FeatureKind | None = None  # in place of the family's own, if the run makes those too
     tier: int = 1  # 0 is tried at quick effort, 1 from normal effort on, and 2 at thorough effort
+    min_columns: int = 0  # on fewer features it would add nothing
 
 
 _RANDOM_SPLITS = {
@@ -40,6 +41,7 @@ _PORTFOLIO = {
         Preset(_LARGE_TREES | {"extra_trees": True, "feature_fraction": 0.5}, tier=2),
         Preset(_LARGE_TREES | {"feature_fraction": 0.25, "min_data_in_leaf": 10}, tier=2),
     ],
+    "linear": [Preset({}, tier=0), Preset({"screened": True}, tier=0, min_columns=200)],
     "xgboost": [
         Preset({}, "linear", 0),
         Preset({}, tier=2),

@@ -143,13 +143,13 @@ def compare(
     arguments = check_call("compare", table, target, keywords | dict(reading))
     added, options = steps_of(Derive(dict(recipe)) if isinstance(recipe, Mapping) else recipe, arguments.options)
     job = open_job(arguments._replace(options=dataclasses.replace(options, recipe=base)))
-    scheme, effort = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tier=0)
+    scheme, reduced = job.validation_scheme(), dataclasses.replace(EFFORTS[options.effort], tier=0)
     with showing_progress() as progress, threadpool_limits(1, "blas"), without_notices(), attaching_once(job.data.X):
         progress.expect(2 * (len(scheme.splits) + 1))
 
         def predictions(steps: list[Any], stage: str) -> Predictions:
             maker = dataclasses.replace(job.maker, own_steps=[*job.maker.own_steps, *steps])
-            procedure = Procedure(maker, model_entries(options), job.objective, effort, progress)
+            procedure = Procedure(maker, model_entries(options), job.objective, reduced, progress)
             return evaluate(procedure, scheme, stage).predictions
 
         after, before = predictions(added, "With the steps"), predictions([], "Without them")

@@ -27,6 +27,11 @@ class Effort:
         """The most that a selection is refitted on for its test score. The final model has all rows."""
         return 4 * self.rows
 
+    @property
+    def rows_fitted(self) -> int:
+        """For the final fits of a blend's members together, which limits their number."""
+        return 40 * self.rows
+
 
 EFFORTS: dict[EffortLevel, Effort] = {
     "quick": Effort(

@@ -13,7 +13,7 @@ from featwright.clock import share_of_time, time_is_up
 from featwright.errors import DataError
 from featwright.fitting.splits import Split
 from featwright.models import FeatureKind, Fold, ModelFamily, Problem
-from featwright.models.blending import Blended, cross_blend
+from featwright.models.blending import MAX_MEMBERS, Blended, cross_blend
 from featwright.models.cross_fitting import ValidationRows
 from featwright.models.evaluation import Objective
 from featwright.models.portfolio import Preset, presets
@@ -28,7 +28,9 @@ from featwright.training.splits import Splitter
 _DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
 _FIRST_MODEL_SECONDS = 2.0  # that it gets even if the time is up
 _FEWEST_ROWS_TO_BLEND = 60
+_FEWEST_MEMBERS = 3
 _FASTEST_RATE = 0.2
+_SHARE_FOR_REPEATING = 0.2  # of the effort's work
 
 
 class Leaderboard:
@@ -45,6 +47,7 @@ class Leaderboard:
         self.barred: dict[str, str] = {}
         self.titles: dict[str, str] = {}
         self.cut_short = False
+        self._attempted: list[ModelConfig] = []
         self._folds: dict[FeatureKind, list[Fold]] = {}
 
     @property
@@ -73,14 +76,23 @@ class Leaderboard:
         configs = list(self._configs([entry for entry in entries if entry.family.name not in self.notes]))
         undecided = [config for config in configs if len(self._shifts(config.family)) > 1]
         first = {config.family.features: config for config in reversed(undecided)}
-        self.attempt([self._with_shift(x, shift) for x in reversed(first.values()) for shift in self._shifts(x.family)])
-        self.attempt([self._with_shift(x, self._best_shift(x.family)) for x in configs if x not in first.values()])
+        self._attempt(
+            [self._with_shift(x, shift) for x in reversed(first.values()) for shift in self._shifts(x.family)]
+        )
+        self._attempt([self._with_shift(x, self._best_shift(x.family)) for x in configs if x not in first.values()])
         self.cut_short |= time_is_up()
 
-    def attempt(self, configs: Sequence[ModelConfig]) -> None:
+    def repeat(self, earlier: Sequence[CVResult]) -> None:
+        """Try an earlier board's models on these features: the first, and as many more as take little work."""
+        configs = [result.config.open_ended() for result in earlier]
+        work = np.cumsum([self._work(config.family, config.features) for config in configs])
+        self._attempt(configs[: max(int(sum(work <= _SHARE_FOR_REPEATING * self.effort.work)), 1)])
+
+    def _attempt(self, configs: Sequence[ModelConfig]) -> None:
         """Cross-validate them side by side. One that fails doesn't end the run."""
-        if not configs:
+        if not (configs := [config for config in configs if config not in self._attempted]):
             return
+        self._attempted += configs
         folds, rows = {config.features: self._folds_for(config.features) for config in configs}, self.rows
         essential = None if self.results else configs[0]
 
@@ -116,7 +128,9 @@ class Leaderboard:
         if not offered:
             raise DataError(f"No model could be trained. {'; '.join(f'{n} {w}' for n, w in self.notes.items())}")
         self._folds.clear()
-        found = cross_blend([result.y_pred for result in offered], self.rows, self._blend_methods(offered))
+        # Each member is fitted on all rows in the end, which on a long table is most of the work.
+        most = int(np.clip(self.effort.rows_fitted // len(self.maker.data.y), _FEWEST_MEMBERS, MAX_MEMBERS))
+        found = cross_blend([result.y_pred for result in offered], self.rows, self._blend_methods(offered), most)
         single, *self.blends = [([offered[i] for i in blended.members], blended) for blended in found]
         return [single, *self.blends]
 
@@ -141,21 +155,26 @@ class Leaderboard:
         for rank, entry, preset in self._presets(entries):
             family = entry.family
             kind = preset.features if preset.features in kinds else family.features
-            if self._folds and kind not in self._folds and time_is_up():
+            if self.features[-1] and kind not in self.features[-1] and time_is_up():
                 self.notes[family.name] = "skipped: the time was up"
                 continue
-            trains = [fold.train for fold in self._folds_for(kind)]
-            own_work = sum(family.work(*train.X.shape, problem) for train in trains)
+            (rows, columns), own_work = self._folds_for(kind)[-1].train.X.shape, self._work(family, kind)
+            if columns < preset.min_columns:
+                continue
             is_wanted = entry.grid or (not rank and (entry.named or family.name in ESSENTIAL))
             if work + own_work > self.effort.work and not is_wanted:
                 self.notes[family.name] = "skipped: too slow for this table"
                 continue
             work += own_work
-            settings = {**family.defaults(*trains[-1].X.shape, problem), **preset.settings}
+            settings = {**family.defaults(rows, columns, problem), **preset.settings}
             if "learning_rate" in settings and not entry.grid:
                 faster = settings["learning_rate"] * self.effort.learning_rate_factor
                 settings["learning_rate"] = min(faster, _FASTEST_RATE)
             yield ModelConfig(family, settings, kind)
+
+    def _work(self, family: ModelFamily, kind: FeatureKind) -> int:
+        trains = [fold.train for fold in self._folds_for(kind)]
+        return sum(family.work(len(train), train.X.shape[1], self.objective.problem) for train in trains)
 
     def _presets(self, entries: Sequence[ModelEntry]) -> list[tuple[int, ModelEntry, Preset]]:
         """With each one's rank in its family. Those that may ship come first."""
@@ -171,11 +190,12 @@ class Leaderboard:
             return self._folds[kind]
         folds: list[Fold] = []
         for position in reversed(range(len(self.splits))):
-            if folds and not self._folds and time_is_up():
+            if folds and not (self._folds or self.results) and time_is_up():
                 self.splits, self.features = self.splits[position + 1 :], self.features[position + 1 :]
                 break
-            with share_of_time(_DISCOVERY_SHARE / (position + 1)):
-                self.features[position][kind] = self.discover(kind, self.splits[position].train)
+            if kind not in self.features[position]:
+                with share_of_time(_DISCOVERY_SHARE / (position + 1)):
+                    self.features[position][kind] = self.discover(kind, self.splits[position].train)
             folds.insert(0, self.maker.fold(self.features[position][kind], self.splits[position]))
         return self._folds.setdefault(kind, folds)
 

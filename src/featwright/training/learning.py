@@ -102,14 +102,14 @@ def _final_selection(evaluation: Evaluation, rows: np.ndarray, compare_all: bool
         return selection
     with share_of_time(0.4):
         if compare_all:
-            final = procedure.select(selection.board.splits)
-        elif evaluation.scheme.X is procedure.maker.data.X and (
-            len(rows) < ROWS_FOR_HOLD_OUT or procedure.effort.discovery == "thorough"
-        ):
-            final = selection.rediscovered(rows)
-        else:  # a split of a large table has enough rows to find the features
-            final = selection
-        return selection if time_is_up() else final
+            selection.board.compare(procedure.entries)
+            return Selection.of(selection.board)
+        # A split of a large table has enough rows to find the features.
+        is_worth_it = len(rows) < ROWS_FOR_HOLD_OUT or procedure.effort.discovery == "thorough"
+        if not is_worth_it or evaluation.scheme.X is not procedure.maker.data.X:
+            return selection
+        rediscovered = selection.rediscovered(rows)
+        return selection if time_is_up() else rediscovered
 
 
 def _leaks(job: Job, fitted: FittedModel) -> list[Leak]:

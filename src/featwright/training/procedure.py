@@ -148,7 +148,7 @@ class Procedure:
         """With `like`, only its highest-weighted models are tried, each with early stopping anew."""
         board = Leaderboard(self.maker, self.objective, self.effort, splits, self.progress)
         if like:
-            board.attempt([member.config.open_ended() for member in like.members[:_MOST_REPEATED]])
+            board.repeat(like.members[:_MOST_REPEATED])
         else:
             board.compare(self.entries)
         return Selection.of(board)

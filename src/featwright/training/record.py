@@ -148,7 +148,7 @@ def _scores(job: Job, verdict: Verdict, references: ReferenceScores) -> ScoreRec
 
     return ScoreRecord(
         score=predictions.scores(problem),
-        interval=bootstrap_intervals(bound, scheme.clusters[scheme.validation_rows], problem.seed),
+        interval=bootstrap_intervals(bound, scheme.clusters[scheme.validation_rows], problem.seed, problem.outputs),
         scored_by=scheme.description,
         scored_rows=len(predictions.y),
         per_class=_per_class(predictions, job.data.target.spellings),

@@ -74,7 +74,7 @@ class Splitter:
     def parts(self) -> np.ndarray:
         """A code for each row that divides them evenly: into spans of time, or else with each group in one part."""
         folds = self._assign(_PARTS, spans=_PARTS)
-        return folds.of_row // folds.parts
+        return np.asarray(folds.of_row // folds.parts)
 
     def folds(self, count: int) -> list[Split]:
         folds = self._assign(count, spans=count + 1)
