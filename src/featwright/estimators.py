@@ -138,7 +138,7 @@ class _AutoModel(Estimator):
 
 
 class AutoClassifier(_AutoModel):
-    """A scikit-learn classifier that runs `train`: it discovers features, then compares, tunes and ensembles models.
+    """A scikit-learn classifier that runs `train`: it discovers features, then compares and ensembles models.
 
     Parameters
     ----------
@@ -186,7 +186,7 @@ class AutoClassifier(_AutoModel):
 
 
 class AutoRegressor(_AutoModel):
-    """A scikit-learn regressor that runs `train`: it discovers features, then compares, tunes and ensembles models.
+    """A scikit-learn regressor that runs `train`: it discovers features, then compares and ensembles models.
 
     Parameters
     ----------

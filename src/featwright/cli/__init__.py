@@ -16,7 +16,6 @@ import typer
 from featwright.cli.app import app
 from featwright.cli.output import discard_standard_output
 from featwright.errors import FeatwrightError, FeatwrightWarning
-from featwright.report.wording import printable
 
 # In the order of the help.
 for command in ("train", "predict", "explore", "features", "targets", "transform", "explain", "sql"):
@@ -28,6 +27,8 @@ class _Terminated(BaseException):
 
 
 def _print_message(prefix: str, message: object) -> None:
+    from featwright.report.wording import printable
+
     print(f"{prefix}: {printable(' '.join(str(message).split()))}", file=sys.stderr)
 
 

@@ -66,7 +66,7 @@ def learning_options(
     ] = None,
     discover: Annotated[bool, typer.Option(help="Search for new features, or only preprocess the columns.")] = True,
     effort: Annotated[
-        str | None, option("LEVEL", "How much to search and tune: quick, normal or thorough. [default: normal]")
+        str | None, option("LEVEL", "How many features and models to try: quick, normal or thorough. [default: normal]")
     ] = None,
     time_limit: Annotated[
         float | None, option("SECONDS", "Stop after about this long, with the best result so far.")

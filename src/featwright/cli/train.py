@@ -13,7 +13,10 @@ from featwright.cli.learning import learning_options, training_keywords
 from featwright.cli.related import example_options, with_related_tables
 from featwright.errors import FileError, ParameterError, notify
 
-_MODELS = "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm, lightgbm_relative, scorecard"
+_MODELS = (
+    "baseline, linear, tree, forest, extra_trees, knn, svm, mlp, xgboost, lightgbm, lightgbm_relative, catboost, "
+    "scorecard"
+)
 
 
 @command(learning_options, reading_options)
@@ -32,7 +35,9 @@ def train(
         float | None,
         option("P", "Predict the positive class from this probability on. [default: tuned for f1 and mcc, else 0.5]"),
     ] = None,
-    folds: Annotated[int | None, option("N", "Folds of cross-validation. [default: 5 to score, 4 to compare]")] = None,
+    folds: Annotated[
+        int | None, option("N", "Folds of cross-validation. [default: up to 5, by the table's size]")
+    ] = None,
     validation: Annotated[
         str | None,
         option("FILE|FRACTION", "Score on this file, or on this fraction of the rows, instead of the default split."),
@@ -42,7 +47,8 @@ def train(
         option("NAMES", f"The models to compare, of: {_MODELS}. [default: all that apply, except scorecard]"),
     ] = None,
     grid: Annotated[
-        list[str] | None, option("MODEL.SETTING=A,B", "Hyperparameter values to try instead of tuning. May repeat.")
+        list[str] | None,
+        option("MODEL.SETTING=A,B", "Hyperparameter values to try instead of the presets. May repeat."),
     ] = None,
     portable: Annotated[bool, typer.Option("--portable", help="Use only models that can be exported to SQL.")] = False,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability to predictions.csv.")] = False,
@@ -51,7 +57,7 @@ def train(
     ] = None,
     **_: Any,
 ) -> None:
-    """Discover features, compare and tune models, and estimate the test score."""
+    """Discover features, compare and combine models, and estimate the test score."""
     from featwright.cli.engines import engine_at, is_url
     from featwright.serving.storage import target_in
     from featwright.tables.reading import same_name
