@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from featwright.report.counting import ChartData
 from featwright.report.run_record import RunRecord
 
 Entry = Mapping[str, Any]  # a recipe, a feature or a column, as a report's data has it
@@ -43,16 +42,13 @@ def features_by_column(features: Sequence[Entry]) -> dict[str, list[Entry]]:
     return found
 
 
-def column_charts(columns: Sequence[Entry], features: Sequence[Entry], most: int) -> list[ChartData]:
-    """For the top columns, the target by the column itself where a feature shows that, or else by its top feature."""
-    made_from, charts = features_by_column(features), list[ChartData]()
-    for name in (column["name"] for column in columns[: 2 * most] if column["importance"] >= _WORTH_A_CHART):
-        charted = [x for x in made_from[name] if x["rates"] and x["rates"] not in charts]
-        if charted:
-            charts.append(
-                min(charted, key=lambda x: (x["rates"]["columns"] != [name], x["columns"] != [name]))["rates"]
-            )
-    return charts[:most]
+def features_to_chart(columns: Sequence[Entry], features: Sequence[Entry], most: int) -> list[Entry]:
+    """A feature for each top column: one whose chart is by the column itself, or else the top one made from it."""
+    made_from, chosen = features_by_column(features), list[Entry]()
+    for name in [column["name"] for column in columns if column["importance"] >= _WORTH_A_CHART]:
+        if unused := [x for x in made_from[name] if x["rates"] and all(x["rates"] != y["rates"] for y in chosen)]:
+            chosen.append(min(unused, key=lambda x: (x["rates"]["columns"] != [name], x["columns"] != [name])))
+    return chosen[:most]
 
 
 def table_importances(features: Sequence[Entry]) -> dict[str | None, float]:

@@ -279,7 +279,7 @@ def _comparisons(run: RunRecord) -> Iterator[str]:
         if scores.raw and scores.raw != scores.score and run.features.features_helped is not False:
             yield f"The same models on the raw columns: {in_words(scores.raw, run)}."
     yield from score_caveats(run)
-    yield from other_uses(run)
+    yield from easier_use(run)
     if run.checks.test_drift:
         yield run.checks.test_drift
 
@@ -288,14 +288,14 @@ def score_caveats(run: RunRecord) -> Iterator[str]:
     """Why the score may be optimistic."""
     if run.features.recipe_was_discovered:
         yield "Your recipe's features were discovered with a target. If that was on these rows, the score is too good."
-
-
-def other_uses(run: RunRecord) -> Iterator[str]:
-    """The scores for other rows than those that the test score is for."""
-    if easier := run.scores.easier_use:
-        yield f"For {uses(run.splits)[1]}: {in_words(easier, run)}."
     if forward := run.scores.forward:
         yield (
             f"For the latest rows by {forward.date}, from the earlier ones: {in_words(forward.score, run)}. "
             f"If you will predict the future, train with --time {shlex.quote(forward.date)}."
         )
+
+
+def easier_use(run: RunRecord) -> Iterator[str]:
+    """The score for easier rows than those that the test score is for."""
+    if easier := run.scores.easier_use:
+        yield f"For {uses(run.splits)[1]}: {in_words(easier, run)}."

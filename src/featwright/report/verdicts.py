@@ -34,7 +34,7 @@ def checks(run: RunRecord, primary: Mapping[str, Any]) -> Iterator[Check]:
         text = f"No column seems to give {run.problem.target} away. Still, check that each is known when you predict."
         yield Check("leaks", "good", text)
     yield from (Check("leaks", "neutral", f"{x.why} It was left out.") for x in run.checks.leaks if x.left_out)
-    yield Check("use", "neutral", " ".join([_use(run), *summary.split_sentences(run), *summary.other_uses(run)]))
+    yield Check("use", "neutral", " ".join([_use(run), *summary.split_sentences(run), *summary.easier_use(run)]))
     yield from (Check("caution", "warn", text) for text in summary.score_caveats(run))
     if problem := " ".join(summary.problem_sentences(run)):
         yield Check("task", "neutral", problem)
@@ -79,16 +79,15 @@ def comparison(row: Mapping[str, Any]) -> ChartData:
 def verdict(row: Mapping[str, Any]) -> str:
     """One row of a report's scores against the baseline and the raw columns."""
     score, metric = row["score"], row["metric"]
-    sentences = [f"{row['title']} is {wording.score(score, metric)}."]
+    clauses = []
     for key, name in ("baseline", "a constant prediction"), ("raw", "the same models on the raw columns"):
         if (other := row[key]) not in (None, score):
             side = "better" if (score > other) == row["higher_is_better"] else "worse"
             against = f"{side} than {name} ({wording.score(other, metric)})"
-            is_clear = _clear_sign(row, other)
-            sentences.append(
-                f"That is clearly {against}." if is_clear else f"That is {against}, but within the margin of error."
+            clauses.append(
+                f"clearly {against}" if _clear_sign(row, other) else f"{against} by less than the margin of error"
             )
-    return " ".join(sentences)
+    return f"{row['title']} is {wording.score(score, metric)}{': ' * bool(clauses)}{', and '.join(clauses)}."
 
 
 def _clear_sign(row: Mapping[str, Any], other: float | None) -> int:

@@ -191,5 +191,5 @@
     root.dataset.theme = dark ? "light" : "dark";
     withStorage((storage) => storage.setItem("featwright-theme", root.dataset.theme));
   });
-  addEventListener("beforeprint", () => all("details.more").forEach((more) => (more.open = true)));
+  addEventListener("beforeprint", () => all("details.more:not(#discovery)").forEach((more) => (more.open = true)));
 })();
