@@ -83,6 +83,13 @@ def test_a_date_that_is_stored_as_a_number_is_the_time():
     assert (found.columns, found.in_days, np.ptp(found.values)) == (("stamp",), True, 299)
 
 
+def test_known_keys_in_a_test_table_overrule_runs_whatever_the_names():
+    table = with_levels(FOLLOWED_UP).with_columns(n=pl.int_range(pl.len()) % 7, day=pl.date(2020, 1, 1))
+    columns = {f"^{name}$": table[name].alias(f"^{name}$") for name in table.columns if name != "y"}
+    assert find_structure(LabelledRows(columns, table["y"].to_numpy(), 0), test=columns).group is None
+    assert find_structure(LabelledRows(columns, table["y"].to_numpy(), 0)).group.columns == ("^code$",)
+
+
 def test_rows_count_by_their_weights():
     table = with_levels(FOLLOWED_UP)
     light = np.random.default_rng(1).random(len(table)) < 0.3

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -47,7 +48,11 @@ class _Sample:
         self.rows = rows.take(self.chosen) if is_long else rows
         self.groups = None if groups is None else groups[self.chosen]
         self.strong, self.certain = _SUSPECT_OF_CLASSES if rows.classes else _SUSPECT_OF_A_NUMBER
-        self._ranks = self._centred_ranks(dense_codes(pl.Series(self.rows.y)))
+        self.shows_nothing = len(rows) < _FEWEST_ROWS or not np.ptp(self.rows.y)
+
+    @functools.cached_property
+    def _ranks(self) -> np.ndarray:
+        return self._centred_ranks(dense_codes(pl.Series(self.rows.y)))
 
     def left_by_columns(self) -> dict[str, float]:
         rows = self.rows
@@ -93,14 +98,10 @@ def _quantile_bins(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(numbers), 2 * bins, 2 * quantiles + (numbers > 0))
 
 
-def _has_nothing_to_show(rows: LabelledRows) -> bool:
-    return len(rows) < _FEWEST_ROWS or not np.ptp(rows.y)
-
-
 def find_copies_of_target(rows: LabelledRows) -> list[Leak]:
-    if _has_nothing_to_show(rows):
+    if (sample := _Sample(rows)).shows_nothing:
         return []
-    rows = _Sample(rows).rows
+    rows = sample.rows
     y = dense_codes(pl.Series(rows.y))
     copies = [name for name in rows.raw if (rows.classes or rows.is_number(name)) and _restates(rows, name, y)]
     return [Leak((name,), f"{name} is the target under another name.", restates=True) for name in copies]
@@ -122,9 +123,8 @@ def _restates(rows: LabelledRows, name: str, y: np.ndarray) -> bool:
 
 def find_leaks(rows: LabelledRows, timelines: Sequence[Timeline], groups: np.ndarray | None) -> list[Leak]:
     """Among columns that are no copies of the target. `timelines` has the dates, also those of several columns."""
-    if _has_nothing_to_show(rows):
+    if (sample := _Sample(rows, groups)).shows_nothing:
         return []
-    sample = _Sample(rows, groups)
     left = sample.left_by_columns()
     leaks = list(_telling_missing_values(sample) if rows.classes else _formulas(sample.rows, left))
     left = _unsuspected(left, leaks)
@@ -143,9 +143,9 @@ def find_leaks(rows: LabelledRows, timelines: Sequence[Timeline], groups: np.nda
 
 def find_leaking_features(features: LabelledRows, sources: Mapping[str, Collection[str]]) -> list[Leak]:
     """What no column shows by itself may show in a discovered feature, such as one of its words."""
-    if _has_nothing_to_show(features):
-        return []
     sample = _Sample(features.without([name for name in sources if not 0 < len(sources[name]) <= 2]))
+    if sample.shows_nothing:
+        return []
     left = sample.left_by_columns()
     for name in sorted(left, key=left.__getitem__)[:1]:
         others = (share for other, share in left.items() if not {*sources[other]} & {*sources[name]})

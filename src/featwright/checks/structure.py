@@ -107,12 +107,16 @@ def _harder_groups(
     """A key is preferred to columns that repeat together, as it is exact and can be named."""
 
     def may_be_new(grouping: Grouping, rows: LabelledRows) -> bool:
-        return not will_recur(grouping, rows) if test is None else have_new_groups(test, rows, grouping)
+        if test is None:
+            return not will_recur(grouping, rows)
+        # Runs of rows only suggest new entities, and a key with known values shows that they aren't.
+        is_overruled = grouping.link in (Tie.RUN, Tie.RESTART) and any(key.columns[0] in test for key in keys)
+        return not is_overruled and have_new_groups(test, rows, grouping)
 
-    keys, rows = [key for key in keys if may_be_new(key, table)], table.without(unused)
-    if keys and test is not None:
-        return max(keys, key=lambda key: key.size), _MIN_OPTIMISM
-    for key in keys[:_MOST_TESTED]:
+    new_keys, rows = [key for key in keys if may_be_new(key, table)], table.without(unused)
+    if new_keys and test is not None:
+        return max(new_keys, key=lambda key: key.size), _MIN_OPTIMISM
+    for key in new_keys[:_MOST_TESTED]:
         if (optimism := optimism_of_groups(rows.without(key.key), key.codes)) >= _MIN_OPTIMISM:
             return key, optimism
     rows = _middle(rows, _MOST_ROWS_WITHOUT_KEY)

@@ -44,7 +44,7 @@ def holds_compact_dates(column: pl.Series) -> bool:
     """Whether numbers are days written as YYYYMMDD, as data warehouses store them."""
     if not column.dtype.is_numeric():
         return False
-    probe = read_column(column.gather_every(1 + len(column) // _PROBE_ROWS), "number")[0].drop_nulls()
+    probe = read_column(column.alias("").gather_every(1 + len(column) // _PROBE_ROWS), "number")[0].drop_nulls()
     if probe.is_empty() or not (
         _COMPACT_DAYS[0] <= (numbers := probe.to_numpy()).min() < numbers.max() <= _COMPACT_DAYS[1]
     ):
