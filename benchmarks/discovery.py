@@ -83,16 +83,16 @@ def tabprep(X, y, X_test, task, model):
         maker = generator(target_type=task, verbosity=0)
         return maker.fit_transform(tables[0], y), maker.transform(tables[1])
 
-    def fit_in_parallel(parts):
+    def side_by_side(parts):
         return [
             pd.concat(tables, axis=1).pipe(lambda t: t.loc[:, ~t.columns.duplicated()])
             for tables in zip(*parts, strict=True)
         ]
 
     generators = (GroupByFeatureGenerator, RandomSubsetFeatureCompressionGenerator, ArithmeticFeatureGenerator)
-    crossed = fit_in_parallel([(X, X_test), made(CategoricalInteractionFeatureGenerator, X, X_test)])
+    crossed = side_by_side([(X, X_test), made(CategoricalInteractionFeatureGenerator, X, X_test)])
     encoded = made(OOFTargetEncodingFeatureGenerator, *crossed)
-    return fit_in_parallel([(X, X_test), *(made(generator, X, X_test) for generator in generators), encoded])
+    return side_by_side([(X, X_test), *(made(generator, X, X_test) for generator in generators), encoded])
 
 
 def splits(judge, entry, seed):

@@ -142,3 +142,23 @@ def test_an_added_step_sees_raw_columns_and_is_scaled_like_the_others(auto, shop
     features = recipe.with_steps(fw.Derive({"top": "flag(grade == 'a')"})).fit_transform(X, y)
     assert np.corrcoef(features["top"], X["grade"] == "a")[0, 1] == pytest.approx(1)
     assert (features["top"].min() < 0) == (auto.model == "linear")
+
+
+def test_trees_get_the_diagonals_of_a_map():
+    lat, lon = np.random.default_rng(0).uniform((48, 2), (51, 5), (ROWS, 2)).T
+    auto = found({"lat": lat, "lon": lon}, np.sin(9 * (lat + lon)))
+    assert auto.findings().filter(feature="northeast_lat_lon")["kept"].item()
+
+
+def test_a_stand_in_passes_its_gain_to_the_feature_that_supersedes_it():
+    a, b, c, d = np.random.default_rng(0).uniform(1, 5, (4, ROWS))
+    auto = found({"a": a, "b": b, "c": c, "d": d}, np.exp(-6 * np.abs(np.log(a / b))))
+    gains = dict(auto.findings().filter(pl.col("screened_gain") > 0).select("feature", "gain").rows())
+    assert (gains["std_of_a_to_d"] or 0) < gains["a_per_b"] / 2
+
+
+def test_of_two_columns_that_group_the_rows_alike_only_one_is_encoded():
+    rng = np.random.default_rng(0)
+    job = rng.integers(0, 200, ROWS)
+    auto = found({"job_id": job, "title_id": job * 37 % 211, "x": rng.random(ROWS)}, rng.normal(size=200)[job])
+    assert [name for name in tried(auto, "key") if name.startswith("target_by")] == ["target_by_job_id"]

@@ -79,4 +79,4 @@ def test_a_rows_target_does_not_move_its_own_features(discovered):
     for row in (0, 1234):
         after = fw.Recipe(steps, folds=4).fit_transform(X, np.where(np.arange(len(y)) == row, y.min(), y))
         assert_frame_equal(before[row], after.drop(ranks)[row], rel_tol=1e-4)
-        assert (before["target_by_item"] - after["target_by_item"]).abs().max() > 0.01
+        assert max((before[name] - after[name]).abs().max() for name in before.columns if "target_by" in name) > 0.01

@@ -56,3 +56,20 @@ def test_a_part_of_a_text_group_can_be_a_feature():
     features = fw.AutoFeatures(group="name").fit_transform(X, model % 5 + rng.normal(size=1500))
     assert "name" not in features
     assert max(np.corrcoef(x.fill_null(0), model % 5)[0, 1] for x in features.get_columns()) > 0.95
+
+
+def test_with_time_one_earlier_row_encodes_a_training_row_but_is_not_stored():
+    X = pl.DataFrame({"day": [1, 1, 2, 2], "shop": ["a", "b", "a", "c"]})
+    recipe = fw.Recipe([fw.TargetEncode("shop", smoothing=1)], time="day", task="regression")
+    assert recipe.fit_transform(X, [0.0, 8.0, 2.0, 6.0])["shop"].to_list() == [None, None, 2, 4]
+    assert recipe.transform(X)["shop"].to_list() == [2, 4, 2, 4]
+
+
+def test_a_linear_estimate_has_no_term_that_only_grows_with_time():
+    rng, day = np.random.default_rng(0), np.arange(2000) // 25
+    X = pl.DataFrame({"day": day} | {f"x{i}": rng.normal(0, 10**i, 2000) for i in range(8)})
+    y = sum(X[f"x{i}"].to_numpy() / 10**i for i in range(8)) + day / 5 + rng.normal(0, 0.2, 2000)
+    auto = fw.AutoFeatures("linear", time="day", effort="quick").fit(X, y)
+    (about,) = auto.findings().filter(feature="linear_estimate")["about"]
+    assert "day" in auto.plan_.names
+    assert "day" not in about

@@ -15,6 +15,7 @@ from featwright.discover.families import FAMILIES
 from featwright.discover.families.keys import as_category
 from featwright.discover.learners import standardised
 from featwright.discover.search import Search
+from featwright.discover.shortlist import Evidence
 from featwright.discover.state import Proposal, SearchState
 
 
@@ -111,7 +112,7 @@ def test_a_family_is_one_function_that_returns_proposals(shop, monkeypatch):
         lat, lon = (x for x in state.pool if x.name in ("lat", "lon"))
         formulas = {"wave": "sin(4 * lat) * cos(4 * lon)", "noise": "sin(1000 * lat)"}
         made = (from_step(name, derive(name, formula, name), [lat, lon]) for name, formula in formulas.items())
-        return [Proposal("wave", {x: 0.0}) for x in made]
+        return [Proposal("wave", {x: Evidence()}) for x in made]
 
     monkeypatch.setitem(FAMILIES, "linear", [waves])
     auto = fw.AutoFeatures("linear").fit(*shop)

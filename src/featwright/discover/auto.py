@@ -17,7 +17,7 @@ from featwright.discover.candidates import Candidate, NameRegistry
 from featwright.discover.constraints import Constraints
 from featwright.discover.cross_validation import CrossValidator
 from featwright.discover.defaults import pool_and_defaults
-from featwright.discover.families import FAMILIES
+from featwright.discover.families import FAMILIES, score
 from featwright.discover.history import RelatedRows, link_columns, search_related
 from featwright.discover.sample import SearchSample
 from featwright.discover.search import Search
@@ -135,25 +135,29 @@ class AutoFeatures(Composite):
             validator = CrossValidator(searched, linear, self.metric, constraints) if searched else None
             if table.related:
                 progress.step("Trying the related tables")
-                own = RelatedRows(table, values[len(usable) :], pool, features, names, sample, linear)
+                own = RelatedRows(
+                    table, values[len(usable) :], pool, features, names, sample, linear, self.monotone or ()
+                )
                 pool, features, room, unhelpful, edit.findings = search_related(own, validator, self.effort, room)
                 dropped |= unhelpful
             if validator and features and (room or not table.related) and not time_is_up():
                 progress.step("Training a first model")
                 search = Search(validator, pool, features, effort, room)
-                search.set_trends_aside()
+                search.test_trends()
                 for family in families:
                     if search.state.room and not time_is_up():
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
+                        if family is score:  # which would supersede whatever it is made from
+                            search.drop_superseded()
                         for proposal in family(search.state):
                             search.test(proposal)
-                if not time_is_up():
-                    search.settle_trends()
+                if search.state.room < room and not time_is_up():
+                    search.test_trends()  # the new features may have made them useful, or useless
                 features, dropped = search.result(), dropped | search.dropped
                 edit.findings = [*edit.findings, *search.findings.values()]
             elif sample and table.time and features and not self.discover and _can_search(sample):
                 search = Search(CrossValidator(sample, linear, self.metric, constraints), pool, features, effort, 0)
-                search.set_trends_aside()
+                search.test_trends(must_help=False)
                 features, dropped = search.result(), dropped | search.dropped
         edit.steps = assemble(features, [x.name for x in columns], dropped) + (linear_steps() if linear else [])
         return edit

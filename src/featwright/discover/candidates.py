@@ -11,6 +11,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 import polars as pl
 
+from featwright.discover.thresholds import PROBE_ROWS
 from featwright.engines.polars.coded import Keys, encode
 from featwright.errors import joined
 from featwright.expr.printing import quoted
@@ -105,6 +106,23 @@ class Candidate:
         return self.series.cast(pl.Float64).to_numpy().clip(-1e18, 1e18)
 
     @functools.cached_property
+    def is_whole(self) -> bool:
+        return not (np.floor(self.numbers) < self.numbers).any()
+
+    @functools.cached_property
+    def decimals(self) -> int:
+        """Those that most values need, up to 4."""
+        values = self.numbers[:PROBE_ROWS]
+        values = values[np.abs(values) > 0]
+        return next((n for n in range(4) if (np.abs(values - values.round(n)) > 1e-9).sum() <= 0.1 * len(values)), 4)
+
+    @functools.cached_property
+    def magnitude(self) -> tuple[float, float]:
+        """The median and the standard deviation of its absolute values."""
+        sizes = np.abs(self.numbers[~np.isnan(self.numbers)])
+        return float(np.median(sizes)), float(sizes.std())
+
+    @functools.cached_property
     def codes(self) -> np.ndarray:
         """From 0 in sorted order, with missing as the last level."""
         keys = Keys.of([encode(self.series)])
@@ -115,6 +133,12 @@ class Candidate:
     @functools.cached_property
     def levels(self) -> int:
         return int(self.codes.max()) + 1
+
+    @functools.cached_property
+    def partition(self) -> bytes:
+        """Equal for candidates that put the rows in the same groups, as a job's title and its code do."""
+        first_row = np.unique(self.codes, return_index=True)[1]
+        return first_row[self.codes].tobytes()
 
     @functools.cached_property
     def sources(self) -> frozenset[Candidate]:

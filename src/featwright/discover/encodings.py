@@ -93,12 +93,14 @@ def _target_encoded(step: TargetEncode, codes: np.ndarray, sample: SearchSample,
     def totals(of: np.ndarray | None) -> np.ndarray:
         return np.asarray(uses @ np.bincount(cell, of, folds * size).reshape(shape).astype(float))
 
-    rows = totals(None)
+    rows, min_counts = totals(None), [1 if sample.folds.forward else th.MIN_COUNT] * (len(uses) - 1) + [th.MIN_COUNT]
     counts = rows if weights is None else totals(weights)
     for k, y in enumerate(sample.outcomes.T):
         weighted = y if weights is None else y * weights
         sums = map(Sums, counts, totals(weighted), uses @ np.bincount(fold, weighted * y, folds), rows)
-        tables = np.array([s.encoded(step.method, s.smoothing(), th.MIN_COUNT, step.round_to) for s in sums])
+        tables = np.array(
+            [s.encoded(step.method, s.smoothing(), n, step.round_to) for s, n in zip(sums, min_counts, strict=True)]
+        )
         values[:, k] = tables[fit, codes]
     return values
 

@@ -32,18 +32,54 @@ def _validation_loss(fold: Fold, problem: Problem, y_pred: np.ndarray) -> float:
     return float(np.average(problem.loss.of(y_true, y_pred), weights=weights))
 
 
+def _with_shuffled(X: np.ndarray, columns: np.ndarray, seed: int) -> np.ndarray:
+    """Trees lose columns this way. Training again would differ by more, through chance, than most features add."""
+    X = X.copy()
+    X[:, columns] = np.random.default_rng(seed).permutation(X[:, columns])
+    return X
+
+
 def train_trees(fold: Fold, problem: Problem) -> FittedLearner:
+    return (_train_forest if problem.classes > th.MAX_BOOSTED_CLASSES else _train_boosting)(fold, problem)
+
+
+def _train_forest(fold: Fold, problem: Problem) -> FittedLearner:
+    """One tree serves all classes, where boosting would grow one for each."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    def finite(X: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(X), X, np.nan)
+
+    forest = ExtraTreesClassifier(**th.FOREST, random_state=problem.seed)
+    forest.fit(finite(fold.train.X), fold.train.y, fold.train.weights)
+
+    def predict(X: np.ndarray) -> np.ndarray:
+        y_pred = np.full((len(X), problem.classes), th.FOREST_SMOOTHING / problem.classes)
+        y_pred[:, forest.classes_] += (1 - th.FOREST_SMOOTHING) * forest.predict_proba(finite(X))
+        return y_pred
+
+    def without(columns: np.ndarray) -> np.ndarray:
+        return predict(_with_shuffled(fold.validation.X, columns, problem.seed))
+
+    y_pred = predict(fold.validation.X)
+    return FittedLearner(y_pred, y_pred, forest.feature_importances_, without)
+
+
+def _train_boosting(fold: Fold, problem: Problem) -> FittedLearner:
     import lightgbm
 
-    many, small, y_true = problem.has_many_classes, len(fold.train) < th.SMALL_TRAIN_ROWS, fold.validation.y
+    (rows, columns), y_true = fold.train.X.shape, fold.validation.y
+    many, small = problem.has_many_classes, rows < th.SMALL_TRAIN_ROWS
+    leaves = th.MANY_CLASS_LEAVES if many else th.FEW_LEAVES if small or problem.outputs > 1 else th.LEAVES
     parameters: dict[str, Any] = {
-        **th.TREES,
         # LightGBM can't constrain a quantile's trees.
         **objective_parameters(problem, fold.train if problem.loss.level is None else replace(fold.train, monotone=())),
         **({"max_delta_step": th.MAX_LOG_STEP} if problem.loss.log_link else {}),
-        "learning_rate": th.SMALL_LEARNING_RATE if small else th.LEARNING_RATE,
-        "num_leaves": th.MANY_CLASS_LEAVES if many else th.MULTICLASS_LEAVES if problem.outputs > 1 else th.LEAVES,
-        "min_data_in_leaf": int(np.clip(len(fold.train) // th.LEAVES_PER_TABLE, *th.LEAF_ROWS)),
+        "learning_rate": th.LEARNING_RATE,
+        "num_leaves": leaves,
+        "feature_fraction": min(th.COLUMN_SHARE, th.MAX_TREE_COLUMNS / columns),
+        "lambda_l2": th.CLASS_LEAF_PENALTY if problem.classes else th.LEAF_PENALTY,
+        "min_data_in_leaf": int(np.clip(rows // th.LEAVES_PER_TABLE, *th.LEAF_ROWS)),
         "max_bin": th.COARSE_MAX_BIN if small or many else th.MAX_BIN,
         "bin_construct_sample_cnt": th.BINNING_ROWS,
         "seed": problem.seed,
@@ -69,9 +105,7 @@ def train_trees(fold: Fold, problem: Problem) -> FittedLearner:
     weak = next(y_pred for error, y_pred, _ in history if error <= enough)
 
     def without(columns: np.ndarray) -> np.ndarray:
-        """The columns are shuffled. Training again would differ by more, through chance, than most features add."""
-        X = fold.validation.X.copy()
-        X[:, columns] = np.random.default_rng(problem.seed).permutation(X[:, columns])
+        X = _with_shuffled(fold.validation.X, columns, problem.seed)
         return as_predictions(
             np.asarray(booster.predict(X, num_iteration=iteration, num_threads=1)), problem.classes == 2
         )

@@ -106,16 +106,15 @@ class Meanings:
 
     def _look_alike(self, a: Candidate, b: Candidate) -> bool:
         """For neighbours in the table: written as precisely, and of one size."""
-        if self.of(a) != self.of(b) or not self.is_quantity(a) or _decimals(a) != _decimals(b):
+        if self.of(a) != self.of(b) or not self.is_quantity(a) or a.decimals != b.decimals:
             return False
         if self.of(a) is Measure.COUNT:
             return True
         sparse = [(x.numbers == 0).mean() > th.MOSTLY_ZERO_SHARE for x in (a, b)]
-        if all(sparse) or (any(sparse) and _decimals(a) > 0):  # such as spending, or ingredients
+        if all(sparse) or (any(sparse) and a.decimals > 0):  # such as spending, or ingredients
             return _within(th.SPARSE_SIZE_RATIO, *(np.nanquantile(x.numbers[x.numbers != 0], 0.9) for x in (a, b)))
-        sizes, spreads = ([how(np.abs(x.numbers)) for x in (a, b)] for how in (np.nanmedian, np.nanstd))
-        alike = _within(th.SIZE_RATIO, *sizes) and _within(th.SIZE_RATIO, *spreads)
-        return alike and (_decimals(a) > 0 or correlation(a, b) > th.RELATED_CORRELATION)
+        alike = all(_within(th.SIZE_RATIO, *pair) for pair in zip(a.magnitude, b.magnitude, strict=True))
+        return alike and (a.decimals > 0 or correlation(a, b) > th.RELATED_CORRELATION)
 
     def _inferred(self, x: Candidate) -> Measure:
         levels, counts = np.unique(x.numbers[~np.isnan(x.numbers)], return_counts=True)
@@ -123,7 +122,7 @@ class Meanings:
         if len(levels) <= 2:
             return Measure.FLAG
         low, high = levels[0], levels[-1]
-        if (levels % 1).any():
+        if not x.is_whole:
             return Measure.SHARE if (low >= 0 and high <= 1) or _SHARE_WORDS & {*words} else Measure.AMOUNT
         if named_like_an_id(_named(x)) or words[-1] in _CODE_WORDS:
             return Measure.CODE
@@ -179,7 +178,7 @@ def _lower_words(x: Candidate) -> list[str]:
 
 def coordinates(numbers: Sequence[Candidate]) -> list[Point]:
     """Latitude and longitude: named so and otherwise alike, or neighbours with the precision and range of degrees."""
-    fractional = [x for x in numbers if x.levels > th.SCALE_LEVELS and _decimals(x) > 0]
+    fractional = [x for x in numbers if x.levels > th.SCALE_LEVELS and x.decimals > 0]
     size = {x: float(np.nanquantile(np.abs(x.numbers), 0.99)) for x in fractional}
 
     def by_place(axis: set[str], most: int) -> dict[str, Candidate]:
@@ -189,7 +188,7 @@ def coordinates(numbers: Sequence[Candidate]) -> list[Point]:
 
     latitudes, longitudes = by_place(_LATITUDE_WORDS, 90), by_place(_LONGITUDE_WORDS, 360)
     points = [(x, longitudes[place]) for place, x in latitudes.items() if place in longitudes]
-    regional = [x for x in size if _decimals(x) >= th.DEGREE_DECIMALS and th.MIN_DEGREES < size[x] <= 180]
+    regional = [x for x in size if x.decimals >= th.DEGREE_DECIMALS and th.MIN_DEGREES < size[x] <= 180]
     regional = [x for x in regional if np.nanstd(x.numbers) < size[x] * th.REGION_SPREAD]
     for a, b in itertools.pairwise(numbers):
         if a in regional and b in regional and {a, b}.isdisjoint(itertools.chain(*points)):
@@ -198,13 +197,6 @@ def coordinates(numbers: Sequence[Candidate]) -> list[Point]:
             if _within(th.MAX_AXIS_RATIO, *spreads) and not is_one_axis and min(size[a], size[b]) <= 90:
                 points.append((a, b) if size[a] <= 90 else (b, a))
     return points
-
-
-def _decimals(x: Candidate) -> int:
-    """Those that most values need, up to 4."""
-    values = x.numbers[: th.PROBE_ROWS]
-    values = values[np.abs(values) > 0]
-    return next((n for n in range(4) if (np.abs(values - values.round(n)) > 1e-9).sum() <= 0.1 * len(values)), 4)
 
 
 def _within(ratio: float, a: float, b: float) -> bool:

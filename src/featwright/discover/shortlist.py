@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,15 @@ from featwright.discover.candidates import Candidate
 from featwright.discover.learners import standardised
 from featwright.discover.screening import Residuals, critical_z
 
-Picks = dict[Candidate, float]  # each with its screened gain
+
+class Evidence(NamedTuple):
+    """What screening showed of a candidate. The defaults are for one that was not screened."""
+
+    gain: float = 0.0
+    margin: float | None = None  # by which its z-score beats chance on a trained model's residuals
+
+
+Picks = dict[Candidate, Evidence]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +61,12 @@ def _net_gains(drafts: Sequence[Draft], residuals: Residuals) -> tuple[np.ndarra
 def pick(
     drafts: Sequence[Draft], against: Sequence[Residuals], limit: int, tried: int = 0, overlap: float = 1
 ) -> Picks:
-    """Several models' residuals take turns. `tried` also counts the drafts that were discarded earlier.
+    """Several models' residuals take turns, the strongest last. `tried` also counts drafts discarded earlier.
 
     `overlap` is how much of what a pick explains is taken out of the residuals.
     """
-    min_z = critical_z(max(tried, len(drafts)) * len(against)) * th.LENIENCE
+    by_chance = critical_z(max(tried, len(drafts)) * len(against))
+    min_z = by_chance * th.LENIENCE
     shortlists = {residuals.copy(): list(drafts) for residuals in against}
     picks: Picks = {}
     while len(picks) < limit and any(shortlists.values()):
@@ -68,7 +78,8 @@ def pick(
             shortlist[:] = [shortlist[i] for i in order[: 2 * (limit - len(picks)) + th.SHORTLIST_SPARE]]
             if shortlist:
                 best = shortlist[0]
-                picks[best.build()] = float(gain[order[0]])
+                margin = max(_net_gains([best], own)[1][0] for own in against[-2:]) - by_chance
+                picks[best.build()] = Evidence(float(gain[order[0]]), float(margin))
                 for other, others in shortlists.items():
                     (other.remove_codes if best.is_key else other.remove_numbers)(best.values[other.rows], overlap)
                     others[:] = [draft for draft in others if draft is not best]
@@ -95,7 +106,7 @@ def pick_linear(drafts: Sequence[Draft], residuals: Residuals, X: np.ndarray, li
         order = [i for i in np.argsort(-gain * _simplicity(drafts), kind="stable") if hopeful[i]]
         if (best := next((i for i in order if z[i] > min_z), None)) is None:
             break
-        picks[drafts[best].build()] = float(gain[best])
+        picks[drafts[best].build()] = Evidence(float(gain[best]), float(z[best] - min_z))
         direction = values[best] / np.linalg.norm(values[best])
         rest = [i for i in order[: th.LINEAR_SHORTLIST] if i != best]
         values, drafts = values[rest], [drafts[i] for i in rest]

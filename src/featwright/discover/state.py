@@ -20,11 +20,11 @@ from featwright.discover.shortlist import Draft, Picks, pick, pick_linear
 
 @dataclass(frozen=True)
 class Proposal:
-    """Candidates that are cross-validated as one batch, and kept if its gain has this z-score."""
+    """Candidates that are cross-validated as one batch."""
 
     family: str  # as `findings()` shows it
     picks: Picks
-    min_z_score: float = th.MIN_Z
+    min_z_score: float = th.MIN_Z  # of the gain, where the picks were not screened
     screened: Sequence[Draft] = ()  # what the picks were chosen from, where a user would ask whether it was tried
 
 
@@ -83,7 +83,11 @@ class SearchState:
         """The keys: categories, and numbers whose values repeat, top-ranked first."""
         among = self.pool if unused_too else self._established
         keys = (x for x in among if x.kind not in (Derived.WORD, Derived.COMBINATION) and self.recurs(x))
-        return self.ranked(x for x in keys if self.meanings.of(x) is not Measure.COORDINATE)[: self.effort.columns]
+        distinct: dict[bytes, Candidate] = {}
+        for x in sorted(keys, key=lambda x: (not x.is_category, bool(x.parents))):
+            if self.meanings.of(x) is not Measure.COORDINATE:
+                distinct.setdefault(x.partition, x)
+        return self.ranked(distinct.values())[: self.effort.columns]
 
     def recurs(self, key: Candidate) -> bool:
         """Whether its values repeat, and come again in the rows to be predicted."""

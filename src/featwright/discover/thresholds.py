@@ -32,12 +32,14 @@ FORWARD_SPLITS = {"small": 3, "medium": 2, "large": 2}  # of the later half: the
 
 # Keeping a batch
 MIN_GAIN = 0.001  # less is not worth a column
-MIN_Z = 0.8  # low, as screening has already shown each candidate to be beyond chance
-MIN_Z_PARTS, MIN_Z_SCORE = 0.4, 0.3  # these rarely mislead
+MIN_Z = 0.8  # of a batch that skips screening: few do, and each for a reason
+MIN_Z_SCORE = 0.3  # a linear estimate rarely misleads
+SCREENED_MIN_Z, Z_PER_MARGIN = (0.2, 1.4), 0.6  # from a clear win in screening to a narrow one
 VETO_Z = -1.0  # a metric of labels refuses only what clearly harms it
 EXTRA_Z_IF_SMALL = 0.4  # with few rows, a batch helps by luck as often as it truly helps
-MIN_Z_FORWARD = 1.0  # with time, a gain has to hold from one period to the next
-MIN_PERIODS = 4  # with fewer to validate on, their spread says too little
+MIN_Z_FORWARD, MIN_SCREENED_Z_FORWARD = 1.0, 0.6  # with time, a gain has to hold from one period to the next
+MIN_Z_TREND, MIN_TREND_GAIN = 2, 0.02  # validation flatters a trend, as it looks only a little way ahead
+MIN_PERIODS = 3  # with fewer to validate on, their spread says too little
 BASELINE_Z = 2  # by which the final model must beat a constant prediction
 MIN_OWN_GAIN, MIN_OWN_Z = 0.0005, 0.5  # of each candidate in a batch: with less it only rode along
 RETRY_DIVISOR = 3  # with several rounds or with time, the best third of a failed batch gets a second test
@@ -45,13 +47,18 @@ JACKKNIFE_BLOCKS = 40  # enough for a standard error, and each costs a pass of t
 WIDE_FEATURES, WIDE_FIRST_CUT = 150, 3  # a table with more is narrowed, from 3 times as many as are kept
 
 # The quick models
-SMALL_TRAIN_ROWS = 2_500  # below this, slower learning and a choice of penalties are cheap and needed
-TREES = {"bagging_fraction": 0.8, "bagging_freq": 1, "feature_fraction": 0.6, "lambda_l2": 1.0}  # usual settings
+SMALL_TRAIN_ROWS = 2_500  # below this, smaller trees do as well, and a choice of penalties is cheap and needed
+COLUMN_SHARE, MAX_TREE_COLUMNS = 0.6, 40  # that each tree may use: the usual share, and a bound on its cost
+# With these, and no bagging, two models differ less by chance. A row of a class weighs a quarter at most.
+LEAF_PENALTY, CLASS_LEAF_PENALTY = 15.0, 2.0
+MAX_BOOSTED_CLASSES = 20  # with more, a forest is many times quicker
+FOREST = {"n_estimators": 24, "min_samples_leaf": 3, "max_features": 0.6}  # enough to tell features apart
+FOREST_SMOOTHING = 0.05  # the share of probability that is spread evenly, as a forest gives most classes none
 MAX_LOG_STEP = 4  # of one tree under a log link, where a leaf of zeros would run off to minus infinity
 BINNING_ROWS = 4_000  # LightGBM's default of all rows would take as long as the training
-LEARNING_RATE, SMALL_LEARNING_RATE = 0.2, 0.12  # high, to need few trees
+LEARNING_RATE = 0.2  # high, to need few trees
 MAX_BIN, COARSE_MAX_BIN = 127, 63  # coarse for few rows or many classes
-LEAVES, MULTICLASS_LEAVES, MANY_CLASS_LEAVES = 31, 16, 8  # there is a tree for each class, on fewer rows
+LEAVES, FEW_LEAVES, MANY_CLASS_LEAVES = 31, 12, 8  # few for few rows, or where there is a tree for each class
 LEAVES_PER_TABLE, LEAF_ROWS = 40, (2, 20)  # a leaf needs a 40th of the rows, within these bounds
 TREE_BATCHES = (1, 1, 2, 2, 2, 3, 3, 4, *[6] * 5, *[10] * 10)  # trees between evaluations, which are dear
 MULTICLASS_BATCHES = 15  # of those, as each round grows several trees
@@ -118,6 +125,7 @@ FLAG_LEVELS = 3  # a column with so few values has no meaningful group mean
 FORMULA_STAGES = ((1_200, 150), (4_800, 40))  # successive halving: rows looked at, and formulas that go on
 FORMULA_MARGIN = 1.05  # by which a formula must beat its parts, as the best of many is lucky
 MAX_SPREAD_RATIO = 12  # in a sum of more unequal terms, the smaller is lost
+MAX_FACTOR_MODE_SHARE = 0.9  # of rows with one value: multiplying by such a column changes too few of them
 MAX_DIVISOR_ZEROS = 0.3  # each gives a missing value
 EXTENDED_PAIRS, DISTANCE_SIDES = 4, 8  # the best that get a further column
 RESIDUAL_NUMBERS, RESIDUAL_PICKS = 12, 3  # top-ranked, and few, as ratios and differences come first

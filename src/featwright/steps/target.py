@@ -56,7 +56,8 @@ class TargetEncode(ColumnStep):
         the categories differ.
     min_count : int, optional
         Treat a category with fewer training rows as unseen, and don't store it. The default is 2, so that no row's
-        target can be looked up; or 1 with `smoothing=0`, which asks for every category's raw mean.
+        target can be looked up; or 1 with `smoothing=0`, which asks for every category's raw mean. With `time`,
+        a training row is encoded even from one earlier row, as that value is not stored.
     round_to : float
         Round the result to multiples of this. Without rounding, a tree can identify a row's fold from the last digits.
     cross : bool
@@ -221,15 +222,16 @@ def encode_with_target(
     min_count = min_count or (1 if smoothing == 0 else MIN_ROWS)
     names = [f"target_{method}" if label is None else f"target_{method}_{to_text(label)}" for label in outcomes]
 
-    def encoded(sums: Sums) -> np.ndarray:
+    def encoded(sums: Sums, min_count: int) -> np.ndarray:
         return sums.encoded(method, sums.smoothing() if smoothing == "auto" else smoothing, min_count, round_to)
 
     def out_of_fold(keys: list[Expr], folded: FoldedSums, only: int | None = None) -> list[Expr]:
         """Each outcome's encoding of the training rows: of all of them, or of one fold's, with nulls elsewhere."""
         values = np.full((len(names), len(folded.cells)), np.nan)
+        needed = 1 if table.time else min_count  # or every key would start out with the overall mean for long
         for fold, rows in folded.rows_by_fold():
             for i in range(len(names)) if only in (None, fold) else ():
-                values[i, rows] = encoded(folded.sums(i, fold))[folded.key[rows]]
+                values[i, rows] = encoded(folded.sums(i, fold), needed)[folded.key[rows]]
         found = (pl.Series(name, row, nan_to_null=True) for name, row in zip(names, values, strict=True))
         by_fold = LookupTable(pl.DataFrame([*folded.cells.get_columns()[: len(keys) + 1], *found]), len(keys) + 1)
         return [Lookup([*keys, table.folds.of_row], by_fold, i) for i in range(len(names))]
@@ -242,7 +244,7 @@ def encode_with_target(
     learnt: list[dict[str, Any]] = []
     for i, name in enumerate(names):
         sums = folded.sums(i)
-        values, seen = encoded(sums), sums.has_rows(min_count)
+        values, seen = encoded(sums, min_count), sums.has_rows(min_count)
         final.append(pl.Series(name, values[:-1][seen], nan_to_null=True))
         weight = sums.smoothing() if smoothing == "auto" else smoothing
         learnt.append({"levels": int(seen.sum()), "smoothing": weight, "overall": float(values[-1])})

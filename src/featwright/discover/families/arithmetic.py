@@ -11,6 +11,7 @@ import numpy as np
 
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, Derived, Measure, derive, from_step
+from featwright.discover.families.curves import logarithms
 from featwright.discover.meaning import Meanings
 from featwright.discover.screening import Residuals
 from featwright.discover.shortlist import Draft
@@ -119,7 +120,8 @@ class _Grammar:
         self.spread = {x: float(np.nanstd(x.numbers)) for x in numbers}
         self.sizes = [x for x in numbers if meanings.of(x) in (Measure.AMOUNT, Measure.COUNT)]
         positive = (x for x in numbers if meanings.is_quantity(x) and np.nanmin(x.numbers) >= 0)
-        self.divisors = {x for x in positive if (x.numbers == 0).mean() < th.MAX_DIVISOR_ZEROS}
+        self.factors = {x for x in numbers if np.bincount(x.codes).max() < th.MAX_FACTOR_MODE_SHARE * len(x.codes)}
+        self.divisors = {x for x in positive if (x.numbers == 0).mean() < th.MAX_DIVISOR_ZEROS} & self.factors
 
     def _is_like(self, x: Candidate, others: Sequence[Candidate]) -> bool:
         spreads = [self.spread[x], max(self.spread[other] for other in others)]
@@ -128,7 +130,7 @@ class _Grammar:
 
     def _as_divisor(self, x: Candidate) -> tuple[bool, bool, bool]:
         """Higher for what usually follows "per": a total, a count, or a whole number such as months."""
-        return x.kind is Derived.TOTAL, self.meanings.of(x) is Measure.COUNT, not np.nanmax(x.numbers % 1)
+        return x.kind is Derived.TOTAL, self.meanings.of(x) is Measure.COUNT, x.is_whole
 
     def pairs(self) -> Iterator[Formula]:
         for a, b in itertools.combinations(self.numbers, 2):
@@ -136,6 +138,8 @@ class _Grammar:
             if self._is_like(a, [b]):
                 larger, smaller = sorted((a, b), key=lambda x: -np.nanmean(x.numbers))
                 yield from [Formula(larger, "-", smaller), *[Formula(a, "+", b)] * quantities]
+            if not {a, b} <= self.factors:
+                continue
             if quantities and (a in self.sizes or b in self.sizes or self._is_like(a, [b])):
                 yield Formula(a, "*", b)
             if both_sizes or (quantities and self._is_like(a, [b])):
@@ -151,23 +155,24 @@ class _Grammar:
             if 2 < len(members) <= th.MAX_TOTAL_TERMS:
                 first = Formula(members[0], "+", members[1])
                 total = functools.reduce(lambda f, x: Formula(f, "+", x), members[2:], first)
-                yield from (Formula(x, "/", total) for x in self.sizes)
+                yield from (Formula(x, "/", total) for x in self.sizes if x in self.factors)
                 yield from (Formula(total, "/", x) for x in self.sizes if x in self.divisors and x not in members)
 
     def extensions(self, f: Formula) -> Iterator[Formula]:
         """Of a sum or difference of quantities, or of a product in one unit, such as an area."""
-        is_area = f.symbol == "*" and f.columns[0] in self.sizes and self.meanings.same_unit(*f.columns[:2])
+        of_sizes = f.columns[0] in self.sizes
+        is_area = f.symbol == "*" and of_sizes and self.meanings.same_unit(*f.columns[:2])
         if not (is_area or f.symbol in "+-") or not all(map(self.meanings.is_quantity, f.columns)):
             return
         for x in [x for x in self.numbers if x not in f.columns and self.meanings.is_quantity(x)]:
             is_like = self._is_like(x, f.columns)
             if is_like:
                 yield from (Formula(f, symbol, x) for symbol in ("*" if is_area else "+-"))
-            if (
-                not is_area and f.columns[0] in self.sizes and self.meanings.of(x) is not Measure.AMOUNT
-            ):  # such as a margin times a quantity
-                yield Formula(f, "*", x)
-            if x in self.sizes or is_like:
+            if x not in self.factors:
+                continue
+            if not is_area and of_sizes and self.meanings.of(x) is not Measure.AMOUNT:
+                yield Formula(f, "*", x)  # such as a margin times a quantity
+            if is_like or (of_sizes and x in self.sizes):
                 yield from [Formula(f, "/", x)] * (x in self.divisors and not is_area)
                 yield from [Formula(x, "/", f)] * (f.symbol != "-")
 
@@ -184,6 +189,7 @@ def formulas(state: SearchState) -> list[Proposal]:
     against = [state.null_residuals, *state.residuals] if state.linear else state.residuals
     drafts, tried = draft_formulas(state, state.numbers(), against)
     untried = [draft for formula, draft in drafts.items() if formula not in state.tried]
+    untried += logarithms(state) if state.linear else []
     picks = state.pick(untried, state.effort.picks, tried=tried, overlap=th.OVERLAP_FORMULAS)
     return [Proposal("formula", picks)]
 

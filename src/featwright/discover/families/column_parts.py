@@ -50,7 +50,7 @@ def column_parts(state: SearchState) -> list[Proposal]:
         for x in parts
     ]
     picks = state.pick(drafts, 2 * state.effort.picks, overlap=th.OVERLAP_SIMPLE)
-    return [Proposal("structure", picks, th.MIN_Z_PARTS, drafts)]
+    return [Proposal("structure", picks, screened=drafts)]
 
 
 def row_statistics(state: SearchState) -> list[Proposal]:

@@ -13,7 +13,7 @@ from featwright.discover.candidates import Candidate, Derived, Measure
 from featwright.discover.encodings import Crossing, crossed
 from featwright.discover.families.keys import by_target, can_encode
 from featwright.discover.screening import Residuals
-from featwright.discover.shortlist import Draft, Picks, pick
+from featwright.discover.shortlist import Draft, Evidence, Picks, pick
 from featwright.discover.state import Proposal, SearchState
 
 
@@ -43,7 +43,9 @@ def code_crosses(state: SearchState) -> list[Proposal]:
         if finer and (counts == 1).sum() < th.MAX_SINGLE_SHARE * state.sample.rows and can_encode(state, pair):
             gains[pair] = float(null.of_codes(crossed(pair, null.rows)).gain)
     best = sorted(gains, key=lambda pair: -gains[pair])[: 2 * state.effort.picks]
-    return [Proposal("cross", {by_target(state, pair): 0.0 for pair in best if len(best) >= th.MIN_CODE_CROSSES})]
+    return [
+        Proposal("cross", {by_target(state, pair): Evidence() for pair in best if len(best) >= th.MIN_CODE_CROSSES})
+    ]
 
 
 def pick_crosses(

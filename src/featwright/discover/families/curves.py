@@ -42,17 +42,29 @@ def _numeric_features(state: SearchState) -> list[Candidate]:
     return state.ranked(x for x in numbers if state.meanings.of(x) is not Measure.CODE)
 
 
+def _curved_numbers(state: SearchState) -> list[Candidate]:
+    return [x for x in _numeric_features(state) if x.levels > 2][: th.CURVE_COLUMNS]
+
+
+def logarithms(state: SearchState) -> list[Draft]:
+    """Formulas compete with these, or any ratio to a skewed number would pass for the bend that it gives."""
+    drafts = []
+    for x in filter(state.meanings.is_quantity, _curved_numbers(state)):
+        if (low := np.nanmin(x.numbers)) >= 0 and np.nanmax(x.numbers) > th.MIN_LOG_RATIO * low:
+            log, about = np.log if low > 0 else np.log1p, f"the logarithm of {'1 plus ' * int(low == 0)}{x.phrase}"
+            shape = _Shape([x], log(x.numbers), f"log_{x.name}", f"{log.__name__}({x.term})", about, operations=0)
+            drafts.append(shape.draft(state))
+    return drafts
+
+
 def curves(state: SearchState) -> list[Proposal]:
-    numbers = [x for x in _numeric_features(state) if x.levels > 2][: th.CURVE_COLUMNS]
-    drafts = [shape.draft(state) for x in numbers for shape in _curves(x, state.meanings.is_quantity(x))]
+    numbers = (x for x in _curved_numbers(state) if state.meanings.of(x) is not Measure.CALENDAR)
+    drafts = [*logarithms(state), *(shape.draft(state) for x in numbers for shape in _caps_and_flags(x))]
     return [Proposal("curve", state.pick(drafts, 2 * state.effort.picks))]
 
 
-def _curves(x: Candidate, is_quantity: bool) -> Iterator[_Shape]:
+def _caps_and_flags(x: Candidate) -> Iterator[_Shape]:
     values, low, high = x.numbers, float(np.nanmin(x.numbers)), float(np.nanmax(x.numbers))
-    if is_quantity and low >= 0 and high > th.MIN_LOG_RATIO * low:
-        log, about = np.log if low > 0 else np.log1p, f"the logarithm of {'1 plus ' * (low == 0)}{x.phrase}"
-        yield _Shape([x], log(values), f"log_{x.name}", f"{log.__name__}({x.term})", about, operations=0)
     exact = np.nanquantile(values, th.KNOT_QUANTILES).tolist()
     for knot in sorted({float(f"{k:.3g}") if high - low > abs(k) * th.ROUNDED_KNOT_RANGE else k for k in exact}):
         if low < knot < high:

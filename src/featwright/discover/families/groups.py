@@ -10,7 +10,7 @@ import numpy as np
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, same
 from featwright.discover.meaning import QUANTITIES
-from featwright.discover.shortlist import Draft
+from featwright.discover.shortlist import Draft, Evidence
 from featwright.discover.state import Proposal, SearchState
 from featwright.numerics.groups import variance_explained
 from featwright.steps import GroupStat
@@ -33,7 +33,11 @@ def group_means(state: SearchState) -> list[Proposal]:
             numbers = [x for x in _untried(state, key, th.CONTEXT_NUMBERS) if not x.sources & key.sources]
             centred = {x: np.nan_to_num(x.numbers - np.nanmean(x.numbers)) for x in numbers}
             if shared := [x for x in numbers if low < variance_explained(key.codes, centred[x], adjusted=True) < high]:
-                return [Proposal("group", {_group_stat(state, x, key, None): 0.0 for x in shared[: th.CONTEXT_PICKS]})]
+                return [
+                    Proposal(
+                        "group", {_group_stat(state, x, key, None): Evidence() for x in shared[: th.CONTEXT_PICKS]}
+                    )
+                ]
     return []
 
 

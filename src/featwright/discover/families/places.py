@@ -11,12 +11,26 @@ from dataclasses import replace
 import numpy as np
 
 from featwright.discover import thresholds as th
-from featwright.discover.candidates import Candidate, Derived, Measure, from_step
+from featwright.discover.candidates import Candidate, Derived, Measure, derive, from_step
 from featwright.discover.meaning import QUANTITIES, Point
-from featwright.discover.shortlist import Draft
+from featwright.discover.shortlist import Draft, Evidence
 from featwright.discover.state import Proposal, SearchState
 from featwright.expr.printing import shown
 from featwright.steps import Distance, LocalTarget
+
+
+def diagonals(state: SearchState) -> list[Proposal]:
+    """Trees split a map only along its axes, and these give them two more. Screening can't see what that is worth."""
+
+    def diagonal(point: Point, symbol: str, direction: str) -> Candidate:
+        (a, b), name = point, state.sample.names.new(f"{direction}_{point[0].name}_{point[1].name}")
+        about = f"how far {direction} the point lies: {a.phrase} {'plus' if symbol == '+' else 'minus'} {b.phrase}"
+        step = derive(name, f"{a.term} {symbol} {b.term}", about)
+        return from_step(name, step, point, about, Derived.COMBINATION, (diagonals, point))
+
+    points = [point for point in state.meanings.points[: th.MAX_PLACES] if (diagonals, point) not in state.tried]
+    made = [diagonal(point, *way) for point in points for way in (("+", "northeast"), ("-", "northwest"))]
+    return [Proposal("place", dict.fromkeys(made, Evidence()))]
 
 
 def distances(state: SearchState) -> list[Proposal]:
@@ -29,21 +43,18 @@ def distances(state: SearchState) -> list[Proposal]:
 
 
 def neighbourhoods(state: SearchState) -> list[Proposal]:
-    if not state.sample.can_target_encode:
-        return []
-    on_map, others = (_untried(state, points) for points in _points(state))
-    maps = [Draft(_cells(p), functools.partial(_nearby, state, p, {}), p) for p in on_map]
-    planes = [Draft(_cells(p), functools.partial(_nearby, state, p, th.PLANE_SETTINGS), p, 0, True) for p in others]
-    return [
-        Proposal("place", state.pick(maps, th.NEARBY_PICKS)),
-        Proposal("place", state.pick(planes, th.NEARBY_PICKS, state.residuals[-1:], th.TRIED_PER_PLANE)),
-    ]
+    """The target nearby on a map."""
+    points = _untried(state, state.meanings.points[: th.MAX_PLACES]) * state.sample.can_target_encode
+    drafts = [Draft(_cells(p), functools.partial(_nearby, state, p, {}), p) for p in points]
+    return [Proposal("place", state.pick(drafts, th.NEARBY_PICKS))]
 
 
-def _points(state: SearchState) -> tuple[list[Point], list[Point]]:
-    """Coordinates, and pairs of the top-ranked quantities."""
-    numbers = [x for x in state.numbers(*QUANTITIES) if x.levels > th.FEW_LEVELS]
-    return state.meanings.points[: th.MAX_PLACES], list(itertools.combinations(numbers[: th.PLANE_NUMBERS], 2))
+def planes(state: SearchState) -> list[Proposal]:
+    """The target among rows that are similar in two of the top-ranked quantities."""
+    numbers = [x for x in state.numbers(*QUANTITIES) if x.levels > th.FEW_LEVELS][: th.PLANE_NUMBERS]
+    points = _untried(state, list(itertools.combinations(numbers, 2))) * state.sample.can_target_encode
+    drafts = [Draft(_cells(p), functools.partial(_nearby, state, p, th.PLANE_SETTINGS), p, 0, True) for p in points]
+    return [Proposal("place", state.pick(drafts, th.NEARBY_PICKS, state.residuals[-1:], th.TRIED_PER_PLANE))]
 
 
 def _untried(state: SearchState, points: list[Point]) -> list[Point]:
