@@ -8,6 +8,7 @@ That leaves one way to match, and it is RE2's.
 from __future__ import annotations
 
 import functools
+import itertools
 from dataclasses import dataclass, replace
 
 from featwright.errors import ExportError
@@ -114,7 +115,8 @@ def _first(nodes: Rest) -> CodePoints:
 
 def _exclusive(a: Rest, b: Rest) -> bool:
     """Whether the two can be seen never to match at the same place."""
-    return without(first := _first(a), _first(b)) == first
+    ranges = sorted([*_first(a), *_first(b)])
+    return all(stop <= start for (_, stop), (start, _) in itertools.pairwise(ranges))
 
 
 def _needed(rest: Rest) -> Rest:
