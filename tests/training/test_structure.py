@@ -69,7 +69,10 @@ def test_the_score_comes_true_for_new_people(changed):
     assert run.score["rmse"] == pytest.approx(
         rmse(run, changed(panel(400, seed=1)).with_columns(**new_keys(changed))), rel=0.15
     )
-    assert run.metrics["easier_use"]["rmse"] < run.score["rmse"]
+    # Rows that are only grouped by standing together have no key by which their people are known again.
+    assert run.metrics["easier_use"]["rmse"] < run.score["rmse"] * (
+        1.05 if run.metrics["grouped_by"] == "runs" else 0.97
+    )
     assert run.recipe.feature_names_in_.tolist() == changed(panel()).drop("y").columns
 
 
@@ -85,7 +88,7 @@ def test_the_model_serves_known_people_too(tmp_path):
     assert "What to expect for new values of who" in summary_of(run)
     assert "For more rows of the values of who that it was trained on" in summary_of(run)
     assert rmse(run, more) < 0.6 * run.score["rmse"]
-    assert rmse(run, more) == pytest.approx(run.metrics["easier_use"]["rmse"], rel=0.2)
+    assert 1 < run.metrics["easier_use"]["rmse"] / rmse(run, more) < 1.35  # it is measured with fewer rows of each
     assert fw.load(tmp_path / "run").predict_row(more.row(0, named=True)) == pytest.approx(run.predict(more)[0])
 
 

@@ -10,8 +10,8 @@ from featwright.clock import time_is_up
 from featwright.models.evaluation import Predictions
 from featwright.training.scoring import Evaluation
 
-_PARTS = 3
-_ENOUGH_ROWS = 600
+_PARTS = 5  # with fewer, an entity would lose so many of its rows that the score is pessimistic
+_ENOUGH_ROWS = 500
 
 
 def predict_easier_use(evaluation: Evaluation, key: Sequence[str]) -> Predictions | None:
