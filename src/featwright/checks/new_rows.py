@@ -41,7 +41,8 @@ def come_later(test: Mapping[str, pl.Series], rows: LabelledRows, timeline: Time
 def _as_one_number(rows: LabelledRows, parts: Sequence[str]) -> np.ndarray:
     """Such as 2020.0131 for a year, a month and a day."""
     numbers = (whole_numbers(rows, name) for name in parts)
-    return np.sum([np.full(len(rows), np.nan) if x is None else x / 100**i for i, x in enumerate(numbers)], axis=0)
+    scaled = [np.full(len(rows), np.nan) if x is None else x / 100**i for i, x in enumerate(numbers)]
+    return np.asarray(np.sum(scaled, axis=0))
 
 
 def have_new_groups(test: Mapping[str, pl.Series], rows: LabelledRows, grouping: Grouping) -> bool:
