@@ -43,6 +43,16 @@ def test_a_vote_counts_the_models_of_one_family(metrics):
     assert "trees in 2 settings and a line." in run_summary(RunRecord.from_data(metrics | {"members": members}))
 
 
+def test_the_summary_says_why_the_first_row_was_not_chosen(metrics):
+    chosen = next(row for row in metrics["leaderboard"] if row["chosen"])
+    rows = [chosen | {"chosen": False}, chosen]
+    assert "The first row was not chosen" in run_summary(RunRecord.from_data(metrics | {"leaderboard": rows}))
+
+
+def test_the_summary_names_the_top_columns():
+    assert "Predictions depend most on x (" in quick(table("regression"), models="linear").summary()
+
+
 def test_columns_that_the_users_steps_drop_are_told_from_useless_ones():
     data = table("binary").with_columns(unit=1, a=2.0, b=3.0)
     steps = [fw.Recipe([fw.Drop("a", why="Mine.")]), fw.Drop(fw.matches("^b$"), why="Mine too.")]

@@ -184,7 +184,7 @@ def test_it_says_when_discovery_did_harm(bookings):
 def test_it_says_why_the_first_row_was_not_chosen(bookings):
     chosen = next(row for row in bookings[0].metrics["leaderboard"] if row["chosen"])
     blend = chosen | {"chosen": False, "tried": 0, "note": ""}
-    assert "a blend is chosen only if" in edited(bookings[0], {"leaderboard": [blend, chosen]})
+    assert "its lead is not statistically significant" in edited(bookings[0], {"leaderboard": [blend, chosen]})
     assert "was not chosen" not in edited(bookings[0], {"leaderboard": [chosen, blend]})
 
 

@@ -223,6 +223,22 @@ def model_in_words(run: RunRecord) -> str:
     return chosen.title + f": {joined(titles)}" * (len(run.models.members) > 1)
 
 
+def choice_reason(run: RunRecord) -> str:
+    """Why the chosen model is not the first on the leaderboard. It is empty if it is."""
+    best = run.models.leaderboard[0]
+    if best.chosen:
+        return ""
+    if run.models.guessing_won:
+        rule = "on the held-out rows it did no better than guessing"
+    elif best.note:
+        rule = "see its note"
+    elif METRICS[run.problem.metric].of_labels:
+        rule = "this metric moves in steps, so the choice weighs log loss too"
+    else:
+        rule = "its lead is not statistically significant"
+    return f"The first row was not chosen: {rule}."
+
+
 def _models(run: RunRecord) -> Iterator[str]:
     models, metric = run.models, run.problem.metric
     scored = [row for row in models.leaderboard if row.score is not None or row.chosen]
@@ -235,7 +251,9 @@ def _models(run: RunRecord) -> Iterator[str]:
     for note in dict.fromkeys(row.note for row in skipped):
         yield f"    {', '.join(row.model for row in skipped if row.note == note)}: {note}"
     yield f"Chose {model_in_words(run)}."
-    if models.guessing_won:
+    if not models.guessing_won:
+        yield from filter(None, [choice_reason(run)])
+    else:
         yield "On unseen rows no model did better than that, so it is the one that predicts."
     if models.threshold is not None:
         yield f"It predicts {run.problem.positive!r} from a probability of {models.threshold:.3g}."

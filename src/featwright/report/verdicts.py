@@ -1,4 +1,4 @@
-"""What a run's page concludes from its figures: whether to trust the score, and why a model was chosen."""
+"""What a run's page concludes from its figures: whether to trust the score, and how good it is."""
 
 from __future__ import annotations
 
@@ -95,22 +95,6 @@ def _clear_sign(row: Mapping[str, Any], other: float | None) -> int:
     if other is None or row["low"] is None or row["low"] <= other <= row["high"]:
         return 0
     return 1 if (row["score"] > other) == row["higher_is_better"] else -1
-
-
-def choice_reason(run: RunRecord) -> str:
-    """Why the chosen model is not the first on the leaderboard. It is empty if it is."""
-    best = run.models.leaderboard[0]
-    if best.chosen:
-        return ""
-    if run.models.guessing_won:
-        rule = "on the held-out rows it did no better than guessing"
-    elif best.note:
-        rule = "see its note"
-    elif best.tried:  # a blend has no configurations of its own
-        rule = "this metric moves in steps, so the choice weighs log loss too"
-    else:
-        rule = "a blend is chosen only if it is clearly better than a simpler choice"
-    return f"The first row was not chosen: {rule}."
 
 
 def scorecard_scale(run: RunRecord) -> str:
