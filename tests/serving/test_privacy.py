@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 
 import featwright as fw
+from featwright.models import FAMILIES, ONLY_IF_NAMED, Dataset, Problem
+from featwright.models.base import unpack_arrays
 
 
 def customers(rows, addresses):
@@ -55,6 +57,15 @@ def test_no_file_holds_a_value_of_a_single_row(tmp_path, rows, addresses, option
     assert json.loads((tmp_path / "profile.json").read_text())["salary"]["edges"] == pytest.approx(
         np.quantile(table["salary"], np.arange(1, 10) / 10), rel=0.1
     )
+
+
+@pytest.mark.parametrize("name", ["mlp", "catboost", "tree"])
+def test_no_array_of_a_model_holds_a_value_of_a_single_row(name):
+    X, family = np.random.default_rng(0).normal(size=(100, 2)), (FAMILIES | ONLY_IF_NAMED)[name]
+    settings = family.defaults(100, 2, Problem(0)) | {family.path: 5}
+    model = family.fit(Dataset(X, X.sum(axis=1)), Problem(0), settings)
+    for part, array in unpack_arrays(model.to_bytes()).items():
+        assert array.dtype.kind != "f" or np.abs(array.ravel()[:, None] - X.ravel()).min() > 1e-7, part
 
 
 def test_a_single_rows_target_cannot_be_read_back_by_predicting_for_its_key(tmp_path):

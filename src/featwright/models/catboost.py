@@ -36,7 +36,11 @@ _UNSEEN_CLASS_ROWS = 0.1  # so that no class starts with a probability of 0
 
 
 class CatBoost(Boosting):
-    """It takes the same features as the other trees, in which categories are already encoded out of fold."""
+    """It takes the same features as the other models, in which categories are already encoded out of fold.
+
+    Its own statistics of raw categories are not used. Beside those features they cut a blend's test loss by only
+    0.2%, which was within the noise between shuffles, at two to five times the training time.
+    """
 
     name = "catboost"
     title = "boosted trees (CatBoost)"
@@ -81,7 +85,8 @@ class _Booster:
         self.stages: list[catboost.CatBoost] = []
         self.intercept = _intercept(data, problem)
         # The scores that the trees add to. CatBoost only knows the classes that have a row.
-        self.outputs, y = np.unique(data.y, return_inverse=True) if problem.classes > 2 else (np.zeros(1, int), data.y)
+        self.outputs: np.ndarray = np.unique(data.y) if problem.classes > 2 else np.zeros(1, int)
+        y = np.searchsorted(self.outputs, data.y) if problem.classes > 2 else data.y
         self.scores = np.tile(self.intercept[self.outputs], (len(data), 1))
         self.parameters = _parameters(data, problem, settings)
         self.pool = catboost.Pool(self.X, y, weight=data.weights, thread_count=problem.threads)

@@ -31,7 +31,7 @@ class Embedding(NamedTuple):
     def fit(cls, X: np.ndarray, bins: int) -> tuple[Embedding, np.ndarray]:
         """The embedding, and for each input the factor that gives it a size that suits training."""
         columns = [np.sort(x[~np.isnan(x)]).clip(-_SIZES[1], _SIZES[1]) for x in X.T]
-        has_bins = [np.count_nonzero(np.diff(x)) > 1 for x in columns]
+        has_bins = [bool(np.count_nonzero(np.diff(x)) > 1) for x in columns]
         bins = min(bins, _MAX_BINS // max(sum(has_bins), 1))
         inputs = [(0, 0.0, 0.0, 0.0, 0.0)] * (not any(len(x) and x[-1] - x[0] > _SIZES[0] for x in columns))
         for i, x in enumerate(columns):
@@ -39,10 +39,10 @@ class Embedding(NamedTuple):
                 inputs.append((i, 0.0, 0.0, 1.0, 1.0))
             if not len(x) or x[-1] - x[0] <= _SIZES[0]:
                 continue
-            median, spread = x[len(x) // 2], _spread(x)
+            (median,), spread = _quantiles(x, np.array([0.5])), _spread(x)
             ranges = [(median - _SPREADS * spread, median + _SPREADS * spread, _PER_SPREAD / spread)]
             if has_bins[i] and bins > 1:
-                edges = np.unique(x[(np.linspace(_TAIL, 1 - _TAIL, bins + 1) * len(x)).astype(int)])
+                edges = np.unique(_quantiles(x, np.linspace(_TAIL, 1 - _TAIL, bins + 1)))
                 ranges += [(a, b, _PER_BIN / (b - a)) for a, b in pairwise(edges) if b - a > _SIZES[0]]
             inputs += [(i, low, high, min(max(median, low), high) - low, scale) for low, high, scale in ranges]
         feature, low, high, if_missing, scales = np.array(inputs).T.copy()
@@ -63,6 +63,12 @@ class Embedding(NamedTuple):
         need(self.feature.dtype.kind == "i" and bool((self.low <= self.high).all()), "a network's inputs are not valid")
         need(0 <= self.feature.min() <= self.feature.max() < n_features, "a model doesn't fit its features")
         return self
+
+
+def _quantiles(x: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Of sorted values. Each is halfway between two rows, so that a saved network holds no single row's value."""
+    upper = (levels * len(x)).astype(int).clip(1, len(x) - 1)
+    return np.asarray((x[upper - 1] + x[upper]) / 2)
 
 
 def _spread(x: np.ndarray) -> float:

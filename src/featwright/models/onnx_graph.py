@@ -59,11 +59,7 @@ class OnnxModel(Model):
 
     @functools.cached_property
     def _session(self) -> Any:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 4, 1
-        return onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
+        return onnx_session(self.graph)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Spark sends the model to its executors, and a session can't be sent."""
@@ -100,6 +96,16 @@ class OnnxModel(Model):
                 need(size <= _MAX_VALUES, "an ONNX model needs too much memory")
         checked.predict(np.zeros((1, n_features)))  # so that an error of onnxruntime is reported as this file's
         return checked
+
+
+def onnx_session(graph: bytes) -> Any:
+    """A silent session that starts no threads, so it also works in a forked process."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    options.enable_cpu_mem_arena = False  # it would keep the largest batch's memory
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def _parts(message: Any) -> Iterator[Any]:

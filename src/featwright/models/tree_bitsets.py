@@ -13,9 +13,10 @@ import numpy as np
 from featwright.models.trees import Trees
 
 MAX_LEAVES = 256  # a leaf's number within its tree is one byte
-_BLOCK_ROWS = 16_384
+_MAX_BLOCK_ROWS = 16_384
+_MAX_BLOCK_BITS = 2**27  # rows times tests, which bounds the memory
 _NODES_PER_STAGE = 2_048  # their sets of rows should stay in the processor's cache
-_WORD = 64
+_WORD = 64  # rows are padded to whole words
 
 
 class _Stage(NamedTuple):
@@ -31,12 +32,13 @@ class _Stage(NamedTuple):
 class TreeBitsets:
     def __init__(self, trees: Trees) -> None:
         self._trees, splits = trees, ~trees.is_leaf
-        tests = np.rec.fromarrays([trees.feature[splits], trees.threshold[splits], trees.missing_right[splits]])
+        every_test = np.rec.fromarrays([trees.feature[splits], trees.threshold[splits], trees.missing_right[splits]])
         test_of_node = np.zeros(len(splits), np.intp)
-        tests, test_of_node[splits] = np.unique(tests, return_inverse=True)
-        self._features, starts = np.unique(tests.f0, return_index=True)
+        tests, test_of_node[splits] = np.unique(every_test, return_inverse=True)
+        self._features, starts = np.unique(tests["f0"], return_index=True)
         self._starts = [*starts.tolist(), len(tests)]
-        self._thresholds, self._missing_right = np.array(tests.f1)[:, None], np.array(tests.f2)
+        self._thresholds, self._missing_right = np.array(tests["f1"])[:, None], np.array(tests["f2"])
+        self._block_rows = min(max(_MAX_BLOCK_BITS // (len(tests) + 1), _WORD), _MAX_BLOCK_ROWS)
         count = max(_NODES_PER_STAGE // trees.sizes.max(), 1)
         self._stages = [
             _stage(trees, group, own[start : start + count], test_of_node)
@@ -45,7 +47,7 @@ class TreeBitsets:
         ]
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        blocks = np.array_split(X, -(-len(X) // _BLOCK_ROWS))
+        blocks = np.array_split(X, -(-len(X) // self._block_rows))
         return np.concatenate([self._block_scores(block) for block in blocks])
 
     def _block_scores(self, X: np.ndarray) -> np.ndarray:

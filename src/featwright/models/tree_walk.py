@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from featwright.models.onnx_graph import onnx_session
 from featwright.models.trees import Trees
 
 _VALUES_PER_BLOCK = 1_000_000  # rows times trees times scores, which bounds the memory
@@ -15,12 +16,7 @@ class TreeWalker:
     """The graph only finds the leaves, since its operator has one number in a leaf and adds them in its own order."""
 
     def __init__(self, trees: Trees) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 4, 1
-        options.enable_cpu_mem_arena = False  # it would keep the largest batch's memory
-        self._session = onnxruntime.InferenceSession(_graph(trees), options, providers=["CPUExecutionProvider"])
+        self._session = onnx_session(_graph(trees))
         self._value, self._outputs = trees.value, trees.outputs
         self._block_rows = max(_VALUES_PER_BLOCK // (len(trees.roots) * trees.value.shape[1]), 1)
 
