@@ -284,3 +284,13 @@ def test_folds_that_share_attached_columns_get_the_same_ones(shop):
     with attaching_once(rows):
         for (X, events), features in zip(cases, expected, strict=True):
             assert_frame_equal(recipe.transform(X, related={"orders": events}), features)
+
+
+@pytest.mark.parametrize("discover", [False, True])
+def test_no_feature_is_looked_up_by_a_constrained_column(shop, discover):
+    rows, orders = shop
+    related = [fw.Related("orders", orders, on="customer", time="day")]
+    auto = fw.AutoFeatures(time="cutoff", related=related, effort="quick", discover=discover)
+    assert any(name.startswith("orders_") for name in auto.fit_transform(rows, "y").columns)
+    auto.set_params(monotone={"customer": 1})
+    assert not any(name.startswith("orders_") for name in auto.fit_transform(rows, "y").columns)

@@ -64,7 +64,7 @@ class RelatedRows:
         names: NameRegistry,
         sample: SearchSample | None,
         linear: bool,
-        monotone: Collection[str] = (),
+        monotone: Collection[str],
     ) -> None:
         self._monotone = monotone
         self.pool, self.features, self.linear = pool, features, linear
