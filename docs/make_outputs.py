@@ -5,8 +5,9 @@
 A `text` block straight after an example is what that example prints. Marks may follow the word `text`:
 
     varies      the output depends on the models, so tests/docs runs the example but doesn't compare it
-    from=WORD   show only the paragraph that starts with this word
+    from=WORD   show only from the line that starts with this word, up to the next empty line
     head=N      show only the first N lines
+    wrap        break long lines
 
 A page's examples run in order, in a folder of their own. It holds the synthetic tables of `make demo` in demo/,
 Titanic's train.csv and test.csv (also as new.csv), a `run` and a recipe.json that were trained on those, and Online
@@ -22,6 +23,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import textwrap
 import types
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,8 +51,10 @@ class Example:
     def part_of(self, printed):
         marks = dict(mark.split("=") for mark in self.marks if "=" in mark)
         if "from" in marks:
-            (printed,) = (text for text in printed.split("\n\n") if text.split()[:1] == [marks["from"]])
+            printed = printed[re.search(rf"^{marks['from']}\b", printed, re.MULTILINE).start() :].partition("\n\n")[0]
         lines = printed.splitlines()[: int(marks["head"]) if "head" in marks else None]
+        if "wrap" in self.marks:
+            lines = [textwrap.fill(line, 100, subsequent_indent=" " * 6) for line in lines]
         return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
