@@ -96,7 +96,7 @@ class Network(ModelFamily):
             "dropout": 0.0,
             "alpha": 0.2,  # the weight decay
             "learning_rate_init": 0.01,
-            "max_steps": 2_500,
+            "max_steps": 3_500,
         }
 
     def for_more_rows(self, settings: Hyperparameters, ratio: float) -> Hyperparameters:

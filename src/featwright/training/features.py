@@ -111,6 +111,11 @@ class FeatureMaker:
     def without_discovery(self) -> FeatureMaker:
         return dataclasses.replace(self, options=dataclasses.replace(self.options, discover=False))
 
+    def raw(self) -> FeatureMaker:
+        """With nothing but default preprocessing of the main table."""
+        data = dataclasses.replace(self.data, related=())
+        return dataclasses.replace(self.without_discovery(), own_steps=(), data=data)
+
     def prepare(self, steps: Sequence[Transformer], rows: np.ndarray) -> Prepared:
         X = with_formats(self.data.X[rows], self.data.formats)
         recipe = Recipe(steps, **vars(self.data.fit_settings(X, FOLDS)))

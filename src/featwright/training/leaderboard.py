@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import time
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 
@@ -47,7 +48,7 @@ class Leaderboard:
         self.barred: dict[str, str] = {}
         self.titles: dict[str, str] = {}
         self.cut_short = False
-        self._attempted: list[ModelConfig] = []
+        self.longest_discovery = 0.0  # in seconds, which only matter under a time limit
         self._folds: dict[FeatureKind, list[Fold]] = {}
 
     @property
@@ -90,9 +91,8 @@ class Leaderboard:
 
     def _attempt(self, configs: Sequence[ModelConfig]) -> None:
         """Cross-validate them side by side. One that fails doesn't end the run."""
-        if not (configs := [config for config in configs if config not in self._attempted]):
+        if not configs:
             return
-        self._attempted += configs
         folds, rows = {config.features: self._folds_for(config.features) for config in configs}, self.rows
         essential = None if self.results else configs[0]
 
@@ -116,7 +116,10 @@ class Leaderboard:
 
     def discover(self, kind: FeatureKind, rows: np.ndarray) -> Features:
         self.progress.step(f"Finding features for {'trees' if kind == 'trees' else 'linear models'}")
-        return self.maker.discover(kind, rows, self.effort.discovery, self.effort.max_features)
+        started = time.monotonic()
+        found = self.maker.discover(kind, rows, self.effort.discovery, self.effort.max_features)
+        self.longest_discovery = max(self.longest_discovery, time.monotonic() - started)
+        return found
 
     def best_of_each(self) -> list[CVResult]:
         ranked = sorted(self.results, key=lambda result: result.error)
@@ -155,7 +158,7 @@ class Leaderboard:
         for rank, entry, preset in self._presets(entries):
             family = entry.family
             kind = preset.features if preset.features in kinds else family.features
-            if self.features[-1] and kind not in self.features[-1] and time_is_up():
+            if self._folds and kind not in self._folds and time_is_up():
                 self.notes[family.name] = "skipped: the time was up"
                 continue
             (rows, columns), own_work = self._folds_for(kind)[-1].train.X.shape, self._work(family, kind)
@@ -190,12 +193,11 @@ class Leaderboard:
             return self._folds[kind]
         folds: list[Fold] = []
         for position in reversed(range(len(self.splits))):
-            if folds and not (self._folds or self.results) and time_is_up():
+            if folds and not self._folds and time_is_up():
                 self.splits, self.features = self.splits[position + 1 :], self.features[position + 1 :]
                 break
-            if kind not in self.features[position]:
-                with share_of_time(_DISCOVERY_SHARE / (position + 1)):
-                    self.features[position][kind] = self.discover(kind, self.splits[position].train)
+            with share_of_time(_DISCOVERY_SHARE / (position + 1)):
+                self.features[position][kind] = self.discover(kind, self.splits[position].train)
             folds.insert(0, self.maker.fold(self.features[position][kind], self.splits[position]))
         return self._folds.setdefault(kind, folds)
 

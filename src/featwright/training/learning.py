@@ -11,7 +11,7 @@ import polars as pl
 from featwright.checks.drift import Profile, profile_inputs
 from featwright.checks.leaks import Leak, find_leaking_features
 from featwright.checks.rows import LabelledRows
-from featwright.clock import share_of_time, time_is_up
+from featwright.clock import share_of_time
 from featwright.errors import without_notices
 from featwright.fitting.roles import Exclusion
 from featwright.models import FeatureKind
@@ -23,13 +23,12 @@ from featwright.tables.frames import to_frame
 from featwright.training import fallback, record
 from featwright.training.data import Data
 from featwright.training.easier_use import predict_easier_use
-from featwright.training.features import Features
+from featwright.training.features import FeatureMaker, Features
 from featwright.training.intervals import with_intervals
 from featwright.training.job import Job
-from featwright.training.procedure import FittedModel, Procedure, Selection
+from featwright.training.procedure import FittedModel, Procedure
 from featwright.training.reporting import add_report
 from featwright.training.scoring import Evaluation, evaluate
-from featwright.training.splits import ROWS_FOR_HOLD_OUT
 from featwright.training.weights import exposure_recipe
 
 
@@ -41,28 +40,31 @@ def learn(job: Job, procedure: Procedure) -> Run:
         with share_of_time(0.8 if scheme.X is not job.data.X else 0.5):
             full = evaluate(procedure, scheme, "Comparing models")
         with share_of_time(0.3):
-            default = (
-                full.with_features(maker.without_discovery(), "Without discovery", True)
-                if maker.options.discover
-                else full
-            )
+            default = _rival(full, maker.without_discovery(), "Without discovery") if maker.options.discover else full
             # The user's own steps always ship, so then the raw columns are only for comparison, and can wait.
-            raw = _on_raw_columns(full) if job.data.related and not maker.own_steps else None
-        verdict = fallback.choose(full, [default, raw])
-        selection = _final_selection(verdict.winner, rows, verdict.winner is not full)
+            raw = _rival(full, maker.raw(), "Raw columns") if job.data.related and not maker.own_steps else None
+    verdict = fallback.choose(full, [default, raw])
+    selection = verdict.winner.selections[-1]
     selection = selection.baseline_instead() if verdict.guessing_won else selection
-    key = () if verdict.guessing_won else job.recurring_key
-    progress.step("Fitting on all rows")
-    is_fitted = scheme.X is not job.data.X and selection is full.selections[-1]  # for the validation table
-    with share_of_time(0.7):
-        fitted = full.model if full.model and is_fitted else selection.fit(rows, key)
+    progress.stage("Final model")
+    if scheme.X is not job.data.X and verdict.winner.model and not verdict.guessing_won:
+        fitted = verdict.winner.model  # which was fitted on all rows to predict the validation table
+    else:
+        with share_of_time(0.7):
+            fitted = selection.fit(rows, () if verdict.guessing_won else job.recurring_key, rediscover=True)
     next(iter(fitted.features.values())).check_any()
     for recipe in fitted.recipes.values():
         job.mark_origin(recipe)
     leaks = _leaks(job, fitted)
     progress.step("Comparing")
     with without_notices():
-        raw = _on_raw_columns(full) if maker.own_steps else raw if job.data.related else default
+        raw = (
+            full.with_features(maker.raw(), "Raw columns", True)
+            if maker.own_steps
+            else raw
+            if job.data.related
+            else default
+        )
         references = _references(job, verdict, full, default, raw, leaks, fitted)
     facts = record.run_record(job, verdict, selection, fitted, leaks, _table_leaks(job, fitted), references)
     if exposure := job.data.roles.exposure:  # only now, as the scores are of the rate
@@ -88,28 +90,12 @@ def _profiles(recipes: Mapping[FeatureKind, Recipe], data: Data) -> dict[str, Pr
     return profile_inputs([recipe.plan_ for kind, recipe in recipes.items() if not kind.endswith("offsets")], X)
 
 
-def _on_raw_columns(full: Evaluation) -> Evaluation | None:
-    maker = full.procedure.maker
-    raw = dataclasses.replace(maker.without_discovery(), own_steps=(), data=dataclasses.replace(maker.data, related=()))
-    return full.with_features(raw, "Raw columns", True)
-
-
-def _final_selection(evaluation: Evaluation, rows: np.ndarray, compare_all: bool) -> Selection:
-    """Simpler features won with a few models only, so with `compare_all` the others get their turn."""
-    procedure, selection = evaluation.procedure, evaluation.selections[-1]
-    procedure.progress.stage("Final model")
-    if time_is_up():
-        return selection
-    with share_of_time(0.4):
-        if compare_all:
-            selection.board.compare(procedure.entries)
-            return Selection.of(selection.board)
-        # A split of a large table has enough rows to find the features.
-        is_worth_it = len(rows) < ROWS_FOR_HOLD_OUT or procedure.effort.discovery == "thorough"
-        if not is_worth_it or evaluation.scheme.X is not procedure.maker.data.X:
-            return selection
-        rediscovered = selection.rediscovered(rows)
-        return selection if time_is_up() else rediscovered
+def _rival(full: Evaluation, maker: FeatureMaker, stage: str) -> Evaluation | None:
+    """Simpler features are tried with the highest-weighted models, and with all models if they may be the better."""
+    rival = full.with_features(maker, stage, same_models=True)
+    if rival and full.rows.best([full.predictions.y_pred, rival.predictions.y_pred]) == 1:
+        return full.with_features(maker, stage, same_models=False) or rival
+    return rival
 
 
 def _leaks(job: Job, fitted: FittedModel) -> list[Leak]:

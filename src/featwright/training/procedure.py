@@ -28,6 +28,7 @@ from featwright.training.offsets import fit_offsets
 from featwright.training.splits import Splitter
 
 _MOST_REPEATED = 3  # of a blend's members, when they are tried on other features
+_SPARE_TIME = 4  # times what a search took, which must be left for another
 _ALWAYS_REFITTED = 2  # times the rows that a selection was trained on: so many are fitted even if time is short
 
 
@@ -103,16 +104,19 @@ class Selection:
         decision = Decision(None, self.decision.positive)
         return dataclasses.replace(self, members=guessing, blend=Blend(), decision=decision) if guessing else self
 
-    def rediscovered(self, rows: np.ndarray) -> Selection:
-        """The same models, with features that are discovered on these rows."""
-        return dataclasses.replace(self, features={kind: self.board.discover(kind, rows) for kind in self.kinds})
+    def fit(self, rows: np.ndarray, key: Sequence[str] = (), rediscover: bool = False) -> FittedModel:
+        """With `key`, each entity that those columns tell apart gets an offset.
 
-    def fit(self, rows: np.ndarray, key: Sequence[str] = ()) -> FittedModel:
-        """With `key`, each entity that those columns tell apart gets an offset."""
+        With `rediscover`, the features are searched for anew on these rows, unless a time limit is too near.
+        """
         board, data, configs = self.board, self.board.maker.data, [member.config for member in self.members]
         rows = data.sample(rows, self._rows_in_time())
-        refitted = in_parallel(lambda kind: board.maker.refit(self.features[kind], rows), self.kinds)
-        features = dict(zip(self.kinds, refitted, strict=True))
+        if rediscover and seconds_left() > _SPARE_TIME * len(self.kinds) * board.longest_discovery:
+            features = {kind: board.discover(kind, rows) for kind in self.kinds}
+        else:
+            refitted = in_parallel(lambda kind: board.maker.refit(self.features[kind], rows), self.kinds)
+            features = dict(zip(self.kinds, refitted, strict=True))
+        board.progress.doing("Fitting the models")
         with warnings.catch_warnings(action="ignore"):
             members = fit_in_parallel(
                 lambda config, problem: config.fit(features[config.features].data, problem),

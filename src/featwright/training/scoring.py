@@ -84,7 +84,7 @@ def _nested(procedure: Procedure, scheme: ValidationScheme, like: Sequence[Selec
             with share_of_time(0.55):
                 selections.append(procedure.select_within(split.train, like[position] if like else None))
             most = procedure.effort.rows_refitted if scheme.X is data.X else len(split.train)
-            fitted = selections[-1].fit(data.sample(split.train, most))
+            fitted = selections[-1].fit(data.sample(split.train, most), rediscover=True)
         rows = split.validation
         parts.append(fitted.predict(scheme.X[rows], scheme.y[rows], weights_of(scheme.weights, rows), scheme.related))
         if time_is_up():

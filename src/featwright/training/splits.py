@@ -17,7 +17,7 @@ from featwright.tables.frames import to_frame
 from featwright.training.data import Data
 from featwright.training.efforts import Effort
 
-ROWS_FOR_HOLD_OUT = 5_000  # from here, some of the rows give as steady a score as all those of a small table
+_ROWS_FOR_HOLD_OUT = 5_000  # from here, some of the rows give as steady a score as all those of a small table
 _HOLD_OUT, _MOST_ROWS_HELD_OUT = 0.2, 100_000
 _FEWEST_OF_A_CLASS, _ROWS_FOR_RARE_CLASSES = 30, 30_000  # with fewer in a hold-out, cross-validate up to so many rows
 _FORWARD_FOLDS = (2, 3)  # the fewest, as each span of time has its own surprises, and the most
@@ -50,7 +50,7 @@ class Splitter:
         if folds:
             return self.folds(int(folds))
         rarest = np.bincount(data.y[self.rows], minlength=2).min() if data.problem.classes == 2 else rows
-        if rows < ROWS_FOR_HOLD_OUT or (rarest * _HOLD_OUT < _FEWEST_OF_A_CLASS and rows < _ROWS_FOR_RARE_CLASSES):
+        if rows < _ROWS_FOR_HOLD_OUT or (rarest * _HOLD_OUT < _FEWEST_OF_A_CLASS and rows < _ROWS_FOR_RARE_CLASSES):
             affordable = max(int(_SHARE_FOR_ONE_MODEL * effort.work / (rows * self._values_per_row)), 2)
             # Of spans of time, the earlier half would have too little to train on.
             count = min(affordable, (effort.folds + 1) // 2 if self.table.time else effort.folds)
