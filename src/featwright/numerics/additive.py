@@ -29,17 +29,21 @@ class Curve:
     @classmethod
     def of(cls, values: np.ndarray, max_knots: int, sample_weight: np.ndarray | None = None) -> Curve | None:
         present = ~np.isnan(values)
-        distinct, counts = np.unique(values[present], return_counts=True)
+        distinct, rows = np.unique(values[present], return_counts=True)
         if len(distinct) < 1 + present.all():
             return None
+        knots, counts = distinct, rows
         if sample_weight is not None:
             counts = np.bincount(np.searchsorted(distinct, values[present]), sample_weight[present])
-        knots = distinct
         if len(knots) > max_knots + 3:
             # Values that fill a large share, such as zeros, would otherwise take most of the knots.
             ends = np.minimum(counts, counts.sum() // 10 + 1).cumsum()
             shares = np.concatenate([[0.001], np.linspace(0.02, 0.98, max_knots), [0.999]])
             knots = np.unique(knots[np.searchsorted(ends[:-1], np.rint(shares * (ends[-1] - 1)), "right")])
+        # Knots are saved, so one that is a single row's value moves a third of the way to the next value inwards.
+        at = np.searchsorted(distinct, knots)
+        inner = distinct[np.where(at < len(distinct) // 2, at + 1, at - 1)]
+        knots = np.unique(np.where(rows[at] > 1, knots, knots / 1.5 + inner / 3))
         with np.errstate(over="ignore", invalid="ignore"):
             inside = distinct.clip(knots[0], knots[-1]) - knots[0]
             spread = float(np.sqrt(np.average((inside - np.average(inside, weights=counts)) ** 2, weights=counts)))

@@ -142,8 +142,8 @@ class Leaderboard:
             return []
         # A stack is fitted by least squares or log loss. It would also correct for a drift over time, which the final
         # model has already learnt from the later rows.
-        may_stack = self.objective.problem.loss.name == "squared" and not self.maker.data.roles.time
-        return ["vote", "stack"] if may_stack else ["vote"]
+        suits_metric = self.objective.problem.classes or self.objective.metric.name in ("rmse", "r2")
+        return ["vote", "stack"] if suits_metric and not self.maker.data.roles.time else ["vote"]
 
     def _why_not(self, entry: ModelEntry) -> str:
         weighted, monotone = self.maker.data.weights is not None, bool(self.maker.options.monotone)
