@@ -27,7 +27,7 @@ def rows(data, entry):
     findings = fw.AutoFeatures(task=entry["task"]).fit(table, entry["target"]).findings()
     best = findings.filter("kept").sort("gain", descending=True).head(3).select("feature", "gain", "about").rows()
     cells = [f"`{name}` | {gain:.1%} | {as_sentence(about)}" for name, gain, about in best]
-    for i, own in enumerate(cells or ["none | | No candidate cut the loss beyond noise."]):
+    for i, own in enumerate(cells or ["none | | No candidate reduced the loss."]):
         yield f"| {'' if i else entry['name']} | {own} |\n"
 
 

@@ -147,7 +147,7 @@ class AutoFeatures(Composite):
                 for family in families:
                     if search.state.room and not time_is_up():
                         progress.step(f"Trying {family.__name__.replace('_', ' ')}")
-                        if family is score:  # which would supersede whatever it is made from
+                        if family is score:  # the last one
                             search.drop_superseded()
                         for proposal in family(search.state):
                             search.test(proposal)

@@ -11,7 +11,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 import polars as pl
 
-from featwright.discover.thresholds import PROBE_ROWS
+from featwright.discover.thresholds import NEARLY_CONSTANT_SHARE, PROBE_ROWS
 from featwright.engines.polars.coded import Keys, encode
 from featwright.errors import joined
 from featwright.expr.printing import quoted
@@ -135,10 +135,14 @@ class Candidate:
         return int(self.codes.max()) + 1
 
     @functools.cached_property
+    def is_nearly_constant(self) -> bool:
+        return bool(np.bincount(self.codes).max() >= NEARLY_CONSTANT_SHARE * len(self.codes))
+
+    @functools.cached_property
     def partition(self) -> bytes:
         """Equal for candidates that put the rows in the same groups, as a job's title and its code do."""
         first_row = np.unique(self.codes, return_index=True)[1]
-        return first_row[self.codes].tobytes()
+        return np.asarray(first_row[self.codes]).tobytes()
 
     @functools.cached_property
     def sources(self) -> frozenset[Candidate]:

@@ -158,7 +158,7 @@ class Meanings:
 
 def _repeat_like_codes(levels: np.ndarray, counts: np.ndarray) -> bool:
     """Long whole numbers that recur exactly. Amounts do so only where they are round, or just under."""
-    low, median, high = levels[np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.25, 0.5, 0.75]))]
+    low, median, high = levels[np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.1, 0.5, 0.9]))]
     pairs = counts * (counts - 1.0) / counts.sum() ** 2
     odd = (levels % 5 != 0) & (levels % 100 != 99)
     return bool(

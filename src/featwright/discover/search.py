@@ -14,6 +14,7 @@ from featwright.discover.shortlist import Evidence
 from featwright.discover.state import Proposal, SearchState
 from featwright.discover.thresholds import EFFORTS
 from featwright.plan import Finding
+from featwright.steps import LinearScore
 
 __all__ = ["EFFORTS", "Search"]
 
@@ -94,9 +95,9 @@ class Search:
         sample, min_z = self.state.sample, proposal.min_z_score
         if margins := [x.margin for x in proposal.picks.values() if x.margin is not None]:
             return max(_z_score_after(max(margins)), th.MIN_SCREENED_Z_FORWARD * sample.folds.forward)
-        return (
-            th.MIN_Z_FORWARD if sample.folds.forward else min_z + th.EXTRA_Z_IF_SMALL * (sample.is_small and min_z > 0)
-        )
+        if sample.folds.forward:
+            return th.MIN_Z_FORWARD
+        return min_z + th.EXTRA_Z_IF_SMALL * (sample.is_small and min_z > 0)
 
     def _keep(self, batch: list[Candidate], proposal: Proposal, trial: Trial, gain: float) -> None:
         margins = {x: proposal.picks[x].margin for x in batch}
@@ -112,7 +113,8 @@ class Search:
     def drop_superseded(self) -> None:
         """A feature may have stood in for a better one that came later, to which its gain then goes."""
         found = {x: self.findings[x] for x in self.state.trial.features if x in self.findings}
-        if self._last_kept is None or len({finding.family for finding in found.values()}) < 2:
+        has_score = any(x.identity is LinearScore for x in with_ancestors(found))  # it supersedes its own terms
+        if self._last_kept is None or has_score or len({finding.family for finding in found.values()}) < 2:
             return
         gains = {x: finding.gain or 0.0 for x, finding in found.items()}
         rises = self._rises(dict.fromkeys(found, th.MIN_OWN_Z), self._last_kept)

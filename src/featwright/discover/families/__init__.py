@@ -1,4 +1,8 @@
-"""The families of candidates. Each is one function from the search's state to proposals."""
+"""The families of candidates. Each is one function from the search's state to proposals.
+
+A family makes a cheap `Draft` of each feature, lets `state.pick` screen them, and proposes the picks. Where it computes
+values without the real step, for speed, tests/discover/test_search.py holds the two equal.
+"""
 
 from featwright.discover.families.arithmetic import formulas
 from featwright.discover.families.column_parts import column_parts, row_statistics

@@ -92,7 +92,8 @@ class Formula:
         )
         if self.is_share:
             return f"{a} as a share of {b}"
-        return f"{a}{',' * (isinstance(self.left, Formula) and self.left.is_sum)} {_IN_SENTENCES[self.symbol]} {b}"
+        is_total = self.left.is_sum if isinstance(self.left, Formula) else self.left.kind is Derived.TOTAL
+        return f"{a}{',' * is_total} {_IN_SENTENCES[self.symbol]} {b}"
 
     @property
     def name(self) -> str:
@@ -120,7 +121,7 @@ class _Grammar:
         self.spread = {x: float(np.nanstd(x.numbers)) for x in numbers}
         self.sizes = [x for x in numbers if meanings.of(x) in (Measure.AMOUNT, Measure.COUNT)]
         positive = (x for x in numbers if meanings.is_quantity(x) and np.nanmin(x.numbers) >= 0)
-        self.factors = {x for x in numbers if np.bincount(x.codes).max() < th.MAX_FACTOR_MODE_SHARE * len(x.codes)}
+        self.factors = {x for x in numbers if not x.is_nearly_constant}
         self.divisors = {x for x in positive if (x.numbers == 0).mean() < th.MAX_DIVISOR_ZEROS} & self.factors
 
     def _is_like(self, x: Candidate, others: Sequence[Candidate]) -> bool:
@@ -174,7 +175,8 @@ class _Grammar:
                 yield Formula(f, "*", x)  # such as a margin times a quantity
             if is_like or (of_sizes and x in self.sizes):
                 yield from [Formula(f, "/", x)] * (x in self.divisors and not is_area)
-                yield from [Formula(x, "/", f)] * (f.symbol != "-")
+                is_whole_of_it = x.kind is Derived.TOTAL and f.columns[0] in x.parents  # people say the share
+                yield from [Formula(x, "/", f)] * (f.symbol != "-" and not is_whole_of_it)
 
     def distances(self, differences: Sequence[Formula]) -> Iterator[Formula]:
         for a, b in itertools.combinations(differences, 2):

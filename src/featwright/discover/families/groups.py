@@ -44,12 +44,9 @@ def group_means(state: SearchState) -> list[Proposal]:
 def group_comparisons(state: SearchState) -> list[Proposal]:
     """A number against its mean in the row's group, and that mean."""
     drafts = []
-    for key in state.categories()[: th.GROUP_KEYS]:
-        for x in [
-            x
-            for x in _untried(state, key, th.GROUP_NUMBERS)
-            if not x.sources & key.sources and x.levels > th.FLAG_LEVELS
-        ]:
+    for key in [key for key in state.categories() if not key.is_nearly_constant][: th.GROUP_KEYS]:
+        numbers = _untried(state, key, th.GROUP_NUMBERS)
+        for x in [x for x in numbers if not x.sources & key.sources and x.levels > th.FLAG_LEVELS]:
             with np.errstate(all="ignore"):
                 totals, counts = (np.bincount(key.codes, w) for w in (np.nan_to_num(x.numbers), ~np.isnan(x.numbers)))
                 mean = (totals / counts)[key.codes]
