@@ -203,6 +203,7 @@ class Additive:
         """The constant to add to the target before taking its logarithm. None if the target goes below 0."""
         if self.classes or self.y.min() < 0 or not self.y.any():
             return None
-        # Without a shift, the ratios among targets near 0 would decide the fit.
-        fifth = float(f"{np.average(self.y, weights=self.sample_weight) / 5:.1g}")
-        return 0.0 if self.y.min() > fifth else fifth
+        # Without a shift, the ratios among targets near 0 would decide the fit. No one row moves a rounded median.
+        weights = (self.y > 0) * (1 if self.sample_weight is None else self.sample_weight)
+        shift = float(f"{np.quantile(self.y, 0.5, method='inverted_cdf', weights=weights) / 4:.1g}")
+        return 0.0 if self.y.min() > shift else shift
