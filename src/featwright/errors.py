@@ -42,7 +42,7 @@ class NotFittedError(FeatwrightError, AttributeError):
 
 
 class FeatwrightWarning(UserWarning):
-    """A notice: the work went on with a defined result, which the user should know about."""
+    """A warning: the work continued with a defined result that you should know about."""
 
 
 def notify(message: str) -> None:

@@ -8,13 +8,13 @@ from __future__ import annotations
 import shlex
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from featwright.errors import counted, joined, listed
 from featwright.models.metrics import METRICS
 from featwright.report import wording
 from featwright.report.drivers import merged_features
-from featwright.report.results import RunReport
 from featwright.report.run_record import ByMetric, GroupedBy, RunRecord, SplitRecord
 
 _MOST_COLUMNS_NAMED = 5
@@ -25,8 +25,8 @@ _IMBALANCED = 0.85  # the most frequent class's share, from which accuracy says 
 _NO_BETTER = 0.99  # a loss above this share of the baseline's is as good as none
 
 
-def run_summary(run: RunRecord, report: RunReport | None = None) -> str:
-    """With the `report`, it also names the most important columns and explains the top discovered features."""
+def run_summary(run: RunRecord, report: Mapping[str, Any] | None = None) -> str:
+    """With the `report`'s data, it also names the most important columns and explains the top discovered features."""
     paragraphs = [
         [*_leaks(run), *table_leak_sentences(run)],
         [*_data(run), *problem_sentences(run), *split_sentences(run)],
@@ -179,18 +179,18 @@ def uses(splits: SplitRecord) -> tuple[str, str]:
     return "new rows", ""
 
 
-def _columns(run: RunRecord, report: RunReport | None) -> Iterator[str]:
-    columns = [x for x in report.data["columns"][:_MOST_COLUMNS_NAMED] if x["importance"] >= 0.005] if report else []
+def _columns(run: RunRecord, report: Mapping[str, Any] | None) -> Iterator[str]:
+    columns = [x for x in report["columns"][:_MOST_COLUMNS_NAMED] if x["importance"] >= 0.005] if report else []
     if shares := [f"{column['name']} ({column['importance']:.0%})" for column in columns]:
         yield f"Predictions depend most on {joined(shares)}."
     if left_out := [f"{name} ({why})" for name, why in run.features.columns_left_out.items()]:
         yield f"Not used: {joined(left_out, _MOST_COLUMNS_NAMED)}."
 
 
-def _features(run: RunRecord, report: RunReport | None) -> Iterator[str]:
+def _features(run: RunRecord, report: Mapping[str, Any] | None) -> Iterator[str]:
     features = run.features
     made = f"{counted(features.features, 'feature')} from {counted(features.columns_used, 'column')}"
-    found = [x for x in merged_features(report.data["recipes"], run) if x["gain"] is not None] if report else []
+    found = [x for x in merged_features(report["recipes"], run) if x["gain"] is not None] if report else []
     if not (count := len(found) or len(features.discovered)):
         yield from filter(None, [discovery_outcome(run), f"Made {made}."])
         return

@@ -51,7 +51,7 @@ class Run(PredictingRun):
 
     @property
     def recipe(self) -> Recipe:
-        """The fitted features of the top-weighted model. `recipes` also has those of a blend's other models."""
+        """The fitted features of the top-weighted model. `recipes` also has those of an ensemble's other models."""
         return next(iter(self.recipes.values()))
 
     @property
@@ -90,7 +90,7 @@ class Run(PredictingRun):
 
     def summary(self) -> str:
         """Describe the data, the features, the model and its score in plain words. Printing a run shows this."""
-        return run_summary(self._record, self.report)
+        return run_summary(self._record, self.report.data if self.report else None)
 
     def explain(self, full: bool = False) -> str:
         """List the most important features, each with its meaning, as `featwright explain` does.

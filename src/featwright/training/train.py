@@ -74,7 +74,7 @@ def train(
     seed: int = 0,
     **reading: Unpack[Keywords],
 ) -> Run:
-    """Discover features, compare and blend models, estimate the test score, and refit on all rows.
+    """Discover features, compare models and build an ensemble, estimate the test score, and refit on all rows.
 
     If the rows are ordered in time or repeat the same entities, `train` detects that, and validates on later rows or
     on unseen entities. After Ctrl-C it returns the best run so far.
@@ -123,7 +123,7 @@ def train(
         Columns that order the rows: each fold is validated on rows later than its training rows. By default they are
         detected. False ignores the order.
     related : list of Related, optional
-        Other tables to make features from. Their cut-off column is `time`. For a path in the list, or a dict of
+        Other tables to make features from. Their cutoff column is `time`. For a path in the list, or a dict of
         tables by name, the keys and the time are inferred; a TOML file states them.
     entity : str or list of str, optional
         The columns that identify each time series, such as store and item. Each row then gets lag and window features
