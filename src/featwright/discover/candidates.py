@@ -15,7 +15,7 @@ from featwright.discover.thresholds import NEARLY_CONSTANT_SHARE, PROBE_ROWS
 from featwright.engines.polars.coded import Keys, encode
 from featwright.errors import joined
 from featwright.expr.printing import quoted
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.naming import free_name
 from featwright.plan.describe import as_sentence
 from featwright.steps import Derive, Step
@@ -59,7 +59,7 @@ class Candidate:
     parents: Sequence[Candidate] = ()
     _: KW_ONLY
     values: pl.Series | None = None  # on the searched rows. Only a candidate that has them can be built on.
-    refit: Callable[[Split], np.ndarray] | None = None  # (rows, width), as fitted on a split's training rows
+    refit: Callable[[RowSplit], np.ndarray] | None = None  # (rows, width), as fitted on a split's training rows
     width: int = 1
     about: str = ""  # what it is, in the names of the table's own columns
     measure: Measure | None = None  # None leaves it to be inferred

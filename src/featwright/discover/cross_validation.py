@@ -16,7 +16,7 @@ from featwright.discover.constraints import Constraints
 from featwright.discover.learners import FittedLearner, train_linear, train_trees
 from featwright.discover.sample import SearchSample
 from featwright.discover.screening import Residuals
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.models import Dataset, Fold
 from featwright.models.base import as_float32, weights_of
 from featwright.models.metrics import METRICS, Metric, metric_named
@@ -58,7 +58,7 @@ class CrossValidator:
             shift = 1.0 if metric == "rmsle" else None
             self._scale = UNSCALED if problem.classes else TargetScale.of(sample.y, shift, self._weights)
         self._y = self._scale.forward(sample.y)
-        self._refitted: dict[tuple[Candidate, Split], np.ndarray] = {}
+        self._refitted: dict[tuple[Candidate, RowSplit], np.ndarray] = {}
         shuffled = np.random.default_rng(problem.seed).permutation(len(sample.validation_rows))
         self._screened, self._block = shuffled[: th.SCREENED_ROWS], np.argsort(shuffled) % th.JACKKNIFE_BLOCKS
         period = np.unique(
@@ -67,7 +67,7 @@ class CrossValidator:
         self._by_period = period.max() + 1 >= th.MIN_PERIODS
         self._block = period if self._by_period else self._block
 
-    def matrix(self, features: Sequence[Candidate], split: Split) -> np.ndarray:
+    def matrix(self, features: Sequence[Candidate], split: RowSplit) -> np.ndarray:
         """Whatever is learnt from the target is learnt anew inside the split."""
         for x in features:
             if x.refit and (x, split) not in self._refitted:
@@ -80,13 +80,13 @@ class CrossValidator:
         parts = [self.matrix(features, split)[split.validation] for split in self.sample.splits]
         return np.vstack(parts)[self._screened]
 
-    def fold(self, features: Sequence[Candidate], split: Split) -> Fold:
+    def fold(self, features: Sequence[Candidate], split: RowSplit) -> Fold:
         monotone = [self.constraints.of(x) or 0 for x in features for _ in range(x.width)]
         data = Dataset(self.matrix(features, split), self._y, self._weights, monotone)
         return Fold(data.take(split.train), data.take(split.validation))
 
     def train(self, features: Sequence[Candidate]) -> Trial:
-        def train_on(split: Split) -> FittedLearner:
+        def train_on(split: RowSplit) -> FittedLearner:
             return (train_linear if self.linear else train_trees)(self.fold(features, split), self.problem)
 
         models = in_parallel(train_on, self.sample.splits)

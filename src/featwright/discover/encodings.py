@@ -12,7 +12,7 @@ import polars as pl
 from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, Derived, from_step, same
 from featwright.discover.sample import SearchSample
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.models.base import weights_of
 from featwright.steps import OneHot, Ordinal, TargetEncode
 from featwright.steps.target import Sums
@@ -81,7 +81,7 @@ def target_encoding(keys: Crossing, sample: SearchSample, linear: bool, name: st
     return Candidate(name or keys[0].name, [step], keys, refit=refit, width=sample.problem.outputs, about=about)
 
 
-def _target_encoded(step: TargetEncode, codes: np.ndarray, sample: SearchSample, split: Split) -> np.ndarray:
+def _target_encoded(step: TargetEncode, codes: np.ndarray, sample: SearchSample, split: RowSplit) -> np.ndarray:
     """What the step gives when fitted on the split, from its own `Sums` but without the cost of a recipe."""
     codes = np.unique(codes, return_inverse=True)[1] if codes.max() > len(codes) else codes
     fold, (uses, fit) = sample.folds.of_row, sample.inner_folds(split)
@@ -129,7 +129,7 @@ def ranks(
         columns = [x.series for x in dict.fromkeys([*categories, *adjust_for])]
         effects = adjusted_effects(columns, count, sample.y, sample.problem.classes, fold, uses, sample.weights)
 
-    def ranked(x: Candidate, effect: np.ndarray, split: Split | None) -> np.ndarray:
+    def ranked(x: Candidate, effect: np.ndarray, split: RowSplit | None) -> np.ndarray:
         rows = slice(None) if split is None else split.train
         own, weights = effect[rows, fits.index(split)], weights_of(sample.weights, rows)
         order = target_order(pl.Series(x.codes[rows]), own, th.MIN_RANKED_ROWS, weights)

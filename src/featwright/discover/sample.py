@@ -13,7 +13,7 @@ from featwright.discover import thresholds as th
 from featwright.discover.candidates import Candidate, Derived, NameRegistry, from_step
 from featwright.expr.conversions import to_text
 from featwright.fitting.selectors import everything
-from featwright.fitting.splits import RowFolds, Split
+from featwright.fitting.splits import RowFolds, RowSplit
 from featwright.fitting.target import Target
 from featwright.models import Problem
 from featwright.models.base import weights_of
@@ -76,7 +76,7 @@ class SearchSample:
         return self._bins[x]
 
     @functools.cached_property
-    def splits(self) -> list[Split]:
+    def splits(self) -> list[RowSplit]:
         present, parts = self.folds.present, self.folds.parts
         size = "small" if self.is_small else "medium" if self.rows < th.LARGE_ROWS else "large"
         if self.folds.forward:
@@ -89,7 +89,7 @@ class SearchSample:
             validated = np.array_split(present, th.SPLITS[size] if self.is_small else len(present) or 1)
         return list(filter(self._can_train, map(self.folds.split, filter(len, validated[: th.SPLITS[size]]))))
 
-    def _can_train(self, split: Split) -> bool:
+    def _can_train(self, split: RowSplit) -> bool:
         """What uses the target is out of fold inside a split too, which takes two folds of each kind."""
         spans, parts = (len(np.unique(of)) for of in np.divmod(self.folds.of_row[split.train], self.folds.parts))
         return len(split.train) >= th.MIN_TRAIN_ROWS and spans > 1 and parts >= min(self.folds.parts, 2)
@@ -109,17 +109,17 @@ class SearchSample:
         """Each row's span of time, if the folds run forward."""
         return self.folds.of_row // self.folds.parts if self.folds.forward else None
 
-    def training_folds(self, split: Split) -> np.ndarray:
+    def training_folds(self, split: RowSplit) -> np.ndarray:
         """As a mask."""
         return np.bincount(self.folds.of_row[split.train], minlength=len(self.folds.trains_on)) > 0
 
-    def inner_folds(self, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    def inner_folds(self, split: RowSplit) -> tuple[np.ndarray, np.ndarray]:
         """For values that are out of fold inside a split: the folds that each fit uses, and each row's fit."""
         training = self.training_folds(split)
         fit = np.where(training, training.cumsum() - 1, training.sum())
         return np.vstack([self.folds.trains_on[training] & training, training]), fit[self.folds.of_row]
 
-    def fit_steps(self, steps: Sequence[Step], inputs: Sequence[Candidate], split: Split) -> np.ndarray:
+    def fit_steps(self, steps: Sequence[Step], inputs: Sequence[Candidate], split: RowSplit) -> np.ndarray:
         """The columns that steps add, when fitted on a split as the final recipe will be on all rows."""
         fold, part = np.divmod(self.folds.of_row, self.folds.parts)
         table = pl.DataFrame({x.name: x.series for x in inputs} | {_FOLD: fold, _PART: part})

@@ -8,7 +8,7 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class RowSplit:
     """Positions of rows."""
 
     train: np.ndarray
@@ -33,6 +33,6 @@ class RowFolds:
         """A mask of the folds that every one of these may be predicted from."""
         return np.asarray(self.trains_on[validation_folds].all(axis=0))
 
-    def split(self, validation_folds: np.ndarray) -> Split:
+    def split(self, validation_folds: np.ndarray) -> RowSplit:
         train = self.training_folds(validation_folds)[self.of_row]
-        return Split(np.flatnonzero(train), np.flatnonzero(np.isin(self.of_row, validation_folds)))
+        return RowSplit(np.flatnonzero(train), np.flatnonzero(np.isin(self.of_row, validation_folds)))

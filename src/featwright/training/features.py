@@ -12,7 +12,7 @@ import polars as pl
 
 from featwright.discover import FOLDS, AutoFeatures
 from featwright.errors import DataError
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.fitting.training_table import as_column_names
 from featwright.fitting.transformer import Transformer
 from featwright.models import Dataset, FeatureKind, Fold
@@ -103,7 +103,7 @@ class FeatureMaker:
         features = self._fit(found.recipe.steps, rows)
         return dataclasses.replace(features, recipe=features.recipe.with_findings_of(found.recipe))
 
-    def fold(self, found: Features, split: Split) -> Fold:
+    def fold(self, found: Features, split: RowSplit) -> Fold:
         features = self.refit(found, split.train)
         X = matrix(features.recipe.transform(self.data.X[split.validation]))
         return Fold(features.data, Dataset(X, self.data.y[split.validation], self.data.weights_of(split.validation)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import time
 import warnings
@@ -12,19 +11,19 @@ import numpy as np
 
 from featwright.clock import share_of_time, time_is_up
 from featwright.errors import DataError
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.models import FeatureKind, Fold, ModelFamily, Problem
 from featwright.models.blending import MAX_MEMBERS, Blended, cross_blend
 from featwright.models.cross_fitting import ValidationRows
 from featwright.models.evaluation import Objective
 from featwright.models.portfolio import Preset, presets
-from featwright.models.scales import shift_for_log
 from featwright.models.validation import CVResult, ModelConfig, cross_validate, fit_in_parallel
 from featwright.progress import Progress
 from featwright.training.efforts import ESSENTIAL, Effort
 from featwright.training.features import FeatureMaker, Features
 from featwright.training.model_list import ModelEntry
 from featwright.training.splits import Splitter
+from featwright.training.target_scales import TargetScales
 
 _DISCOVERY_SHARE = 0.3  # of the time that is left, for each kind of features
 _FIRST_MODEL_SECONDS = 2.0  # that it gets even if the time is up
@@ -38,7 +37,7 @@ class Leaderboard:
     """Each split has its own features, which are discovered and fitted without its validation rows."""
 
     def __init__(
-        self, maker: FeatureMaker, objective: Objective, effort: Effort, splits: Sequence[Split], progress: Progress
+        self, maker: FeatureMaker, objective: Objective, effort: Effort, splits: Sequence[RowSplit], progress: Progress
     ) -> None:
         self.maker, self.objective, self.effort, self.progress, self.splits = maker, objective, effort, progress, splits
         self.features: list[dict[FeatureKind, Features]] = [{} for _ in splits]
@@ -70,18 +69,16 @@ class Leaderboard:
         return ValidationRows(data.y[rows], data.weights_of(rows), Splitter(data, rows).parts(), self.objective)
 
     def compare(self, entries: Sequence[ModelEntry]) -> None:
-        """The first model on each kind of features tries a skewed target's logarithm too, and the others follow it."""
+        """Cross-validate each family's presets."""
         self.barred = {entry.family.name: entry.barred for entry in entries if entry.barred}
         self.titles = {entry.family.name: entry.family.title for entry in entries}
         self.notes = {entry.family.name: why for entry in entries if (why := self._why_not(entry))}
         configs = list(self._configs([entry for entry in entries if entry.family.name not in self.notes]))
-        undecided = [config for config in configs if len(self._shifts(config.family)) > 1]
-        first = {config.family.features: config for config in reversed(undecided)}
-        self._attempt(
-            [self._with_shift(x, shift) for x in reversed(first.values()) for shift in self._shifts(x.family)]
-        )
-        self._attempt([self._with_shift(x, self._best_shift(x.family)) for x in configs if x not in first.values()])
-        self.cut_short |= time_is_up()
+        scales = TargetScales(self.objective, self.maker.data.y, self.splits[-1].train)
+        deciding, others = scales.split(configs)
+        self._attempt(deciding)
+        self._attempt([scales.following(config, self.best_of_each()) for config in others])
+        self.cut_short = time_is_up()
 
     def repeat(self, earlier: Sequence[CVResult]) -> None:
         """Try an earlier board's models on these features: the first, and as many more as take little work."""
@@ -200,27 +197,3 @@ class Leaderboard:
                 self.features[position][kind] = self.discover(kind, self.splits[position].train)
             folds.insert(0, self.maker.fold(self.features[position][kind], self.splits[position]))
         return self._folds.setdefault(kind, folds)
-
-    def _shifts(self, family: ModelFamily) -> list[float | None]:
-        """The scales of the target that are worth trying: None as it is, or a number for log(target + number)."""
-        problem = self.objective.problem
-        if problem.classes or problem.loss.log_link or not family.scales_target:
-            return [None]
-        if self.objective.metric.name == "rmsle":
-            return [1.0]
-        return [None] if family.name == "baseline" or self._log_shift is None else [None, self._log_shift]
-
-    def _best_shift(self, family: ModelFamily) -> float | None:
-        shifts = self._shifts(family)
-        alike = [x.config for x in self.best_of_each() if x.config.family.features == family.features]
-        return alike[0].shift if alike and shifts[1:] else shifts[0]
-
-    @staticmethod
-    def _with_shift(config: ModelConfig, shift: float | None) -> ModelConfig:
-        return dataclasses.replace(config, shift=shift)
-
-    @functools.cached_property
-    def _log_shift(self) -> float | None:
-        y = self.maker.data.y  # the final fit takes the logarithm of every row's target
-        # Of mostly zeros, the logarithm says little but whether a value is 0, and the way back magnifies every error.
-        return shift_for_log(y[self.splits[-1].train]) if y.min() >= 0 and np.median(y) > 0 else None

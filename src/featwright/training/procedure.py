@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from featwright.clock import seconds_left
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.models import FeatureKind
 from featwright.models.base import with_unseen_classes
 from featwright.models.ensemble import Blend, Decision, Ensemble
@@ -148,7 +148,7 @@ class Procedure:
     effort: Effort
     progress: Progress
 
-    def select(self, splits: Sequence[Split], like: Selection | None = None) -> Selection:
+    def select(self, splits: Sequence[RowSplit], like: Selection | None = None) -> Selection:
         """With `like`, only its highest-weighted models are tried, each with early stopping anew."""
         board = Leaderboard(self.maker, self.objective, self.effort, splits, self.progress)
         if like:

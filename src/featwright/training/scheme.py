@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from featwright.errors import DataError, ParameterError, no_such_columns
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.training.data import Data
 from featwright.training.efforts import EFFORTS
 from featwright.training.options import Options
@@ -24,7 +24,7 @@ class ValidationScheme:
     """Each split's `train` counts rows of the training data, and its `validation` rows of `X` and `y`."""
 
     description: str
-    splits: Sequence[Split]
+    splits: Sequence[RowSplit]
     X: pl.DataFrame
     y: np.ndarray
     weights: np.ndarray | None
@@ -51,7 +51,7 @@ class ValidationScheme:
         y, weights = weighted_target(data.target.encode(columns[data.target.name]), columns, data.roles)
         if not len(known := np.flatnonzero(~np.isnan(y))):
             raise DataError("The validation table has no rows with a target.")
-        split, y = Split(np.arange(len(data.y)), known), np.nan_to_num(y).astype(data.y.dtype)
+        split, y = RowSplit(np.arange(len(data.y)), known), np.nan_to_num(y).astype(data.y.dtype)
         X = pl.DataFrame(dict(columns))
         related = extended_past(data, X) if has_past else None
         return cls("the validation table", [split], X, y, weights, np.arange(len(y)), related)
@@ -71,7 +71,7 @@ class ValidationScheme:
         return cls(_description(splits, data), splits, data.X, data.y, data.weights, splitter.clusters())
 
 
-def _description(splits: Sequence[Split], data: Data) -> str:
+def _description(splits: Sequence[RowSplit], data: Data) -> str:
     validated = sum(len(split.validation) for split in splits)
     if len(splits) == 1:
         method = "a held-out part"

@@ -10,7 +10,7 @@ import numpy as np
 from featwright.errors import DataError, listed
 from featwright.expr import Expr
 from featwright.fitting.coercion import as_moment
-from featwright.fitting.splits import RowFolds, Split
+from featwright.fitting.splits import RowFolds, RowSplit
 from featwright.fitting.training_table import InMemoryTrainingTable
 from featwright.numerics.groups import row_codes
 from featwright.tables.frames import to_frame
@@ -44,7 +44,7 @@ class Splitter:
             names = listed(roles.time)
             raise DataError(f"The time ({names}) is the same in every row, so there is nothing earlier to learn from.")
 
-    def for_validation(self, effort: Effort, folds: int | None = None) -> list[Split]:
+    def for_validation(self, effort: Effort, folds: int | None = None) -> list[RowSplit]:
         """Cross-validation of a small table. On a larger one, fewer folds have enough rows, down to one hold-out."""
         data, rows = self.data, len(self.rows)
         if folds:
@@ -62,21 +62,21 @@ class Splitter:
             return self._knowing_the_seasons(self.folds(round(1 / _HOLD_OUT) - bool(self.table.time))[-count:])
         return self.hold_out(max(min(_HOLD_OUT, _MOST_ROWS_HELD_OUT / rows), 1 / _SLICES))
 
-    def for_selection(self, effort: Effort, folds: int | None) -> list[Split]:
+    def for_selection(self, effort: Effort, folds: int | None) -> list[RowSplit]:
         """For comparing models, which needs some folds whatever the rows. No test score rests on these."""
         splits = [split for split in self.for_validation(effort, folds) if len(split.train) and len(split.validation)]
         if not splits and self.data.roles.group:
             return Splitter(self.data.with_roles(group=[]), self.rows).for_selection(effort, folds)
         if not splits and self.data.horizon:
             return Splitter(dataclasses.replace(self.data, horizon=None), self.rows).for_selection(effort, folds)
-        return splits or [Split(self.rows, self.rows)]
+        return splits or [RowSplit(self.rows, self.rows)]
 
     def parts(self) -> np.ndarray:
         """A code for each row that divides them evenly: into spans of time, or else with each group in one part."""
         folds = self._assign(_PARTS, spans=_PARTS)
         return np.asarray(folds.of_row // folds.parts)
 
-    def folds(self, count: int) -> list[Split]:
+    def folds(self, count: int) -> list[RowSplit]:
         folds = self._assign(count, spans=count + 1)
         validated = folds.present
         if folds.parts > 1 and len(validated) > count + 1:  # of a fold for each span and group, one a span is enough
@@ -85,7 +85,7 @@ class Splitter:
         usable, horizon = [split for split in splits if len(split.train)], self.data.horizon
         return [split for split in usable if not horizon or horizon.has_history(split.train)] or usable[-1:]
 
-    def hold_out(self, fraction: float) -> list[Split]:
+    def hold_out(self, fraction: float) -> list[RowSplit]:
         """The last rows in time, or else a random part."""
         if self.table.time and self.table.group:
             return self.folds(max(round(1 / fraction), 2))[-1:]
@@ -110,7 +110,7 @@ class Splitter:
     def _values_per_row(self) -> int:
         return max(len(self.data.predictors), 1) * self.data.problem.outputs
 
-    def _knowing_the_seasons(self, splits: list[Split]) -> list[Split]:
+    def _knowing_the_seasons(self, splits: list[RowSplit]) -> list[RowSplit]:
         """Those that train on about a year, if any does. The others meet seasons that the final model will know."""
         if len(self.table.time) != 1:
             return splits
@@ -123,7 +123,7 @@ class Splitter:
         of_row = self.table.engine.columns([folds.of_row])[0].to_numpy()
         return RowFolds(of_row, folds.trains_on, folds.parts, bool(self.table.time))
 
-    def _split(self, folds: RowFolds, validation_folds: np.ndarray) -> Split:
+    def _split(self, folds: RowFolds, validation_folds: np.ndarray) -> RowSplit:
         split = folds.split(validation_folds)
         train, validation, horizon = self.rows[split.train], self.rows[split.validation], self.data.horizon
-        return Split(horizon.known_before(train, validation) if horizon else train, validation)
+        return RowSplit(horizon.known_before(train, validation) if horizon else train, validation)

@@ -19,7 +19,7 @@ from featwright.discover.screening import Residuals
 from featwright.discover.shortlist import Draft, Evidence, pick
 from featwright.discover.state import Proposal, SearchState
 from featwright.errors import joined
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.numerics.additive import Additive, Fit, Levels
 from featwright.steps import LinearScore
 
@@ -43,7 +43,7 @@ def score(state: SearchState) -> list[Proposal]:
         scores = model.validation_predictions(model.fit(uses, penalty, log), validation)
     fitted = functools.cache(lambda split: model.fit(sample.inner_folds(split)[0], penalty, log))
 
-    def refit(values_of: Callable[[Fit], np.ndarray], split: Split) -> np.ndarray:
+    def refit(values_of: Callable[[Fit], np.ndarray], split: RowSplit) -> np.ndarray:
         inner, fit = sample.inner_folds(split)
         return np.where(inner.sum(axis=1)[fit, None] > 0, values_of(fitted(split))[np.arange(sample.rows), fit], np.nan)
 

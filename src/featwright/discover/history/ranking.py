@@ -16,7 +16,7 @@ from featwright.discover import thresholds as model_th
 from featwright.discover.candidates import Candidate, Derived
 from featwright.discover.cross_validation import CrossValidator
 from featwright.discover.history import thresholds as th
-from featwright.fitting.splits import Split
+from featwright.fitting.splits import RowSplit
 from featwright.models import Dataset, Fold, Problem
 from featwright.threads import in_parallel
 
@@ -53,11 +53,11 @@ class Ranker:
         return {x: Gains(*gains[:, end - x.width : end].sum(axis=1)) for x, end in zip(features, ends, strict=True)}
 
 
-def _with_embargo(split: Split, periods: np.ndarray | None) -> Split:
+def _with_embargo(split: RowSplit, periods: np.ndarray | None) -> RowSplit:
     """Without the latest period of training, whose targets may cover the same days as those that are validated."""
     if periods is None or len(spans := np.unique(periods[split.train])) <= 2:
         return split
-    return Split(split.train[periods[split.train] < spans[-1]], split.validation)
+    return RowSplit(split.train[periods[split.train] < spans[-1]], split.validation)
 
 
 def diverse(scores: Mapping[Candidate, float], count: int) -> list[Candidate]:
