@@ -76,9 +76,8 @@ class Leaderboard:
         configs = list(self._configs([entry for entry in entries if entry.family.name not in self.notes]))
         scales = TargetScales(self.objective, self.maker.data.y, self.splits[-1].train)
         deciding, others = scales.split(configs)
-        self._attempt(deciding)
-        self._attempt([scales.following(config, self.best_of_each()) for config in others])
-        self.cut_short = time_is_up()
+        self._attempt(deciding, needs_one=True)
+        self._attempt([scales.following(config, self.best_of_each()) for config in others], needs_one=True)
 
     def repeat(self, earlier: Sequence[CVResult]) -> None:
         """Try an earlier board's models on these features: the first, and as many more as take little work."""
@@ -86,12 +85,12 @@ class Leaderboard:
         work = np.cumsum([self._work(config.family, config.features) for config in configs])
         self._attempt(configs[: max(int(sum(work <= _SHARE_FOR_REPEATING * self.effort.work)), 1)])
 
-    def _attempt(self, configs: Sequence[ModelConfig]) -> None:
-        """Cross-validate them side by side. One that fails doesn't end the run."""
+    def _attempt(self, configs: Sequence[ModelConfig], needs_one: bool = False) -> None:
+        """Cross-validate them side by side. With `needs_one`, the board's first model runs even if the time is up."""
         if not configs:
             return
         folds, rows = {config.features: self._folds_for(config.features) for config in configs}, self.rows
-        essential = None if self.results else configs[0]
+        essential = configs[0] if needs_one and not self.results else None
 
         def attempt_one(config: ModelConfig, problem: Problem) -> CVResult | None:
             if config is not essential and time_is_up():
@@ -102,7 +101,7 @@ class Leaderboard:
                 return cross_validate(
                     config, folds[config.features], rows, problem, _FIRST_MODEL_SECONDS * (config is essential)
                 )
-            except Exception as error:
+            except Exception as error:  # one model's fault must not end the run
                 reason = " ".join(str(error).split())[:200]
                 self.notes[config.family.name] = f"failed: {type(error).__name__}: {reason}"
                 return None
@@ -110,6 +109,7 @@ class Leaderboard:
         with warnings.catch_warnings(action="ignore"):
             rows_in_one = len(self.splits[0].train) * (len(self.splits) == 1)  # several folds run side by side too
             self.results += filter(None, fit_in_parallel(attempt_one, configs, self.objective.problem, rows_in_one))
+        self.cut_short = time_is_up()
 
     def discover(self, kind: FeatureKind, rows: np.ndarray) -> Features:
         self.progress.step(f"Finding features for {'trees' if kind == 'trees' else 'linear models'}")

@@ -26,7 +26,7 @@ from featwright.training.easier_use import predict_easier_use
 from featwright.training.features import FeatureMaker, Features
 from featwright.training.intervals import with_intervals
 from featwright.training.job import Job
-from featwright.training.procedure import FittedModel, Procedure
+from featwright.training.procedure import FittedModel, Procedure, Selection
 from featwright.training.reporting import add_report
 from featwright.training.scoring import Evaluation, evaluate
 from featwright.training.weights import exposure_recipe
@@ -34,7 +34,6 @@ from featwright.training.weights import exposure_recipe
 
 def learn(job: Job, procedure: Procedure) -> Run:
     scheme, progress, maker = job.validation_scheme(), procedure.progress, job.maker
-    rows = np.arange(len(job.data.y))
     progress.expect(3 * len(scheme.splits) + 2 * len(procedure.entries) + 2)
     with without_notices():
         with share_of_time(0.8 if scheme.X is not job.data.X else 0.5):
@@ -47,11 +46,8 @@ def learn(job: Job, procedure: Procedure) -> Run:
     selection = verdict.winner.selections[-1]
     selection = selection.baseline_instead() if verdict.guessing_won else selection
     progress.stage("Final model")
-    if scheme.X is not job.data.X and verdict.winner.model and not verdict.guessing_won:
-        fitted = verdict.winner.model  # which was fitted on all rows to predict the validation table
-    else:
-        with share_of_time(0.7):
-            fitted = selection.fit(rows, () if verdict.guessing_won else job.recurring_key, rediscover=True)
+    with share_of_time(0.6):
+        fitted = _final_model(job, verdict, selection)
     next(iter(fitted.features.values())).check_any()
     for recipe in fitted.recipes.values():
         job.mark_origin(recipe)
@@ -88,6 +84,18 @@ def _profiles(recipes: Mapping[FeatureKind, Recipe], data: Data) -> dict[str, Pr
     with without_notices():
         X = pl.DataFrame(attached.tables.with_leaves(attached.leaves, to_frame(data.X))) if attached.leaves else data.X
     return profile_inputs([recipe.plan_ for kind, recipe in recipes.items() if not kind.endswith("offsets")], X)
+
+
+def _final_model(job: Job, verdict: fallback.Verdict, selection: Selection) -> FittedModel:
+    rows, scored = np.arange(len(job.data.y)), verdict.winner.model
+    if verdict.guessing_won:
+        return selection.fit(rows)
+    # The model behind the score will do if it has all rows, as with a validation table, or all that there is time for
+    # and lacks neither the latest rows nor the offsets.
+    is_plain = not (job.data.roles.time or job.recurring_key)
+    if scored and (scored.rows == len(rows) or (is_plain and scored.rows >= selection.rows_in_time())):
+        return scored
+    return selection.fit(rows, job.recurring_key, rediscover=True)
 
 
 def _rival(full: Evaluation, maker: FeatureMaker, stage: str) -> Evaluation | None:

@@ -43,6 +43,11 @@ class FittedModel:
         return {kind: features.recipe for kind, features in self.features.items()} | dict(self.adjustments)
 
     @property
+    def rows(self) -> int:
+        """How many it was fitted on."""
+        return len(next(iter(self.features.values())).rows)
+
+    @property
     def inputs(self) -> set[str]:
         """The columns that the features are made from."""
         return {x.name for features in self.features.values() for x in features.recipe.plan_.inputs}
@@ -110,7 +115,7 @@ class Selection:
         With `rediscover`, the features are searched for anew on these rows, unless a time limit is too near.
         """
         board, data, configs = self.board, self.board.maker.data, [member.config for member in self.members]
-        rows = data.sample(rows, self._rows_in_time())
+        rows = data.sample(rows, self.rows_in_time())
         if rediscover and seconds_left() > _SPARE_TIME * len(self.kinds) * board.longest_discovery:
             features = {kind: board.discover(kind, rows) for kind in self.kinds}
         else:
@@ -133,7 +138,7 @@ class Selection:
         offsets = fit_offsets(X, key, fitted.predict(X, data.y[rows], data.weights_of(rows)), loss.log_link)
         return dataclasses.replace(fitted, adjustments={"log_offsets" if loss.log_link else "offsets": offsets})
 
-    def _rows_in_time(self) -> int:
+    def rows_in_time(self) -> int:
         """How many rows the members can be fitted on before any time limit. More rows also take more rounds."""
         seconds = [member.seconds for member in self.members]
         ratio = (seconds_left() / max(*seconds, sum(seconds) / pl.thread_pool_size(), 1e-3)) ** (2 / 3)

@@ -89,7 +89,7 @@ def run_record(
         features=_features(job, verdict, selection, fitted, references),
         splits=split_record(job),
         data=DataRecord(
-            len(next(iter(fitted.features.values())).rows),
+            fitted.rows,
             data.rows_in_table,
             data.rows_without_target,
             data.rows_without_weight,
@@ -183,7 +183,7 @@ def _features(
         columns_used=len(used),
         columns_left_out={x: reasons.get(x, "nothing to learn from") for x in job.data.columns if x not in used},
         discovered=[f.feature for f in sorted(findings, key=lambda finding: -(finding.gain or 0)) if f.kept],
-        rows_searched=min(len(next(iter(fitted.features.values())).rows), SEARCHES[board.effort.discovery].rows),
+        rows_searched=min(fitted.rows, SEARCHES[board.effort.discovery].rows),
         features_helped=verdict.winner is references.full if references.default and job.options.discover else None,
         recipe_was_discovered=job.recipe_was_discovered,
     )

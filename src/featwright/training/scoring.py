@@ -46,17 +46,16 @@ class Evaluation:
         )
 
     def with_features(self, maker: FeatureMaker, stage: str, same_models: bool) -> Evaluation | None:
-        """The same rows, predicted from other features. None if that fails, or if time runs out before all are."""
+        """The same rows, predicted from other features. None if that fails, or if the time runs out."""
+        if time_is_up():
+            return None
         procedure = dataclasses.replace(self.procedure, maker=maker)
         try:
-            other = (
-                None
-                if time_is_up()
-                else evaluate(procedure, self.scheme, stage, self.selections if same_models else ())
-            )
-        except DataError:  # no column is left, or the user's estimator needs their steps
+            other = evaluate(procedure, self.scheme, stage, self.selections if same_models else ())
+        except DataError:  # no column is left, the user's estimator needs their steps, or no model had time to start
             return None
-        return other if other and len(other.scheme.splits) == len(self.scheme.splits) else None
+        is_complete = len(other.scheme.splits) == len(self.scheme.splits)
+        return other if is_complete and not any(x.board.cut_short for x in other.selections) else None
 
 
 def evaluate(procedure: Procedure, scheme: ValidationScheme, stage: str, like: Sequence[Selection] = ()) -> Evaluation:
