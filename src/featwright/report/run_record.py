@@ -112,7 +112,7 @@ class ScoreRecord(Estimate):
     per_class: list[ClassScores]
     predicted_to_observed: float | None  # the ratio of the totals, for counts and costs
     baseline: ByMetric  # of always predicting the mean, or the classes' shares
-    raw: ByMetric | None  # of the same models with default preprocessing only
+    raw: ByMetric | None  # of the highest-weighted models with default preprocessing only
     with_discovery: ByMetric | None  # whether or not its features are used
     easier_use: ByMetric | None  # on more rows of the same groups or period, where the score is for new ones
     forward: ForwardEstimate | None  # only runs in format 1 have it

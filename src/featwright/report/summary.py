@@ -295,7 +295,7 @@ def _comparisons(run: RunRecord) -> Iterator[str]:
         is_unclear = baseline[loss] <= scores.interval.get(loss, [0.0])[-1]
         yield guessing + " The model's lead is within the margin of error." * is_unclear
         if scores.raw and scores.raw != scores.score and run.features.features_helped is not False:
-            yield f"The same models on the raw columns: {in_words(scores.raw, run)}."
+            yield f"Its main models on the raw columns: {in_words(scores.raw, run)}."
     yield from score_caveats(run)
     yield from easier_use(run)
     if run.checks.test_drift:

@@ -80,7 +80,7 @@ def verdict(row: Mapping[str, Any]) -> str:
     """One row of a report's scores against the baseline and the raw columns."""
     score, metric = row["score"], row["metric"]
     clauses = []
-    for key, name in ("baseline", "a constant prediction"), ("raw", "the same models on the raw columns"):
+    for key, name in ("baseline", "a constant prediction"), ("raw", "the main models on the raw columns"):
         if (other := row[key]) not in (None, score):
             side = "better" if (score > other) == row["higher_is_better"] else "worse"
             against = f"{side} than {name} ({wording.score(other, metric)})"

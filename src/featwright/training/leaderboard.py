@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import time
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -73,7 +73,7 @@ class Leaderboard:
         self.barred = {entry.family.name: entry.barred for entry in entries if entry.barred}
         self.titles = {entry.family.name: entry.family.title for entry in entries}
         self.notes = {entry.family.name: why for entry in entries if (why := self._why_not(entry))}
-        configs = list(self._configs([entry for entry in entries if entry.family.name not in self.notes]))
+        configs = self._configs([entry for entry in entries if entry.family.name not in self.notes])
         scales = TargetScales(self.objective, self.maker.data.y, self.splits[-1].train)
         deciding, others = scales.split(configs)
         self._attempt(deciding, needs_one=True)
@@ -149,9 +149,10 @@ class Leaderboard:
         is_wanted = entry.named or self.effort.families is None or entry.family.name in self.effort.families
         return "" if is_wanted else "skipped at this effort"
 
-    def _configs(self, entries: Sequence[ModelEntry]) -> Iterator[ModelConfig]:
+    def _configs(self, entries: Sequence[ModelEntry]) -> list[ModelConfig]:
         """Each family's first preset, then each one's second, and so on, while the effort level allows more work."""
         problem, kinds, work = self.objective.problem, {entry.family.features for entry in entries}, 0
+        configs: list[ModelConfig] = []
         for rank, entry, preset in self._presets(entries):
             family = entry.family
             kind = preset.features if preset.features in kinds else family.features
@@ -165,12 +166,15 @@ class Leaderboard:
             if work + own_work > self.effort.work and not is_wanted:
                 self.notes[family.name] = "skipped: too slow for this table"
                 continue
-            work += own_work
             settings = {**family.defaults(rows, columns, problem), **preset.settings}
             if "learning_rate" in settings and not entry.grid:
                 faster = settings["learning_rate"] * self.effort.learning_rate_factor
                 settings["learning_rate"] = min(faster, _FASTEST_RATE)
-            yield ModelConfig(family, settings, kind)
+            # Two presets may differ only in a kind of features that this run doesn't make.
+            if (config := ModelConfig(family, settings, kind)) not in configs:
+                configs.append(config)
+                work += own_work
+        return configs
 
     def _work(self, family: ModelFamily, kind: FeatureKind) -> int:
         trains = [fold.train for fold in self._folds_for(kind)]
