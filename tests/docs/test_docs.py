@@ -23,7 +23,9 @@ PAGES = RUNNER["PAGES"]
 OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 RUN_MEMBERS = {*dir(fw.Run), *(field.name for field in dataclasses.fields(fw.Run)), "json"}  # run.json is a file
 
-pytestmark = pytest.mark.filterwarnings("ignore:The new rows have", "ignore:Skipped 1 line above")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The new rows have", "ignore:Skipped 1 line above", "ignore:The rows of .* are matched"
+)
 
 
 def text_of(page):

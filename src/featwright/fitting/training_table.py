@@ -6,7 +6,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -30,9 +30,6 @@ from featwright.parsing.formats import PLAIN, Format
 from featwright.plan import Dropped, Finding, stats
 from featwright.plan.history import Aggregation, Attached, column_name
 from featwright.tables.frames import Frame
-
-if TYPE_CHECKING:
-    from featwright.fitting.related import LinkedTable
 
 ColumnNames = str | Sequence[str] | None
 
@@ -90,7 +87,7 @@ class TrainingTable(ABC):
         self.findings: list[Finding] = []
         self.group, self.time = self._named(self.roles.group), self._named(self.roles.time)
         self.related_tables = RelatedTables({item.name: item.table for item in all_related(settings.related)})
-        self.linked: dict[str, LinkedTable] = {}
+        self.linked: dict[str, Any] = {}  # each a LinkedTable, whose module builds on this one
         self._attached: dict[Aggregation, Attached] = {}
         self._pending: list[Attached] = []
 
