@@ -74,11 +74,11 @@ COMMANDS = [
     "train table.csv --target y",
     "predict run table.csv --out predictions.csv",
     "predict run few.csv --reasons 3 --out reasons.csv",
-    "transform run table.csv --out features.parquet",
+    "transform run new.csv --out features.parquet",
     "explain run",
     "sql run --table t",
 ]
-FILES = re.compile(r" (table.csv|few.csv|run|--(target|out|table) \S+)")
+FILES = re.compile(r" (table.csv|new.csv|few.csv|run|--(target|out|table) \S+)")
 
 
 def command(line):
@@ -116,6 +116,7 @@ def measure(shape, only):
     table = SHAPES[shape][1](np.random.default_rng(0))
     table.write_csv("table.csv")
     table.head(500).write_csv("few.csv")
+    table.with_columns(pl.selectors.float() * 1.01).write_csv("new.csv")  # transform refuses the training table
     cells = {}
     for line in COMMANDS:
         if re.search(only, line):
