@@ -1,7 +1,7 @@
 """The preset hyperparameters that each family is tried with.
 
 A blend gains more from models that differ than from one that is finely tuned. So in place of a search for each table,
-there is a fixed portfolio, chosen for what each preset adds to a blend of the earlier ones on other tables.
+there is a fixed portfolio. Up to normal effort, each preset was chosen for what it adds to a blend on 14 public tables.
 """
 
 from __future__ import annotations
