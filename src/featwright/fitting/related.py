@@ -286,7 +286,7 @@ def linked_table(main: TrainingTable, related: str | Related) -> LinkedTable:
                 raise ParameterError(f"More than one related table is named {item.name!r}.")
             main.related_tables.tables[item.name] = item.table
         main.linked[related.name] = LinkedTable(related, main, main.related_tables, main.roles.time)
-    linked = main.linked[related.name]
+    linked: LinkedTable = main.linked[related.name]
     if not linked.related.is_same(related):
         raise ParameterError(f"More than one related table is named {related.name!r}.")
     return linked

@@ -14,7 +14,7 @@ from featwright.checks.stale_events import PAST, cutoff_ticks
 from featwright.engines.large import as_large
 from featwright.errors import DataError, ParameterError, notify
 from featwright.fitting.coercion import as_moment
-from featwright.fitting.related import linked_table
+from featwright.fitting.related import LinkedTable, linked_table
 from featwright.fitting.roles import Exclusion
 from featwright.fitting.training_table import FitSettings, InMemoryTrainingTable, as_column_names
 from featwright.history.inference import Asker, UnlinkedTable, candidate_keys, infer_link, link_sentence, table_name
@@ -144,7 +144,8 @@ def with_related(data: Data, options: Options, sample: TableSample, new: Mapping
 
 def _overlap(data: Data, table: InMemoryTrainingTable) -> Link | None:
     """If the rows are the same keys at a few cutoffs and their targets overlap, a link whose delay is the horizon."""
-    for linked in table.linked.values():
+    tables: list[LinkedTable] = list(table.linked.values())
+    for linked in tables:
         link, at = linked.link, linked.related.at
         keys = list(dict(linked.related.keys)) or [name for name in linked.value_columns if name in data.X.columns]
         is_forecast = data.target.name in linked.columns  # a series' values may well drift like overlapping totals
