@@ -23,12 +23,12 @@ class Effort:
     max_features: int | None = None  # unless the user says
 
     @property
-    def rows_refitted(self) -> int:
+    def rows_for_scoring(self) -> int:
         """The most that a selection is refitted on for its test score. The final model has all rows."""
         return 4 * self.rows
 
     @property
-    def rows_fitted(self) -> int:
+    def rows_for_all_members(self) -> int:
         """For the final fits of a blend's members together, which limits their number."""
         return 40 * self.rows
 

@@ -129,7 +129,7 @@ class Leaderboard:
             raise DataError(f"No model could be trained. {'; '.join(f'{n} {w}' for n, w in self.notes.items())}")
         self._folds.clear()
         # Each member is fitted on all rows in the end, which on a long table is most of the work.
-        most = int(np.clip(self.effort.rows_fitted // len(self.maker.data.y), _FEWEST_MEMBERS, MAX_MEMBERS))
+        most = int(np.clip(self.effort.rows_for_all_members // len(self.maker.data.y), _FEWEST_MEMBERS, MAX_MEMBERS))
         found = cross_blend([result.y_pred for result in offered], self.rows, self._blend_methods(offered), most)
         single, *self.blends = [([offered[i] for i in blended.members], blended) for blended in found]
         return [single, *self.blends]

@@ -54,13 +54,10 @@ def learn(job: Job, procedure: Procedure) -> Run:
     leaks = _leaks(job, fitted)
     progress.step("Comparing")
     with without_notices():
-        raw = (
-            full.with_features(maker.raw(), "Raw columns", True)
-            if maker.own_steps
-            else raw
-            if job.data.related
-            else default
-        )
+        if maker.own_steps:
+            raw = full.with_features(maker.raw(), "Raw columns", same_models=True)
+        elif not job.data.related:
+            raw = default
         references = _references(job, verdict, full, default, raw, leaks, fitted)
     facts = record.run_record(job, verdict, selection, fitted, leaks, _table_leaks(job, fitted), references)
     if exposure := job.data.roles.exposure:  # only now, as the scores are of the rate

@@ -19,7 +19,7 @@ from featwright.training.features import FeatureMaker
 from featwright.training.procedure import FittedModel, Procedure, Selection
 from featwright.training.scheme import ValidationScheme
 
-_PARTS = 10
+_PARTS = 10  # of the test rows, for cross-fitting the choice between discovered and default features
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _nested(procedure: Procedure, scheme: ValidationScheme, like: Sequence[Selec
         with share_of_time(1 / (position + 1)):
             with share_of_time(0.55):
                 selections.append(procedure.select_within(split.train, like[position] if like else None))
-            most = procedure.effort.rows_refitted if scheme.X is data.X else len(split.train)
+            most = procedure.effort.rows_for_scoring if scheme.X is data.X else len(split.train)
             fitted = selections[-1].fit(data.sample(split.train, most), rediscover=True)
         rows = split.validation
         parts.append(fitted.predict(scheme.X[rows], scheme.y[rows], weights_of(scheme.weights, rows), scheme.related))
