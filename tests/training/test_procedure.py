@@ -74,3 +74,10 @@ def test_the_final_fit_takes_a_sample_if_all_rows_would_not_fit_in_the_time(monk
     run = fast(table("regression", 6_000), effort="quick")
     assert run.metrics["rows"] < 1_000
     assert run.score["r2"] > 0.7
+
+
+def test_a_model_that_ships_without_a_refit_is_the_one_that_the_record_describes(monkeypatch):
+    monkeypatch.setitem(efforts.EFFORTS, "quick", efforts.Effort(**vars(efforts.EFFORTS["quick"]) | {"rows": 600}))
+    monkeypatch.setattr(procedure, "seconds_left", lambda: 0.0)
+    run = fast(table("binary", 3_000), effort="quick", models="linear,lightgbm", folds=3)
+    assert [member["weight"] for member in run.metrics["members"]] == pytest.approx(run.ensemble.blend.weights)

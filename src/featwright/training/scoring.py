@@ -31,7 +31,7 @@ class Evaluation:
     selections: Sequence[Selection]  # one for each split
     predictions: Predictions
     rows: ValidationRows
-    model: FittedModel | None = None  # of the first split, if the selection was refitted for it
+    model: FittedModel | None = None  # of the last split, if the selection was refitted for it
 
     def baseline(self) -> Predictions:
         """Those of always predicting the mean, or the classes' shares."""
@@ -77,13 +77,14 @@ def evaluate(procedure: Procedure, scheme: ValidationScheme, stage: str, like: S
 
 def _nested(procedure: Procedure, scheme: ValidationScheme, like: Sequence[Selection]) -> Evaluation:
     """For each split, the latest first: select within its training rows, refit on them, and predict the others."""
-    data, parts, selections = procedure.maker.data, [], []
+    data, parts, selections, latest = procedure.maker.data, [], [], None
     for position, split in reversed(list(enumerate(scheme.splits))):
         with share_of_time(1 / (position + 1)):
             with share_of_time(0.55):
                 selections.append(procedure.select_within(split.train, like[position] if like else None))
             most = procedure.effort.rows_for_scoring if scheme.X is data.X else len(split.train)
             fitted = selections[-1].fit(data.sample(split.train, most), rediscover=True)
+        latest = latest or fitted
         rows = split.validation
         parts.append(fitted.predict(scheme.X[rows], scheme.y[rows], weights_of(scheme.weights, rows), scheme.related))
         if time_is_up():
@@ -92,4 +93,4 @@ def _nested(procedure: Procedure, scheme: ValidationScheme, like: Sequence[Selec
     clusters = np.unique(scheme.clusters[scheme.validation_rows], return_inverse=True)[1]
     part = np.random.default_rng(data.problem.seed).permutation(clusters.max() + 1)[clusters] % _PARTS
     scored = ValidationRows(predictions.y, predictions.weights, part, procedure.objective)
-    return Evaluation(procedure, scheme, selections[::-1], predictions, scored, fitted)
+    return Evaluation(procedure, scheme, selections[::-1], predictions, scored, latest)
